@@ -1,0 +1,112 @@
+//! What a console and an agent say to each other: requests by IQ, and cards pushed as headlines,
+//! which a server drops rather than stores when the console has gone.
+
+use std::time::Duration;
+
+use jid::Jid;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use xmpp_parsers::minidom::Element;
+
+use crate::{
+    Code, NS,
+    card::Card,
+    iq,
+    xml::{Tag, Xml},
+};
+
+/// How long a subscription lasts unless it is renewed.
+pub const LEASE: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Starts or renews the pushing of cards to the sender's resource.
+    Subscribe,
+    /// Asks for a page of the sender's cards: open ones first, then ended ones, newest first.
+    List { after: Option<String> },
+    /// Says that a person has had this query before their eyes.
+    Seen(Code),
+}
+
+impl Request {
+    pub fn read(payload: &Element) -> Option<Self> {
+        match payload.name() {
+            _ if !payload.has_ns(NS) => None,
+            "subscribe" => Some(Self::Subscribe),
+            "list" => Some(Self::List { after: payload.attr("after").map(str::to_owned) }),
+            "seen" => payload.attr("id")?.parse().ok().map(Self::Seen),
+            _ => None,
+        }
+    }
+
+    pub fn to(&self, agent: &Jid, id: &str) -> Xml {
+        let (kind, payload) = match self {
+            Self::Subscribe => ("set", Tag::new("subscribe", NS)),
+            Self::List { after } => ("get", Tag::new("list", NS).attr_if("after", after.as_ref())),
+            Self::Seen(code) => ("set", Tag::new("seen", NS).attr("id", code)),
+        };
+        iq::iq(kind, Some(agent), id).child(payload).into()
+    }
+}
+
+/// The result of [`Request::Subscribe`].
+#[derive(Serialize, Deserialize)]
+pub struct Subscribed {
+    /// False if pushes may have been missed, so that the cards must be listed again.
+    pub renewed: bool,
+}
+
+/// The result of [`Request::List`].
+#[derive(Serialize, Deserialize)]
+pub struct Page {
+    pub cards: Vec<Card>,
+    /// What to pass as `after` for the next page, if there may be one.
+    pub next: Option<String>,
+}
+
+/// An element whose text is JSON.
+pub trait Payload: Serialize + DeserializeOwned {
+    const NAME: &str;
+
+    fn tag(&self) -> Tag {
+        Tag::new(Self::NAME, NS).text(&serde_json::to_string(self).unwrap_or_default())
+    }
+
+    fn read(element: &Element) -> Option<Self> {
+        element.is(Self::NAME, NS).then(|| serde_json::from_str(&element.text()).ok())?
+    }
+}
+
+impl Payload for Subscribed {
+    const NAME: &str = "subscribed";
+}
+
+impl Payload for Page {
+    const NAME: &str = "page";
+}
+
+impl Payload for Card {
+    const NAME: &str = "card";
+}
+
+pub fn push(card: &Card, console: &Jid, id: &str) -> Xml {
+    Tag::client("message")
+        .attr("type", "headline")
+        .attr("to", console)
+        .attr("id", id)
+        .child(card.tag())
+        .child(Tag::new("agent", NS))
+        .into()
+}
+
+/// The sender and the card of a push.
+pub fn pushed(stanza: &Element) -> Option<(Jid, Card)> {
+    if stanza.name() != "message" || stanza.attr("type") != Some("headline") {
+        return None;
+    }
+    Some((stanza.attr("from")?.parse().ok()?, stanza.children().find_map(Card::read)?))
+}
+
+/// Presence sent straight to an agent, so that the server tells it when this console has gone.
+pub fn announce(agent: &Jid) -> Xml {
+    Tag::client("presence").attr("to", agent).child(Tag::client("priority").text("-1")).into()
+}

@@ -1,0 +1,45 @@
+//! The link to an XMPP server, and the stanzas that Handraise's parts exchange over it.
+//! It knows nothing of models.
+//!
+//! Internal to Handraise: this API changes without notice.
+
+pub mod card;
+mod code;
+pub mod console;
+mod frame;
+pub mod incoming;
+pub mod iq;
+pub mod link;
+mod login;
+pub mod outgoing;
+mod server;
+pub mod text;
+pub mod xml;
+
+pub use code::Code;
+pub use jid::{BareJid, FullJid, Jid};
+pub use login::{Account, LoginError};
+pub use server::{Server, ServerError, client_tls};
+pub use xmpp_parsers::minidom::Element;
+
+/// The namespace of Handraise's own elements.
+pub const NS: &str = "urn:handraise:0";
+
+/// The resource that every agent binds, so that a console knows where to find it.
+pub const AGENT_RESOURCE: &str = "handraise";
+
+/// The longest text that a person may send, in bytes.
+pub const MAX_TEXT: usize = 64 * 1024;
+
+/// An id that no other stanza has.
+pub fn unique_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// A person's address as typed in a config, a flag or a form.
+pub fn parse_account(typed: &str) -> Result<BareJid, String> {
+    BareJid::new(typed.trim())
+        .ok()
+        .filter(|jid| jid.node().is_some())
+        .ok_or_else(|| format!("{typed:?} is not an XMPP address. Write it as name@example.org."))
+}

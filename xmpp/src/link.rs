@@ -1,0 +1,160 @@
+//! A connection that stays up. It acknowledges a stanza only after its owner has handled it, and
+//! sends a stanza again until the server has acknowledged it.
+
+mod acks;
+mod connection;
+
+use std::{collections::VecDeque, time::Duration};
+
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+use xmpp_parsers::minidom::Element;
+
+pub use self::acks::Receipt;
+use self::{acks::Acks, connection::Connection};
+use crate::{Account, LoginError, Server, login::Failure, xml::Xml};
+
+const QUEUE: usize = 1024;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const CLOSING_TIME: Duration = Duration::from_secs(2);
+
+/// What the link is for, which decides its resource and what the server routes to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Agent,
+    Chat,
+    /// Has negative priority, so that it never takes a person's chats or offline messages.
+    Console,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// Logged in, and all that the server had kept for this account has been delivered.
+    Online,
+    /// Not connected, and why. The link keeps trying.
+    Offline(String),
+    /// Pass the receipt to [`Link::handled`] once the stanza is safe.
+    Stanza(Element, Receipt),
+    /// The server has taken over every stanza sent with a ticket up to this one.
+    Delivered(u64),
+}
+
+pub struct Link {
+    outbound: mpsc::Sender<(Xml, Option<u64>)>,
+    handled: watch::Sender<Receipt>,
+    events: mpsc::Receiver<Event>,
+    task: AbortOnDropHandle<()>,
+    failure: watch::Receiver<Option<LoginError>>,
+}
+
+/// The link's side of the channels to its owner.
+struct Owner {
+    outbound: mpsc::Receiver<(Xml, Option<u64>)>,
+    handled: watch::Receiver<Receipt>,
+    events: mpsc::Sender<Event>,
+    /// Events that the channel has no room for yet. Nothing is read while there are any.
+    waiting: VecDeque<Event>,
+}
+
+impl Link {
+    /// Starts to connect, and goes on trying for as long as that can help.
+    pub fn open(server: Server, account: Account, role: Role) -> Self {
+        let (outbound, outbound_rx) = mpsc::channel(QUEUE);
+        let (events_tx, events) = mpsc::channel(QUEUE);
+        let (handled, handled_rx) = watch::channel(Receipt::default());
+        let (failed, failure) = watch::channel(None);
+        let mut owner = Owner {
+            outbound: outbound_rx,
+            handled: handled_rx,
+            events: events_tx,
+            waiting: VecDeque::new(),
+        };
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());
+        }));
+        Self { outbound, handled, events, task, failure }
+    }
+
+    /// The next event, or why the link has stopped for good. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Event, LoginError> {
+        match self.events.recv().await {
+            Some(event) => Ok(event),
+            None => Err(self.failure.borrow().clone().unwrap_or(LoginError::Stopped)),
+        }
+    }
+
+    /// The next event, if there is one already.
+    pub fn try_next(&mut self) -> Option<Event> {
+        self.events.try_recv().ok()
+    }
+
+    /// Queues a stanza. Tickets must rise; each comes back in an [`Event::Delivered`].
+    pub async fn send(&self, stanza: Xml, ticket: Option<u64>) {
+        // A link that has stopped says why through `next`.
+        let _ = self.outbound.send((stanza, ticket)).await;
+    }
+
+    /// Lets the server forget this stanza and all before it.
+    pub fn handled(&self, receipt: Receipt) {
+        self.handled.send_replace(receipt);
+    }
+
+    /// Sends what is queued and ends the session. Returns the last ticket delivered meanwhile.
+    pub async fn close(self) -> Option<u64> {
+        let Self { outbound, mut events, handled: _handled, task: _task, .. } = self;
+        drop(outbound);
+        let mut delivered = None;
+        let drain = async {
+            while let Some(event) = events.recv().await {
+                match event {
+                    Event::Delivered(ticket) => delivered = Some(ticket),
+                    Event::Offline(_) => break,
+                    Event::Online | Event::Stanza(..) => {}
+                }
+            }
+        };
+        let _ = timeout(CLOSING_TIME, drain).await;
+        delivered
+    }
+}
+
+async fn stay_connected(
+    server: &Server,
+    account: &Account,
+    role: Role,
+    owner: &mut Owner,
+) -> Result<(), LoginError> {
+    let resource = match role {
+        Role::Agent => crate::AGENT_RESOURCE.to_owned(),
+        Role::Chat => format!("chat-{:08x}", fastrand::u32(..)),
+        Role::Console => format!("console-{:08x}", fastrand::u32(..)),
+    };
+    let mut acks = Acks::default();
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let began = Instant::now();
+        let ended = Connection::run(server, account, role, &resource, &mut acks, owner).await;
+        let why = match ended {
+            Ok(()) => return Ok(()),
+            Err(Failure::GiveUp(error)) => return Err(error),
+            Err(Failure::Retry(why)) => why,
+        };
+        owner.waiting.push_back(Event::Offline(why));
+        for event in std::mem::take(&mut owner.waiting) {
+            let _ = owner.events.send(event).await;
+        }
+        if owner.outbound.is_closed() {
+            return Ok(());
+        }
+        // Only a connection that lasted resets the pause, so one that dies at once cannot spin.
+        if began.elapsed() > LONGEST_PAUSE {
+            pause = FIRST_PAUSE;
+        }
+        sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}

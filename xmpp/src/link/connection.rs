@@ -1,0 +1,387 @@
+//! One connection, from login to its end: binding or resuming, catching up, and then moving
+//! stanzas both ways without either direction ever waiting for the other.
+
+use std::{collections::VecDeque, io, time::Duration};
+
+use bytes::BytesMut;
+use futures_util::{FutureExt, StreamExt};
+use tokio::{
+    io::{AsyncWriteExt, ReadHalf, WriteHalf},
+    time::{Instant, sleep_until, timeout},
+};
+use tokio_util::codec::FramedRead;
+use xmpp_parsers::{minidom::Element, ns};
+
+use super::{
+    Event, Owner, Role,
+    acks::{Acks, Origin, Sent},
+};
+use crate::{
+    Account, LoginError, Server,
+    frame::{Frame, Framer},
+    iq::{self, Response},
+    login::{self, Failure, Transport},
+    xml::{self, Tag, Xml},
+};
+
+const LOGIN_TIME: Duration = Duration::from_secs(20);
+/// The most stanzas that the server may owe an acknowledgement for.
+const MAX_IN_FLIGHT: usize = 2048;
+/// Acknowledgements are asked for this often, so a throttling server still shows signs of life.
+const BYTES_PER_REQUEST: usize = 16 * 1024;
+
+#[derive(PartialEq)]
+enum Phase {
+    /// Stanzas may arrive already, but neither side counts them.
+    Binding,
+    /// Waiting for the answer to this ping, which comes after all that the server had kept.
+    CatchingUp(String),
+    Online,
+    Closing,
+}
+
+pub(super) struct Connection<'a> {
+    account: &'a Account,
+    role: Role,
+    resource: &'a str,
+    acks: &'a mut Acks,
+    owner: &'a mut Owner,
+    reader: FramedRead<ReadHalf<Transport>, Framer>,
+    writer: Writer,
+    phase: Phase,
+    /// Whether the server does stream management.
+    managed: bool,
+    /// Left over from an earlier session, and held back until this one has caught up.
+    unsent: VecDeque<Sent>,
+    /// The count that the server was last given, and whether it has asked since.
+    reported: u64,
+    report_asked: bool,
+    bytes_since_request: usize,
+}
+
+struct Writer {
+    half: WriteHalf<Transport>,
+    buffer: BytesMut,
+    flushed: bool,
+}
+
+impl Writer {
+    fn push(&mut self, text: &str) {
+        self.buffer.extend_from_slice(text.as_bytes());
+        self.flushed = false;
+    }
+
+    /// Safe to cancel.
+    async fn flush(&mut self) -> io::Result<()> {
+        self.half.write_all_buf(&mut self.buffer).await?;
+        self.half.flush().await?;
+        self.flushed = true;
+        Ok(())
+    }
+}
+
+impl<'a> Connection<'a> {
+    /// Returns `Ok` once the owner has closed the link.
+    pub(super) async fn run(
+        server: &Server,
+        account: &'a Account,
+        role: Role,
+        resource: &'a str,
+        acks: &'a mut Acks,
+        owner: &'a mut Owner,
+    ) -> Result<(), Failure> {
+        let (transport, features) = timeout(LOGIN_TIME, login::log_in(server, account)).await??;
+        let (reader, half) = tokio::io::split(transport);
+        let mut connection = Self {
+            account,
+            role,
+            resource,
+            acks,
+            owner,
+            reader: FramedRead::new(reader, Framer::default()),
+            writer: Writer { half, buffer: BytesMut::new(), flushed: true },
+            phase: Phase::Binding,
+            managed: features.has_child("sm", ns::SM),
+            unsent: VecDeque::new(),
+            reported: 0,
+            report_asked: false,
+            bytes_since_request: 0,
+        };
+        timeout(LOGIN_TIME, connection.establish()).await??;
+        let ended = connection.pump(server.keepalive).await;
+        connection.acks.keep_for_next_connection(connection.unsent);
+        ended
+    }
+
+    async fn establish(&mut self) -> Result<(), Failure> {
+        if self.resume().await? {
+            let unacknowledged = self.acks.take_unacknowledged();
+            self.resend(unacknowledged);
+        } else {
+            self.bind().await?;
+            self.unsent = self.acks.take_unacknowledged();
+            let priority = if self.role == Role::Console { "-1" } else { "0" };
+            self.send_own(Tag::client("presence").child(Tag::client("priority").text(priority)));
+        }
+        self.phase = Phase::CatchingUp(self.ping());
+        Ok(())
+    }
+
+    async fn resume(&mut self) -> Result<bool, Failure> {
+        let Some(id) = self.acks.resumable.clone().filter(|_| self.managed) else {
+            return Ok(false);
+        };
+        self.reported = self.acks.handled();
+        let request = Tag::new("resume", ns::SM).attr("previd", id).attr("h", self.reported as u32);
+        let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
+        self.server_handled(&reply);
+        let resumed = reply.name() == "resumed";
+        if resumed {
+            self.acks.resumed(self.reported);
+        }
+        Ok(resumed)
+    }
+
+    async fn bind(&mut self) -> Result<(), Failure> {
+        self.acks.begin_session();
+        self.reported = 0;
+        let id = crate::unique_id();
+        let bind =
+            Tag::new("bind", ns::BIND).child(Tag::new("resource", ns::BIND).text(self.resource));
+        let request = iq::iq("set", None, &id).child(bind);
+        let reply = self.exchange(request, |reply| reply.attr("id") == Some(&id)).await?;
+        let bound = reply.get_child("bind", ns::BIND).and_then(|b| b.get_child("jid", ns::BIND));
+        match bound.map(Element::text) {
+            Some(jid) if jid.ends_with(&format!("/{}", self.resource)) => {}
+            // A server that keeps the older session may hand out another resource instead.
+            Some(_) => return Err(self.conflict()),
+            None => return Err(self.ended_by(&xml::stanza_condition(&reply))),
+        }
+        if self.managed {
+            // A console reads its queue afresh, and should be seen to be gone as soon as it is.
+            let request = Tag::new("enable", ns::SM).attr("resume", self.role != Role::Console);
+            let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
+            self.managed = reply.name() == "enabled";
+            self.acks.resumable = reply.attr("id").map(str::to_owned);
+        }
+        if !self.managed && self.role == Role::Agent {
+            tracing::warn!(
+                "the server has no stream management (XEP-0198), so a crash or a broken \
+                 connection can lose messages. Turn it on."
+            );
+        }
+        Ok(())
+    }
+
+    /// Sends a step of the negotiation, and reads until its reply.
+    async fn exchange(
+        &mut self,
+        request: Tag,
+        is_reply: impl Fn(&Element) -> bool,
+    ) -> Result<Element, Failure> {
+        self.writer.push(Xml::from(request).as_str());
+        self.writer.flush().await?;
+        loop {
+            match self.reader.next().await.transpose()? {
+                Some(Frame::Element(reply)) if is_reply(&reply) => return Ok(reply),
+                frame => self.receive(frame)?,
+            }
+        }
+    }
+
+    async fn pump(&mut self, keepalive: Duration) -> Result<(), Failure> {
+        let mut heard = Instant::now();
+        let mut check = std::pin::pin!(sleep_until(heard + keepalive));
+        loop {
+            self.exchange_counts();
+            let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
+            let owner_is_behind = !self.owner.waiting.is_empty();
+            tokio::select! {
+                biased;
+                Ok(room) = self.owner.events.clone().reserve_owned(), if owner_is_behind => {
+                    self.owner.waiting.pop_front().map(|event| room.send(event));
+                }
+                Ok(()) = self.owner.handled.changed() => {
+                    self.acks.owner_handled(*self.owner.handled.borrow_and_update());
+                }
+                next = self.owner.outbound.recv(), if takes_more => self.take_outbound(next),
+                flushed = self.writer.flush(), if !self.writer.flushed => flushed?,
+                frame = self.reader.next(), if !owner_is_behind => {
+                    heard = Instant::now();
+                    let frame = frame.transpose()?;
+                    if self.phase == Phase::Closing && matches!(frame, Some(Frame::End) | None) {
+                        return Ok(());
+                    }
+                    self.receive(frame)?;
+                }
+                () = &mut check => {
+                    if owner_is_behind {
+                        heard = Instant::now();
+                    }
+                    check.as_mut().reset(self.check_liveness(heard, keepalive)?);
+                }
+            }
+        }
+    }
+
+    /// Pings a silent server, and gives up on one that stays silent. Returns when to look again.
+    fn check_liveness(&mut self, heard: Instant, keepalive: Duration) -> Result<Instant, Failure> {
+        let give_up = heard + keepalive + keepalive / 2;
+        if Instant::now() >= give_up {
+            return Err(Failure::Retry("the server stopped answering".to_owned()));
+        }
+        if heard.elapsed() < keepalive {
+            return Ok(heard + keepalive);
+        }
+        self.ping();
+        Ok(give_up)
+    }
+
+    /// Takes all that the owner has queued, so that it goes out in one write.
+    fn take_outbound(&mut self, mut next: Option<(Xml, Option<u64>)>) {
+        while let Some((stanza, ticket)) = next {
+            self.write(&stanza);
+            self.acks.count_sent(stanza, Origin::Owner { ticket });
+            match self.owner.outbound.recv().now_or_never() {
+                Some(more) => next = more,
+                None => return,
+            }
+        }
+        self.acks.owner_handled(*self.owner.handled.borrow());
+        self.report_asked = true;
+        self.exchange_counts();
+        self.writer.push("</stream:stream>");
+        self.phase = Phase::Closing;
+    }
+
+    fn receive(&mut self, frame: Option<Frame>) -> Result<(), Failure> {
+        match frame {
+            None | Some(Frame::End) => {
+                return Err(Failure::Retry("the server closed the connection".to_owned()));
+            }
+            Some(Frame::Skipped(why)) => {
+                tracing::warn!("skipped a stanza: {why}");
+                self.count_received();
+            }
+            Some(Frame::Element(element)) => match (element.name(), element.ns().as_str()) {
+                ("message" | "presence" | "iq", _) => self.receive_stanza(element),
+                ("r", ns::SM) => self.report_asked = true,
+                ("a", ns::SM) => self.server_handled(&element),
+                ("error", ns::STREAM) => return Err(self.ended_by(xml::condition(&element))),
+                _ => {}
+            },
+        }
+        Ok(())
+    }
+
+    /// Returns false for a stanza that was read before.
+    fn count_received(&mut self) -> bool {
+        self.phase == Phase::Binding || self.acks.count_received()
+    }
+
+    fn receive_stanza(&mut self, stanza: Element) {
+        if !self.count_received() || self.phase == Phase::Closing {
+            return;
+        }
+        let response_id = Response::read(&stanza).map(|response| response.id);
+        if matches!(&self.phase, Phase::CatchingUp(id) if response_id == Some(id)) {
+            self.phase = Phase::Online;
+            let unsent = std::mem::take(&mut self.unsent);
+            self.resend(unsent);
+            self.owner.waiting.push_back(Event::Online);
+        } else if let Some(answer) = iq::answer(&stanza, self.role) {
+            if self.phase != Phase::Binding {
+                self.send_own(answer);
+            }
+        } else {
+            let receipt = match self.phase {
+                Phase::Binding => self.acks.uncounted(),
+                _ => self.acks.hand_over(),
+            };
+            self.owner.waiting.push_back(Event::Stanza(stanza, receipt));
+        }
+    }
+
+    fn ended_by(&mut self, condition: &str) -> Failure {
+        match condition {
+            "conflict" => return self.conflict(),
+            "policy-violation" => {
+                if let Some(size) = self.acks.blame_largest() {
+                    tracing::error!(
+                        "gave up on a stanza of {size} bytes that the server keeps refusing. \
+                         Raise its limit on a stanza's size to 256 KiB."
+                    );
+                }
+            }
+            _ => {}
+        }
+        Failure::Retry(format!("the server ended the stream: {condition}"))
+    }
+
+    fn conflict(&self) -> Failure {
+        Failure::GiveUp(LoginError::Conflict(format!("{}/{}", self.account.jid, self.resource)))
+    }
+
+    fn server_handled(&mut self, report: &Element) {
+        let count = report.attr("h").and_then(|count| count.parse().ok());
+        let ticket = count.and_then(|count| self.acks.server_handled(count));
+        self.owner.waiting.extend(ticket.map(Event::Delivered));
+    }
+
+    /// Gives the server our count if it has asked, and asks for the server's.
+    fn exchange_counts(&mut self) {
+        if !self.managed {
+            if self.writer.flushed {
+                self.owner.waiting.extend(self.acks.assume_handled().map(Event::Delivered));
+            }
+            return;
+        }
+        if self.phase == Phase::Closing {
+            return;
+        }
+        // An answer that leaves stanzas out would only be met with another request.
+        let handled = self.acks.handled();
+        if self.report_asked && (handled != self.reported || self.acks.all_handled()) {
+            self.writer.push(&format!("<a xmlns='{}' h='{}'/>", ns::SM, handled as u32));
+            self.reported = handled;
+            self.report_asked = !self.acks.all_handled();
+        }
+        if self.bytes_since_request > 0 {
+            self.request_count();
+        }
+    }
+
+    fn request_count(&mut self) {
+        self.writer.push(&format!("<r xmlns='{}'/>", ns::SM));
+        self.bytes_since_request = 0;
+    }
+
+    fn write(&mut self, stanza: &Xml) {
+        self.writer.push(stanza.as_str());
+        self.bytes_since_request += stanza.as_str().len();
+        if self.managed && self.bytes_since_request >= BYTES_PER_REQUEST {
+            self.request_count();
+        }
+    }
+
+    fn resend(&mut self, stanzas: VecDeque<Sent>) {
+        for sent in stanzas {
+            self.write(&sent.stanza);
+            self.acks.count_resent(sent);
+        }
+    }
+
+    fn send_own(&mut self, stanza: impl Into<Xml>) {
+        let stanza = stanza.into();
+        self.write(&stanza);
+        self.acks.count_sent(stanza, Origin::Link);
+    }
+
+    /// Returns the ping's id.
+    fn ping(&mut self) -> String {
+        let id = crate::unique_id();
+        let server = self.account.jid.domain().to_owned().into();
+        self.send_own(iq::iq("get", Some(&server), &id).child(Tag::new("ping", ns::PING)));
+        id
+    }
+}

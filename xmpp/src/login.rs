@@ -1,0 +1,173 @@
+//! From a TCP connection to an authenticated stream. The password is only ever sent inside
+//! verified TLS, and each failure says whether trying again can help.
+
+use std::{error::Error, io};
+
+use futures_util::{SinkExt, StreamExt};
+use jid::BareJid;
+use sasl::common::{ChannelBinding, Credentials};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::{
+    io::{AsyncBufRead, AsyncWrite, BufReader},
+    net::TcpStream,
+};
+use tokio_rustls::{
+    client::TlsStream,
+    rustls::{self, pki_types::ServerName},
+};
+use tokio_xmpp::{
+    error::AuthError,
+    xmlstream::{PendingFeaturesRecv, StreamHeader, Timeouts, XmlStream, initiate_stream},
+};
+use xmpp_parsers::{minidom::Element, ns, sasl::DefinedCondition, starttls};
+
+use crate::{Server, xml};
+
+/// PLAIN stays, because a server backed by LDAP may offer nothing else. ANONYMOUS does not.
+const MECHANISMS: [&str; 3] = ["SCRAM-SHA-256", "SCRAM-SHA-1", "PLAIN"];
+
+pub(crate) type Transport = BufReader<TlsStream<TcpStream>>;
+
+#[derive(Clone)]
+pub struct Account {
+    pub jid: BareJid,
+    pub password: SecretString,
+}
+
+/// A failure that trying again would only repeat, and might get this host banned for.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoginError {
+    #[error(
+        "the server refused the password of {0}. Check the password, and that the account exists."
+    )]
+    Password(BareJid),
+    #[error(
+        "the certificate that the server shows for {domain} is not trusted: {why}. It must be \
+         issued for {domain}; if a private CA signed it, name that CA in `ca_file` under [xmpp], \
+         or with --ca-file."
+    )]
+    Certificate { domain: String, why: String },
+    #[error(
+        "the server for {0} does not offer STARTTLS, so no password was sent. Turn it on for client connections."
+    )]
+    NoTls(String),
+    #[error(
+        "the server does not serve the domain {0}. Check the address of the account and of the server."
+    )]
+    Domain(String),
+    #[error(
+        "the server for {0} offers none of SCRAM-SHA-256, SCRAM-SHA-1 and PLAIN. Turn one of them on."
+    )]
+    Mechanism(String),
+    #[error(
+        "another process is logged in as {0}, so this one stops rather than fight over it. \
+         Run one process for each agent's account."
+    )]
+    Conflict(String),
+    #[error("the connection stopped unexpectedly. Please report this as a bug.")]
+    Stopped,
+}
+
+/// Why a connection ended or never began.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Retry(String),
+    GiveUp(LoginError),
+}
+
+impl<E: Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Retry(error.to_string())
+    }
+}
+
+/// Returns the stream just before resource binding, and the features offered there.
+pub(crate) async fn log_in(
+    server: &Server,
+    account: &Account,
+) -> Result<(Transport, Element), Failure> {
+    let domain = account.jid.domain().as_str();
+    let secured = BufReader::new(secure(server, domain).await?);
+    let (features, secured) = open(secured, domain).await?.recv_features().await?;
+    let mut mechanisms = features.sasl_mechanisms;
+    mechanisms.retain(|name| MECHANISMS.contains(&name.as_str()));
+    // With channel binding on TLS 1.3, ejabberd and Openfire both answer "not authorized".
+    let credentials = Credentials::default()
+        .with_username(account.jid.node().map_or("", |node| node.as_str()))
+        .with_password(account.password.expose_secret())
+        .with_channel_binding(ChannelBinding::None);
+    let restarted = tokio_xmpp::client_login(secured, mechanisms, credentials)
+        .await
+        .map_err(|error| refusal(error, &account.jid))?;
+    let mut stream = restarted.send_header(header(domain)).await?.skip_features();
+    let features = next(&mut stream, domain).await?;
+    Ok((stream.into_inner(), features))
+}
+
+async fn secure(server: &Server, domain: &str) -> Result<TlsStream<TcpStream>, Failure> {
+    let plain = BufReader::new(server.dial(domain).await?);
+    // Read as a plain element: Openfire's first features do not pass the strict parser.
+    let mut stream = open(plain, domain).await?.skip_features();
+    let no_tls = || Failure::GiveUp(LoginError::NoTls(domain.to_owned()));
+    if !next(&mut stream, domain).await?.has_child("starttls", ns::TLS) {
+        return Err(no_tls());
+    }
+    stream.send(&starttls::Request).await?;
+    if !next(&mut stream, domain).await?.is("proceed", ns::TLS) {
+        return Err(no_tls());
+    }
+    let name = ServerName::try_from(domain.to_owned())
+        .map_err(|_| Failure::GiveUp(LoginError::Domain(domain.to_owned())))?;
+    let handshake = server.tls.connect(name, stream.into_inner().into_inner()).await;
+    handshake.map_err(|error| distrust(error, domain))
+}
+
+fn header(domain: &str) -> StreamHeader<'_> {
+    StreamHeader { to: Some(domain.into()), from: None, id: None }
+}
+
+async fn open<Io: AsyncBufRead + AsyncWrite + Unpin>(
+    io: Io,
+    domain: &str,
+) -> io::Result<PendingFeaturesRecv<Io>> {
+    initiate_stream(io, ns::JABBER_CLIENT, header(domain), Timeouts::default()).await
+}
+
+async fn next<Io: AsyncBufRead + Unpin>(
+    stream: &mut XmlStream<Io, Element>,
+    domain: &str,
+) -> Result<Element, Failure> {
+    let element = stream.next().await.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))??;
+    if !element.is("error", ns::STREAM) {
+        return Ok(element);
+    }
+    Err(match xml::condition(&element) {
+        "host-unknown" => Failure::GiveUp(LoginError::Domain(domain.to_owned())),
+        condition => Failure::Retry(format!("the server ended the stream: {condition}")),
+    })
+}
+
+fn distrust(error: io::Error, domain: &str) -> Failure {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(why)) => Failure::GiveUp(LoginError::Certificate {
+            domain: domain.to_owned(),
+            why: match why {
+                rustls::CertificateError::UnknownIssuer => "its issuer is unknown".to_owned(),
+                other => other.to_string(),
+            },
+        }),
+        _ => error.into(),
+    }
+}
+
+fn refusal(error: tokio_xmpp::Error, jid: &BareJid) -> Failure {
+    use tokio_xmpp::Error::Auth;
+    match error {
+        Auth(AuthError::Fail(DefinedCondition::TemporaryAuthFailure)) => error.into(),
+        Auth(AuthError::NoMechanism) => {
+            Failure::GiveUp(LoginError::Mechanism(jid.domain().to_string()))
+        }
+        Auth(_) => Failure::GiveUp(LoginError::Password(jid.clone())),
+        _ => error.into(),
+    }
+}

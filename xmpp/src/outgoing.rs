@@ -1,0 +1,142 @@
+//! The stanzas that agents and people send. A long text becomes several messages, each small
+//! enough for any server.
+
+use jid::{BareJid, Jid};
+use xmpp_parsers::ns;
+
+use crate::{
+    Code, NS,
+    card::Card,
+    text,
+    xml::{Tag, Xml},
+};
+
+/// With the largest `<query>` beside it, a body of this size stays under 64 KiB.
+const PART: usize = 48 * 1024;
+const QUERY_FIELD: usize = 4 * 1024;
+
+/// What an agent still owes the person that it writes to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pending {
+    /// A reply is being prepared.
+    pub working: bool,
+    /// How many queries are open on their behalf.
+    pub queries: usize,
+}
+
+/// The runtime's word that a person answered. A model cannot write one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Human {
+    pub query: Code,
+    pub by: BareJid,
+    pub late: bool,
+}
+
+/// A chat message from an agent.
+#[derive(Clone, Debug)]
+pub struct Say {
+    pub id: String,
+    pub to: BareJid,
+    pub body: String,
+    /// Set only when the message puts this query to someone.
+    pub query: Option<Card>,
+    pub humans: Vec<Human>,
+    pub pending: Option<Pending>,
+}
+
+impl Say {
+    /// The id and the text of each stanza.
+    pub fn stanzas(&self) -> Vec<(String, Xml)> {
+        let parts = text::split(&self.body, PART);
+        let stanza = |(index, part): (usize, &&str)| {
+            let (id, body) = match index {
+                0 => (self.id.clone(), (*part).to_owned()),
+                _ => (format!("{}.{index}", self.id), format!("…\n{part}")),
+            };
+            // More is coming until the last part, whatever the conversation's state.
+            let is_last = index + 1 == parts.len();
+            let pending = self.pending.map(|p| Pending { working: p.working || !is_last, ..p });
+            let message = chat(&self.to, &id, &body)
+                .child(Tag::new("active", ns::CHATSTATES))
+                .child(agent(pending))
+                .children(self.query.iter().filter(|_| index == 0).map(query))
+                .children(self.humans.iter().filter(|_| is_last).map(human));
+            (id, message.into())
+        };
+        parts.iter().enumerate().map(stanza).collect()
+    }
+}
+
+fn chat(to: &BareJid, id: &str, body: &str) -> Tag {
+    Tag::client("message")
+        .attr("type", "chat")
+        .attr("to", to)
+        .attr("id", id)
+        .child(Tag::client("body").text(body))
+        .child(Tag::new("origin-id", ns::SID).attr("id", id))
+}
+
+fn agent(pending: Option<Pending>) -> Tag {
+    Tag::new("agent", NS)
+        .attr_if("working", pending.map(|pending| pending.working))
+        .attr_if("queries", pending.map(|pending| pending.queries))
+}
+
+fn human(human: &Human) -> Tag {
+    Tag::new("human", NS)
+        .attr("query", human.query)
+        .attr("by", &human.by)
+        .attr_if("late", human.late.then_some(true))
+}
+
+fn query(card: &Card) -> Tag {
+    let field = |name, text: &str| Tag::new(name, NS).text(&text::clip(text, QUERY_FIELD));
+    Tag::new("query", NS)
+        .attr("id", card.code)
+        .attr("kind", &card.kind)
+        .attr("team", &card.team)
+        .attr("urgency", card.urgency.as_str())
+        .attr("deadline", format!("{:.0}", card.deadline))
+        .child(field("question", &card.question))
+        .children(card.context.as_deref().map(|context| field("context", context)))
+        .child(field("words", &card.words).attr("by", &card.user))
+}
+
+/// A typing notice (XEP-0085).
+pub fn typing(to: &BareJid) -> Xml {
+    Tag::client("message")
+        .attr("type", "chat")
+        .attr("to", to)
+        .child(Tag::new("composing", ns::CHATSTATES))
+        .child(Tag::new("agent", NS))
+        .into()
+}
+
+/// A delivery receipt (XEP-0184). It follows the agent's first response to that message.
+pub fn receipt(to: &Jid, id: &str, received: &str, pending: Pending) -> Xml {
+    Tag::client("message")
+        .attr("type", "chat")
+        .attr("to", to)
+        .attr("id", id)
+        .child(Tag::new("received", ns::RECEIPTS).attr("id", received))
+        .child(agent(Some(pending)))
+        .into()
+}
+
+/// Accepts or declines a contact request.
+pub fn contact_decision(to: &BareJid, accepted: bool) -> Xml {
+    let kind = if accepted { "subscribed" } else { "unsubscribed" };
+    Tag::client("presence").attr("to", to).attr("type", kind).into()
+}
+
+/// A person's message, which asks for a receipt.
+pub fn from_person(to: &BareJid, id: &str, body: &str) -> Xml {
+    chat(to, id, body).child(Tag::new("request", ns::RECEIPTS)).into()
+}
+
+/// An answer that names its query.
+pub fn answer(to: &BareJid, id: &str, code: Code, body: &str, private: bool) -> Xml {
+    let answer =
+        Tag::new("answer", NS).attr("id", code).attr_if("private", private.then_some(true));
+    chat(to, id, body).child(answer).into()
+}
