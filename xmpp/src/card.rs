@@ -24,6 +24,8 @@ pub struct Card {
     pub words: String,
     pub urgency: Urgency,
     pub relay: Relay,
+    /// False when the agent has no model that could use a private answer.
+    pub takes_private: bool,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub opened: Timestamp,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]

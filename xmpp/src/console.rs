@@ -63,12 +63,25 @@ pub struct Page {
     pub next: Option<String>,
 }
 
+/// Pushed when an answer was not taken, and so will never be on its query's card.
+#[derive(Serialize, Deserialize)]
+pub struct Declined {
+    /// The id of the answer's message.
+    pub id: String,
+    pub reason: String,
+}
+
 /// An element whose text is JSON.
 pub trait Payload: Serialize + DeserializeOwned {
     const NAME: &str;
 
     fn tag(&self) -> Tag {
         Tag::new(Self::NAME, NS).text(&serde_json::to_string(self).unwrap_or_default())
+    }
+
+    /// At most the bytes that it takes in a stanza.
+    fn size(&self) -> usize {
+        crate::text::size(&serde_json::to_string(self).unwrap_or_default())
     }
 
     fn read(element: &Element) -> Option<Self> {
@@ -88,22 +101,26 @@ impl Payload for Card {
     const NAME: &str = "card";
 }
 
-pub fn push(card: &Card, console: &Jid, id: &str) -> Xml {
+impl Payload for Declined {
+    const NAME: &str = "declined";
+}
+
+pub fn push(payload: &impl Payload, console: &Jid, id: &str) -> Xml {
     Tag::client("message")
         .attr("type", "headline")
         .attr("to", console)
         .attr("id", id)
-        .child(card.tag())
+        .child(payload.tag())
         .child(Tag::new("agent", NS))
         .into()
 }
 
-/// The sender and the card of a push.
-pub fn pushed(stanza: &Element) -> Option<(Jid, Card)> {
+/// The sender and the payload of a push.
+pub fn pushed<P: Payload>(stanza: &Element) -> Option<(Jid, P)> {
     if stanza.name() != "message" || stanza.attr("type") != Some("headline") {
         return None;
     }
-    Some((stanza.attr("from")?.parse().ok()?, stanza.children().find_map(Card::read)?))
+    Some((stanza.attr("from")?.parse().ok()?, stanza.children().find_map(P::read)?))
 }
 
 /// Presence sent straight to an agent, so that the server tells it when this console has gone.

@@ -16,8 +16,8 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 /// At most the bytes that a character takes in a stanza, as XML text or as JSON inside it.
 fn escaped_size(c: char) -> usize {
     match c {
-        '\n' | '\t' | '\\' | '\'' => 2,
-        '&' | '<' | '>' | '"' | '\0'..' ' => 6,
+        '\n' | '\t' | '\\' | '"' => 2,
+        '&' | '<' | '>' | '\0'..' ' => 6,
         _ => c.len_utf8(),
     }
 }

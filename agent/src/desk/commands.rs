@@ -1,0 +1,125 @@
+//! A person gives a command. None of them needs the model.
+
+use handraise_xmpp::{
+    BareJid,
+    card::{Outcome, Withdrawal},
+};
+
+use super::{Desk, Effect, matching::MAX_OPTIONS, reporting::Model};
+use crate::{
+    action::Action,
+    conversation::{Activity, Conversation},
+    mention::Mention,
+    notice,
+    person::Person,
+    query::Query,
+    settings::Rules,
+    store::Listing,
+};
+
+impl Desk<'_> {
+    pub(super) fn command(&mut self, person: &mut Person, text: &str) {
+        let Some(action) = Action::parse(text) else { return };
+        if !self.admit(person, Rules::knows) {
+            return;
+        }
+        let jid = &person.jid;
+        self.with_conversation(jid, |desk, conversation| {
+            let lines = match action {
+                Action::Help => desk.help(jid),
+                Action::Status => desk.status(conversation),
+                Action::Cancel("") => {
+                    or_else(desk.cancel_all(conversation), notice::nothing_to_cancel)
+                }
+                Action::Cancel(code) => vec![desk.cancel_one(conversation, code)],
+                Action::New => desk.start_afresh(conversation),
+                Action::Private(_) => vec![notice::private_missing()],
+                Action::Unknown { typed, nearest: Some(name) } => {
+                    vec![notice::did_you_mean(typed, name)]
+                }
+                Action::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
+            };
+            desk.say(jid, lines.join("\n"));
+        });
+    }
+
+    fn help(&self, person: &BareJid) -> Vec<String> {
+        let as_user = self.rules.allows(person).then(notice::help_for_users);
+        as_user
+            .into_iter()
+            .chain(self.rules.is_expert(person).then(notice::help_for_experts))
+            .collect()
+    }
+
+    fn status(&self, conversation: &Conversation) -> Vec<String> {
+        let mut lines = match conversation.activity {
+            Activity::Idle => Vec::new(),
+            Activity::Thinking | Activity::Gathering { .. } => vec![notice::status_working()],
+            Activity::PickingTeam => vec![notice::status_picking()],
+        };
+        let left = |query: &Query| notice::span(query.deadline.duration_since(self.now));
+        for query in conversation.open.iter().filter_map(|open| self.query(open.code)) {
+            let question = notice::excerpt(&query.question.text);
+            lines.push(notice::status_waiting(&query.team, left(&query), query.code, question));
+        }
+        let asked = self.records.put_to(&conversation.user, Listing::OpenAt(self.now), MAX_OPTIONS);
+        for query in asked.into_iter().rev().filter_map(|code| self.query(code)) {
+            lines.push(notice::status_asked(
+                query.code,
+                left(&query),
+                notice::excerpt(&query.question.text),
+            ));
+        }
+        or_else(lines, notice::status_idle)
+    }
+
+    fn cancel_one(&mut self, conversation: &mut Conversation, typed: &str) -> String {
+        let mention =
+            Mention::leading(&format!("#{}", typed.trim_start_matches('#'))).map(|(m, _)| m);
+        let fitting: Vec<_> = conversation
+            .open
+            .iter()
+            .filter(|open| mention.is_some_and(|m| m.fits(open.code)))
+            .collect();
+        match fitting.as_slice() {
+            [open] if let Some(query) = self.query(open.code) => self.withdraw(conversation, query),
+            _ => notice::no_such_open_query(),
+        }
+    }
+
+    fn cancel_all(&mut self, conversation: &mut Conversation) -> Vec<String> {
+        let mut lines = Vec::new();
+        if std::mem::replace(&mut conversation.activity, Activity::Idle) != Activity::Idle {
+            conversation.unanswered = false;
+            self.effects.push(Effect::Rethink(conversation.user.clone()));
+            // An answer that has come already is theirs, whether they still want it or not.
+            self.tell_all(conversation, Vec::new(), Model::Busy);
+            lines.push(notice::stopped());
+        }
+        for open in conversation.open.clone() {
+            lines.extend(self.query(open.code).map(|query| self.withdraw(conversation, query)));
+        }
+        lines
+    }
+
+    fn withdraw(&mut self, conversation: &mut Conversation, mut query: Query) -> String {
+        self.end(&mut query, Outcome::Withdrawn { cause: Withdrawal::Cancelled });
+        self.add_result(conversation, &query, None);
+        let told = notice::cancelled(&query.team, notice::excerpt(&query.question.text));
+        self.save_query(query);
+        told
+    }
+
+    fn start_afresh(&mut self, conversation: &mut Conversation) -> Vec<String> {
+        let mut lines = self.cancel_all(conversation);
+        conversation.start = conversation.length;
+        conversation.words.clear();
+        conversation.active_at = None;
+        lines.push(notice::fresh_start());
+        lines
+    }
+}
+
+fn or_else(lines: Vec<String>, instead: fn() -> String) -> Vec<String> {
+    if lines.is_empty() { vec![instead()] } else { lines }
+}

@@ -1,0 +1,99 @@
+//! A person's message arrives. It acts once, and always gets a response or a reason.
+//! `allow` and the limits are checked only after it is known not to be a reply to a query.
+
+use handraise_xmpp::{BareJid, MAX_TEXT, incoming::Message, outgoing};
+
+use super::{Desk, matching::Meaning};
+use crate::{allowance::Verdict, notice, person::Person, settings::Rules, store::Received};
+
+impl Desk<'_> {
+    pub(super) fn receive(&mut self, message: &Message) {
+        // Two agents that answered each other's notices would never stop.
+        if message.agent.is_some() {
+            return;
+        }
+        let sender = message.from.to_bare();
+        let received = Received::of(message);
+        if !received.as_ref().is_some_and(|received| self.records.has_received(received)) {
+            self.changes.received = received;
+            let mut person = self.person(&sender);
+            self.respond(&mut person, message);
+            person.last_wrote = Some(message.delayed.unwrap_or(self.now));
+            self.save_person(person);
+        }
+        if let Some(received) = message.id.as_ref().filter(|_| message.wants_receipt) {
+            self.post_said();
+            let (id, pending) = (self.new_id(), self.conversation(&sender).pending());
+            let receipt = outgoing::receipt(&message.from, &id, received, pending);
+            self.changes.outbox.push((id, receipt));
+        }
+    }
+
+    fn respond(&mut self, person: &mut Person, message: &Message) {
+        if message.body.len() > MAX_TEXT {
+            return self.nudge(person, notice::too_long());
+        }
+        if message.encrypted {
+            return self.nudge(person, notice::encrypted());
+        }
+        self.forget_old_held(person);
+        let meaning = self.interpret(person, message);
+        if !matches!(meaning, Meaning::Nothing) {
+            person.asked_which = None;
+        }
+        match meaning {
+            Meaning::Reply(query, words) => {
+                person.held.retain(|held| held.words.text != words.text);
+                let on_console = person.subscribed(self.now).any(|at| *at == message.from);
+                self.take_reply(person, *query, words, on_console.then_some(&message.from));
+            }
+            Meaning::Unclear(words, options) => self.hold(person, words, options),
+            Meaning::Choice(choice) => self.settle(person, choice),
+            Meaning::Incomplete(hint) => self.nudge(person, hint),
+            Meaning::Command(text) => self.command(person, &text),
+            Meaning::Own => self.own_message(person, &message.body),
+            Meaning::Nothing => {}
+        }
+    }
+
+    pub(super) fn own_message(&mut self, person: &mut Person, text: &str) {
+        if self.admit(person, Rules::allows) {
+            self.with_conversation(&person.jid, |desk, conversation| {
+                desk.user_wrote(conversation, text.trim());
+            });
+        }
+    }
+
+    /// Counts a message against `allow` and the limits, and gives the reason if it is refused.
+    pub(super) fn admit(
+        &mut self,
+        person: &mut Person,
+        may: impl Fn(&Rules, &BareJid) -> bool,
+    ) -> bool {
+        if !may(self.rules, &person.jid) {
+            self.turn_away(person, notice::not_allowed());
+            return false;
+        }
+        let verdict = person.allowance.count(self.now, self.rules.limits.messages_per_minute);
+        if verdict == Verdict::Refuse {
+            self.say(&person.jid, notice::too_fast());
+        }
+        verdict == Verdict::Admit
+    }
+
+    /// Says what was wrong with a message, as often as the limits allow.
+    pub(super) fn nudge(&mut self, person: &mut Person, hint: String) {
+        if self.admit(person, Rules::knows) {
+            self.say(&person.jid, hint);
+        }
+    }
+
+    /// Gives a reason once for each burst.
+    pub(super) fn turn_away(&mut self, person: &mut Person, reason: String) -> bool {
+        let opens_burst = person.allowance.turn_away(self.now);
+        if opens_burst {
+            self.say(&person.jid, reason);
+        }
+        opens_burst
+    }
+}

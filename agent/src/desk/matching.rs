@@ -1,0 +1,222 @@
+//! Which query does a message answer, if any? Only the sender's own queries are candidates,
+//! and in doubt the answer is "ask", never a guess. Nothing is changed here.
+
+use handraise_xmpp::{
+    BareJid, Code,
+    incoming::{Message, Reference},
+};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Desk, holding::Choice};
+use crate::{
+    action::Action,
+    mention::{self, Mention},
+    notice,
+    person::{Person, Words},
+    query::{About, Query, Reach},
+    store::Listing,
+};
+
+/// How long after a query's end bare text may still be an afterthought to it.
+const AFTERTHOUGHT: SignedDuration = SignedDuration::from_mins(2);
+/// How long after its end a query still answers to four digits, which older ones may share.
+const SHORT_CODES_LAST: SignedDuration = SignedDuration::from_hours(24);
+/// The most queries that a person is asked to choose among. A code reaches the others.
+pub(super) const MAX_OPTIONS: usize = 9;
+
+pub(super) enum Meaning {
+    Reply(Box<Query>, Words),
+    /// It may be for one of these queries.
+    Unclear(Words, Vec<Code>),
+    /// It says what the text being held was for.
+    Choice(Choice),
+    /// It lacks something, and this says what.
+    Incomplete(String),
+    Command(String),
+    /// The person's own message to the agent.
+    Own,
+    /// A reaction to something other than a query.
+    Nothing,
+}
+
+/// What a message's metadata, quotes and first word point at.
+enum Pointer {
+    Query(Box<Query>),
+    /// Something, but not clearly one of the sender's queries.
+    Astray,
+    None,
+}
+
+impl Desk<'_> {
+    pub(super) fn interpret(&self, person: &Person, message: &Message) -> Meaning {
+        let mut words = Words {
+            id: message.id.clone(),
+            text: String::new(),
+            private: message.private,
+            corrects: None,
+            delayed: message.delayed,
+        };
+        match &message.refers {
+            Some(Reference::ReactsTo(id)) => return self.reaction(person, id, message, words),
+            Some(Reference::Corrects(id)) => words.corrects = Some(id.clone()),
+            _ => {}
+        }
+        let unquoted = mention::unquote(
+            &message.body,
+            matches!(message.refers, Some(Reference::RepliesTo(_))),
+        );
+        let text = strip_private(&unquoted.text, &mut words.private);
+        let (typed, text) = self.typed_code(person, text);
+        let text = strip_private(text, &mut words.private);
+        // What a console sends in an `<answer>` is an answer, even if it reads like a command.
+        if !words.private && message.names.is_none() && Action::parse(text).is_some() {
+            return Meaning::Command(text.to_owned());
+        }
+        words.text = text.to_owned();
+
+        let pointer = match (self.tagged(person, message), typed) {
+            // The person replied to one query and typed the code of another.
+            (Pointer::Query(tagged), Pointer::Query(typed))
+                if tagged.code != typed.code && message.names.is_none() =>
+            {
+                return Meaning::Unclear(words, vec![tagged.code, typed.code]);
+            }
+            (Pointer::Query(query), _) | (_, Pointer::Query(query)) => Pointer::Query(query),
+            (tagged, typed) => match (self.quoted(person, &unquoted.codes), tagged, typed) {
+                (Pointer::None, Pointer::None, Pointer::None) if !text.starts_with('>') => {
+                    Pointer::None
+                }
+                (Pointer::Query(query), ..) => Pointer::Query(query),
+                _ => Pointer::Astray,
+            },
+        };
+        match pointer {
+            Pointer::Query(query) if !text.is_empty() => Meaning::Reply(query, words),
+            Pointer::Query(query) if !person.held.is_empty() => {
+                Meaning::Choice(Choice::Query(query.code))
+            }
+            Pointer::Query(query) => Meaning::Incomplete(notice::answer_missing(
+                query.code,
+                notice::excerpt(&query.question.text),
+            )),
+            _ if text.is_empty() && words.private => Meaning::Incomplete(notice::private_missing()),
+            _ if text.is_empty() => Meaning::Own,
+            astray => self.bare(person, words, matches!(astray, Pointer::Astray)),
+        }
+    }
+
+    fn reaction(&self, person: &Person, id: &str, message: &Message, words: Words) -> Meaning {
+        let query = match About::read(id) {
+            Some(About::Request(code)) => self.query_put_to(&person.jid, code),
+            _ => None,
+        };
+        let words = Words { text: message.body.clone(), ..words };
+        query.map_or(Meaning::Nothing, |query| Meaning::Reply(query.into(), words))
+    }
+
+    /// By `<answer>` or `<thread>`, or else by the message that it replies to or corrects.
+    fn tagged(&self, person: &Person, message: &Message) -> Pointer {
+        let referred = match &message.refers {
+            Some(Reference::RepliesTo(id) | Reference::Corrects(id)) => Some(id),
+            _ => None,
+        };
+        let by_reference = referred.and_then(|id| {
+            About::read(id).map(About::code).or_else(|| self.records.replied_to(&person.jid, id))
+        });
+        match message
+            .names
+            .into_iter()
+            .chain(by_reference)
+            .find_map(|code| self.query_put_to(&person.jid, code))
+        {
+            Some(query) => Pointer::Query(query.into()),
+            None if message.names.is_some() || referred.is_some() => Pointer::Astray,
+            None => Pointer::None,
+        }
+    }
+
+    /// By the code that the text starts with, which is cut if it is one of the sender's.
+    fn typed_code<'t>(&self, person: &Person, text: &'t str) -> (Pointer, &'t str) {
+        let Some((mention, rest)) = Mention::leading(text) else { return (Pointer::None, text) };
+        let codes = match mention {
+            Mention::Code(code) => vec![code],
+            Mention::Short(low, high) => {
+                let ended_after = self.now - SHORT_CODES_LAST;
+                self.records.put_to(&person.jid, Listing::Between { low, high, ended_after }, 2)
+            }
+        };
+        match self.quoted(person, &codes) {
+            Pointer::Query(query) => (Pointer::Query(query), rest),
+            _ => (Pointer::Astray, text),
+        }
+    }
+
+    fn quoted(&self, person: &Person, codes: &[Code]) -> Pointer {
+        match codes {
+            [] => Pointer::None,
+            [code] => self
+                .query_put_to(&person.jid, *code)
+                .map_or(Pointer::Astray, |query| Pointer::Query(query.into())),
+            _ => Pointer::Astray,
+        }
+    }
+
+    fn bare(&self, person: &Person, words: Words, astray: bool) -> Meaning {
+        if let Some(choice) = self.choice_by_number(person, &words.text) {
+            return Meaning::Choice(choice);
+        }
+        let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
+        let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));
+        if possible.is_empty() && !corrects_held {
+            return if words.private {
+                Meaning::Incomplete(notice::nothing_asked())
+            } else {
+                Meaning::Own
+            };
+        }
+        // `/private` says that it is an answer, whatever else it looks like.
+        let may_be_own = !words.private
+            && (words.text.ends_with(['?', '？', '؟'])
+                || self.conversation(&person.jid).is_going(self.now));
+        let is_clear = !astray && !may_be_own && person.asked_which.is_none();
+        match possible.as_slice() {
+            [only] if is_clear && self.has_reached_chat(only, &person.jid, &words) => {
+                Meaning::Reply(possible.remove(0).into(), words)
+            }
+            _ => Meaning::Unclear(words, possible.iter().map(|query| query.code).collect()),
+        }
+    }
+
+    /// The queries that bare text sent at that time might be for, oldest first.
+    pub(super) fn possible(&self, person: &Person, sent: Timestamp) -> Vec<Query> {
+        let since_last_wrote = Listing::TimedOutAfter(person.last_wrote.unwrap_or_default());
+        let mut codes =
+            self.records.put_to(&person.jid, Listing::OpenAt(sent - AFTERTHOUGHT), MAX_OPTIONS);
+        for code in self.records.put_to(&person.jid, since_last_wrote, MAX_OPTIONS) {
+            if !codes.contains(&code) && codes.len() < MAX_OPTIONS {
+                codes.push(code);
+            }
+        }
+        let mut queries: Vec<_> = codes.into_iter().filter_map(|code| self.query(code)).collect();
+        queries.retain(|query| query.opened <= sent);
+        queries.sort_by_key(|query| (!query.is_open(), query.opened));
+        queries
+    }
+
+    /// Whether the query is open, and was in the person's chat by the time that they wrote.
+    fn has_reached_chat(&self, query: &Query, person: &BareJid, words: &Words) -> bool {
+        let Some(Reach::Chat { at }) = query.reach(person) else { return false };
+        let in_time = |sent| at <= sent && !self.records.is_unsent(query.code);
+        query.is_open() && words.delayed.is_none_or(in_time)
+    }
+}
+
+fn strip_private<'t>(text: &'t str, private: &mut bool) -> &'t str {
+    match Action::parse(text) {
+        Some(Action::Private(rest)) => {
+            *private = true;
+            rest
+        }
+        _ => text,
+    }
+}

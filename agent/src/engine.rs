@@ -1,0 +1,153 @@
+//! Commit, then act: handles a batch of events in one transaction, and only once that is on disk
+//! says what to send and whom to think for. A batch that fails leaves no trace, and can be retried.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use handraise_xmpp::{BareJid, xml::Xml};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    conversation::Activity,
+    desk::{self, Effect, Event, Setup},
+    settings::Rules,
+    store::{Store, StoreError, Transaction},
+    transcript::Window,
+};
+
+/// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
+const SENDING: usize = 512;
+/// More timers than this are left to the next step, so that people's messages come between.
+const TIMERS_PER_STEP: usize = 256;
+/// How long a message is remembered, to know it if it comes again.
+const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
+const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
+
+pub(crate) struct Engine {
+    setup: Setup,
+    window_bytes: usize,
+    random: fastrand::Rng,
+    /// The tickets of the stanzas being sent.
+    sending: VecDeque<u64>,
+    last_ticket: u64,
+    tidied: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub events: Vec<Event>,
+    /// The server has the outbox up to this ticket.
+    pub delivered: Option<u64>,
+    /// Whether all that was sent before now has been handled, so that deadlines may pass.
+    pub caught_up: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Acts {
+    /// Those with a ticket stay in the outbox until it is delivered.
+    pub stanzas: Vec<(Xml, Option<u64>)>,
+    /// For each of these users, any model call under way is void. Some need a new one.
+    pub thoughts: Vec<(BareJid, Option<Thought>)>,
+    pub wake_at: Option<Timestamp>,
+}
+
+pub(crate) struct Thought {
+    pub generation: u64,
+    pub window: Window,
+}
+
+impl Engine {
+    /// With no window, there is no model.
+    pub fn new(rules: Rules, window_bytes: Option<usize>, random: fastrand::Rng) -> Self {
+        Self {
+            setup: Setup { rules, has_model: window_bytes.is_some() },
+            window_bytes: window_bytes.unwrap_or(0),
+            random,
+            sending: VecDeque::new(),
+            last_ticket: 0,
+            tidied: None,
+        }
+    }
+
+    pub fn step(
+        &mut self,
+        store: &mut dyn Store,
+        batch: &Batch,
+        now: Timestamp,
+    ) -> Result<Acts, StoreError> {
+        // The store counts microseconds, and a timer must be due at the time that it stores.
+        let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+        let mut transaction = store.begin(&self.setup.rules.jid)?;
+        let mut effects = Vec::new();
+        for event in &batch.events {
+            effects.extend(self.handle(&mut *transaction, event, now)?);
+        }
+        let mut timer = transaction.next_timer();
+        for _ in 0..TIMERS_PER_STEP {
+            let Some((_, due)) = timer.take_if(|(at, _)| batch.caught_up && *at <= now) else {
+                break;
+            };
+            effects.extend(self.handle(&mut *transaction, &Event::Due(due), now)?);
+            timer = transaction.next_timer();
+        }
+        // After the events, so that they still see what was unsent when they were written.
+        if let Some(ticket) = batch.delivered {
+            transaction.delivered(ticket)?;
+        }
+        let tidies =
+            batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) > TIDY_EVERY);
+        if tidies {
+            transaction.forget_received(now - REMEMBERED)?;
+        }
+
+        let done = self.sending.partition_point(|&ticket| Some(ticket) <= batch.delivered);
+        let outbox = transaction.outbox(self.last_ticket, SENDING - (self.sending.len() - done));
+        let (rethink, fleeting) = sort(effects);
+        let thoughts = rethink.into_iter().map(|user| {
+            let thought = self.thought(&*transaction, &user);
+            (user, thought)
+        });
+        let thoughts = thoughts.collect();
+        transaction.commit()?;
+
+        if tidies {
+            self.tidied = Some(now);
+        }
+        self.sending.drain(..done);
+        self.sending.extend(outbox.iter().map(|(ticket, _)| *ticket));
+        self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
+        let durable = outbox.into_iter().map(|(ticket, stanza)| (stanza, Some(ticket)));
+        let stanzas = durable.chain(fleeting.into_iter().map(|stanza| (stanza, None))).collect();
+        Ok(Acts { stanzas, thoughts, wake_at: timer.map(|(at, _)| at) })
+    }
+
+    fn handle(
+        &mut self,
+        transaction: &mut dyn Transaction,
+        event: &Event,
+        now: Timestamp,
+    ) -> Result<Vec<Effect>, StoreError> {
+        let (changes, effects) =
+            desk::handle(&self.setup, transaction, &mut self.random, event, now);
+        transaction.apply(&changes, now)?;
+        Ok(effects)
+    }
+
+    fn thought(&self, transaction: &dyn Transaction, user: &BareJid) -> Option<Thought> {
+        let conversation =
+            transaction.conversation(user).filter(|c| c.activity == Activity::Thinking)?;
+        let entries = transaction.window(&conversation, self.window_bytes);
+        let window = Window { entries, words: conversation.words, bytes: self.window_bytes };
+        Some(Thought { generation: conversation.generation, window })
+    }
+}
+
+fn sort(effects: Vec<Effect>) -> (BTreeSet<BareJid>, Vec<Xml>) {
+    let (mut rethink, mut stanzas) = (BTreeSet::new(), Vec::new());
+    for effect in effects {
+        match effect {
+            Effect::Rethink(user) => drop(rethink.insert(user)),
+            Effect::Send(stanza) => stanzas.push(stanza),
+        }
+    }
+    (rethink, stanzas)
+}

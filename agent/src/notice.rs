@@ -1,0 +1,158 @@
+//! Everything that the runtime says to people, in one place so that the tone is even.
+
+use std::fmt::Display;
+
+use handraise_xmpp::text;
+use jiff::SignedDuration;
+
+/// Opens each line in which the runtime vouches for what a person did. It is cut from all that a
+/// model writes, so no model can forge one.
+const MARK: char = '✋';
+
+macro_rules! catalogue {
+    ($($name:ident($($argument:ident),*) = $template:literal;)*) => {$(
+        pub(crate) fn $name($($argument: impl Display),*) -> String {
+            format!($template, $($argument = $argument),*)
+        }
+    )*};
+}
+
+// To a user.
+catalogue! {
+    asking(team, question, time, code) =
+        "I'm asking the {team} team: “{question}” They have {time} to answer (query {code}). \
+         You can keep chatting meanwhile.";
+    passing_on(team, time, code) =
+        "I've passed your message to the {team} team. They have {time} to answer (query {code}).";
+    no_model() = "I'm working without an AI model, so a person will answer.";
+    model_failed() = "My AI model isn't answering right now.";
+    nobody_to_ask() = "I have nobody to pass your message to. Please try again later.";
+    pick_team(teams) = "Which team should get your message? Reply with a number.\n{teams}";
+    answered(who, team, question) = "✋ {who} of the {team} team answered “{question}”";
+    answered_late(who, team, question) = "✋ {who} of the {team} team sent a late answer to “{question}”";
+    added(who, team, question) = "✋ {who} of the {team} team added to their answer to “{question}”";
+    corrected(who, team, question) = "✋ {who} of the {team} team corrected their answer to “{question}”";
+    private_answer_waits() =
+        "Their words were for me only, and I can't use them without my AI model. \
+         Please ask me again in a while.";
+    timed_out(team, time, question) =
+        "No person answered: the {team} team did not reply to “{question}” within {time}. \
+         If they still do, I'll pass it on.";
+    undeliverable(team, question) =
+        "No person answered: “{question}” could not be delivered to anyone on the {team} team.";
+    team_removed(team, question) =
+        "No person answered: I can no longer ask the {team} team, so “{question}” was withdrawn.";
+    cancelled(team, question) = "Cancelled: the {team} team is no longer asked “{question}”";
+    stopped() = "Cancelled: I've stopped working on your last message.";
+    nothing_to_cancel() = "There is nothing to cancel.";
+    no_such_open_query() = "None of your open queries has that code. /status lists them.";
+    fresh_start() = "This is a new conversation. I won't use what we said before.";
+    status_idle() = "Nothing is waiting.";
+    status_working() = "I'm working on a reply.";
+    status_picking() = "I'm waiting for you to pick a team.";
+    status_waiting(team, time, code, question) =
+        "Waiting for the {team} team, {time} left (query {code}): “{question}”";
+    too_many_open(limit) =
+        "You have {limit} open queries, which is the limit, so I haven't asked anyone. \
+         Wait for an answer, or /cancel one.";
+    help_for_users() =
+        "Just write to me. When I need a person, I ask one and tell you.\n\
+         /status shows what is waiting\n\
+         /cancel withdraws your open queries, or the one whose code you add\n\
+         /new starts a new conversation\n\
+         /help shows this\n\
+         If your client keeps / for itself, use ! instead.";
+}
+
+// To an expert.
+catalogue! {
+    query_head(code, question) = "[Query {code}] {question}";
+    query_context(context) = "Context from the AI: {context}";
+    query_words(user, quote) = "✋ {user} wrote:\n{quote}";
+    query_is_words(user) = "✋ These are the words of {user}.";
+    query_foot(team, urgency, time, code) =
+        "For the {team} team, urgency {urgency}. Answer within {time}: just reply, or start with {code}.";
+    will_quote() = "The user will see your name and your words. Start with /private to keep the words from them.";
+    will_summarise() =
+        "The user will see your name and the AI's summary, or your words if the AI is down. \
+         Start with /private to keep the words from them.";
+    will_forward() = "The user will see your name and your words.";
+    took_answer(code, text) = "Thanks. I took “{text}” as your answer to query {code}.";
+    took_late(code, text) = "Query {code} had already ended, so the user gets “{text}” as a late answer.";
+    took_addition(code, text) = "I added “{text}” to your answer to query {code}.";
+    took_correction(code, text) = "I corrected your answer to query {code} to “{text}”.";
+    kept_private() = "The user won't be shown these words.";
+    beaten(code, who) = "Thanks, but {who} answered query {code} first, so the user won't get this.";
+    was_withdrawn(code) = "Thanks, but query {code} was withdrawn, so the user won't get this.";
+    private_needs_model(code) =
+        "I have no AI model to use a private answer, so query {code} is unchanged. \
+         Send what the user may read, without /private.";
+    too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
+    answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
+    private_missing() = "Write your answer after /private.";
+    nothing_asked() = "No query is waiting for your answer.";
+    others_answered(code, who) = "No need to answer query {code}: {who} has.";
+    others_timed_out(code, question) =
+        "Time is up for query {code}: “{question}” An answer would still reach the user, marked late.";
+    others_withdrawn(code) = "No need to answer query {code}: it was withdrawn.";
+    which(text, options) =
+        "Which query is “{text}” for? I'm keeping it until you reply with a number or a code.\n\
+         {options}\n0. None: it is my own message to you";
+    which_option(number, code, question) = "{number}. {code} “{question}”";
+    which_option_ended(number, code, question) = "{number}. {code} “{question}” (ended)";
+    which_again() =
+        "I'm not sure what that number is for. If it answers a query, send it after that query's code.";
+    holding_too_much() =
+        "I didn't take that, because I'm still keeping earlier messages of yours. \
+         Start an answer with its query's code, or settle this first.";
+    status_asked(code, time, question) = "Waiting for your answer, {time} left (query {code}): “{question}”";
+    help_for_experts() =
+        "To answer a query, reply to it, or start with its code or with # and the first four digits.\n\
+         /private before an answer keeps its words from the user\n\
+         /status shows what is waiting for you";
+}
+
+// To anyone.
+catalogue! {
+    not_allowed() = "Sorry, I'm not set up to chat with this address. My operator can allow it.";
+    too_fast() = "That's more messages than I can take, so I'm skipping them. Please wait a minute and send it again.";
+    too_long() = "That message is over 64 KiB, so I didn't read it. Please send a shorter one.";
+    encrypted() = "I can't read encrypted messages. Please turn encryption (OMEMO) off for this chat and send it again.";
+    unknown_command(typed) = "I don't know the command {typed}. /help lists them.";
+    did_you_mean(typed, nearest) = "I don't know the command {typed}. Did you mean /{nearest}?";
+}
+
+/// A model's text, without what would pass for the runtime's own.
+pub(crate) fn unmarked(text: &str) -> String {
+    let text = text::clean(text).replace(MARK, "");
+    let text = text.trim();
+    match text.strip_prefix("[Query ") {
+        Some(rest) => format!("[query {rest}"),
+        None => text.to_owned(),
+    }
+}
+
+/// The start of a text, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LENGTH: usize = 160;
+    let words: Vec<_> = text.split_whitespace().take(LENGTH).collect();
+    text::clip(&words.join(" ").replace(MARK, ""), LENGTH)
+}
+
+/// Someone's words, with every line marked as theirs.
+pub(crate) fn quote(text: &str) -> String {
+    let lines = text.lines().flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
+    lines.map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A length of time as people say it, rounded to a unit that suits it.
+pub(crate) fn span(duration: SignedDuration) -> String {
+    let seconds = (duration.as_millis().max(0) + 500) / 1000;
+    let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
+    let suits = |&(length, _): &(i128, &str)| seconds == length || seconds >= 2 * length;
+    let (length, unit) = units.into_iter().find(suits).unwrap_or((1, "second"));
+    match (seconds + length / 2) / length {
+        1 => format!("1 {unit}"),
+        count => format!("{count} {unit}s"),
+    }
+}

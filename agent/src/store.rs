@@ -1,0 +1,166 @@
+//! What an agent keeps. An event's changes are committed together or not at all,
+//! and nothing is acknowledged or sent before they are.
+
+mod sqlite;
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+
+use handraise_xmpp::{BareJid, Code, incoming::Message, xml::Xml};
+use jiff::Timestamp;
+use ring::digest;
+pub(crate) use sqlite::Sqlite;
+
+use crate::{
+    conversation::Conversation,
+    person::Person,
+    query::{Query, Step},
+    transcript::Entry,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// It may pass: the disk is full, say.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the store is damaged: {0}. Restore it from a backup.")]
+    Damaged(String),
+    #[error(
+        "cannot open the store {path}: {why}. Check `url` under [store], and that its folder is there and writable."
+    )]
+    Open { path: PathBuf, why: String },
+    #[error(
+        "another `handraise run` is using the store {0}. Stop it, or give this one a store of its own."
+    )]
+    InUse(PathBuf),
+    #[error(
+        "the store {path} has format {found}, and this version knows up to {known}. Upgrade Handraise."
+    )]
+    Newer { path: PathBuf, found: usize, known: usize },
+}
+
+pub(crate) trait Store: Send {
+    fn begin(&mut self, agent: &BareJid) -> Result<Box<dyn Transaction + '_>, StoreError>;
+}
+
+/// What the core may look up about one agent. A read that fails yields nothing and dooms its
+/// transaction, so that no decision made on it is ever committed.
+pub(crate) trait Records {
+    fn conversation(&self, user: &BareJid) -> Option<Conversation>;
+    fn person(&self, jid: &BareJid) -> Option<Person>;
+    fn query(&self, code: Code) -> Option<Query>;
+    /// Whether any agent's query has this code.
+    fn has_code(&self, code: Code) -> bool;
+    /// Queries put to a person: open ones first, then by their end, newest first.
+    fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code>;
+    fn has_received(&self, message: &Received) -> bool;
+    /// The query that a person's message was taken as a reply to.
+    fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code>;
+    /// Whether a message that puts this query to someone is still in the outbox.
+    fn is_unsent(&self, code: Code) -> bool;
+    /// The open queries of any team but these.
+    fn open_outside(&self, teams: &[&str]) -> Vec<Code>;
+    /// The users whose conversations are waiting for the model.
+    fn thinking(&self) -> Vec<BareJid>;
+}
+
+/// Reads see the transaction's own writes. Dropping it rolls it back.
+pub(crate) trait Transaction: Records {
+    fn apply(&mut self, changes: &Changes, now: Timestamp) -> Result<(), StoreError>;
+    /// The newest entries of a conversation that fit in that many bytes, oldest first.
+    fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry>;
+    fn next_timer(&self) -> Option<(Timestamp, Timer)>;
+    /// The stanzas of the outbox after this ticket, in order.
+    fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)>;
+    fn delivered(&mut self, up_to: u64) -> Result<(), StoreError>;
+    fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError>;
+    fn commit(self: Box<Self>) -> Result<(), StoreError>;
+}
+
+/// All that one event changes.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub received: Option<Received>,
+    /// Messages, by sender and id, that were taken as replies to a query.
+    pub replies: Vec<(BareJid, String, Code)>,
+    pub conversations: BTreeMap<BareJid, Conversation>,
+    /// Each with its conversation and its place in it.
+    pub entries: Vec<(BareJid, u64, Entry)>,
+    pub people: BTreeMap<BareJid, Person>,
+    pub queries: BTreeMap<Code, Query>,
+    pub history: Vec<Step>,
+    /// Each with its id.
+    pub outbox: Vec<(String, Xml)>,
+}
+
+/// What makes two messages the same one. The id alone does not: some clients reuse theirs.
+pub(crate) struct Received {
+    pub sender: BareJid,
+    pub id: String,
+    pub digest: Vec<u8>,
+}
+
+impl Received {
+    /// A message with no id is never a duplicate.
+    pub fn of(message: &Message) -> Option<Self> {
+        let digest =
+            digest::digest(&digest::SHA256, message.body.as_bytes()).as_ref()[..8].to_vec();
+        Some(Self { sender: message.from.to_bare(), id: message.id.clone()?, digest })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Timer {
+    Query(Code),
+    Conversation(BareJid),
+}
+
+pub(crate) enum Listing {
+    All {
+        after: Option<Place>,
+    },
+    /// Open, or ended after this.
+    OpenAt(Timestamp),
+    TimedOutAfter(Timestamp),
+    Between {
+        low: Code,
+        high: Code,
+        ended_after: Timestamp,
+    },
+}
+
+/// A query's place in a listing, in microseconds. One that is open ends at the greatest number.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub ended: i64,
+    pub opened: i64,
+    pub code: Code,
+}
+
+impl Place {
+    pub const TOP: Self = Self { ended: i64::MAX, opened: i64::MAX, code: Code(u32::MAX) };
+
+    pub fn of(query: &Query) -> Self {
+        let ended = query.end().map_or(i64::MAX, |end| end.at.as_microsecond());
+        Self { ended, opened: query.opened.as_microsecond(), code: query.code }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.ended, self.opened, self.code)
+    }
+}
+
+impl FromStr for Place {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let parts: Vec<_> = text.splitn(3, '.').collect();
+        let [ended, opened, code] = parts[..] else { return Err(()) };
+        Ok(Self {
+            ended: ended.parse().map_err(drop)?,
+            opened: opened.parse().map_err(drop)?,
+            code: code.parse().map_err(drop)?,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+-- Times are microseconds since 1970. A `record` is JSON; the columns beside it are derived from
+-- it, to be searched by.
+
+CREATE TABLE agents (
+    id  INTEGER PRIMARY KEY,
+    jid TEXT NOT NULL UNIQUE
+) STRICT;
+
+-- Messages that have been acted on, so that one delivered twice acts once.
+CREATE TABLE inbox (
+    agent  INTEGER NOT NULL,
+    sender TEXT NOT NULL,
+    id     TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    at     INTEGER NOT NULL,
+    query  INTEGER,
+    PRIMARY KEY (agent, sender, id, digest)
+) STRICT, WITHOUT ROWID;
+
+-- Stanzas that the server has not acknowledged yet.
+CREATE TABLE outbox (
+    ticket INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent  INTEGER NOT NULL,
+    id     TEXT NOT NULL,
+    stanza TEXT NOT NULL
+) STRICT;
+CREATE INDEX outbox_of_agent ON outbox (agent);
+
+CREATE TABLE people (
+    agent  INTEGER NOT NULL,
+    jid    TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (agent, jid)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE conversations (
+    agent    INTEGER NOT NULL,
+    peer     TEXT NOT NULL,
+    thinking INTEGER NOT NULL,
+    wake_at  INTEGER,
+    record   TEXT NOT NULL,
+    PRIMARY KEY (agent, peer)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX conversations_thinking ON conversations (agent) WHERE thinking;
+CREATE INDEX conversations_waking ON conversations (agent, wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE entries (
+    agent    INTEGER NOT NULL,
+    peer     TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    record   TEXT NOT NULL,
+    PRIMARY KEY (agent, peer, position)
+) STRICT, WITHOUT ROWID;
+
+-- Codes are random, so rows are kept in the order of opening: recent ones then share pages.
+-- A query is open for as long as it has a `wake_at`.
+CREATE TABLE queries (
+    id      INTEGER PRIMARY KEY,
+    code    INTEGER NOT NULL UNIQUE,
+    agent   INTEGER NOT NULL,
+    team    TEXT NOT NULL,
+    wake_at INTEGER,
+    record  TEXT NOT NULL
+) STRICT;
+CREATE INDEX queries_waking ON queries (agent, wake_at, team, code) WHERE wake_at IS NOT NULL;
+
+-- One row for each person that a query was put to. `ended` is the greatest integer while it is open.
+CREATE TABLE asked (
+    agent     INTEGER NOT NULL,
+    person    TEXT NOT NULL,
+    ended     INTEGER NOT NULL,
+    opened    INTEGER NOT NULL,
+    code      INTEGER NOT NULL,
+    timed_out INTEGER NOT NULL,
+    PRIMARY KEY (agent, person, ended, opened, code)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX asked_timed_out ON asked (agent, person, ended) WHERE timed_out;
+
+-- The audit trail. It is only ever added to, and holds nobody's words.
+CREATE TABLE history (
+    query INTEGER NOT NULL,
+    at    INTEGER NOT NULL,
+    what  TEXT NOT NULL,
+    who   TEXT
+) STRICT;
+CREATE INDEX history_of_query ON history (query);

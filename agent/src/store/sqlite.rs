@@ -1,0 +1,146 @@
+//! The SQLite store: opening it, its lock and its migrations. A commit is on disk when it returns.
+
+mod transaction;
+
+use std::{
+    collections::HashMap,
+    fs::{File, OpenOptions, TryLockError},
+    io,
+    path::Path,
+};
+
+use handraise_xmpp::BareJid;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use self::transaction::SqliteTransaction;
+use super::{Store, StoreError, Transaction};
+
+/// A store's format is the number of these that it has had. Released ones never change.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/001_conversations_and_queries.sql")];
+
+pub(crate) struct Sqlite {
+    connection: Connection,
+    agents: HashMap<BareJid, i64>,
+    /// The system releases it however the process ends.
+    _lock: Option<File>,
+}
+
+impl Sqlite {
+    /// Opens the store for the one process that may run its agents.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
+        let lock = lock_file(path).map_err(|error| cannot(error.to_string()))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::InUse(path.to_owned()),
+            TryLockError::Error(error) => cannot(error.to_string()),
+        })?;
+        let connection = Connection::open(path).map_err(|error| cannot(error.to_string()))?;
+        Self::prepare(connection, path, Some(lock)).map_err(|error| match error {
+            StoreError::Unavailable(why) => cannot(why),
+            other => other,
+        })
+    }
+
+    #[cfg(test)]
+    pub fn in_memory() -> Self {
+        Self::prepare(Connection::open_in_memory().unwrap(), Path::new(""), None).unwrap()
+    }
+
+    #[cfg(test)]
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    fn prepare(
+        mut connection: Connection,
+        path: &Path,
+        lock: Option<File>,
+    ) -> Result<Self, StoreError> {
+        let found = connection
+            .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?
+            as usize;
+        let Some(missing) = MIGRATIONS.get(found..) else {
+            return Err(StoreError::Newer {
+                path: path.to_owned(),
+                found,
+                known: MIGRATIONS.len(),
+            });
+        };
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+        connection.set_prepared_statement_cache_capacity(64);
+        for (migration, version) in missing.iter().zip(found as u32 + 1..) {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "user_version", version)?;
+            transaction.commit()?;
+        }
+        Ok(Self { connection, agents: HashMap::new(), _lock: lock })
+    }
+
+    fn agent_id(&mut self, agent: &BareJid) -> rusqlite::Result<i64> {
+        if let Some(&id) = self.agents.get(agent) {
+            return Ok(id);
+        }
+        let jid = [agent.as_str()];
+        self.connection.execute("INSERT OR IGNORE INTO agents (jid) VALUES (?)", jid)?;
+        let id = self
+            .connection
+            .query_row("SELECT id FROM agents WHERE jid = ?", jid, |row| row.get(0))?;
+        self.agents.insert(agent.clone(), id);
+        Ok(id)
+    }
+}
+
+impl Store for Sqlite {
+    fn begin(&mut self, agent: &BareJid) -> Result<Box<dyn Transaction + '_>, StoreError> {
+        let agent = self.agent_id(agent)?;
+        Ok(Box::new(SqliteTransaction::begin(&self.connection, agent)?))
+    }
+}
+
+/// Makes the store's file, readable by its owner alone, and opens the lock beside it.
+/// The lock follows links, so that two names for one store share it.
+fn lock_file(store: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.create(true).append(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    if !store.exists() {
+        options.open(store)?;
+    }
+    options.open(store.canonicalize()?.with_added_extension("lock"))
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            None | Some(ErrorCode::DatabaseCorrupt) => Self::Damaged(error.to_string()),
+            Some(_) => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_from_a_newer_version_is_refused_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store.db");
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+        let before = std::fs::read(&path).unwrap();
+        assert!(matches!(Sqlite::open(&path), Err(StoreError::Newer { found: 999, .. })));
+        assert_eq!(std::fs::read(&path).unwrap(), before);
+    }
+
+    #[test]
+    fn a_file_that_is_no_store_is_refused_by_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("notes.txt");
+        std::fs::write(&path, "not a database, but long enough to be read as one").unwrap();
+        let error = Sqlite::open(&path).err().unwrap().to_string();
+        assert!(error.contains("notes.txt: file is not a database"), "{error}");
+    }
+}

@@ -1,0 +1,352 @@
+//! The SQL behind one agent's transaction. No statement's cost grows with the history stored.
+
+use std::cell::RefCell;
+
+use handraise_xmpp::{BareJid, Code, card::Outcome, xml::Xml};
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, Row, params, types::Type};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    conversation::{Activity, Conversation},
+    person::Person,
+    query::{About, Query},
+    store::{Changes, Listing, Place, Received, Records, StoreError, Timer, Transaction},
+    transcript::{self, Entry},
+};
+
+pub(super) struct SqliteTransaction<'a> {
+    connection: &'a Connection,
+    agent: i64,
+    failed_read: RefCell<Option<rusqlite::Error>>,
+}
+
+impl<'a> SqliteTransaction<'a> {
+    pub fn begin(connection: &'a Connection, agent: i64) -> rusqlite::Result<Self> {
+        let transaction = Self { connection, agent, failed_read: RefCell::new(None) };
+        transaction.execute("BEGIN IMMEDIATE", [])?;
+        Ok(transaction)
+    }
+
+    fn execute(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(sql)?.execute(parameters).map(drop)
+    }
+
+    /// Reads rows for as long as `read` returns some.
+    fn select_while<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<Option<T>>,
+    ) -> Vec<T> {
+        let rows = self.connection.prepare_cached(sql).and_then(|mut statement| {
+            statement.query_map(parameters, read)?.map_while(Result::transpose).collect()
+        });
+        rows.unwrap_or_else(|error| {
+            self.failed_read.borrow_mut().get_or_insert(error);
+            Vec::new()
+        })
+    }
+
+    fn select<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Vec<T> {
+        self.select_while(sql, parameters, |row| read(row).map(Some))
+    }
+
+    fn exists(&self, sql: &str, parameters: impl Params) -> bool {
+        !self.select(sql, parameters, |_| Ok(())).is_empty()
+    }
+
+    fn check_reads(&self) -> rusqlite::Result<()> {
+        self.failed_read.take().map_or(Ok(()), Err)
+    }
+
+    fn save_query(&self, query: &Query) -> rusqlite::Result<()> {
+        let Place { ended, opened, code: Code(code) } = Place::of(query);
+        self.execute(
+            "INSERT INTO queries (code, agent, team, wake_at, record) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT (code) DO UPDATE
+             SET team = excluded.team, wake_at = excluded.wake_at, record = excluded.record",
+            params![code, self.agent, query.team, query.wake_at().map(micros), json(query)?],
+        )?;
+        let timed_out = query.outcome() == Some(&Outcome::TimedOut);
+        for person in query.asked.iter().map(|asked| asked.person.as_str()) {
+            if !query.is_open() {
+                self.execute(
+                    "DELETE FROM asked
+                     WHERE agent = ? AND person = ? AND ended = ? AND opened = ? AND code = ?",
+                    params![self.agent, person, Place::TOP.ended, opened, code],
+                )?;
+            }
+            self.execute(
+                "INSERT OR IGNORE INTO asked VALUES (?, ?, ?, ?, ?, ?)",
+                params![self.agent, person, ended, opened, code, timed_out],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl Records for SqliteTransaction<'_> {
+    fn conversation(&self, user: &BareJid) -> Option<Conversation> {
+        let sql = "SELECT record FROM conversations WHERE agent = ? AND peer = ?";
+        self.select(sql, params![self.agent, user.as_str()], record).pop()
+    }
+
+    fn person(&self, jid: &BareJid) -> Option<Person> {
+        let sql = "SELECT record FROM people WHERE agent = ? AND jid = ?";
+        self.select(sql, params![self.agent, jid.as_str()], record).pop()
+    }
+
+    fn query(&self, code: Code) -> Option<Query> {
+        let sql = "SELECT record FROM queries WHERE code = ? AND agent = ?";
+        self.select(sql, params![code.0, self.agent], record).pop()
+    }
+
+    fn has_code(&self, code: Code) -> bool {
+        self.exists("SELECT 1 FROM queries WHERE code = ?", [code.0])
+    }
+
+    fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
+        let (agent, person) = (self.agent, person.as_str());
+        let mut left = 0..limit;
+        let read = |row: &Row| left.next().map(|_| code(row)).transpose();
+        match listing {
+            Listing::All { after } => {
+                let Place { ended, opened, code } = after.unwrap_or(Place::TOP);
+                self.select_while(
+                    "SELECT code FROM asked
+                     WHERE agent = ? AND person = ? AND (ended, opened, code) < (?, ?, ?)
+                     ORDER BY ended DESC, opened DESC, code DESC",
+                    params![agent, person, ended, opened, code.0],
+                    read,
+                )
+            }
+            Listing::OpenAt(time) => self.select_while(
+                "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended > ?
+                 ORDER BY ended DESC, opened DESC",
+                params![agent, person, micros(time)],
+                read,
+            ),
+            Listing::TimedOutAfter(time) => self.select_while(
+                "SELECT code FROM asked INDEXED BY asked_timed_out
+                 WHERE agent = ? AND person = ? AND ended > ? AND timed_out ORDER BY ended DESC",
+                params![agent, person, micros(time)],
+                read,
+            ),
+            Listing::Between { low, high, ended_after } => {
+                let sql = "SELECT record FROM queries WHERE code BETWEEN ? AND ? AND +agent = ?";
+                let queries: Vec<Query> = self.select(sql, params![low.0, high.0, agent], record);
+                let fitting = queries.iter().filter(|query| {
+                    query.asked.iter().any(|asked| asked.person.as_str() == person)
+                        && query.end().is_none_or(|end| end.at > ended_after)
+                });
+                fitting.map(|query| query.code).take(limit).collect()
+            }
+        }
+    }
+
+    fn has_received(&self, message: &Received) -> bool {
+        self.exists(
+            "SELECT 1 FROM inbox WHERE agent = ? AND sender = ? AND id = ? AND digest = ?",
+            params![self.agent, message.sender.as_str(), message.id, message.digest],
+        )
+    }
+
+    fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code> {
+        let sql = "SELECT query FROM inbox WHERE agent = ? AND sender = ? AND id = ?
+                   ORDER BY at DESC LIMIT 1";
+        let parameters = params![self.agent, person.as_str(), message_id];
+        self.select(sql, parameters, |row| row.get::<_, Option<u32>>(0)).pop()?.map(Code)
+    }
+
+    fn is_unsent(&self, code: Code) -> bool {
+        let (first, last) = (About::Request(code).id(0), About::Request(code).id(u64::MAX));
+        self.exists(
+            "SELECT 1 FROM outbox WHERE agent = ? AND id BETWEEN ? AND ? LIMIT 1",
+            params![self.agent, first, last],
+        )
+    }
+
+    fn open_outside(&self, teams: &[&str]) -> Vec<Code> {
+        self.select(
+            "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL
+             AND team NOT IN (SELECT value FROM json_each(?))",
+            params![self.agent, serde_json::json!(teams).to_string()],
+            code,
+        )
+    }
+
+    fn thinking(&self) -> Vec<BareJid> {
+        let sql = "SELECT peer FROM conversations INDEXED BY conversations_thinking
+                   WHERE agent = ? AND thinking";
+        self.select(sql, [self.agent], jid)
+    }
+}
+
+impl Transaction for SqliteTransaction<'_> {
+    fn apply(&mut self, changes: &Changes, now: Timestamp) -> Result<(), StoreError> {
+        self.check_reads()?;
+        let agent = self.agent;
+        if let Some(Received { sender, id, digest }) = &changes.received {
+            self.execute(
+                "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, NULL)",
+                params![agent, sender.as_str(), id, digest, micros(now)],
+            )?;
+        }
+        for (sender, id, code) in &changes.replies {
+            self.execute(
+                "UPDATE inbox SET query = ? WHERE agent = ? AND sender = ? AND id = ?",
+                params![code.0, agent, sender.as_str(), id],
+            )?;
+        }
+        for (user, conversation) in &changes.conversations {
+            let thinking = conversation.activity == Activity::Thinking;
+            self.execute(
+                "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)",
+                params![
+                    agent,
+                    user.as_str(),
+                    thinking,
+                    conversation.wake_at().map(micros),
+                    json(conversation)?
+                ],
+            )?;
+        }
+        for (user, position, entry) in &changes.entries {
+            self.execute(
+                "INSERT INTO entries VALUES (?, ?, ?, ?)",
+                params![agent, user.as_str(), *position as i64, json(entry)?],
+            )?;
+        }
+        for (jid, person) in &changes.people {
+            self.execute(
+                "INSERT OR REPLACE INTO people VALUES (?, ?, ?)",
+                params![agent, jid.as_str(), json(person)?],
+            )?;
+        }
+        for query in changes.queries.values() {
+            self.save_query(query)?;
+        }
+        for step in &changes.history {
+            self.execute(
+                "INSERT INTO history VALUES ((SELECT id FROM queries WHERE code = ?), ?, ?, ?)",
+                params![
+                    step.query.0,
+                    micros(step.at),
+                    step.what,
+                    step.who.as_ref().map(|who| who.as_str())
+                ],
+            )?;
+        }
+        for (id, stanza) in &changes.outbox {
+            self.execute(
+                "INSERT INTO outbox (agent, id, stanza) VALUES (?, ?, ?)",
+                params![agent, id, stanza.as_str()],
+            )?;
+        }
+        Ok(())
+    }
+
+    fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry> {
+        let mut used = 0;
+        let mut entries = self.select_while(
+            "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ?
+             ORDER BY position DESC",
+            params![self.agent, conversation.user.as_str(), conversation.start as i64],
+            |row| {
+                used += row.get_ref(0)?.as_bytes()?.len().min(transcript::entry_limit(bytes));
+                (used <= bytes).then(|| record(row)).transpose()
+            },
+        );
+        entries.reverse();
+        entries
+    }
+
+    fn next_timer(&self) -> Option<(Timestamp, Timer)> {
+        let query = self.select(
+            "SELECT code, wake_at FROM queries WHERE agent = ? AND wake_at IS NOT NULL
+             ORDER BY wake_at LIMIT 1",
+            [self.agent],
+            |row| Ok((row.get(1)?, Timer::Query(code(row)?))),
+        );
+        let conversation = self.select(
+            "SELECT peer, wake_at FROM conversations WHERE agent = ? AND wake_at IS NOT NULL
+             ORDER BY wake_at LIMIT 1",
+            [self.agent],
+            |row| Ok((row.get::<_, i64>(1)?, Timer::Conversation(jid(row)?))),
+        );
+        let (at, timer) = query.into_iter().chain(conversation).min_by_key(|(at, _)| *at)?;
+        Some((Timestamp::from_microsecond(at).ok()?, timer))
+    }
+
+    fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)> {
+        let mut left = 0..limit;
+        self.select_while(
+            "SELECT ticket, stanza FROM outbox WHERE agent = ? AND ticket > ? ORDER BY ticket",
+            params![self.agent, after as i64],
+            |row| {
+                left.next()
+                    .map(|_| Ok((row.get::<_, i64>(0)? as u64, Xml::from_stored(row.get(1)?))))
+                    .transpose()
+            },
+        )
+    }
+
+    fn delivered(&mut self, up_to: u64) -> Result<(), StoreError> {
+        Ok(self.execute(
+            "DELETE FROM outbox WHERE agent = ? AND ticket <= ?",
+            [self.agent, up_to as i64],
+        )?)
+    }
+
+    fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError> {
+        Ok(self.execute(
+            "DELETE FROM inbox WHERE agent = ? AND at < ?",
+            [self.agent, micros(before)],
+        )?)
+    }
+
+    fn commit(self: Box<Self>) -> Result<(), StoreError> {
+        self.check_reads()?;
+        Ok(self.execute("COMMIT", [])?)
+    }
+}
+
+impl Drop for SqliteTransaction<'_> {
+    fn drop(&mut self) {
+        if !self.connection.is_autocommit() {
+            // If this fails too, the next `BEGIN` does, and is rolled back in its turn.
+            let _ = self.execute("ROLLBACK", []);
+        }
+    }
+}
+
+fn micros(time: Timestamp) -> i64 {
+    time.as_microsecond()
+}
+
+fn json(value: &impl Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
+}
+
+fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unreadable)
+}
+
+fn code(row: &Row) -> rusqlite::Result<Code> {
+    row.get(0).map(Code)
+}
+
+fn jid(row: &Row) -> rusqlite::Result<BareJid> {
+    row.get_ref(0)?.as_str()?.parse().map_err(unreadable)
+}

@@ -1,0 +1,163 @@
+//! What the model is shown, rendered from stored facts. Any run of entries renders as a valid
+//! request: each call is followed by its result, and people's answers appear only as results.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::prompt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Entry {
+    User(String),
+    Model(Turn),
+    Result {
+        /// The id of the call that this is the result of.
+        of: String,
+        text: String,
+        /// Stands in for that call if the talk has moved on since, or it has a result already.
+        repeat: Call,
+    },
+}
+
+/// One reply of the model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    /// Fields that some providers need sent back, such as `reasoning_content`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub id: String,
+    pub name: String,
+    /// JSON, as the model wrote it.
+    pub arguments: String,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
+}
+
+/// The most of a window that one entry may take.
+pub(crate) fn entry_limit(window_bytes: usize) -> usize {
+    window_bytes / 2
+}
+
+/// A message in the chat completions format.
+#[derive(Debug, Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub(crate) enum Message<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: Cow<'a, str>,
+    },
+    Assistant {
+        content: Option<Cow<'a, str>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<ToolCall<'a>>,
+        #[serde(flatten)]
+        extra: Option<&'a Map<String, Value>>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: Cow<'a, str>,
+    },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename = "function")]
+pub(crate) struct ToolCall<'a> {
+    id: &'a str,
+    function: Function<'a>,
+    #[serde(flatten)]
+    extra: &'a Map<String, Value>,
+}
+
+#[derive(Debug, Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+/// The newest part of a conversation, which fits the model's context.
+#[derive(Clone, Debug)]
+pub(crate) struct Window {
+    pub entries: Vec<Entry>,
+    /// The user's latest words, in case their entry has fallen out of the window.
+    pub words: String,
+    pub bytes: usize,
+}
+
+impl Window {
+    pub fn render<'a>(&'a self, system: &'a str) -> Vec<Message<'a>> {
+        let mut messages = vec![Message::System { content: system }];
+        let first_user = self.entries.iter().position(|entry| matches!(entry, Entry::User(_)));
+        if first_user.is_none() {
+            messages.push(Message::User { content: self.cut(&self.words) });
+        }
+        // Results that sit before the first user entry belong to a turn that no longer fits.
+        let entries = &self.entries[first_user.unwrap_or(0)..];
+        for group in entries.chunk_by(|_, next| matches!(next, Entry::Result { .. })) {
+            let mut results: Vec<_> = group.iter().filter_map(Entry::as_result).collect();
+            match group.first() {
+                Some(Entry::User(text)) => messages.push(Message::User { content: self.cut(text) }),
+                Some(Entry::Model(turn)) => {
+                    messages.push(Message::Assistant {
+                        content: (!turn.text.is_empty()).then(|| self.cut(&turn.text)),
+                        tool_calls: turn.calls.iter().map(|call| self.call(call)).collect(),
+                        extra: Some(&turn.extra),
+                    });
+                    for call in &turn.calls {
+                        let found = results.iter().position(|(of, ..)| *of == call.id);
+                        let text = found.map_or(prompt::WAITING, |at| results.remove(at).1);
+                        messages.push(self.result(call, text));
+                    }
+                }
+                _ => {}
+            }
+            for (_, text, repeat) in results {
+                let tool_calls = vec![self.call(repeat)];
+                messages.push(Message::Assistant { content: None, tool_calls, extra: None });
+                messages.push(self.result(repeat, text));
+            }
+        }
+        messages
+    }
+
+    fn call<'a>(&self, call: &'a Call) -> ToolCall<'a> {
+        let fits = call.arguments.len() <= entry_limit(self.bytes);
+        let arguments = if fits { &call.arguments } else { "{}" };
+        ToolCall {
+            id: &call.id,
+            function: Function { name: &call.name, arguments },
+            extra: &call.extra,
+        }
+    }
+
+    fn result<'a>(&self, call: &'a Call, text: &'a str) -> Message<'a> {
+        Message::Tool { tool_call_id: &call.id, content: self.cut(text) }
+    }
+
+    fn cut<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match text.floor_char_boundary(entry_limit(self.bytes)) {
+            end if end == text.len() => text.into(),
+            end => format!("{}\n{}", &text[..end], prompt::CUT).into(),
+        }
+    }
+}
+
+impl Entry {
+    fn as_result(&self) -> Option<(&str, &str, &Call)> {
+        match self {
+            Self::Result { of, text, repeat } => Some((of, text, repeat)),
+            _ => None,
+        }
+    }
+}
