@@ -115,12 +115,9 @@ pub fn push(payload: &impl Payload, console: &Jid, id: &str) -> Xml {
         .into()
 }
 
-/// The sender and the payload of a push.
-pub fn pushed<P: Payload>(stanza: &Element) -> Option<(Jid, P)> {
-    if stanza.name() != "message" || stanza.attr("type") != Some("headline") {
-        return None;
-    }
-    Some((stanza.attr("from")?.parse().ok()?, stanza.children().find_map(P::read)?))
+pub fn pushed<P: Payload>(stanza: &Element) -> Option<P> {
+    let is_push = stanza.name() == "message" && stanza.attr("type") == Some("headline");
+    stanza.children().filter(|_| is_push).find_map(P::read)
 }
 
 /// Presence sent straight to an agent, so that the server tells it when this console has gone.

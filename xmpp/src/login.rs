@@ -108,13 +108,12 @@ async fn secure(server: &Server, domain: &str) -> Result<TlsStream<TcpStream>, F
     let plain = BufReader::new(server.dial(domain).await?);
     // Read as a plain element: Openfire's first features do not pass the strict parser.
     let mut stream = open(plain, domain).await?.skip_features();
-    let no_tls = || Failure::GiveUp(LoginError::NoTls(domain.to_owned()));
     if !next(&mut stream, domain).await?.has_child("starttls", ns::TLS) {
-        return Err(no_tls());
+        return Err(Failure::GiveUp(LoginError::NoTls(domain.to_owned())));
     }
     stream.send(&starttls::Request).await?;
     if !next(&mut stream, domain).await?.is("proceed", ns::TLS) {
-        return Err(no_tls());
+        return Err(Failure::Retry(format!("the server cannot start TLS. Has it a certificate for {domain}?")));
     }
     let name = ServerName::try_from(domain.to_owned())
         .map_err(|_| Failure::GiveUp(LoginError::Domain(domain.to_owned())))?;

@@ -1,7 +1,11 @@
 //! Someone who was asked replies to a query. The first reply ends it; later ones are late answers,
 //! additions or corrections, or go unused. The writer is always told which.
 
-use handraise_xmpp::{Jid, card::{Outcome, Reply, Taken}, console::Declined};
+use handraise_xmpp::{
+    Jid,
+    card::{Outcome, Reply, Taken},
+    console::Declined,
+};
 
 use super::Desk;
 use crate::{
@@ -25,7 +29,9 @@ impl Desk<'_> {
         let (code, by) = (query.code, person.jid.clone());
         let earlier = || query.replies.iter().filter(|reply| reply.by == by);
         // A console may send an answer again long after the inbox has forgotten it.
-        if console.is_some() && earlier().any(|reply| reply.id == words.id && reply.text == words.text) {
+        if console.is_some()
+            && earlier().any(|reply| reply.id == words.id && reply.text == words.text)
+        {
             return;
         }
         if earlier().count() >= MAX_REPLIES_EACH {
@@ -71,7 +77,13 @@ impl Desk<'_> {
         }
     }
 
-    fn decline(&mut self, person: &mut Person, words: Words, console: Option<&Jid>, reason: String) {
+    fn decline(
+        &mut self,
+        person: &mut Person,
+        words: Words,
+        console: Option<&Jid>,
+        reason: String,
+    ) {
         match console.zip(words.id) {
             Some((console, id)) => self.push(&Declined { id, reason }, console),
             None => self.nudge(person, reason),

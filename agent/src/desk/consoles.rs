@@ -96,8 +96,11 @@ impl Desk<'_> {
         for query in self.changes.queries.values() {
             for Asked { person, .. } in &query.asked {
                 let viewer = self.person(person);
-                pushes
-                    .extend(viewer.subscribed(self.now).map(|at| (query.card(person, self.has_model), at.clone())));
+                pushes.extend(
+                    viewer
+                        .subscribed(self.now)
+                        .map(|at| (query.card(person, self.has_model), at.clone())),
+                );
             }
         }
         for (card, console) in pushes {

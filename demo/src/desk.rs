@@ -1,0 +1,110 @@
+//! The sample help desk: its folder, its three accounts and its config. What is in the folder is
+//! kept, so a second start has the same history, passwords and, if they are free, ports.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+use handraise_xmpp::{Account, BareJid};
+use toml::toml;
+
+use crate::{
+    child::free_port,
+    ejabberd::{Ejabberd, Options},
+    model::Model,
+};
+
+const DOMAIN: &str = "localhost";
+const TEAMS_AND_AGENT: &str = include_str!("desk.toml");
+
+pub struct Desk {
+    folder: PathBuf,
+    pub server: Options,
+    console_port: u16,
+    pub agent: Account,
+    /// A member of both teams.
+    pub expert: Account,
+    pub user: Account,
+    _lock: File,
+}
+
+impl Desk {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let cannot =
+            || format!("cannot use {} for the demo. Choose another with --dir", folder.display());
+        builder.recursive(true).create(folder).with_context(cannot)?;
+        let folder = folder.canonicalize()?;
+        let lock = File::create(folder.join("demo.lock")).with_context(cannot)?;
+        lock.try_lock().map_err(|_| {
+            anyhow!(
+                "a demo is already running in {}. Stop it, or choose another --dir.",
+                folder.display()
+            )
+        })?;
+        Ok(Self {
+            server: Options {
+                folder: folder.join("ejabberd"),
+                domain: DOMAIN.to_owned(),
+                port: port(&folder.join("xmpp.port"))?,
+                offline_quota: 10_000,
+            },
+            console_port: port(&folder.join("console.port"))?,
+            agent: account(&folder, "helpdesk")?,
+            expert: account(&folder, "expert")?,
+            user: account(&folder, "you")?,
+            folder,
+            _lock: lock,
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub async fn start_server(&self) -> Result<Ejabberd> {
+        let mut server = Ejabberd::start(self.server.clone()).await?;
+        for account in [&self.agent, &self.expert, &self.user] {
+            let name = account.jid.node().map_or("", |node| node.as_str());
+            server.register(name, secrecy::ExposeSecret::expose_secret(&account.password)).await?;
+        }
+        Ok(server)
+    }
+
+    /// Writes a config as an operator would, and returns its path.
+    pub fn write_config(&self, model: Option<&Model>) -> Result<PathBuf> {
+        let (server, listen) = (self.server.address(), format!("127.0.0.1:{}", self.console_port));
+        let mut config = toml! {
+            [xmpp]
+            server = server
+            ca_file = "ejabberd/ca.pem"
+
+            [web]
+            listen = listen
+        };
+        config.extend(model.map(|model| ("model".to_owned(), model.config.clone().into())));
+        let path = self.folder.join("handraise.toml");
+        let head = "# The demo writes this file anew at each start. Copy it to make it your own.";
+        fs::write(&path, format!("{head}\n\n{config}\n{TEAMS_AND_AGENT}"))?;
+        Ok(path)
+    }
+}
+
+fn port(file: &Path) -> Result<u16> {
+    let port = free_port(fs::read_to_string(file).ok().and_then(|text| text.parse().ok()))?;
+    fs::write(file, port.to_string())?;
+    Ok(port)
+}
+
+fn account(folder: &Path, name: &str) -> Result<Account> {
+    let file = folder.join(format!("{name}.password"));
+    if !file.exists() {
+        fs::write(&file, &handraise_xmpp::unique_id()[..12])?;
+    }
+    let password = fs::read_to_string(&file)?.trim().into();
+    Ok(Account { jid: BareJid::new(&format!("{name}@{DOMAIN}"))?, password })
+}

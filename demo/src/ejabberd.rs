@@ -1,0 +1,159 @@
+//! An ejabberd of our own on a loopback port, with its own certificate and accounts. Erlang is
+//! started directly, which works for any user and opens no other port.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::Child,
+    sync::mpsc,
+    time::timeout,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::child;
+
+const CONFIG: &str = include_str!("ejabberd.yml");
+/// Registers an account for each line of standard input, and stops the server at its end.
+const CONTROL: &str = include_str!("control.erl");
+const RESPONSE_TIME: Duration = Duration::from_secs(90);
+
+#[derive(Clone)]
+pub struct Options {
+    /// Holds the server's config, certificate, database and log.
+    pub folder: PathBuf,
+    pub domain: String,
+    pub port: u16,
+    /// How many messages wait for an account that is offline before more are bounced.
+    pub offline_quota: u32,
+}
+
+impl Options {
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.join("ca.pem")
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+}
+
+pub struct Ejabberd {
+    options: Options,
+    process: Child,
+    responses: mpsc::Receiver<String>,
+    _reader: AbortOnDropHandle<()>,
+}
+
+/// The folder that holds ejabberd's Erlang libraries, or what to install.
+pub fn installed() -> Result<PathBuf> {
+    let children = |folder: &Path| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    };
+    let holds_ejabberd = |folder: &PathBuf| {
+        children(folder).any(|library| library.join("ebin/ejabberd.app").is_file())
+    };
+    let candidates = std::env::var_os("ERL_LIBS").map(PathBuf::from).into_iter();
+    let usual = ["/usr/lib", "/usr/lib64/erlang/lib", "/usr/local/lib"].map(PathBuf::from);
+    let libraries =
+        candidates.chain(usual).chain(children(Path::new("/usr/lib"))).find(holds_ejabberd);
+    libraries.filter(|_| child::on_path("erl").is_some()).context(
+        "the demo needs ejabberd and Erlang's `erl`, and did not find them. On Debian or Ubuntu: \
+         sudo apt-get install ejabberd. Elsewhere, install both and set ERL_LIBS to the folder \
+         that holds ejabberd's libraries.",
+    )
+}
+
+impl Ejabberd {
+    pub async fn start(options: Options) -> Result<Self> {
+        let libraries = installed()?;
+        let folder = &options.folder;
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        if !options.ca_file().exists() {
+            write_certificates(&options)?;
+        }
+        let config = CONFIG
+            .replace("@DOMAIN@", &options.domain)
+            .replace("@PORT@", &options.port.to_string())
+            .replace("@OFFLINE_QUOTA@", &options.offline_quota.to_string());
+        fs::write(folder.join("ejabberd.yml"), config)?;
+
+        let mut erl = child::command("erl");
+        erl.current_dir(folder)
+            .env("HOME", ".")
+            .env("ERL_LIBS", libraries)
+            .env("EJABBERD_CONFIG_PATH", "ejabberd.yml")
+            .env("EJABBERD_LOG_PATH", "ejabberd.log")
+            .env("ERL_CRASH_DUMP_SECONDS", "0")
+            // Idle schedulers would otherwise spin, on cores that the model needs.
+            .args(["+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none", "-noshell"])
+            .args(["-mnesia", "dir", "\"spool\"", "-s", "ejabberd", "-eval", CONTROL])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut process = child::tethered(&mut erl).context("cannot start Erlang")?;
+        let mut lines =
+            BufReader::new(process.stdout.take().context("Erlang has no output")?).split(b'\n');
+        let (respond, responses) = mpsc::channel(1);
+        // Its log goes there too, and must be read for as long as it runs.
+        let reader = tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_segment().await {
+                if let Some(response) = line.strip_prefix(b"handraise: ") {
+                    let _ = respond.send(String::from_utf8_lossy(response).into_owned()).await;
+                }
+            }
+        });
+        let mut server =
+            Self { options, process, responses, _reader: AbortOnDropHandle::new(reader) };
+        server.expect_ok().await?;
+        Ok(server)
+    }
+
+    /// Makes the account, or sets its password. Neither may hold a space.
+    pub async fn register(&mut self, name: &str, password: &str) -> Result<()> {
+        let input = self.process.stdin.as_mut().context("ejabberd is stopping")?;
+        input.write_all(format!("{name} {} {password}\n", self.options.domain).as_bytes()).await?;
+        self.expect_ok().await.with_context(|| format!("cannot register {name}"))
+    }
+
+    async fn expect_ok(&mut self) -> Result<()> {
+        let Ok(Some(response)) = timeout(RESPONSE_TIME, self.responses.recv()).await else {
+            bail!(
+                "ejabberd is not running. See {}.",
+                self.options.folder.join("ejabberd.log").display()
+            );
+        };
+        ensure!(response == "ok", "ejabberd says {response}");
+        Ok(())
+    }
+
+    pub async fn stop(self) {
+        child::release(self.process).await;
+    }
+}
+
+/// A CA and a certificate signed by it, since rustls refuses one that is its own CA.
+/// The CA's key is thrown away, so trusting the CA trusts nothing but this server.
+fn write_certificates(options: &Options) -> Result<()> {
+    let mut authority = CertificateParams::default();
+    // ejabberd sets a timer for the expiry, and rcgen's default is too far off for one.
+    authority.not_after = rcgen::date_time_ymd(2099, 1, 1);
+    authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    authority.distinguished_name.push(DnType::CommonName, "Handraise demo CA");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+    let mut server = CertificateParams::new([options.domain.clone()])?;
+    server.distinguished_name.push(DnType::CommonName, &options.domain);
+    server.not_after = rcgen::date_time_ymd(2099, 1, 1);
+    server.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    let chain = [server.signed_by(&key, &authority)?.pem(), authority.pem(), key.serialize_pem()];
+    fs::write(options.folder.join("server.pem"), chain.concat())?;
+    Ok(fs::write(options.ca_file(), authority.pem())?)
+}

@@ -1,0 +1,43 @@
+//! The page's files, embedded in the binary.
+
+use axum::{
+    http::{StatusCode, Uri, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../page/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = embed![
+    "index.html",
+    "icon.svg",
+    "style.css",
+    "app.js",
+    "answers.js",
+    "attention.js",
+    "detail.js",
+    "dom.js",
+    "gateway.js",
+    "queue.js",
+    "sign-in.js",
+    "state.js",
+    "words.js",
+];
+
+pub(crate) async fn serve(uri: Uri) -> Response {
+    let wanted = match uri.path().trim_start_matches('/') {
+        "" => "index.html",
+        name => name,
+    };
+    let Some((name, content)) = FILES.iter().find(|(name, _)| *name == wanted) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, kind)], *content).into_response()
+}

@@ -1,0 +1,276 @@
+//! One open page: its WebSocket on one side, and an XMPP connection as the expert on the other.
+//! Only what comes from a configured agent's own resource is passed to the page.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use axum::extract::ws::{Message, WebSocket};
+use handraise_xmpp::{
+    AGENT_RESOURCE, Element, Jid, MAX_TEXT,
+    card::Card,
+    console::{self, Declined, Page, Payload, Request, Subscribed},
+    incoming::Incoming,
+    iq::Response,
+    link::{Event, Link, Role},
+    outgoing, text,
+};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
+
+use crate::{
+    Gateway,
+    sessions::Session,
+    wire::{Action, AgentStatus, FromPage, ToPage},
+};
+
+const TICK: Duration = Duration::from_secs(2);
+const RENEW_EVERY: Duration = Duration::from_secs(15);
+/// An agent that takes longer than this to respond is shown as offline, and asked again.
+const PATIENCE: Duration = Duration::from_secs(6);
+const WRITE_TIME: Duration = Duration::from_secs(30);
+const MAX_ID: usize = 64;
+/// Above this, a server would close the connection rather than pass the answer on.
+const MAX_STANZA_TEXT: usize = 200 * 1024;
+
+/// The page has gone, or is to be sent away.
+struct Closed;
+
+struct Tab {
+    session: Session,
+    socket: WebSocket,
+    link: Link,
+    online: bool,
+    agents: Vec<Agent>,
+}
+
+struct Agent {
+    jid: Jid,
+    status: AgentStatus,
+    /// Whether the page has all open queries, with no push missed since.
+    listed: bool,
+    /// When to subscribe next, and whether the last request is still unanswered.
+    next_request: Instant,
+    awaited: bool,
+}
+
+pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: WebSocket) {
+    let Some(_permit) = session.open_tab() else {
+        let _ = write(&mut socket, &ToPage::TooManyTabs).await;
+        return;
+    };
+    let agents = gateway.settings.agents.iter().filter_map(|jid| {
+        Some(Agent {
+            jid: jid.with_resource_str(AGENT_RESOURCE).ok()?.into(),
+            status: AgentStatus::Connecting,
+            listed: false,
+            next_request: Instant::now(),
+            awaited: false,
+        })
+    });
+    let link = Link::open(gateway.settings.server.clone(), session.account.clone(), Role::Console);
+    let mut tab = Tab { session, socket, link, online: false, agents: agents.collect() };
+    let ended = tab.session.ended.clone();
+    ended.run_until_cancelled(gateway.closing.run_until_cancelled(tab.serve(&gateway))).await;
+    drop(tab.socket);
+    tab.link.close().await;
+}
+
+async fn write(socket: &mut WebSocket, message: &ToPage) -> Result<(), Closed> {
+    let json = serde_json::to_string(message).map_err(|_| Closed)?;
+    timeout(WRITE_TIME, socket.send(Message::text(json)))
+        .await
+        .map_err(|_| Closed)?
+        .map_err(|_| Closed)
+}
+
+impl Tab {
+    async fn serve(&mut self, gateway: &Gateway) -> Result<(), Closed> {
+        for index in 0..self.agents.len() {
+            self.set_status(index, AgentStatus::Connecting).await?;
+        }
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                event = self.link.next() => match event {
+                    Ok(event) => self.on_link(event).await?,
+                    Err(error) => {
+                        tracing::warn!("signed {} out: {error}", self.session.account.jid);
+                        gateway.sessions.end_all_of(&self.session.account.jid);
+                        return Err(Closed);
+                    }
+                },
+                message = self.socket.recv() => match message {
+                    Some(Ok(Message::Text(json))) => self.on_page(serde_json::from_str(&json).map_err(|_| Closed)?).await?,
+                    Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
+                    _ => return Err(Closed),
+                },
+                _ = ticks.tick() => {
+                    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                    self.tell(ToPage::Pulse { now_ms: now.as_secs_f64() * 1000.0 }).await?;
+                    self.subscribe().await?;
+                }
+                () = sleep_until(self.session.until) => return Err(Closed),
+            }
+        }
+    }
+
+    async fn tell(&mut self, message: ToPage) -> Result<(), Closed> {
+        write(&mut self.socket, &message).await
+    }
+
+    async fn request(&mut self, index: usize, request: Request) {
+        let id = if request == Request::Subscribe { "subscribe" } else { "other" };
+        let id = format!("{id}-{}", handraise_xmpp::unique_id());
+        self.link.send(request.to(&self.agents[index].jid, &id), None).await;
+    }
+
+    async fn set_status(&mut self, index: usize, status: AgentStatus) -> Result<(), Closed> {
+        let agent = &mut self.agents[index];
+        agent.status = status;
+        agent.listed &= status == AgentStatus::Online;
+        let agent = agent.jid.to_bare().to_string();
+        self.tell(ToPage::Agent { agent, status }).await
+    }
+
+    /// Starts or renews each subscription that is due.
+    async fn subscribe(&mut self) -> Result<(), Closed> {
+        for index in 0..self.agents.len() {
+            let agent = &mut self.agents[index];
+            if !self.online || agent.next_request > Instant::now() {
+                continue;
+            }
+            agent.next_request = Instant::now() + PATIENCE;
+            if std::mem::replace(&mut agent.awaited, true) {
+                self.set_status(index, AgentStatus::Offline).await?;
+            }
+            self.request(index, Request::Subscribe).await;
+        }
+        Ok(())
+    }
+
+    async fn on_link(&mut self, event: Event) -> Result<(), Closed> {
+        match event {
+            Event::Online | Event::Offline(_) => {
+                self.online = matches!(event, Event::Online);
+                for agent in &mut self.agents {
+                    (agent.listed, agent.awaited, agent.next_request) =
+                        (false, false, Instant::now());
+                }
+                self.tell(ToPage::Link { online: self.online }).await?;
+                self.subscribe().await
+            }
+            Event::Stanza(stanza, receipt) => {
+                self.link.handled(receipt);
+                self.on_stanza(&stanza).await
+            }
+            Event::Delivered(_) => Ok(()),
+        }
+    }
+
+    async fn on_stanza(&mut self, stanza: &Element) -> Result<(), Closed> {
+        if let Some(Incoming::Bounce { from, id, condition }) =
+            Incoming::read(stanza, &self.session.account.jid)
+            && self.agents.iter().any(|agent| agent.jid.to_bare() == from)
+        {
+            let reason = format!(
+                "The server could not deliver this to the agent ({condition}). Try again later."
+            );
+            return self.tell(ToPage::Declined { id, reason }).await;
+        }
+        let from = stanza.attr("from").and_then(|from| from.parse::<Jid>().ok());
+        let Some(index) = self.agents.iter().position(|agent| Some(&agent.jid) == from.as_ref())
+        else {
+            return Ok(());
+        };
+        let agent = self.agents[index].jid.to_bare().to_string();
+        if let Some(card) = console::pushed::<Card>(stanza) {
+            self.tell(ToPage::Cards { agent, cards: vec![card] }).await
+        } else if let Some(Declined { id, reason }) = console::pushed(stanza) {
+            self.tell(ToPage::Declined { id, reason }).await
+        } else if let Some(response) = Response::read(stanza) {
+            match response.result {
+                result if response.id.starts_with("subscribe") => {
+                    self.on_subscribed(index, result).await
+                }
+                Ok(Some(payload)) if let Some(page) = Page::read(payload) => {
+                    self.on_page_of_cards(index, agent, page).await
+                }
+                _ => Ok(()),
+            }
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn on_subscribed(
+        &mut self,
+        index: usize,
+        result: Result<Option<&Element>, String>,
+    ) -> Result<(), Closed> {
+        let subscribed = result.as_ref().ok().and_then(|payload| Subscribed::read((*payload)?));
+        let (status, pause) = match (&subscribed, result) {
+            (Some(_), _) => (AgentStatus::Online, RENEW_EVERY),
+            (_, Err(condition)) if condition == "forbidden" => (AgentStatus::Refused, RENEW_EVERY),
+            _ => (AgentStatus::Offline, Duration::ZERO),
+        };
+        let agent = &mut self.agents[index];
+        (agent.awaited, agent.next_request) = (false, Instant::now() + pause);
+        if subscribed.is_some_and(|subscribed| !(subscribed.renewed && agent.listed)) {
+            agent.listed = false;
+            self.link.send(console::announce(&agent.jid), None).await;
+            self.request(index, Request::List { after: None }).await;
+        }
+        if self.agents[index].status == status {
+            Ok(())
+        } else {
+            self.set_status(index, status).await
+        }
+    }
+
+    async fn on_page_of_cards(
+        &mut self,
+        index: usize,
+        agent: String,
+        page: Page,
+    ) -> Result<(), Closed> {
+        let more_are_open =
+            page.next.is_some() && page.cards.last().is_some_and(|card| card.end.is_none());
+        self.tell(ToPage::Cards { agent: agent.clone(), cards: page.cards }).await?;
+        if more_are_open {
+            self.request(index, Request::List { after: page.next }).await;
+            return Ok(());
+        }
+        self.agents[index].listed = true;
+        self.tell(ToPage::Listed { agent, older: page.next }).await
+    }
+
+    /// While the link is down nothing is queued: the page sends its answers again when it is back.
+    async fn on_page(&mut self, FromPage { agent, action }: FromPage) -> Result<(), Closed> {
+        let index = self.agents.iter().position(|known| known.jid.to_bare() == agent);
+        match (index, action) {
+            (_, Action::Answer { id, .. }) if id.len() > MAX_ID => return Err(Closed),
+            (None, Action::Answer { id, .. }) => {
+                let reason = "This console no longer serves that agent.".to_owned();
+                self.tell(ToPage::Declined { id, reason }).await?;
+            }
+            (_, Action::Answer { id, text, .. })
+                if text.len() > MAX_TEXT || text::size(&text) > MAX_STANZA_TEXT =>
+            {
+                let reason = "This answer is over 64 KiB. Please shorten it.".to_owned();
+                self.tell(ToPage::Declined { id, reason }).await?;
+            }
+            _ if !self.online => {}
+            (Some(_), Action::Answer { code, id, text, private }) => {
+                self.link.send(outgoing::answer(&agent, &id, code, &text, private), None).await;
+            }
+            (Some(index), Action::Seen { code }) => self.request(index, Request::Seen(code)).await,
+            (Some(index), Action::Older { after }) if after.len() <= MAX_ID => {
+                self.request(index, Request::List { after: Some(after) }).await;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Limits failed sign-ins, for each account and each client address. An attempt is counted before
+//! it is made, so that many at once gain nothing.
+
+use std::{collections::HashMap, net::IpAddr, sync::Mutex, time::Duration};
+
+use handraise_xmpp::BareJid;
+use tokio::time::Instant;
+
+use crate::sessions::lock;
+
+const WINDOW: Duration = Duration::from_secs(5 * 60);
+const FOR_AN_ACCOUNT: u32 = 5;
+const FOR_AN_ADDRESS: u32 = 15;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Account(BareJid),
+    Address(IpAddr),
+}
+
+#[derive(Default)]
+pub(crate) struct Throttle {
+    /// When each count lapses, and the count.
+    attempts: Mutex<HashMap<Key, (Instant, u32)>>,
+}
+
+fn limits(jid: &BareJid, address: IpAddr) -> [(Key, u32); 2] {
+    [(Key::Account(jid.clone()), FOR_AN_ACCOUNT), (Key::Address(address), FOR_AN_ADDRESS)]
+}
+
+impl Throttle {
+    /// Counts an attempt, or says how long to wait.
+    pub fn attempt(&self, jid: &BareJid, address: IpAddr, now: Instant) -> Result<(), Duration> {
+        let mut attempts = lock(&self.attempts);
+        attempts.retain(|_, (lapses, _)| *lapses > now);
+        let limits = limits(jid, address);
+        let waits = limits
+            .iter()
+            .filter_map(|(key, limit)| attempts.get(key).filter(|(_, count)| count >= limit));
+        if let Some((lapses, _)) = waits.max() {
+            return Err(*lapses - now);
+        }
+        for (key, _) in limits {
+            attempts.entry(key).or_insert((now + WINDOW, 0)).1 += 1;
+        }
+        Ok(())
+    }
+
+    /// Takes back an attempt whose password was not refused.
+    pub fn forgive(&self, jid: &BareJid, address: IpAddr) {
+        for (key, _) in limits(jid, address) {
+            lock(&self.attempts)
+                .entry(key)
+                .and_modify(|(_, count)| *count = count.saturating_sub(1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guessing_across_accounts_is_stopped_until_the_window_has_passed() {
+        let (throttle, now, address) =
+            (Throttle::default(), Instant::now(), IpAddr::from([127, 0, 0, 1]));
+        let attempt = |n: u32, at| {
+            throttle.attempt(&format!("u{n}@example.org").parse().unwrap(), address, at)
+        };
+        assert!((0..FOR_AN_ADDRESS).all(|n| attempt(n, now).is_ok()));
+        assert_eq!(attempt(99, now), Err(WINDOW));
+        assert_eq!(attempt(99, now + WINDOW), Ok(()));
+    }
+}

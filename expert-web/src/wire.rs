@@ -1,0 +1,127 @@
+//! The JSON between the page and the gateway. The page's types are generated from these.
+
+use handraise_xmpp::{BareJid, Code, card::Card};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(untagged)]
+pub(crate) enum SignIn {
+    Password {
+        jid: String,
+        #[cfg_attr(test, ts(type = "string"))]
+        password: SecretString,
+    },
+    Invite {
+        invite: String,
+    },
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(crate) struct FromPage {
+    #[cfg_attr(test, ts(type = "string"))]
+    pub agent: BareJid,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Action {
+    /// The page makes the id, and keeps it when it sends the answer again.
+    Answer {
+        #[cfg_attr(test, ts(type = "string"))]
+        code: Code,
+        id: String,
+        text: String,
+        private: bool,
+    },
+    Seen {
+        #[cfg_attr(test, ts(type = "string"))]
+        code: Code,
+    },
+    Older {
+        after: String,
+    },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum ToPage {
+    /// Sent now and then, so that the page can tell a dead connection and correct its clock.
+    Pulse {
+        now_ms: f64,
+    },
+    /// Whether the gateway is connected to the XMPP server.
+    Link {
+        online: bool,
+    },
+    Agent {
+        agent: String,
+        status: AgentStatus,
+    },
+    Cards {
+        agent: String,
+        cards: Vec<Card>,
+    },
+    /// All open queries have been sent. `older` leads to more ended ones.
+    Listed {
+        agent: String,
+        older: Option<String>,
+    },
+    Declined {
+        id: String,
+        reason: String,
+    },
+    TooManyTabs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AgentStatus {
+    Connecting,
+    Online,
+    Offline,
+    /// It does not know this person.
+    Refused,
+}
+
+#[cfg(test)]
+mod tests {
+    use handraise_xmpp::card::*;
+    use ts_rs::TS;
+
+    use super::*;
+
+    #[test]
+    fn the_pages_types_are_those_of_the_gateway() {
+        let config = ts_rs::Config::default();
+        let declarations = [
+            SignIn::decl(&config),
+            FromPage::decl(&config),
+            ToPage::decl(&config),
+            AgentStatus::decl(&config),
+            Card::decl(&config),
+            Urgency::decl(&config),
+            Relay::decl(&config),
+            End::decl(&config),
+            Withdrawal::decl(&config),
+            Reply::decl(&config),
+            Taken::decl(&config),
+        ];
+        let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
+        let types = declarations
+            .iter()
+            .fold(head.to_owned(), |types, next| format!("{types}\nexport {next}\n"));
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/page/wire.d.ts");
+        if std::env::var_os("UPDATE_TYPES").is_some() {
+            std::fs::write(path, &types).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), types, "{head}");
+    }
+}

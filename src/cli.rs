@@ -1,0 +1,106 @@
+//! The command line.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use clap::{Args, Parser, Subcommand};
+use handraise_xmpp::{BareJid, parse_account};
+
+use crate::config::{Config, Mistake};
+
+/// LLM agents that live on an XMPP server and raise their hand when they need a person.
+#[derive(Parser)]
+#[command(name = "handraise", version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub config: ConfigFlag,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run every agent in the config, and the console if it has a [web] section
+    Run,
+    /// Run the experts' console alone
+    Web(Web),
+    /// Chat with an agent: interactively on a terminal, or line by line from a pipe
+    Chat(Chat),
+    /// Try everything on a private ejabberd
+    Demo(Demo),
+}
+
+#[derive(Args)]
+pub struct ConfigFlag {
+    /// The config file [default: handraise.toml]
+    #[arg(long = "config", short = 'c', global = true, value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+impl ConfigFlag {
+    const DEFAULT: &str = "handraise.toml";
+
+    pub fn load(&self) -> Result<Config, Mistake> {
+        Config::load(self.file.as_deref().unwrap_or(Self::DEFAULT.as_ref()))
+    }
+
+    /// For commands whose flags can do instead of a config.
+    pub fn load_if_any(&self) -> Result<Option<Config>, Mistake> {
+        (self.file.is_some() || Path::new(Self::DEFAULT).exists()).then(|| self.load()).transpose()
+    }
+}
+
+#[derive(Args, Default)]
+pub struct ServerFlags {
+    /// The XMPP server [default: the config's, or else DNS for the address's domain]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub server: Option<String>,
+    /// A CA certificate to trust beside the system's
+    #[arg(long, value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Web {
+    /// An agent whose queries to show, in place of the config's; may be repeated
+    #[arg(long = "agent", value_name = "JID", value_parser = parse_account)]
+    pub agents: Vec<BareJid>,
+    /// Where to serve the page [default: the config's, or else 127.0.0.1:8080]
+    #[arg(long, value_name = "IP:PORT")]
+    pub listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub server: ServerFlags,
+}
+
+#[derive(Args)]
+pub struct Chat {
+    /// Your address
+    #[arg(long, value_parser = parse_account)]
+    pub jid: BareJid,
+    /// The agent's address
+    #[arg(long, value_name = "AGENT", value_parser = parse_account)]
+    pub to: BareJid,
+    /// The variable that holds your password [default: HANDRAISE_PASSWORD, or else a prompt]
+    #[arg(long, value_name = "NAME")]
+    pub password_env: Option<String>,
+    /// The file that holds your password
+    #[arg(long, value_name = "FILE", conflicts_with = "password_env")]
+    pub password_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub server: ServerFlags,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Use no model, so that questions go straight to people
+    #[arg(long)]
+    pub no_model: bool,
+    /// Play one consultation with canned lines for the user and the expert, and exit
+    #[arg(long)]
+    pub tour: bool,
+    /// Where the demo keeps its history and its model [default: ~/.local/share/handraise/demo]
+    #[arg(long, value_name = "FOLDER")]
+    pub dir: Option<PathBuf>,
+}

@@ -1,0 +1,151 @@
+//! `handraise demo`: a private ejabberd, the sample desk, its console and a chat, started together
+//! and stopped together.
+
+mod tour;
+
+use std::{
+    env,
+    fs::File,
+    io::{self, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use handraise_chat_client::{Chat, Client};
+use handraise_demo::{
+    desk::Desk,
+    ejabberd,
+    model::{self, Model},
+};
+use handraise_expert_web::Console;
+use secrecy::ExposeSecret;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::{chat, cli, config::Config, log, serve};
+
+pub async fn run(options: cli::Demo, stop: CancellationToken) -> Result<()> {
+    ejabberd::installed()?;
+    let desk = Desk::open(&folder(&options)?)?;
+    log::to_file(File::create(desk.folder().join("handraise.log"))?);
+    let Some(model) = stop.run_until_cancelled(choose_model(&options, &desk)).await else {
+        return Ok(());
+    };
+    match &model {
+        Some(model) => println!("Model: {}.", model.description),
+        None => println!("Model: none. Questions go straight to people."),
+    }
+    let result = async {
+        println!("Starting a private ejabberd…");
+        let server = desk.start_server().await?;
+        let result = run_desk(&options, &desk, model.as_ref(), stop).await;
+        server.stop().await;
+        result
+    };
+    let result = result.await;
+    if let Some(model) = model {
+        model.stop().await;
+    }
+    result
+}
+
+fn folder(options: &cli::Demo) -> Result<PathBuf> {
+    let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
+    let default = data.map(|data| data.join("handraise/demo"));
+    options.dir.clone().or(default).context("there is no home folder. Choose a folder with --dir")
+}
+
+async fn choose_model(options: &cli::Demo, desk: &Desk) -> Option<Model> {
+    if options.no_model {
+        return None;
+    }
+    let found = find_model(desk).await;
+    found.inspect_err(|error| println!("Setting up a model failed: {error:#}")).ok()?
+}
+
+async fn find_model(desk: &Desk) -> Result<Option<Model>> {
+    if let Some(model) = model::from_environment().await? {
+        return Ok(Some(model));
+    }
+    if let Some(model) = model::on_running_ollama().await {
+        return Ok(Some(model));
+    }
+    if !model::is_small_ready(desk.folder()) {
+        println!("There is no OPENAI_API_KEY, and no Ollama with a model that calls tools.");
+        println!("The demo can set up a small model, once. {}", model::SET_UP_COSTS);
+        if chat::on_terminal() && !confirm("Set it up?").await? {
+            return Ok(None);
+        }
+    }
+    model::small(desk.folder()).await.map(Some)
+}
+
+async fn confirm(question: &str) -> Result<bool> {
+    print!("{question} [Y/n] ");
+    io::stdout().flush()?;
+    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?.transpose()?;
+    Ok(line.is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "" | "y" | "yes")))
+}
+
+async fn run_desk(
+    options: &cli::Demo,
+    desk: &Desk,
+    model: Option<&Model>,
+    stop: CancellationToken,
+) -> Result<()> {
+    let config = Config::load(&desk.write_config(model)?)?;
+    let agents = config.agents()?;
+    let server = agents.server.clone();
+    let console = Console::bind(config.console(server.clone())).await?;
+    let link = console.invite(desk.expert.clone());
+    let (online, is_online) = oneshot::channel();
+    let served = serve::together(agents, Some(console), stop.clone(), || _ = online.send(()));
+
+    let played = async {
+        let _stops_desk = stop.drop_guard_ref();
+        if is_online.await.is_err() {
+            return Ok(());
+        }
+        let as_user =
+            || Chat::new(Client::open(server.clone(), desk.user.clone()), desk.agent.jid.clone());
+        if options.tour {
+            return tour::play(as_user(), Client::open(server.clone(), desk.expert.clone()), &stop)
+                .await;
+        }
+        print_welcome(desk, &link);
+        if chat::on_terminal() {
+            return chat::talk(as_user(), &stop).await;
+        }
+        println!("Serving until stopped.");
+        stop.cancelled().await;
+        Ok(())
+    };
+    let (served, played) = tokio::join!(served, played);
+    served.and(played)
+}
+
+fn print_welcome(desk: &Desk, link: &str) {
+    println!(
+        "
+Be the expert. This link signs you in for the sales and the tech team:
+  {link}
+
+Be the user, in `handraise chat` or any XMPP client, and write to {agent}:
+  account   {user}
+  password  {password}
+  server    {server}
+  its CA    {ca_file}
+
+The config, history and log are in {folder}
+Try asking: {question}
+",
+        agent = desk.agent.jid,
+        user = desk.user.jid,
+        password = desk.user.password.expose_secret(),
+        server = desk.server.address(),
+        ca_file = desk.server.ca_file().display(),
+        folder = desk.folder().display(),
+        question = tour::QUESTION,
+    );
+}

@@ -1,0 +1,62 @@
+//! One consultation, unattended. The user's and the expert's lines are canned; the agent's are not.
+
+use anyhow::{Result, bail};
+use handraise_chat_client::{Chat, Client, Heard, Update};
+use handraise_xmpp::incoming::Incoming;
+use tokio_util::sync::CancellationToken;
+
+pub const QUESTION: &str = "Is the VPN down right now?";
+/// Said in turn until someone is asked. The second picks a team when there is no model.
+const USER_LINES: [&str; 3] =
+    [QUESTION, "tech", "Please ask the tech team whether the VPN is down."];
+const ANSWER: &str = "Yes, the VPN is down for maintenance until 14:00.";
+
+pub async fn play(mut user: Chat, mut expert: Client, stop: &CancellationToken) -> Result<()> {
+    println!("\nThe user's and the expert's lines are canned. All that the agent says is live.\n");
+    let played = stop.run_until_cancelled(consult(&mut user, &mut expert)).await;
+    tokio::join!(user.close(), expert.close());
+    played.unwrap_or(Ok(()))
+}
+
+async fn consult(user: &mut Chat, expert: &mut Client) -> Result<()> {
+    // What an earlier run left behind is no part of the tour.
+    user.say("/new").await?;
+    while user.awaits_agent() {
+        user.update().await?;
+    }
+    while !matches!(expert.hear().await?, Heard::Online) {}
+
+    for line in USER_LINES {
+        print("user (canned)", line);
+        user.say(line).await?;
+        let mut consulted = false;
+        while user.awaits_agent() || user.awaits_people() {
+            tokio::select! {
+                biased;
+                update = user.update() => if let Update::Said { text, .. } = update? {
+                    print("agent, to the user", &text);
+                },
+                heard = expert.hear(), if user.awaits_people() => consulted |= answer(expert, heard?).await,
+            }
+        }
+        if consulted {
+            return Ok(());
+        }
+    }
+    bail!("the model asked nobody. Try another model, or --no-model.")
+}
+
+/// Returns whether there was a query to answer.
+async fn answer(expert: &Client, heard: Heard) -> bool {
+    let Heard::Stanza(_, Some(Incoming::Message(message))) = heard else { return false };
+    let Some(code) = message.agent.and_then(|agent| agent.query) else { return false };
+    let line = format!("{code} {ANSWER}");
+    print("agent, to the expert", &message.body);
+    print("expert (canned)", &line);
+    expert.say(&message.from.into_bare(), &line).await;
+    true
+}
+
+fn print(speaker: &str, text: &str) {
+    println!("{speaker}:\n  {}\n", text.replace('\n', "\n  "));
+}
