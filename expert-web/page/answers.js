@@ -1,0 +1,74 @@
+// Drafts, and answers on their way. Both are kept in the browser, so neither a reload nor a lost
+// connection loses one. An answer counts as sent only once its id is on the agent's card.
+
+import { send } from "./gateway.js";
+import { changed, state } from "./state.js";
+
+/** @import { Query } from "./state.js" */
+/** @typedef {{text: string, private: boolean, problem?: string}} Draft */
+/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean}} Pending */
+
+/** @param {"draft" | "pending"} kind */
+const prefix = (kind) => `handraise ${state.me} ${kind} `;
+
+/**
+ * @param {string} key
+ * @returns {Draft}
+ */
+export function draftOf(key) {
+  return JSON.parse(localStorage.getItem(prefix("draft") + key) ?? "null") ?? { text: "", private: false };
+}
+
+/**
+ * @param {string} key
+ * @param {Draft} draft
+ */
+export function keepDraft(key, draft) {
+  if (draft.text || draft.private) localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
+  else localStorage.removeItem(prefix("draft") + key);
+  changed();
+}
+
+/**
+ * In the order that they were written, since ids start with the time.
+ * @returns {Pending[]}
+ */
+export function pendingAnswers() {
+  const names = Object.keys(localStorage).filter((name) => name.startsWith(prefix("pending")));
+  return names.sort().flatMap((name) => JSON.parse(localStorage.getItem(name) ?? "[]"));
+}
+
+/** @param {Query} query */
+export function sendDraft({ key, agent, code }) {
+  const draft = draftOf(key);
+  if (!draft.text.trim()) return;
+  const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
+  const pending = { agent, code, id, text: draft.text.trim(), private: draft.private };
+  localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
+  keepDraft(key, { text: "", private: draft.private });
+  send({ type: "answer", ...pending });
+}
+
+/** The agent acts once on an id, however often it is sent. */
+export function sendPendingAgain() {
+  for (const pending of pendingAnswers()) send({ type: "answer", ...pending });
+}
+
+/** @param {string | null} id */
+export function confirm(id) {
+  localStorage.removeItem(prefix("pending") + id);
+}
+
+/**
+ * Puts an answer that was not taken back into its draft.
+ * @param {string} id
+ * @param {string} problem
+ */
+export function takeBack(id, problem) {
+  const pending = pendingAnswers().find((answer) => answer.id === id);
+  if (!pending) return;
+  const key = `${pending.agent}/${pending.code}`;
+  const text = `${pending.text}\n${draftOf(key).text}`.trim();
+  keepDraft(key, { text, private: pending.private, problem });
+  confirm(id);
+}

@@ -1,0 +1,43 @@
+// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web
+
+export type SignIn = { jid: string, password: string, } | { invite: string, };
+
+export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, } | { "type": "seen", code: string, } | { "type": "older", after: string, });
+
+export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, older: string | null, } | { "type": "declined", id: string, reason: string, } | { "type": "too_many_tabs" };
+
+export type AgentStatus = "connecting" | "online" | "offline" | "refused";
+
+export type Card = { code: string, 
+/**
+ * Rises with every change, so that of two cards for one query the newer can be kept.
+ */
+revision: number, kind: string, team: string, user: string, question: string, context: string | null, 
+/**
+ * What the user really wrote.
+ */
+words: string, urgency: Urgency, relay: Relay, 
+/**
+ * False when the agent has no model that could use a private answer.
+ */
+takes_private: boolean, opened: string, deadline: string, end: End | null, replies: Array<Reply>, };
+
+export type Urgency = "low" | "normal" | "high";
+
+export type Relay = "quote" | "summary" | "verbatim";
+
+export type End = { at: string, } & ({ "outcome": "answered", by: string, } | { "outcome": "timed_out" } | { "outcome": "undeliverable" } | { "outcome": "withdrawn", cause: Withdrawal, });
+
+export type Withdrawal = "cancelled" | "team_removed";
+
+export type Reply = { 
+/**
+ * The id of their message. Seeing it here is how a console knows that the agent has it.
+ */
+id: string | null, by: string, at: string, text: string, 
+/**
+ * For the agent's eyes only.
+ */
+private: boolean, taken: Taken, };
+
+export type Taken = "answer" | "late" | "addition" | "correction" | "unused";
