@@ -1,1 +1,90 @@
+use std::time::Duration;
 
+use handraise_xmpp::card::Relay;
+use secrecy::ExposeSecret;
+
+use super::*;
+
+/// Cargo sets this variable for every test.
+const CONFIG: &str = r#"[model]
+base_url = "http://127.0.0.1:11434/v1/"
+name = "some-model"
+
+[teams.tech]
+members = ["ana@example.org"]
+
+[agents.helpdesk]
+jid = "helpdesk@example.org"
+password_env = "CARGO_PKG_NAME"
+experts = ["tech"]
+"#;
+
+fn load(text: &str) -> Result<handraise_agent::Settings, Mistake> {
+    Config::parse(Source { path: "desk/handraise.toml".into(), text: text.to_owned() })?.agents()
+}
+
+#[test]
+fn what_is_left_out_has_its_default() {
+    let settings = load(CONFIG).unwrap();
+    let AgentSettings { rules, model, password, .. } = &settings.agents[0];
+    assert_eq!(settings.store, Path::new("desk/handraise.db"));
+    assert_eq!(password.expose_secret(), "handraise");
+    assert_eq!(rules.allow, ["example.org".parse::<BareJid>().unwrap()]);
+    let team = &rules.teams[0];
+    assert_eq!((team.tool_name.as_str(), team.timeout.as_secs(), team.relay), ("ask_tech_expert", 300, Relay::Quote));
+    assert_eq!(model.as_ref().unwrap().base_url, "http://127.0.0.1:11434/v1");
+}
+
+#[test]
+fn a_config_as_people_type_and_save_it_means_the_same() {
+    let typed = CONFIG.replace(r#"["ana@example.org"]"#, "[' Ana@Example.ORG', 'ana@example.org']\ntimeout = '1H 30M'\nrelay = 'Verbatim'");
+    let settings = load(&format!("\u{feff}{}", typed.replace('\n', "\r\n"))).unwrap();
+    let team = &settings.agents[0].rules.teams[0];
+    assert_eq!(team.members, ["ana@example.org".parse::<BareJid>().unwrap()]);
+    assert_eq!((team.timeout, team.relay), (Duration::from_secs(90 * 60), Relay::Verbatim));
+}
+
+#[test]
+fn each_mistake_is_named_with_its_line_and_its_fix() {
+    let members = r#"members = ["ana@example.org"]"#;
+    let password = r#"password_env = "CARGO_PKG_NAME""#;
+    let with_member = |line: &str| (members, format!("{members}\n{line}"));
+    let with_section = |section: &str| ("[model]", format!("{section}\n[model]"));
+    let instead = |old, new: &str| (old, new.to_owned());
+    let mistakes = [
+        with_member("timout = '5m'"),
+        with_member("colour = 'red'"),
+        with_member("timeout = 5"),
+        with_member("timeout = '5 moons'"),
+        with_member("relay = 'loud'"),
+        with_member("tool_name = 'ask the team'"),
+        with_section("[xmmp]"),
+        with_section("[xmpp]\nserver = 'https://example.org'"),
+        with_section("[xmpp]\nca_file = 'missing.pem'"),
+        with_section("[store]\nurl = 'postgres://me:hunter2@db/handraise'"),
+        with_section("[web]\nlisten = 8080"),
+        with_section("[limits]\nopen_queries = 0"),
+        with_section("[teams.user]\nmembers = ['a@b']"),
+        with_section("[teams.'a b']\nmembers = ['a@b']"),
+        with_section("[agents.twin]\njid = 'helpdesk@example.org'"),
+        instead(members, ""),
+        instead(members, "members = []"),
+        instead(members, "members = 'ana@example.org'"),
+        instead(members, "members = ['ana']"),
+        instead(members, "members = ['helpdesk@example.org']"),
+        instead(r#"["tech"]"#, "['teck']"),
+        instead(r#"["tech"]"#, "['tech', 'tech']"),
+        instead(password, ""),
+        instead(password, "password = 'hunter2'"),
+        instead(password, "password_env = 'hunter2!'"),
+        instead(password, "password_env = 'HANDRAISE_UNSET'"),
+        instead(password, "password_file = 'missing'"),
+        instead("\"some-model\"", "some-model"),
+        instead("\"some-model\"", "'m'\ntemperature = 7"),
+        instead("http://127", "127"),
+        instead(CONFIG, ""),
+    ];
+    let errors = mistakes.map(|(old, new)| load(&CONFIG.replace(old, &new)).err().expect(&new).to_string());
+    assert!(errors.iter().all(|error| !error.contains("hunter2")));
+    insta::assert_snapshot!(errors.join("\n"));
+}

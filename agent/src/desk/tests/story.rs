@@ -1,0 +1,301 @@
+//! The vocabulary that the stories are told in.
+
+use std::collections::{BTreeMap, HashSet};
+
+pub use handraise_xmpp::{
+    BareJid, Code,
+    card::{Outcome, Relay, Withdrawal},
+};
+use handraise_xmpp::{
+    Element, console,
+    incoming::{Incoming, Message},
+    iq,
+    xml::{self, Tag, Xml},
+};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::{
+    desk::Event,
+    engine::{Batch, Engine, Thought},
+    query::Query,
+    settings::{Limits, Rules, Team},
+    store::{Sqlite, Store},
+    transcript::{Call, Turn},
+};
+
+pub const AGENT: &str = "desk@example.org";
+pub const UMA: &str = "uma@example.org";
+pub const VIC: &str = "vic@example.org";
+/// The tech team.
+pub const ANA: &str = "ana@example.org";
+pub const BO: &str = "bo@example.org";
+/// The sales team, and outside `allow`.
+pub const SAM: &str = "sam@partner.example";
+
+pub fn seconds(count: i64) -> SignedDuration {
+    SignedDuration::from_secs(count)
+}
+
+pub fn minutes(count: i64) -> SignedDuration {
+    SignedDuration::from_mins(count)
+}
+
+pub fn jid(text: &str) -> BareJid {
+    text.parse().unwrap()
+}
+
+pub fn answered_by(who: &str) -> Option<Outcome> {
+    Some(Outcome::Answered { by: jid(who) })
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in {text:?}");
+}
+
+pub struct Story {
+    pub rules: Rules,
+    pub window: Option<usize>,
+    pub now: Timestamp,
+    /// While false, the server acknowledges nothing and no deadline passes.
+    pub connected: bool,
+    pub store: Sqlite,
+    engine: Engine,
+    starts: u64,
+    wake_at: Option<Timestamp>,
+    thoughts: BTreeMap<BareJid, Thought>,
+    unread: BTreeMap<BareJid, Vec<Element>>,
+    messages_sent: u32,
+}
+
+impl Story {
+    pub fn new() -> Self {
+        Self::with(|_| ())
+    }
+
+    pub fn with(change: impl FnOnce(&mut Self)) -> Self {
+        let rules = Rules {
+            jid: jid(AGENT),
+            prompt: "You are a help desk.".to_owned(),
+            teams: vec![Team::new("tech", vec![jid(ANA), jid(BO)]), Team::new("sales", vec![jid(SAM)])],
+            allow: vec![jid("example.org")],
+            limits: Limits::default(),
+        };
+        let mut story = Self {
+            engine: Engine::new(rules.clone(), None, fastrand::Rng::with_seed(0)),
+            rules,
+            window: Some(48_000),
+            now: "2027-01-04T10:00:00Z".parse().unwrap(),
+            connected: true,
+            store: Sqlite::in_memory(),
+            starts: 0,
+            wake_at: None,
+            thoughts: BTreeMap::new(),
+            unread: BTreeMap::new(),
+            messages_sent: 0,
+        };
+        change(&mut story);
+        story.restart();
+        story
+    }
+
+    /// Forgets all that is not stored, and starts with `rules` and `window` as they are now.
+    pub fn restart(&mut self) {
+        self.starts += 1;
+        self.engine = Engine::new(self.rules.clone(), self.window, fastrand::Rng::with_seed(self.starts));
+        self.thoughts.clear();
+        self.step(vec![Event::Started]);
+    }
+
+    pub fn try_step(&mut self, batch: &Batch) -> Result<(), crate::store::StoreError> {
+        let acts = self.engine.step(&mut self.store, batch, self.now)?;
+        self.wake_at = acts.wake_at;
+        for (user, thought) in acts.thoughts {
+            self.thoughts.remove(&user);
+            self.thoughts.extend(thought.map(|thought| (user.clone(), thought)));
+            self.transcript(user.as_str()).inspect(|messages| assert_valid(messages));
+        }
+        let delivered = acts.stanzas.iter().filter_map(|(_, ticket)| *ticket).max();
+        for (stanza, _) in acts.stanzas {
+            assert!(stanza.as_str().len() < 256 * 1024, "a server would refuse this stanza");
+            let from_agent = stanza.as_str().replacen(' ', &format!(" from='{AGENT}/handraise' "), 1);
+            let stanza = xml::parse(from_agent.as_bytes()).unwrap();
+            let to = stanza.attr("to").unwrap().split('/').next().unwrap();
+            self.unread.entry(jid(to)).or_default().push(stanza);
+        }
+        if delivered.is_some() && self.connected {
+            self.try_step(&Batch { delivered, ..Batch::default() })?;
+        }
+        Ok(())
+    }
+
+    pub fn step(&mut self, events: Vec<Event>) {
+        self.try_step(&Batch { events, delivered: None, caught_up: self.connected }).unwrap();
+    }
+
+    pub fn wait(&mut self, time: SignedDuration) {
+        let until = self.now + time;
+        while let Some(at) = self.wake_at.filter(|&at| at <= until && self.connected) {
+            self.now = self.now.max(at);
+            self.step(Vec::new());
+        }
+        self.now = until;
+    }
+
+    pub fn events(&self, stanza: &str) -> Vec<Event> {
+        let stanza = xml::parse(stanza.as_bytes()).unwrap();
+        let request = iq::Request::read(&stanza).map(|(r, payload)| Event::Console(r, console::Request::read(payload)));
+        request.or_else(|| Incoming::read(&stanza, &self.rules.jid).map(Event::Incoming)).into_iter().collect()
+    }
+
+    pub fn receives(&mut self, stanza: &str) {
+        self.now += SignedDuration::from_millis(1);
+        self.step(self.events(stanza));
+    }
+
+    /// A chat message with more children after its body, and its id.
+    pub fn message(&mut self, from: &str, text: &str, children: &str) -> (String, String) {
+        self.messages_sent += 1;
+        let (id, body) = (format!("m{}", self.messages_sent), Xml::from(Tag::client("body").text(text)));
+        let from = if from.contains('/') { from.to_owned() } else { format!("{from}/phone") };
+        (format!("<message type='chat' from='{from}' id='{id}'>{}{children}</message>", body.as_str()), id)
+    }
+
+    pub fn writes_with(&mut self, from: &str, text: &str, children: &str) -> String {
+        let (stanza, id) = self.message(from, text, children);
+        self.receives(&stanza);
+        id
+    }
+
+    pub fn writes(&mut self, from: &str, text: &str) -> String {
+        self.writes_with(from, text, "")
+    }
+
+    /// A message that the server kept since that time.
+    pub fn wrote_at(&mut self, sent: Timestamp, from: &str, text: &str) {
+        self.writes_with(from, text, &format!("<delay xmlns='urn:xmpp:delay' from='example.org' stamp='{sent}'/>"));
+    }
+
+    pub fn answers(&mut self, from: &str, code: Code, text: &str) -> String {
+        self.writes(from, &format!("{code} {text}"))
+    }
+
+    /// The server returns the last message that was sent to them.
+    pub fn bounces(&mut self, who: &str) {
+        let id = self.last(who).id.unwrap();
+        self.receives(&format!("<message type='error' from='{who}' id='{id}'/>"));
+    }
+
+    pub fn is_thinking(&self, user: &str) -> bool {
+        self.thoughts.contains_key(&jid(user))
+    }
+
+    pub fn generation(&self, user: &str) -> u64 {
+        self.thoughts.get(&jid(user)).expect("the model was not called").generation
+    }
+
+    /// What the model call under way was sent.
+    pub fn transcript(&self, user: &str) -> Option<Vec<Value>> {
+        let messages = self.thoughts.get(&jid(user))?.window.render("system");
+        Some(messages.iter().map(|message| json!(message)).collect())
+    }
+
+    /// The contents of that call's messages of one role.
+    pub fn model_sees(&self, user: &str, role: &str) -> Vec<String> {
+        let messages = self.transcript(user).expect("the model was not called");
+        let own = messages.iter().filter(|message| message["role"] == role);
+        own.filter_map(|message| Some(message["content"].as_str()?.to_owned())).collect()
+    }
+
+    pub fn model_ends(&mut self, user: &str, turn: Option<Turn>) {
+        let generation = self.generation(user);
+        self.thoughts.remove(&jid(user));
+        self.now += SignedDuration::from_millis(1);
+        self.step(vec![Event::Thought { user: jid(user), generation, turn }]);
+    }
+
+    pub fn model_says(&mut self, user: &str, text: &str) {
+        self.model_ends(user, Some(Turn { text: text.to_owned(), ..Turn::default() }));
+    }
+
+    pub fn model_calls(&mut self, user: &str, calls: &[(&str, &str)]) {
+        let call = |&(name, arguments): &(&str, &str)| Call { name: name.into(), arguments: arguments.into(), ..Call::default() };
+        self.model_ends(user, Some(Turn { calls: calls.iter().map(call).collect(), ..Turn::default() }));
+    }
+
+    /// The user writes the question, and the model puts it to the team.
+    pub fn asks(&mut self, user: &str, team: &str, question: &str) -> Code {
+        self.writes(user, question);
+        self.model_calls(user, &[(&format!("ask_{team}_expert"), &json!({ "question": question }).to_string())]);
+        *self.open(user).last().unwrap()
+    }
+
+    pub fn open(&mut self, user: &str) -> Vec<Code> {
+        let conversation = self.store.begin(&jid(AGENT)).unwrap().conversation(&jid(user));
+        conversation.iter().flat_map(|conversation| &conversation.open).map(|open| open.code).collect()
+    }
+
+    pub fn query(&mut self, code: Code) -> Query {
+        self.store.begin(&jid(AGENT)).unwrap().query(code).unwrap()
+    }
+
+    pub fn outcome(&mut self, code: Code) -> Option<Outcome> {
+        self.query(code).outcome().cloned()
+    }
+
+    /// All that was sent to them since they last looked.
+    pub fn stanzas(&mut self, who: &str) -> Vec<Element> {
+        self.unread.remove(&jid(who)).unwrap_or_default()
+    }
+
+    pub fn messages(&mut self, who: &str) -> Vec<Message> {
+        let read = |stanza| match Incoming::read(&stanza, &jid(who))? {
+            Incoming::Message(message) => Some(*message),
+            _ => None,
+        };
+        self.stanzas(who).into_iter().filter_map(read).collect()
+    }
+
+    pub fn reads(&mut self, who: &str) -> Vec<String> {
+        self.messages(who).into_iter().map(|message| message.body).collect()
+    }
+
+    #[track_caller]
+    pub fn last(&mut self, who: &str) -> Message {
+        self.messages(who).pop().expect("they were sent nothing")
+    }
+
+    #[track_caller]
+    pub fn assert_told(&mut self, who: &str, part: &str) {
+        assert_says(&self.last(who).body, part);
+    }
+
+    #[track_caller]
+    pub fn assert_not_told(&mut self, who: &str, part: &str) {
+        let told = self.reads(who).concat();
+        assert!(!told.contains(part), "did not expect {part:?} in {told:?}");
+    }
+
+    /// All that these people have yet to read, as a page for a snapshot.
+    pub fn page(&mut self, people: &[&str]) -> String {
+        let told = people.iter().flat_map(|who| self.reads(who).into_iter().map(move |body| format!("--- to {who}\n{body}\n")));
+        told.collect()
+    }
+}
+
+/// What strict servers demand: each call is well formed, and followed by its own result.
+fn assert_valid(messages: &[Value]) {
+    assert_eq!(messages[1]["role"], "user");
+    assert_ne!(messages.last().unwrap()["role"], "assistant");
+    let (mut ids, mut rest) = (HashSet::new(), messages.iter());
+    while let Some(message) = rest.next() {
+        assert_ne!(message["role"], "tool", "a result without its call in {messages:#?}");
+        for call in message["tool_calls"].as_array().into_iter().flatten() {
+            assert!(ids.insert(call["id"].as_str().unwrap()));
+            assert!(Team::is_tool_name(call["function"]["name"].as_str().unwrap()));
+            assert!(serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap()).unwrap().is_object());
+            assert_eq!(rest.next().unwrap()["tool_call_id"], call["id"]);
+        }
+    }
+}
