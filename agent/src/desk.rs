@@ -46,6 +46,17 @@ pub(crate) enum Event {
         turn: Option<Turn>,
     },
     Due(Timer),
+    /// The server has taken over the outbox up to this ticket.
+    Delivered(u64),
+}
+
+impl Event {
+    pub fn delivered(&self) -> Option<u64> {
+        match self {
+            Self::Delivered(ticket) => Some(*ticket),
+            _ => None,
+        }
+    }
 }
 
 /// What to do once the changes are committed. Each can be lost in a crash without harm:
@@ -82,6 +93,7 @@ pub(crate) fn handle(
     };
     match event {
         Event::Started => desk.started(),
+        Event::Delivered(ticket) => desk.changes.delivered = Some(*ticket),
         Event::Incoming(Incoming::Message(message)) => desk.receive(message),
         Event::Incoming(Incoming::Bounce { from, id, .. }) => desk.bounced(from, id),
         Event::Incoming(Incoming::ContactRequest(from)) => {

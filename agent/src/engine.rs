@@ -35,8 +35,6 @@ pub(crate) struct Engine {
 #[derive(Default)]
 pub(crate) struct Batch {
     pub events: Vec<Event>,
-    /// The server has the outbox up to this ticket.
-    pub delivered: Option<u64>,
     /// Whether all that was sent before now has been handled, so that deadlines may pass.
     pub caught_up: bool,
 }
@@ -89,17 +87,14 @@ impl Engine {
             effects.extend(self.handle(&mut *transaction, &Event::Due(due), now)?);
             timer = transaction.next_timer();
         }
-        // After the events, so that they still see what was unsent when they were written.
-        if let Some(ticket) = batch.delivered {
-            transaction.delivered(ticket)?;
-        }
         let tidies =
             batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) > TIDY_EVERY);
         if tidies {
             transaction.forget_received(now - REMEMBERED)?;
         }
 
-        let done = self.sending.partition_point(|&ticket| Some(ticket) <= batch.delivered);
+        let delivered = batch.events.iter().filter_map(Event::delivered).max();
+        let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
         let outbox = transaction.outbox(self.last_ticket, SENDING - (self.sending.len() - done));
         let (rethink, fleeting) = sort(effects);
         let thoughts = rethink.into_iter().map(|user| {

@@ -80,7 +80,7 @@ catalogue! {
     took_answer(code, text) = "Thanks. I took “{text}” as your answer to query {code}.";
     took_late(code, text) = "Query {code} had already ended, so the user gets “{text}” as a late answer.";
     took_addition(code, text) = "I added “{text}” to your answer to query {code}.";
-    took_correction(code, text) = "I corrected your answer to query {code} to “{text}”.";
+    took_correction(code, text) = "I took “{text}” as the correction of your answer to query {code}.";
     kept_private() = "The user won't be shown these words.";
     beaten(code, who) = "Thanks, but {who} answered query {code} first, so the user won't get this.";
     was_withdrawn(code) = "Thanks, but query {code} was withdrawn, so the user won't get this.";

@@ -71,7 +71,6 @@ pub(crate) trait Transaction: Records {
     fn next_timer(&self) -> Option<(Timestamp, Timer)>;
     /// The stanzas of the outbox after this ticket, in order.
     fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)>;
-    fn delivered(&mut self, up_to: u64) -> Result<(), StoreError>;
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError>;
     fn commit(self: Box<Self>) -> Result<(), StoreError>;
 }
@@ -90,6 +89,8 @@ pub(crate) struct Changes {
     pub history: Vec<Step>,
     /// Each with its id.
     pub outbox: Vec<(String, Xml)>,
+    /// The outbox is done with up to this ticket.
+    pub delivered: Option<u64>,
 }
 
 /// What makes two messages the same one. The id alone does not: some clients reuse theirs.

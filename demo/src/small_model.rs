@@ -96,7 +96,6 @@ impl Ollama {
         bail!("Ollama did not start. See {}", log.display())
     }
 
-    /// Ollama drops its copy of the weights when it next starts.
     async fn import(&self) -> Result<()> {
         let weights = self.folder.join("weights");
         fs::create_dir_all(&weights)?;
@@ -112,7 +111,22 @@ impl Ollama {
         let created = run(&mut create, &self.folder.join("import.log")).await;
         child::release(server).await;
         created?;
-        Ok(fs::remove_dir_all(weights)?)
+        fs::remove_dir_all(weights)?;
+        self.remove_leftovers()
+    }
+
+    /// The import leaves two full-size copies of the weights that the model does not use.
+    fn remove_leftovers(&self) -> Result<()> {
+        let models = self.folder.join(".ollama/models");
+        let registry = fs::read_dir(models.join("manifests"))?.next().context("no manifest")??;
+        let manifest = fs::read_to_string(registry.path().join(format!("library/{NAME}/latest")))?;
+        for blob in fs::read_dir(models.join("blobs"))? {
+            let blob = blob?;
+            if !manifest.contains(&blob.file_name().to_string_lossy().replace('-', ":")) {
+                fs::remove_file(blob.path())?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -31,13 +31,19 @@ fn what_is_left_out_has_its_default() {
     assert_eq!(password.expose_secret(), "handraise");
     assert_eq!(rules.allow, ["example.org".parse::<BareJid>().unwrap()]);
     let team = &rules.teams[0];
-    assert_eq!((team.tool_name.as_str(), team.timeout.as_secs(), team.relay), ("ask_tech_expert", 300, Relay::Quote));
+    assert_eq!(
+        (team.tool_name.as_str(), team.timeout.as_secs(), team.relay),
+        ("ask_tech_expert", 300, Relay::Quote)
+    );
     assert_eq!(model.as_ref().unwrap().base_url, "http://127.0.0.1:11434/v1");
 }
 
 #[test]
 fn a_config_as_people_type_and_save_it_means_the_same() {
-    let typed = CONFIG.replace(r#"["ana@example.org"]"#, "[' Ana@Example.ORG', 'ana@example.org']\ntimeout = '1H 30M'\nrelay = 'Verbatim'");
+    let typed = CONFIG.replace(
+        r#"["ana@example.org"]"#,
+        "[' Ana@Example.ORG', 'ana@example.org']\ntimeout = '1H 30M'\nrelay = 'Verbatim'",
+    );
     let settings = load(&format!("\u{feff}{}", typed.replace('\n', "\r\n"))).unwrap();
     let team = &settings.agents[0].rules.teams[0];
     assert_eq!(team.members, ["ana@example.org".parse::<BareJid>().unwrap()]);
@@ -84,7 +90,8 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         instead("http://127", "127"),
         instead(CONFIG, ""),
     ];
-    let errors = mistakes.map(|(old, new)| load(&CONFIG.replace(old, &new)).err().expect(&new).to_string());
+    let errors =
+        mistakes.map(|(old, new)| load(&CONFIG.replace(old, &new)).err().expect(&new).to_string());
     assert!(errors.iter().all(|error| !error.contains("hunter2")));
     insta::assert_snapshot!(errors.join("\n"));
 }

@@ -113,7 +113,9 @@ async fn secure(server: &Server, domain: &str) -> Result<TlsStream<TcpStream>, F
     }
     stream.send(&starttls::Request).await?;
     if !next(&mut stream, domain).await?.is("proceed", ns::TLS) {
-        return Err(Failure::Retry(format!("the server cannot start TLS. Has it a certificate for {domain}?")));
+        return Err(Failure::Retry(format!(
+            "the server cannot start TLS. Has it a certificate for {domain}?"
+        )));
     }
     let name = ServerName::try_from(domain.to_owned())
         .map_err(|_| Failure::GiveUp(LoginError::Domain(domain.to_owned())))?;

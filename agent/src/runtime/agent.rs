@@ -91,9 +91,10 @@ pub(super) async fn run(
     };
     // Stopping is a crash that also ends the session, so there is no second path to get wrong.
     stop.run_until_cancelled(agent.serve()).await.transpose()?;
-    if let delivered @ Some(_) = agent.link.close().await.max(agent.batch.delivered) {
-        let _ = agent.committer.step(Batch { delivered, ..Batch::default() }).await?;
-    }
+    let delivered =
+        agent.batch.events.iter().filter_map(Event::delivered).chain(agent.link.close().await);
+    let events = delivered.map(Event::Delivered).collect();
+    let _ = agent.committer.step(Batch { events, caught_up: false }).await?;
     Ok(())
 }
 
@@ -119,7 +120,7 @@ impl Agent {
     /// Waits until there is something to commit, and takes all else that is there already.
     async fn gather(&mut self) -> Result<(), Error> {
         let mut flush_at = None;
-        while self.batch.events.is_empty() {
+        while self.batch.events.iter().all(|event| event.delivered().is_some()) {
             let wake_at = self.timer().into_iter().chain(flush_at).min();
             tokio::select! {
                 biased;
@@ -129,7 +130,7 @@ impl Agent {
                 Some(ended) = self.calls.join_next() => self.take_thought(ended)?,
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => break,
             }
-            if self.batch.delivered.is_some() || self.receipt.is_some() {
+            if !self.batch.events.is_empty() || self.receipt.is_some() {
                 flush_at.get_or_insert_with(|| Instant::now() + DELIVERY_WAIT);
             }
         }
@@ -161,7 +162,7 @@ impl Agent {
                 self.batch.events.extend(self.read(&stanza));
                 self.receipt = Some(receipt);
             }
-            link::Event::Delivered(ticket) => self.batch.delivered = Some(ticket),
+            link::Event::Delivered(ticket) => self.batch.events.push(Event::Delivered(ticket)),
             link::Event::Online => {
                 tracing::info!("agent \"{}\" is online as {}", self.name, self.jid);
                 self.connection = Connection::Online { settled: Instant::now() + SETTLING };

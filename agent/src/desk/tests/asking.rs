@@ -9,7 +9,8 @@ fn a_consultation_reads_well_to_everyone() {
     let mut desk = Story::new();
     desk.writes(UMA, "vpn broken??");
     desk.writes(UMA, "since 9");
-    let arguments = r#"{"question": "Is the VPN down?", "context": "Failing since 9:00.", "urgency": "HIGH"}"#;
+    let arguments =
+        r#"{"question": "Is the VPN down?", "context": "Failing since 9:00.", "urgency": "HIGH"}"#;
     desk.model_calls(UMA, &[("ask_tech_expert", arguments)]);
     desk.wait(minutes(1));
     desk.writes(UMA, "/status");
@@ -77,7 +78,13 @@ fn a_reply_to_what_the_user_has_since_added_to_is_dropped() {
 
 fn asks_two_teams(desk: &mut Story) -> (Code, Code) {
     desk.writes(UMA, "Is it down, and what does it cost?");
-    desk.model_calls(UMA, &[("ask_tech_expert", r#"{"question": "Down?"}"#), ("ask_sales_expert", r#"{"question": "Cost?"}"#)]);
+    desk.model_calls(
+        UMA,
+        &[
+            ("ask_tech_expert", r#"{"question": "Down?"}"#),
+            ("ask_sales_expert", r#"{"question": "Cost?"}"#),
+        ],
+    );
     let open = desk.open(UMA);
     (open[0], open[1])
 }
@@ -151,7 +158,10 @@ fn a_query_is_undeliverable_as_soon_as_it_has_bounced_for_everyone() {
 fn of_two_members_who_answer_together_one_wins_and_the_other_is_told_who() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "tech", "Is the VPN down?");
-    let (first, second) = (desk.message(BO, &format!("{query} No."), "").0, desk.message(ANA, &format!("{query} Yes."), "").0);
+    let (first, second) = (
+        desk.message(BO, &format!("{query} No."), "").0,
+        desk.message(ANA, &format!("{query} Yes."), "").0,
+    );
     desk.step([first, second].iter().flat_map(|stanza| desk.events(stanza)).collect());
     assert_eq!(desk.outcome(query), answered_by(BO));
     desk.assert_told(ANA, "bo@example.org answered query");
@@ -165,7 +175,11 @@ fn the_user_sees_the_experts_no_under_the_models_yes() {
     let query = desk.asks(UMA, "sales", "Can I get a refund?");
     desk.answers(SAM, query, "No");
     desk.model_says(UMA, "Yes, you can!");
-    assert!(desk.last(UMA).body.ends_with("sam@partner.example of the sales team answered “Can I get a refund?”\n> No"));
+    assert!(
+        desk.last(UMA).body.ends_with(
+            "sam@partner.example of the sales team answered “Can I get a refund?”\n> No"
+        )
+    );
 }
 
 #[test]
@@ -184,7 +198,10 @@ fn a_summary_names_the_expert_and_does_not_quote_them() {
     desk.assert_told(SAM, "the AI's summary");
     desk.answers(SAM, query, "sure lol 5%");
     desk.model_says(UMA, "You get 5% off.");
-    assert_eq!(desk.last(UMA).body, "You get 5% off.\n\n✋ sam@partner.example of the sales team answered “Discount?”");
+    assert_eq!(
+        desk.last(UMA).body,
+        "You get 5% off.\n\n✋ sam@partner.example of the sales team answered “Discount?”"
+    );
 }
 
 #[test]
@@ -199,7 +216,11 @@ fn a_verbatim_answer_reaches_the_user_without_the_model() {
 #[test]
 fn a_private_answer_reaches_the_model_and_never_the_user() {
     for relay in [Relay::Quote, Relay::Summary, Relay::Verbatim] {
-        for typed in ["/private CODE Our floor is 20%", "CODE !Private Our floor is 20%", "/private Our floor is 20%"] {
+        for typed in [
+            "/private CODE Our floor is 20%",
+            "CODE !Private Our floor is 20%",
+            "/private Our floor is 20%",
+        ] {
             for model_replies in [true, false] {
                 let mut desk = Story::with(|desk| desk.rules.teams[1].relay = relay);
                 let query = desk.asks(UMA, "sales", "Discount?");
@@ -261,7 +282,8 @@ fn a_conversation_is_remembered_across_restarts_until_a_new_one_is_asked_for() {
 fn a_long_conversation_is_trimmed_to_the_window_without_splitting_a_call() {
     let mut desk = Story::with(|desk| desk.window = Some(2_000));
     for round in 0..40 {
-        let query = desk.asks(UMA, "tech", &format!("Question {round} {}", "x".repeat(round * 37 % 300)));
+        let query =
+            desk.asks(UMA, "tech", &format!("Question {round} {}", "x".repeat(round * 37 % 300)));
         desk.answers(ANA, query, &"y".repeat(1 + round * 211 % 3_000));
         let shown = serde_json::to_string(&desk.transcript(UMA)).unwrap();
         assert!(shown.len() < 3_000 && shown.contains(&format!("Question {round}")), "{shown}");
@@ -318,7 +340,9 @@ fn someone_outside_allow_is_told_once_and_costs_no_model_call() {
 #[test]
 fn contact_requests_are_accepted_from_users_and_experts_only() {
     let mut desk = Story::new();
-    for (who, decision) in [(UMA, "subscribed"), (SAM, "subscribed"), ("eve@elsewhere.example", "unsubscribed")] {
+    for (who, decision) in
+        [(UMA, "subscribed"), (SAM, "subscribed"), ("eve@elsewhere.example", "unsubscribed")]
+    {
         desk.receives(&format!("<presence type='subscribe' from='{who}'/>"));
         assert_eq!(desk.stanzas(who)[0].attr("type"), Some(decision));
     }
@@ -330,7 +354,11 @@ fn a_message_that_is_too_long_or_encrypted_gets_the_reason_and_answers_nothing()
     let query = desk.asks(UMA, "tech", "Is it down?");
     desk.writes(ANA, &"x".repeat(64 * 1024 + 1));
     desk.assert_told(ANA, "over 64 KiB");
-    desk.writes_with(ANA, "I sent you an OMEMO message", "<encrypted xmlns='eu.siacs.conversations.axolotl'/>");
+    desk.writes_with(
+        ANA,
+        "I sent you an OMEMO message",
+        "<encrypted xmlns='eu.siacs.conversations.axolotl'/>",
+    );
     desk.assert_told(ANA, "turn encryption");
     assert_eq!(desk.outcome(query), None);
 }

@@ -31,13 +31,22 @@ impl Story {
         }
     }
 
-    fn answers_on_console(&mut self, who: &str, code: Code, text: &str, attributes: &str) -> String {
+    fn answers_on_console(
+        &mut self,
+        who: &str,
+        code: Code,
+        text: &str,
+        attributes: &str,
+    ) -> String {
         let tag = format!("<answer xmlns='urn:handraise:0' id='{code}' {attributes}/>");
         self.writes_with(&format!("{who}/console"), text, &tag)
     }
 
     fn pushes<P: Payload>(&mut self, who: &str) -> Vec<P> {
-        self.stanzas(who).iter().map(|stanza| console::pushed(stanza).expect("not a push")).collect()
+        self.stanzas(who)
+            .iter()
+            .map(|stanza| console::pushed(stanza).expect("not a push"))
+            .collect()
     }
 }
 
@@ -110,7 +119,8 @@ fn a_query_that_a_console_has_shown_is_not_undeliverable() {
 #[test]
 fn an_expert_cannot_get_another_teams_queries_by_asking_for_them() {
     let mut desk = Story::new();
-    let (tech, sales) = (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
+    let (tech, sales) =
+        (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
     assert_eq!(desk.lists(SAM).iter().map(|card| card.code).collect::<Vec<_>>(), [sales]);
     assert!(desk.lists(UMA).is_empty());
     assert_eq!(desk.requests(SAM, &format!("<seen id='{tech}'/>")), Err("item-not-found".into()));

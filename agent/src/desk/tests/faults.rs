@@ -20,7 +20,9 @@ fn a_message_that_arrives_twice_acts_once_even_across_a_restart() {
 fn a_reused_id_or_a_missing_one_does_not_make_a_duplicate() {
     let mut desk = Story::new();
     for (id, body) in [("id='1'", "a"), ("id='1'", "b"), ("", "c"), ("", "c")] {
-        desk.receives(&format!("<message type='chat' from='{UMA}/pc' {id}><body>{body}</body></message>"));
+        desk.receives(&format!(
+            "<message type='chat' from='{UMA}/pc' {id}><body>{body}</body></message>"
+        ));
     }
     assert_eq!(desk.model_sees(UMA, "user"), ["a", "b", "c", "c"]);
 }
@@ -41,9 +43,10 @@ fn a_restart_calls_the_model_again_and_sends_what_was_unsent_under_the_same_id()
 
 #[test]
 fn an_answer_sent_before_a_deadline_that_passed_in_an_outage_wins() {
-    for (sent_after, outcome, taken) in
-        [(minutes(4), answered_by(ANA), Taken::Answer), (minutes(6), Some(Outcome::TimedOut), Taken::Late)]
-    {
+    for (sent_after, outcome, taken) in [
+        (minutes(4), answered_by(ANA), Taken::Answer),
+        (minutes(6), Some(Outcome::TimedOut), Taken::Late),
+    ] {
         let mut desk = Story::new();
         let query = desk.asks(UMA, "tech", "Is it down?");
         let sent = desk.now + sent_after;
@@ -59,7 +62,11 @@ fn an_answer_sent_before_a_deadline_that_passed_in_an_outage_wins() {
 fn a_delay_stamp_that_is_not_the_servers_is_not_believed() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "tech", "Is it down?");
-    desk.writes_with(ANA, "Yes.", &format!("<delay xmlns='urn:xmpp:delay' from='{ANA}' stamp='2020-01-01T00:00:00Z'/>"));
+    desk.writes_with(
+        ANA,
+        "Yes.",
+        &format!("<delay xmlns='urn:xmpp:delay' from='{ANA}' stamp='2020-01-01T00:00:00Z'/>"),
+    );
     assert_eq!(desk.outcome(query), answered_by(ANA));
 }
 
@@ -68,7 +75,10 @@ fn when_the_model_fails_the_user_is_told_and_their_words_go_to_people() {
     let mut desk = Story::with(|desk| desk.rules.teams.truncate(1));
     desk.writes(UMA, "Is it down?");
     desk.model_ends(UMA, None);
-    desk.assert_told(UMA, "My AI model isn't answering right now. I've passed your message to the tech team.");
+    desk.assert_told(
+        UMA,
+        "My AI model isn't answering right now. I've passed your message to the tech team.",
+    );
     desk.writes(ANA, "Yes.");
     desk.assert_told(UMA, "\n> Yes.");
     desk.writes(UMA, "Thanks");
@@ -90,8 +100,18 @@ fn a_faulty_call_is_explained_to_the_model_and_asks_nobody() {
     let mut desk = Story::new();
     desk.writes(UMA, "Is it down?");
     let huge = format!(r#"{{"question": "{}"}}"#, "x".repeat(1 << 20));
-    let calls = [("no such tool!", "{}"), ("ask_tech_expert", r#"{"question": "#), ("ask_tech_expert", r#"{"question": 5}"#), ("ask_tech_expert", &huge)];
-    for (call, fault) in calls.into_iter().zip(["no tool named", "not a JSON object", "must be a string", "over 64 KiB"]) {
+    let calls = [
+        ("no such tool!", "{}"),
+        ("ask_tech_expert", r#"{"question": "#),
+        ("ask_tech_expert", r#"{"question": 5}"#),
+        ("ask_tech_expert", &huge),
+    ];
+    for (call, fault) in calls.into_iter().zip([
+        "no tool named",
+        "not a JSON object",
+        "must be a string",
+        "over 64 KiB",
+    ]) {
         desk.model_calls(UMA, &[call]);
         assert_says(desk.model_sees(UMA, "tool").last().unwrap(), fault);
     }
@@ -151,7 +171,8 @@ fn nothing_is_decided_on_a_record_that_cannot_be_read() {
 #[test]
 fn the_open_query_of_a_renamed_team_ends_and_everyone_is_told() {
     let mut desk = Story::new();
-    let (tech, sales) = (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
+    let (tech, sales) =
+        (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
     desk.rules.teams[0] = crate::Team::new("it", vec![jid(ANA)]);
     desk.restart();
     assert_eq!(desk.outcome(tech), Some(Outcome::Withdrawn { cause: Withdrawal::TeamRemoved }));
@@ -166,20 +187,32 @@ fn stanzas_that_are_nobodys_own_word_get_no_reply_and_no_model_call() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "tech", "Is it down?");
     desk.page(&[ANA, VIC]);
-    let forwarded = format!("<forwarded xmlns='urn:xmpp:forward:0'><message xmlns='jabber:client' type='chat' from='{ANA}/pc'><body>Yes</body></message></forwarded>");
+    let forwarded = format!(
+        "<forwarded xmlns='urn:xmpp:forward:0'><message xmlns='jabber:client' type='chat' from='{ANA}/pc'><body>Yes</body></message></forwarded>"
+    );
     for who in [ANA, VIC] {
         for (kind, children) in [
             ("error", "<body>Yes</body><error type='cancel'/>"),
             ("headline", "<body>Yes</body>"),
             ("nonsense", "<body>Yes</body>"),
-            ("groupchat", "<body>Yes</body><delay xmlns='urn:xmpp:delay' stamp='2020-01-01T00:00:00Z'/>"),
+            (
+                "groupchat",
+                "<body>Yes</body><delay xmlns='urn:xmpp:delay' stamp='2020-01-01T00:00:00Z'/>",
+            ),
             ("chat", "<received xmlns='urn:xmpp:receipts' id='1'/>"),
             ("chat", "<composing xmlns='http://jabber.org/protocol/chatstates'/>"),
             ("chat", "<body> </body>"),
             ("chat", "<body>Yes</body><agent xmlns='urn:handraise:0'/>"),
-            ("chat", &format!("<body>Yes</body><received xmlns='urn:xmpp:carbons:2'>{forwarded}</received>")),
+            (
+                "chat",
+                &format!(
+                    "<body>Yes</body><received xmlns='urn:xmpp:carbons:2'>{forwarded}</received>"
+                ),
+            ),
         ] {
-            desk.receives(&format!("<message type='{kind}' from='{who}/pc' id='x'>{children}</message>"));
+            desk.receives(&format!(
+                "<message type='{kind}' from='{who}/pc' id='x'>{children}</message>"
+            ));
             assert!(desk.stanzas(who).is_empty() && !desk.is_thinking(who), "{kind} {children}");
         }
     }

@@ -7,7 +7,8 @@ use super::story::*;
 /// Two users wait on the tech team.
 fn two_open() -> (Story, Code, Code) {
     let mut desk = Story::new();
-    let (first, second) = (desk.asks(UMA, "tech", "Is the VPN down?"), desk.asks(VIC, "tech", "Is mail down?"));
+    let (first, second) =
+        (desk.asks(UMA, "tech", "Is the VPN down?"), desk.asks(VIC, "tech", "Is mail down?"));
     (desk, first, second)
 }
 
@@ -20,7 +21,9 @@ fn replace(id: &str) -> String {
 }
 
 fn reaction(from: &str, id: &str) -> String {
-    format!("<message type='chat' from='{from}/pc' id='r'><reactions xmlns='urn:xmpp:reactions:0' id='{id}'><reaction>👍</reaction></reactions></message>")
+    format!(
+        "<message type='chat' from='{from}/pc' id='r'><reactions xmlns='urn:xmpp:reactions:0' id='{id}'><reaction>👍</reaction></reactions></message>"
+    )
 }
 
 #[test]
@@ -61,7 +64,11 @@ fn someone_who_was_not_asked_cannot_answer_and_learns_nothing() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "tech", "Is the secret project down?");
     let request = desk.last(ANA).id.unwrap();
-    let tags = [format!("<thread>{query}</thread>"), format!("<answer xmlns='urn:handraise:0' id='{query}'/>"), reply_to(&request)];
+    let tags = [
+        format!("<thread>{query}</thread>"),
+        format!("<answer xmlns='urn:handraise:0' id='{query}'/>"),
+        reply_to(&request),
+    ];
     for who in [VIC, SAM, "ana@elsewhere.example"] {
         desk.answers(who, query, "No");
         desk.writes(who, &query.to_string());
@@ -249,7 +256,8 @@ fn an_expert_with_nothing_open_is_an_ordinary_user() {
 #[test]
 fn an_answer_counts_from_outside_allow_and_past_the_rate_limit() {
     let mut desk = Story::with(|desk| desk.rules.limits.messages_per_minute = 2);
-    let (first, second) = (desk.asks(UMA, "sales", "Discount?"), desk.asks(VIC, "sales", "Refund?"));
+    let (first, second) =
+        (desk.asks(UMA, "sales", "Discount?"), desk.asks(VIC, "sales", "Refund?"));
     for _ in 0..5 {
         desk.writes(SAM, "/status");
     }

@@ -78,7 +78,10 @@ impl Story {
         let rules = Rules {
             jid: jid(AGENT),
             prompt: "You are a help desk.".to_owned(),
-            teams: vec![Team::new("tech", vec![jid(ANA), jid(BO)]), Team::new("sales", vec![jid(SAM)])],
+            teams: vec![
+                Team::new("tech", vec![jid(ANA), jid(BO)]),
+                Team::new("sales", vec![jid(SAM)]),
+            ],
             allow: vec![jid("example.org")],
             limits: Limits::default(),
         };
@@ -103,7 +106,8 @@ impl Story {
     /// Forgets all that is not stored, and starts with `rules` and `window` as they are now.
     pub fn restart(&mut self) {
         self.starts += 1;
-        self.engine = Engine::new(self.rules.clone(), self.window, fastrand::Rng::with_seed(self.starts));
+        self.engine =
+            Engine::new(self.rules.clone(), self.window, fastrand::Rng::with_seed(self.starts));
         self.thoughts.clear();
         self.step(vec![Event::Started]);
     }
@@ -119,19 +123,20 @@ impl Story {
         let delivered = acts.stanzas.iter().filter_map(|(_, ticket)| *ticket).max();
         for (stanza, _) in acts.stanzas {
             assert!(stanza.as_str().len() < 256 * 1024, "a server would refuse this stanza");
-            let from_agent = stanza.as_str().replacen(' ', &format!(" from='{AGENT}/handraise' "), 1);
+            let from_agent =
+                stanza.as_str().replacen(' ', &format!(" from='{AGENT}/handraise' "), 1);
             let stanza = xml::parse(from_agent.as_bytes()).unwrap();
             let to = stanza.attr("to").unwrap().split('/').next().unwrap();
             self.unread.entry(jid(to)).or_default().push(stanza);
         }
-        if delivered.is_some() && self.connected {
-            self.try_step(&Batch { delivered, ..Batch::default() })?;
+        if let Some(ticket) = delivered.filter(|_| self.connected) {
+            self.try_step(&Batch { events: vec![Event::Delivered(ticket)], caught_up: false })?;
         }
         Ok(())
     }
 
     pub fn step(&mut self, events: Vec<Event>) {
-        self.try_step(&Batch { events, delivered: None, caught_up: self.connected }).unwrap();
+        self.try_step(&Batch { events, caught_up: self.connected }).unwrap();
     }
 
     pub fn wait(&mut self, time: SignedDuration) {
@@ -145,8 +150,12 @@ impl Story {
 
     pub fn events(&self, stanza: &str) -> Vec<Event> {
         let stanza = xml::parse(stanza.as_bytes()).unwrap();
-        let request = iq::Request::read(&stanza).map(|(r, payload)| Event::Console(r, console::Request::read(payload)));
-        request.or_else(|| Incoming::read(&stanza, &self.rules.jid).map(Event::Incoming)).into_iter().collect()
+        let request = iq::Request::read(&stanza)
+            .map(|(r, payload)| Event::Console(r, console::Request::read(payload)));
+        request
+            .or_else(|| Incoming::read(&stanza, &self.rules.jid).map(Event::Incoming))
+            .into_iter()
+            .collect()
     }
 
     pub fn receives(&mut self, stanza: &str) {
@@ -157,9 +166,16 @@ impl Story {
     /// A chat message with more children after its body, and its id.
     pub fn message(&mut self, from: &str, text: &str, children: &str) -> (String, String) {
         self.messages_sent += 1;
-        let (id, body) = (format!("m{}", self.messages_sent), Xml::from(Tag::client("body").text(text)));
+        let (id, body) =
+            (format!("m{}", self.messages_sent), Xml::from(Tag::client("body").text(text)));
         let from = if from.contains('/') { from.to_owned() } else { format!("{from}/phone") };
-        (format!("<message type='chat' from='{from}' id='{id}'>{}{children}</message>", body.as_str()), id)
+        (
+            format!(
+                "<message type='chat' from='{from}' id='{id}'>{}{children}</message>",
+                body.as_str()
+            ),
+            id,
+        )
     }
 
     pub fn writes_with(&mut self, from: &str, text: &str, children: &str) -> String {
@@ -174,7 +190,11 @@ impl Story {
 
     /// A message that the server kept since that time.
     pub fn wrote_at(&mut self, sent: Timestamp, from: &str, text: &str) {
-        self.writes_with(from, text, &format!("<delay xmlns='urn:xmpp:delay' from='example.org' stamp='{sent}'/>"));
+        self.writes_with(
+            from,
+            text,
+            &format!("<delay xmlns='urn:xmpp:delay' from='example.org' stamp='{sent}'/>"),
+        );
     }
 
     pub fn answers(&mut self, from: &str, code: Code, text: &str) -> String {
@@ -220,20 +240,34 @@ impl Story {
     }
 
     pub fn model_calls(&mut self, user: &str, calls: &[(&str, &str)]) {
-        let call = |&(name, arguments): &(&str, &str)| Call { name: name.into(), arguments: arguments.into(), ..Call::default() };
-        self.model_ends(user, Some(Turn { calls: calls.iter().map(call).collect(), ..Turn::default() }));
+        let call = |&(name, arguments): &(&str, &str)| Call {
+            name: name.into(),
+            arguments: arguments.into(),
+            ..Call::default()
+        };
+        self.model_ends(
+            user,
+            Some(Turn { calls: calls.iter().map(call).collect(), ..Turn::default() }),
+        );
     }
 
     /// The user writes the question, and the model puts it to the team.
     pub fn asks(&mut self, user: &str, team: &str, question: &str) -> Code {
         self.writes(user, question);
-        self.model_calls(user, &[(&format!("ask_{team}_expert"), &json!({ "question": question }).to_string())]);
+        self.model_calls(
+            user,
+            &[(&format!("ask_{team}_expert"), &json!({ "question": question }).to_string())],
+        );
         *self.open(user).last().unwrap()
     }
 
     pub fn open(&mut self, user: &str) -> Vec<Code> {
         let conversation = self.store.begin(&jid(AGENT)).unwrap().conversation(&jid(user));
-        conversation.iter().flat_map(|conversation| &conversation.open).map(|open| open.code).collect()
+        conversation
+            .iter()
+            .flat_map(|conversation| &conversation.open)
+            .map(|open| open.code)
+            .collect()
     }
 
     pub fn query(&mut self, code: Code) -> Query {
@@ -279,7 +313,9 @@ impl Story {
 
     /// All that these people have yet to read, as a page for a snapshot.
     pub fn page(&mut self, people: &[&str]) -> String {
-        let told = people.iter().flat_map(|who| self.reads(who).into_iter().map(move |body| format!("--- to {who}\n{body}\n")));
+        let told = people.iter().flat_map(|who| {
+            self.reads(who).into_iter().map(move |body| format!("--- to {who}\n{body}\n"))
+        });
         told.collect()
     }
 }
@@ -294,7 +330,11 @@ fn assert_valid(messages: &[Value]) {
         for call in message["tool_calls"].as_array().into_iter().flatten() {
             assert!(ids.insert(call["id"].as_str().unwrap()));
             assert!(Team::is_tool_name(call["function"]["name"].as_str().unwrap()));
-            assert!(serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap()).unwrap().is_object());
+            assert!(
+                serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap())
+                    .unwrap()
+                    .is_object()
+            );
             assert_eq!(rest.next().unwrap()["tool_call_id"], call["id"]);
         }
     }

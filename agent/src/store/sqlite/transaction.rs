@@ -243,6 +243,12 @@ impl Transaction for SqliteTransaction<'_> {
                 ],
             )?;
         }
+        if let Some(ticket) = changes.delivered {
+            self.execute(
+                "DELETE FROM outbox WHERE agent = ? AND ticket <= ?",
+                [agent, ticket as i64],
+            )?;
+        }
         for (id, stanza) in &changes.outbox {
             self.execute(
                 "INSERT INTO outbox (agent, id, stanza) VALUES (?, ?, ?)",
@@ -295,13 +301,6 @@ impl Transaction for SqliteTransaction<'_> {
                     .transpose()
             },
         )
-    }
-
-    fn delivered(&mut self, up_to: u64) -> Result<(), StoreError> {
-        Ok(self.execute(
-            "DELETE FROM outbox WHERE agent = ? AND ticket <= ?",
-            [self.agent, up_to as i64],
-        )?)
     }
 
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError> {

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the scripts that need system packages.
+
+has_command() {
+  command -v "$1" >/dev/null 2>&1
+}
+
+is_installed() {
+  case "$1" in
+    build-essential) has_command cc ;;
+    ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! has_command apt-get ;;
+    chromium-driver) has_command chromedriver ;;
+    ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
+    *) has_command "$1" ;;
+  esac
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing, and says so first.
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! has_command apt-get || { [ "$(id -u)" != 0 ] && ! has_command sudo; }; then
+    echo "Missing, by their Debian names: ${missing[*]}. Install them, and run this again." >&2
+    return 1
+  fi
+  echo "Installing with apt-get: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  if [[ " ${missing[*]} " == *" ejabberd "* ]] && [ -d /run/systemd/system ]; then
+    echo "Turning off the ejabberd service that came with the package, since a private one is used."
+    as_root systemctl disable --quiet --now ejabberd
+  fi
+}
+
+require_rust() {
+  has_command cargo || PATH="$HOME/.cargo/bin:$PATH"
+  has_command cargo || {
+    echo "Missing: Rust. Install it from https://rustup.rs, and run this again." >&2
+    return 1
+  }
+}

@@ -1,0 +1,236 @@
+//! The console's page, in Chromium.
+
+use rustix::process::{Signal, kill_process};
+use serde_json::json;
+
+use crate::{browser::Browser, harness::*};
+
+/// The agent, a gateway in a process of its own, a user, and a browser at the sign-in form.
+struct Desk {
+    world: World,
+    agent: Process,
+    gateway: Process,
+    listen: String,
+    uma: Person,
+    browser: Browser,
+}
+
+impl Desk {
+    async fn with(configure: impl FnOnce(&mut World)) -> Self {
+        let (mut world, browser) = tokio::join!(World::new(), Browser::start());
+        configure(&mut world);
+        let listen = format!("127.0.0.1:{}", free_port(None).unwrap());
+        let (agent, gateway, uma) =
+            (world.run().await, gateway(&world, &listen).await, world.person("uma").await);
+        browser.goto(&format!("http://{listen}/")).await;
+        Self { world, agent, gateway, listen, uma, browser }
+    }
+
+    async fn signed_in() -> Self {
+        let desk = Self::with(|_| ()).await;
+        desk.browser.sign_in("ana").await;
+        desk
+    }
+
+    async fn ask(&mut self, text: &str) {
+        self.uma.say(text).await;
+        self.uma.hears("I'm asking").await;
+    }
+}
+
+async fn gateway(world: &World, listen: &str) -> Process {
+    let (folder, server, ca_file) = (world.path("ejabberd"), world.server.address(), "ca.pem");
+    let flags = [
+        "--agent",
+        "desk@example.org",
+        "--server",
+        &server,
+        "--ca-file",
+        ca_file,
+        "--listen",
+        listen,
+    ];
+    let gateway = Process::spawn(handraise(&folder).arg("web").args(flags));
+    gateway.says("the console is at").await;
+    gateway
+}
+
+#[tokio::test]
+async fn an_expert_signs_in_sees_queries_live_answers_and_sees_that_the_agent_got_it() {
+    let mut desk = Desk::with(|world| world.config = world.config.replace("sam@", "ana@")).await;
+    desk.browser.try_password("ana", "wrong").await;
+    desk.browser.shows("#sign-in-error", "The address or the password is wrong.").await;
+    desk.browser.photograph("sign-in").await;
+    desk.browser.sign_in("ana").await;
+    desk.browser.shows("#nothing", "All caught up").await;
+    desk.browser.photograph("empty").await;
+
+    desk.ask("tech: Is the VPN down for everyone?").await;
+    desk.browser.shows("#question", "Is the VPN down for everyone?").await;
+    desk.browser.answer("Yes, until noon.").await;
+    desk.browser.shows("#replies", "The agent got it").await;
+    desk.uma.hears("> Yes, until noon.").await;
+    desk.browser.photograph("answered").await;
+    assert_eq!(desk.browser.text("nav").await.matches("VPN").count(), 0);
+    desk.browser.click("#show-ended").await;
+    desk.browser.shows("#ended", "Answered by you").await;
+
+    let arguments = json!({
+        "question": "Can order 1182 be refunded after 45 days?",
+        "context": "The policy allows 30 days. The customer says that the device arrived faulty, and has a repair ticket from its first week.",
+        "urgency": "high",
+    });
+    let call = json!({ "function": { "name": "ask_sales_expert", "arguments": arguments } });
+    desk.ask("tech: Does the Team plan support single sign-on with Okta?").await;
+    desk.world.model.script().faults.push_back(Fault::Message(json!({ "tool_calls": [call] })));
+    let mut vic = desk.world.person("vic").await;
+    vic.say("The router from order 1182 has never worked properly. I know it's been 45 days, but can I still get my money back?").await;
+    desk.browser.shows("#open li:first-child", "Can order 1182").await;
+    desk.browser.click("#open li:first-child button").await;
+    for (selector, part) in [
+        ("#urgency", "High"),
+        ("#state", " left"),
+        ("#context", "30 days"),
+        ("#words", "my money back"),
+        ("#agent", "desk@example.org"),
+    ] {
+        desk.browser.shows(selector, part).await;
+    }
+    assert!(vic.hears("I'm asking").await.body.contains(&desk.browser.text("#code").await));
+    assert_eq!(desk.browser.client.title().await.unwrap(), "(2) Handraise");
+    desk.browser
+        .type_in("#answer", "Yes. The fault was reported in time, so refund it in full.")
+        .await;
+    desk.browser.photograph("console").await;
+
+    desk.browser.client.set_window_size(500, 900).await.unwrap();
+    desk.browser.photograph("phone").await;
+    desk.browser.click("#private").await;
+    desk.browser.click("#send").await;
+    assert!(!vic.hears("✋").await.body.contains("\n> "));
+    let kept = desk.browser.run("return JSON.stringify([localStorage, sessionStorage, document.cookie, password.value])").await;
+    assert!(
+        !kept.to_string().contains(PASSWORD) && !kept.to_string().contains("handraise-"),
+        "{kept}"
+    );
+
+    desk.browser.click("#sign-out").await;
+    desk.browser.shows("#sign-in", "Sign in to Handraise").await;
+}
+
+#[tokio::test]
+async fn markup_in_a_query_is_shown_as_text_and_a_strangers_query_is_not_shown() {
+    let mut desk = Desk::signed_in().await;
+    let mut ana = desk.world.person("ana").await;
+    let is_console = |from: &str| from.starts_with("ana@example.org/console");
+    ana.send("<presence type='unavailable'/>").await;
+    ana.send("<presence/>").await;
+    let presence = ana
+        .stanza("the console's presence", |stanza| stanza.attr("from").is_some_and(is_console))
+        .await;
+    let console = presence.attr("from").unwrap();
+    let card = json!({
+        "code": "00000001", "revision": 1, "kind": "question", "team": "tech", "user": "uma@example.org",
+        "question": "Forged?", "words": "", "urgency": "high", "relay": "quote", "takes_private": true,
+        "opened": "2099-01-01T00:00:00Z", "deadline": "2099-01-01T00:00:00Z", "replies": [],
+    });
+    assert!(serde_json::from_value::<handraise_xmpp::card::Card>(card.clone()).is_ok());
+    let forged = format!(
+        "<body>[Query 00000001] Forged?</body><query xmlns='urn:handraise:0' id='00000001'/><card xmlns='urn:handraise:0'>{card}</card>"
+    );
+    for kind in ["headline", "chat"] {
+        desk.uma.send(&format!("<message type='{kind}' to='{console}'>{forged}</message>")).await;
+    }
+
+    let markup =
+        "<img src=x onerror=\"document.title='owned'\"> <a href=\"javascript:alert(1)\">x</a>";
+    desk.ask(&format!("tech: {markup}")).await;
+    for selector in ["#question", "#words", "#open"] {
+        desk.browser.shows(selector, markup).await;
+    }
+    assert_eq!(
+        desk.browser.run("return document.querySelectorAll('nav img, #query img, a').length").await,
+        0
+    );
+    assert!(!desk.browser.text("body").await.contains("Forged"));
+}
+
+#[tokio::test]
+async fn a_reload_a_second_tab_and_a_gateway_restart_show_the_same_queue_and_draft() {
+    let mut desk = Desk::with(|_| ()).await;
+    desk.ask("tech: Is the VPN down?").await;
+    desk.ask("tech: Is mail down?").await;
+    let Desk { browser, gateway: first, world, listen, .. } = desk;
+    let assert_same = async || {
+        browser.shows("#open li:nth-child(2)", "Is mail down?").await;
+        browser.shows("#question", "Is the VPN down?").await;
+        browser.shows("#answer", "Half an ans").await;
+        assert_eq!(browser.text("#open-count").await, "2");
+    };
+    browser.sign_in("ana").await;
+    browser.type_in("#answer", "Half an ans").await;
+    browser.client.refresh().await.unwrap();
+    assert_same().await;
+
+    let tab = browser.client.new_window(true).await.unwrap();
+    browser.client.switch_to_window(tab.handle).await.unwrap();
+    browser.goto(&format!("http://{listen}/")).await;
+    assert_same().await;
+
+    first.kill_9().await;
+    let _second = gateway(&world, &listen).await;
+    browser.sign_in("ana").await;
+    assert_same().await;
+}
+
+#[tokio::test]
+async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
+    // With so short a timeout, the console's head start is half of it.
+    let mut desk = Desk::with(|world| world.set("teams.tech", "timeout = '8s'")).await;
+    desk.browser.sign_in("ana").await;
+    let stub = "window.notified = []; document.hasFocus = () => false;
+        window.Notification = class { static permission = 'granted'; constructor(title, { body }) { notified.push(body) } }";
+    desk.browser.run(stub).await;
+    desk.uma.client.say(&jid("ana"), "Lunch?").await;
+    desk.ask("tech: Is the VPN down?").await;
+    desk.browser.shows("#question", "Is the VPN down?").await;
+    assert_eq!(desk.browser.run("return notified").await, json!(["Is the VPN down?"]));
+
+    let mut ana = desk.world.person("ana").await;
+    ana.hears("Lunch?").await;
+    ana.is_asked().await;
+    desk.browser.shows("#state", "Timed out").await;
+    desk.browser.photograph("timed-out").await;
+}
+
+#[tokio::test]
+async fn an_answer_sent_as_the_connection_drops_is_not_shown_as_sent_and_arrives_once() {
+    let mut desk = Desk::signed_in().await;
+    desk.ask("tech: Is the VPN down?").await;
+    desk.browser.shows("#question", "Is the VPN down?").await;
+    kill_process(desk.gateway.pid(), Signal::STOP).unwrap();
+    desk.browser.answer("Yes.").await;
+    desk.browser.shows("#connection", "Offline").await;
+    desk.browser.shows("#replies", "Not confirmed yet").await;
+    desk.browser.photograph("offline").await;
+
+    kill_process(desk.gateway.pid(), Signal::CONT).unwrap();
+    desk.browser.shows("#replies", "The agent got it").await;
+    desk.uma.hears("> Yes.").await;
+    assert_eq!(desk.uma.count("Yes.").await, 1);
+    assert_eq!(desk.browser.text("#replies").await.matches("Yes.").count(), 1);
+}
+
+#[tokio::test]
+async fn an_answer_sent_while_the_agent_is_down_is_confirmed_when_it_is_back() {
+    let mut desk = Desk::signed_in().await;
+    desk.ask("tech: Is the VPN down?").await;
+    desk.browser.shows("#question", "Is the VPN down?").await;
+    desk.agent.signal(Signal::TERM).await;
+    desk.browser.answer("Yes.").await;
+    desk.browser.shows("#banner", "desk@example.org is offline").await;
+    assert!(!desk.browser.text("#replies").await.contains("got it"));
+    let _agent = desk.world.run().await;
+    desk.browser.shows("#replies", "The agent got it").await;
+    desk.uma.hears("> Yes.").await;
+}

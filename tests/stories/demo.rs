@@ -1,0 +1,75 @@
+//! `handraise demo`, as a newcomer runs it.
+
+use std::{fs, path::Path};
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::{browser::Browser, harness::*};
+
+fn demo(home: &TempDir) -> tokio::process::Command {
+    let mut command = handraise(home.path());
+    command.env_remove("OPENAI_API_KEY").env("HOME", home.path()).arg("demo");
+    command
+}
+
+/// How many processes work in that folder or under it.
+fn processes_in(folder: &Path) -> usize {
+    let folders = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| fs::read_link(entry.ok()?.path().join("cwd")).ok());
+    folders.filter(|own| own.starts_with(folder)).count()
+}
+
+#[tokio::test]
+async fn the_tour_plays_one_consultation_with_no_model_and_exits() {
+    let home = TempDir::new().unwrap();
+    let (exit, said) = Process::spawn(demo(&home).args(["--tour", "--no-model"])).exit().await;
+    assert_eq!(exit, Some(0), "{said}");
+    for part in ["Model: none", "user (canned)", "expert (canned)", "> Yes, the VPN is down"] {
+        assert!(said.contains(part), "{said}");
+    }
+    assert_eq!(processes_in(home.path()), 0);
+}
+
+#[tokio::test]
+async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_history() {
+    let (home, model, browser) =
+        (TempDir::new().unwrap(), Model::start().await, Browser::start().await);
+    let start = async || {
+        let running = Process::spawn(demo(&home).env("OPENAI_BASE_URL", &model.url));
+        running.says("Serving until stopped").await;
+        running.says(&format!("Model: scripted at {}", model.url)).await;
+        browser.goto(running.says("#invite=").await.trim()).await;
+        running
+    };
+    let first = start().await;
+    let (_, said) = Process::spawn(demo(&home).arg("--no-model")).exit().await;
+    assert!(said.contains("a demo is already running"), "{said}");
+
+    let folder = home.path().join(".local/share/handraise/demo");
+    let arguments = [
+        "chat",
+        "--jid",
+        "you@localhost",
+        "--to",
+        "helpdesk@localhost",
+        "--password-file",
+        "you.password",
+    ];
+    let mut chat = Process::spawn(handraise(&folder).args(arguments));
+    chat.feed("sales: Is there a discount?\n").await;
+    browser.shows("#question", "Is there a discount?").await;
+    browser.answer("Ten percent.").await;
+    assert!(chat.exit().await.1.ends_with("> Ten percent.\n"));
+    assert_eq!(first.signal(Signal::INT).await.0, Some(0));
+    assert_eq!(processes_in(home.path()), 0);
+
+    let second = start().await;
+    browser.shows("#connection", "Connected").await;
+    browser.click("#show-ended").await;
+    browser.shows("#ended", "Is there a discount?").await;
+    second.kill_9().await;
+    until("the server to stop by itself", async || (processes_in(home.path()) == 0).then_some(()))
+        .await;
+}

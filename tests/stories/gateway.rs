@@ -1,0 +1,103 @@
+//! The console's HTTP side, as seen by a client that is not its own page.
+
+use futures_util::StreamExt;
+use reqwest::{Response, StatusCode};
+use serde_json::json;
+use tokio_tungstenite::{
+    connect_async,
+    tungstenite::{Error, client::IntoClientRequest, http::Request},
+};
+
+use crate::harness::*;
+
+struct Gateway {
+    world: World,
+    _process: Process,
+    address: String,
+    origin: String,
+}
+
+impl Gateway {
+    async fn start() -> Self {
+        let mut world = World::new().await;
+        let address = format!("127.0.0.1:{}", free_port(None).unwrap());
+        world.set("web", &format!("listen = '{address}'"));
+        Self { _process: world.run().await, world, origin: format!("http://{address}"), address }
+    }
+
+    async fn sign_in(&self, origin: &str, jid: &str, password: &str) -> Response {
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(handraise_xmpp::client_tls())
+            .no_proxy();
+        let request =
+            http.build().unwrap().post(format!("{}/session", self.origin)).header("origin", origin);
+        request.json(&json!({ "jid": jid, "password": password })).send().await.unwrap()
+    }
+
+    async fn cookie(&self) -> String {
+        let response = self.sign_in(&self.origin, "Ana@Example.org ", PASSWORD).await;
+        assert!(
+            response.headers()["content-security-policy"]
+                .to_str()
+                .unwrap()
+                .starts_with("default-src 'none'")
+        );
+        let cookie = response.headers()["set-cookie"].to_str().unwrap();
+        assert!(cookie.contains("; HttpOnly; SameSite=Strict"), "{cookie}");
+        cookie.split(';').next().unwrap().to_owned()
+    }
+
+    fn socket(&self, origin: &str, cookie: &str) -> Request<()> {
+        let mut request = format!("ws://{}/socket", self.address).into_client_request().unwrap();
+        request.headers_mut().insert("origin", origin.parse().unwrap());
+        request.headers_mut().insert("cookie", cookie.parse().unwrap());
+        request
+    }
+
+    async fn refusal(&self, origin: &str, cookie: &str) -> Option<StatusCode> {
+        match connect_async(self.socket(origin, cookie)).await {
+            Err(Error::Http(response)) => Some(response.status()),
+            _ => None,
+        }
+    }
+}
+
+#[tokio::test]
+async fn another_site_can_neither_sign_in_nor_open_the_websocket() {
+    let gateway = Gateway::start().await;
+    let cookie = gateway.cookie().await;
+    for origin in ["http://elsewhere.example", "http://127.0.0.1:1", "null"] {
+        assert_eq!(
+            gateway.sign_in(origin, "ana@example.org", PASSWORD).await.status(),
+            StatusCode::FORBIDDEN
+        );
+        assert_eq!(gateway.refusal(origin, &cookie).await, Some(StatusCode::FORBIDDEN));
+    }
+    assert_eq!(gateway.refusal(&gateway.origin, "a=b").await, Some(StatusCode::UNAUTHORIZED));
+    assert_eq!(gateway.refusal(&gateway.origin, &cookie).await, None);
+}
+
+#[tokio::test]
+async fn failed_sign_ins_are_throttled_and_the_page_cannot_choose_the_server() {
+    let gateway = Gateway::start().await;
+    let attempt = async |jid, password| {
+        gateway.sign_in(&gateway.origin, jid, password).await.status().as_u16()
+    };
+    for expected in [401, 401, 401, 401, 401, 429] {
+        assert_eq!(attempt("ana@example.org", "wrong").await, expected);
+    }
+    assert_eq!(attempt("sam@example.org", PASSWORD).await, 204);
+    assert_eq!(attempt("ana@localhost", PASSWORD).await, 400);
+}
+
+#[tokio::test]
+async fn a_password_that_the_server_has_refused_is_never_tried_again() {
+    let mut gateway = Gateway::start().await;
+    let (cookie, on_another_device) = (gateway.cookie().await, gateway.cookie().await);
+    gateway.world.ejabberd.as_mut().unwrap().register("ana", "changed").await.unwrap();
+    let (socket, _) = connect_async(gateway.socket(&gateway.origin, &cookie)).await.unwrap();
+    soon("the socket to close", socket.count()).await;
+    for cookie in [cookie, on_another_device] {
+        assert_eq!(gateway.refusal(&gateway.origin, &cookie).await, Some(StatusCode::UNAUTHORIZED));
+    }
+}

@@ -1,0 +1,142 @@
+//! A private ejabberd, a scripted model, `handraise` processes and people, for tests and benchmarks.
+
+mod model;
+mod person;
+mod process;
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use handraise_demo::ejabberd::{Ejabberd, Options};
+pub use handraise_demo::free_port;
+use handraise_xmpp::{Account, BareJid, Server};
+use tempfile::TempDir;
+
+pub use self::{
+    model::{Fault, Model},
+    person::Person,
+    process::{Process, handraise},
+};
+
+pub const PASSWORD: &str = "correct-horse";
+/// Only a failing test ever waits this long.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+pub fn jid(name: &str) -> BareJid {
+    format!("{name}@example.org").parse().unwrap()
+}
+
+pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    soon(what, async {
+        loop {
+            match check().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    })
+    .await
+}
+
+/// The agent `desk` has the teams `tech` (ana) and `sales` (sam); uma and vic are users.
+pub struct World {
+    pub ejabberd: Option<Ejabberd>,
+    pub server: Options,
+    pub model: Model,
+    /// The text of handraise.toml, written at each start.
+    pub config: String,
+    pub folder: TempDir,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::with_offline_quota(10_000).await
+    }
+
+    pub async fn with_offline_quota(offline_quota: u32) -> Self {
+        let (folder, model) = (TempDir::new().unwrap(), Model::start().await);
+        let (domain, port) = ("example.org".to_owned(), free_port(None).unwrap());
+        let server =
+            Options { folder: folder.path().join("ejabberd"), domain, port, offline_quota };
+        let config = format!(
+            r#"[xmpp]
+server = "{address}"
+ca_file = "ejabberd/ca.pem"
+
+[model]
+base_url = "{model}"
+name = "scripted"
+
+[teams.tech]
+members = ["ana@example.org"]
+
+[teams.sales]
+members = ["sam@example.org"]
+
+[agents.desk]
+jid = "desk@example.org"
+password_env = "HANDRAISE_PASSWORD"
+experts = ["tech", "sales"]
+"#,
+            address = server.address(),
+            model = model.url,
+        );
+        let mut world = Self { ejabberd: None, server, model, config, folder };
+        world.start_server().await;
+        for name in ["desk", "ana", "sam", "uma", "vic"] {
+            world.register(name).await;
+        }
+        world
+    }
+
+    pub async fn start_server(&mut self) {
+        self.ejabberd = Some(Ejabberd::start(self.server.clone()).await.unwrap());
+    }
+
+    pub async fn register(&mut self, name: &str) {
+        self.ejabberd.as_mut().unwrap().register(name, PASSWORD).await.unwrap();
+    }
+
+    /// Adds a line at the top of a section, which is made if it is not there.
+    pub fn set(&mut self, section: &str, line: &str) {
+        let head = format!("[{section}]\n");
+        if !self.config.contains(&head) {
+            self.config += &format!("\n{head}");
+        }
+        self.config = self.config.replace(&head, &format!("{head}{line}\n"));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Process {
+        fs::write(self.path("handraise.toml"), &self.config).unwrap();
+        Process::spawn(handraise(self.folder.path()).args(arguments))
+    }
+
+    pub async fn run(&self) -> Process {
+        let process = self.spawn(&["run"]);
+        process.says("is online").await;
+        process
+    }
+
+    pub async fn person(&self, name: &str) -> Person {
+        let server =
+            Server::new(Some(&self.server.address()), Some(&self.server.ca_file())).unwrap();
+        Person::log_in(server, Account { jid: jid(name), password: PASSWORD.into() }).await
+    }
+
+    /// Waits until the agent knows that the server has all that it sent.
+    pub async fn outbox_empties(&self) {
+        let store = rusqlite::Connection::open(self.path("handraise.db")).unwrap();
+        let is_empty =
+            || store.query_row("SELECT count(*) FROM outbox", [], |row| row.get(0)) == Ok(0);
+        until("an empty outbox", async || is_empty().then_some(())).await;
+    }
+}

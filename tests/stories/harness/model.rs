@@ -1,0 +1,122 @@
+//! A scripted model behind OpenAI's HTTP API. To "tech: Is it down?" it asks the tech team; a
+//! tool's result it repeats; anything else it echoes.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{Html, IntoResponse, Response},
+    routing::{get, post},
+    serve::ListenerExt,
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+#[derive(Clone)]
+pub enum Fault {
+    Status(u16),
+    Html,
+    NoChoices,
+    Hang,
+    Message(Value),
+}
+
+#[derive(Default)]
+pub struct Script {
+    /// Played one for each call, before the script goes on.
+    pub faults: VecDeque<Fault>,
+    /// If set, any other key is refused.
+    pub key: Option<String>,
+    pub calls: usize,
+    pub last_request: Value,
+    pub last_authorization: Option<String>,
+}
+
+pub struct Model {
+    pub url: String,
+    script: Arc<Mutex<Script>>,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+impl Model {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let script = Arc::<Mutex<Script>>::default();
+        let routes = Router::new()
+            .route("/v1/models", get(models))
+            .route("/v1/chat/completions", post(complete))
+            .with_state(script.clone());
+        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
+        let server = tokio::spawn(axum::serve(listener, routes).into_future());
+        Self { url, script, _server: AbortOnDropHandle::new(server) }
+    }
+
+    pub fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock().unwrap()
+    }
+}
+
+fn authorization(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get("authorization")?.to_str().unwrap().to_owned())
+}
+
+async fn models(State(script): State<Arc<Mutex<Script>>>, headers: HeaderMap) -> Response {
+    match &script.lock().unwrap().key {
+        Some(key) if authorization(&headers) != Some(format!("Bearer {key}")) => {
+            StatusCode::UNAUTHORIZED.into_response()
+        }
+        _ => Json(json!({ "data": [{ "id": "scripted" }] })).into_response(),
+    }
+}
+
+async fn complete(
+    State(script): State<Arc<Mutex<Script>>>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
+    let scripted = next_message(&request);
+    let fault = {
+        let mut script = script.lock().unwrap();
+        script.calls += 1;
+        (script.last_request, script.last_authorization) = (request, authorization(&headers));
+        script.faults.pop_front()
+    };
+    match fault.unwrap_or(Fault::Message(scripted)) {
+        Fault::Message(message) => {
+            Json(json!({ "choices": [{ "message": message }] })).into_response()
+        }
+        Fault::Status(status) => {
+            let body = format!("Refused {:?}", authorization(&headers));
+            (StatusCode::from_u16(status).unwrap(), body).into_response()
+        }
+        Fault::Html => Html("<h1>Please log in to the Wi-Fi</h1>").into_response(),
+        Fault::NoChoices => Json(json!({ "choices": [] })).into_response(),
+        Fault::Hang => std::future::pending().await,
+    }
+}
+
+fn next_message(request: &Value) -> Value {
+    let last = request["messages"].as_array().unwrap().last().unwrap();
+    let text = last["content"].as_str().unwrap();
+    let (team, question) = text.split_once(": ").unwrap_or_default();
+    if last["role"] == "tool" {
+        json!({ "content": format!("I hear: {}", text.lines().last().unwrap()) })
+    } else if ["tech", "sales"].contains(&team) {
+        let arguments = if question.starts_with('{') {
+            question.to_owned()
+        } else {
+            json!({ "question": question }).to_string()
+        };
+        let function = json!({ "name": format!("ask_{team}_expert"), "arguments": arguments });
+        json!({ "content": null, "tool_calls": [{ "id": "", "type": "function", "function": function }] })
+    } else {
+        json!({ "content": format!("You said: {text}") })
+    }
+}

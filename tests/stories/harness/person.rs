@@ -1,0 +1,94 @@
+//! A person with an XMPP client, who hides no duplicate.
+
+use handraise_chat_client::{Client, Heard};
+use handraise_xmpp::{
+    Account, Code, Element, Server,
+    incoming::{Incoming, Message},
+    xml::Xml,
+};
+
+use super::{jid, soon};
+
+pub struct Person {
+    pub client: Client,
+    /// Every message so far, and how many of them have been looked at.
+    pub messages: Vec<Message>,
+    read: usize,
+}
+
+impl Person {
+    pub async fn log_in(server: Server, account: Account) -> Self {
+        let mut person =
+            Self { client: Client::open(server, account), messages: Vec::new(), read: 0 };
+        soon("the login", async { while !matches!(person.hear().await, Heard::Online) {} }).await;
+        person
+    }
+
+    async fn hear(&mut self) -> Heard {
+        let heard = self.client.hear().await.unwrap();
+        if let Heard::Stanza(_, Some(Incoming::Message(message))) = &heard {
+            self.messages.push(*message.clone());
+        }
+        heard
+    }
+
+    /// Writes to the agent.
+    pub async fn say(&self, text: &str) {
+        self.client.say(&jid("desk"), text).await;
+    }
+
+    pub async fn send(&self, stanza: &str) {
+        self.client.send(Xml::from_stored(stanza.to_owned())).await;
+    }
+
+    /// The next message with that text in it.
+    pub async fn hears(&mut self, part: &str) -> Message {
+        soon(part, async {
+            loop {
+                while let Some(message) = self.messages.get(self.read) {
+                    self.read += 1;
+                    if message.body.contains(part) {
+                        return message.clone();
+                    }
+                }
+                self.hear().await;
+            }
+        })
+        .await
+    }
+
+    pub async fn is_asked(&mut self) -> Code {
+        self.hears("[Query ").await.agent.unwrap().query.unwrap()
+    }
+
+    pub async fn stanza(&mut self, what: &str, fits: impl Fn(&Element) -> bool) -> Element {
+        soon(what, async {
+            loop {
+                if let Heard::Stanza(stanza, _) = self.hear().await
+                    && fits(&stanza)
+                {
+                    return stanza;
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn request(&mut self, to: &str, payload: &str) -> Element {
+        let id = handraise_xmpp::unique_id();
+        self.send(&format!("<iq type='get' to='{to}' id='{id}'>{payload}</iq>")).await;
+        self.stanza(payload, |stanza| stanza.attr("id") == Some(&id)).await
+    }
+
+    /// Returns once the server has handled all that this person sent.
+    pub async fn flush(&mut self) {
+        self.request("example.org", "<ping xmlns='urn:xmpp:ping'/>").await;
+    }
+
+    /// How many messages hold that text, once all that the agent has sent so far has arrived.
+    pub async fn count(&mut self, part: &str) -> usize {
+        self.say("/help").await;
+        self.hears("/status shows").await;
+        self.messages.iter().filter(|message| message.body.contains(part)).count()
+    }
+}

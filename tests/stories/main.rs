@@ -1,0 +1,14 @@
+//! Stories that need real parts: the `handraise` binary, ejabberd, Chromium. Only the model is
+//! scripted. `tests/run.sh` installs what they need.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod asking;
+mod browser;
+mod command;
+mod console;
+mod demo;
+mod faults;
+mod gateway;
+mod harness;
+mod mock_server;
+mod proxy;

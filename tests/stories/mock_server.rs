@@ -1,0 +1,89 @@
+//! An XMPP server that says exactly what a test tells it to, for stanzas that a real one would
+//! not survive.
+
+use std::{path::Path, sync::Arc};
+
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+    server::TlsStream,
+};
+
+use crate::harness::soon;
+
+const HEADER: &str = "<stream:stream xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams' version='1.0'>";
+
+pub struct Peer<Io>(Io);
+
+impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
+    /// Returns all up to the end of that text.
+    pub async fn expect(&mut self, end: &str) -> String {
+        let mut read = Vec::new();
+        while !read.ends_with(end.as_bytes()) {
+            read.push(soon(end, self.0.read_u8()).await.expect(end));
+        }
+        String::from_utf8(read).unwrap()
+    }
+
+    pub async fn send(&mut self, text: &str) {
+        self.0.write_all(text.as_bytes()).await.unwrap();
+        self.0.flush().await.unwrap();
+    }
+
+    pub async fn offer(&mut self, features: &str) {
+        self.expect("<stream:stream").await;
+        self.expect(">").await;
+        self.send(&format!("{HEADER}<stream:features>{features}</stream:features>")).await;
+    }
+
+    async fn answer_iq(&mut self, payload: &str) {
+        let request = self.expect("</iq>").await;
+        let id = request.rsplit_once(" id=").unwrap().1.split(['\'', '"']).nth(1).unwrap();
+        self.send(&format!("<iq type='result' id='{id}'>{payload}</iq>")).await;
+    }
+}
+
+pub async fn accept(listener: &TcpListener) -> Peer<TcpStream> {
+    Peer(soon("a connection", listener.accept()).await.unwrap().0)
+}
+
+/// Logs the agent in. The first features are Openfire's, with `<limits>` twice.
+pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<TlsStream<TcpStream>> {
+    let mut plain = accept(listener).await;
+    let limits = "<limits xmlns='urn:xmpp:stream-limits:0'><max-bytes>1048576</max-bytes></limits>";
+    plain
+        .offer(&format!("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>{limits}{limits}"))
+        .await;
+    plain.expect("</starttls>").await;
+    plain.send("<proceed xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>").await;
+
+    let chain = CertificateDer::pem_file_iter(certificate).unwrap().map(Result::unwrap).collect();
+    let config =
+        ServerConfig::builder_with_provider(handraise_xmpp::client_tls().crypto_provider().clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, PrivateKeyDer::from_pem_file(certificate).unwrap())
+            .unwrap();
+    let mut peer = Peer(TlsAcceptor::from(Arc::new(config)).accept(plain.0).await.unwrap());
+    let mechanisms = "<mechanism>ANONYMOUS</mechanism><mechanism>PLAIN</mechanism>";
+    peer.offer(&format!(
+        "<mechanisms xmlns='urn:ietf:params:xml:ns:xmpp-sasl'>{mechanisms}</mechanisms>"
+    ))
+    .await;
+    assert!(peer.expect("</auth>").await.contains("PLAIN"));
+    peer.send("<success xmlns='urn:ietf:params:xml:ns:xmpp-sasl'/>").await;
+    peer.offer("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>").await;
+    peer.answer_iq("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'><jid>desk@example.org/handraise</jid></bind>").await;
+    peer.expect("<enable").await;
+    peer.send("<enabled xmlns='urn:xmpp:sm:3'/>").await;
+    peer.answer_iq("").await;
+    peer
+}
