@@ -38,8 +38,15 @@ async fn a_question_goes_to_an_expert_and_the_answer_comes_back() {
 }
 
 #[tokio::test]
-async fn a_third_party_client_serves_as_the_user_and_as_the_expert() {
-    let world = World::new().await;
+async fn the_smallest_config_works_with_a_third_party_client_as_the_user_and_as_the_expert() {
+    let mut world = World::new().await;
+    world.register("agent").await;
+    world.register("expert").await;
+    // Only where the two servers are is added.
+    world.config = include_str!("../../examples/smallest.toml").replace("AGENT_", "HANDRAISE_");
+    assert!(include_str!("../../README.md").contains(include_str!("../../examples/smallest.toml")));
+    world.set("model", &format!("base_url = '{}'", world.model.url));
+    world.set("xmpp", &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", world.server.address()));
     let _agent = world.run().await;
     let client = |name: &str, last: &str| {
         let mut command = Command::new("go-sendxmpp");
@@ -55,18 +62,17 @@ async fn a_third_party_client_serves_as_the_user_and_as_the_expert() {
         ]))
     };
     let sends = async |name: &str, text: &str| {
-        let mut sender = client(name, "desk@example.org");
+        let mut sender = client(name, "agent@example.org");
         sender.feed(text).await;
         assert_eq!(sender.exit().await, (Some(0), String::new()));
     };
 
-    // It either sends or listens, and what arrives while it sends is lost, so the agent waits.
-    world.model.script().faults.push_back(Fault::Status(503));
-    let expert = client("ana", "--listen");
-    sends("uma", "tech: Is the VPN down?").await;
+    // It either sends or listens, so each person has it running twice.
+    let expert = client("expert", "--listen");
     let user = client("uma", "--listen");
+    sends("uma", "human: Is the VPN down?").await;
     expert.says("] Is the VPN down?").await;
-    sends("ana", "Yes, until noon.").await;
+    sends("expert", "Yes, until noon.").await;
     user.says("> Yes, until noon.").await;
 }
 

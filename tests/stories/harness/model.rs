@@ -108,7 +108,7 @@ fn next_message(request: &Value) -> Value {
     let (team, question) = text.split_once(": ").unwrap_or_default();
     if last["role"] == "tool" {
         json!({ "content": format!("I hear: {}", text.lines().last().unwrap()) })
-    } else if ["tech", "sales"].contains(&team) {
+    } else if ["tech", "sales", "human"].contains(&team) {
         let arguments = if question.starts_with('{') {
             question.to_owned()
         } else {
