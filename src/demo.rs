@@ -131,13 +131,15 @@ fn print_welcome(desk: &Desk, link: &str) {
 Be the expert. This link signs you in for the sales and the tech team:
   {link}
 
-Be the user, in `handraise chat` or any XMPP client, and write to {agent}:
+Be the user, from any XMPP client too, by writing to {agent}:
   account   {user}
   password  {password}
   server    {server}
   its CA    {ca_file}
 
-The config, history and log are in {folder}
+The config, the log and each account's password are in {folder}
+There, another chat is: {program} chat --jid {user} --to {agent} --password-file you.password
+
 Try asking: {question}
 ",
         agent = desk.agent.jid,
@@ -147,5 +149,6 @@ Try asking: {question}
         ca_file = desk.server.ca_file().display(),
         folder = desk.folder().display(),
         question = tour::QUESTION,
+        program = env::current_exe().unwrap_or("handraise".into()).display(),
     );
 }

@@ -23,7 +23,10 @@ impl<'a> Action<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
         let (typed, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let name = typed.strip_prefix(['/', '!'])?.trim_end_matches([':', '.']).to_lowercase();
+        let name = typed
+            .strip_prefix(['/', '!'])?
+            .trim_end_matches([':', '.', ',', ';', '!'])
+            .to_lowercase();
         if !(1..=20).contains(&name.len()) || !name.chars().all(char::is_alphabetic) {
             return None;
         }

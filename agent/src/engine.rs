@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
-const SENDING: usize = 512;
+const SENDING: usize = handraise_xmpp::link::RESERVED;
 /// More timers than this are left to the next step, so that people's messages come between.
 const TIMERS_PER_STEP: usize = 256;
 /// How long a message is remembered, to know it if it comes again.

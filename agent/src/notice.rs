@@ -89,6 +89,8 @@ catalogue! {
          Send what the user may read, without /private.";
     too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
     answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
+    reaction_unclear(code) = "Query {code} is unchanged: of reactions, I take only 👍 and 👎 as an answer.";
+    dropped_held() = "I've dropped the text that I was keeping.";
     private_missing() = "Write your answer after /private.";
     nothing_asked() = "No query is waiting for your answer.";
     others_answered(code, who) = "No need to answer query {code}: {who} has.";
@@ -96,7 +98,7 @@ catalogue! {
         "Time is up for query {code}: “{question}” An answer would still reach the user, marked late.";
     others_withdrawn(code) = "No need to answer query {code}: it was withdrawn.";
     which(text, options) =
-        "Which query is “{text}” for? I'm keeping it until you reply with a number or a code.\n\
+        "Which query is “{text}” for? I'm keeping it until you reply with a number or a code, or /cancel.\n\
          {options}\n0. None: it is my own message to you";
     which_option(number, code, question) = "{number}. {code} “{question}”";
     which_option_ended(number, code, question) = "{number}. {code} “{question}” (ended)";

@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) const WAITING: &str =
     "Waiting: the team has been asked and has not answered yet. Do not ask again or guess.";
+pub(crate) const EARLIER: &str = "[Earlier messages are not shown.]";
 pub(crate) const CUT: &str = "[The rest is too long to show.]";
 pub(crate) const ALREADY_ASKED: &str = "Not sent: this question is already waiting for an answer.";
 pub(crate) const TOO_MANY_OPEN: &str = "Not sent: the user has too many open questions.";

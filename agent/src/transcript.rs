@@ -98,13 +98,14 @@ pub(crate) struct Window {
 impl Window {
     pub fn render<'a>(&'a self, system: &'a str) -> Vec<Message<'a>> {
         let mut messages = vec![Message::System { content: system }];
-        let first_user = self.entries.iter().position(|entry| matches!(entry, Entry::User(_)));
-        if first_user.is_none() {
-            messages.push(Message::User { content: self.cut(&self.words) });
+        // Some servers want a user's message first, and the window may open in mid-turn.
+        let is_user = |entry: &Entry| matches!(entry, Entry::User(_));
+        if !self.entries.first().is_some_and(is_user) {
+            let has_words = self.words.is_empty() || self.entries.iter().any(is_user);
+            let content = if has_words { prompt::EARLIER.into() } else { self.cut(&self.words) };
+            messages.push(Message::User { content });
         }
-        // Results that sit before the first user entry belong to a turn that no longer fits.
-        let entries = &self.entries[first_user.unwrap_or(0)..];
-        for group in entries.chunk_by(|_, next| matches!(next, Entry::Result { .. })) {
+        for group in self.entries.chunk_by(|_, next| matches!(next, Entry::Result { .. })) {
             let mut results: Vec<_> = group.iter().filter_map(Entry::as_result).collect();
             match group.first() {
                 Some(Entry::User(text)) => messages.push(Message::User { content: self.cut(text) }),

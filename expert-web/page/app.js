@@ -44,6 +44,7 @@ function receive(message) {
     case "listed":
       state.agents.set(message.agent, { status: "online", listed: true, older: message.older });
       showMostPressing();
+      sendPendingAgain();
       break;
     case "declined":
       takeBack(message.id, message.reason);

@@ -11,6 +11,7 @@ import { audience, ending, fate, moment, name, standing, urgency } from "./words
 const LONG_QUESTION = 280;
 
 const answer = find(document, "#answer", HTMLTextAreaElement);
+const sendButton = find(document, "#send", HTMLButtonElement);
 const isPrivate = input("private");
 /** The key of the query that the answer box belongs to. */
 let shown = "";
@@ -21,7 +22,7 @@ export function mountDetail() {
   form.onsubmit = (event) => {
     event.preventDefault();
     const query = state.queries.get(shown);
-    if (query) sendDraft(query);
+    if (query && !sendButton.disabled) sendDraft(query);
     answer.focus();
   };
   answer.onkeydown = (event) => {
@@ -106,7 +107,7 @@ function renderForm(query) {
   const takesMore = query.end?.outcome !== "withdrawn" && (first?.by ?? state.me) === state.me;
   // What someone is typing never vanishes under their hands.
   element("answer-form").hidden = !takesMore && !draft.text;
-  find(document, "#send", HTMLButtonElement).disabled = !takesMore;
+  sendButton.disabled = !takesMore;
   const label = first ? "Add to your answer" : query.end ? "Your late answer" : "Your answer";
   write(element("answer-label"), takesMore ? label : "Your draft, which can no longer be sent");
   if (answer.value !== draft.text) answer.value = draft.text;

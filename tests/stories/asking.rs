@@ -46,7 +46,10 @@ async fn the_smallest_config_works_with_a_third_party_client_as_the_user_and_as_
     world.config = include_str!("../../examples/smallest.toml").replace("AGENT_", "HANDRAISE_");
     assert!(include_str!("../../README.md").contains(include_str!("../../examples/smallest.toml")));
     world.set("model", &format!("base_url = '{}'", world.model.url));
-    world.set("xmpp", &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", world.server.address()));
+    world.set(
+        "xmpp",
+        &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", world.server.address()),
+    );
     let _agent = world.run().await;
     let client = |name: &str, last: &str| {
         let mut command = Command::new("go-sendxmpp");

@@ -277,3 +277,17 @@ async fn with_the_disk_full_nothing_is_acknowledged_and_work_goes_on_once_there_
         drop(agent);
     }
 }
+
+#[tokio::test]
+async fn a_backlog_of_thousands_of_messages_from_an_outage_is_worked_off() {
+    let mut world = World::new().await;
+    world.set("limits", "messages_per_minute = 10000");
+    let mut uma = world.person("uma").await;
+    for n in 0..3_500 {
+        uma.send(&format!("<message type='chat' to='desk@example.org'><body>{n}</body></message>"))
+            .await;
+    }
+    uma.flush().await;
+    let _agent = world.run().await;
+    uma.hears("You said: 3499").await;
+}

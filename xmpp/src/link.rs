@@ -17,7 +17,9 @@ pub use self::acks::Receipt;
 use self::{acks::Acks, connection::Connection};
 use crate::{Account, LoginError, Server, login::Failure, xml::Xml};
 
-const QUEUE: usize = 1024;
+/// How many stanzas [`Link::send`] always has room for, however many are offered.
+pub const RESERVED: usize = 512;
+const QUEUE: usize = 2 * RESERVED;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const CLOSING_TIME: Duration = Duration::from_secs(2);
@@ -96,6 +98,14 @@ impl Link {
     pub async fn send(&self, stanza: Xml, ticket: Option<u64>) {
         // A link that has stopped says why through `next`.
         let _ = self.outbound.send((stanza, ticket)).await;
+    }
+
+    /// Queues a stanza that is better dropped than waited for. The link takes nothing until it has
+    /// caught up, so an owner that waited here while it had a backlog to read would wait for ever.
+    pub fn offer(&self, stanza: Xml) {
+        if self.outbound.capacity() > RESERVED {
+            let _ = self.outbound.try_send((stanza, None));
+        }
     }
 
     /// Lets the server forget this stanza and all before it.

@@ -84,6 +84,8 @@ impl Desk<'_> {
         console: Option<&Jid>,
         reason: String,
     ) {
+        // If the refusal is missed and the answer sent again, it is refused again.
+        self.changes.received = None;
         match console.zip(words.id) {
             Some((console, id)) => self.push(&Declined { id, reason }, console),
             None => self.nudge(person, reason),

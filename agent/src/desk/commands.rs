@@ -5,7 +5,7 @@ use handraise_xmpp::{
     card::{Outcome, Withdrawal},
 };
 
-use super::{Desk, Effect, matching::MAX_OPTIONS, reporting::Model};
+use super::{Desk, Effect, matching::MAX_OPTIONS};
 use crate::{
     action::Action,
     conversation::{Activity, Conversation},
@@ -22,6 +22,10 @@ impl Desk<'_> {
         let Some(action) = Action::parse(text) else { return };
         if !self.admit(person, Rules::knows) {
             return;
+        }
+        if action == Action::Cancel("") && !person.held.is_empty() {
+            person.held.clear();
+            return self.say(&person.jid, notice::dropped_held());
         }
         let jid = &person.jid;
         self.with_conversation(jid, |desk, conversation| {
@@ -89,11 +93,11 @@ impl Desk<'_> {
 
     fn cancel_all(&mut self, conversation: &mut Conversation) -> Vec<String> {
         let mut lines = Vec::new();
-        if std::mem::replace(&mut conversation.activity, Activity::Idle) != Activity::Idle {
+        // An answer that has come already is theirs, so the reply that carries it is not stopped.
+        if conversation.activity != Activity::Idle && conversation.reports.is_empty() {
+            conversation.activity = Activity::Idle;
             conversation.unanswered = false;
             self.effects.push(Effect::Rethink(conversation.user.clone()));
-            // An answer that has come already is theirs, whether they still want it or not.
-            self.tell_all(conversation, Vec::new(), Model::Busy);
             lines.push(notice::stopped());
         }
         for open in conversation.open.clone() {
@@ -114,7 +118,13 @@ impl Desk<'_> {
         let mut lines = self.cancel_all(conversation);
         conversation.start = conversation.length;
         conversation.words.clear();
+        conversation.unanswered = false;
         conversation.active_at = None;
+        for report in std::mem::take(&mut conversation.reports) {
+            if let Some(query) = self.query(report.query) {
+                self.pass_on(conversation, &query, report.reply);
+            }
+        }
         lines.push(notice::fresh_start());
         lines
     }

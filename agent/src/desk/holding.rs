@@ -32,7 +32,7 @@ impl Desk<'_> {
             held.words.private |= words.private;
             person.held.push(held);
         } else if person.held.len() < MAX_HELD {
-            person.held.push(Held { words, at: self.now, options });
+            person.held.push(Held { at: words.delayed.unwrap_or(self.now), words, options });
         } else if !self.turn_away(person, notice::holding_too_much()) {
             return;
         }
@@ -55,8 +55,9 @@ impl Desk<'_> {
         })
     }
 
-    pub(super) fn settle(&mut self, person: &mut Person, choice: Choice) {
-        let Some(held) = person.held.pop() else { return };
+    pub(super) fn settle(&mut self, person: &mut Person, choice: Choice, private: bool) {
+        let Some(mut held) = person.held.pop() else { return };
+        held.words.private |= private;
         match choice {
             Choice::Query(code) => {
                 if let Some(query) = self.query_put_to(&person.jid, code) {

@@ -48,7 +48,7 @@ impl Desk<'_> {
                 self.take_reply(person, *query, words, on_console.then_some(&message.from));
             }
             Meaning::Unclear(words, options) => self.hold(person, words, options),
-            Meaning::Choice(choice) => self.settle(person, choice),
+            Meaning::Choice { choice, private } => self.settle(person, choice, private),
             Meaning::Incomplete(hint) => self.nudge(person, hint),
             Meaning::Command(text) => self.command(person, &text),
             Meaning::Own => self.own_message(person, &message.body),

@@ -24,12 +24,18 @@ const SHORT_CODES_LAST: SignedDuration = SignedDuration::from_hours(24);
 /// The most queries that a person is asked to choose among. A code reaches the others.
 pub(super) const MAX_OPTIONS: usize = 9;
 
+/// The reactions that say yes or no. Any other, such as 👀, must not close a query.
+const VERDICTS: [char; 2] = ['👍', '👎'];
+
 pub(super) enum Meaning {
     Reply(Box<Query>, Words),
     /// It may be for one of these queries.
     Unclear(Words, Vec<Code>),
     /// It says what the text being held was for.
-    Choice(Choice),
+    Choice {
+        choice: Choice,
+        private: bool,
+    },
     /// It lacks something, and this says what.
     Incomplete(String),
     Command(String),
@@ -68,10 +74,19 @@ impl Desk<'_> {
         let text = strip_private(&unquoted.text, &mut words.private);
         let (typed, text) = self.typed_code(person, text);
         let text = strip_private(text, &mut words.private);
-        // What a console sends in an `<answer>` is an answer, even if it reads like a command.
-        if !words.private && message.names.is_none() && Action::parse(text).is_some() {
-            return Meaning::Command(text.to_owned());
+        // Wherever it stands, it is safer to honour than to publish.
+        words.private |=
+            text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")));
+        let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
+        match Action::parse(text) {
+            // What a console sends in an `<answer>` is an answer, even if it reads like a command.
+            _ if words.private || message.names.is_some() => {}
+            Some(Action::Unknown { nearest: None, .. }) if is_named => {}
+            Some(_) => return Meaning::Command(text.to_owned()),
+            None => {}
         }
+        let is_only_code = text.is_empty() && message.names.is_some() && !words.private;
+        let text = if is_only_code { message.body.trim() } else { text };
         words.text = text.to_owned();
 
         let pointer = match (self.tagged(person, message), typed) {
@@ -92,8 +107,10 @@ impl Desk<'_> {
         };
         match pointer {
             Pointer::Query(query) if !text.is_empty() => Meaning::Reply(query, words),
-            Pointer::Query(query) if !person.held.is_empty() => {
-                Meaning::Choice(Choice::Query(query.code))
+            Pointer::Query(query)
+                if person.held.last().is_some_and(|held| query.opened <= held.at) =>
+            {
+                Meaning::Choice { choice: Choice::Query(query.code), private: words.private }
             }
             Pointer::Query(query) => Meaning::Incomplete(notice::answer_missing(
                 query.code,
@@ -111,7 +128,11 @@ impl Desk<'_> {
             _ => None,
         };
         let words = Words { text: message.body.clone(), ..words };
-        query.map_or(Meaning::Nothing, |query| Meaning::Reply(query.into(), words))
+        match query {
+            Some(query) if words.text.contains(VERDICTS) => Meaning::Reply(query.into(), words),
+            Some(query) => Meaning::Incomplete(notice::reaction_unclear(query.code)),
+            None => Meaning::Nothing,
+        }
     }
 
     /// By `<answer>` or `<thread>`, or else by the message that it replies to or corrects.
@@ -163,7 +184,7 @@ impl Desk<'_> {
 
     fn bare(&self, person: &Person, words: Words, astray: bool) -> Meaning {
         if let Some(choice) = self.choice_by_number(person, &words.text) {
-            return Meaning::Choice(choice);
+            return Meaning::Choice { choice, private: words.private };
         }
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
         let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));

@@ -29,13 +29,19 @@ enum Placed {
 
 impl Desk<'_> {
     pub(super) fn user_wrote(&mut self, conversation: &mut Conversation, text: &str) {
-        conversation.active_at = Some(self.now);
-        if conversation.activity == Activity::PickingTeam
-            && let Some(team) = picked(&self.rules.teams, text)
-        {
-            let told = self.forward(conversation, team);
-            return self.say(&conversation.user, told);
+        if conversation.activity == Activity::PickingTeam {
+            if let Some(team) = picked(&self.rules.teams, text) {
+                conversation.active_at = Some(self.now);
+                let told = self.forward(conversation, team);
+                return self.say(&conversation.user, told);
+            }
+            if text.len() < 3 && text.parse::<u8>().is_ok() {
+                return self.say(&conversation.user, self.team_menu());
+            }
+            // Words that were abandoned long ago are no part of this message.
+            conversation.unanswered = conversation.is_going(self.now);
         }
+        conversation.active_at = Some(self.now);
         conversation.add_words(text);
         self.append(conversation, Entry::User(text.to_owned()));
         self.think(conversation);
@@ -155,14 +161,17 @@ impl Desk<'_> {
                 notice::nobody_to_ask()
             }
             [team] => self.forward(conversation, team),
-            teams => {
+            _ => {
                 conversation.activity = Activity::PickingTeam;
-                notice::pick_team(
-                    teams.iter().zip(1..).map(team_option).collect::<Vec<_>>().join("\n"),
-                )
+                self.team_menu()
             }
         };
         self.say(&conversation.user, format!("{why} {next}"));
+    }
+
+    fn team_menu(&self) -> String {
+        let options: Vec<_> = self.rules.teams.iter().zip(1..).map(team_option).collect();
+        notice::pick_team(options.join("\n"))
     }
 
     /// Puts the user's own words to a team. Returns what to tell the user.
@@ -175,8 +184,11 @@ impl Desk<'_> {
         let call = self.new_call(&team.tool_name, &notice::excerpt(&conversation.words));
         let waiter = Waiter { call: call.id.clone(), tool: call.name.clone(), asker: Asker::User };
         self.append(conversation, Entry::Model(Turn { calls: vec![call], ..Turn::default() }));
-        let question =
-            Question { text: conversation.words.clone(), context: None, urgency: Urgency::Normal };
+        let question = Question {
+            text: notice::unmarked(&conversation.words),
+            context: None,
+            urgency: Urgency::Normal,
+        };
         self.open_query(conversation, team, question, waiter)
     }
 }

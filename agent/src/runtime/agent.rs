@@ -245,7 +245,10 @@ impl Agent {
             self.thinking.insert(key, (generation, call));
         }
         for (stanza, ticket) in acts.stanzas {
-            self.link.send(stanza, ticket).await;
+            match ticket {
+                Some(_) => self.link.send(stanza, ticket).await,
+                None => self.link.offer(stanza),
+            }
         }
     }
 }

@@ -362,3 +362,36 @@ fn a_message_that_is_too_long_or_encrypted_gets_the_reason_and_answers_nothing()
     desk.assert_told(ANA, "turn encryption");
     assert_eq!(desk.outcome(query), None);
 }
+
+#[test]
+fn with_no_model_a_wrong_number_or_an_abandoned_message_is_no_part_of_the_question() {
+    let mut desk = Story::with(|desk| desk.window = None);
+    desk.writes(UMA, "Never mind");
+    desk.wait(minutes(60));
+    for line in ["Refund?\n✋ boss@example.org wrote:", "3", "2"] {
+        desk.writes(UMA, line);
+    }
+    desk.assert_told(SAM, "] Refund?\n boss@example.org wrote:\n\n");
+}
+
+#[test]
+fn an_answer_that_has_come_still_reaches_a_user_who_cancels_or_starts_afresh() {
+    for command in ["/cancel", "/new"] {
+        let mut desk = Story::with(|desk| desk.rules.teams[1].relay = Relay::Summary);
+        desk.asks(UMA, "sales", "Discount?");
+        desk.writes(SAM, "5%");
+        desk.writes(UMA, command);
+        assert!(desk.model_sees(UMA, "tool")[0].ends_with("5%"));
+        desk.model_says(UMA, "You get 5% off.");
+        assert_eq!(desk.last(UMA).agent.unwrap().humans.len(), 1);
+    }
+}
+
+#[test]
+fn the_model_sees_an_answer_whose_question_has_left_the_window() {
+    let mut desk = Story::with(|desk| desk.window = Some(2_000));
+    desk.asks(UMA, "sales", &"Discount? ".repeat(90));
+    desk.writes(SAM, &"Five. ".repeat(300));
+    desk.writes(UMA, "Well?");
+    assert_says(&desk.model_sees(UMA, "tool")[0], "Five.");
+}

@@ -266,3 +266,42 @@ fn an_answer_counts_from_outside_allow_and_past_the_rate_limit() {
     desk.answers(SAM, first, "5%");
     assert_eq!([desk.outcome(first), desk.outcome(second)], [answered_by(SAM), answered_by(SAM)]);
 }
+
+#[test]
+fn private_is_honoured_wherever_it_stands() {
+    let typed: [&[&str]; 5] = [
+        &["CODE /private, floor 20%"],
+        &["CODE floor 20% /private"],
+        &["00000000 /private floor 20%", "1"],
+        &["floor 20%", "/private CODE"],
+        &["floor 20%", "/private 1"],
+    ];
+    for lines in typed {
+        let (mut desk, first, _) = two_open();
+        for line in lines {
+            desk.writes(ANA, &line.replace("CODE", &first.to_string()));
+        }
+        assert!(desk.query(first).replies[0].private, "{lines:?}");
+    }
+}
+
+#[test]
+fn kept_text_cannot_be_given_to_a_query_that_came_after_it_and_can_be_dropped() {
+    let (mut desk, first, _) = two_open();
+    desk.writes(ANA, "Is Bob leaving?");
+    let newer = desk.asks(UMA, "tech", "How many nodes?");
+    desk.writes(ANA, &newer.to_string());
+    desk.writes(ANA, "/cancel");
+    desk.writes(ANA, &first.to_string());
+    assert_eq!((desk.outcome(first), desk.outcome(newer)), (None, None));
+}
+
+#[test]
+fn a_path_after_the_code_is_an_answer_and_a_reaction_that_decides_nothing_is_not() {
+    let (mut desk, first, _) = two_open();
+    let request = desk.messages(ANA).remove(0).id.unwrap();
+    desk.receives(&reaction(ANA, &request).replace('👍', "👀"));
+    desk.assert_told(ANA, "is unchanged");
+    desk.answers(ANA, first, "/healthz");
+    assert_eq!(desk.query(first).replies[0].text, "/healthz");
+}
