@@ -30,6 +30,54 @@ pub enum Command {
     Chat(Chat),
     /// Try everything on a private ejabberd
     Demo(Demo),
+    /// List queries, show one with its history, or export them
+    Queries(Queries),
+    /// Count queries by kind and outcome, and how often people followed the AI
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Queries {
+    #[command(subcommand)]
+    pub view: Option<View>,
+    /// Only queries that are still open
+    #[arg(long, global = true)]
+    pub open: bool,
+    /// Only this team's queries
+    #[arg(long, global = true)]
+    pub team: Option<String>,
+    /// Only so many of the newest [default: 50 in a list]
+    #[arg(long, global = true, value_name = "N")]
+    pub limit: Option<u32>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum View {
+    /// One line for each query, the newest last (the default)
+    List,
+    /// All of one query, with its history
+    Show {
+        /// Its code, or the first four digits
+        code: String,
+    },
+    /// Every query, to standard output
+    Export {
+        #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
+        format: Format,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Csv,
 }
 
 #[derive(Args)]

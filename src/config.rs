@@ -3,18 +3,19 @@
 
 mod file;
 mod mistake;
+mod model;
 #[cfg(test)]
 mod tests;
+mod tools;
+mod workflows;
 
 use std::{
     collections::BTreeMap,
-    fs,
-    ops::Range,
     path::{Path, PathBuf},
 };
 
-use handraise_agent::{AgentSettings, Limits, ModelSettings, Rules, Team, TokenLimit};
-use handraise_xmpp::{BareJid, Server, ServerError};
+use handraise_agent::{AgentSettings, DecisionWords, Limits, Rules, Team, toolbox::Function};
+use handraise_xmpp::{Server, ServerError};
 use secrecy::SecretString;
 use toml::Spanned;
 
@@ -22,13 +23,15 @@ pub use self::mistake::Mistake;
 use self::mistake::{Source, suggest};
 use crate::{cli::ServerFlags, secret};
 
-const MAX_BYTES: u64 = 4 * 1024 * 1024;
-const MIN_CONTEXT_TOKENS: u32 = 500;
-
 pub struct Config {
     source: Source,
     file: file::File,
+    /// The tools that a program brought, by name, each with its arguments' schema.
+    functions: BTreeMap<String, (Function, serde_json::Value)>,
 }
+
+/// The teams, by name.
+type Teams<'a> = BTreeMap<&'a str, Team>;
 
 /// The XMPP server that the flags name, or else the config.
 pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mistake> {
@@ -57,23 +60,29 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Mistake> {
-        let mut source = Source { path: path.to_owned(), text: String::new() };
-        if fs::metadata(path).is_ok_and(|file| file.len() > MAX_BYTES) {
-            return Err(source.mistake("it is over 4 MiB, which no config is. Check the path."));
-        }
-        source.text = fs::read_to_string(path).map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidData => {
-                source.mistake("it is not UTF-8 text. Save it as UTF-8.")
-            }
-            _ => source
-                .mistake(format!("cannot read it: {error}. Name the config with --config FILE.")),
-        })?;
-        Self::parse(source)
+        Self::parse(Source::read(path)?)
     }
 
     fn parse(source: Source) -> Result<Self, Mistake> {
         let file = toml::from_str(&source.text).map_err(|error| source.explain(&error))?;
-        Ok(Self { source, file })
+        Ok(Self { source, file, functions: BTreeMap::new() })
+    }
+
+    /// A config that a program has put together, over the one in a file if there is one.
+    pub fn built(
+        mut table: toml::Table,
+        file: Option<&Path>,
+        functions: BTreeMap<String, (Function, serde_json::Value)>,
+    ) -> Result<Self, Mistake> {
+        if let Some(path) = file {
+            let source = Source::read(path)?;
+            merge(&mut table, source.text.parse().map_err(|error| source.explain(&error))?);
+        }
+        let path = file.unwrap_or(Path::new("")).to_owned();
+        Ok(Self {
+            functions,
+            ..Self::parse(Source { path, text: table.to_string(), is_built: true })?
+        })
     }
 
     fn beside(&self, path: &Path) -> PathBuf {
@@ -107,6 +116,8 @@ impl Config {
             .iter()
             .map(|(name, team)| Ok((name.get_ref().as_str(), self.team(name, team)?)));
         let teams: BTreeMap<_, _> = teams.collect::<Result<_, Mistake>>()?;
+        self.check_tools(&teams)?;
+        self.check_workflows(&teams)?;
         let mut all_rules = Vec::<Rules>::new();
         for (name, agent) in &self.file.agents {
             let rules = self.rules(name.get_ref(), agent, &teams)?;
@@ -125,11 +136,11 @@ impl Config {
             .agents
             .iter()
             .zip(all_rules)
-            .map(|((name, agent), rules)| self.agent(name, agent, rules));
+            .map(|((name, agent), rules)| self.agent(name, agent, rules, &teams));
         Ok(handraise_agent::Settings { server, store, agents: agents.collect::<Result<_, _>>()? })
     }
 
-    fn store(&self) -> Result<PathBuf, Mistake> {
+    pub fn store(&self) -> Result<PathBuf, Mistake> {
         let Some(url) = &self.file.store.url else {
             return Ok(self.beside("handraise.db".as_ref()));
         };
@@ -197,38 +208,58 @@ impl Config {
         })
     }
 
-    fn rules(
+    /// The mistake of naming what does not exist.
+    fn unknown<'n>(
         &self,
-        name: &str,
-        agent: &file::Agent,
-        known: &BTreeMap<&str, Team>,
-    ) -> Result<Rules, Mistake> {
-        let mut teams = Vec::<Team>::new();
-        for wanted in &agent.experts {
-            let mistake =
-                |what| self.source.mistake_at(wanted.span(), format!("agent \"{name}\" {what}"));
-            let Some(team) = known.get(wanted.get_ref().as_str()) else {
-                let hint = match Vec::from_iter(known.keys().copied()).as_slice() {
-                    [] => format!("Add a [teams.{wanted}] section."),
-                    names => suggest(wanted.get_ref(), names),
-                };
-                return Err(mistake(format!(
-                    "names the team \"{wanted}\", which does not exist. {hint}"
-                )));
-            };
-            if teams.iter().any(|other| other.tool_name == team.tool_name) {
-                return Err(mistake(format!(
-                    "would have the tool {} twice. List each team once, each with its own `tool_name`.",
-                    team.tool_name
-                )));
-            }
-            teams.push(team.clone());
-        }
-        let jid = agent.jid.get_ref().0.clone();
-        let allow = match &agent.allow {
-            Some(allow) => allow.iter().map(|allowed| allowed.0.clone()).collect(),
-            None => vec![BareJid::from(jid.domain().to_owned())],
+        owner: &str,
+        noun: &str,
+        wanted: &Spanned<String>,
+        known: impl IntoIterator<Item = &'n str>,
+    ) -> Mistake {
+        let hint = match Vec::from_iter(known).as_slice() {
+            [] => format!("There is no {noun} that it could name."),
+            names => suggest(wanted.get_ref(), names),
         };
+        self.source.mistake_at(
+            wanted.span(),
+            format!("{owner} names the {noun} \"{wanted}\", which does not exist. {hint}"),
+        )
+    }
+
+    fn rules(&self, name: &str, agent: &file::Agent, known: &Teams) -> Result<Rules, Mistake> {
+        let (owner, mut rules) =
+            (format!("agent \"{name}\""), Rules::new(agent.jid.get_ref().0.clone()));
+        let mut taken = vec![Team::user().tool_name, handraise_agent::WITHDRAW.to_owned()];
+        let mut take = |tool: &str, wanted: &Spanned<String>| {
+            if taken.iter().any(|other| other == tool) {
+                let message = format!(
+                    "{owner} would have the tool {tool} twice. Give each team, tool and workflow its own name, and list it once."
+                );
+                return Err(self.source.mistake_at(wanted.span(), message));
+            }
+            taken.push(tool.to_owned());
+            Ok(())
+        };
+        for wanted in &agent.experts {
+            let team = known
+                .get(wanted.get_ref().as_str())
+                .ok_or_else(|| self.unknown(&owner, "team", wanted, known.keys().copied()))?;
+            take(&team.tool_name, wanted)?;
+            rules.teams.push(team.clone());
+        }
+        for wanted in &agent.tools {
+            take(wanted.get_ref(), wanted)?;
+            if !self.file.mcp.contains_key(wanted.get_ref().as_str()) {
+                rules.tools.push(self.named_tool(&owner, wanted, known)?);
+            }
+        }
+        for wanted in &agent.workflows {
+            take(wanted.get_ref(), wanted)?;
+            rules.workflows.push(self.named_workflow(&owner, wanted, known)?);
+        }
+        if let Some(allow) = &agent.allow {
+            rules.allow = allow.iter().map(|allowed| allowed.0.clone()).collect();
+        }
         let (written, default) = (&self.file.limits, Limits::default());
         let limits = Limits {
             messages_per_minute: written
@@ -240,7 +271,19 @@ impl Config {
                 .as_ref()
                 .map_or(default.open_queries, |count| count.0 as usize),
         };
-        Ok(Rules { jid, prompt: agent.prompt.replace("\r\n", "\n"), teams, allow, limits })
+        let file::Decisions { affirmative, refusals } = &self.file.decisions;
+        Ok(Rules {
+            prompt: agent.prompt.replace("\r\n", "\n"),
+            decisions: agent.decisions.unwrap_or(rules.decisions),
+            review: agent
+                .review
+                .as_ref()
+                .map(|review| self.review(&owner, review, known))
+                .transpose()?,
+            words: DecisionWords::new(affirmative.as_deref(), refusals.as_deref()),
+            limits,
+            ..rules
+        })
     }
 
     fn agent(
@@ -248,13 +291,22 @@ impl Config {
         name: &Spanned<String>,
         agent: &file::Agent,
         rules: Rules,
+        teams: &Teams,
     ) -> Result<AgentSettings, Mistake> {
         let model = agent.model.as_ref().or(self.file.model.as_ref());
         let mistake =
             |what| self.source.mistake_at(name.span(), format!("agent \"{name}\" {what}"));
-        if model.is_none() && rules.teams.is_empty() {
+        if model.is_none() && rules.teams.is_empty() && rules.workflows.is_empty() {
             return Err(mistake(
                 "has neither a model nor a team. Add a [model] section, or `experts`.",
+            ));
+        }
+        let mut steps = rules.workflows.iter().flat_map(|workflow| &workflow.steps);
+        if model.is_none()
+            && steps.any(|step| matches!(step.work, handraise_agent::workflow::Work::Model(_)))
+        {
+            return Err(mistake(
+                "has a workflow with a `prompt`, and no model. Add a [model] section.",
             ));
         }
         let password = self.secret("password", &agent.password_env, &agent.password_file)?;
@@ -264,54 +316,17 @@ impl Config {
                 mistake("has no password. Add `password_env` or `password_file`.")
             })?,
             model: model.map(|model| self.model(model.get_ref(), model.span())).transpose()?,
+            runners: rules
+                .all_tools()
+                .map(|tool| Ok((tool.name.clone(), self.runner(&tool.name)?)))
+                .collect::<Result<_, Mistake>>()?,
+            mcp_servers: agent
+                .tools
+                .iter()
+                .filter_map(|wanted| self.mcp_server(wanted.get_ref(), teams))
+                .collect::<Result<_, _>>()?,
             rules,
         })
-    }
-
-    fn model(&self, written: &file::Model, span: Range<usize>) -> Result<ModelSettings, Mistake> {
-        let mut model = ModelSettings::new(&written.name);
-        if let Some(url) = &written.base_url {
-            model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
-        }
-        if let Some(temperature) = &written.temperature {
-            if !(0.0..=2.0).contains(temperature.get_ref()) {
-                return Err(self
-                    .source
-                    .mistake_at(temperature.span(), "`temperature` must be from 0 to 2."));
-            }
-            model.temperature = Some(*temperature.get_ref());
-        }
-        if let Some(tokens) = &written.context_tokens {
-            if tokens.get_ref().0 < MIN_CONTEXT_TOKENS {
-                let message = format!("`context_tokens` must be at least {MIN_CONTEXT_TOKENS}.");
-                return Err(self.source.mistake_at(tokens.span(), message));
-            }
-            model.context_tokens = tokens.get_ref().0 as usize;
-        }
-        model.token_limit = match (&written.max_tokens, &written.max_completion_tokens) {
-            (Some(_), Some(second)) => {
-                let message = "`max_tokens` and `max_completion_tokens` are one limit. Keep the one that your server takes.";
-                return Err(self.source.mistake_at(second.span(), message));
-            }
-            (Some(count), _) => Some(TokenLimit::MaxTokens(count.0)),
-            (_, count) => {
-                count.as_ref().map(|count| TokenLimit::MaxCompletionTokens(count.get_ref().0))
-            }
-        };
-        model.timeout = written.timeout.as_ref().map_or(model.timeout, |time| time.0);
-        model.retry_for = written.retry_for.as_ref().map_or(model.retry_for, |time| time.0);
-        model.api_key = self.secret("api_key", &written.api_key_env, &written.api_key_file)?;
-        // OpenAI's key goes to no other address unless the config names it.
-        if model.api_key.is_none() && model.base_url == ModelSettings::OPENAI {
-            let key = secret::from_variable("OPENAI_API_KEY").map_err(|why| {
-                self.source.mistake_at(
-                    span,
-                    format!("with no `base_url`, the model is OpenAI's and needs its key: {why}"),
-                )
-            })?;
-            model.api_key = Some(key);
-        }
-        Ok(model)
     }
 
     fn secret(
@@ -333,5 +348,14 @@ impl Config {
         secret
             .map(Some)
             .map_err(|why| self.source.mistake_at(span, format!("`{key}_{suffix}`: {why}")))
+    }
+}
+
+fn merge(base: &mut toml::Table, over: toml::Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
+            (_, value) => drop(base.insert(key, value)),
+        }
     }
 }

@@ -23,8 +23,9 @@ fn start(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static, colours: b
         .with_ansi(colours)
         .with_target(false)
         .log_internal_errors(false);
-    tracing_subscriber::registry()
+    // A program that uses the library may have set up its own.
+    let _ = tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_target("handraise", Level::INFO))
-        .init();
+        .try_init();
 }

@@ -6,14 +6,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cli::{ConfigFlag, Web},
-    config::{self, Mistake},
+    config::{self, Config, Mistake},
     log,
 };
 
 pub async fn run(config: &ConfigFlag, stop: CancellationToken) -> Result<()> {
-    let config = config.load()?;
-    let agents = config.agents()?;
     log::to_stderr();
+    serve(&config.load()?, stop).await
+}
+
+pub async fn serve(config: &Config, stop: CancellationToken) -> Result<()> {
+    let agents = config.agents()?;
     let console = match config.has_console() {
         true => Some(Console::bind(config.console(agents.server.clone())).await?),
         false => None,

@@ -12,12 +12,12 @@ if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   rustup component add clippy rustfmt
 fi
 if ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
-  echo "Installing with npm, into node_modules: the console's linter and type checker"
+  echo "Installing with npm, into node_modules: the console's linter and type checker, and two MCP servers"
   npm ci --silent
 fi
 
 set -x
-shellcheck .ci/run deploy/*.sh tests/*.sh
+shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check

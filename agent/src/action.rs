@@ -1,5 +1,7 @@
 //! What a person can do, as typed in any chat client: `/x`, or `!x` where the client keeps `/`.
 
+use crate::decision::Decision;
+
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Action<'a> {
     Help,
@@ -7,6 +9,10 @@ pub(crate) enum Action<'a> {
     /// Followed by a query's code, or by nothing for all of them.
     Cancel(&'a str),
     New,
+    /// Followed by a workflow's name and its input.
+    Run(&'a str),
+    /// Followed by a rejection's reason, or an edit.
+    Decide(Decision, &'a str),
     /// An answer for the agent's eyes only.
     Private(&'a str),
     /// Meant as a command, so never taken as anything else.
@@ -16,7 +22,8 @@ pub(crate) enum Action<'a> {
     },
 }
 
-const NAMES: [&str; 5] = ["help", "status", "cancel", "new", "private"];
+const NAMES: [&str; 9] =
+    ["help", "status", "cancel", "new", "private", "run", "approve", "reject", "edit"];
 
 impl<'a> Action<'a> {
     /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
@@ -35,6 +42,10 @@ impl<'a> Action<'a> {
             "status" => Self::Status,
             "cancel" => Self::Cancel(rest.trim()),
             "new" => Self::New,
+            "run" => Self::Run(rest.trim()),
+            "approve" => Self::Decide(Decision::Approve, rest.trim()),
+            "reject" => Self::Decide(Decision::Reject, rest.trim()),
+            "edit" => Self::Decide(Decision::Edit, rest.trim()),
             "private" => Self::Private(rest.trim()),
             _ => {
                 let nearest = NAMES.into_iter().find(|known| resembles(&name, known));

@@ -1,9 +1,11 @@
 //! One agent's dealings with one user. The transcript is stored apart, so loading this costs the
 //! same however long they have talked.
 
-use handraise_xmpp::{BareJid, Code, MAX_TEXT, outgoing::Pending};
+use handraise_xmpp::{BareJid, Code, MAX_TEXT, card::PastStep, outgoing::Pending};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+
+use crate::{guard::Cleared, toolbox::Resume, workflow::Run};
 
 /// How long after its last turn a chat still counts as going on.
 const STILL_GOING: SignedDuration = SignedDuration::from_mins(15);
@@ -22,7 +24,15 @@ pub(crate) struct Conversation {
     /// What the user wrote in their latest turn, and whether it still awaits a response.
     pub words: String,
     pub unanswered: bool,
+    /// The model's calls that have no result yet, each with its turn.
+    pub calls: Vec<(String, u64)>,
+    /// The turn of the latest result that the model has not been shown.
+    pub news: Option<u64>,
+    /// What tools have returned since the user last wrote.
+    pub steps: Vec<PastStep>,
     pub open: Vec<OpenQuery>,
+    pub jobs: Vec<Job>,
+    pub runs: Vec<Run>,
     /// What people did that the user has yet to be told.
     pub reports: Vec<Report>,
     pub active_at: Option<Timestamp>,
@@ -44,14 +54,55 @@ pub(crate) enum Activity {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct OpenQuery {
     pub code: Code,
-    /// Queries that one model call opened share a turn.
+    /// Whether it was put to the conversation's own user.
+    pub own: bool,
+}
+
+/// A call in the transcript, which a result is owed to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ModelCall {
+    pub id: String,
+    pub tool: String,
+    /// Enough of its arguments to remind the model, if the result comes much later.
+    pub reminder: String,
+    /// Calls of one reply share a turn.
     pub turn: u64,
+    /// False if the runtime wrote it for the user, who then gets the result as it is.
+    pub by_model: bool,
+}
+
+/// Who gets a tool's result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Caller {
+    Model(ModelCall),
+    Run(String),
+}
+
+impl Caller {
+    pub fn turn(&self) -> Option<u64> {
+        match self {
+            Self::Model(call) => Some(call.turn),
+            Self::Run(_) => None,
+        }
+    }
+}
+
+/// A tool's call that has been started. It is stored before the tool runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub id: String,
+    pub caller: Caller,
+    pub cleared: Cleared,
+    pub approvers: Vec<BareJid>,
+    pub edited: bool,
+    pub resume: Option<Resume>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub query: Code,
-    /// Which of its replies. With none, the news is that it ended unanswered.
+    /// Which of its replies. With none, the news is its outcome.
     pub reply: Option<usize>,
 }
 
@@ -66,7 +117,12 @@ impl Conversation {
             rounds: 0,
             words: String::new(),
             unanswered: false,
+            calls: Vec::new(),
+            news: None,
+            steps: Vec::new(),
             open: Vec::new(),
+            jobs: Vec::new(),
+            runs: Vec::new(),
             reports: Vec::new(),
             active_at: None,
         }
@@ -78,6 +134,7 @@ impl Conversation {
             self.words.push('\n');
         } else {
             self.words.clear();
+            self.steps.clear();
         }
         self.words.push_str(text);
         self.unanswered = true;
@@ -89,15 +146,24 @@ impl Conversation {
             || self.active_at.is_some_and(|at| now.duration_since(at) < STILL_GOING)
     }
 
+    /// Whether something is under way that a restart must see to.
+    pub fn is_busy(&self) -> bool {
+        let is_writing = |run: &Run| run.writing.is_some_and(|writing| writing.retry_at.is_none());
+        self.activity == Activity::Thinking
+            || !self.jobs.is_empty()
+            || self.runs.iter().any(is_writing)
+    }
+
     pub fn pending(&self) -> Pending {
-        let working = matches!(self.activity, Activity::Thinking | Activity::Gathering { .. });
-        Pending { working, queries: self.open.len() }
+        let working = self.is_busy() || matches!(self.activity, Activity::Gathering { .. });
+        Pending { working, queries: self.open.iter().filter(|open| !open.own).count() }
     }
 
     pub fn wake_at(&self) -> Option<Timestamp> {
-        match self.activity {
+        let gathered = match self.activity {
             Activity::Gathering { until } => Some(until),
             _ => None,
-        }
+        };
+        self.runs.iter().filter_map(|run| run.writing?.retry_at).chain(gathered).min()
     }
 }

@@ -4,13 +4,18 @@
 //! Each submodule is one kind of thing that happens.
 
 mod answering;
+mod approving;
 mod asking;
+mod calling;
 mod commands;
 mod consoles;
 mod holding;
 mod intake;
 mod matching;
 mod reporting;
+mod requests;
+mod reviewing;
+mod running;
 #[cfg(test)]
 mod tests;
 mod thinking;
@@ -25,11 +30,12 @@ use handraise_xmpp::{
 use jiff::Timestamp;
 
 use crate::{
-    conversation::Conversation,
+    conversation::{Activity, Conversation, Job},
     person::Person,
     query::{About, Query, Step},
-    settings::Rules,
+    settings::{Rules, Team},
     store::{Changes, Records, Timer},
+    toolbox::Ended,
     transcript::{Entry, Turn},
 };
 
@@ -44,6 +50,17 @@ pub(crate) enum Event {
         user: BareJid,
         generation: u64,
         turn: Option<Turn>,
+    },
+    /// The model has written what a workflow's step needs, or has failed for now.
+    Written {
+        user: BareJid,
+        run: String,
+        text: Option<String>,
+    },
+    ToolEnded {
+        user: BareJid,
+        job: String,
+        ended: Ended,
     },
     Due(Timer),
     /// The server has taken over the outbox up to this ticket.
@@ -60,12 +77,20 @@ impl Event {
 }
 
 /// What to do once the changes are committed. Each can be lost in a crash without harm:
-/// it is either derived again from the store, or of no use by then.
+/// it is either seen to again from the store, or of no use by then.
 #[derive(Debug)]
 pub(crate) enum Effect {
     /// Calls the model if the conversation is thinking, in place of any call under way.
     Rethink(BareJid),
     Send(Xml),
+    Start(BareJid, Task),
+}
+
+/// Work in a user's conversation that ends in an event.
+#[derive(Debug)]
+pub(crate) enum Task {
+    Run(Box<Job>),
+    Write { run: String, prompt: String },
 }
 
 /// What an agent is, apart from what is stored.
@@ -105,7 +130,9 @@ pub(crate) fn handle(
         Event::Console(request, what) => desk.serve_console(request, what.as_ref()),
         Event::Thought { user, generation, turn } => desk.thought(user, *generation, turn.clone()),
         Event::Due(Timer::Query(code)) => desk.query_due(*code),
-        Event::Due(Timer::Conversation(user)) => desk.gathered(user),
+        Event::Due(Timer::Conversation(user)) => desk.conversation_due(user),
+        Event::Written { user, run, text } => desk.written(user, run, text.as_deref()),
+        Event::ToolEnded { user, job, ended } => desk.tool_ended(user, job, ended.clone()),
     }
     desk.post();
     (desk.changes, desk.effects)
@@ -121,18 +148,39 @@ struct Desk<'a> {
     changes: Changes,
     effects: Vec<Effect>,
     /// Messages that wait for the event's end, when it is known what is still pending.
-    said: Vec<Say>,
+    /// Each has the approval that it is about, if any.
+    said: Vec<(Say, Option<Code>)>,
 }
 
 impl Desk<'_> {
     fn started(&mut self) {
-        let teams: Vec<_> = self.rules.teams.iter().map(|team| team.name.as_str()).collect();
-        for code in self.records.open_outside(&teams) {
-            self.team_removed(code);
+        for user in self.records.busy() {
+            self.with_conversation(&user, |desk, conversation| {
+                if conversation.activity == Activity::Thinking {
+                    desk.think(conversation);
+                }
+                desk.resume_writing(conversation);
+                desk.recover_jobs(conversation);
+            });
         }
-        for user in self.records.thinking() {
-            self.with_conversation(&user, Self::think);
+        let rules = self.rules;
+        let teams: Vec<_> =
+            rules.all_teams().map(|team| team.name.as_str()).chain([Team::USER]).collect();
+        let workflows = rules.workflows.iter().map(|workflow| workflow.name.as_str());
+        let tools: Vec<_> =
+            rules.all_tools().map(|tool| tool.name.as_str()).chain(workflows).collect();
+        for code in self.records.open_outside(&teams, &tools) {
+            self.reconfigured(code);
         }
+    }
+
+    fn conversation_due(&mut self, user: &BareJid) {
+        self.with_conversation(user, |desk, conversation| {
+            if matches!(conversation.activity, Activity::Gathering { until } if until <= desk.now) {
+                desk.think(conversation);
+            }
+            desk.retry_writing(conversation);
+        });
     }
 
     fn conversation(&self, user: &BareJid) -> Conversation {
@@ -148,6 +196,7 @@ impl Desk<'_> {
     ) {
         let mut conversation = self.conversation(user);
         change(self, &mut conversation);
+        self.carry_on(&mut conversation);
         self.changes.conversations.insert(user.clone(), conversation);
     }
 
@@ -193,26 +242,42 @@ impl Desk<'_> {
     }
 
     fn say_vouching(&mut self, to: &BareJid, body: String, humans: Vec<Human>) {
+        // What one event has to tell a person reads best as one message.
+        if let Some((last, _)) =
+            self.said.iter_mut().rfind(|(say, _)| say.to == *to && About::read(&say.id).is_none())
+        {
+            last.body.extend(["\n\n", &body]);
+            return last.humans.extend(humans);
+        }
         let id = self.new_id();
-        self.said.push(Say { id, to: to.clone(), body, query: None, humans, pending: None });
+        self.said
+            .push((Say { id, to: to.clone(), body, query: None, humans, pending: None }, None));
     }
 
     /// Says something that a reply to will count as a reply to the query.
     fn say_about(&mut self, query: &Query, about: fn(Code) -> About, to: &BareJid, body: String) {
         let about = about(query.code);
-        self.said.push(Say {
+        let say = Say {
             id: about.id(self.random.u64(..)),
             to: to.clone(),
             body,
             query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model)),
             humans: Vec::new(),
             pending: None,
-        });
+        };
+        self.said.push((say, query.approval.is_some().then_some(query.code)));
     }
 
     /// Moves what was said to the outbox.
     fn post_said(&mut self) {
-        for mut say in std::mem::take(&mut self.said) {
+        let mut said = std::mem::take(&mut self.said);
+        // A request goes last, so that it is what a bare reply follows.
+        said.sort_by_key(|(say, _)| say.query.is_some());
+        for (mut say, about) in said {
+            let person = self.person(&say.to);
+            if person.last_about != about {
+                self.save_person(Person { last_about: about, ..person });
+            }
             say.pending = self.changes.conversations.get(&say.to).map(Conversation::pending);
             self.changes.outbox.extend(say.stanzas());
         }

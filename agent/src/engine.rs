@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     conversation::Activity,
-    desk::{self, Effect, Event, Setup},
+    desk::{self, Effect, Event, Setup, Task},
     settings::Rules,
     store::{Store, StoreError, Transaction},
     transcript::Window,
@@ -45,6 +45,7 @@ pub(crate) struct Acts {
     pub stanzas: Vec<(Xml, Option<u64>)>,
     /// For each of these users, any model call under way is void. Some need a new one.
     pub thoughts: Vec<(BareJid, Option<Thought>)>,
+    pub tasks: Vec<(BareJid, Task)>,
     pub wake_at: Option<Timestamp>,
 }
 
@@ -96,7 +97,14 @@ impl Engine {
         let delivered = batch.events.iter().filter_map(Event::delivered).max();
         let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
         let outbox = transaction.outbox(self.last_ticket, SENDING - (self.sending.len() - done));
-        let (rethink, fleeting) = sort(effects);
+        let (mut rethink, mut fleeting, mut tasks) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for effect in effects {
+            match effect {
+                Effect::Rethink(user) => drop(rethink.insert(user)),
+                Effect::Send(stanza) => fleeting.push(stanza),
+                Effect::Start(user, task) => tasks.push((user, task)),
+            }
+        }
         let thoughts = rethink.into_iter().map(|user| {
             let thought = self.thought(&*transaction, &user);
             (user, thought)
@@ -112,7 +120,7 @@ impl Engine {
         self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
         let durable = outbox.into_iter().map(|(ticket, stanza)| (stanza, Some(ticket)));
         let stanzas = durable.chain(fleeting.into_iter().map(|stanza| (stanza, None))).collect();
-        Ok(Acts { stanzas, thoughts, wake_at: timer.map(|(at, _)| at) })
+        Ok(Acts { stanzas, thoughts, tasks, wake_at: timer.map(|(at, _)| at) })
     }
 
     fn handle(
@@ -134,15 +142,4 @@ impl Engine {
         let window = Window { entries, words: conversation.words, bytes: self.window_bytes };
         Some(Thought { generation: conversation.generation, window })
     }
-}
-
-fn sort(effects: Vec<Effect>) -> (BTreeSet<BareJid>, Vec<Xml>) {
-    let (mut rethink, mut stanzas) = (BTreeSet::new(), Vec::new());
-    for effect in effects {
-        match effect {
-            Effect::Rethink(user) => drop(rethink.insert(user)),
-            Effect::Send(stanza) => stanzas.push(stanza),
-        }
-    }
-    (rethink, stanzas)
 }

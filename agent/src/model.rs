@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
+pub(crate) use self::endpoint::{http_client, root_cause};
 use self::{endpoint::Endpoint, reply::Completion};
 use crate::{
     prompt,
@@ -48,6 +49,8 @@ pub(crate) struct Model {
     http: reqwest::Client,
     settings: ModelSettings,
     system: String,
+    /// The agent's own prompt, without the guidance on tools.
+    persona: String,
     tools: Option<Box<RawValue>>,
 }
 
@@ -68,9 +71,16 @@ impl Model {
         let http = endpoint::http_client()?;
         let client = Client::build(http.clone(), Endpoint::new(&settings)?)
             .with_http_service(endpoint::single_attempt(http.clone()));
-        let tools: Vec<_> = rules.teams.iter().map(prompt::tool).collect();
+        let tools: Vec<_> = prompt::tools(rules);
         let tools = serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty());
-        Ok(Self { client, http, settings, system: prompt::system(rules), tools })
+        Ok(Self {
+            client,
+            http,
+            settings,
+            system: prompt::system(rules),
+            persona: rules.prompt.clone(),
+            tools,
+        })
     }
 
     /// Fails only if the key is refused outright. A server that is down may come up later.
@@ -91,10 +101,22 @@ impl Model {
 
     /// The model's next turn, or nothing once retrying has been given up.
     pub async fn next_turn(&self, window: &Window) -> Option<Turn> {
+        self.complete(window.render(&self.system), self.tools.as_deref()).await
+    }
+
+    /// A text on its own, with no conversation and no tools.
+    pub async fn write(&self, prompt: &str) -> Option<String> {
+        let persona =
+            (!self.persona.is_empty()).then_some(Message::System { content: &self.persona });
+        let messages = persona.into_iter().chain([Message::User { content: prompt.into() }]);
+        Some(self.complete(messages.collect(), None).await?.text)
+    }
+
+    async fn complete(&self, messages: Vec<Message<'_>>, tools: Option<&RawValue>) -> Option<Turn> {
         let request = Request {
             model: &self.settings.name,
-            messages: window.render(&self.system),
-            tools: self.tools.as_deref(),
+            messages,
+            tools,
             temperature: self.settings.temperature,
             token_limit: self.settings.token_limit,
         };
@@ -112,7 +134,7 @@ impl Model {
             };
             if wait > self.settings.retry_for.saturating_sub(began.elapsed()) {
                 tracing::error!(
-                    "the model {} failed, so people are asked instead: {failure}",
+                    "the model {} failed, and is given up for now: {failure}",
                     self.settings.name
                 );
                 return None;

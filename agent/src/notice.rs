@@ -40,9 +40,9 @@ catalogue! {
          If they still do, I'll pass it on.";
     undeliverable(team, question) =
         "No person answered: “{question}” could not be delivered to anyone on the {team} team.";
-    team_removed(team, question) =
-        "No person answered: I can no longer ask the {team} team, so “{question}” was withdrawn.";
-    cancelled(team, question) = "Cancelled: the {team} team is no longer asked “{question}”";
+    reconfigured(question) = "No person answered: my set-up has changed, so “{question}” was withdrawn.";
+    stopped_waiting(question) = "I've stopped waiting for your answer to “{question}”";
+    cancelled(question) = "Cancelled: “{question}”";
     stopped() = "Cancelled: I've stopped working on your last message.";
     nothing_to_cancel() = "There is nothing to cancel.";
     no_such_open_query() = "None of your open queries has that code. /status lists them.";
@@ -64,6 +64,75 @@ catalogue! {
          If your client keeps / for itself, use ! instead.";
 }
 
+// To a user, of approvals, tools and workflows.
+catalogue! {
+    asking_approval(team, question, time, code) =
+        "This needs the approval of the {team} team: “{question}” They have {time} (query {code}). \
+         You can keep chatting meanwhile.";
+    asking_review(team, time, code) = "The {team} team checks my replies first. They have {time} (query {code}).";
+    approved(who, question) = "✋ {who} approved “{question}”";
+    approved_edited(who, editor, question) = "✋ {who} approved “{question}” as edited by {editor}";
+    ran_with(arguments) = "It runs with:\n```\n{arguments}\n```";
+    rejected(who, question) = "✋ {who} rejected “{question}”";
+    approval_timed_out(question, time) = "Nobody decided on “{question}” within {time}.";
+    approval_undeliverable(question) = "“{question}” could not be delivered to the people who must approve it.";
+    retracted(question) = "I've withdrawn “{question}”";
+    did_not_run() = "It did not run.";
+    outcome_unknown(tool, why) =
+        "The outcome of {tool} is unknown: {why}. It may or may not have done its work, and I won't run it again by myself. \
+         Please check.";
+    run_started(workflow) = "I've started the workflow {workflow}. /status shows how far it is.";
+    run_revising(workflow, step, count, limit) = "The workflow {workflow} goes back to {step} (revision {count} of at most {limit}).";
+    run_paused(workflow) = "My AI model isn't answering, so the workflow {workflow} waits. I'll keep trying for a day.";
+    run_finished(workflow) = "The workflow {workflow} has finished.";
+    run_stopped(workflow, step, why) = "The workflow {workflow} stopped at {step}: {why}.";
+    because_changed() = "it was changed in my set-up";
+    because_cancelled() = "you cancelled it";
+    because_no_model() = "my AI model isn't answering";
+    because_too_long() = "what is to be reviewed is over 64 KiB";
+    because_outcome(outcome) = "its query ended as {outcome}";
+    because_tool() = "its tool did not succeed";
+    status_run(workflow, position, length, step) = "The workflow {workflow} is at step {position} of {length}, {step}.";
+    status_job(tool) = "The tool {tool} is running.";
+    workflows(list) = "Write /run, a workflow's name, and what it is to work on.\n{list}";
+    no_workflows() = "I have no workflows.";
+    help_for_workflows() = "/run starts a workflow";
+}
+
+// To someone who is asked for a decision.
+catalogue! {
+    run_tool(tool) = "Run {tool}?";
+    send_reply(user) = "Send this reply to {user}?";
+    request_call(tool, arguments) = "{tool} would run with exactly:\n```\n{arguments}\n```";
+    request_too_long(tool) = "The arguments of {tool} are too long to show here, so it can be approved only in the console.";
+    request_edited(editor) = "✋ {editor} edited an earlier request into this one, and approves it.";
+    request_draft(quote) = "The AI's draft:\n{quote}";
+    request_advice(advice) = "The AI recommends: {advice}";
+    request_advice_reason(advice, reason) = "The AI recommends: {advice} (its reason: {reason})";
+    request_quorum(quorum) = "It needs {quorum} approvals.";
+    how_to_approve(edit) = "Reply yes to approve, no and a reason to reject, or /edit {edit} to approve it changed.";
+    edit_arguments() = "name=value";
+    edit_text() = "and your own text";
+    how_to_select() = "Reply with a number.";
+    how_to_correct() = "Reply with the corrected text, or ok to keep it.";
+    how_to_comment() = "Reply with your feedback.";
+    own_foot(time) = "I'll wait {time}.";
+    undecided(code, how) = "That decides nothing, so query {code} is still open. {how}";
+    takes_no_decision(code) = "Query {code} is not an approval. Just write your answer.";
+    no_such_option(code, count) = "Query {code} has options 1 to {count}. Reply with one of those numbers.";
+    console_only(code) = "Query {code} can't be shown whole here, so it can be approved only in the console.";
+    bad_edit(code, why) = "I can't take that edit, so query {code} is still open: {why}.";
+    took_approval(code) = "You approved query {code}.";
+    took_vote(code, votes, quorum) = "You approved query {code}. It has {votes} of the {quorum} approvals that it needs.";
+    took_rejection(code) = "You rejected query {code}.";
+    took_edit(code) = "You approved query {code} with your changes.";
+    took_edit_for_others(code, successor) = "Your changes to query {code} are now query {successor}, with your approval. The others are asked again.";
+    too_late_to_decide(code, outcome) = "Query {code} had already ended as {outcome}, so this changes nothing.";
+    superseded(code, who, successor) = "Votes on query {code} no longer count: {who} edited it into query {successor}.";
+    others_decided(code, who, outcome) = "Query {code} has ended: {who} {outcome} it.";
+    others_expired(code, question) = "Time is up for query {code}: “{question}” It was not approved.";
+}
+
 // To an expert.
 catalogue! {
     query_head(code, question) = "[Query {code}] {question}";
@@ -76,6 +145,7 @@ catalogue! {
     will_summarise() =
         "The user will see your name and the AI's summary, or your words if the AI is down. \
          Start with /private to keep the words from them.";
+    will_name() = "The user will see your name, but not your words.";
     will_forward() = "The user will see your name and your words.";
     took_answer(code, text) = "Thanks. I took “{text}” as your answer to query {code}.";
     took_late(code, text) = "Query {code} had already ended, so the user gets “{text}” as a late answer.";
@@ -85,7 +155,7 @@ catalogue! {
     beaten(code, who) = "Thanks, but {who} answered query {code} first, so the user won't get this.";
     was_withdrawn(code) = "Thanks, but query {code} was withdrawn, so the user won't get this.";
     private_needs_model(code) =
-        "I have no AI model to use a private answer, so query {code} is unchanged. \
+        "I have no AI model to use a private answer here, so query {code} is unchanged. \
          Send what the user may read, without /private.";
     too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
     answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
@@ -111,6 +181,7 @@ catalogue! {
     help_for_experts() =
         "To answer a query, reply to it, or start with its code or with # and the first four digits.\n\
          /private before an answer keeps its words from the user\n\
+         /approve, /reject with a reason, and /edit name=value decide an approval\n\
          /status shows what is waiting for you";
 }
 
@@ -132,6 +203,10 @@ pub(crate) fn unmarked(text: &str) -> String {
         Some(rest) => format!("[query {rest}"),
         None => text.to_owned(),
     }
+}
+
+pub(crate) fn names(people: &[handraise_xmpp::BareJid]) -> String {
+    people.iter().map(|jid| jid.as_str()).collect::<Vec<_>>().join(" and ")
 }
 
 /// The start of a text, on one line.

@@ -1,6 +1,6 @@
 //! What an agent keeps about a person across conversations and queries.
 
-use handraise_xmpp::{BareJid, Code, Jid};
+use handraise_xmpp::{BareJid, Code, Jid, card::Decision};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ pub(crate) struct Person {
     pub held: Vec<Held>,
     /// When they were asked about the newest, unless they have written since.
     pub asked_which: Option<Timestamp>,
+    /// The approval that the last message sent to them was about, if it was about one.
+    pub last_about: Option<Code>,
     pub consoles: Vec<Subscription>,
 }
 
@@ -33,6 +35,10 @@ pub(crate) struct Words {
     pub id: Option<String>,
     pub text: String,
     pub private: bool,
+    /// Given by a button or a command, so that the text is only its reason or its edit.
+    pub decision: Option<Decision>,
+    /// Whether it was a button, beside which all of a request was on show.
+    pub by_button: bool,
     /// The id of the message that this one corrects.
     pub corrects: Option<String>,
     /// When they sent it, if the server had to keep it for a while.
@@ -59,6 +65,7 @@ impl Person {
             allowance: Allowance::default(),
             held: Vec::new(),
             asked_which: None,
+            last_about: None,
             consoles: Vec::new(),
         }
     }

@@ -1,22 +1,24 @@
-//! All that the runtime says to the model: its guidance, the teams' tools, and their results.
+//! All that the runtime says to the model: its guidance, its tools, and their results.
 
-use handraise_xmpp::{
-    MAX_TEXT,
-    card::{Outcome, Relay, Reply, Taken, Urgency},
+mod tools;
+
+use handraise_xmpp::card::{Decision, Kind, Outcome, Relay, Reply, Taken};
+
+pub use self::tools::WITHDRAW;
+pub(crate) use self::tools::{
+    CONFIDENCE, REASON, arguments, names, option, parse, question, tools,
 };
-use serde_json::{Map, Value, json};
-
 use crate::{
-    notice,
     query::{Query, Question},
-    settings::{Rules, Team},
+    settings::Rules,
+    tool::{self, Arguments},
 };
 
 pub(crate) const WAITING: &str =
-    "Waiting: the team has been asked and has not answered yet. Do not ask again or guess.";
+    "Waiting: this has not ended yet, and its result will come later. Do not call again or guess.";
 pub(crate) const EARLIER: &str = "[Earlier messages are not shown.]";
 pub(crate) const CUT: &str = "[The rest is too long to show.]";
-pub(crate) const ALREADY_ASKED: &str = "Not sent: this question is already waiting for an answer.";
+pub(crate) const ALREADY_ASKED: &str = "Not sent: this is already waiting for a person.";
 pub(crate) const TOO_MANY_OPEN: &str = "Not sent: the user has too many open questions.";
 
 const GUIDANCE: &str = "\
@@ -28,65 +30,98 @@ People's answers come only as tool results. Pass them on faithfully, and say wha
 person and what is your own. Never say that a person answered or confirmed anything unless a tool \
 result shows it.";
 
+const GUARDED_GUIDANCE: &str = "\
+Some tools need a person's approval. Just call them: the system asks for it, and runs the tool only \
+if it is given. You cannot give it yourself, and need not ask for it. If the user changes their \
+mind while a request waits, withdraw it.";
+
 pub(crate) fn system(rules: &Rules) -> String {
-    let guidance = if rules.teams.is_empty() { "" } else { GUIDANCE };
-    format!("{}\n\n{guidance}", rules.prompt.trim()).trim().to_owned()
+    let is_guarded = rules.tools.iter().any(|tool| tool.guard.is_some());
+    let guidance = [(!rules.teams.is_empty(), GUIDANCE), (is_guarded, GUARDED_GUIDANCE)];
+    let parts = guidance.into_iter().filter_map(|(applies, text)| applies.then_some(text));
+    [rules.prompt.trim()]
+        .into_iter()
+        .chain(parts)
+        .collect::<Vec<_>>()
+        .join("\n\n")
+        .trim()
+        .to_owned()
 }
 
-pub(crate) fn tool(team: &Team) -> Value {
-    let description = team.tool_description.clone().unwrap_or_else(|| {
-        let scope = team.description.as_ref().map(|text| format!(" They know about: {text}"));
-        format!("Ask a person on the {} team.{}", team.name, scope.unwrap_or_default())
-    });
-    json!({
-        "type": "function",
-        "function": {
-            "name": team.tool_name,
-            "description": description,
-            "parameters": {
-                "type": "object",
-                "properties": {
-                    "question": { "type": "string", "description": "The complete question." },
-                    "context": { "type": "string", "description": "Facts from the chat that help to answer it." },
-                    "urgency": { "type": "string", "enum": ["low", "normal", "high"] },
-                },
-                "required": ["question"],
-            },
-        },
-    })
+pub(crate) fn unknown_tool(name: &str, rules: &Rules) -> String {
+    format!("Error: there is no tool named {name:?}. The tools are: [{}].", names(rules).join(", "))
 }
 
-/// The arguments of a team's tool, or what to tell the model. Only the question can be at fault:
-/// a person should not go unasked over an odd urgency.
-pub(crate) fn question(arguments: &str) -> Result<Question, String> {
-    let arguments: Map<String, Value> = serde_json::from_str(arguments).map_err(|error| {
-        format!("Error: the arguments are not a JSON object ({error}). Try again.")
-    })?;
-    let field = |name| {
-        let text = notice::unmarked(arguments.get(name)?.as_str()?);
-        (!text.is_empty()).then_some(text)
+pub(crate) fn bad_arguments(why: &str) -> String {
+    format!("Error: nothing ran, because {why}. Correct the arguments and call again.")
+}
+
+pub(crate) fn withdrew(count: usize) -> String {
+    format!("Requests withdrawn: {count}.")
+}
+
+pub(crate) fn failed(why: &str) -> String {
+    format!("Failed: {why}")
+}
+
+pub(crate) fn unknown_outcome(why: &str) -> String {
+    format!(
+        "Outcome unknown: {why}. It may have done its work. Do not call it again unless the user asks."
+    )
+}
+
+pub(crate) fn edited(arguments: &Arguments, result: &str) -> String {
+    format!(
+        "An approver changed the arguments. It ran with {}, and gave:\n{result}",
+        tool::show(arguments)
+    )
+}
+
+pub(crate) fn reply_edited(text: &str) -> String {
+    format!("A reviewer changed your reply. The user got this instead:\n{text}")
+}
+
+/// The result of a call, or of a reply, that was not approved.
+pub(crate) fn not_approved(query: &Query) -> String {
+    let why = match (query.outcome(), query.deciding_reply()) {
+        (Some(Outcome::Rejected { by }), Some(reply)) if !reply.text.is_empty() => {
+            format!("Rejected by {by}, who said: {}", reply.text)
+        }
+        (Some(Outcome::Rejected { by }), _) => format!("Rejected by {by}."),
+        (Some(Outcome::TimedOut), _) => "Timed out: nobody decided in time.".to_owned(),
+        (Some(Outcome::Undeliverable), _) => {
+            "Undeliverable: the approvers could not be reached.".to_owned()
+        }
+        _ => "Withdrawn before anyone decided.".to_owned(),
     };
-    let text =
-        field("question").ok_or("Error: \"question\" must be a string with the question in it.")?;
-    let context = field("context");
-    if text.len() + context.as_ref().map_or(0, String::len) > MAX_TEXT {
-        return Err("Error: the question and its context are over 64 KiB. Shorten them.".to_owned());
+    match query.guarded_call() {
+        Some(_) => format!("{why}\nIt did not run. Do not call it again unless the user asks."),
+        None => format!("{why}\nThe user did not get your reply."),
     }
-    let urgency = match field("urgency").unwrap_or_default().to_lowercase().as_str() {
-        "low" => Urgency::Low,
-        "high" | "urgent" | "critical" => Urgency::High,
-        _ => Urgency::Normal,
+}
+
+/// The prompt of a workflow's step that a reviewer sent back.
+pub(crate) fn revision(prompt: &str, draft: &str, feedback: &str) -> String {
+    format!(
+        "{prompt}\n\nYour last version was:\n{draft}\n\nA reviewer said:\n{feedback}\n\nWrite a new version, and nothing else."
+    )
+}
+
+/// Asks what the model would decide at a workflow's gate.
+pub(crate) fn recommend(question: &Question) -> String {
+    let form = match question.kind {
+        Kind::Approval => {
+            format!("only the word {} or {}", Decision::Approve.as_str(), Decision::Reject.as_str())
+        }
+        Kind::Selection => format!("only one of: {}", question.options.join("; ")),
+        _ => "your recommendation".to_owned(),
     };
-    Ok(Question { text, context, urgency })
-}
-
-pub(crate) fn arguments(question: &str) -> String {
-    json!({ "question": question }).to_string()
-}
-
-pub(crate) fn unknown_tool(name: &str, teams: &[Team]) -> String {
-    let names: Vec<_> = teams.iter().map(|team| team.tool_name.as_str()).collect();
-    format!("Error: there is no tool named {name:?}. The tools are: [{}].", names.join(", "))
+    let draft = question.draft.as_deref().unwrap_or_default();
+    format!(
+        "A person is about to be asked: {}\n\n{draft}\n\nWhat do you recommend? Write {form} on the first line, \
+         and your reason in one sentence on the second.",
+        question.text
+    )
 }
 
 /// The result of a call that a person replied to.
@@ -95,8 +130,11 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
         Taken::Late => "answered late, after the question had been given up",
         Taken::Addition => "added to their answer",
         Taken::Correction => "corrected their answer",
-        Taken::Answer | Taken::Unused => "answered",
+        _ => "answered",
     };
+    if query.is_own() {
+        return format!("The user {did}:\n{}", reply.text);
+    }
     let care = match query.relay {
         _ if reply.private => " (in private: use it, but do not repeat or reveal these words)",
         Relay::Verbatim => " (the user has been shown this)",
@@ -110,6 +148,9 @@ pub(crate) fn unanswered(query: &Query) -> String {
     let team = &query.team;
     let carry_on = "Tell the user so, and help as far as you can by yourself. Do not ask again.";
     match query.outcome() {
+        Some(Outcome::TimedOut) if query.is_own() => {
+            "Timed out: the user did not answer. Do not ask again.".to_owned()
+        }
         Some(Outcome::TimedOut) => {
             format!("Timed out: no person on the {team} team answered in time. {carry_on}")
         }

@@ -2,12 +2,22 @@
 
 use handraise_xmpp::{
     BareJid, Code, MAX_TEXT,
-    card::{Card, End, Outcome, Relay, Reply, Taken, Urgency},
+    card::{
+        self, Card, End, Kind, Outcome, PastStep, Recommendation, Relay, Reply, Taken, Urgency,
+    },
     text,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    conversation::{Caller, Job, ModelCall},
+    settings::Team,
+    tool::{self, Arguments},
+};
+
+/// Longer arguments than this are not shown in a chat, and so cannot be approved in one.
+const CHAT_ARGUMENTS: usize = 4 * 1024;
 /// What a card's context, and all its replies together, may take of a stanza.
 const CARD_CONTEXT: usize = 16 * 1024;
 const CARD_REPLIES: usize = 48 * 1024;
@@ -20,6 +30,7 @@ pub(crate) struct Query {
     pub user: BareJid,
     pub team: String,
     pub question: Question,
+    pub approval: Option<Approval>,
     /// What the user really wrote.
     pub words: String,
     /// Fixed when the query opens, since the experts were told.
@@ -34,27 +45,79 @@ pub(crate) struct Query {
     end: Option<End>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Every kind of query has this one shape.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Question {
+    pub kind: Kind,
     pub text: String,
     pub context: Option<String>,
     pub urgency: Urgency,
+    pub options: Vec<String>,
+    pub draft: Option<String>,
+    pub recommendation: Option<Recommendation>,
 }
 
-/// The call in the transcript that the outcome is the result of, and who made it.
+impl Question {
+    /// Whether all of it fits on a card.
+    pub fn fits(&self) -> bool {
+        let advice = self
+            .recommendation
+            .iter()
+            .flat_map(|advice| [&advice.text].into_iter().chain(&advice.reason));
+        let texts =
+            [&self.text].into_iter().chain(&self.context).chain(&self.options).chain(&self.draft);
+        texts.chain(advice).map(|part| text::size(part) + 4).sum::<usize>() <= MAX_TEXT
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Waiter {
-    pub call: String,
-    pub tool: String,
-    pub asker: Asker,
+pub(crate) struct Approval {
+    pub quorum: usize,
+    pub votes: Vec<BareJid>,
+    /// With none, it is the question's draft that is to be approved.
+    pub call: Option<GuardedCall>,
+    /// Whose edit of an earlier query this one puts to the others.
+    pub editor: Option<BareJid>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GuardedCall {
+    pub id: String,
+    pub tool: String,
+    pub arguments: Arguments,
+    /// What an approver put in their place.
+    pub edited: Option<Arguments>,
+    pub reason: Option<String>,
+    pub steps: Vec<PastStep>,
+}
+
+impl GuardedCall {
+    /// The arguments as a chat shows them, if it can show them whole.
+    pub fn in_chat(&self) -> Option<String> {
+        Some(tool::show(self.edited.as_ref().unwrap_or(&self.arguments)))
+            .filter(|shown| shown.len() <= CHAT_ARGUMENTS)
+    }
+}
+
+/// What goes on when the query ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Asker {
-    Model,
-    /// There was no model to ask, so the user's own words are the question.
-    User,
+pub(crate) enum Waiter {
+    /// The outcome is this call's result.
+    Call(ModelCall),
+    /// A tool, which runs if it is approved.
+    Guarded(Caller),
+    /// A tool that asked in mid-work.
+    Paused {
+        job: Box<Job>,
+        state: serde_json::Value,
+    },
+    Gate {
+        workflow: String,
+        run: String,
+    },
+    /// The model's reply, which the user gets if it is approved.
+    Reply,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,27 +153,24 @@ pub(crate) struct Step {
 /// What is settled about a query before anyone is asked.
 pub(crate) struct Draft {
     pub team: String,
+    pub people: Vec<BareJid>,
+    pub deadline: Timestamp,
     pub question: Question,
-    pub words: String,
+    pub approval: Option<Approval>,
     pub relay: Relay,
     pub waiter: Waiter,
 }
 
 impl Query {
-    pub fn open(
-        code: Code,
-        user: BareJid,
-        draft: Draft,
-        opened: Timestamp,
-        deadline: Timestamp,
-    ) -> Self {
-        let Draft { team, question, words, relay, waiter } = draft;
+    pub fn open(code: Code, user: BareJid, words: String, draft: Draft, opened: Timestamp) -> Self {
+        let Draft { team, deadline, question, approval, relay, waiter, people: _ } = draft;
         Self {
             code,
             revision: 0,
             user,
             team,
             question,
+            approval,
             words,
             relay,
             waiter,
@@ -129,6 +189,76 @@ impl Query {
 
     pub fn outcome(&self) -> Option<&Outcome> {
         self.end.as_ref().map(|end| &end.outcome)
+    }
+
+    /// Whether it was put to the user of its own conversation.
+    pub fn is_own(&self) -> bool {
+        self.team == Team::USER
+    }
+
+    /// Whether the question is the user's own words, passed on for want of a model.
+    pub fn is_forwarded(&self) -> bool {
+        matches!(&self.waiter, Waiter::Call(call) if !call.by_model)
+    }
+
+    /// A private answer is of use only to a model that asked.
+    pub fn takes_private(&self, has_model: bool) -> bool {
+        has_model && matches!(self.waiter, Waiter::Call(_)) && !self.is_own()
+    }
+
+    pub fn guarded_call(&self) -> Option<&GuardedCall> {
+        self.approval.as_ref()?.call.as_ref()
+    }
+
+    /// The tool or workflow that must still be in the config for it to go on.
+    pub fn tool(&self) -> Option<&str> {
+        match &self.waiter {
+            Waiter::Paused { job, .. } => Some(job.cleared.tool()),
+            Waiter::Gate { workflow, .. } => Some(workflow),
+            _ => self.guarded_call().map(|call| call.tool.as_str()),
+        }
+    }
+
+    /// The reply that ended it.
+    pub fn deciding_reply(&self) -> Option<&Reply> {
+        let last = self.outcome()?.by().last()?;
+        let decides = |taken| {
+            matches!(taken, Taken::Answer | Taken::Approval | Taken::Rejection | Taken::Edit)
+        };
+        self.replies.iter().rfind(|reply| reply.by == *last && decides(reply.taken))
+    }
+
+    /// Who changed what was then approved.
+    pub fn editor(&self) -> Option<&BareJid> {
+        match self.outcome()? {
+            Outcome::Modified { by, .. } => Some(by),
+            _ => self.approval.as_ref()?.editor.as_ref(),
+        }
+    }
+
+    /// The draft as people approved it, if they did.
+    pub fn approved_draft(&self) -> Option<&str> {
+        match self.outcome()? {
+            Outcome::Approved { .. } => Some(self.question.draft.as_deref().unwrap_or_default()),
+            Outcome::Modified { successor: None, .. } => {
+                self.deciding_reply().map(|reply| reply.text.as_str())
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether people decided as the AI recommended, where the two can be compared.
+    pub fn followed_recommendation(&self) -> Option<bool> {
+        let advice = &self.question.recommendation.as_ref()?.text;
+        match (self.question.kind, self.outcome()?) {
+            (Kind::Selection, Outcome::Answered { .. }) => {
+                Some(self.deciding_reply()?.text == *advice)
+            }
+            (_, Outcome::Approved { .. }) => Some(advice == card::Decision::Approve.as_str()),
+            (_, Outcome::Rejected { .. }) => Some(advice == card::Decision::Reject.as_str()),
+            (_, Outcome::Modified { .. }) => Some(false),
+            _ => None,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -198,15 +328,29 @@ impl Query {
         Card {
             code: self.code,
             revision: self.revision,
-            kind: "question".to_owned(),
+            kind: self.question.kind.as_str().to_owned(),
             team: self.team.clone(),
             user: self.user.clone(),
             question: text::clip(&self.question.text, MAX_TEXT),
             context: self.question.context.as_deref().map(|c| text::clip(c, CARD_CONTEXT)),
+            options: self.question.options.clone(),
+            draft: self.question.draft.clone(),
+            recommendation: self.question.recommendation.clone(),
+            approval: self.approval.as_ref().map(|approval| card::Approval {
+                quorum: approval.quorum,
+                votes: approval.votes.clone(),
+                call: approval.call.as_ref().map(|call| card::Call {
+                    id: call.id.clone(),
+                    tool: call.tool.clone(),
+                    arguments: tool::show(&call.arguments),
+                    reason: call.reason.clone(),
+                    steps: call.steps.clone(),
+                }),
+            }),
             words: text::clip(&self.words, MAX_TEXT),
             urgency: self.question.urgency,
             relay: self.relay,
-            takes_private: has_model,
+            takes_private: self.takes_private(has_model),
             opened: self.opened,
             deadline: self.deadline,
             end: self.end.clone(),

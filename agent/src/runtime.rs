@@ -15,6 +15,7 @@ use crate::{
     model::ModelError,
     settings::Settings,
     store::{Sqlite, Store, StoreError},
+    toolbox::ToolboxError,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +26,8 @@ pub enum Error {
     Login { agent: String, error: LoginError },
     #[error("agent \"{agent}\": {error}")]
     Model { agent: String, error: ModelError },
+    #[error("agent \"{agent}\": {error}")]
+    Tools { agent: String, error: ToolboxError },
     #[error("an agent stopped unexpectedly ({0}). Please report this as a bug.")]
     Crashed(#[from] JoinError),
 }

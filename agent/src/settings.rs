@@ -1,9 +1,17 @@
 //! What agents are told at start-up. It has been checked: every name in it exists.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
 
 use handraise_xmpp::{BareJid, Server, card::Relay};
 use secrecy::SecretString;
+
+use crate::{
+    decision::DecisionWords,
+    guard::Guard,
+    tool::Tool,
+    toolbox::{McpServer, Runner},
+    workflow::{Work, Workflow},
+};
 
 pub struct Settings {
     pub server: Server,
@@ -17,6 +25,9 @@ pub struct AgentSettings {
     pub password: SecretString,
     pub model: Option<ModelSettings>,
     pub rules: Rules,
+    /// How each tool in the rules is run, by its name.
+    pub runners: HashMap<String, Runner>,
+    pub mcp_servers: Vec<McpServer>,
 }
 
 /// All that an agent's decisions depend on, besides what is stored.
@@ -24,13 +35,68 @@ pub struct AgentSettings {
 pub struct Rules {
     pub jid: BareJid,
     pub prompt: String,
+    /// What the model may use.
     pub teams: Vec<Team>,
+    pub tools: Vec<Tool>,
+    pub workflows: Vec<Workflow>,
+    /// Whether the model may ask the user, and may ask for more than a plain answer.
+    pub decisions: bool,
+    /// Who must sign off the model's replies.
+    pub review: Option<Guard>,
+    pub words: DecisionWords,
     /// Accounts, and domains as addresses with no local part.
     pub allow: Vec<BareJid>,
     pub limits: Limits,
 }
 
 impl Rules {
+    /// An agent with no teams and no tools, which its own domain may chat with.
+    pub fn new(jid: BareJid) -> Self {
+        Self {
+            allow: vec![BareJid::from(jid.domain().to_owned())],
+            jid,
+            prompt: String::new(),
+            teams: Vec::new(),
+            tools: Vec::new(),
+            workflows: Vec::new(),
+            decisions: true,
+            review: None,
+            words: DecisionWords::default(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// Not under review, where a question would be a way round it.
+    pub(crate) fn asks_user(&self) -> bool {
+        self.decisions && self.review.is_none()
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Work> {
+        self.workflows.iter().flat_map(|workflow| &workflow.steps).map(|step| &step.work)
+    }
+
+    /// Those that only a workflow may use, too.
+    pub fn all_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().chain(self.steps().filter_map(|work| match work {
+            Work::Tool { tool, .. } => Some(tool),
+            _ => None,
+        }))
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
+        self.all_tools().find(|tool| tool.name == name)
+    }
+
+    /// Those that only approve, too.
+    pub(crate) fn all_teams(&self) -> impl Iterator<Item = &Team> {
+        let gates = self.steps().filter_map(|work| match work {
+            Work::Gate(gate) => Some(&gate.guard),
+            _ => None,
+        });
+        let guards = self.all_tools().flat_map(|tool| &tool.guard).chain(gates).chain(&self.review);
+        self.teams.iter().chain(guards.map(|guard| &guard.by))
+    }
+
     pub(crate) fn allows(&self, person: &BareJid) -> bool {
         self.allow.iter().any(|allowed| match allowed.node() {
             Some(_) => allowed == person,
@@ -39,7 +105,7 @@ impl Rules {
     }
 
     pub(crate) fn is_expert(&self, person: &BareJid) -> bool {
-        self.teams.iter().any(|team| team.members.contains(person))
+        self.all_teams().any(|team| team.members.contains(person))
     }
 
     /// Whether this person has any business with the agent.
@@ -60,6 +126,18 @@ pub struct Team {
 }
 
 impl Team {
+    pub const USER: &str = "user";
+
+    /// Stands for each conversation's own user.
+    pub fn user() -> Self {
+        let timeout = Duration::from_secs(60 * 60);
+        Self { tool_name: "ask_user".to_owned(), timeout, ..Self::new(Self::USER, Vec::new()) }
+    }
+
+    pub(crate) fn people(&self, user: &BareJid) -> Vec<BareJid> {
+        if self.name == Self::USER { vec![user.clone()] } else { self.members.clone() }
+    }
+
     pub fn new(name: &str, members: Vec<BareJid>) -> Self {
         Self {
             name: name.to_owned(),

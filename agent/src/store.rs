@@ -9,6 +9,7 @@ use handraise_xmpp::{BareJid, Code, incoming::Message, xml::Xml};
 use jiff::Timestamp;
 use ring::digest;
 pub(crate) use sqlite::Sqlite;
+pub use sqlite::record::Record;
 
 use crate::{
     conversation::Conversation,
@@ -32,6 +33,8 @@ pub enum StoreError {
         "another `handraise run` is using the store {0}. Stop it, or give this one a store of its own."
     )]
     InUse(PathBuf),
+    #[error("there is no store of this version at {0} yet. `handraise run` makes it.")]
+    Missing(PathBuf),
     #[error(
         "the store {path} has format {found}, and this version knows up to {known}. Upgrade Handraise."
     )]
@@ -57,10 +60,10 @@ pub(crate) trait Records {
     fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code>;
     /// Whether a message that puts this query to someone is still in the outbox.
     fn is_unsent(&self, code: Code) -> bool;
-    /// The open queries of any team but these.
-    fn open_outside(&self, teams: &[&str]) -> Vec<Code>;
-    /// The users whose conversations are waiting for the model.
-    fn thinking(&self) -> Vec<BareJid>;
+    /// The open queries that need any team, tool or workflow but these.
+    fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code>;
+    /// The users whose conversations have a model call or a tool under way.
+    fn busy(&self) -> Vec<BareJid>;
 }
 
 /// Reads see the transaction's own writes. Dropping it rolls it back.

@@ -5,7 +5,6 @@ use std::{
     ffi::OsStr,
     io,
     net::{Ipv4Addr, TcpListener},
-    path::PathBuf,
     process::Stdio,
     time::Duration,
 };
@@ -36,12 +35,6 @@ pub(crate) async fn release(mut server: Child) {
     if timeout(STOPPING_TIME, server.wait()).await.is_err() {
         let _ = server.kill().await;
     }
-}
-
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
 }
 
 /// A loopback port that nothing listens on: the preferred one if it is free.

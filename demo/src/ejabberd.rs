@@ -64,7 +64,7 @@ pub fn installed() -> Result<PathBuf> {
     let usual = ["/usr/lib", "/usr/lib64/erlang/lib", "/usr/local/lib"].map(PathBuf::from);
     let libraries =
         candidates.chain(usual).chain(children(Path::new("/usr/lib"))).find(holds_ejabberd);
-    libraries.filter(|_| child::on_path("erl").is_some()).context(
+    libraries.filter(|_| which::which("erl").is_ok()).context(
         "the demo needs ejabberd and Erlang's `erl`, and did not find them. On Debian or Ubuntu: \
          sudo apt-get install ejabberd. Elsewhere, install both and set ERL_LIBS to the folder \
          that holds ejabberd's libraries.",

@@ -133,7 +133,7 @@ impl Ollama {
 async fn find_or_install_ollama(folder: &Path) -> Result<PathBuf> {
     let (prefix, packages) = (folder.join("ollama"), folder.join("packages"));
     let own = prefix.join("bin/ollama");
-    if let Some(found) = own.exists().then(|| own.clone()).or_else(|| child::on_path("ollama")) {
+    if let Some(found) = own.exists().then(|| own.clone()).or_else(|| which::which("ollama").ok()) {
         return Ok(found);
     }
     eprintln!("Installing Ollama from conda-forge, into the demo's folder…");
@@ -157,7 +157,7 @@ async fn find_or_install_ollama(folder: &Path) -> Result<PathBuf> {
 }
 
 async fn micromamba(folder: &Path) -> Result<PathBuf> {
-    if let Some(found) = child::on_path("micromamba") {
+    if let Ok(found) = which::which("micromamba") {
         return Ok(found);
     }
     let platform = match (env::consts::OS, env::consts::ARCH) {

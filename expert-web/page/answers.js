@@ -5,8 +5,9 @@ import { send } from "./gateway.js";
 import { changed, state } from "./state.js";
 
 /** @import { Query } from "./state.js" */
-/** @typedef {{text: string, private: boolean, problem?: string}} Draft */
-/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean}} Pending */
+/** @import { Decision } from "./wire.js" */
+/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, problem?: string}} Draft */
+/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean, decision: Decision | null}} Pending */
 
 /** @param {"draft" | "pending"} kind */
 const prefix = (kind) => `handraise ${state.me} ${kind} `;
@@ -24,7 +25,8 @@ export function draftOf(key) {
  * @param {Draft} draft
  */
 export function keepDraft(key, draft) {
-  if (draft.text || draft.private) localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
+  if (draft.text || draft.private || draft.editing || draft.option)
+    localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
   else localStorage.removeItem(prefix("draft") + key);
   changed();
 }
@@ -38,12 +40,18 @@ export function pendingAnswers() {
   return names.sort().flatMap((name) => JSON.parse(localStorage.getItem(name) ?? "[]"));
 }
 
-/** @param {Query} query */
-export function sendDraft({ key, agent, code }) {
+/**
+ * @param {Query} query
+ * @param {string} text
+ * @param {Decision | null} decision
+ */
+export function sendAnswer({ key, agent, code }, text, decision) {
   const draft = draftOf(key);
-  if (!draft.text.trim()) return;
+  // A message needs a body, so a decision with no words sends its own name.
+  const body = text.trim() || decision;
+  if (!body) return;
   const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  const pending = { agent, code, id, text: draft.text.trim(), private: draft.private };
+  const pending = { agent, code, id, text: body, private: draft.private, decision };
   localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
   keepDraft(key, { text: "", private: draft.private });
   send({ type: "answer", ...pending });
@@ -68,7 +76,7 @@ export function takeBack(id, problem) {
   const pending = pendingAnswers().find((answer) => answer.id === id);
   if (!pending) return;
   const key = `${pending.agent}/${pending.code}`;
-  const text = `${pending.text}\n${draftOf(key).text}`.trim();
-  keepDraft(key, { text, private: pending.private, problem });
+  const text = `${pending.text === pending.decision ? "" : pending.text}\n${draftOf(key).text}`.trim();
+  keepDraft(key, { text, private: pending.private, editing: pending.decision === "edit", problem });
   confirm(id);
 }

@@ -2,6 +2,7 @@
 
 import { confirm, sendPendingAgain, takeBack } from "./answers.js";
 import { announce, watchAttention } from "./attention.js";
+import { mountControls } from "./controls.js";
 import { mountDetail } from "./detail.js";
 import { element, write } from "./dom.js";
 import { stayConnected } from "./gateway.js";
@@ -92,6 +93,7 @@ function renderHeader() {
 
 mountQueue();
 mountDetail();
+mountControls();
 watchAttention();
 onChange(renderHeader);
 element("sign-out").onclick = () => fetch("session", { method: "DELETE" }).then(() => select(""));

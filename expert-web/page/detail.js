@@ -1,33 +1,16 @@
-// The selected query, its replies, and the box to answer it in.
+// The selected query and its replies.
 
-import { draftOf, keepDraft, pendingAnswers, sendDraft } from "./answers.js";
-import { element, find, input, showList, write } from "./dom.js";
+import { pendingAnswers } from "./answers.js";
+import { element, find, showList, write } from "./dom.js";
 import { isLoading } from "./queue.js";
 import { onChange, openQueries, select, selectedQuery, state } from "./state.js";
-import { audience, ending, fate, moment, name, standing, urgency } from "./words.js";
+import { advice, ending, fate, moment, name, standing, urgency } from "./words.js";
 
 /** @import { Query } from "./state.js" */
 
 const LONG_QUESTION = 280;
 
-const answer = find(document, "#answer", HTMLTextAreaElement);
-const sendButton = find(document, "#send", HTMLButtonElement);
-const isPrivate = input("private");
-/** The key of the query that the answer box belongs to. */
-let shown = "";
-
 export function mountDetail() {
-  const form = find(document, "#answer-form", HTMLFormElement);
-  form.oninput = () => keepDraft(shown, { text: answer.value, private: isPrivate.checked });
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    const query = state.queries.get(shown);
-    if (query && !sendButton.disabled) sendDraft(query);
-    answer.focus();
-  };
-  answer.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  };
   element("back").onclick = () => select("");
   onChange(render);
 }
@@ -40,11 +23,9 @@ function render() {
   if (query) {
     renderQuery(query);
     renderReplies(query);
-    renderForm(query);
   } else {
     renderNothing();
   }
-  shown = query?.key ?? "";
 }
 
 function renderNothing() {
@@ -59,10 +40,17 @@ function renderNothing() {
 
 /** @param {Query} query */
 function renderQuery(query) {
+  const call = query.approval?.call;
   const texts = {
-    origin: `${name(query.agent)} asks the ${query.team} team`,
+    origin: `${name(query.agent)} asks ${query.team === "user" ? "you" : `the ${query.team} team`}`,
     question: query.question,
-    context: query.context ?? "",
+    "context-title": call ? "The AI's reason" : "Context from the AI",
+    context: call?.reason ?? query.context ?? "",
+    tool: call?.tool ?? "",
+    arguments: call?.arguments ?? "",
+    "call-id": call?.id ?? "",
+    draft: query.draft ?? "",
+    recommendation: advice(query),
     ending: ending(query),
     user: query.user,
     words: query.words,
@@ -76,7 +64,21 @@ function renderQuery(query) {
   write(element("urgency"), ...urgency(query));
   write(element("state"), ...standing(query));
   element("question").classList.toggle("long", query.question.length > LONG_QUESTION);
-  element("context-section").hidden = !query.context;
+  const parts = {
+    "context-section": texts.context,
+    "call-section": call,
+    "call-id-title": call,
+    "call-id": call,
+    "steps-section": call?.steps.length,
+    // A draft to be corrected is in the answer box for as long as it can be.
+    "draft-section": query.draft && (query.kind !== "correction" || query.end),
+  };
+  for (const [id, content] of Object.entries(parts)) element(id).hidden = !content;
+  const steps = (call?.steps ?? []).map((step, index) => ({ key: String(index), ...step }));
+  showList(element("steps"), "step", steps, (node, step) => {
+    write(find(node, ".by", HTMLElement), step.sibling ? `Beside this call: ${step.name}` : step.name);
+    write(find(node, ".text", HTMLElement), step.result || "It returned nothing.");
+  });
 }
 
 /** @param {Query} query */
@@ -84,7 +86,7 @@ function renderReplies(query) {
   const taken = query.replies.map((reply, index) => ({
     key: String(index),
     by: reply.by,
-    text: reply.text || "This answer was for the agent's eyes only.",
+    text: reply.text || (reply.private ? "This answer was for the agent's eyes only." : ""),
     label: fate(reply),
   }));
   const isUp = state.connection === "online" && state.agents.get(query.agent)?.status === "online";
@@ -98,22 +100,4 @@ function renderReplies(query) {
     write(find(node, ".fate", HTMLElement), ...reply.label);
     write(find(node, ".text", HTMLElement), reply.text);
   });
-}
-
-/** @param {Query} query */
-function renderForm(query) {
-  const draft = draftOf(query.key);
-  const first = query.replies.find((reply) => reply.taken !== "unused");
-  const takesMore = query.end?.outcome !== "withdrawn" && (first?.by ?? state.me) === state.me;
-  // What someone is typing never vanishes under their hands.
-  element("answer-form").hidden = !takesMore && !draft.text;
-  sendButton.disabled = !takesMore;
-  const label = first ? "Add to your answer" : query.end ? "Your late answer" : "Your answer";
-  write(element("answer-label"), takesMore ? label : "Your draft, which can no longer be sent");
-  if (answer.value !== draft.text) answer.value = draft.text;
-  isPrivate.checked = draft.private;
-  element("private-label").hidden = !query.takes_private && !draft.private;
-  write(element("audience"), takesMore ? audience(query, draft.private) : "");
-  write(element("answer-error"), draft.problem ?? "");
-  if (shown !== query.key) answer.focus({ preventScroll: true });
 }

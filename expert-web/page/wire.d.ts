@@ -2,7 +2,7 @@
 
 export type SignIn = { jid: string, password: string, } | { invite: string, };
 
-export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, } | { "type": "seen", code: string, } | { "type": "older", after: string, });
+export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, decision: Decision | null, } | { "type": "seen", code: string, } | { "type": "older", after: string, });
 
 export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, older: string | null, } | { "type": "declined", id: string, reason: string, } | { "type": "too_many_tabs" };
 
@@ -12,7 +12,15 @@ export type Card = { code: string,
 /**
  * Rises with every change, so that of two cards for one query the newer can be kept.
  */
-revision: number, kind: string, team: string, user: string, question: string, context: string | null, 
+revision: number, 
+/**
+ * A [`Kind`], or one that only a later version knows.
+ */
+kind: string, team: string, user: string, question: string, context: string | null, options: Array<string>, 
+/**
+ * The text to correct, comment on or approve.
+ */
+draft: string | null, recommendation: Recommendation | null, approval: Approval | null, 
 /**
  * What the user really wrote.
  */
@@ -22,13 +30,35 @@ words: string, urgency: Urgency, relay: Relay,
  */
 takes_private: boolean, opened: string, deadline: string, end: End | null, replies: Array<Reply>, };
 
+export type Recommendation = { text: string, reason: string | null, };
+
+export type Approval = { quorum: number, votes: string[], 
+/**
+ * With none, it is the draft that is to be approved.
+ */
+call: Call | null, };
+
+export type Call = { id: string, tool: string, 
+/**
+ * JSON, whole, with every invisible character escaped.
+ */
+arguments: string, 
+/**
+ * Why the model wants it.
+ */
+reason: string | null, steps: Array<PastStep>, };
+
+export type PastStep = { name: string, result: string, sibling: boolean, };
+
+export type Decision = "approve" | "reject" | "edit";
+
 export type Urgency = "low" | "normal" | "high";
 
 export type Relay = "quote" | "summary" | "verbatim";
 
-export type End = { at: string, } & ({ "outcome": "answered", by: string, } | { "outcome": "timed_out" } | { "outcome": "undeliverable" } | { "outcome": "withdrawn", cause: Withdrawal, });
+export type End = { at: string, } & ({ "outcome": "answered", by: string, } | { "outcome": "approved", by: string[], } | { "outcome": "modified", by: string, successor: string | null, } | { "outcome": "rejected", by: string, } | { "outcome": "timed_out" } | { "outcome": "undeliverable" } | { "outcome": "withdrawn", cause: Withdrawal, });
 
-export type Withdrawal = "cancelled" | "team_removed";
+export type Withdrawal = "cancelled" | "retracted" | "reconfigured";
 
 export type Reply = { 
 /**
@@ -40,4 +70,4 @@ id: string | null, by: string, at: string, text: string,
  */
 private: boolean, taken: Taken, };
 
-export type Taken = "answer" | "late" | "addition" | "correction" | "unused";
+export type Taken = "answer" | "late" | "addition" | "correction" | "approval" | "rejection" | "edit" | "unused";

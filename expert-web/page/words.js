@@ -24,6 +24,12 @@ export function standing({ end, deadline }) {
       return timeLeft(Math.ceil((Date.parse(deadline) - now()) / 1000));
     case "answered":
       return [`Answered by ${name(end.by)}`, "good"];
+    case "approved":
+      return [`Approved by ${end.by.map(name).join(", ")}`, "good"];
+    case "modified":
+      return [`Edited by ${name(end.by)}`, "good"];
+    case "rejected":
+      return [`Rejected by ${name(end.by)}`, "bad"];
     case "timed_out":
       return ["Timed out", "warn"];
     case "undeliverable":
@@ -67,6 +73,9 @@ export function fate({ taken, private: isPrivate }) {
     late: " as a late answer",
     addition: " as an addition",
     correction: " as a correction",
+    approval: ": approved",
+    rejection: ": rejected",
+    edit: ": approved with these changes",
   };
   return [`✓ The agent got it${as[taken]}${isPrivate ? ", in private" : ""}`, "good"];
 }
@@ -75,7 +84,9 @@ export function fate({ taken, private: isPrivate }) {
  * @param {Query} query
  * @param {boolean} isPrivate
  */
-export function audience({ relay }, isPrivate) {
+export function audience({ relay, team, takes_private }, isPrivate) {
+  if (team === "user") return "";
+  if (relay === "summary" && !takes_private) return "The user will see your name, but not your words.";
   if (isPrivate) return "The user will see your name and the AI's reply, but not your words.";
   if (relay === "summary")
     return "The user will see your name and the AI's summary, or your words if the AI is down.";
@@ -83,12 +94,31 @@ export function audience({ relay }, isPrivate) {
 }
 
 /** @param {Query} query */
-export function ending({ end, replies }) {
+export function ending({ end, replies, approval }) {
   if (end?.outcome === "withdrawn") {
-    return end.cause === "cancelled"
-      ? "The user cancelled this query."
-      : "Its team is no longer in the config.";
+    const causes = {
+      cancelled: "The user cancelled this query.",
+      retracted: "The agent withdrew this query.",
+      reconfigured: "Its team, tool or workflow is no longer in the config.",
+    };
+    return causes[end.cause];
   }
-  const unanswered = end && replies.length === 0;
-  return unanswered ? "No person answered in time. An answer will still reach the user, marked late." : "";
+  if (end?.outcome === "modified" && end.successor)
+    return `The edit needs the others' approval, as query ${end.successor}.`;
+  if (approval && !end)
+    return approval.quorum > 1
+      ? `It has ${approval.votes.length} of the ${approval.quorum} approvals that it needs.`
+      : "";
+  if (end?.outcome !== "timed_out" && end?.outcome !== "undeliverable") return "";
+  if (approval) return "It was not approved in time, and can no longer be.";
+  return replies.length
+    ? ""
+    : "No person answered in time. An answer will still reach the user, marked late.";
+}
+
+/** @param {Query} query */
+export function advice({ recommendation }) {
+  if (!recommendation) return "";
+  const { text, reason } = recommendation;
+  return `The AI recommends: ${text}${reason ? `. Its reason: ${reason}` : ""}`;
 }

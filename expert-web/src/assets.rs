@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = embed![
     "answers.js",
     "attention.js",
     "detail.js",
+    "controls.js",
     "dom.js",
     "gateway.js",
     "queue.js",

@@ -262,8 +262,10 @@ impl Tab {
                 self.tell(ToPage::Declined { id, reason }).await?;
             }
             _ if !self.online => {}
-            (Some(_), Action::Answer { code, id, text, private }) => {
-                self.link.send(outgoing::answer(&agent, &id, code, &text, private), None).await;
+            (Some(_), Action::Answer { code, id, text, private, decision }) => {
+                self.link
+                    .send(outgoing::answer(&agent, &id, code, &text, private, decision), None)
+                    .await;
             }
             (Some(index), Action::Seen { code }) => self.request(index, Request::Seen(code)).await,
             (Some(index), Action::Older { after }) if after.len() <= MAX_ID => {

@@ -1,6 +1,9 @@
 //! The JSON between the page and the gateway. The page's types are generated from these.
 
-use handraise_xmpp::{BareJid, Code, card::Card};
+use handraise_xmpp::{
+    BareJid, Code,
+    card::{Card, Decision},
+};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +41,7 @@ pub(crate) enum Action {
         id: String,
         text: String,
         private: bool,
+        decision: Option<Decision>,
     },
     Seen {
         #[cfg_attr(test, ts(type = "string"))]
@@ -107,6 +111,11 @@ mod tests {
             ToPage::decl(&config),
             AgentStatus::decl(&config),
             Card::decl(&config),
+            Recommendation::decl(&config),
+            Approval::decl(&config),
+            Call::decl(&config),
+            PastStep::decl(&config),
+            Decision::decl(&config),
             Urgency::decl(&config),
             Relay::decl(&config),
             End::decl(&config),

@@ -23,6 +23,14 @@ pub struct File {
     #[serde(default)]
     pub teams: BTreeMap<Spanned<String>, Team>,
     #[serde(default)]
+    pub tools: BTreeMap<Spanned<String>, Tool>,
+    #[serde(default)]
+    pub mcp: BTreeMap<Spanned<String>, Mcp>,
+    #[serde(default)]
+    pub workflows: BTreeMap<Spanned<String>, Workflow>,
+    #[serde(default)]
+    pub decisions: Decisions,
+    #[serde(default)]
     pub agents: BTreeMap<Spanned<String>, Agent>,
 }
 
@@ -89,8 +97,113 @@ pub struct Agent {
     pub prompt: String,
     #[serde(default)]
     pub experts: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub tools: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub workflows: Vec<Spanned<String>>,
+    pub decisions: Option<bool>,
+    pub review: Option<Approval>,
     pub allow: Option<Vec<AccountOrDomain>>,
     pub model: Option<Spanned<Model>>,
+}
+
+/// Declares a section that names a program or a URL, with the keys that tools and MCP servers share.
+macro_rules! reachable {
+    ($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attribute])* pub $field: $type,)*
+            pub approval: Option<Approval>,
+            command: Option<Spanned<Vec<String>>>,
+            #[serde(default)]
+            env: Vec<Spanned<String>>,
+            url: Option<Spanned<String>>,
+            #[serde(default)]
+            headers: BTreeMap<String, Spanned<String>>,
+            #[serde(default)]
+            headers_env: BTreeMap<String, Spanned<String>>,
+            timeout: Option<Time>,
+            max_output: Option<Count>,
+        }
+
+        impl $name {
+            pub fn reach(&self) -> Reach<'_> {
+                let Self { command, env, url, headers, headers_env, timeout, max_output, .. } = self;
+                Reach { command, env, url, headers, headers_env, timeout, max_output }
+            }
+        }
+    };
+}
+
+pub struct Reach<'a> {
+    pub command: &'a Option<Spanned<Vec<String>>>,
+    pub env: &'a [Spanned<String>],
+    pub url: &'a Option<Spanned<String>>,
+    pub headers: &'a BTreeMap<String, Spanned<String>>,
+    pub headers_env: &'a BTreeMap<String, Spanned<String>>,
+    pub timeout: &'a Option<Time>,
+    pub max_output: &'a Option<Count>,
+}
+
+reachable!(Tool {
+    description: String,
+    parameters: Option<Spanned<serde_json::Value>>,
+    method: Option<IsGet>,
+    #[serde(default)]
+    idempotent: bool,
+});
+
+reachable!(Mcp {
+    tools: Option<Vec<String>>,
+    #[serde(default)]
+    unguarded: Vec<String>,
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    pub by: Spanned<String>,
+    pub quorum: Option<Spanned<Count>>,
+    pub when: Option<Spanned<String>>,
+    pub timeout: Option<Time>,
+    pub confidence: Option<Spanned<f64>>,
+    pub template: Option<Spanned<String>>,
+    #[serde(default)]
+    pub requester_counts: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workflow {
+    pub description: String,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub name: Spanned<String>,
+    pub prompt: Option<Spanned<String>>,
+    pub tool: Option<Spanned<String>>,
+    pub arguments: Option<BTreeMap<String, Spanned<serde_json::Value>>>,
+    pub ask: Option<Spanned<String>>,
+    pub by: Option<Spanned<String>>,
+    pub kind: Option<Kind>,
+    pub options: Option<Vec<String>>,
+    pub review: Option<Spanned<String>>,
+    pub revisions: Option<u32>,
+    pub quorum: Option<Spanned<Count>>,
+    pub timeout: Option<Time>,
+    pub requester_counts: Option<bool>,
+    pub recommend: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decisions {
+    pub affirmative: Option<Vec<String>>,
+    pub refusals: Option<Vec<String>>,
 }
 
 /// Declares a value that is read from a simpler one by a function that may refuse it.
@@ -146,4 +259,16 @@ checked!(Relay(card::Relay) from String = |text| match text.trim().to_lowercase(
     "summary" => Ok(card::Relay::Summary),
     "verbatim" => Ok(card::Relay::Verbatim),
     _ => Err(format!("{text:?} is not a way to relay. Write \"quote\", \"summary\" or \"verbatim\".")),
+});
+
+checked!(IsGet(bool) from String = |text| match text.trim().to_uppercase().as_str() {
+    "GET" => Ok(true),
+    "POST" => Ok(false),
+    _ => Err(format!("{text:?} is not a method that a tool can have. Write \"GET\" or \"POST\".")),
+});
+
+checked!(Kind(card::Kind) from String = |text| {
+    serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
+        format!("{text:?} is not a kind of gate. Write \"approval\", \"question\", \"selection\", \"correction\" or \"feedback\".")
+    })
 });

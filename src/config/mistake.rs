@@ -1,6 +1,12 @@
 //! A mistake in the config or the flags: where it is, what is wrong, and what to do about it.
 
-use std::{ops::Range, path::PathBuf};
+use std::{
+    fs,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+const MAX_BYTES: u64 = 4 * 1024 * 1024;
 
 /// The command exits with 2 for one of these.
 #[derive(Debug, thiserror::Error)]
@@ -17,15 +23,37 @@ impl Mistake {
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
+    /// True if a program built it, so that its lines would mean nothing to anyone.
+    pub is_built: bool,
 }
 
 impl Source {
+    pub fn read(path: &Path) -> Result<Self, Mistake> {
+        let mut source = Source { path: path.to_owned(), text: String::new(), is_built: false };
+        if fs::metadata(path).is_ok_and(|file| file.len() > MAX_BYTES) {
+            return Err(source.mistake("it is over 4 MiB, which no config is. Check the path."));
+        }
+        source.text = fs::read_to_string(path).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => {
+                source.mistake("it is not UTF-8 text. Save it as UTF-8.")
+            }
+            _ => source
+                .mistake(format!("cannot read it: {error}. Name the config with --config FILE.")),
+        })?;
+        Ok(source)
+    }
+
     pub fn mistake(&self, message: impl std::fmt::Display) -> Mistake {
-        Mistake(format!("{}: {message}", self.path.display()))
+        let place =
+            if self.is_built { String::new() } else { format!("{}: ", self.path.display()) };
+        Mistake(format!("{place}{message}"))
     }
 
     /// The line itself is not shown, since a secret may have been put in it.
     pub fn mistake_at(&self, span: Range<usize>, message: impl std::fmt::Display) -> Mistake {
+        if self.is_built {
+            return self.mistake(message);
+        }
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         Mistake(format!("{}:{line}: {message}", self.path.display()))
     }
@@ -42,7 +70,12 @@ impl Source {
                 format!("this section needs the key \"{key}\". Add it.")
             }
             _ if message.ends_with('.') => message.to_owned(),
-            _ => format!("{}. Correct this line.", message.replace("a sequence", "a list in [ ]")),
+            _ => format!(
+                "{}. Correct this line.",
+                message
+                    .replace("a sequence", "a list in [ ]")
+                    .replace("f64", "a number without quotes")
+            ),
         };
         self.mistake_at(error.span().unwrap_or_default(), message)
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use handraise_xmpp::card::Relay;
+use handraise_xmpp::{BareJid, card::Relay};
 use secrecy::ExposeSecret;
 
 use super::*;
@@ -20,7 +20,12 @@ experts = ["tech"]
 "#;
 
 fn load(text: &str) -> Result<handraise_agent::Settings, Mistake> {
-    Config::parse(Source { path: "desk/handraise.toml".into(), text: text.to_owned() })?.agents()
+    Config::parse(Source {
+        path: "desk/handraise.toml".into(),
+        text: text.to_owned(),
+        is_built: false,
+    })?
+    .agents()
 }
 
 #[test]
@@ -93,5 +98,47 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
     let errors =
         mistakes.map(|(old, new)| load(&CONFIG.replace(old, &new)).err().expect(&new).to_string());
     assert!(errors.iter().all(|error| !error.contains("hunter2")));
+    insta::assert_snapshot!(errors.join("\n"));
+}
+
+#[test]
+fn a_schema_condition_or_workflow_that_cannot_work_is_refused_with_its_line() {
+    let tool = |line: &str| {
+        let parameters = "parameters = { type = 'object', properties = { env = { type = 'string' } }, required = ['env'] }";
+        let parameters = if line.starts_with("parameters") { "" } else { parameters };
+        format!("[tools.deploy]\ndescription = 'd'\ncommand = ['true']\n{parameters}\n{line}\n")
+    };
+    let approval = |keys: &str| tool(&format!("approval = {{ {keys} }}"));
+    let steps = |steps: &str| {
+        format!("{}[workflows.post]\ndescription = 'd'\nsteps = [\n{steps}\n]\n", tool(""))
+    };
+    let sections = [
+        tool("parameters = { type = 'string' }"),
+        tool("parameters = { type = 'object', properties = { env = { type = 'text' } } }"),
+        tool("url = 'http://127.0.0.1/'"),
+        tool("").replace("'true'", "'./missing.sh'"),
+        approval("by = 'teck'"),
+        approval("by = 'tech', quorum = 2"),
+        approval("by = 'user', when = 'args.env = 1'"),
+        approval("by = 'user', when = 'args.evn == 1'"),
+        approval("by = 'user', when = 'env == 1'"),
+        approval("by = 'user', when = 'args.env'"),
+        approval("by = 'user', template = 'To {evn}?'"),
+        approval("by = 'user', confidence = 80"),
+        "[mcp.files]\n".to_owned(),
+        steps(""),
+        steps("{ name = 'a' }"),
+        steps("{ name = 'a', prompt = 'x' },\n{ name = 'a', prompt = 'y' }"),
+        steps("{ name = 'a', prompt = '{b}' },\n{ name = 'b', prompt = 'y' }"),
+        steps("{ name = 'a', prompt = 'x', by = 'tech' }"),
+        steps("{ name = 'a', tool = 'deplyo' }"),
+        steps("{ name = 'a', tool = 'deploy' }"),
+        steps("{ name = 'a', tool = 'deploy', arguments = { env = 5 } }"),
+        steps("{ name = 'a', ask = 'Good?' }"),
+        steps("{ name = 'a', ask = 'Good?', by = 'user', review = 'a' }"),
+        steps("{ name = 'a', ask = 'Which?', by = 'user', kind = 'selection' }"),
+    ];
+    let errors = sections
+        .map(|section| load(&format!("{section}{CONFIG}")).err().expect(&section).to_string());
     insta::assert_snapshot!(errors.join("\n"));
 }

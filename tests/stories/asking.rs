@@ -42,14 +42,9 @@ async fn the_smallest_config_works_with_a_third_party_client_as_the_user_and_as_
     let mut world = World::new().await;
     world.register("agent").await;
     world.register("expert").await;
-    // Only where the two servers are is added.
-    world.config = include_str!("../../examples/smallest.toml").replace("AGENT_", "HANDRAISE_");
-    assert!(include_str!("../../README.md").contains(include_str!("../../examples/smallest.toml")));
-    world.set("model", &format!("base_url = '{}'", world.model.url));
-    world.set(
-        "xmpp",
-        &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", world.server.address()),
-    );
+    let smallest = include_str!("../../examples/smallest.toml");
+    assert!(include_str!("../../README.md").contains(smallest));
+    world.use_config(&smallest.replace("AGENT_", "HANDRAISE_"));
     let _agent = world.run().await;
     let client = |name: &str, last: &str| {
         let mut command = Command::new("go-sendxmpp");

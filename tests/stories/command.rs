@@ -9,8 +9,13 @@ const CHAT: [&str; 5] = ["chat", "--jid", "uma@example.org", "--to", "desk@examp
 #[tokio::test]
 async fn help_reads_well() {
     let mut pages = String::new();
-    for arguments in [&["--help"][..], &["web", "--help"], &["chat", "--help"], &["demo", "--help"]]
-    {
+    for arguments in [
+        &["--help"][..],
+        &["web", "--help"],
+        &["chat", "--help"],
+        &["demo", "--help"],
+        &["queries", "--help"],
+    ] {
         pages += &Process::spawn(handraise(".".as_ref()).args(arguments)).exit().await.1;
     }
     insta::assert_snapshot!(pages);

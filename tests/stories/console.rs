@@ -234,3 +234,90 @@ async fn an_answer_sent_while_the_agent_is_down_is_confirmed_when_it_is_back() {
     desk.browser.shows("#replies", "The agent got it").await;
     desk.uma.hears("> Yes.").await;
 }
+
+#[tokio::test]
+async fn a_selection_a_correction_and_feedback_each_have_their_control() {
+    let mut desk = Desk::signed_in().await;
+    let put = async |arguments: serde_json::Value| {
+        desk.uma.say(&format!("tech: {arguments}")).await;
+        let question = arguments["question"].as_str().unwrap();
+        desk.browser.shows("#open", question).await;
+        desk.browser.click("#open button").await;
+        desk.browser.shows("#question", question).await;
+    };
+    put(json!({ "question": "Which region?", "options": ["Dublin", "Ohio"], "recommendation": "Dublin", "reason": "It is nearer." })).await;
+    desk.browser.shows("#recommendation", "The AI recommends: Dublin").await;
+    assert_eq!(
+        desk.browser.run("return document.querySelectorAll('#options :checked').length").await,
+        0
+    );
+    desk.browser.click("#options li:nth-child(2) label").await;
+    desk.browser.photograph("selection").await;
+    desk.browser.click("#send").await;
+    desk.browser.shows("#replies", "Ohio").await;
+
+    put(json!({ "question": "Is this right?", "draft": "It opens at nine" })).await;
+    desk.browser.answer(" thirty.").await;
+    desk.browser.shows("#replies", "It opens at nine thirty.").await;
+
+    put(json!({ "question": "Any thoughts?", "draft": "Dear all", "wants": "feedback" })).await;
+    desk.browser.shows("#draft", "Dear all").await;
+    desk.browser.answer("Too formal.").await;
+    desk.uma.hears("> Too formal.").await;
+}
+
+#[tokio::test]
+async fn a_real_mcp_servers_write_tool_waits_for_an_approval_that_is_given_in_the_console() {
+    let mut desk = Desk::with(|world| {
+        std::fs::create_dir(world.path("files")).unwrap();
+        let command = format!("command = ['{}', 'files']", crate::tools::mcp_server("filesystem"));
+        world.set("mcp.files", &format!("{command}\nenv = ['PATH']\nunguarded = ['list_directory']\napproval = {{ by = 'tech' }}"));
+        world.set("agents.desk", "tools = ['files']");
+    })
+    .await;
+    desk.browser.sign_in("ana").await;
+    let (folder, file) = (desk.world.path("files"), desk.world.path("files/note.txt"));
+    let write = async |desk: &Desk, content: &str| {
+        let write =
+            json!({ "path": file, "content": content, "_reason": "The user wants a note." });
+        desk.world.model.will_call(&[
+            ("files_list_directory", json!({ "path": folder })),
+            ("files_write_file", write),
+        ]);
+        desk.uma.say("Write a note").await;
+        desk.browser.click("#open button").await;
+        desk.browser.shows("#arguments", content).await;
+        desk.browser.shows("#steps", "Beside this call: files_list_directory").await;
+    };
+
+    write(&desk, "First").await;
+    desk.browser.shows("#context", "The user wants a note.").await;
+    desk.browser.photograph("approval").await;
+    desk.browser.type_in("#answer", "Not now.").await;
+    desk.browser.click("#reject").await;
+    desk.uma.hears("> Not now.\nIt did not run.").await;
+    desk.uma.hears("I hear").await;
+
+    write(&desk, "Second").await;
+    assert!(!file.exists());
+    desk.browser.click("#approve").await;
+    desk.uma.hears("I hear: Successfully wrote").await;
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "Second");
+
+    write(&desk, "Third").await;
+    desk.browser.click("#edit").await;
+    let edit = |old: &str, new: &str| {
+        format!(
+            "answer.value = answer.value.replace('{old}', '{new}'); answer.dispatchEvent(new Event('input', {{ bubbles: true }}))"
+        )
+    };
+    desk.browser.run(&edit("\"Third\"", "3")).await;
+    desk.browser.click("#send").await;
+    desk.browser.shows("#answer-error", "content: 3 is not of type").await;
+    desk.browser.photograph("edit").await;
+    desk.browser.run(&edit(": 3", ": \"Edited\"")).await;
+    desk.browser.click("#send").await;
+    desk.browser.shows("#state", "Edited by you").await;
+    desk.uma.hears("I hear: Successfully wrote").await;
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "Edited");
+}

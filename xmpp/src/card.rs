@@ -14,12 +14,19 @@ pub struct Card {
     pub code: Code,
     /// Rises with every change, so that of two cards for one query the newer can be kept.
     pub revision: u32,
+    /// A [`Kind`], or one that only a later version knows.
     pub kind: String,
     pub team: String,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub user: BareJid,
     pub question: String,
     pub context: Option<String>,
+    #[serde(default)]
+    pub options: Vec<String>,
+    /// The text to correct, comment on or approve.
+    pub draft: Option<String>,
+    pub recommendation: Option<Recommendation>,
+    pub approval: Option<Approval>,
     /// What the user really wrote.
     pub words: String,
     pub urgency: Urgency,
@@ -32,6 +39,90 @@ pub struct Card {
     pub deadline: Timestamp,
     pub end: Option<End>,
     pub replies: Vec<Reply>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Question,
+    Selection,
+    Correction,
+    Feedback,
+    Approval,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Question => "question",
+            Self::Selection => "selection",
+            Self::Correction => "correction",
+            Self::Feedback => "feedback",
+            Self::Approval => "approval",
+        }
+    }
+}
+
+/// What the AI would decide. It is only ever shown, and never stands in for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Recommendation {
+    pub text: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Approval {
+    pub quorum: usize,
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub votes: Vec<BareJid>,
+    /// With none, it is the draft that is to be approved.
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Call {
+    pub id: String,
+    pub tool: String,
+    /// JSON, whole, with every invisible character escaped.
+    pub arguments: String,
+    /// Why the model wants it.
+    pub reason: Option<String>,
+    pub steps: Vec<PastStep>,
+}
+
+/// Something that ran before a call, or beside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct PastStep {
+    pub name: String,
+    pub result: String,
+    pub sibling: bool,
+}
+
+/// What someone does with an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Approve,
+    Reject,
+    Edit,
+}
+
+impl Decision {
+    pub const ALL: [Self; 3] = [Self::Approve, Self::Reject, Self::Edit];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Approve => "approve",
+            Self::Reject => "reject",
+            Self::Edit => "edit",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,11 +177,51 @@ pub enum Outcome {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
         by: BareJid,
     },
+    Approved {
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        by: Vec<BareJid>,
+    },
+    /// Approved with edits. If others must approve those too, they are asked in a new query.
+    Modified {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        by: BareJid,
+        #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+        successor: Option<Code>,
+    },
+    Rejected {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        by: BareJid,
+    },
     TimedOut,
     Undeliverable,
     Withdrawn {
         cause: Withdrawal,
     },
+}
+
+impl Outcome {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Answered { .. } => "answered",
+            Self::Approved { .. } => "approved",
+            Self::Modified { .. } => "modified",
+            Self::Rejected { .. } => "rejected",
+            Self::TimedOut => "timed_out",
+            Self::Undeliverable => "undeliverable",
+            Self::Withdrawn { .. } => "withdrawn",
+        }
+    }
+
+    /// The people who brought it about, the one who was last at the end.
+    pub fn by(&self) -> &[BareJid] {
+        match self {
+            Self::Answered { by } | Self::Modified { by, .. } | Self::Rejected { by } => {
+                std::slice::from_ref(by)
+            }
+            Self::Approved { by } => by,
+            Self::TimedOut | Self::Undeliverable | Self::Withdrawn { .. } => &[],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,8 +230,10 @@ pub enum Outcome {
 pub enum Withdrawal {
     /// The user no longer needs it.
     Cancelled,
-    /// The operator took its team out of the config.
-    TeamRemoved,
+    /// The model took it back.
+    Retracted,
+    /// The operator took its team, tool or workflow out of the config.
+    Reconfigured,
 }
 
 /// What someone who was asked wrote back.
@@ -128,6 +261,9 @@ pub enum Taken {
     Late,
     Addition,
     Correction,
-    /// Someone else was first, or the query was withdrawn. The user does not get it.
+    Approval,
+    Rejection,
+    Edit,
+    /// Someone else was first, or it came too late to count. The user does not get it.
     Unused,
 }

@@ -7,6 +7,7 @@ use xmpp_parsers::{minidom::Element, ns};
 
 use crate::{
     Code, NS,
+    card::Decision,
     outgoing::{Human, Pending},
     xml,
 };
@@ -46,6 +47,8 @@ pub struct Message {
     /// The code in an `<answer>` or a `<thread>`.
     pub names: Option<Code>,
     pub private: bool,
+    /// The button that was pressed in a console.
+    pub decision: Option<Decision>,
     pub encrypted: bool,
     pub wants_receipt: bool,
     /// When the recipient's server first saw it, if it was delivered later.
@@ -121,6 +124,9 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
             .or_else(|| id_in("reply", REPLY).map(Reference::RepliesTo)),
         names: answer.and_then(code).or_else(thread),
         private: answer.is_some_and(|answer| flag(answer, "private")),
+        decision: Decision::ALL.into_iter().find(|decision| {
+            answer.and_then(|answer| answer.attr("decision")) == Some(decision.as_str())
+        }),
         encrypted: ENCRYPTED.into_iter().any(has),
         wants_receipt: stanza.has_child("request", ns::RECEIPTS),
         delayed: delay(stanza, account),

@@ -6,7 +6,7 @@ use xmpp_parsers::ns;
 
 use crate::{
     Code, NS,
-    card::Card,
+    card::{Card, Decision},
     text,
     xml::{Tag, Xml},
 };
@@ -20,7 +20,7 @@ const QUERY_FIELD: usize = 4 * 1024;
 pub struct Pending {
     /// A reply is being prepared.
     pub working: bool,
-    /// How many queries are open on their behalf.
+    /// How many queries to others are open on their behalf.
     pub queries: usize,
 }
 
@@ -135,8 +135,15 @@ pub fn from_person(to: &BareJid, id: &str, body: &str) -> Xml {
 }
 
 /// An answer that names its query.
-pub fn answer(to: &BareJid, id: &str, code: Code, body: &str, private: bool) -> Xml {
+pub fn answer(
+    to: &BareJid,
+    id: &str,
+    code: Code,
+    body: &str,
+    private: bool,
+    decision: Option<Decision>,
+) -> Xml {
     let answer =
         Tag::new("answer", NS).attr("id", code).attr_if("private", private.then_some(true));
-    chat(to, id, body).child(answer).into()
+    chat(to, id, body).child(answer.attr_if("decision", decision.map(Decision::as_str))).into()
 }

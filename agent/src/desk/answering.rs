@@ -2,8 +2,8 @@
 //! additions or corrections, or go unused. The writer is always told which.
 
 use handraise_xmpp::{
-    Jid,
-    card::{Outcome, Reply, Taken},
+    BareJid, Jid,
+    card::{Decision, Kind, Outcome, Reply, Taken},
     console::Declined,
 };
 
@@ -11,7 +11,8 @@ use super::Desk;
 use crate::{
     notice,
     person::{Person, Words},
-    query::{About, Query},
+    prompt,
+    query::{About, Query, Question},
 };
 
 /// Limits never block a reply, so this is what stops a bot that answers each acknowledgement.
@@ -23,7 +24,7 @@ impl Desk<'_> {
         &mut self,
         person: &mut Person,
         mut query: Query,
-        words: Words,
+        mut words: Words,
         console: Option<&Jid>,
     ) {
         let (code, by) = (query.code, person.jid.clone());
@@ -40,8 +41,15 @@ impl Desk<'_> {
         let corrected = earlier().find(|reply| reply.id.is_some() && reply.id == words.corrects);
         let private = words.private || corrected.is_some_and(|reply| reply.private);
         let corrects = corrected.is_some();
-        if private && !self.has_model {
+        if query.approval.is_some() {
+            return self.decide(person, query, words, console);
+        }
+        if private && !query.takes_private(self.has_model) {
             return self.decline(person, words, console, notice::private_needs_model(code));
+        }
+        match self.resolve(&query, &words) {
+            Ok(text) => words.text = text,
+            Err(reason) => return self.decline(person, words, console, reason),
         }
         if query.is_open() && words.delayed.is_some_and(|sent| sent > query.deadline) {
             query = self.end_unanswered(query, Outcome::TimedOut);
@@ -52,22 +60,13 @@ impl Desk<'_> {
             let acknowledgement = acknowledge(&query, &words.text, taken, private);
             self.say_about(&query, About::Notice, &by, acknowledgement);
         }
-        self.changes.replies.extend(words.id.clone().map(|id| (by.clone(), id, code)));
-        let at = words.delayed.unwrap_or(self.now);
-        query.replies.push(Reply {
-            id: words.id,
-            by: by.clone(),
-            at,
-            text: words.text,
-            private,
-            taken,
-        });
+        self.add_reply(&mut query, &by, Words { private, ..words }, taken);
         match taken {
             Taken::Answer => self.end(&mut query, Outcome::Answered { by }),
             Taken::Late => self.record(code, "late_answer", Some(&by)),
             Taken::Addition => self.record(code, "addition", Some(&by)),
             Taken::Correction => self.record(code, "correction", Some(&by)),
-            Taken::Unused => self.record(code, "unused_answer", Some(&by)),
+            _ => self.record(code, "unused_answer", Some(&by)),
         }
         self.save_query(query.clone());
         if taken != Taken::Unused {
@@ -77,7 +76,45 @@ impl Desk<'_> {
         }
     }
 
-    fn decline(
+    /// The answer that the words stand for: a number picks an option, and "ok" keeps a draft.
+    fn resolve(&self, query: &Query, words: &Words) -> Result<String, String> {
+        let Question { kind, options, draft, .. } = &query.question;
+        let approves = matches!(self.decision(words), Some((Decision::Approve, _)));
+        if let Some(draft) = draft.as_ref().filter(|_| *kind == Kind::Correction && approves) {
+            return Ok(draft.clone());
+        }
+        if words.decision.is_some() {
+            return Err(notice::takes_no_decision(query.code));
+        }
+        match prompt::option(options, &words.text) {
+            Some(option) => Ok(option.clone()),
+            None if !options.is_empty() && words.text.parse::<usize>().is_ok() => {
+                Err(notice::no_such_option(query.code, options.len()))
+            }
+            None => Ok(words.text.clone()),
+        }
+    }
+
+    pub(super) fn add_reply(
+        &mut self,
+        query: &mut Query,
+        by: &BareJid,
+        words: Words,
+        taken: Taken,
+    ) {
+        let Words { id, text, private, delayed, .. } = words;
+        self.changes.replies.extend(id.clone().map(|id| (by.clone(), id, query.code)));
+        query.replies.push(Reply {
+            id,
+            by: by.clone(),
+            at: delayed.unwrap_or(self.now),
+            text,
+            private,
+            taken,
+        });
+    }
+
+    pub(super) fn decline(
         &mut self,
         person: &mut Person,
         words: Words,
@@ -100,8 +137,8 @@ fn acknowledge(query: &Query, text: &str, taken: Taken, private: bool) -> String
         (Taken::Late, _) => notice::took_late(code, text),
         (Taken::Addition, _) => notice::took_addition(code, text),
         (Taken::Correction, _) => notice::took_correction(code, text),
-        (Taken::Unused, Some(first)) => return notice::beaten(code, first),
-        (Taken::Unused, None) => return notice::was_withdrawn(code),
+        (_, Some(first)) => return notice::beaten(code, first),
+        (_, None) => return notice::was_withdrawn(code),
     };
     if private { format!("{took} {}", notice::kept_private()) } else { took }
 }

@@ -1,8 +1,10 @@
 //! A query's life apart from its replies: it opens, reaches people or bounces, and ends.
 
+use std::time::Duration;
+
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Outcome, Relay, Withdrawal},
+    card::{Outcome, Withdrawal},
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,7 +12,7 @@ use super::Desk;
 use crate::{
     conversation::{Conversation, OpenQuery},
     notice,
-    query::{About, Asker, Draft, Query, Question, Reach, Waiter},
+    query::{About, Draft, Query, Question, Reach, Waiter},
     settings::Team,
 };
 
@@ -18,48 +20,93 @@ use crate::{
 const CONSOLE_FIRST: SignedDuration = SignedDuration::from_secs(30);
 
 impl Desk<'_> {
-    /// Puts a question to every member. Returns what to tell the user.
-    pub(super) fn open_query(
-        &mut self,
-        conversation: &mut Conversation,
+    pub(super) fn after(&self, timeout: Duration) -> Timestamp {
+        self.now.saturating_add(timeout).unwrap_or(Timestamp::MAX)
+    }
+
+    /// A question for every member of a team, on the team's own terms.
+    pub(super) fn draft(
+        &self,
+        conversation: &Conversation,
         team: &Team,
         question: Question,
         waiter: Waiter,
-    ) -> String {
-        let relay = if waiter.asker == Asker::User { Relay::Verbatim } else { team.relay };
-        let draft = Draft {
+    ) -> Draft {
+        Draft {
             team: team.name.clone(),
+            people: team.people(&conversation.user),
+            deadline: self.after(team.timeout),
             question,
-            words: conversation.words.clone(),
-            relay,
+            approval: None,
+            relay: team.relay,
             waiter,
-        };
-        let deadline = self.now.saturating_add(team.timeout).unwrap_or(Timestamp::MAX);
-        let code = self.new_code();
-        let mut query = Query::open(code, conversation.user.clone(), draft, self.now, deadline);
-        self.record(code, "opened", None);
-
-        let time = deadline.duration_since(self.now);
-        for member in &team.members {
-            if self.person(member).subscribed(self.now).next().is_some() {
-                let until = self.now + CONSOLE_FIRST.min(time / 2);
-                query.set_reach(member, Reach::Console { until });
-                self.record(code, "sent_to_console", Some(member));
-            } else {
-                self.put_in_chat(&mut query, member);
-            }
         }
-        conversation.open.push(OpenQuery { code, turn: conversation.generation });
-        let (question, time) = (notice::excerpt(&query.question.text), notice::span(time));
-        let told = match query.waiter.asker {
-            Asker::Model => notice::asking(&team.name, question, time, code),
-            Asker::User => notice::passing_on(&team.name, time, code),
-        };
-        self.save_query(query);
-        told
     }
 
-    fn new_code(&mut self) -> Code {
+    pub(super) fn is_at_limit(&self, conversation: &Conversation) -> bool {
+        conversation.open.len() >= self.rules.limits.open_queries
+    }
+
+    /// Opens a query, and tells the user who is being asked.
+    pub(super) fn ask(&mut self, conversation: &mut Conversation, draft: Draft) {
+        let code = self.new_code();
+        let query = self.open_query(conversation, code, draft);
+        if query.asked.len() < query.approval.as_ref().map_or(1, |approval| approval.quorum) {
+            return self.conclude(conversation, query, Outcome::Undeliverable);
+        }
+        let (question, time) = (notice::excerpt(&query.question.text), self.time_left(&query));
+        let told = match &query.waiter {
+            _ if query.is_own() => return,
+            _ if query.is_forwarded() => notice::passing_on(&query.team, time, code),
+            Waiter::Reply => notice::asking_review(&query.team, time, code),
+            _ if query.approval.is_some() => {
+                notice::asking_approval(&query.team, question, time, code)
+            }
+            _ => notice::asking(&query.team, question, time, code),
+        };
+        self.say(&conversation.user, told);
+    }
+
+    /// Puts it to each person, unless they are too few ever to approve it.
+    pub(super) fn open_query(
+        &mut self,
+        conversation: &mut Conversation,
+        code: Code,
+        mut draft: Draft,
+    ) -> Query {
+        let quorum = draft.approval.as_ref().map_or(1, |approval| approval.quorum);
+        let people =
+            Some(std::mem::take(&mut draft.people)).filter(|people| people.len() >= quorum);
+        let mut query = Query::open(
+            code,
+            conversation.user.clone(),
+            conversation.words.clone(),
+            draft,
+            self.now,
+        );
+        self.record(code, "opened", None);
+        for person in people.iter().flatten() {
+            if query.approval.as_ref().is_some_and(|approval| approval.votes.contains(person)) {
+                query.set_reach(person, Reach::Seen);
+            } else if !query.is_own() && self.person(person).subscribed(self.now).next().is_some() {
+                let until =
+                    self.now + CONSOLE_FIRST.min(query.deadline.duration_since(self.now) / 2);
+                query.set_reach(person, Reach::Console { until });
+                self.record(code, "sent_to_console", Some(person));
+            } else {
+                self.put_in_chat(&mut query, person);
+            }
+        }
+        conversation.open.push(OpenQuery { code, own: query.is_own() });
+        self.save_query(query.clone());
+        query
+    }
+
+    pub(super) fn time_left(&self, query: &Query) -> String {
+        notice::span(query.deadline.duration_since(self.now))
+    }
+
+    pub(super) fn new_code(&mut self) -> Code {
         loop {
             let code = Code(self.random.u32(..));
             if !self.records.has_code(code) && !self.changes.queries.contains_key(&code) {
@@ -72,25 +119,6 @@ impl Desk<'_> {
         query.set_reach(person, Reach::Chat { at: self.now });
         self.record(query.code, "sent_to_chat", Some(person));
         self.say_about(query, About::Request, person, self.request_text(query));
-    }
-
-    fn request_text(&self, query: &Query) -> String {
-        let Question { text, context, urgency } = &query.question;
-        let words = match query.waiter.asker {
-            Asker::Model => notice::query_words(&query.user, notice::quote(&query.words)),
-            Asker::User => notice::query_is_words(&query.user),
-        };
-        let time = notice::span(query.deadline.duration_since(self.now));
-        let foot = notice::query_foot(&query.team, urgency.as_str(), time, query.code);
-        let audience = match query.relay {
-            _ if !self.has_model => notice::will_forward(),
-            Relay::Summary => notice::will_summarise(),
-            Relay::Quote | Relay::Verbatim => notice::will_quote(),
-        };
-        let mut parts = vec![notice::query_head(query.code, text)];
-        parts.extend(context.as_ref().map(notice::query_context));
-        parts.extend([words, format!("{foot} {audience}")]);
-        parts.join("\n\n")
     }
 
     pub(super) fn bounced(&mut self, from: &BareJid, id: &str) {
@@ -122,40 +150,56 @@ impl Desk<'_> {
         self.save_query(query);
     }
 
-    pub(super) fn team_removed(&mut self, code: Code) {
-        if let Some(query) = self.query(code) {
-            self.end_unanswered(query, Outcome::Withdrawn { cause: Withdrawal::TeamRemoved });
+    pub(super) fn reconfigured(&mut self, code: Code) {
+        if let Some(query) = self.query(code).filter(Query::is_open) {
+            self.end_unanswered(query, Outcome::Withdrawn { cause: Withdrawal::Reconfigured });
         }
     }
 
-    /// Ends the query, and has its conversation carry on without an answer.
-    pub(super) fn end_unanswered(&mut self, mut query: Query, outcome: Outcome) -> Query {
-        self.end(&mut query, outcome);
-        self.save_query(query.clone());
+    pub(super) fn end_unanswered(&mut self, query: Query, outcome: Outcome) -> Query {
         self.with_conversation(&query.user, |desk, conversation| {
-            desk.pass_on(conversation, &query, None)
+            desk.conclude(conversation, query.clone(), outcome)
         });
         self.query(query.code).unwrap_or(query)
     }
 
-    /// Ends the query, and tells those who have it in their chat. Consoles get its card.
+    /// Ends the query, and has whatever waits on it go on from that outcome.
+    pub(super) fn conclude(
+        &mut self,
+        conversation: &mut Conversation,
+        mut query: Query,
+        outcome: Outcome,
+    ) {
+        self.end(&mut query, outcome);
+        self.save_query(query.clone());
+        self.pass_on(conversation, &query, None);
+    }
+
+    /// Ends the query, and tells the experts who have it in their chat. Consoles get its card.
     pub(super) fn end(&mut self, query: &mut Query, outcome: Outcome) {
         if !query.close(outcome.clone(), self.now) {
             return;
         }
-        let code = query.code;
-        let (what, by, news) = match &outcome {
-            Outcome::Answered { by } => ("answered", Some(by), notice::others_answered(code, by)),
-            Outcome::TimedOut => {
-                let question = notice::excerpt(&query.question.text);
-                ("timed_out", None, notice::others_timed_out(code, question))
+        let (code, last) = (query.code, outcome.by().last());
+        self.record(code, outcome.as_str(), last);
+        if let Some(followed) = query.followed_recommendation() {
+            self.record(code, if followed { "followed_the_ai" } else { "overruled_the_ai" }, last);
+        }
+        let question = notice::excerpt(&query.question.text);
+        let news = match &outcome {
+            Outcome::Answered { by } => notice::others_answered(code, by),
+            Outcome::Modified { by, successor: Some(successor) } => {
+                notice::superseded(code, by, successor)
             }
-            Outcome::Undeliverable => return self.record(code, "undeliverable", None),
-            Outcome::Withdrawn { .. } => ("withdrawn", None, notice::others_withdrawn(code)),
+            Outcome::Approved { .. } | Outcome::Modified { .. } | Outcome::Rejected { .. } => {
+                notice::others_decided(code, notice::names(outcome.by()), outcome.as_str())
+            }
+            Outcome::TimedOut if query.approval.is_some() => notice::others_expired(code, question),
+            Outcome::TimedOut => notice::others_timed_out(code, question),
+            Outcome::Undeliverable | Outcome::Withdrawn { .. } => notice::others_withdrawn(code),
         };
-        self.record(code, what, by);
-        for asked in &query.asked {
-            if matches!(asked.reach, Reach::Chat { .. }) && by != Some(&asked.person) {
+        for asked in query.asked.iter().filter(|_| !query.is_own()) {
+            if matches!(asked.reach, Reach::Chat { .. }) && last != Some(&asked.person) {
                 self.say_about(query, About::Notice, &asked.person, news.clone());
             }
         }

@@ -20,7 +20,8 @@ use crate::{
 impl Desk<'_> {
     pub(super) fn command(&mut self, person: &mut Person, text: &str) {
         let Some(action) = Action::parse(text) else { return };
-        if !self.admit(person, Rules::knows) {
+        let may = if matches!(action, Action::Run(_)) { Rules::allows } else { Rules::knows };
+        if !self.admit(person, may) {
             return;
         }
         if action == Action::Cancel("") && !person.held.is_empty() {
@@ -37,22 +38,28 @@ impl Desk<'_> {
                 }
                 Action::Cancel(code) => vec![desk.cancel_one(conversation, code)],
                 Action::New => desk.start_afresh(conversation),
-                Action::Private(_) => vec![notice::private_missing()],
+                Action::Run(typed) => Vec::from_iter(desk.run_command(conversation, typed)),
+                Action::Private(_) | Action::Decide(..) => vec![notice::private_missing()],
                 Action::Unknown { typed, nearest: Some(name) } => {
                     vec![notice::did_you_mean(typed, name)]
                 }
                 Action::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
             };
-            desk.say(jid, lines.join("\n"));
+            if !lines.is_empty() {
+                desk.say(jid, lines.join("\n"));
+            }
         });
     }
 
     fn help(&self, person: &BareJid) -> Vec<String> {
-        let as_user = self.rules.allows(person).then(notice::help_for_users);
-        as_user
-            .into_iter()
-            .chain(self.rules.is_expert(person).then(notice::help_for_experts))
-            .collect()
+        let (is_user, has_workflows) =
+            (self.rules.allows(person), !self.rules.workflows.is_empty());
+        let parts = [
+            is_user.then(notice::help_for_users),
+            (is_user && has_workflows).then(notice::help_for_workflows),
+            self.rules.is_expert(person).then(notice::help_for_experts),
+        ];
+        parts.into_iter().flatten().collect()
     }
 
     fn status(&self, conversation: &Conversation) -> Vec<String> {
@@ -61,16 +68,34 @@ impl Desk<'_> {
             Activity::Thinking | Activity::Gathering { .. } => vec![notice::status_working()],
             Activity::PickingTeam => vec![notice::status_picking()],
         };
-        let left = |query: &Query| notice::span(query.deadline.duration_since(self.now));
-        for query in conversation.open.iter().filter_map(|open| self.query(open.code)) {
+        for run in &conversation.runs {
+            lines.push(notice::status_run(
+                &run.workflow,
+                run.position + 1,
+                run.steps.len(),
+                run.step_name(),
+            ));
+        }
+        lines.extend(conversation.jobs.iter().map(|job| notice::status_job(job.cleared.tool())));
+        for query in conversation
+            .open
+            .iter()
+            .filter(|open| !open.own)
+            .filter_map(|open| self.query(open.code))
+        {
             let question = notice::excerpt(&query.question.text);
-            lines.push(notice::status_waiting(&query.team, left(&query), query.code, question));
+            lines.push(notice::status_waiting(
+                &query.team,
+                self.time_left(&query),
+                query.code,
+                question,
+            ));
         }
         let asked = self.records.put_to(&conversation.user, Listing::OpenAt(self.now), MAX_OPTIONS);
         for query in asked.into_iter().rev().filter_map(|code| self.query(code)) {
             lines.push(notice::status_asked(
                 query.code,
-                left(&query),
+                self.time_left(&query),
                 notice::excerpt(&query.question.text),
             ));
         }
@@ -100,17 +125,22 @@ impl Desk<'_> {
             self.effects.push(Effect::Rethink(conversation.user.clone()));
             lines.push(notice::stopped());
         }
+        for run in std::mem::take(&mut conversation.runs) {
+            lines.push(self.stop_run(conversation, run, &notice::because_cancelled()));
+        }
+        conversation.news = None;
         for open in conversation.open.clone() {
             lines.extend(self.query(open.code).map(|query| self.withdraw(conversation, query)));
         }
         lines
     }
 
-    fn withdraw(&mut self, conversation: &mut Conversation, mut query: Query) -> String {
-        self.end(&mut query, Outcome::Withdrawn { cause: Withdrawal::Cancelled });
-        self.add_result(conversation, &query, None);
-        let told = notice::cancelled(&query.team, notice::excerpt(&query.question.text));
-        self.save_query(query);
+    /// The model has nothing to add to what the user did themselves.
+    fn withdraw(&mut self, conversation: &mut Conversation, query: Query) -> String {
+        let (told, news) =
+            (notice::cancelled(notice::excerpt(&query.question.text)), conversation.news);
+        self.conclude(conversation, query, Outcome::Withdrawn { cause: Withdrawal::Cancelled });
+        conversation.news = news;
         told
     }
 

@@ -28,7 +28,7 @@ impl Desk<'_> {
     pub(super) fn hold(&mut self, person: &mut Person, words: Words, options: Vec<Code>) {
         if let Some(at) = person.held.iter().position(|held| words.corrects(&held.words)) {
             let mut held = person.held.remove(at);
-            held.words.text = words.text;
+            (held.words.text, held.words.decision) = (words.text, words.decision);
             held.words.private |= words.private;
             person.held.push(held);
         } else if person.held.len() < MAX_HELD {

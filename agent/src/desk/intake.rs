@@ -4,7 +4,9 @@
 use handraise_xmpp::{BareJid, MAX_TEXT, incoming::Message, outgoing};
 
 use super::{Desk, matching::Meaning};
-use crate::{allowance::Verdict, notice, person::Person, settings::Rules, store::Received};
+use crate::{
+    allowance::Verdict, notice, person::Person, query::About, settings::Rules, store::Received,
+};
 
 impl Desk<'_> {
     pub(super) fn receive(&mut self, message: &Message) {
@@ -47,6 +49,11 @@ impl Desk<'_> {
                 let on_console = person.subscribed(self.now).any(|at| *at == message.from);
                 self.take_reply(person, *query, words, on_console.then_some(&message.from));
             }
+            Meaning::Repeat(query) => {
+                if self.admit(person, Rules::knows) {
+                    self.say_about(&query, About::Request, &person.jid, self.request_text(&query));
+                }
+            }
             Meaning::Unclear(words, options) => self.hold(person, words, options),
             Meaning::Choice { choice, private } => self.settle(person, choice, private),
             Meaning::Incomplete(hint) => self.nudge(person, hint),
@@ -58,6 +65,7 @@ impl Desk<'_> {
 
     pub(super) fn own_message(&mut self, person: &mut Person, text: &str) {
         if self.admit(person, Rules::allows) {
+            person.last_about = None;
             self.with_conversation(&person.jid, |desk, conversation| {
                 desk.user_wrote(conversation, text.trim());
             });

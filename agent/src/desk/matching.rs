@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Desk, holding::Choice};
 use crate::{
     action::Action,
+    decision::Decision,
     mention::{self, Mention},
     notice,
     person::{Person, Words},
@@ -29,6 +30,8 @@ const VERDICTS: [char; 2] = ['👍', '👎'];
 
 pub(super) enum Meaning {
     Reply(Box<Query>, Words),
+    /// It reads like a decision, but the talk has moved on since this request.
+    Repeat(Box<Query>),
     /// It may be for one of these queries.
     Unclear(Words, Vec<Code>),
     /// It says what the text being held was for.
@@ -59,9 +62,20 @@ impl Desk<'_> {
             id: message.id.clone(),
             text: String::new(),
             private: message.private,
+            decision: message.decision,
+            by_button: message.decision.is_some(),
             corrects: None,
             delayed: message.delayed,
         };
+        if words.by_button
+            && let Some(query) = message.names.and_then(|code| self.query_put_to(&person.jid, code))
+        {
+            return Meaning::Reply(
+                query.into(),
+                Words { text: message.body.trim().to_owned(), ..words },
+            );
+        }
+        (words.decision, words.by_button) = (None, false);
         match &message.refers {
             Some(Reference::ReactsTo(id)) => return self.reaction(person, id, message, words),
             Some(Reference::Corrects(id)) => words.corrects = Some(id.clone()),
@@ -71,21 +85,22 @@ impl Desk<'_> {
             &message.body,
             matches!(message.refers, Some(Reference::RepliesTo(_))),
         );
-        let text = strip_private(&unquoted.text, &mut words.private);
+        let text = strip_actions(&unquoted.text, &mut words);
         let (typed, text) = self.typed_code(person, text);
-        let text = strip_private(text, &mut words.private);
+        let text = strip_actions(text, &mut words);
+        let is_empty = text.is_empty() && words.decision.is_none();
         // Wherever it stands, it is safer to honour than to publish.
         words.private |=
             text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")));
         let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
         match Action::parse(text) {
             // What a console sends in an `<answer>` is an answer, even if it reads like a command.
-            _ if words.private || message.names.is_some() => {}
+            _ if words.private || words.decision.is_some() || message.names.is_some() => {}
             Some(Action::Unknown { nearest: None, .. }) if is_named => {}
             Some(_) => return Meaning::Command(text.to_owned()),
             None => {}
         }
-        let is_only_code = text.is_empty() && message.names.is_some() && !words.private;
+        let is_only_code = is_empty && message.names.is_some() && !words.private;
         let text = if is_only_code { message.body.trim() } else { text };
         words.text = text.to_owned();
 
@@ -106,7 +121,8 @@ impl Desk<'_> {
             },
         };
         match pointer {
-            Pointer::Query(query) if !text.is_empty() => Meaning::Reply(query, words),
+            Pointer::Query(query) if !is_empty && self.is_for_model(&query, &words) => Meaning::Own,
+            Pointer::Query(query) if !is_empty || is_only_code => Meaning::Reply(query, words),
             Pointer::Query(query)
                 if person.held.last().is_some_and(|held| query.opened <= held.at) =>
             {
@@ -116,8 +132,8 @@ impl Desk<'_> {
                 query.code,
                 notice::excerpt(&query.question.text),
             )),
-            _ if text.is_empty() && words.private => Meaning::Incomplete(notice::private_missing()),
-            _ if text.is_empty() => Meaning::Own,
+            _ if is_empty && words.private => Meaning::Incomplete(notice::private_missing()),
+            _ if is_empty => Meaning::Own,
             astray => self.bare(person, words, matches!(astray, Pointer::Astray)),
         }
     }
@@ -183,29 +199,50 @@ impl Desk<'_> {
     }
 
     fn bare(&self, person: &Person, words: Words, astray: bool) -> Meaning {
-        if let Some(choice) = self.choice_by_number(person, &words.text) {
+        if let Some(choice) =
+            self.choice_by_number(person, &words.text).filter(|_| words.decision.is_none())
+        {
             return Meaning::Choice { choice, private: words.private };
         }
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
+        possible.retain(|query| {
+            !query.is_own() || query.is_open() && !self.is_for_model(query, &words)
+        });
+        // A command says that it is for a query, whatever else it looks like.
+        let is_explicit = words.private || words.decision.is_some();
         let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));
         if possible.is_empty() && !corrects_held {
-            return if words.private {
+            return if is_explicit {
                 Meaning::Incomplete(notice::nothing_asked())
             } else {
                 Meaning::Own
             };
         }
-        // `/private` says that it is an answer, whatever else it looks like.
-        let may_be_own = !words.private
-            && (words.text.ends_with(['?', '？', '؟'])
-                || self.conversation(&person.jid).is_going(self.now));
-        let is_clear = !astray && !may_be_own && person.asked_which.is_none();
-        match possible.as_slice() {
-            [only] if is_clear && self.has_reached_chat(only, &person.jid, &words) => {
-                Meaning::Reply(possible.remove(0).into(), words)
-            }
-            _ => Meaning::Unclear(words, possible.iter().map(|query| query.code).collect()),
+        let is_clear = !astray && person.asked_which.is_none();
+        let only = match possible.as_slice() {
+            [only] if is_clear && self.has_reached_chat(only, &person.jid, &words) => only,
+            _ => return Meaning::Unclear(words, possible.iter().map(|query| query.code).collect()),
+        };
+        let is_question = only.approval.is_none() && words.text.ends_with(['?', '？', '؟']);
+        let may_be_own =
+            !only.is_own() && (is_question || self.conversation(&person.jid).is_going(self.now));
+        let has_moved_on = person.last_about != Some(only.code);
+        match only.approval.as_ref().and_then(|_| self.decision(&words)) {
+            _ if is_explicit => {}
+            Some((Decision::Reject, _)) if has_moved_on && only.is_own() => return Meaning::Own,
+            Some(_) if has_moved_on => return Meaning::Repeat(possible.remove(0).into()),
+            None if may_be_own => return Meaning::Unclear(words, vec![only.code]),
+            _ => {}
         }
+        Meaning::Reply(possible.remove(0).into(), words)
+    }
+
+    /// What a user writes about their own approval goes to the model, unless it decides.
+    fn is_for_model(&self, query: &Query, words: &Words) -> bool {
+        query.is_own()
+            && query.approval.is_some()
+            && words.decision.is_none()
+            && self.decision(words).is_none()
     }
 
     /// The queries that bare text sent at that time might be for, oldest first.
@@ -232,10 +269,15 @@ impl Desk<'_> {
     }
 }
 
-fn strip_private<'t>(text: &'t str, private: &mut bool) -> &'t str {
+/// Cuts a command that is part of a reply, and notes what it says.
+fn strip_actions<'t>(text: &'t str, words: &mut Words) -> &'t str {
     match Action::parse(text) {
         Some(Action::Private(rest)) => {
-            *private = true;
+            words.private = true;
+            rest
+        }
+        Some(Action::Decide(decision, rest)) if words.decision.is_none() => {
+            words.decision = Some(decision);
             rest
         }
         _ => text,

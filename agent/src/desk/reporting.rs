@@ -1,22 +1,17 @@
-//! What became of a query goes back to its conversation. The model gets it as a tool result;
-//! the user gets it from the runtime, whatever the model makes of it.
+//! What became of a query goes back to its conversation, and to whatever waited on it. The model
+//! gets it as a tool result; the user gets it from the runtime, whatever the model makes of it.
 
 use handraise_xmpp::{
-    card::{Outcome, Relay, Reply, Taken},
+    card::{Outcome, Relay, Reply, Taken, Withdrawal},
     outgoing::Human,
 };
-use jiff::SignedDuration;
 
 use super::Desk;
 use crate::{
-    conversation::{Activity, Conversation, Report},
+    conversation::{Conversation, ModelCall, Report},
     notice, prompt,
-    query::{Asker, Query},
-    transcript::{Call, Entry},
+    query::{Query, Waiter},
 };
-
-/// How long an outcome waits for the others of its turn, so that one reply can cover them all.
-const GATHERING: SignedDuration = SignedDuration::from_secs(2);
 
 /// What the model has made of the news being reported.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,63 +23,60 @@ pub(super) enum Model {
 }
 
 impl Desk<'_> {
-    /// Passes on one of the query's replies, or that it ended with none.
+    /// Passes on one of the query's replies, or else its outcome.
     pub(super) fn pass_on(
         &mut self,
         conversation: &mut Conversation,
         query: &Query,
         reply: Option<usize>,
     ) {
-        let turn =
-            conversation.open.iter().find(|open| open.code == query.code).map(|open| open.turn);
-        let said = reply.and_then(|index| query.replies.get(index));
-        self.add_result(conversation, query, said);
+        let has_just_ended =
+            conversation.open.extract_if(.., |open| open.code == query.code).count() > 0;
         conversation.active_at = Some(self.now);
-
-        let needs_model = match said {
-            Some(said) => said.private || query.relay != Relay::Verbatim,
-            None => {
-                query.waiter.asker == Asker::Model
-                    && !matches!(query.outcome(), Some(Outcome::Withdrawn { .. }))
-            }
-        };
-        let report = Report { query: query.code, reply };
-        if !(needs_model && self.has_model) {
-            return self.tell(conversation, Vec::new(), &[report], Model::Down);
+        if query.is_own() && query.deciding_reply().is_some() {
+            conversation.rounds = 0;
         }
-        conversation.reports.push(report);
-        let siblings_open = conversation.open.iter().any(|open| Some(open.turn) == turn);
-        match conversation.activity {
-            Activity::Idle if siblings_open => {
-                conversation.activity = Activity::Gathering { until: self.now + GATHERING };
-            }
-            Activity::Gathering { .. } if siblings_open => {}
-            _ => self.think(conversation),
+        let report = Report { query: query.code, reply };
+        if let Waiter::Call(call) = &query.waiter {
+            return self.answer_call(conversation, query, call, report);
+        }
+        let signed_off = query.approved_draft().filter(|_| matches!(query.waiter, Waiter::Reply));
+        let model = if self.has_model { Model::Busy } else { Model::Down };
+        self.tell(conversation, Vec::from_iter(signed_off.map(notice::unmarked)), &[report], model);
+        match query.waiter.clone() {
+            // A late answer is news for the user, but what waited for it has gone on.
+            _ if !has_just_ended => {}
+            Waiter::Guarded(caller) => self.approval_ended(conversation, query, caller),
+            Waiter::Paused { job, state } => self.pause_ended(conversation, query, *job, state),
+            Waiter::Gate { run, .. } => self.gate_ended(conversation, query, &run),
+            Waiter::Reply => self.review_ended(conversation, query),
+            Waiter::Call(_) => {}
         }
     }
 
-    pub(super) fn add_result(
+    fn answer_call(
         &mut self,
         conversation: &mut Conversation,
         query: &Query,
-        reply: Option<&Reply>,
+        call: &ModelCall,
+        report: Report,
     ) {
-        conversation.open.retain(|open| open.code != query.code);
-        let text =
-            reply.map_or_else(|| prompt::unanswered(query), |reply| prompt::reply(query, reply));
-        let repeat = self.new_call(&query.waiter.tool, &notice::excerpt(&query.question.text));
-        self.append(conversation, Entry::Result { of: query.waiter.call.clone(), text, repeat });
-    }
-
-    /// A call that the runtime writes into the transcript itself.
-    pub(super) fn new_call(&mut self, tool: &str, question: &str) -> Call {
-        let (name, arguments) = (tool.to_owned(), prompt::arguments(question));
-        Call { id: self.new_call_id(), name, arguments, ..Call::default() }
-    }
-
-    /// Nine letters and digits, which is all that the strictest provider takes.
-    pub(super) fn new_call_id(&mut self) -> String {
-        std::iter::repeat_with(|| self.random.alphanumeric()).take(9).collect()
+        let said = report.reply.and_then(|index| query.replies.get(index));
+        self.add_result(
+            conversation,
+            call,
+            said.map_or_else(|| prompt::unanswered(query), |said| prompt::reply(query, said)),
+        );
+        let needs_model = match said {
+            Some(said) => said.private || query.relay != Relay::Verbatim,
+            None => call.by_model && !matches!(query.outcome(), Some(Outcome::Withdrawn { .. })),
+        };
+        if needs_model && self.has_model {
+            conversation.reports.push(report);
+            conversation.news = Some(call.turn);
+        } else {
+            self.tell(conversation, Vec::new(), &[report], Model::Down);
+        }
     }
 
     /// Sends the user these paragraphs, and under them all that they have yet to be told.
@@ -108,14 +100,29 @@ impl Desk<'_> {
         let mut humans = Vec::new();
         for report in reports {
             let Some(query) = self.query(report.query) else { continue };
-            match report.reply.and_then(|index| query.replies.get(index)) {
+            let (people, late) = match report.reply.and_then(|index| query.replies.get(index)) {
+                // Nobody needs to be told what they said themselves.
+                Some(_) if query.is_own() => continue,
                 Some(reply) => {
-                    let late = !matches!(query.outcome(), Some(Outcome::Answered { .. }));
-                    humans.push(Human { query: query.code, by: reply.by.clone(), late });
                     paragraphs.push(reply_report(&query, reply, model));
+                    (
+                        std::slice::from_ref(&reply.by),
+                        !matches!(query.outcome(), Some(Outcome::Answered { .. })),
+                    )
                 }
-                None => paragraphs.push(unanswered_report(&query)),
-            }
+                None => {
+                    paragraphs.extend(outcome_report(&query, model));
+                    (
+                        query.outcome().filter(|_| !query.is_own()).map_or(&[][..], Outcome::by),
+                        false,
+                    )
+                }
+            };
+            humans.extend(people.iter().map(|by| Human {
+                query: query.code,
+                by: by.clone(),
+                late,
+            }));
         }
         if !paragraphs.is_empty() {
             self.say_vouching(&conversation.user, paragraphs.join("\n\n"), humans);
@@ -128,25 +135,54 @@ fn reply_report(query: &Query, reply: &Reply, model: Model) -> String {
         Taken::Late => notice::answered_late,
         Taken::Addition => notice::added,
         Taken::Correction => notice::corrected,
-        Taken::Answer | Taken::Unused => notice::answered,
+        _ => notice::answered,
     };
     let head = did(&reply.by, &query.team, notice::excerpt(&query.question.text));
     match model {
         Model::Down if reply.private => format!("{head}\n{}", notice::private_answer_waits()),
-        Model::Replied | Model::Busy if reply.private || query.relay == Relay::Summary => head,
-        _ => format!("{head}\n{}", notice::quote(&reply.text)),
+        _ => with_words(head, query, reply, model),
     }
 }
 
-fn unanswered_report(query: &Query) -> String {
-    let (team, question) = (&query.team, notice::excerpt(&query.question.text));
-    match query.outcome() {
-        Some(Outcome::TimedOut) => notice::timed_out(
-            team,
-            notice::span(query.deadline.duration_since(query.opened)),
-            question,
-        ),
-        Some(Outcome::Undeliverable) => notice::undeliverable(team, question),
-        _ => notice::team_removed(team, question),
+/// The line that says what a person did, and under it their words if the user may see them.
+fn with_words(head: String, query: &Query, reply: &Reply, model: Model) -> String {
+    let is_kept_back = reply.private || query.relay == Relay::Summary && model != Model::Down;
+    if is_kept_back || reply.text.is_empty() {
+        head
+    } else {
+        format!("{head}\n{}", notice::quote(&reply.text))
     }
+}
+
+fn outcome_report(query: &Query, model: Model) -> Option<String> {
+    let (team, question) = (&query.team, notice::excerpt(&query.question.text));
+    let time = notice::span(query.deadline.duration_since(query.opened));
+    let (is_approval, call) = (query.approval.is_some(), query.guarded_call());
+    let told = match query.outcome()? {
+        Outcome::Answered { .. } | Outcome::Withdrawn { cause: Withdrawal::Cancelled } => {
+            return None;
+        }
+        outcome @ (Outcome::Approved { .. } | Outcome::Modified { .. }) => {
+            let who = notice::names(outcome.by());
+            let Some(editor) = query.editor() else {
+                return (!query.is_own()).then(|| notice::approved(who, question));
+            };
+            let arguments = call.and_then(|call| call.in_chat()).map(notice::ran_with);
+            let lines =
+                [notice::approved_edited(who, editor, question)].into_iter().chain(arguments);
+            return Some(lines.collect::<Vec<_>>().join("\n"));
+        }
+        Outcome::Rejected { .. } if query.is_own() => return call.map(|_| notice::did_not_run()),
+        Outcome::Rejected { by } => {
+            with_words(notice::rejected(by, question), query, query.deciding_reply()?, model)
+        }
+        Outcome::TimedOut if is_approval => notice::approval_timed_out(question, time),
+        Outcome::TimedOut if query.is_own() => notice::stopped_waiting(question),
+        Outcome::TimedOut => notice::timed_out(team, time, question),
+        Outcome::Undeliverable if is_approval => notice::approval_undeliverable(question),
+        Outcome::Undeliverable => notice::undeliverable(team, question),
+        Outcome::Withdrawn { cause: Withdrawal::Retracted } => notice::retracted(question),
+        Outcome::Withdrawn { cause: Withdrawal::Reconfigured } => notice::reconfigured(question),
+    };
+    Some(if call.is_some() { format!("{told}\n{}", notice::did_not_run()) } else { told })
 }

@@ -1,39 +1,34 @@
 //! The model's turns: it is called when there is news, and what it replies is acted on.
 //! Where there is no model, or it fails, the user's words go straight to people.
 
-use handraise_xmpp::{BareJid, card::Urgency, outgoing};
+use handraise_xmpp::{BareJid, card::Relay, outgoing};
+use jiff::SignedDuration;
 use serde_json::{Map, Value};
 
 use super::{Desk, Effect, reporting::Model};
 use crate::{
-    conversation::{Activity, Conversation},
+    conversation::{Activity, Conversation, ModelCall},
     notice, prompt,
-    query::{Asker, Question, Waiter},
+    query::{Draft, Question, Waiter},
     settings::Team,
     transcript::{Call, Entry, Turn},
 };
 
+/// How long a result waits for the others of its turn, so that one reply can cover them all.
+const GATHERING: SignedDuration = SignedDuration::from_secs(2);
+/// How much of a call's arguments is kept to remind the model of it.
+const REMINDER: usize = 512;
 /// How often the model may call tools before the user writes again.
 const MAX_ROUNDS: u32 = 8;
 /// Calls past this many in one turn are dropped.
 const MAX_CALLS: usize = 32;
-
-/// What became of one call.
-enum Placed {
-    /// A query is open, and the user is told this.
-    Asked(String),
-    OverLimit,
-    /// The model is told this, and gets another turn.
-    Faulty(String),
-}
 
 impl Desk<'_> {
     pub(super) fn user_wrote(&mut self, conversation: &mut Conversation, text: &str) {
         if conversation.activity == Activity::PickingTeam {
             if let Some(team) = picked(&self.rules.teams, text) {
                 conversation.active_at = Some(self.now);
-                let told = self.forward(conversation, team);
-                return self.say(&conversation.user, told);
+                return self.forward(conversation, team);
             }
             if text.len() < 3 && text.parse::<u8>().is_ok() {
                 return self.say(&conversation.user, self.team_menu());
@@ -48,6 +43,7 @@ impl Desk<'_> {
     }
 
     pub(super) fn think(&mut self, conversation: &mut Conversation) {
+        conversation.news = None;
         if !self.has_model {
             return self.do_without_model(conversation, notice::no_model());
         }
@@ -57,12 +53,22 @@ impl Desk<'_> {
         self.effects.push(Effect::Send(outgoing::typing(&conversation.user)));
     }
 
-    pub(super) fn gathered(&mut self, user: &BareJid) {
-        self.with_conversation(user, |desk, conversation| {
-            if conversation.wake_at().is_some_and(|at| at <= desk.now) {
-                desk.think(conversation);
+    /// Has the model go on from new results, at once or when the rest of their turn is in.
+    pub(super) fn carry_on(&mut self, conversation: &mut Conversation) {
+        let Some(turn) = conversation.news else { return };
+        let has_siblings = conversation.calls.iter().any(|(_, own)| *own == turn);
+        // A tool ends soon, and a reply now would come between the user and what they are asked.
+        let is_near = conversation.jobs.iter().any(|job| job.caller.turn() == Some(turn))
+            || conversation.open.iter().any(|open| open.own);
+        match conversation.activity {
+            Activity::Idle | Activity::Gathering { .. }
+                if has_siblings && is_near && conversation.reports.is_empty() => {}
+            Activity::Idle if has_siblings => {
+                conversation.activity = Activity::Gathering { until: self.now + GATHERING };
             }
-        });
+            Activity::Gathering { .. } if has_siblings => {}
+            _ => self.think(conversation),
+        }
     }
 
     pub(super) fn thought(&mut self, user: &BareJid, generation: u64, turn: Option<Turn>) {
@@ -74,7 +80,7 @@ impl Desk<'_> {
             conversation.active_at = Some(desk.now);
             let usable = |turn: &Turn| match turn.calls.is_empty() {
                 true => !notice::unmarked(&turn.text).is_empty(),
-                false => conversation.rounds < MAX_ROUNDS,
+                false => desk.has_rounds_left(conversation),
             };
             match turn.filter(usable) {
                 Some(turn) => desk.take_turn(conversation, turn),
@@ -83,90 +89,111 @@ impl Desk<'_> {
         });
     }
 
+    pub(super) fn has_rounds_left(&self, conversation: &Conversation) -> bool {
+        conversation.rounds < MAX_ROUNDS
+    }
+
     fn take_turn(&mut self, conversation: &mut Conversation, mut turn: Turn) {
         conversation.activity = Activity::Idle;
         conversation.rounds += u32::from(!turn.calls.is_empty());
         turn.calls.truncate(MAX_CALLS);
-        let (mut notices, mut results, mut faulty) = (Vec::new(), Vec::new(), false);
+        let (text, mut calls) = (notice::unmarked(&turn.text), Vec::new());
         for call in &mut turn.calls {
-            // The model's own ids may be empty or repeated.
-            call.id = self.new_call_id();
-            let text = match self.place(conversation, call) {
-                Placed::Asked(told) => {
-                    notices.push(told);
-                    continue;
-                }
-                Placed::OverLimit => {
-                    notices.push(notice::too_many_open(self.rules.limits.open_queries));
-                    prompt::TOO_MANY_OPEN.to_owned()
-                }
-                Placed::Faulty(text) => {
-                    faulty = true;
-                    text
-                }
-            };
-            make_replayable(call);
-            results.push(Entry::Result { of: call.id.clone(), text, repeat: call.clone() });
+            let arguments = call.arguments.clone();
+            calls.push((self.register(conversation, call, true), arguments));
         }
-        let text = notice::unmarked(&turn.text);
-        for entry in std::iter::once(Entry::Model(turn)).chain(results) {
-            self.append(conversation, entry);
-        }
-
-        // A turn that only went wrong is the model's affair: the user hears of the next one.
-        if !(faulty && notices.is_empty()) {
-            conversation.unanswered = false;
-            notices.dedup();
-            if text.is_empty() {
-                self.tell_all(conversation, Vec::new(), Model::Busy);
-            } else {
-                self.tell_all(conversation, vec![text], Model::Replied);
+        self.append(conversation, Entry::Model(turn));
+        self.reply(conversation, &text, calls.is_empty());
+        let mut faulty = false;
+        for (call, arguments) in calls {
+            if let Err(fault) = self.place(conversation, &call, &arguments, &text) {
+                self.add_result(conversation, &call, fault);
+                faulty = true;
             }
-            self.tell_all(conversation, notices, Model::Replied);
         }
         if faulty {
             self.think(conversation);
         }
     }
 
-    fn place(&mut self, conversation: &mut Conversation, call: &Call) -> Placed {
-        let rules = self.rules;
-        let Some(team) = rules.teams.iter().find(|team| team.tool_name == call.name) else {
-            return Placed::Faulty(prompt::unknown_tool(&call.name, &rules.teams));
+    /// Gives a call its id, since the model's own may be empty or repeated, and awaits its result.
+    fn register(
+        &mut self,
+        conversation: &mut Conversation,
+        call: &mut Call,
+        by_model: bool,
+    ) -> ModelCall {
+        call.id = self.new_call_id();
+        let tool = call.name.clone();
+        make_replayable(call);
+        let reminder = match call.arguments.len() {
+            ..=REMINDER => call.arguments.clone(),
+            _ => prompt::arguments("summary", &notice::excerpt(&call.arguments)),
         };
-        let question = match prompt::question(&call.arguments) {
-            Ok(question) => question,
-            Err(fault) => return Placed::Faulty(fault),
-        };
-        let mut open = conversation.open.iter().filter_map(|open| self.query(open.code));
-        if open.any(|query| query.team == team.name && query.question.text == question.text) {
-            return Placed::Faulty(prompt::ALREADY_ASKED.to_owned());
+        conversation.calls.push((call.id.clone(), conversation.generation));
+        ModelCall { id: call.id.clone(), tool, reminder, turn: conversation.generation, by_model }
+    }
+
+    /// Writes into the transcript a call that the model did not make, so that it knows of it.
+    pub(super) fn call_for_user(
+        &mut self,
+        conversation: &mut Conversation,
+        tool: &str,
+        arguments: String,
+    ) -> ModelCall {
+        let mut call = Call { name: tool.to_owned(), arguments, ..Call::default() };
+        let registered = self.register(conversation, &mut call, false);
+        self.append(conversation, Entry::Model(Turn { calls: vec![call], ..Turn::default() }));
+        registered
+    }
+
+    /// Stores a call's result, without waking the model.
+    pub(super) fn add_result(
+        &mut self,
+        conversation: &mut Conversation,
+        call: &ModelCall,
+        text: String,
+    ) {
+        conversation.calls.retain(|(id, _)| *id != call.id);
+        let (name, arguments) = (call.tool.clone(), call.reminder.clone());
+        let mut repeat = Call { id: self.new_call_id(), name, arguments, ..Call::default() };
+        make_replayable(&mut repeat);
+        self.append(conversation, Entry::Result { of: call.id.clone(), text, repeat });
+    }
+
+    /// Stores a call's result, for the model to go on from if the call was its own.
+    pub(super) fn deliver(
+        &mut self,
+        conversation: &mut Conversation,
+        call: &ModelCall,
+        text: String,
+    ) {
+        self.add_result(conversation, call, text);
+        if call.by_model && self.has_model {
+            conversation.news = Some(call.turn);
         }
-        if conversation.open.len() >= rules.limits.open_queries {
-            return Placed::OverLimit;
-        }
-        let waiter = Waiter { call: call.id.clone(), tool: call.name.clone(), asker: Asker::Model };
-        Placed::Asked(self.open_query(conversation, team, question, waiter))
+    }
+
+    /// Nine letters and digits, which is all that the strictest provider takes.
+    pub(super) fn new_call_id(&mut self) -> String {
+        std::iter::repeat_with(|| self.random.alphanumeric()).take(9).collect()
     }
 
     fn do_without_model(&mut self, conversation: &mut Conversation, why: String) {
         conversation.activity = Activity::Idle;
-        if !conversation.unanswered {
-            return self.tell_all(conversation, vec![why], Model::Down);
-        }
-        self.tell_all(conversation, Vec::new(), Model::Down);
-        let next = match self.rules.teams.as_slice() {
+        self.tell_all(conversation, vec![why], Model::Down);
+        match self.rules.teams.as_slice() {
+            _ if !conversation.unanswered => {}
             [] => {
                 conversation.unanswered = false;
-                notice::nobody_to_ask()
+                self.say(&conversation.user, notice::nobody_to_ask());
             }
             [team] => self.forward(conversation, team),
             _ => {
                 conversation.activity = Activity::PickingTeam;
-                self.team_menu()
+                self.say(&conversation.user, self.team_menu());
             }
-        };
-        self.say(&conversation.user, format!("{why} {next}"));
+        }
     }
 
     fn team_menu(&self) -> String {
@@ -174,22 +201,21 @@ impl Desk<'_> {
         notice::pick_team(options.join("\n"))
     }
 
-    /// Puts the user's own words to a team. Returns what to tell the user.
-    fn forward(&mut self, conversation: &mut Conversation, team: &Team) -> String {
+    /// Puts the user's own words to a team.
+    fn forward(&mut self, conversation: &mut Conversation, team: &Team) {
         conversation.activity = Activity::Idle;
         conversation.unanswered = false;
-        if conversation.open.len() >= self.rules.limits.open_queries {
-            return notice::too_many_open(self.rules.limits.open_queries);
+        if self.is_at_limit(conversation) {
+            return self
+                .say(&conversation.user, notice::too_many_open(self.rules.limits.open_queries));
         }
-        let call = self.new_call(&team.tool_name, &notice::excerpt(&conversation.words));
-        let waiter = Waiter { call: call.id.clone(), tool: call.name.clone(), asker: Asker::User };
-        self.append(conversation, Entry::Model(Turn { calls: vec![call], ..Turn::default() }));
-        let question = Question {
-            text: notice::unmarked(&conversation.words),
-            context: None,
-            urgency: Urgency::Normal,
-        };
-        self.open_query(conversation, team, question, waiter)
+        let arguments = prompt::arguments("question", &notice::excerpt(&conversation.words));
+        let waiter = Waiter::Call(self.call_for_user(conversation, &team.tool_name, arguments));
+        let question =
+            Question { text: notice::unmarked(&conversation.words), ..Question::default() };
+        let draft =
+            Draft { relay: Relay::Verbatim, ..self.draft(conversation, team, question, waiter) };
+        self.ask(conversation, draft);
     }
 }
 

@@ -74,7 +74,7 @@ impl Config for Endpoint {
     }
 }
 
-pub(super) fn http_client() -> reqwest::Result<reqwest::Client> {
+pub(crate) fn http_client() -> reqwest::Result<reqwest::Client> {
     reqwest::Client::builder()
         .tls_backend_preconfigured(handraise_xmpp::client_tls())
         .redirect(redirect::Policy::none())
@@ -111,6 +111,6 @@ async fn failure(response: Response) -> Failure {
     }
 }
 
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

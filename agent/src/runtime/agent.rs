@@ -23,11 +23,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Error;
 use crate::{
-    desk::Event,
+    desk::{Event, Task},
     engine::{Acts, Batch, Engine},
     model::{Model, ModelError},
     settings::{AgentSettings, ModelSettings, Rules},
     store::{Store, StoreError},
+    toolbox::Toolbox,
 };
 
 const BATCH: usize = 256;
@@ -44,6 +45,7 @@ struct Agent {
     jid: BareJid,
     link: Link,
     model: Option<Arc<Model>>,
+    toolbox: Arc<Toolbox>,
     committer: Committer,
     /// The next commit, and the last stanza that is in it.
     batch: Batch,
@@ -69,7 +71,10 @@ pub(super) async fn run(
     logged_in: mpsc::Sender<()>,
     stop: CancellationToken,
 ) -> Result<(), Error> {
-    let AgentSettings { name, password, model, rules } = settings;
+    let AgentSettings { name, password, model, mut rules, runners, mcp_servers } = settings;
+    let opening = Toolbox::open(runners, mcp_servers, &mut rules.tools);
+    let Some(toolbox) = stop.run_until_cancelled(opening).await else { return Ok(()) };
+    let toolbox = Arc::new(toolbox.map_err(|error| Error::Tools { agent: name.clone(), error })?);
     let window_bytes = model.as_ref().map(ModelSettings::window_bytes);
     let Some(model) = stop.run_until_cancelled(checked(model, &rules)).await else { return Ok(()) };
     let model = model.map_err(|error| Error::Model { agent: name.clone(), error })?;
@@ -80,6 +85,7 @@ pub(super) async fn run(
         link: Link::open(server, Account { jid: jid.clone(), password }, Role::Agent),
         jid,
         model,
+        toolbox,
         committer: Committer { engine, store },
         batch: Batch { events: vec![Event::Started], ..Batch::default() },
         receipt: None,
@@ -90,7 +96,9 @@ pub(super) async fn run(
         logged_in: Some(logged_in),
     };
     // Stopping is a crash that also ends the session, so there is no second path to get wrong.
-    stop.run_until_cancelled(agent.serve()).await.transpose()?;
+    let served = stop.run_until_cancelled(agent.serve()).await;
+    agent.calls.shutdown().await;
+    served.transpose()?;
     let delivered =
         agent.batch.events.iter().filter_map(Event::delivered).chain(agent.link.close().await);
     let events = delivered.map(Event::Delivered).collect();
@@ -243,6 +251,21 @@ impl Agent {
                 Event::Thought { user, generation, turn: model.next_turn(&thought.window).await }
             });
             self.thinking.insert(key, (generation, call));
+        }
+        for (user, task) in acts.tasks {
+            let (model, toolbox) = (self.model.clone(), self.toolbox.clone());
+            self.calls.spawn(async move {
+                match (task, model) {
+                    (Task::Run(job), _) => {
+                        let ended = toolbox.run(user.clone(), &job).await;
+                        Event::ToolEnded { user, job: job.id, ended }
+                    }
+                    (Task::Write { run, prompt }, Some(model)) => {
+                        Event::Written { user, run, text: model.write(&prompt).await }
+                    }
+                    (Task::Write { run, .. }, None) => Event::Written { user, run, text: None },
+                }
+            });
         }
         for (stanza, ticket) in acts.stanzas {
             match ticket {

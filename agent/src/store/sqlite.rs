@@ -1,5 +1,6 @@
 //! The SQLite store: opening it, its lock and its migrations. A commit is on disk when it returns.
 
+pub(super) mod record;
 mod transaction;
 
 use std::{
@@ -56,19 +57,10 @@ impl Sqlite {
         path: &Path,
         lock: Option<File>,
     ) -> Result<Self, StoreError> {
-        let found = connection
-            .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?
-            as usize;
-        let Some(missing) = MIGRATIONS.get(found..) else {
-            return Err(StoreError::Newer {
-                path: path.to_owned(),
-                found,
-                known: MIGRATIONS.len(),
-            });
-        };
+        let found = format_of(&connection, path)?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         connection.set_prepared_statement_cache_capacity(64);
-        for (migration, version) in missing.iter().zip(found as u32 + 1..) {
+        for (migration, version) in MIGRATIONS[found..].iter().zip(found as u32 + 1..) {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             transaction.execute_batch(migration)?;
@@ -96,6 +88,18 @@ impl Store for Sqlite {
     fn begin(&mut self, agent: &BareJid) -> Result<Box<dyn Transaction + '_>, StoreError> {
         let agent = self.agent_id(agent)?;
         Ok(Box::new(SqliteTransaction::begin(&self.connection, agent)?))
+    }
+}
+
+/// The store's format, unless it is one that only a later version knows.
+fn format_of(connection: &Connection, path: &Path) -> Result<usize, StoreError> {
+    let found =
+        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
+    let known = MIGRATIONS.len();
+    if found > known {
+        Err(StoreError::Newer { path: path.to_owned(), found, known })
+    } else {
+        Ok(found)
     }
 }
 

@@ -111,6 +111,31 @@ experts = ["tech", "sales"]
         self.config = self.config.replace(&head, &format!("{head}{line}\n"));
     }
 
+    /// Takes an example's files, and points its config at this world's servers.
+    pub fn use_example(&mut self, name: &str) {
+        for file in fs::read_dir(format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+            .flatten()
+        {
+            // Linked, since a program that was just written may be too busy to be run.
+            std::os::unix::fs::symlink(file.path(), self.folder.path().join(file.file_name()))
+                .unwrap();
+        }
+        let config = fs::read_to_string(self.path("handraise.toml")).unwrap();
+        fs::remove_file(self.path("handraise.toml")).unwrap();
+        self.use_config(&config);
+    }
+
+    /// Adds to a config only where the two servers are.
+    pub fn use_config(&mut self, config: &str) {
+        self.config = config.to_owned();
+        self.set("model", &format!("base_url = '{}'", self.model.url));
+        self.set(
+            "xmpp",
+            &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", self.server.address()),
+        );
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

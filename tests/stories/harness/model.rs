@@ -58,6 +58,31 @@ impl Model {
         Self { url, script, _server: AbortOnDropHandle::new(server) }
     }
 
+    /// Has the model's next turn be these calls.
+    pub fn will_call(&self, calls: &[(&str, Value)]) {
+        let calls = calls.iter().map(
+            |(name, arguments)| json!({ "function": { "name": name, "arguments": arguments } }),
+        );
+        self.script()
+            .faults
+            .push_back(Fault::Message(json!({ "tool_calls": calls.collect::<Value>() })));
+    }
+
+    pub fn will_say(&self, text: &str) {
+        self.script().faults.push_back(Fault::Message(json!({ "content": text })));
+    }
+
+    /// The results in the last request.
+    pub fn results(&self) -> Vec<String> {
+        let script = self.script();
+        let results = script.last_request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "tool");
+        results.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
+    }
+
     pub fn script(&self) -> MutexGuard<'_, Script> {
         self.script.lock().unwrap()
     }
@@ -107,7 +132,7 @@ fn next_message(request: &Value) -> Value {
     let text = last["content"].as_str().unwrap();
     let (team, question) = text.split_once(": ").unwrap_or_default();
     if last["role"] == "tool" {
-        json!({ "content": format!("I hear: {}", text.lines().last().unwrap()) })
+        json!({ "content": format!("I hear: {}", text.lines().last().unwrap_or_default()) })
     } else if ["tech", "sales", "human"].contains(&team) {
         let arguments = if question.starts_with('{') {
             question.to_owned()

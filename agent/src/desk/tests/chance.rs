@@ -1,6 +1,6 @@
 //! The guarantees under seeded random orders of messages, duplicates, failures and restarts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use handraise_xmpp::card::Taken;
 
@@ -72,13 +72,7 @@ fn every_query_ends_once_and_each_answer_taken_reaches_its_own_user_once() {
 
         for code in codes {
             let query = desk.query(code);
-            let ends = "SELECT count(*) FROM history JOIN queries ON id = query WHERE code = ?
-                        AND what IN ('answered', 'timed_out', 'undeliverable', 'withdrawn')";
-            assert_eq!(
-                desk.store.connection().query_row(ends, [code.0], |row| row.get(0)),
-                Ok(1),
-                "seed {seed}"
-            );
+            assert_eq!(outcomes(&desk, code), 1, "seed {seed}");
             for reply in query.replies.iter().filter(|reply| reply.text.starts_with("answer-")) {
                 assert!(
                     query.reach(&reply.by).is_some() && meant[&reply.text] == code,
@@ -97,4 +91,82 @@ fn every_query_ends_once_and_each_answer_taken_reaches_its_own_user_once() {
         }
     }
     assert!(answers_checked > 100, "only {answers_checked}");
+}
+
+/// The checker keeps its own account: who sent a yes for which code, and what that code showed.
+#[test]
+fn no_guarded_tool_runs_unapproved_or_twice_and_no_query_has_two_outcomes() {
+    let mut runs_checked = 0;
+    for seed in 0..60 {
+        let (mut random, quorum) = (fastrand::Rng::with_seed(seed), 1 + seed as usize % 2);
+        let mut desk = Story::guarded(ops(), |guard| {
+            (guard.quorum, guard.timeout) = (quorum, minutes(5).unsigned_abs())
+        });
+        let (mut codes, mut stanzas) = (Vec::new(), Vec::<String>::new());
+        let mut consents = BTreeMap::<String, BTreeSet<&str>>::new();
+        for step in 0..150 {
+            let (user, voter) =
+                ([UMA, ANA][random.usize(..2)], [ANA, BO, SAM, VIC][random.usize(..4)]);
+            let code = random.choice(codes.iter().rev().take(3)).copied();
+            let runs_before = desk.ran.len();
+            match random.u8(..16) {
+                0 | 1 => drop(desk.writes(user, "Deploy it?")),
+                2 => drop(desk.writes(user, ["0", "0", "/cancel", "/new"][random.usize(..4)])),
+                3..=5 if desk.is_thinking(user) => {
+                    let arguments = format!(r#"{{"release": "r{step}", "environment": "prod"}}"#);
+                    desk.model_calls(
+                        user,
+                        &[("deploy", arguments.as_str()), ("look_up", "{}")][..random.usize(1..=2)],
+                    );
+                }
+                6 if desk.is_thinking(user) => desk.model_says(user, "yes"),
+                7..=11 if let Some(code) = code => {
+                    let query = desk.query(code);
+                    let shown = query.guarded_call().unwrap().arguments["release"]
+                        .as_str()
+                        .unwrap()
+                        .to_owned();
+                    let (text, consented) = match random.u8(..8) {
+                        0 => ("no".to_owned(), None),
+                        1 => ("yes but later".to_owned(), None),
+                        2 => (format!("/edit release=e{step}"), Some(format!("e{step}"))),
+                        _ => ("yes".to_owned(), Some(shown)),
+                    };
+                    let counts = query.is_open() && voter != VIC && jid(voter) != query.user;
+                    if let Some(release) = consented.filter(|_| counts) {
+                        consents.entry(release).or_default().insert(voter);
+                    }
+                    stanzas.push(desk.message(voter, &format!("{code} {text}"), "").0);
+                    desk.receives(stanzas.last().unwrap());
+                }
+                12 if let Some(duplicate) = random.choice(&stanzas) => desk.receives(duplicate),
+                13 if !desk.tasks.is_empty() => desk.tool_returns("approved"),
+                14 => desk.wait(seconds(random.i64(0..150))),
+                15 => desk.restart(),
+                _ => {}
+            }
+            for job in desk.ran[runs_before..].iter().filter(|job| job.cleared.tool() == "deploy") {
+                // Taken out, so that a second run finds none.
+                let given = consents
+                    .remove(job.cleared.arguments()["release"].as_str().unwrap())
+                    .unwrap_or_default();
+                assert!(
+                    given.len() >= quorum,
+                    "seed {seed}: {job:?} ran with the consent of {given:?}"
+                );
+                runs_checked += 1;
+            }
+            let open = [desk.open(UMA), desk.open(ANA)].concat();
+            codes.extend(open.into_iter().filter(|code| !codes.contains(code)).collect::<Vec<_>>());
+        }
+        desk.wait(minutes(10));
+        codes.into_iter().for_each(|code| assert_eq!(outcomes(&desk, code), 1, "seed {seed}"));
+    }
+    assert!(runs_checked > 100, "only {runs_checked}");
+}
+
+fn outcomes(desk: &Story, code: Code) -> u32 {
+    let sql = "SELECT count(*) FROM history JOIN queries ON id = query WHERE code = ? AND what IN
+               ('answered', 'approved', 'modified', 'rejected', 'timed_out', 'undeliverable', 'withdrawn')";
+    desk.store.connection().query_row(sql, [code.0], |row| row.get(0)).unwrap()
 }

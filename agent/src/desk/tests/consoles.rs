@@ -143,7 +143,9 @@ fn paging_gives_each_query_once_and_the_open_ones_first_however_large_they_are()
     let mut codes = Vec::new();
     for n in 0..130 {
         let text = if n % 40 == 0 { "\"&\\".repeat(20_000) } else { format!("Question {n}") };
-        codes.push(desk.asks(&format!("user{n}@example.org"), "tech", &text));
+        let user = format!("user{n}@example.org");
+        desk.writes(&user, &text[..text.len() * 2 / 3]);
+        codes.push(desk.asks(&user, "tech", &text[..text.len().min(19_000)]));
         if n % 2 == 0 {
             desk.answers(ANA, codes[n], &text);
         }

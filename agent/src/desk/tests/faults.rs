@@ -77,7 +77,7 @@ fn when_the_model_fails_the_user_is_told_and_their_words_go_to_people() {
     desk.model_ends(UMA, None);
     desk.assert_told(
         UMA,
-        "My AI model isn't answering right now. I've passed your message to the tech team.",
+        "My AI model isn't answering right now.\n\nI've passed your message to the tech team.",
     );
     desk.writes(ANA, "Yes.");
     desk.assert_told(UMA, "\n> Yes.");
@@ -175,9 +175,9 @@ fn the_open_query_of_a_renamed_team_ends_and_everyone_is_told() {
         (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
     desk.rules.teams[0] = crate::Team::new("it", vec![jid(ANA)]);
     desk.restart();
-    assert_eq!(desk.outcome(tech), Some(Outcome::Withdrawn { cause: Withdrawal::TeamRemoved }));
+    assert_eq!(desk.outcome(tech), Some(Outcome::Withdrawn { cause: Withdrawal::Reconfigured }));
     assert_eq!(desk.outcome(sales), None);
-    desk.assert_told(UMA, "I can no longer ask the tech team");
+    desk.assert_told(UMA, "my set-up has changed");
     desk.assert_told(ANA, "it was withdrawn");
     assert!(!desk.is_thinking(UMA));
 }

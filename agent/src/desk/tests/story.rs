@@ -16,11 +16,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    desk::Event,
+    Guard, Schema, Template, Tool,
+    conversation::Job,
+    desk::{Event, Task},
     engine::{Batch, Engine, Thought},
     query::Query,
-    settings::{Limits, Rules, Team},
+    settings::{Rules, Team},
     store::{Sqlite, Store},
+    toolbox::Ended,
     transcript::{Call, Turn},
 };
 
@@ -54,6 +57,26 @@ pub fn assert_says(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in {text:?}");
 }
 
+pub fn ops() -> Team {
+    Team::new("ops", vec![jid(ANA), jid(BO), jid(SAM)])
+}
+
+pub fn deploy(guard: Option<Guard>) -> Tool {
+    let schema = Schema::new(json!({
+        "type": "object",
+        "properties": { "release": { "type": "string" }, "environment": { "enum": ["staging", "prod"] }, "replicas": { "type": "integer" } },
+        "required": ["release", "environment"],
+        "additionalProperties": false,
+    }));
+    Tool {
+        name: "deploy".to_owned(),
+        description: String::new(),
+        schema: schema.unwrap(),
+        guard,
+        idempotent: false,
+    }
+}
+
 pub struct Story {
     pub rules: Rules,
     pub window: Option<usize>,
@@ -61,6 +84,9 @@ pub struct Story {
     /// While false, the server acknowledges nothing and no deadline passes.
     pub connected: bool,
     pub store: Sqlite,
+    /// Every time that a tool was started.
+    pub ran: Vec<Job>,
+    pub tasks: Vec<(BareJid, Task)>,
     engine: Engine,
     starts: u64,
     wake_at: Option<Timestamp>,
@@ -76,14 +102,12 @@ impl Story {
 
     pub fn with(change: impl FnOnce(&mut Self)) -> Self {
         let rules = Rules {
-            jid: jid(AGENT),
             prompt: "You are a help desk.".to_owned(),
             teams: vec![
                 Team::new("tech", vec![jid(ANA), jid(BO)]),
                 Team::new("sales", vec![jid(SAM)]),
             ],
-            allow: vec![jid("example.org")],
-            limits: Limits::default(),
+            ..Rules::new(jid(AGENT))
         };
         let mut story = Self {
             engine: Engine::new(rules.clone(), None, fastrand::Rng::with_seed(0)),
@@ -92,6 +116,8 @@ impl Story {
             now: "2027-01-04T10:00:00Z".parse().unwrap(),
             connected: true,
             store: Sqlite::in_memory(),
+            ran: Vec::new(),
+            tasks: Vec::new(),
             starts: 0,
             wake_at: None,
             thoughts: BTreeMap::new(),
@@ -109,12 +135,19 @@ impl Story {
         self.engine =
             Engine::new(self.rules.clone(), self.window, fastrand::Rng::with_seed(self.starts));
         self.thoughts.clear();
+        self.tasks.clear();
         self.step(vec![Event::Started]);
     }
 
     pub fn try_step(&mut self, batch: &Batch) -> Result<(), crate::store::StoreError> {
         let acts = self.engine.step(&mut self.store, batch, self.now)?;
         self.wake_at = acts.wake_at;
+        for (user, task) in acts.tasks {
+            if let Task::Run(job) = &task {
+                self.ran.push(*job.clone());
+            }
+            self.tasks.push((user, task));
+        }
         for (user, thought) in acts.thoughts {
             self.thoughts.remove(&user);
             self.thoughts.extend(thought.map(|thought| (user.clone(), thought)));
@@ -259,6 +292,73 @@ impl Story {
             &[(&format!("ask_{team}_expert"), &json!({ "question": question }).to_string())],
         );
         *self.open(user).last().unwrap()
+    }
+
+    /// The user asks for a deployment, and the model calls the guarded tool.
+    pub fn deploys(&mut self, user: &str, environment: &str) -> Code {
+        self.writes(user, "Deploy it");
+        let arguments =
+            json!({ "release": "v2", "environment": environment, "_reason": "The user asked." });
+        self.model_calls(user, &[("deploy", &arguments.to_string())]);
+        self.open(user).last().copied().unwrap_or(Code(0))
+    }
+
+    /// The oldest task under way ends. A model's gives the text, and so does a tool's unless it is to end otherwise.
+    pub fn task_ends(&mut self, ended: Ended) -> Task {
+        let (user, task) = self.tasks.remove(0);
+        self.now += SignedDuration::from_millis(1);
+        self.step(vec![match (&task, ended) {
+            (Task::Run(job), ended) => Event::ToolEnded { user, job: job.id.clone(), ended },
+            (Task::Write { run, .. }, Ended::Done(text)) => {
+                Event::Written { user, run: run.clone(), text: Some(text) }
+            }
+            (Task::Write { run, .. }, _) => Event::Written { user, run: run.clone(), text: None },
+        }]);
+        task
+    }
+
+    pub fn tool_returns(&mut self, result: &str) {
+        assert!(matches!(self.task_ends(Ended::Done(result.to_owned())), Task::Run(_)));
+    }
+
+    /// Returns the prompt that it was written for.
+    pub fn model_writes(&mut self, text: &str) -> String {
+        let Task::Write { prompt, .. } = self.task_ends(Ended::Done(text.to_owned())) else {
+            panic!("a tool is running")
+        };
+        prompt
+    }
+
+    /// The arguments of each run of a tool so far.
+    pub fn runs_of(&self, tool: &str) -> Vec<Value> {
+        let own = self.ran.iter().filter(|job| job.cleared.tool() == tool);
+        own.map(|job| job.cleared.arguments().clone().into()).collect()
+    }
+
+    pub fn presses(&mut self, who: &str, code: Code, decision: &str, text: &str) {
+        self.writes_with(
+            who,
+            text,
+            &format!("<answer xmlns='urn:handraise:0' id='{code}' decision='{decision}'/>"),
+        );
+    }
+
+    /// An agent with the guarded tool `deploy`, and `look_up`, which is not guarded.
+    pub fn guarded(by: Team, change: impl FnOnce(&mut Guard)) -> Self {
+        let sentence =
+            Template::new("Deploy {release} to {environment}?", &["release", "environment"]).ok();
+        let mut guard = Guard { sentence, ..Guard::by(by) };
+        change(&mut guard);
+        Self::with(|desk| {
+            desk.rules.tools = vec![
+                deploy(Some(guard)),
+                Tool {
+                    name: "look_up".to_owned(),
+                    schema: Schema::new(json!({ "type": "object" })).unwrap(),
+                    ..deploy(None)
+                },
+            ]
+        })
     }
 
     pub fn open(&mut self, user: &str) -> Vec<Code> {

@@ -36,12 +36,12 @@ CREATE TABLE people (
 CREATE TABLE conversations (
     agent    INTEGER NOT NULL,
     peer     TEXT NOT NULL,
-    thinking INTEGER NOT NULL,
+    busy     INTEGER NOT NULL,
     wake_at  INTEGER,
     record   TEXT NOT NULL,
     PRIMARY KEY (agent, peer)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX conversations_thinking ON conversations (agent) WHERE thinking;
+CREATE INDEX conversations_busy ON conversations (agent) WHERE busy;
 CREATE INDEX conversations_waking ON conversations (agent, wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE entries (
@@ -58,11 +58,13 @@ CREATE TABLE queries (
     id      INTEGER PRIMARY KEY,
     code    INTEGER NOT NULL UNIQUE,
     agent   INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
     team    TEXT NOT NULL,
+    tool    TEXT,
     wake_at INTEGER,
     record  TEXT NOT NULL
 ) STRICT;
-CREATE INDEX queries_waking ON queries (agent, wake_at, team, code) WHERE wake_at IS NOT NULL;
+CREATE INDEX queries_waking ON queries (agent, wake_at, team, tool, code) WHERE wake_at IS NOT NULL;
 
 -- One row for each person that a query was put to. `ended` is the greatest integer while it is open.
 CREATE TABLE asked (

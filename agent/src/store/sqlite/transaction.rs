@@ -8,7 +8,7 @@ use rusqlite::{Connection, Params, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    conversation::{Activity, Conversation},
+    conversation::Conversation,
     person::Person,
     query::{About, Query},
     store::{Changes, Listing, Place, Received, Records, StoreError, Timer, Transaction},
@@ -68,10 +68,19 @@ impl<'a> SqliteTransaction<'a> {
     fn save_query(&self, query: &Query) -> rusqlite::Result<()> {
         let Place { ended, opened, code: Code(code) } = Place::of(query);
         self.execute(
-            "INSERT INTO queries (code, agent, team, wake_at, record) VALUES (?, ?, ?, ?, ?)
+            "INSERT INTO queries (code, agent, kind, team, tool, wake_at, record)
+             VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (code) DO UPDATE
              SET team = excluded.team, wake_at = excluded.wake_at, record = excluded.record",
-            params![code, self.agent, query.team, query.wake_at().map(micros), json(query)?],
+            params![
+                code,
+                self.agent,
+                query.question.kind.as_str(),
+                query.team,
+                query.tool(),
+                query.wake_at().map(micros),
+                json(query)?
+            ],
         )?;
         let timed_out = query.outcome() == Some(&Outcome::TimedOut);
         for person in query.asked.iter().map(|asked| asked.person.as_str()) {
@@ -172,18 +181,23 @@ impl Records for SqliteTransaction<'_> {
         )
     }
 
-    fn open_outside(&self, teams: &[&str]) -> Vec<Code> {
+    fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code> {
         self.select(
             "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL
-             AND team NOT IN (SELECT value FROM json_each(?))",
-            params![self.agent, serde_json::json!(teams).to_string()],
+             AND (team NOT IN (SELECT value FROM json_each(?))
+                  OR tool IS NOT NULL AND tool NOT IN (SELECT value FROM json_each(?)))",
+            params![
+                self.agent,
+                serde_json::json!(teams).to_string(),
+                serde_json::json!(tools).to_string()
+            ],
             code,
         )
     }
 
-    fn thinking(&self) -> Vec<BareJid> {
-        let sql = "SELECT peer FROM conversations INDEXED BY conversations_thinking
-                   WHERE agent = ? AND thinking";
+    fn busy(&self) -> Vec<BareJid> {
+        let sql = "SELECT peer FROM conversations INDEXED BY conversations_busy
+                   WHERE agent = ? AND busy";
         self.select(sql, [self.agent], jid)
     }
 }
@@ -205,13 +219,12 @@ impl Transaction for SqliteTransaction<'_> {
             )?;
         }
         for (user, conversation) in &changes.conversations {
-            let thinking = conversation.activity == Activity::Thinking;
             self.execute(
                 "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)",
                 params![
                     agent,
                     user.as_str(),
-                    thinking,
+                    conversation.is_busy(),
                     conversation.wake_at().map(micros),
                     json(conversation)?
                 ],
@@ -338,7 +351,7 @@ fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite
     rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
 }
 
-fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
+pub(super) fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unreadable)
 }
 

@@ -1,0 +1,265 @@
+//! Someone who was asked approves, rejects or edits. Only a person's own message ever gets here:
+//! nothing that a model or a tool writes is a vote.
+
+use handraise_xmpp::{
+    BareJid, Jid,
+    card::{Decision, Kind, Outcome, Taken},
+};
+use serde_json::Value;
+
+use super::{Desk, requests::how_to_reply};
+use crate::{
+    conversation::Conversation,
+    guard::Guard,
+    notice,
+    person::{Person, Words},
+    query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
+    tool::{self, Arguments, Tool},
+};
+
+impl Desk<'_> {
+    /// A request that the guard's people approve the call, or else the question's draft.
+    pub(super) fn approval(
+        &self,
+        conversation: &Conversation,
+        guard: &Guard,
+        question: Question,
+        call: Option<GuardedCall>,
+        waiter: Waiter,
+    ) -> Draft {
+        let mut draft = self.draft(
+            conversation,
+            &guard.by,
+            Question { kind: Kind::Approval, ..question },
+            waiter,
+        );
+        if !guard.requester_counts && !guard.by.members.is_empty() {
+            draft.people.retain(|person| *person != conversation.user);
+        }
+        let approval =
+            Some(Approval { quorum: guard.quorum, votes: Vec::new(), call, editor: None });
+        Draft { approval, deadline: self.after(guard.timeout), ..draft }
+    }
+
+    /// The decision that a button, a command or the words themselves give, with its reason or edit.
+    pub(super) fn decision<'w>(&self, words: &'w Words) -> Option<(Decision, &'w str)> {
+        match words.decision {
+            // "/approve but use prod" approves nothing.
+            Some(Decision::Approve) if !words.by_button && !words.text.is_empty() => None,
+            // A message needs a body, so a button with no reason sends its own name.
+            Some(decision) if words.by_button && words.text == decision.as_str() => {
+                Some((decision, ""))
+            }
+            Some(decision) => Some((decision, &words.text)),
+            None => self.rules.words.read(&words.text),
+        }
+    }
+
+    pub(super) fn decide(
+        &mut self,
+        person: &mut Person,
+        mut query: Query,
+        words: Words,
+        console: Option<&Jid>,
+    ) {
+        let (code, by) = (query.code, person.jid.clone());
+        if query.is_open() && words.delayed.unwrap_or(self.now) > query.deadline {
+            query = self.end_unanswered(query, Outcome::TimedOut);
+        }
+        let (taken, text) = match self.weigh(&mut query, &words) {
+            Ok(weighed) => weighed,
+            // Said about the query, so that a bare decision may follow it.
+            Err(reason) if console.is_none() => {
+                if self.admit(person, |_, _| true) {
+                    self.say_about(&query, About::Notice, &by, reason);
+                }
+                return;
+            }
+            Err(reason) => return self.decline(person, words, console, reason),
+        };
+        self.add_reply(&mut query, &by, Words { text, ..words }, taken);
+        let (acknowledgement, outcome) = self.count(&mut query, &by, taken);
+        if console.is_none() {
+            self.say_about(&query, About::Notice, &by, acknowledgement);
+        }
+        let Some(outcome) = outcome else { return self.save_query(query) };
+        self.with_conversation(&query.user.clone(), |desk, conversation| match outcome {
+            Outcome::Modified { successor: Some(successor), .. } => {
+                desk.end(&mut query, outcome);
+                conversation.open.retain(|open| open.code != code);
+                let draft = desk.successor(&query, by);
+                desk.open_query(conversation, successor, draft);
+                desk.save_query(query);
+            }
+            _ => desk.conclude(conversation, query, outcome),
+        });
+    }
+
+    /// What the words count as, and the text to keep of them. Or why they change nothing.
+    fn weigh(&self, query: &mut Query, words: &Words) -> Result<(Taken, String), String> {
+        let code = query.code;
+        if !query.is_open() {
+            return Ok((Taken::Unused, words.text.clone()));
+        }
+        let undecided = || notice::undecided(code, how_to_reply(query).unwrap_or_default());
+        let (decision, text) = self.decision(words).ok_or_else(undecided)?;
+        let was_shown =
+            words.by_button || query.guarded_call().is_none_or(|call| call.in_chat().is_some());
+        match decision {
+            Decision::Reject => Ok((Taken::Rejection, text.to_owned())),
+            _ if !was_shown => Err(notice::console_only(code)),
+            Decision::Approve => Ok((Taken::Approval, text.to_owned())),
+            Decision::Edit => {
+                self.edit(query, text, words.by_button).map_err(|why| notice::bad_edit(code, why))
+            }
+        }
+    }
+
+    /// An edit that changes nothing is an approval.
+    fn edit(
+        &self,
+        query: &mut Query,
+        text: &str,
+        is_whole: bool,
+    ) -> Result<(Taken, String), String> {
+        let Some(call) = query.approval.as_mut().and_then(|approval| approval.call.as_mut()) else {
+            let edited = Question { draft: Some(text.to_owned()), ..query.question.clone() };
+            return match &query.question.draft {
+                Some(draft) if draft == text => Ok((Taken::Approval, String::new())),
+                Some(_) if text.is_empty() || !edited.fits() => {
+                    Err("the text must be there, and under 64 KiB".to_owned())
+                }
+                Some(_) => Ok((Taken::Edit, text.to_owned())),
+                None => Err("it has no text to edit".to_owned()),
+            };
+        };
+        let tool = self.rules.tool(&call.tool).ok_or("its tool is no longer in the config")?;
+        let changes = read_edit(text, tool)?;
+        let known = tool.schema.properties();
+        if let Some(name) = changes
+            .keys()
+            .find(|name| !known.contains(&name.as_str()) && !call.arguments.contains_key(*name))
+        {
+            return Err(format!("{} has no argument {name:?}", tool.name));
+        }
+        let mut edited = if is_whole { Arguments::new() } else { call.arguments.clone() };
+        edited.extend(changes);
+        tool.schema.check(&edited)?;
+        if edited == call.arguments {
+            return Ok((Taken::Approval, String::new()));
+        }
+        Ok((Taken::Edit, tool::show(call.edited.insert(edited))))
+    }
+
+    /// Counts a vote. Returns what to tell the voter, and the outcome if that settles it.
+    fn count(
+        &mut self,
+        query: &mut Query,
+        by: &BareJid,
+        taken: Taken,
+    ) -> (String, Option<Outcome>) {
+        let (code, ended) = (query.code, query.outcome().cloned());
+        match (taken, query.approval.as_mut()) {
+            (Taken::Rejection, _) => {
+                (notice::took_rejection(code), Some(Outcome::Rejected { by: by.clone() }))
+            }
+            (Taken::Edit, Some(approval)) => {
+                // Votes on the old arguments are void.
+                approval.votes = vec![by.clone()];
+                let successor = (approval.quorum > 1).then(|| self.new_code());
+                let told = successor.map_or_else(
+                    || notice::took_edit(code),
+                    |next| notice::took_edit_for_others(code, next),
+                );
+                (told, Some(Outcome::Modified { by: by.clone(), successor }))
+            }
+            (Taken::Approval, Some(Approval { quorum, votes, .. })) => {
+                if !votes.contains(by) {
+                    votes.push(by.clone());
+                    self.record(code, "vote", Some(by));
+                }
+                match votes.len() >= *quorum {
+                    true => {
+                        (notice::took_approval(code), Some(Outcome::Approved { by: votes.clone() }))
+                    }
+                    false => (notice::took_vote(code, votes.len(), quorum), None),
+                }
+            }
+            _ => {
+                self.record(code, "unused_answer", Some(by));
+                let told = match ended {
+                    Some(Outcome::Modified { by, successor: Some(next) }) => {
+                        notice::superseded(code, by, next)
+                    }
+                    ended => notice::too_late_to_decide(
+                        code,
+                        ended.as_ref().map_or("", Outcome::as_str).replace('_', " "),
+                    ),
+                };
+                (told, None)
+            }
+        }
+    }
+
+    /// The edited request, for the same people and with the same deadline.
+    fn successor(&self, edited: &Query, editor: BareJid) -> Draft {
+        let (mut question, mut approval) =
+            (Question { recommendation: None, ..edited.question.clone() }, edited.approval.clone());
+        if let Some(approval) = &mut approval {
+            approval.editor = Some(editor);
+            match &mut approval.call {
+                Some(call) => {
+                    call.arguments = call.edited.take().unwrap_or_default();
+                    question.text = self.sentence(&call.tool, &call.arguments);
+                }
+                None => question.draft = edited.deciding_reply().map(|reply| reply.text.clone()),
+            }
+        }
+        Draft {
+            team: edited.team.clone(),
+            people: edited.asked.iter().map(|asked| asked.person.clone()).collect(),
+            deadline: edited.deadline,
+            question,
+            approval,
+            relay: edited.relay,
+            waiter: edited.waiter.clone(),
+        }
+    }
+
+    /// The plain sentence that a request to run a tool opens with.
+    pub(super) fn sentence(&self, tool: &str, arguments: &Arguments) -> String {
+        let template =
+            self.rules.tool(tool).and_then(|tool| tool.guard.as_ref()?.sentence.as_ref());
+        let value = |name: &str| {
+            let value = arguments
+                .get(name)
+                .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            handraise_xmpp::text::clip(&tool::reveal(value.as_deref().unwrap_or("(none)")), 120)
+        };
+        template.map_or_else(|| notice::run_tool(tool), |template| template.fill(value))
+    }
+}
+
+/// A JSON object, or `name=value` pairs: several on a line, or one on each line if a value has spaces.
+fn read_edit(text: &str, tool: &Tool) -> Result<Arguments, String> {
+    if text.starts_with('{') {
+        return serde_json::from_str(text)
+            .map_err(|error| format!("that is not a JSON object ({error})"));
+    }
+    let are_pairs = text.split_whitespace().all(|word| word.contains('='));
+    let pairs: Vec<_> =
+        if are_pairs { text.split_whitespace().collect() } else { text.lines().collect() };
+    let read = |pair: &str| {
+        let (name, value) =
+            pair.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
+        let is_text = tool.schema.json()["properties"][name]["type"] == "string";
+        let parsed = serde_json::from_str(value)
+            .ok()
+            .filter(|parsed: &Value| parsed.is_string() || !is_text);
+        Some((name.to_owned(), parsed.unwrap_or_else(|| value.into())))
+    };
+    let changes: Option<Arguments> = pairs.into_iter().map(read).collect();
+    changes
+        .filter(|changes| !changes.is_empty())
+        .ok_or_else(|| "write /edit name=value, or a JSON object".to_owned())
+}

@@ -1,0 +1,83 @@
+//! The text that puts a query to someone in a chat.
+
+use handraise_xmpp::card::{Kind, Relay};
+
+use super::Desk;
+use crate::{
+    notice,
+    query::{Query, Question},
+};
+
+impl Desk<'_> {
+    pub(super) fn request_text(&self, query: &Query) -> String {
+        let Question { text, context, options, draft, recommendation, .. } = &query.question;
+        let mut parts = vec![notice::query_head(query.code, text)];
+        parts.extend(query.guarded_call().map(|call| match call.in_chat() {
+            Some(arguments) => notice::request_call(&call.tool, arguments),
+            None => notice::request_too_long(&call.tool),
+        }));
+        parts.extend(
+            query
+                .approval
+                .as_ref()
+                .and_then(|approval| approval.editor.as_ref())
+                .map(notice::request_edited),
+        );
+        parts.extend(draft.as_deref().map(notice::quote).map(notice::request_draft));
+        if !options.is_empty() {
+            let lines = options
+                .iter()
+                .zip(1..)
+                .map(|(option, number): (_, usize)| format!("{number}. {option}"));
+            parts.push(lines.collect::<Vec<_>>().join("\n"));
+        }
+        parts.extend(recommendation.as_ref().map(|advice| match &advice.reason {
+            Some(reason) => notice::request_advice_reason(&advice.text, reason),
+            None => notice::request_advice(&advice.text),
+        }));
+        parts.extend(context.as_ref().map(notice::query_context));
+        if query.is_forwarded() {
+            parts.push(notice::query_is_words(&query.user));
+        } else if !query.is_own() && !query.words.is_empty() {
+            parts.push(notice::query_words(&query.user, notice::quote(&query.words)));
+        }
+        parts.push(self.foot(query).join(" "));
+        parts.join("\n\n")
+    }
+
+    fn foot(&self, query: &Query) -> Vec<String> {
+        let (mut sentences, time) = (Vec::from_iter(how_to_reply(query)), self.time_left(query));
+        if query.is_own() {
+            sentences.push(notice::own_foot(time));
+            return sentences;
+        }
+        let quorum = query.approval.as_ref().map(|approval| approval.quorum);
+        sentences.extend(quorum.filter(|&quorum| quorum > 1).map(notice::request_quorum));
+        sentences.push(notice::query_foot(
+            &query.team,
+            query.question.urgency.as_str(),
+            time,
+            query.code,
+        ));
+        sentences.push(match (query.takes_private(self.has_model), query.relay) {
+            (true, Relay::Summary) => notice::will_summarise(),
+            (true, _) => notice::will_quote(),
+            (false, Relay::Summary) if self.has_model => notice::will_name(),
+            (false, _) => notice::will_forward(),
+        });
+        sentences
+    }
+}
+
+pub(super) fn how_to_reply(query: &Query) -> Option<String> {
+    Some(match query.question.kind {
+        Kind::Question => return None,
+        Kind::Selection => notice::how_to_select(),
+        Kind::Correction => notice::how_to_correct(),
+        Kind::Feedback => notice::how_to_comment(),
+        Kind::Approval if query.guarded_call().is_some() => {
+            notice::how_to_approve(notice::edit_arguments())
+        }
+        Kind::Approval => notice::how_to_approve(notice::edit_text()),
+    })
+}

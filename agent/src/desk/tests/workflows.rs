@@ -1,0 +1,148 @@
+//! Workflows: steps in order, gates, revisions and restarts.
+
+use handraise_xmpp::card::Kind;
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::story::*;
+use crate::{
+    Guard, Team, Template,
+    toolbox::Ended,
+    workflow::{Argument, Gate, Step, Work, Workflow},
+};
+
+fn text(text: &str) -> Template {
+    Template::new(text, &["input", "name"]).unwrap()
+}
+
+/// The model names a release, Sam reviews the name, and it is deployed.
+fn release(change: impl FnOnce(&mut Gate), guard: Option<Guard>) -> Story {
+    let by = Guard::by(Team::new("sales", vec![jid(SAM)]));
+    let mut gate = Gate {
+        question: text("A good name for {input}?"),
+        kind: Kind::Approval,
+        options: Vec::new(),
+        guard: by,
+        reviews: Some(0),
+        revisions: 1,
+        recommend: false,
+    };
+    change(&mut gate);
+    let arguments = [
+        ("release".to_owned(), Argument::Text(text("{name}"))),
+        ("environment".to_owned(), Argument::Fixed(json!("prod"))),
+    ];
+    let steps = [
+        ("name", Work::Model(text("Name a release about {input}."))),
+        ("review", Work::Gate(gate)),
+        ("ship", Work::Tool { tool: deploy(guard), arguments: arguments.into() }),
+    ];
+    let steps = steps.map(|(name, work)| Step { name: name.to_owned(), work }).into();
+    Story::with(|desk| {
+        desk.rules.workflows =
+            vec![Workflow { name: "release".to_owned(), description: "Ship it".to_owned(), steps }]
+    })
+}
+
+fn at_review(desk: &mut Story) {
+    desk.writes(UMA, "/run release speed");
+    assert_eq!(desk.model_writes("Snail"), "Name a release about speed.");
+}
+
+#[test]
+fn a_workflow_goes_back_for_a_revision_and_resumes_at_its_step_after_each_restart() {
+    let mut desk = release(|gate| gate.recommend = true, None);
+    at_review(&mut desk);
+    desk.restart();
+    assert_says(
+        &desk.model_writes("**Reject**\nSnails are slow."),
+        "A good name for speed?\n\nSnail",
+    );
+    desk.writes(UMA, "/status");
+    desk.restart();
+    desk.writes(SAM, "No, pick a fast animal");
+    desk.restart();
+    assert_says(&desk.model_writes("Hare"), "Snail\n\nA reviewer said:\npick a fast animal");
+    desk.task_ends(Ended::Failed("the model is down".to_owned()));
+    let code = desk.open(UMA)[0];
+    desk.answers(SAM, code, "yes");
+    desk.tool_returns("Shipped.");
+    assert_eq!(desk.runs_of("deploy"), [json!({ "release": "Hare", "environment": "prod" })]);
+    assert!(!desk.is_thinking(UMA));
+    assert_snapshot!(desk.page(&[UMA, SAM]));
+}
+
+#[test]
+fn a_rejection_stops_it_if_it_has_no_feedback_or_the_revisions_are_used_up() {
+    for replies in [&["no"][..], &["no, faster", "no, faster still"]] {
+        let mut desk = release(|_| (), None);
+        at_review(&mut desk);
+        for (round, reply) in replies.iter().enumerate() {
+            if round > 0 {
+                desk.model_writes("Hare");
+            }
+            let code = desk.open(UMA)[0];
+            desk.answers(SAM, code, reply);
+        }
+        desk.assert_told(
+            UMA,
+            "The workflow release stopped at review: its query ended as rejected.",
+        );
+        assert!(desk.tasks.is_empty() && desk.ran.is_empty());
+    }
+}
+
+#[test]
+fn an_edit_or_a_correction_at_a_gate_is_what_later_steps_get() {
+    for (kind, reply) in [(Kind::Approval, "/edit Cheetah"), (Kind::Correction, "Cheetah")] {
+        let mut desk = release(|gate| gate.kind = kind, None);
+        at_review(&mut desk);
+        desk.writes(SAM, reply);
+        assert_eq!(desk.runs_of("deploy")[0]["release"], "Cheetah");
+    }
+}
+
+#[test]
+fn the_model_can_start_one_but_cannot_call_its_tool_and_a_guard_holds_inside_it() {
+    let mut desk = release(|_| (), Some(Guard::by(Team::user())));
+    desk.deploys(UMA, "prod");
+    assert_says(&desk.model_sees(UMA, "tool")[0], "there is no tool named \"deploy\"");
+    desk.model_calls(UMA, &[("release", r#"{"input": "speed"}"#)]);
+    desk.model_writes("Hare");
+    desk.writes(SAM, "yes");
+    assert!(desk.ran.is_empty());
+    desk.writes(UMA, "yes");
+    desk.tool_returns("Shipped.");
+    assert_says(&desk.model_sees(UMA, "tool")[1], "has finished.\nShipped.");
+}
+
+#[test]
+fn a_step_waits_out_a_model_that_is_down() {
+    let mut desk = release(|_| (), None);
+    desk.writes(UMA, "/run release speed");
+    desk.task_ends(Ended::Failed("down".to_owned()));
+    desk.assert_told(UMA, "the workflow release waits");
+    desk.restart();
+    desk.wait(minutes(5));
+    desk.model_writes("Hare");
+    desk.assert_told(SAM, "> Hare");
+}
+
+#[test]
+fn a_workflow_that_is_cancelled_changed_or_removed_goes_no_further() {
+    let changes: [fn(&mut Story); 3] = [
+        |desk| drop(desk.writes(UMA, "/cancel")),
+        |desk| desk.rules.workflows[0].steps.swap(1, 2),
+        |desk| desk.rules.workflows.clear(),
+    ];
+    for change in changes {
+        let mut desk = release(|_| (), None);
+        at_review(&mut desk);
+        let code = desk.open(UMA)[0];
+        change(&mut desk);
+        desk.restart();
+        desk.answers(SAM, code, "yes");
+        assert_says(&desk.reads(UMA).concat(), "The workflow release stopped");
+        assert!(desk.ran.is_empty());
+    }
+}

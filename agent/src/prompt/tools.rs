@@ -1,0 +1,152 @@
+//! The tools that the model is offered, and reading the arguments of the runtime's own.
+
+use handraise_xmpp::card::{Kind, Recommendation, Urgency};
+use serde_json::{Value, json};
+
+use crate::{
+    notice,
+    query::Question,
+    settings::{Rules, Team},
+    tool::{Arguments, Tool},
+};
+
+pub const WITHDRAW: &str = "withdraw_request";
+/// Arguments that a guarded tool is offered with. They are for the approver, and the tool never sees them.
+pub(crate) const REASON: &str = "_reason";
+pub(crate) const CONFIDENCE: &str = "_confidence";
+
+pub(crate) fn tools(rules: &Rules) -> Vec<Value> {
+    let teams = rules.teams.iter().map(|team| {
+        let scope = team.description.as_ref().map(|text| format!(" They know about: {text}"));
+        let default =
+            format!("Ask a person on the {} team.{}", team.name, scope.unwrap_or_default());
+        function(
+            &team.tool_name,
+            team.tool_description.as_ref().unwrap_or(&default),
+            asking(rules.decisions),
+        )
+    });
+    let user = rules.asks_user().then(|| {
+        let description = "Have the user pick an option, or correct or comment on a draft. For a simple question, just reply.";
+        function(&Team::user().tool_name, description, asking(true))
+    });
+    let workflows = rules.workflows.iter().map(|workflow| {
+        let input =
+            json!({ "input": { "type": "string", "description": "What it is to work on." } });
+        let description = format!("Start this workflow: {}", workflow.description);
+        function(&workflow.name, &description, json!({ "type": "object", "properties": input }))
+    });
+    let can_wait = rules.tools.iter().any(|tool| tool.guard.is_some())
+        || rules.decisions && !rules.teams.is_empty();
+    let withdraw = can_wait.then(|| {
+        let tool = json!({ "tool": { "type": "string", "description": "The tool that you called. Leave it out to withdraw all." } });
+        let description = "Withdraw your requests that are still waiting for a person, when the user no longer wants them.";
+        function(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
+    });
+    teams.chain(user).chain(rules.tools.iter().map(own)).chain(workflows).chain(withdraw).collect()
+}
+
+pub(crate) fn names(rules: &Rules) -> Vec<String> {
+    tools(rules)
+        .iter()
+        .filter_map(|tool| Some(tool["function"]["name"].as_str()?.to_owned()))
+        .collect()
+}
+
+fn function(name: &str, description: &str, parameters: Value) -> Value {
+    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
+}
+
+fn asking(decisions: bool) -> Value {
+    let text = |description| json!({ "type": "string", "description": description });
+    let mut properties = json!({
+        "question": text("The complete question."),
+        "context": text("Facts from the chat that help to answer it."),
+        "urgency": { "type": "string", "enum": ["low", "normal", "high"] },
+    });
+    if decisions {
+        properties["options"] = json!({ "type": "array", "items": { "type": "string" }, "description": "Choices to pick one from." });
+        properties["draft"] = text("A text of yours to be corrected or commented on.");
+        properties["wants"] = json!({ "type": "string", "enum": ["correction", "feedback"], "description": "What is wanted for the draft." });
+        properties["recommendation"] = text("What you would answer or pick.");
+        properties["reason"] = text("Why you recommend that.");
+    }
+    json!({ "type": "object", "properties": properties, "required": ["question"] })
+}
+
+fn own(tool: &Tool) -> Value {
+    let mut parameters = tool.schema.json().clone();
+    if let Some(guard) = &tool.guard {
+        parameters["properties"][REASON] = json!({ "type": "string", "description": "Why this is needed, for whoever must approve it." });
+        if guard.confidence.is_some() {
+            parameters["properties"][CONFIDENCE] = json!({ "type": "number", "description": "From 0 to 1: how sure you are that this call is right." });
+        }
+    }
+    function(&tool.name, &tool.description, parameters)
+}
+
+/// Some models write nothing at all for a call with no arguments.
+pub(crate) fn parse(arguments: &str) -> Result<Arguments, String> {
+    match arguments.trim() {
+        "" | "null" => Ok(Arguments::new()),
+        json => serde_json::from_str(json)
+            .map_err(|error| format!("the arguments are not a JSON object ({error})")),
+    }
+}
+
+pub(crate) fn arguments(name: &str, value: &str) -> String {
+    json!({ name: value }).to_string()
+}
+
+/// The question in the arguments of a tool that asks, or what is wrong with them.
+/// A person should not go unasked over an odd urgency.
+pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
+    let text_of = |value: &Value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), notice::unmarked);
+        (!text.is_empty() && (value.is_string() || value.is_number())).then_some(text)
+    };
+    let field = |name| arguments.get(name).filter(|value| value.is_string()).and_then(text_of);
+    let listed = arguments.get("options").and_then(Value::as_array).into_iter().flatten();
+    let options: Vec<_> =
+        listed.filter_map(text_of).map(|option| option.replace('\n', " ")).collect();
+    let draft = field("draft");
+    let kind = match (options.len(), &draft, field("wants").as_deref()) {
+        (1, ..) => return Err("\"options\" needs two or more, or none".to_owned()),
+        (2.., ..) => Kind::Selection,
+        (_, _, Some("feedback")) => Kind::Feedback,
+        (_, Some(_), _) => Kind::Correction,
+        _ => Kind::Question,
+    };
+    let recommendation = field("recommendation").map(|text| {
+        let named = options.iter().find(|option| option.eq_ignore_ascii_case(&text));
+        Recommendation {
+            text: named.or_else(|| option(&options, &text)).cloned().unwrap_or(text),
+            reason: field("reason"),
+        }
+    });
+    let question = Question {
+        kind,
+        text: field("question").ok_or("\"question\" must be a string with the question in it")?,
+        context: field("context"),
+        urgency: match field("urgency").unwrap_or_default().to_lowercase().as_str() {
+            "low" => Urgency::Low,
+            "high" | "urgent" | "critical" => Urgency::High,
+            _ => Urgency::Normal,
+        },
+        options,
+        draft,
+        recommendation,
+    };
+    if question.fits() {
+        Ok(question)
+    } else {
+        Err("the question and all that goes with it are over 64 KiB".to_owned())
+    }
+}
+
+/// The option that the text is the number of, or else the name of.
+pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
+    let number = text.trim_end_matches(['.', ')']).parse::<usize>().ok();
+    let numbered = number.and_then(|number| options.get(number.checked_sub(1)?));
+    numbered.or_else(|| options.iter().find(|option| option.to_lowercase() == text.to_lowercase()))
+}

@@ -1,0 +1,133 @@
+//! A tool as the core knows it: what it takes, and whether a person must approve.
+//! How it is run is the toolbox's affair.
+
+use std::sync::Arc;
+
+use handraise_xmpp::{MAX_TEXT, text};
+use serde_json::{Map, Value};
+
+use crate::guard::Guard;
+
+pub type Arguments = Map<String, Value>;
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: Schema,
+    pub guard: Option<Guard>,
+    /// Whether it may be run again when a crash leaves its outcome unknown.
+    pub idempotent: bool,
+}
+
+/// A JSON Schema that is known to be valid, and to describe an object.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    json: Value,
+    validator: Arc<jsonschema::Validator>,
+}
+
+impl Schema {
+    pub fn new(json: Value) -> Result<Self, String> {
+        if json["type"] != "object" {
+            return Err("its `type` must be \"object\"".to_owned());
+        }
+        let validator = jsonschema::validator_for(&json).map_err(|error| located(&error))?;
+        Ok(Self { json, validator: Arc::new(validator) })
+    }
+
+    pub(crate) fn json(&self) -> &Value {
+        &self.json
+    }
+
+    pub fn properties(&self) -> Vec<&str> {
+        self.json["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// Says what is wrong with arguments whose texts are not known yet, beyond those texts.
+    pub fn check_shape(&self, arguments: &Arguments) -> Result<(), String> {
+        use jsonschema::error::ValidationErrorKind::Type;
+        let value = Value::Object(arguments.clone());
+        let mut faults = self.validator.iter_errors(&value);
+        let fault = faults
+            .find(|fault| !fault.instance().is_string() || matches!(fault.kind(), Type { .. }));
+        fault.map_or(Ok(()), |fault| Err(located(&fault)))
+    }
+
+    /// Arguments of the right types, to try a condition on.
+    pub(crate) fn sample(&self) -> Arguments {
+        let sample = |name: &str| match self.json["properties"][name]["type"].as_str() {
+            Some("integer" | "number") => 1.into(),
+            Some("boolean") => true.into(),
+            Some("array") => Value::Array(Vec::new()),
+            Some("object") => Value::Object(Map::new()),
+            _ => Value::from(""),
+        };
+        self.properties().into_iter().map(|name| (name.to_owned(), sample(name))).collect()
+    }
+
+    /// Says what is wrong with the arguments, if anything is. They must fit on an approver's card.
+    pub(crate) fn check(&self, arguments: &Arguments) -> Result<(), String> {
+        if text::size(&show(arguments)) > MAX_TEXT {
+            return Err("the arguments are over 64 KiB".to_owned());
+        }
+        let value = Value::Object(arguments.clone());
+        let faults: Vec<_> =
+            self.validator.iter_errors(&value).take(5).map(|e| located(&e)).collect();
+        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    }
+}
+
+fn located(error: &jsonschema::ValidationError) -> String {
+    let what = text::clip(&error.to_string(), 300);
+    match error.instance_path().as_str().trim_start_matches('/') {
+        "" => what,
+        path => format!("{path}: {what}"),
+    }
+}
+
+/// The arguments as JSON that shows every character for what it is.
+pub(crate) fn show(arguments: &Arguments) -> String {
+    let json = serde_json::to_string_pretty(arguments).unwrap_or_default();
+    json.split('\n').map(reveal).collect::<Vec<_>>().join("\n")
+}
+
+/// Writes as a JSON escape whatever is invisible, changes the direction of text or breaks a line.
+pub(crate) fn reveal(line: &str) -> String {
+    // Blank, though Unicode counts them as letters or symbols; and the runtime's own mark.
+    const DECEPTIVE: [char; 6] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}', '✋'];
+    let mut shown = String::with_capacity(line.len());
+    for c in line.chars() {
+        let is_plain =
+            matches!(c, ' '..='~') || c.escape_debug().len() == 1 && !DECEPTIVE.contains(&c);
+        if is_plain {
+            shown.push(c);
+        } else {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_is_shown_is_the_same_json_with_nothing_hidden() {
+        let arguments = json!({ "pa\u{200b}th": "é日\u{202e}txt.exe\n\u{2028}\u{e0041}\u{fe0f}\u{3164}\u{a0}" });
+        let shown = show(arguments.as_object().unwrap());
+        assert_eq!(
+            shown,
+            "{\n  \"pa\\u200bth\": \"é日\\u202etxt.exe\\n\\u2028\\udb40\\udc41\\ufe0f\\u3164\\u00a0\"\n}"
+        );
+        assert_eq!(serde_json::from_str::<Value>(&shown).unwrap(), arguments);
+    }
+}

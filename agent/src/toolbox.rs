@@ -1,0 +1,219 @@
+//! Runs tools, each within its time and output limit. It takes only cleared calls.
+
+mod command;
+mod http;
+mod mcp;
+
+use std::{collections::HashMap, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
+
+use handraise_xmpp::BareJid;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    conversation::Job,
+    guard::Guard,
+    tool::{Arguments, Tool},
+};
+
+/// How one of the config's tools is run.
+#[derive(Clone)]
+pub struct Runner {
+    pub means: Means,
+    pub bounds: Bounds,
+}
+
+#[derive(Clone)]
+pub enum Means {
+    Command(Program),
+    /// The arguments are the body of a POST, or the query string of a GET.
+    Http {
+        endpoint: Endpoint,
+        get: bool,
+    },
+    Function(Function),
+}
+
+pub type Function =
+    Arc<dyn Fn(Invocation) -> Pin<Box<dyn Future<Output = Ended> + Send>> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Program {
+    pub path: PathBuf,
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    /// All the environment that it gets, beside the user and the call's id.
+    pub environment: Vec<(String, SecretString)>,
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: reqwest::Url,
+    pub headers: reqwest::header::HeaderMap,
+}
+
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub timeout: Duration,
+    pub output_bytes: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(60), output_bytes: 64 * 1024 }
+    }
+}
+
+#[derive(Clone)]
+pub struct McpServer {
+    pub name: String,
+    pub transport: McpTransport,
+    pub bounds: Bounds,
+    pub guard: Guard,
+    /// The tools that are offered, if not all, and those that need no approval.
+    pub only: Option<Vec<String>>,
+    pub unguarded: Vec<String>,
+}
+
+#[derive(Clone)]
+pub enum McpTransport {
+    Stdio(Program),
+    Http(Endpoint),
+}
+
+/// What a tool is told. The user and the id come from the runtime, never from the model.
+pub struct Invocation {
+    pub id: String,
+    pub user: BareJid,
+    pub arguments: Arguments,
+    pub resume: Option<Resume>,
+}
+
+/// What a tool that asked in mid-work is called again with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resume {
+    pub state: Value,
+    pub answer: String,
+    pub by: BareJid,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Ended {
+    /// `ask` has the arguments of `ask_<team>_expert`, and `team`.
+    Asks {
+        ask: Arguments,
+        #[serde(default)]
+        state: Value,
+    },
+    #[serde(skip)]
+    Done(String),
+    #[serde(skip)]
+    Failed(String),
+    /// It was stopped or cut off, so it may or may not have done its work.
+    #[serde(skip)]
+    Unknown(String),
+}
+
+impl Ended {
+    fn flooded(bounds: Bounds) -> Self {
+        Self::Unknown(format!("it was stopped for giving more than {} bytes", bounds.output_bytes))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolboxError {
+    #[error("the MCP server \"{name}\" {why}. Check [mcp.{name}].")]
+    Mcp { name: String, why: String },
+    #[error("cannot set up an HTTP client: {0}")]
+    Client(#[from] reqwest::Error),
+}
+
+enum Slot {
+    Own(Runner),
+    Mcp { server: Arc<mcp::Server>, tool: String },
+}
+
+pub(crate) struct Toolbox {
+    slots: HashMap<String, Slot>,
+    http: reqwest::Client,
+}
+
+impl Toolbox {
+    /// Starts the MCP servers, and adds their tools to `tools`.
+    pub async fn open(
+        runners: HashMap<String, Runner>,
+        servers: Vec<McpServer>,
+        tools: &mut Vec<Tool>,
+    ) -> Result<Self, ToolboxError> {
+        let http = crate::model::http_client()?;
+        let mut slots: HashMap<_, _> =
+            runners.into_iter().map(|(name, runner)| (name, Slot::Own(runner))).collect();
+        for settings in servers {
+            let name = settings.name.clone();
+            let failed = |why| ToolboxError::Mcp { name: name.clone(), why };
+            let server = Arc::new(mcp::Server::new(settings, http.clone()));
+            for (own_name, tool) in server.tools().await.map_err(failed)? {
+                if slots
+                    .insert(tool.name.clone(), Slot::Mcp { server: server.clone(), tool: own_name })
+                    .is_some()
+                {
+                    return Err(failed(format!("would give a second tool named {}", tool.name)));
+                }
+                tools.push(tool);
+            }
+        }
+        Ok(Self { slots, http })
+    }
+
+    pub async fn run(&self, user: BareJid, job: &Job) -> Ended {
+        let Some(slot) = self.slots.get(job.cleared.tool()) else {
+            return Ended::Failed("it is no longer in the config".to_owned());
+        };
+        let arguments = job.cleared.arguments().clone();
+        let call = Invocation { id: job.id.clone(), user, arguments, resume: job.resume.clone() };
+        let bounds = match slot {
+            Slot::Own(runner) => runner.bounds,
+            Slot::Mcp { server, .. } => server.bounds(),
+        };
+        let ended = match timeout(bounds.timeout, self.call(slot, call, bounds)).await {
+            Ok(Ended::Done(output)) if output.len() > bounds.output_bytes => Ended::flooded(bounds),
+            Ok(Ended::Failed(why)) => {
+                Ended::Failed(handraise_xmpp::text::clip(&why, bounds.output_bytes))
+            }
+            Ok(ended) => ended,
+            Err(_) => Ended::Unknown(format!("it was stopped after {:?}", bounds.timeout)),
+        };
+        match &ended {
+            Ended::Unknown(why) => {
+                tracing::warn!("call {} of the tool {}: {why}", job.id, job.cleared.tool())
+            }
+            Ended::Failed(_) => {
+                tracing::warn!("call {} of the tool {} failed", job.id, job.cleared.tool())
+            }
+            Ended::Done(_) | Ended::Asks { .. } => {}
+        }
+        ended
+    }
+
+    async fn call(&self, slot: &Slot, call: Invocation, bounds: Bounds) -> Ended {
+        match slot {
+            Slot::Mcp { server, tool } => server.call(tool, call).await,
+            Slot::Own(runner) => match &runner.means {
+                Means::Command(program) => command::run(program, call, bounds).await,
+                Means::Http { endpoint, get } => {
+                    http::call(&self.http, endpoint, *get, call, bounds).await
+                }
+                Means::Function(function) => {
+                    let function = function.clone();
+                    let task =
+                        AbortOnDropHandle::new(tokio::spawn(async move { function(call).await }));
+                    task.await.unwrap_or_else(|_| Ended::Unknown("it crashed".to_owned()))
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The `[model]` section.
+
+use std::ops::Range;
+
+use handraise_agent::{ModelSettings, TokenLimit};
+
+use super::{Config, Mistake, file};
+use crate::secret;
+
+const MIN_CONTEXT_TOKENS: u32 = 500;
+
+impl Config {
+    pub(super) fn model(
+        &self,
+        written: &file::Model,
+        span: Range<usize>,
+    ) -> Result<ModelSettings, Mistake> {
+        let mut model = ModelSettings::new(&written.name);
+        if let Some(url) = &written.base_url {
+            model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
+        }
+        if let Some(temperature) = &written.temperature {
+            if !(0.0..=2.0).contains(temperature.get_ref()) {
+                return Err(self
+                    .source
+                    .mistake_at(temperature.span(), "`temperature` must be from 0 to 2."));
+            }
+            model.temperature = Some(*temperature.get_ref());
+        }
+        if let Some(tokens) = &written.context_tokens {
+            if tokens.get_ref().0 < MIN_CONTEXT_TOKENS {
+                let message = format!("`context_tokens` must be at least {MIN_CONTEXT_TOKENS}.");
+                return Err(self.source.mistake_at(tokens.span(), message));
+            }
+            model.context_tokens = tokens.get_ref().0 as usize;
+        }
+        model.token_limit = match (&written.max_tokens, &written.max_completion_tokens) {
+            (Some(_), Some(second)) => {
+                let message = "`max_tokens` and `max_completion_tokens` are one limit. Keep the one that your server takes.";
+                return Err(self.source.mistake_at(second.span(), message));
+            }
+            (Some(count), _) => Some(TokenLimit::MaxTokens(count.0)),
+            (_, count) => {
+                count.as_ref().map(|count| TokenLimit::MaxCompletionTokens(count.get_ref().0))
+            }
+        };
+        model.timeout = written.timeout.as_ref().map_or(model.timeout, |time| time.0);
+        model.retry_for = written.retry_for.as_ref().map_or(model.retry_for, |time| time.0);
+        model.api_key = self.secret("api_key", &written.api_key_env, &written.api_key_file)?;
+        // OpenAI's key goes to no other address unless the config names it.
+        if model.api_key.is_none() && model.base_url == ModelSettings::OPENAI {
+            let key = secret::from_variable("OPENAI_API_KEY").map_err(|why| {
+                self.source.mistake_at(
+                    span,
+                    format!("with no `base_url`, the model is OpenAI's and needs its key: {why}"),
+                )
+            })?;
+            model.api_key = Some(key);
+        }
+        Ok(model)
+    }
+}

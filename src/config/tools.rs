@@ -1,0 +1,305 @@
+//! The `[tools]` and `[mcp]` sections, and approvals.
+
+use handraise_agent::{
+    Condition, Guard, Schema, Team, Template, Tool,
+    toolbox::{Bounds, Endpoint, McpServer, McpTransport, Means, Program, Runner},
+};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use toml::Spanned;
+
+use super::{Config, Mistake, Teams, file, mistake::suggest};
+use crate::secret;
+
+impl Config {
+    /// Checks every section, whether an agent uses it or not. Secrets are left until one does.
+    pub(super) fn check_tools(&self, teams: &Teams) -> Result<(), Mistake> {
+        let tools = self.file.tools.iter().map(|(name, tool)| ("tool", name, tool.reach()));
+        for (noun, name, reach) in tools
+            .chain(self.file.mcp.iter().map(|(name, server)| ("MCP server", name, server.reach())))
+        {
+            let mistake = |what| {
+                Err(self.source.mistake_at(name.span(), format!("{noun} \"{name}\" {what}")))
+            };
+            let means = [
+                reach.command.is_some(),
+                reach.url.is_some(),
+                self.functions.contains_key(name.get_ref()),
+            ];
+            if !Team::is_tool_name(name.get_ref()) {
+                return mistake("needs a name of up to 64 letters (a to z), digits, _ and -.");
+            } else if means.into_iter().filter(|&has| has).count() != 1 {
+                return mistake("needs either a `command` or a `url`.");
+            } else if noun == "tool" && self.file.mcp.contains_key(name.get_ref().as_str()) {
+                return mistake("has the name of an MCP server. Rename one.");
+            }
+            reach.command.as_ref().map(|command| self.program(command, &[])).transpose()?;
+        }
+        self.file.tools.keys().try_for_each(|name| self.named_tool("", name, teams).map(drop))
+    }
+
+    pub(super) fn named_tool(
+        &self,
+        owner: &str,
+        wanted: &Spanned<String>,
+        teams: &Teams,
+    ) -> Result<Tool, Mistake> {
+        let Some((name, written)) = self.file.tools.get_key_value(wanted.get_ref().as_str()) else {
+            return Err(self.unknown(
+                owner,
+                "tool",
+                wanted,
+                self.file
+                    .tools
+                    .keys()
+                    .chain(self.file.mcp.keys())
+                    .map(|name| name.get_ref().as_str()),
+            ));
+        };
+        let owner = format!("tool \"{name}\"");
+        let (json, span) = match (self.functions.get(name.get_ref()), &written.parameters) {
+            (Some((_, schema)), _) => (schema.clone(), name.span()),
+            (None, Some(parameters)) => (parameters.get_ref().clone(), parameters.span()),
+            (None, None) => (
+                json!({ "type": "object", "properties": {}, "additionalProperties": false }),
+                name.span(),
+            ),
+        };
+        let schema = Schema::new(json).map_err(|why| {
+            self.source.mistake_at(
+                span,
+                format!("the `parameters` of {owner} are not a usable JSON Schema: {why}."),
+            )
+        })?;
+        Ok(Tool {
+            name: name.get_ref().clone(),
+            description: written.description.clone(),
+            guard: written
+                .approval
+                .as_ref()
+                .map(|approval| self.guard(&owner, approval, Some(&schema), teams))
+                .transpose()?,
+            schema,
+            idempotent: written.idempotent,
+        })
+    }
+
+    /// The same approval as a tool's, with the reply's text as the one argument.
+    pub(super) fn review(
+        &self,
+        owner: &str,
+        written: &file::Approval,
+        teams: &Teams,
+    ) -> Result<Guard, Mistake> {
+        if written.template.is_some()
+            || written.confidence.is_some()
+            || written.by.get_ref() == Team::USER
+        {
+            let message = format!(
+                "the `review` of {owner} must be by a team, and has no `template` or `confidence`."
+            );
+            return Err(self.source.mistake_at(written.by.span(), message));
+        }
+        let schema = Schema::new(
+            json!({ "type": "object", "properties": { "text": { "type": "string" } } }),
+        );
+        self.guard(owner, written, schema.ok().as_ref(), teams)
+    }
+
+    /// A guard with its people and their quorum.
+    pub(super) fn approvers(
+        &self,
+        owner: &str,
+        by: &Spanned<String>,
+        quorum: Option<&Spanned<file::Count>>,
+        teams: &Teams,
+    ) -> Result<Guard, Mistake> {
+        let mut guard = Guard::by(match by.get_ref().as_str() {
+            Team::USER => Team::user(),
+            name => teams.get(name).cloned().ok_or_else(|| {
+                self.unknown(owner, "team", by, teams.keys().copied().chain([Team::USER]))
+            })?,
+        });
+        if let Some(quorum) = quorum {
+            let people = guard.by.members.len().max(1);
+            guard.quorum = quorum.get_ref().0 as usize;
+            if guard.quorum > people {
+                let message = format!(
+                    "{owner} needs {} approvals, and \"{by}\" can give {people}. Lower `quorum`.",
+                    guard.quorum
+                );
+                return Err(self.source.mistake_at(quorum.span(), message));
+            }
+        }
+        Ok(guard)
+    }
+
+    fn guard(
+        &self,
+        owner: &str,
+        written: &file::Approval,
+        schema: Option<&Schema>,
+        teams: &Teams,
+    ) -> Result<Guard, Mistake> {
+        let guard = self.approvers(owner, &written.by, written.quorum.as_ref(), teams)?;
+        let when = written.when.as_ref().map(|when| {
+            Condition::new(when.get_ref(), schema).map_err(|why| {
+                self.source
+                    .mistake_at(when.span(), format!("the `when` of {owner} cannot work: {why}."))
+            })
+        });
+        if let Some(confidence) =
+            written.confidence.as_ref().filter(|least| !(0.0..=1.0).contains(least.get_ref()))
+        {
+            return Err(self
+                .source
+                .mistake_at(confidence.span(), "`confidence` must be from 0 to 1."));
+        }
+        let names = schema.map(Schema::properties).unwrap_or_default();
+        Ok(Guard {
+            timeout: written.timeout.as_ref().map_or(guard.timeout, |time| time.0),
+            when: when.transpose()?,
+            confidence: written.confidence.as_ref().map(|least| *least.get_ref()),
+            sentence: written
+                .template
+                .as_ref()
+                .map(|text| self.template(text.get_ref(), text.span(), &names))
+                .transpose()?,
+            requester_counts: written.requester_counts,
+            ..guard
+        })
+    }
+
+    pub(super) fn template(
+        &self,
+        text: &str,
+        span: std::ops::Range<usize>,
+        names: &[&str],
+    ) -> Result<Template, Mistake> {
+        Template::new(&text.replace("\r\n", "\n"), names).map_err(|name| {
+            self.source.mistake_at(
+                span,
+                format!("{{{name}}} stands for nothing here. {}", suggest(&name, names)).trim_end(),
+            )
+        })
+    }
+
+    pub(super) fn runner(&self, name: &str) -> Result<Runner, Mistake> {
+        let written = &self.file.tools[name];
+        let means = match self.transport(&written.reach())? {
+            Some(McpTransport::Stdio(program)) => Means::Command(program),
+            Some(McpTransport::Http(endpoint)) => {
+                Means::Http { endpoint, get: written.method.as_ref().is_some_and(|get| get.0) }
+            }
+            None => Means::Function(self.functions[name].0.clone()),
+        };
+        Ok(Runner { means, bounds: bounds(&written.reach()) })
+    }
+
+    /// `None` if that is not the name of one.
+    pub(super) fn mcp_server(
+        &self,
+        name: &str,
+        teams: &Teams,
+    ) -> Option<Result<McpServer, Mistake>> {
+        let written = self.file.mcp.get(name)?;
+        let server = self.transport(&written.reach()).transpose()?.and_then(|transport| {
+            let guard = written.approval.as_ref().map(|approval| {
+                self.guard(&format!("MCP server \"{name}\""), approval, None, teams)
+            });
+            Ok(McpServer {
+                name: name.to_owned(),
+                transport,
+                bounds: bounds(&written.reach()),
+                guard: guard.transpose()?.unwrap_or_else(|| Guard::by(Team::user())),
+                only: written.tools.clone(),
+                unguarded: written.unguarded.clone(),
+            })
+        });
+        Some(server)
+    }
+
+    fn transport(&self, reach: &file::Reach) -> Result<Option<McpTransport>, Mistake> {
+        Ok(match (reach.command, reach.url) {
+            (Some(command), _) => Some(McpTransport::Stdio(self.program(command, reach.env)?)),
+            (_, Some(url)) => Some(McpTransport::Http(self.endpoint(url, reach)?)),
+            (None, None) => None,
+        })
+    }
+
+    fn program(
+        &self,
+        command: &Spanned<Vec<String>>,
+        env: &[Spanned<String>],
+    ) -> Result<Program, Mistake> {
+        let (name, arguments) =
+            command.get_ref().split_first().map_or(("", &[][..]), |(name, rest)| (name, rest));
+        let folder = std::path::absolute(self.beside(".".as_ref())).unwrap_or_default();
+        let path = which::which_in(name, std::env::var_os("PATH"), &folder).map_err(|_| {
+            let message = format!("there is no program {name:?} that can be run. Check its path, which starts at this file, and that it is executable.");
+            self.source.mistake_at(command.span(), message)
+        })?;
+        let variable = |entry: &Spanned<String>| match entry.get_ref().split_once('=') {
+            Some((name, value)) => Ok((name.to_owned(), value.into())),
+            None => Ok((entry.get_ref().clone(), self.variable("env", entry)?)),
+        };
+        Ok(Program {
+            path,
+            arguments: arguments.to_vec(),
+            folder,
+            environment: env.iter().map(variable).collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn endpoint(&self, url: &Spanned<String>, reach: &file::Reach) -> Result<Endpoint, Mistake> {
+        let parsed = url::Url::parse(url.get_ref().trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = parsed.ok_or_else(|| {
+            self.source.mistake_at(
+                url.span(),
+                "this is not an http(s) URL. Write it like \"https://example.org/tool\".",
+            )
+        })?;
+        let plain = reach
+            .headers
+            .iter()
+            .map(|(name, value)| (name, value, Ok(value.get_ref().as_str().into())));
+        let secrets = reach
+            .headers_env
+            .iter()
+            .map(|(name, variable)| (name, variable, self.variable("headers_env", variable)));
+        let mut headers = HeaderMap::new();
+        for (name, written, value) in plain.chain(secrets) {
+            let header = HeaderName::try_from(name)
+                .ok()
+                .zip(HeaderValue::try_from(value?.expose_secret()).ok());
+            let (name, mut value) = header.ok_or_else(|| {
+                self.source.mistake_at(
+                    written.span(),
+                    format!("the header {name:?} has characters that no header may have."),
+                )
+            })?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(Endpoint { url, headers })
+    }
+
+    fn variable(&self, key: &str, name: &Spanned<String>) -> Result<SecretString, Mistake> {
+        secret::from_variable(name.get_ref())
+            .map_err(|why| self.source.mistake_at(name.span(), format!("`{key}`: {why}")))
+    }
+}
+
+fn bounds(reach: &file::Reach) -> Bounds {
+    let default = Bounds::default();
+    Bounds {
+        timeout: reach.timeout.as_ref().map_or(default.timeout, |time| time.0),
+        output_bytes: reach
+            .max_output
+            .as_ref()
+            .map_or(default.output_bytes, |bytes| bytes.0 as usize),
+    }
+}

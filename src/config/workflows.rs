@@ -1,0 +1,179 @@
+//! The `[workflows]` sections.
+
+use handraise_agent::{
+    Guard, Team,
+    workflow::{Argument, Gate, Step, Work, Workflow},
+};
+use handraise_xmpp::card::Kind;
+use toml::Spanned;
+
+use super::{Config, Mistake, Teams, file};
+
+const INPUT: &str = "input";
+const REVISIONS: u32 = 2;
+
+impl Config {
+    pub(super) fn check_workflows(&self, teams: &Teams) -> Result<(), Mistake> {
+        self.file
+            .workflows
+            .keys()
+            .try_for_each(|name| self.named_workflow("", name, teams).map(drop))
+    }
+
+    pub(super) fn named_workflow(
+        &self,
+        owner: &str,
+        wanted: &Spanned<String>,
+        teams: &Teams,
+    ) -> Result<Workflow, Mistake> {
+        let Some((name, written)) = self.file.workflows.get_key_value(wanted.get_ref().as_str())
+        else {
+            return Err(self.unknown(
+                owner,
+                "workflow",
+                wanted,
+                self.file.workflows.keys().map(|name| name.get_ref().as_str()),
+            ));
+        };
+        if written.steps.is_empty() || !Team::is_tool_name(name.get_ref()) {
+            let message = format!(
+                "workflow \"{name}\" needs at least one step, and a name of letters (a to z), digits, _ and -."
+            );
+            return Err(self.source.mistake_at(name.span(), message));
+        }
+        let (mut names, mut steps) = (vec![INPUT], Vec::new());
+        for step in &written.steps {
+            let place = Place {
+                config: self,
+                owner: format!("step \"{}\" of workflow \"{name}\"", step.name),
+                step,
+                names: &names,
+                teams,
+            };
+            steps.push(Step { name: step.name.get_ref().clone(), work: place.work()? });
+            names.push(step.name.get_ref());
+        }
+        Ok(Workflow {
+            name: name.get_ref().clone(),
+            description: written.description.clone(),
+            steps,
+        })
+    }
+}
+
+/// A step as it was written, and what it may refer to.
+struct Place<'a> {
+    config: &'a Config,
+    owner: String,
+    step: &'a file::Step,
+    /// The input, and then the steps before it.
+    names: &'a [&'a str],
+    teams: &'a Teams<'a>,
+}
+
+impl Place<'_> {
+    fn mistake(&self, what: &str) -> Mistake {
+        self.config.source.mistake_at(self.step.name.span(), format!("{} {what}", self.owner))
+    }
+
+    fn work(&self) -> Result<Work, Mistake> {
+        let step = self.step;
+        if self.names.contains(&step.name.get_ref().as_str())
+            || !Team::is_tool_name(step.name.get_ref())
+        {
+            return Err(
+                self.mistake("needs a name of its own, of letters (a to z), digits, _ and -.")
+            );
+        }
+        let of_gates = [
+            step.by.is_some(),
+            step.kind.is_some(),
+            step.options.is_some(),
+            step.review.is_some(),
+            step.revisions.is_some(),
+            step.quorum.is_some(),
+            step.timeout.is_some(),
+            step.requester_counts.is_some(),
+            step.recommend.is_some(),
+        ];
+        if step.ask.is_none() && of_gates.contains(&true)
+            || step.tool.is_none() && step.arguments.is_some()
+        {
+            return Err(self.mistake("has keys of another kind of step. `arguments` goes with `tool`, and `by` and the like with `ask`."));
+        }
+        match (&step.prompt, &step.tool, &step.ask) {
+            (Some(prompt), None, None) => {
+                self.config.template(prompt.get_ref(), prompt.span(), self.names).map(Work::Model)
+            }
+            (None, Some(tool), None) => self.tool_step(tool),
+            (None, None, Some(question)) => self.gate(question).map(Work::Gate),
+            _ => Err(self.mistake("needs exactly one of `prompt`, `tool` and `ask`.")),
+        }
+    }
+
+    fn tool_step(&self, wanted: &Spanned<String>) -> Result<Work, Mistake> {
+        if self.config.file.mcp.contains_key(wanted.get_ref().as_str()) {
+            return Err(self.mistake("names an MCP server. A step takes a tool from [tools]."));
+        }
+        let tool = self.config.named_tool(&self.owner, wanted, self.teams)?;
+        let written = || self.step.arguments.iter().flatten();
+        let shape =
+            written().map(|(name, value)| (name.clone(), value.get_ref().clone())).collect();
+        tool.schema.check_shape(&shape).map_err(|why| {
+            self.mistake(&format!("has `arguments` that its tool does not take: {why}."))
+        })?;
+        let arguments = written().map(|(name, value)| {
+            let argument = match value.get_ref().as_str() {
+                Some(text) => {
+                    Argument::Text(self.config.template(text, value.span(), self.names)?)
+                }
+                None => Argument::Fixed(value.get_ref().clone()),
+            };
+            Ok((name.clone(), argument))
+        });
+        Ok(Work::Tool { arguments: arguments.collect::<Result<_, Mistake>>()?, tool })
+    }
+
+    fn gate(&self, question: &Spanned<String>) -> Result<Gate, Mistake> {
+        let (step, earlier) = (self.step, &self.names[1..]);
+        let by =
+            step.by.as_ref().ok_or_else(|| self.mistake("needs `by`: a team, or \"user\"."))?;
+        let guard = self.config.approvers(&self.owner, by, step.quorum.as_ref(), self.teams)?;
+        let reviews = step.review.as_ref().map(|wanted| {
+            let position = earlier.iter().position(|name| name == wanted.get_ref());
+            position.ok_or_else(|| {
+                self.config.unknown(&self.owner, "earlier step", wanted, earlier.iter().copied())
+            })
+        });
+        let options = step.options.clone().unwrap_or_default();
+        let kind =
+            step.kind.as_ref().map_or(
+                if options.is_empty() { Kind::Approval } else { Kind::Selection },
+                |kind| kind.0,
+            );
+        if (kind == Kind::Selection) != (options.len() >= 2) {
+            return Err(self.mistake(
+                "must have two or more `options` if it is a selection, and none otherwise.",
+            ));
+        } else if kind == Kind::Correction && reviews.is_none() {
+            return Err(
+                self.mistake("needs `review`, to name the step whose result is to be corrected.")
+            );
+        } else if kind != Kind::Approval && guard.quorum > 1 {
+            return Err(self.mistake("has a `quorum`, which only an approval can have."));
+        }
+        Ok(Gate {
+            question: self.config.template(question.get_ref(), question.span(), self.names)?,
+            kind,
+            options,
+            guard: Guard {
+                timeout: step.timeout.as_ref().map_or(guard.timeout, |time| time.0),
+                requester_counts: step.requester_counts.unwrap_or_default(),
+                ..guard
+            },
+            reviews: reviews.transpose()?,
+            revisions: step.revisions.unwrap_or(REVISIONS),
+            recommend: step.recommend.unwrap_or(true),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The library's agent: a config that is put together by method calls.
+
+mod tool;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use handraise_agent::toolbox::Function;
+use toml::{Table, Value};
+
+pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
+use crate::{config::Config, log, serve, signal};
+
+/// Why an agent could not start, or could not go on. It names the cause and the next step.
+#[derive(thiserror::Error)]
+#[error(transparent)]
+pub struct Error(anyhow::Error);
+
+/// It is what a user sees when `main` returns it.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+/// An XMPP account driven by a model, with teams to ask and tools to use.
+#[must_use]
+pub struct Agent {
+    /// Its section of the config, and all the other sections.
+    own: Table,
+    rest: Table,
+    file: Option<PathBuf>,
+    functions: BTreeMap<String, (Function, serde_json::Value)>,
+}
+
+impl Agent {
+    /// An agent with this address, whose password is in the environment variable of that name.
+    pub fn new(jid: &str, password_env: &str) -> Self {
+        let own = toml::toml! { jid = jid password_env = password_env experts = [] tools = [] };
+        Self { own, rest: Table::new(), file: None, functions: BTreeMap::new() }
+    }
+
+    /// The model's name. It is OpenAI's, with `OPENAI_API_KEY`, unless the config file says otherwise.
+    pub fn model(mut self, name: &str) -> Self {
+        self.rest.insert("model".to_owned(), toml::toml! { name = name }.into());
+        self
+    }
+
+    /// The system prompt.
+    pub fn prompt(mut self, prompt: &str) -> Self {
+        self.own.insert("prompt".to_owned(), prompt.into());
+        self
+    }
+
+    /// A team that the model may ask, and that may approve.
+    pub fn team<'a>(self, name: &str, members: impl IntoIterator<Item = &'a str>) -> Self {
+        let members: Vec<_> = members.into_iter().collect();
+        self.with("teams", "experts", name, toml::toml! { members = members })
+    }
+
+    /// A tool that the model may call.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.functions.insert(tool.name.clone(), (tool.function, tool.schema));
+        self.with("tools", "tools", &tool.name, tool.section)
+    }
+
+    /// Serves the experts' console at this address, such as `127.0.0.1:8080`.
+    pub fn console(mut self, listen: &str) -> Self {
+        self.rest.insert("web".to_owned(), toml::toml! { listen = listen }.into());
+        self
+    }
+
+    /// A config file for all other keys, such as the server's address. Its keys win over those
+    /// set here. This agent is its `[agents.main]`.
+    pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.file = Some(path.into());
+        self
+    }
+
+    /// Runs until the process is asked to end, as `handraise run` does. Logs go to standard error,
+    /// unless the program has set a `tracing` subscriber.
+    pub async fn run(self) -> Result<(), Error> {
+        let Self { own, mut rest, file, functions } = self;
+        rest.insert(
+            "agents".to_owned(),
+            Table::from_iter([("main".to_owned(), own.into())]).into(),
+        );
+        log::to_stderr();
+        let run = async {
+            let config = Config::built(rest, file.as_deref(), functions)?;
+            serve::serve(&config, signal::on_termination()?).await
+        };
+        run.await.map_err(Error)
+    }
+
+    /// Adds a named section, and lists it in the agent's own.
+    fn with(mut self, sections: &str, list: &str, name: &str, section: Table) -> Self {
+        if let Value::Table(sections) = self.rest.entry(sections).or_insert(Table::new().into()) {
+            sections.insert(name.to_owned(), section.into());
+        }
+        if let Some(Value::Array(list)) = self.own.get_mut(list) {
+            list.push(name.into());
+        }
+        self
+    }
+}

@@ -1,0 +1,203 @@
+//! `handraise queries` and `handraise stats`. They only read, so they work while agents run.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Result, bail};
+use handraise_agent::record::{Entry, Filter, Record, Summary};
+use handraise_xmpp::{Code, text};
+use serde_json::Value;
+
+use crate::{
+    cli::{ConfigFlag, Format, Queries, View},
+    config::Mistake,
+};
+
+const LISTED: u32 = 50;
+const COLUMNS: [&str; 17] = [
+    "code",
+    "agent",
+    "kind",
+    "team",
+    "user",
+    "opened",
+    "deadline",
+    "ended",
+    "outcome",
+    "by",
+    "question",
+    "context",
+    "words",
+    "tool",
+    "arguments",
+    "recommendation",
+    "answer",
+];
+
+pub fn queries(config: &ConfigFlag, options: Queries) -> Result<()> {
+    let record = Record::open(&config.load()?.store()?)?;
+    let filter =
+        Filter { only_open: options.open, team: options.team, codes: None, limit: options.limit };
+    print(|out| match options.view.unwrap_or(View::List) {
+        View::List => list(
+            &collect(&record, &Filter { limit: filter.limit.or(Some(LISTED)), ..filter })?,
+            options.json,
+            out,
+        ),
+        View::Show { code } => show(&find(&record, &code)?, options.json, out),
+        View::Export { format: Format::Jsonl } => {
+            record.each(&filter, |entry| writeln!(out, "{}", serde_json::to_string(&entry)?))
+        }
+        View::Export { format: Format::Csv } => {
+            let mut sheet = csv::Writer::from_writer(out);
+            sheet.write_record(COLUMNS)?;
+            record.each::<anyhow::Error>(&filter, |entry| Ok(sheet.write_record(row(&entry)?)?))?;
+            Ok(sheet.flush()?)
+        }
+    })
+}
+
+pub fn stats(config: &ConfigFlag, json: bool) -> Result<()> {
+    let summary = Record::open(&config.load()?.store()?)?.summary()?;
+    print(|out| {
+        Ok(if json {
+            writeln!(out, "{}", serde_json::to_string(&summary)?)
+        } else {
+            summarise(&summary, out)
+        }?)
+    })
+}
+
+/// A reader that has had enough, such as `head`, is no failure.
+fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+fn collect(record: &Record, filter: &Filter) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    record.each::<anyhow::Error>(filter, |entry| {
+        entries.push(entry);
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+fn find(record: &Record, typed: &str) -> Result<Entry> {
+    let digits = typed.trim_start_matches('#');
+    let codes =
+        digits.parse().ok().map(|code| (code, code)).or_else(|| Code::starting_with(digits));
+    let codes = codes.ok_or_else(|| {
+        Mistake::usage(&format!("{typed:?} is not a query's code. `handraise queries` lists them."))
+    })?;
+    let mut found = collect(record, &Filter { codes: Some(codes), ..Filter::default() })?;
+    match (found.pop(), found.is_empty()) {
+        (Some(entry), true) => Ok(entry),
+        (Some(_), false) => bail!("several queries start with {digits}. Give all eight digits."),
+        (None, _) => bail!("there is no query {digits}. `handraise queries` lists them."),
+    }
+}
+
+/// People's text, with nothing in it that a terminal would obey.
+fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+fn list(entries: &[Entry], json: bool, out: &mut dyn Write) -> Result<()> {
+    if json {
+        return Ok(writeln!(out, "{}", serde_json::to_string(entries)?)?);
+    }
+    writeln!(
+        out,
+        "{:8}  {:20}  {:10}  {:10}  {:13}  question",
+        "code", "opened", "kind", "team", "outcome"
+    )?;
+    for Entry { code, opened, kind, team, outcome, question, .. } in entries {
+        let question = text::clip(&harmless(question).replace('\n', " "), 60);
+        writeln!(
+            out,
+            "{code}  {opened:.0}  {:10}  {team:10}  {outcome:13}  {question}",
+            kind.as_str()
+        )?;
+    }
+    Ok(())
+}
+
+/// A field as one text: a list of names with commas, and anything else that is not text as JSON.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
+    let fields = serde_json::to_value(entry)?;
+    if json {
+        return Ok(writeln!(out, "{fields}")?);
+    }
+    for name in COLUMNS.into_iter().chain(["edited_arguments", "options", "draft"]) {
+        let text = harmless(&plain(&fields[name])).replace('\n', &format!("\n{:18}", ""));
+        if !text.is_empty() {
+            writeln!(out, "{name:18}{text}")?;
+        }
+    }
+    writeln!(out, "\nhistory")?;
+    for step in &entry.history {
+        writeln!(
+            out,
+            "{}",
+            format!(
+                "  {:.0}  {:17} {}",
+                step.at,
+                step.what,
+                step.who.as_deref().unwrap_or_default()
+            )
+            .trim_end()
+        )?;
+    }
+    for reply in &entry.replies {
+        let taken = plain(&serde_json::to_value(reply.taken)?);
+        let private = if reply.private { ", in private" } else { "" };
+        writeln!(out, "\n{} at {:.0} ({taken}{private})", reply.by, reply.at)?;
+        harmless(&reply.text).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
+    }
+    Ok(())
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
+fn row(entry: &Entry) -> io::Result<[String; COLUMNS.len()]> {
+    let fields = serde_json::to_value(entry)?;
+    Ok(COLUMNS.map(|name| {
+        let cell = plain(&fields[name]);
+        if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+    }))
+}
+
+fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "queries: {}", summary.total)?;
+    for (kind, outcomes) in &summary.kinds {
+        writeln!(out, "  {kind}: {}", outcomes.values().sum::<u32>())?;
+        outcomes.iter().try_for_each(|(outcome, count)| {
+            writeln!(out, "    {}: {count}", outcome.replace('_', " "))
+        })?;
+    }
+    match (summary.followed_the_ai, summary.followed_the_ai + summary.overruled_the_ai) {
+        (_, 0) => writeln!(out, "No decision has had the AI's recommendation."),
+        (followed, all) => writeln!(
+            out,
+            "People followed the AI's recommendation in {followed} of {all} decisions ({}%).",
+            100 * u64::from(followed) / u64::from(all)
+        ),
+    }
+}

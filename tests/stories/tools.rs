@@ -1,0 +1,240 @@
+//! Real commands, HTTP endpoints and MCP servers as tools.
+
+use std::fs;
+
+use axum::{
+    Router,
+    http::request::Parts,
+    response::Redirect,
+    routing::{any, post},
+};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, process::Command};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::harness::*;
+
+pub fn mcp_server(name: &str) -> String {
+    format!("{}/node_modules/.bin/mcp-server-{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Each tool is a name and its keys. All take any arguments.
+async fn with_tools(tools: &[(&str, &str)]) -> World {
+    let mut world = World::new().await;
+    for (name, keys) in tools {
+        world.set(
+            &format!("tools.{name}"),
+            &format!("description = 'd'\nparameters = {{ type = 'object' }}\n{keys}"),
+        );
+    }
+    world.set(
+        "agents.desk",
+        &format!("tools = {}", json!(tools.iter().map(|(name, _)| name).collect::<Vec<_>>())),
+    );
+    world
+}
+
+fn shell(script: &str) -> String {
+    format!("command = ['sh', '-c', '''{script}''']")
+}
+
+/// What the model is told of these calls.
+async fn results(world: &World, user: &mut Person, calls: &[(&str, Value)]) -> Vec<String> {
+    world.model.will_call(calls);
+    user.say("/new").await;
+    user.say("Go").await;
+    user.hears("I hear").await;
+    world.model.results()
+}
+
+fn is_running(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z"))
+}
+
+#[tokio::test]
+async fn a_command_gets_its_arguments_the_user_the_calls_id_and_only_the_named_environment() {
+    let world = with_tools(&[
+        ("env", "command = ['env']\nenv = ['PATH', 'MODE=test']"),
+        ("cat", "command = ['cat']"),
+        ("fail", &shell("echo oops >&2; exit 3")),
+    ])
+    .await;
+    let _agent = world.run().await;
+    let arguments = json!({ "user": "boss@example.org", "text": "$(touch owned); `x`" });
+    let results = results(
+        &world,
+        &mut world.person("uma").await,
+        &[("env", arguments.clone()), ("cat", arguments.clone()), ("fail", json!({}))],
+    )
+    .await;
+    let mut names: Vec<_> =
+        results[0].lines().map(|line| line.split('=').next().unwrap()).collect();
+    names.sort();
+    assert_eq!(names, ["HANDRAISE_CALL_ID", "HANDRAISE_USER", "MODE", "PATH"]);
+    assert!(results[0].contains("HANDRAISE_USER=uma@example.org"));
+    assert_eq!(results[1..], [arguments.to_string(), "Failed: it exited with 3. oops".to_owned()]);
+}
+
+#[tokio::test]
+async fn a_turns_calls_run_together() {
+    let meet = |own: &str, other: &str| {
+        shell(&format!("touch {own}; until [ -e {other} ]; do sleep 0.05; done; echo met"))
+    };
+    let world = with_tools(&[("a", &meet("a", "b")), ("b", &meet("b", "a"))]).await;
+    let _agent = world.run().await;
+    assert_eq!(
+        results(&world, &mut world.person("uma").await, &[("a", json!({})), ("b", json!({}))])
+            .await,
+        ["met", "met"]
+    );
+}
+
+#[tokio::test]
+async fn a_command_that_hangs_or_floods_is_stopped_with_its_children_and_reported() {
+    let hang = format!("{}\ntimeout = '2s'", shell("sleep 300 & echo $! >hang; wait"));
+    let world =
+        with_tools(&[("hang", &hang), ("flood", &shell("sleep 300 & echo $! >flood; yes"))]).await;
+    let _agent = world.run().await;
+    let mut uma = world.person("uma").await;
+    let results = results(&world, &mut uma, &[("hang", json!({})), ("flood", json!({}))]).await;
+    assert!(
+        results[0].contains("stopped after 2s") && results[1].contains("more than 65536 bytes"),
+        "{results:?}"
+    );
+    assert_eq!(uma.count("The outcome of hang is unknown").await, 1);
+    for child in ["hang", "flood"].map(|name| fs::read_to_string(world.path(name)).unwrap()) {
+        until("the child's end", async || (!is_running(&child)).then_some(())).await;
+    }
+}
+
+#[tokio::test]
+async fn a_command_can_ask_in_mid_work_across_a_kill_9() {
+    let script = r#"read -r arguments; if read -r resume; then echo "$resume"; else
+        echo '{"ask": {"team": "tech", "question": "Which disk?"}, "state": 7}'; exit 10; fi"#;
+    let world = with_tools(&[("wipe", &shell(script))]).await;
+    let agent = world.run().await;
+    let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
+    world.model.will_call(&[("wipe", json!({}))]);
+    uma.say("Go").await;
+    let code = ana.is_asked().await;
+    agent.kill_9().await;
+    let _agent = world.run().await;
+    ana.say(&format!("{code} The old one")).await;
+    uma.hears(r#"I hear: {"answer":"The old one","by":"ana@example.org","state":7}"#).await;
+}
+
+#[tokio::test]
+async fn a_kill_9_between_approval_and_the_tools_end_never_runs_it_again() {
+    let keys = format!("{}\napproval = {{ by = 'tech' }}", shell("echo $$ >>runs; exec sleep 60"));
+    let world = with_tools(&[("deploy", &keys)]).await;
+    let agent = world.run().await;
+    let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
+    world.model.will_call(&[("deploy", json!({}))]);
+    uma.say("Go").await;
+    ana.is_asked().await;
+    ana.say("yes").await;
+    let runs = || fs::read_to_string(world.path("runs")).ok().filter(|runs| runs.ends_with('\n'));
+    let first = until("the tool's start", async || runs()).await;
+    agent.kill_9().await;
+    kill_process(Pid::from_raw(first.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+
+    let _agent = world.run().await;
+    ana.hears("The outcome of deploy is unknown").await;
+    uma.hears("The outcome of deploy is unknown").await;
+    uma.hears("I hear: Outcome unknown").await;
+    assert_eq!(runs(), Some(first));
+}
+
+#[tokio::test]
+async fn arguments_cannot_change_where_an_http_tool_goes_or_its_headers() {
+    let echo = async |request: Parts, body: String| {
+        let header = |name| request.headers[name].to_str().unwrap();
+        let (user, key) = (header("handraise-user"), header("authorization"));
+        format!("{} {} {user} {key} {body}", request.method, request.uri)
+    };
+    let routes = Router::new()
+        .route("/echo", any(echo))
+        .route("/moved", post(async || Redirect::temporary("/echo")))
+        .route("/flood", post(async || "x".repeat(100_000)));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let keys = |path: &str| {
+        format!(
+            "url = 'http://{}/{path}'\nheaders_env = {{ Authorization = 'HANDRAISE_PASSWORD' }}",
+            listener.local_addr().unwrap()
+        )
+    };
+    let get = keys("echo?account=ours") + "\nmethod = 'get'";
+    let world = with_tools(&[
+        ("post", &keys("echo")),
+        ("get", &get),
+        ("moved", &keys("moved")),
+        ("flood", &keys("flood")),
+    ])
+    .await;
+    let _server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
+    let _agent = world.run().await;
+
+    let arguments = json!({ "account": "theirs", "q": "a&b\r\nHandraise-User: boss" });
+    let calls = ["post", "get", "moved", "flood"].map(|tool| (tool, arguments.clone()));
+    let results = results(&world, &mut world.person("uma").await, &calls).await;
+    assert_eq!(results[0], format!("POST /echo uma@example.org {PASSWORD} {arguments}"));
+    assert_eq!(
+        results[1],
+        format!(
+            "GET /echo?account=ours&q=a%26b%0D%0AHandraise-User%3A+boss uma@example.org {PASSWORD} "
+        )
+    );
+    assert!(
+        results[2].starts_with("Failed: it answered 307")
+            && results[3].contains("more than 65536 bytes"),
+        "{results:?}"
+    );
+}
+
+#[tokio::test]
+async fn an_mcp_server_gets_no_secrets_is_restarted_when_it_dies_and_is_guarded_by_default() {
+    let mut world = World::new().await;
+    let command = shell(&format!("echo $$ >pid; exec {}", mcp_server("everything")));
+    world.set("mcp.demo", &format!("{command}\nenv = ['PATH']\nunguarded = ['get-env']"));
+    world.set("agents.desk", "tools = ['demo']");
+    let _agent = world.run().await;
+    let mut uma = world.person("uma").await;
+    let environment = results(&world, &mut uma, &[("demo_get-env", json!({}))]).await.remove(0);
+    assert!(environment.contains("PATH") && !environment.contains(PASSWORD), "{environment}");
+
+    let pid = fs::read_to_string(world.path("pid")).unwrap();
+    kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    until("the server's end", async || (!is_running(&pid)).then_some(())).await;
+    world.model.will_call(&[("demo_echo", json!({ "message": "back" }))]);
+    uma.say("Go").await;
+    uma.hears("] Run demo_echo?").await;
+    uma.say("ok").await;
+    uma.hears("I hear: Echo: back").await;
+}
+
+#[tokio::test]
+async fn an_mcp_server_over_streamable_http_works_too() {
+    let (mut world, port) = (World::new().await, free_port(None).unwrap().to_string());
+    let mut command = Command::new(mcp_server("everything"));
+    let server = Process::spawn(
+        command.arg("streamableHttp").env_clear().env("PATH", env!("PATH")).env("PORT", &port),
+    );
+    server.says("listening").await;
+    world.set(
+        "mcp.demo",
+        &format!("url = 'http://127.0.0.1:{port}/mcp'\ntools = ['echo']\nunguarded = ['echo']"),
+    );
+    world.set("agents.desk", "tools = ['demo']");
+    let _agent = world.run().await;
+    assert_eq!(
+        results(
+            &world,
+            &mut world.person("uma").await,
+            &[("demo_echo", json!({ "message": "hi" }))]
+        )
+        .await,
+        ["Echo: hi"]
+    );
+    assert!(!world.model.script().last_request["tools"].to_string().contains("get-env"));
+}
