@@ -35,6 +35,8 @@ pub(crate) struct Conversation {
     pub runs: Vec<Run>,
     /// What people did that the user has yet to be told.
     pub reports: Vec<Report>,
+    /// What approved tools did, for the user to be told if the model cannot.
+    pub ran: Vec<String>,
     pub active_at: Option<Timestamp>,
 }
 
@@ -124,6 +126,7 @@ impl Conversation {
             jobs: Vec::new(),
             runs: Vec::new(),
             reports: Vec::new(),
+            ran: Vec::new(),
             active_at: None,
         }
     }

@@ -102,11 +102,14 @@ fn is_modifier(c: char) -> bool {
 /// Each word in lower case, and where in the text it ends. An emoji is a word of its own.
 fn words(text: &str) -> impl Iterator<Item = (String, usize)> {
     let is_emoji = |c: char| c >= '\u{1f300}' && !is_modifier(c);
+    let is_part = move |c: char| !is_separator(c) && !is_modifier(c) && !is_emoji(c);
     let mut end = 0;
-    text.split_inclusive(move |c| is_separator(c) || is_emoji(c)).filter_map(move |piece| {
-        end += piece.len();
-        let word = piece.replace(|c| is_separator(c) || is_modifier(c), "").replace('’', "'");
-        (!word.is_empty()).then(|| (word.to_lowercase(), end))
+    std::iter::from_fn(move || {
+        let rest = text[end..].trim_start_matches(|c| is_separator(c) || is_modifier(c));
+        let first = rest.chars().next()?.len_utf8();
+        let word = &rest[..rest.find(|c| !is_part(c)).unwrap_or(rest.len()).max(first)];
+        end = text.len() - rest.len() + word.len();
+        Some((word.replace('’', "'").to_lowercase(), end))
     })
 }
 
@@ -123,6 +126,7 @@ mod tests {
             "Yes please!",
             "👍🏽",
             "👍👍",
+            "yes👍",
             "ok 👍\u{fe0f}",
         ] {
             assert_eq!(DecisionWords::default().read(text), Some((Decision::Approve, text)));

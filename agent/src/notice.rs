@@ -77,6 +77,9 @@ catalogue! {
     approval_timed_out(question, time) = "Nobody decided on “{question}” within {time}.";
     approval_undeliverable(question) = "“{question}” could not be delivered to the people who must approve it.";
     retracted(question) = "I've withdrawn “{question}”";
+    tool_ran(tool) = "The tool {tool} ran.";
+    tool_failed(tool) = "The tool {tool} failed.";
+    cannot_stop(tool) = "The tool {tool} is running already, and I can't stop it.";
     did_not_run() = "It did not run.";
     outcome_unknown(tool, why) =
         "The outcome of {tool} is unknown: {why}. It may or may not have done its work, and I won't run it again by myself. \
@@ -91,7 +94,8 @@ catalogue! {
     because_no_model() = "my AI model isn't answering";
     because_too_long() = "what is to be reviewed is over 64 KiB";
     because_outcome(outcome) = "its query ended as {outcome}";
-    because_tool() = "its tool did not succeed";
+    because_tool(cause) = "its tool did not succeed ({cause})";
+    because_retracted() = "I withdrew it";
     status_run(workflow, position, length, step) = "The workflow {workflow} is at step {position} of {length}, {step}.";
     status_job(tool) = "The tool {tool} is running.";
     workflows(list) = "Write /run, a workflow's name, and what it is to work on.\n{list}";
@@ -114,14 +118,17 @@ catalogue! {
     edit_arguments() = "name=value";
     edit_text() = "and your own text";
     how_to_select() = "Reply with a number.";
+    how_to_select_by_name() = "Reply with one of them.";
     how_to_correct() = "Reply with the corrected text, or ok to keep it.";
     how_to_comment() = "Reply with your feedback.";
     own_foot(time) = "I'll wait {time}.";
     undecided(code, how) = "That decides nothing, so query {code} is still open. {how}";
     takes_no_decision(code) = "Query {code} is not an approval. Just write your answer.";
-    no_such_option(code, count) = "Query {code} has options 1 to {count}. Reply with one of those numbers.";
+    no_such_option(code, count) = "That is none of the {count} options of query {code}. Please pick one of them.";
     console_only(code) = "Query {code} can't be shown whole here, so it can be approved only in the console.";
     bad_edit(code, why) = "I can't take that edit, so query {code} is still open: {why}.";
+    no_longer_member(code, team) = "You are no longer on the {team} team, so you can't decide query {code}.";
+    as_edited(arguments) = "```\n{arguments}\n```";
     took_approval(code) = "You approved query {code}.";
     took_vote(code, votes, quorum) = "You approved query {code}. It has {votes} of the {quorum} approvals that it needs.";
     took_rejection(code) = "You rejected query {code}.";

@@ -6,7 +6,7 @@ use handraise_xmpp::card::{Decision, Kind, Outcome, Relay, Reply, Taken};
 
 pub use self::tools::WITHDRAW;
 pub(crate) use self::tools::{
-    CONFIDENCE, REASON, arguments, names, option, parse, question, tools,
+    CONFIDENCE, REASON, are_numbered, arguments, names, option, parse, question, tools,
 };
 use crate::{
     query::{Query, Question},

@@ -219,6 +219,15 @@ impl Query {
         }
     }
 
+    /// The workflow's run that waits on it.
+    pub fn run(&self) -> Option<&String> {
+        match &self.waiter {
+            Waiter::Gate { run, .. } | Waiter::Guarded(Caller::Run(run)) => Some(run),
+            Waiter::Paused { job, .. } if let Caller::Run(run) = &job.caller => Some(run),
+            _ => None,
+        }
+    }
+
     /// The reply that ended it.
     pub fn deciding_reply(&self) -> Option<&Reply> {
         let last = self.outcome()?.by().last()?;

@@ -41,7 +41,7 @@ export function mountControls() {
   });
   const send = onQuery((query, { option }) => {
     if (sendButton.disabled || sendButton.hidden) return;
-    sendAnswer(query, option ? String(option) : box.value, query.approval ? "edit" : null);
+    sendAnswer(query, option ? query.options[option - 1] : box.value, query.approval ? "edit" : null);
     box.focus();
   });
   form.onsubmit = (event) => {

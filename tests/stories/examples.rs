@@ -63,7 +63,7 @@ async fn a_blog_post_is_revised_once_survives_a_kill_9_and_is_on_the_record() {
     ana.say(&format!("{second} yes")).await;
     let third = ana.is_asked().await;
     ana.say(&format!("{third} 👍")).await;
-    uma.hears("has finished.\nPublished as post 1.").await;
+    uma.hears("has finished.\n\nPublished as post 1.").await;
     assert_eq!(
         fs::read_to_string(world.path("posts.jsonl")).unwrap(),
         "{\"body\":\"The post.\",\"title\":\"@XMPP\"}\n"

@@ -14,6 +14,7 @@ use crate::{
     notice,
     person::{Person, Words},
     query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
+    settings::Team,
     tool::{self, Arguments, Tool},
 };
 
@@ -66,7 +67,7 @@ impl Desk<'_> {
         if query.is_open() && words.delayed.unwrap_or(self.now) > query.deadline {
             query = self.end_unanswered(query, Outcome::TimedOut);
         }
-        let (taken, text) = match self.weigh(&mut query, &words) {
+        let (taken, text) = match self.weigh(&mut query, &by, &words) {
             Ok(weighed) => weighed,
             // Said about the query, so that a bare decision may follow it.
             Err(reason) if console.is_none() => {
@@ -88,7 +89,8 @@ impl Desk<'_> {
                 desk.end(&mut query, outcome);
                 conversation.open.retain(|open| open.code != code);
                 let draft = desk.successor(&query, by);
-                desk.open_query(conversation, successor, draft);
+                let opened = desk.open_query(conversation, successor, draft);
+                desk.announce(&opened);
                 desk.save_query(query);
             }
             _ => desk.conclude(conversation, query, outcome),
@@ -96,10 +98,19 @@ impl Desk<'_> {
     }
 
     /// What the words count as, and the text to keep of them. Or why they change nothing.
-    fn weigh(&self, query: &mut Query, words: &Words) -> Result<(Taken, String), String> {
+    fn weigh(
+        &self,
+        query: &mut Query,
+        by: &BareJid,
+        words: &Words,
+    ) -> Result<(Taken, String), String> {
         let code = query.code;
         if !query.is_open() {
             return Ok((Taken::Unused, words.text.clone()));
+        }
+        let is_member = |team: &Team| team.name == query.team && team.members.contains(by);
+        if !query.is_own() && !self.rules.all_teams().any(is_member) {
+            return Err(notice::no_longer_member(code, &query.team));
         }
         let undecided = || notice::undecided(code, how_to_reply(query).unwrap_or_default());
         let (decision, text) = self.decision(words).ok_or_else(undecided)?;
@@ -171,6 +182,9 @@ impl Desk<'_> {
                     || notice::took_edit(code),
                     |next| notice::took_edit_for_others(code, next),
                 );
+                let shown =
+                    approval.call.as_ref().and_then(GuardedCall::in_chat).map(notice::as_edited);
+                let told = [told].into_iter().chain(shown).collect::<Vec<_>>().join("\n");
                 (told, Some(Outcome::Modified { by: by.clone(), successor }))
             }
             (Taken::Approval, Some(Approval { quorum, votes, .. })) => {
@@ -240,26 +254,31 @@ impl Desk<'_> {
     }
 }
 
-/// A JSON object, or `name=value` pairs: several on a line, or one on each line if a value has spaces.
+/// A JSON object, or `name=value` pairs. A value with spaces needs quotes, so that no stray word
+/// becomes part of one.
 fn read_edit(text: &str, tool: &Tool) -> Result<Arguments, String> {
     if text.starts_with('{') {
         return serde_json::from_str(text)
             .map_err(|error| format!("that is not a JSON object ({error})"));
     }
-    let are_pairs = text.split_whitespace().all(|word| word.contains('='));
-    let pairs: Vec<_> =
-        if are_pairs { text.split_whitespace().collect() } else { text.lines().collect() };
-    let read = |pair: &str| {
-        let (name, value) =
-            pair.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
-        let is_text = tool.schema.json()["properties"][name]["type"] == "string";
-        let parsed = serde_json::from_str(value)
-            .ok()
-            .filter(|parsed: &Value| parsed.is_string() || !is_text);
-        Some((name.to_owned(), parsed.unwrap_or_else(|| value.into())))
-    };
-    let changes: Option<Arguments> = pairs.into_iter().map(read).collect();
-    changes
-        .filter(|changes| !changes.is_empty())
-        .ok_or_else(|| "write /edit name=value, or a JSON object".to_owned())
+    let how = || "write /edit name=value, with quotes around a value that has spaces".to_owned();
+    let (mut changes, mut rest) = (Arguments::new(), text);
+    while changes.is_empty() || !rest.is_empty() {
+        let (name, after) = rest.split_once('=').ok_or_else(how)?;
+        let (name, after) = (name.trim(), after.trim_start());
+        let (value, length) = if after.starts_with(['"', '[', '{']) {
+            let mut values = serde_json::Deserializer::from_str(after).into_iter::<Value>();
+            (values.next().and_then(Result::ok).ok_or_else(how)?, values.byte_offset())
+        } else {
+            let word = after.split_whitespace().next().ok_or_else(how)?;
+            let is_text = tool.schema.json()["properties"][name]["type"] == "string";
+            (
+                word.parse().ok().filter(|_| !is_text).unwrap_or_else(|| Value::from(word)),
+                word.len(),
+            )
+        };
+        changes.insert(name.to_owned(), value);
+        rest = after[length..].trim_start();
+    }
+    Ok(changes)
 }

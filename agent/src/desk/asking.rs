@@ -54,7 +54,12 @@ impl Desk<'_> {
         if query.asked.len() < query.approval.as_ref().map_or(1, |approval| approval.quorum) {
             return self.conclude(conversation, query, Outcome::Undeliverable);
         }
-        let (question, time) = (notice::excerpt(&query.question.text), self.time_left(&query));
+        self.announce(&query);
+    }
+
+    pub(super) fn announce(&mut self, query: &Query) {
+        let (code, question, time) =
+            (query.code, notice::excerpt(&query.question.text), self.time_left(query));
         let told = match &query.waiter {
             _ if query.is_own() => return,
             _ if query.is_forwarded() => notice::passing_on(&query.team, time, code),
@@ -64,7 +69,7 @@ impl Desk<'_> {
             }
             _ => notice::asking(&query.team, question, time, code),
         };
-        self.say(&conversation.user, told);
+        self.say(&query.user, told);
     }
 
     /// Puts it to each person, unless they are too few ever to approve it.

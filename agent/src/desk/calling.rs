@@ -78,7 +78,7 @@ impl Desk<'_> {
         Ok(())
     }
 
-    fn open_queries(&self, conversation: &Conversation) -> impl Iterator<Item = Query> {
+    pub(super) fn open_queries(&self, conversation: &Conversation) -> impl Iterator<Item = Query> {
         conversation.open.iter().filter_map(|open| self.query(open.code))
     }
 
@@ -94,7 +94,7 @@ impl Desk<'_> {
         has_room
     }
 
-    /// Withdraws the queries of the model's calls to that tool, or to any. Returns how many.
+    /// Withdraws what waits because of the model's calls to that tool, or to any. Returns how many.
     fn retract(&mut self, conversation: &mut Conversation, tool: Option<&str>) -> usize {
         let is_meant = |query: &Query| match &query.waiter {
             Waiter::Call(call) | Waiter::Guarded(Caller::Model(call)) => {
@@ -103,7 +103,7 @@ impl Desk<'_> {
             _ => false,
         };
         let meant: Vec<_> = self.open_queries(conversation).filter(is_meant).collect();
-        let count = meant.len();
+        let count = meant.len() + self.retract_runs(conversation, tool);
         for query in meant {
             self.conclude(conversation, query, Outcome::Withdrawn { cause: Withdrawal::Retracted });
         }
@@ -197,8 +197,7 @@ impl Desk<'_> {
             .rules
             .tool(cleared.tool())
             .is_some_and(|tool| tool.schema.check(cleared.arguments()).is_ok());
-        if !still_fits || matches!(&caller, Caller::Run(run) if !self.can_go_on(conversation, run))
-        {
+        if !still_fits || !self.can_go_on(conversation, &caller) {
             self.say(&conversation.user, notice::did_not_run());
             return self.finish(
                 conversation,
@@ -220,7 +219,7 @@ impl Desk<'_> {
         job: Job,
         state: Value,
     ) {
-        match query.deciding_reply() {
+        match query.deciding_reply().filter(|_| self.can_go_on(conversation, &job.caller)) {
             Some(reply) => {
                 let resume =
                     Some(Resume { state, answer: reply.text.clone(), by: reply.by.clone() });
@@ -259,7 +258,7 @@ impl Desk<'_> {
     }
 
     fn job_ended(&mut self, conversation: &mut Conversation, job: Job, ended: Ended) {
-        let tool = job.cleared.tool();
+        let (tool, is_unknown) = (job.cleared.tool(), matches!(ended, Ended::Unknown(_)));
         let result = match ended {
             Ended::Done(output) => Ok(text::clean(&output).into_owned()),
             Ended::Failed(why) => Err(prompt::failed(&why)),
@@ -278,6 +277,13 @@ impl Desk<'_> {
                 Err(why) => Err(prompt::failed(&format!("it tried to ask a person, but {why}"))),
             },
         };
+        let did = if result.is_ok() { notice::tool_ran(tool) } else { notice::tool_failed(tool) };
+        match &job.caller {
+            _ if is_unknown => {}
+            Caller::Model(_) if !job.approvers.is_empty() => conversation.ran.push(did),
+            caller if !self.can_go_on(conversation, caller) => self.say(&conversation.user, did),
+            _ => {}
+        }
         let (Ok(told) | Err(told)) = &result;
         if let Some(turn) = job.caller.turn() {
             self.note_step(
@@ -307,6 +313,9 @@ impl Desk<'_> {
             (Team::user(), ask.get("team").and_then(Value::as_str).unwrap_or(Team::USER));
         let team = [&user].into_iter().chain(self.rules.all_teams()).find(|team| team.name == name);
         let team = team.ok_or_else(|| format!("this agent has no team {name:?}"))?;
+        if !self.can_go_on(conversation, &job.caller) {
+            return Err("its workflow has stopped".to_owned());
+        }
         let waiter = Waiter::Paused { job: job.clone().into(), state };
         conversation.unanswered = false;
         self.ask(conversation, self.draft(conversation, team, prompt::question(ask)?, waiter));

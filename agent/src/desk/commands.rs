@@ -129,6 +129,7 @@ impl Desk<'_> {
             lines.push(self.stop_run(conversation, run, &notice::because_cancelled()));
         }
         conversation.news = None;
+        lines.extend(conversation.jobs.iter().map(|job| notice::cannot_stop(job.cleared.tool())));
         for open in conversation.open.clone() {
             lines.extend(self.query(open.code).map(|query| self.withdraw(conversation, query)));
         }

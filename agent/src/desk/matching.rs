@@ -226,11 +226,13 @@ impl Desk<'_> {
         let is_question = only.approval.is_none() && words.text.ends_with(['?', '？', '؟']);
         let may_be_own =
             !only.is_own() && (is_question || self.conversation(&person.jid).is_going(self.now));
-        let has_moved_on = person.last_about != Some(only.code);
+        // A request that the server has not taken yet cannot be what they are replying to.
+        let has_moved_on =
+            || person.last_about != Some(only.code) || self.records.is_unsent(only.code);
         match only.approval.as_ref().and_then(|_| self.decision(&words)) {
             _ if is_explicit => {}
-            Some((Decision::Reject, _)) if has_moved_on && only.is_own() => return Meaning::Own,
-            Some(_) if has_moved_on => return Meaning::Repeat(possible.remove(0).into()),
+            Some((Decision::Reject, _)) if has_moved_on() && only.is_own() => return Meaning::Own,
+            Some(_) if has_moved_on() => return Meaning::Repeat(possible.remove(0).into()),
             None if may_be_own => return Meaning::Unclear(words, vec![only.code]),
             _ => {}
         }

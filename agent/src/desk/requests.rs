@@ -4,7 +4,7 @@ use handraise_xmpp::card::{Kind, Relay};
 
 use super::Desk;
 use crate::{
-    notice,
+    notice, prompt,
     query::{Query, Question},
 };
 
@@ -25,10 +25,14 @@ impl Desk<'_> {
         );
         parts.extend(draft.as_deref().map(notice::quote).map(notice::request_draft));
         if !options.is_empty() {
+            let label = |number: usize| match prompt::are_numbered(options) {
+                true => format!("{number}."),
+                false => "-".to_owned(),
+            };
             let lines = options
                 .iter()
                 .zip(1..)
-                .map(|(option, number): (_, usize)| format!("{number}. {option}"));
+                .map(|(option, number)| format!("{} {option}", label(number)));
             parts.push(lines.collect::<Vec<_>>().join("\n"));
         }
         parts.extend(recommendation.as_ref().map(|advice| match &advice.reason {
@@ -72,7 +76,8 @@ impl Desk<'_> {
 pub(super) fn how_to_reply(query: &Query) -> Option<String> {
     Some(match query.question.kind {
         Kind::Question => return None,
-        Kind::Selection => notice::how_to_select(),
+        Kind::Selection if prompt::are_numbered(&query.question.options) => notice::how_to_select(),
+        Kind::Selection => notice::how_to_select_by_name(),
         Kind::Correction => notice::how_to_correct(),
         Kind::Feedback => notice::how_to_comment(),
         Kind::Approval if query.guarded_call().is_some() => {

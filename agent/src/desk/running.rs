@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use handraise_xmpp::{
     BareJid,
-    card::{Decision, Kind, Outcome, Recommendation},
+    card::{Decision, Kind, Outcome, Recommendation, Withdrawal},
 };
 use jiff::SignedDuration;
 
@@ -90,8 +90,35 @@ impl<'a> Desk<'a> {
         Some(&self.workflow_of(run)?.steps.get(run.position)?.work)
     }
 
-    pub(super) fn can_go_on(&self, conversation: &Conversation, id: &str) -> bool {
-        conversation.runs.iter().any(|run| run.id == id && self.workflow_of(run).is_some())
+    /// False if the caller is a run that has been stopped, or whose workflow has changed.
+    pub(super) fn can_go_on(&self, conversation: &Conversation, caller: &Caller) -> bool {
+        let Caller::Run(id) = caller else { return true };
+        conversation.runs.iter().any(|run| run.id == *id && self.workflow_of(run).is_some())
+    }
+
+    /// Stops the runs that the model started of that workflow, or of any. Returns how many.
+    pub(super) fn retract_runs(
+        &mut self,
+        conversation: &mut Conversation,
+        workflow: Option<&str>,
+    ) -> usize {
+        let is_meant =
+            |run: &mut Run| run.call.by_model && workflow.is_none_or(|name| name == run.workflow);
+        let runs: Vec<_> = conversation.runs.extract_if(.., is_meant).collect();
+        for query in self.open_queries(conversation).collect::<Vec<_>>() {
+            if runs.iter().any(|run| query.run() == Some(&run.id)) {
+                self.conclude(
+                    conversation,
+                    query,
+                    Outcome::Withdrawn { cause: Withdrawal::Retracted },
+                );
+            }
+        }
+        let count = runs.len();
+        for run in runs {
+            self.fail_run(conversation, run, &notice::because_retracted());
+        }
+        count
     }
 
     fn begin_step(&mut self, conversation: &mut Conversation, run: Run) {
@@ -202,9 +229,15 @@ impl<'a> Desk<'a> {
         match result {
             Ok(output) => self.end_step(conversation, run, output),
             Err(why) => {
+                // What follows the first sentence is the tool's own output, which is not for the user.
+                let cause = notice::excerpt(why.split(". ").next().unwrap_or_default());
                 self.say(
                     &conversation.user,
-                    notice::run_stopped(&run.workflow, run.step_name(), notice::because_tool()),
+                    notice::run_stopped(
+                        &run.workflow,
+                        run.step_name(),
+                        notice::because_tool(cause),
+                    ),
                 );
                 self.deliver(conversation, &run.call, why);
             }
@@ -297,8 +330,10 @@ impl<'a> Desk<'a> {
         let result =
             run.steps.last().and_then(|name| run.results.get(name)).cloned().unwrap_or_default();
         let finished = notice::run_finished(&run.workflow);
-        let shown = if run.call.by_model { String::new() } else { notice::unmarked(&result) };
-        self.say(&conversation.user, format!("{finished}\n{shown}").trim_end().to_owned());
+        self.say(&conversation.user, finished.clone());
+        if !run.call.by_model && !result.is_empty() {
+            self.reply(conversation, &notice::unmarked(&result), true);
+        }
         self.deliver(conversation, &run.call, format!("{finished}\n{result}"));
     }
 

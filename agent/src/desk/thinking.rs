@@ -59,7 +59,7 @@ impl Desk<'_> {
         let has_siblings = conversation.calls.iter().any(|(_, own)| *own == turn);
         // A tool ends soon, and a reply now would come between the user and what they are asked.
         let is_near = conversation.jobs.iter().any(|job| job.caller.turn() == Some(turn))
-            || conversation.open.iter().any(|open| open.own);
+            || conversation.ran.is_empty() && conversation.open.iter().any(|open| open.own);
         match conversation.activity {
             Activity::Idle | Activity::Gathering { .. }
                 if has_siblings && is_near && conversation.reports.is_empty() => {}
@@ -95,6 +95,7 @@ impl Desk<'_> {
 
     fn take_turn(&mut self, conversation: &mut Conversation, mut turn: Turn) {
         conversation.activity = Activity::Idle;
+        conversation.ran.clear();
         conversation.rounds += u32::from(!turn.calls.is_empty());
         turn.calls.truncate(MAX_CALLS);
         let (text, mut calls) = (notice::unmarked(&turn.text), Vec::new());
@@ -130,8 +131,9 @@ impl Desk<'_> {
             ..=REMINDER => call.arguments.clone(),
             _ => prompt::arguments("summary", &notice::excerpt(&call.arguments)),
         };
-        conversation.calls.push((call.id.clone(), conversation.generation));
-        ModelCall { id: call.id.clone(), tool, reminder, turn: conversation.generation, by_model }
+        let turn = if by_model { conversation.generation } else { u64::MAX };
+        conversation.calls.push((call.id.clone(), turn));
+        ModelCall { id: call.id.clone(), tool, reminder, turn, by_model }
     }
 
     /// Writes into the transcript a call that the model did not make, so that it knows of it.
@@ -181,7 +183,8 @@ impl Desk<'_> {
 
     fn do_without_model(&mut self, conversation: &mut Conversation, why: String) {
         conversation.activity = Activity::Idle;
-        self.tell_all(conversation, vec![why], Model::Down);
+        let paragraphs = [why].into_iter().chain(conversation.ran.drain(..)).collect();
+        self.tell_all(conversation, paragraphs, Model::Down);
         match self.rules.teams.as_slice() {
             _ if !conversation.unanswered => {}
             [] => {

@@ -117,12 +117,9 @@ pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
         (_, Some(_), _) => Kind::Correction,
         _ => Kind::Question,
     };
-    let recommendation = field("recommendation").map(|text| {
-        let named = options.iter().find(|option| option.eq_ignore_ascii_case(&text));
-        Recommendation {
-            text: named.or_else(|| option(&options, &text)).cloned().unwrap_or(text),
-            reason: field("reason"),
-        }
+    let recommendation = field("recommendation").map(|text| Recommendation {
+        text: option(&options, &text).cloned().unwrap_or(text),
+        reason: field("reason"),
     });
     let question = Question {
         kind,
@@ -144,9 +141,14 @@ pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
     }
 }
 
-/// The option that the text is the number of, or else the name of.
+/// Options that are numbers themselves get no others, or "3" could mean two of them.
+pub(crate) fn are_numbered(options: &[String]) -> bool {
+    !options.iter().any(|option| option.parse::<usize>().is_ok())
+}
+
+/// The option that the text is the name of, or else the number of.
 pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
     let number = text.trim_end_matches(['.', ')']).parse::<usize>().ok();
-    let numbered = number.and_then(|number| options.get(number.checked_sub(1)?));
-    numbered.or_else(|| options.iter().find(|option| option.to_lowercase() == text.to_lowercase()))
+    let numbered = || options.get(number?.checked_sub(1)?).filter(|_| are_numbered(options));
+    options.iter().find(|option| option.to_lowercase() == text.to_lowercase()).or_else(numbered)
 }

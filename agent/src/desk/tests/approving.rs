@@ -159,12 +159,14 @@ fn an_edit_is_checked_and_exactly_the_edited_arguments_run() {
         ("tool=look_up", "has no argument \"tool\""),
         ("{", "not a JSON object"),
         ("", "name=value"),
+        ("release=v3 please", "quotes around"),
+        ("release=v3 environment=not prod", "quotes around"),
     ] {
         desk.writes(ANA, &format!("/edit {edit}"));
         desk.assert_told(ANA, fault);
     }
     assert!(desk.ran.is_empty() && desk.outcome(code).is_none());
-    desk.writes(ANA, "/edit environment=staging release=2 replicas=3");
+    desk.writes(ANA, r#"/edit release="hot fix" environment = staging release=2 replicas=3"#);
     assert_eq!(desk.outcome(code), Some(Outcome::Modified { by: jid(ANA), successor: None }));
     assert_eq!(
         desk.runs_of("deploy"),
@@ -402,4 +404,40 @@ fn a_tool_that_asks_in_mid_work_is_called_again_with_its_state_and_the_answer() 
     assert_eq!((&desk.ran[0].id, desk.runs_of("deploy")), (&desk.ran[1].id, vec![v2("prod"); 2]));
     desk.answers(SAM, code, "1");
     assert_eq!(desk.ran.len(), 2, "an addition ran it again");
+}
+
+#[test]
+fn a_yes_does_not_approve_a_request_that_cannot_have_reached_them_yet() {
+    let mut desk = by_user();
+    desk.connected = false;
+    desk.deploys(UMA, "prod");
+    desk.writes(UMA, "yes");
+    assert!(desk.ran.is_empty());
+}
+
+#[test]
+fn someone_who_has_left_the_team_can_no_longer_approve() {
+    let mut desk = by_ops(1);
+    let code = desk.deploys(UMA, "prod");
+    desk.rules.tools[0].guard.as_mut().unwrap().by.members.remove(0);
+    desk.restart();
+    desk.answers(ANA, code, "yes");
+    desk.assert_told(ANA, "no longer on the ops team");
+    assert!(desk.ran.is_empty());
+}
+
+#[test]
+fn what_an_approved_tool_did_waits_neither_for_another_approval_nor_for_the_model() {
+    let mut desk = by_user();
+    desk.writes(UMA, "Deploy everywhere");
+    desk.model_calls(
+        UMA,
+        &[("deploy", &v2("staging").to_string()), ("deploy", &v2("prod").to_string())],
+    );
+    let staging = desk.open(UMA)[0];
+    desk.answers(UMA, staging, "yes");
+    desk.task_ends(Ended::Failed("no room".to_owned()));
+    desk.wait(seconds(3));
+    desk.model_ends(UMA, None);
+    desk.assert_told(UMA, "The tool deploy failed.");
 }

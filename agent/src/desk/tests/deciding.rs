@@ -49,7 +49,7 @@ fn a_number_that_is_no_option_picks_nothing() {
     let code =
         put(&mut desk, "ask_sales_expert", json!({ "question": "Which?", "options": ["A", "B"] }));
     desk.writes(SAM, "3");
-    desk.assert_told(SAM, "options 1 to 2");
+    desk.assert_told(SAM, "none of the 2 options");
     assert_eq!(desk.outcome(code), None);
 }
 
@@ -108,4 +108,15 @@ fn a_rejected_reply_is_written_again_and_never_shown() {
     };
     desk.model_ends(UMA, Some(turn));
     desk.assert_not_told(UMA, "always");
+}
+
+#[test]
+fn options_that_are_numbers_are_picked_by_what_they_say() {
+    let mut desk = Story::new();
+    let code =
+        put(&mut desk, "ask_sales_expert", json!({ "question": "Seats?", "options": [2, 3, 5] }));
+    desk.assert_told(SAM, "- 2\n- 3\n- 5");
+    desk.writes(SAM, "1");
+    desk.writes(SAM, "3");
+    assert_eq!(desk.query(code).replies[0].text, "3");
 }

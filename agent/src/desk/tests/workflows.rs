@@ -146,3 +146,40 @@ fn a_workflow_that_is_cancelled_changed_or_removed_goes_no_further() {
         assert!(desk.ran.is_empty());
     }
 }
+
+#[test]
+fn the_model_can_withdraw_a_workflow_that_it_started() {
+    let mut desk = release(|_| (), None);
+    desk.writes(UMA, "Ship it");
+    desk.model_calls(UMA, &[("release", "{}")]);
+    desk.model_writes("Hare");
+    let code = desk.open(UMA)[0];
+    desk.writes(UMA, "Never mind");
+    desk.model_calls(UMA, &[("withdraw_request", "{}")]);
+    desk.answers(SAM, code, "yes");
+    assert!(desk.ran.is_empty() && desk.open(UMA).is_empty());
+}
+
+#[test]
+fn a_tool_that_is_running_when_its_workflow_is_cancelled_is_reported_and_asks_nobody() {
+    let mut desk = release(|_| (), None);
+    at_review(&mut desk);
+    desk.writes(SAM, "yes");
+    desk.writes(UMA, "/cancel");
+    desk.assert_told(UMA, "deploy is running already");
+    let ask = json!({ "question": "Go on?" }).as_object().unwrap().clone();
+    desk.task_ends(Ended::Asks { ask, state: json!(null) });
+    desk.assert_told(UMA, "The tool deploy failed.");
+    assert!(desk.open(UMA).is_empty());
+}
+
+#[test]
+fn a_workflow_is_no_way_round_the_review_of_replies() {
+    let mut desk = release(|_| (), None);
+    desk.rules.workflows[0].steps.truncate(1);
+    desk.rules.review = Some(Guard::by(ops()));
+    desk.restart();
+    at_review(&mut desk);
+    desk.assert_not_told(UMA, "Snail");
+    desk.assert_told(ANA, "> Snail");
+}
