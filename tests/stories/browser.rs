@@ -17,7 +17,7 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start() -> Self {
-        let (port, profile) = (free_port(None).unwrap(), TempDir::new().unwrap());
+        let (port, profile) = (free_port(), TempDir::new().unwrap());
         let mut command = Command::new("chromedriver");
         let driver = Process::spawn(
             command.arg(format!("--port={port}")).env("TMPDIR", profile.path()).process_group(0),

@@ -19,7 +19,7 @@ impl Desk {
     async fn with(configure: impl FnOnce(&mut World)) -> Self {
         let (mut world, browser) = tokio::join!(World::new(), Browser::start());
         configure(&mut world);
-        let listen = format!("127.0.0.1:{}", free_port(None).unwrap());
+        let listen = format!("127.0.0.1:{}", free_port());
         let (agent, gateway, uma) =
             (world.run().await, gateway(&world, &listen).await, world.person("uma").await);
         browser.goto(&format!("http://{listen}/")).await;

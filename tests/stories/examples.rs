@@ -110,7 +110,7 @@ async fn an_exported_question_that_starts_like_a_formula_stays_text() {
 #[tokio::test]
 async fn the_library_programs_paid_tool_waits_for_the_approve_button() {
     let (mut world, browser) = tokio::join!(World::new(), Browser::start());
-    let listen = format!("127.0.0.1:{}", free_port(None).unwrap());
+    let listen = format!("127.0.0.1:{}", free_port());
     world.use_config(&format!("[web]\nlisten = '{listen}'\n"));
     fs::write(world.path("settings.toml"), &world.config).unwrap();
     let program = Path::new(env!("CARGO_BIN_EXE_handraise")).with_file_name("examples/illustrator");

@@ -20,7 +20,7 @@ struct Gateway {
 impl Gateway {
     async fn start() -> Self {
         let mut world = World::new().await;
-        let address = format!("127.0.0.1:{}", free_port(None).unwrap());
+        let address = format!("127.0.0.1:{}", free_port());
         world.set("web", &format!("listen = '{address}'"));
         Self { _process: world.run().await, world, origin: format!("http://{address}"), address }
     }

@@ -215,7 +215,7 @@ async fn an_mcp_server_gets_no_secrets_is_restarted_when_it_dies_and_is_guarded_
 
 #[tokio::test]
 async fn an_mcp_server_over_streamable_http_works_too() {
-    let (mut world, port) = (World::new().await, free_port(None).unwrap().to_string());
+    let (mut world, port) = (World::new().await, free_port().to_string());
     let mut command = Command::new(mcp_server("everything"));
     let server = Process::spawn(
         command.arg("streamableHttp").env_clear().env("PATH", env!("PATH")).env("PORT", &port),

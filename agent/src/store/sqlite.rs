@@ -11,7 +11,7 @@ use std::{
 };
 
 use handraise_xmpp::BareJid;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, config::DbConfig};
 
 use self::transaction::SqliteTransaction;
 use super::{Store, StoreError, Transaction};
@@ -60,6 +60,8 @@ impl Sqlite {
         let found = format_of(&connection, path)?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         connection.set_prepared_statement_cache_capacity(64);
+        // Otherwise some statements are compiled again for each new parameter.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         for (migration, version) in MIGRATIONS[found..].iter().zip(found as u32 + 1..) {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

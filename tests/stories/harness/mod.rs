@@ -4,10 +4,14 @@ mod model;
 mod person;
 mod process;
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    path::PathBuf,
+    sync::atomic::{AtomicU16, Ordering},
+    time::Duration,
+};
 
 use handraise_demo::ejabberd::{Ejabberd, Options};
-pub use handraise_demo::free_port;
 use handraise_xmpp::{Account, BareJid, Server};
 use tempfile::TempDir;
 
@@ -23,6 +27,13 @@ const PATIENCE: Duration = Duration::from_secs(45);
 
 pub fn jid(name: &str) -> BareJid {
     format!("{name}@example.org").parse().unwrap()
+}
+
+/// From below the range that the system hands out, so that nothing takes it before its server binds it.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 20_000 + (std::process::id() % 40) as u16 * 300;
+    handraise_demo::free_port(Some(first + TAKEN.fetch_add(1, Ordering::Relaxed))).unwrap()
 }
 
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
@@ -60,7 +71,7 @@ impl World {
 
     pub async fn with_offline_quota(offline_quota: u32) -> Self {
         let (folder, model) = (TempDir::new().unwrap(), Model::start().await);
-        let (domain, port) = ("example.org".to_owned(), free_port(None).unwrap());
+        let (domain, port) = ("example.org".to_owned(), free_port());
         let server =
             Options { folder: folder.path().join("ejabberd"), domain, port, offline_quota };
         let config = format!(
