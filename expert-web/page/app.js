@@ -70,10 +70,11 @@ function receiveCard(agent, card) {
   }
 }
 
-// Only into an empty pane, so that no keystroke lands on a query that it was not meant for.
+// Only into a pane that is empty or done with, so that no keystroke lands on a query that it was not meant for.
 function showMostPressing() {
   const [first] = openQueries();
-  if (first && !selectedQuery() && matchMedia("(width >= 720px)").matches) select(first.key);
+  const isDoneWith = selectedQuery()?.end && element("answer-form").hidden && element("history").hidden;
+  if (first && (!selectedQuery() || isDoneWith) && matchMedia("(width >= 720px)").matches) select(first.key);
 }
 
 function renderHeader() {

@@ -53,9 +53,13 @@ export function mountControls() {
   };
   element("approve").onclick = onQuery((query) => sendAnswer(query, "", "approve"));
   element("reject").onclick = onQuery((query) => sendAnswer(query, box.value, "reject"));
-  element("edit").onclick = onQuery((query, { editing }) => {
-    keepDraft(shown, { text: editing ? "" : editable(query), private: false, editing: !editing });
-    box.focus();
+  element("add").onclick = element("edit").onclick = onQuery((query, { editing, private: wasPrivate }) => {
+    keepDraft(shown, {
+      text: editing || !query.approval ? "" : editable(query),
+      private: wasPrivate,
+      editing: !editing,
+    });
+    queueMicrotask(() => box.focus());
   });
   onChange(() => {
     const query = selectedQuery();
@@ -79,13 +83,16 @@ function render(query, draft) {
     ? !query.end && !isSending
     : query.end?.outcome !== "withdrawn" && (first?.by ?? state.me) === state.me;
   const isFresh = !query.approval && !first && !isSending;
+  // Once answered, the box is put away, so that the answer to the next query is not typed into it.
+  const isFolded = !query.approval && !isFresh && !draft.editing;
   const isDeciding = Boolean(query.approval) && takesMore && !draft.editing;
 
   // What someone is typing never vanishes under their hands.
-  form.hidden = !takesMore && !draft.text;
+  form.hidden = (!takesMore || isFolded) && !draft.text;
+  element("add-row").hidden = !(takesMore && form.hidden);
   const text = isFresh && query.kind === "correction" && !draft.editing ? editable(query) : draft.text;
   if (box.value !== text) box.value = text;
-  box.rows = draft.editing || query.kind === "correction" ? 10 : isDeciding || query.options.length ? 2 : 5;
+  box.rows = Math.min(14, Math.max(text.split("\n").length + 1, isDeciding || query.options.length ? 2 : 5));
   box.classList.toggle("code", Boolean(draft.editing && query.approval?.call));
   write(
     element("answer-label"),

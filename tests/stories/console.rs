@@ -71,6 +71,10 @@ async fn an_expert_signs_in_sees_queries_live_answers_and_sees_that_the_agent_go
     desk.browser.shows("#replies", "The agent got it").await;
     desk.uma.hears("> Yes, until noon.").await;
     desk.browser.photograph("answered").await;
+    desk.browser.click("#add").await;
+    desk.browser.answer("Mail is fine.").await;
+    desk.browser.shows("#replies", "as an addition").await;
+    desk.uma.hears("> Mail is fine.").await;
     assert_eq!(desk.browser.text("nav").await.matches("VPN").count(), 0);
     desk.browser.click("#show-ended").await;
     desk.browser.shows("#ended", "Answered by you").await;
@@ -241,8 +245,6 @@ async fn a_selection_a_correction_and_feedback_each_have_their_control() {
     let put = async |arguments: serde_json::Value| {
         desk.uma.say(&format!("tech: {arguments}")).await;
         let question = arguments["question"].as_str().unwrap();
-        desk.browser.shows("#open", question).await;
-        desk.browser.click("#open button").await;
         desk.browser.shows("#question", question).await;
     };
     put(json!({ "question": "Which region?", "options": ["Dublin", "Ohio"], "recommendation": "Dublin", "reason": "It is nearer." })).await;
@@ -254,10 +256,12 @@ async fn a_selection_a_correction_and_feedback_each_have_their_control() {
     desk.browser.click("#options li:nth-child(2) label").await;
     desk.browser.photograph("selection").await;
     desk.browser.click("#send").await;
+    desk.browser.shows("#state", "Answered").await;
     desk.browser.shows("#replies", "Ohio").await;
 
     put(json!({ "question": "Is this right?", "draft": "It opens at nine" })).await;
     desk.browser.answer(" thirty.").await;
+    desk.browser.shows("#state", "Answered").await;
     desk.browser.shows("#replies", "It opens at nine thirty.").await;
 
     put(json!({ "question": "Any thoughts?", "draft": "Dear all", "wants": "feedback" })).await;
