@@ -121,7 +121,11 @@ fn lock_file(store: &Path) -> io::Result<File> {
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            None | Some(ErrorCode::DatabaseCorrupt) => Self::Damaged(error.to_string()),
+            // `Unknown` is SQL that does not fit the tables. No amount of waiting mends these.
+            None
+            | Some(
+                ErrorCode::DatabaseCorrupt | ErrorCode::ConstraintViolation | ErrorCode::Unknown,
+            ) => Self::Damaged(error.to_string()),
             Some(_) => Self::Unavailable(error.to_string()),
         }
     }

@@ -158,14 +158,16 @@ fn with_the_disk_full_nothing_happens_and_with_room_again_it_all_does() {
 }
 
 #[test]
-fn nothing_is_decided_on_a_record_that_cannot_be_read() {
-    let mut desk = Story::new();
-    desk.asks(UMA, "tech", "Is it down?");
-    desk.store.connection().execute_batch("UPDATE queries SET record = '{}'").unwrap();
-    let (answer, _) = desk.message(ANA, "Yes.", "");
-    let batch = Batch { events: desk.events(&answer), ..Batch::default() };
-    assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "damaged");
-    assert!(!desk.is_thinking(ANA));
+fn nothing_is_decided_on_a_damaged_store_and_it_is_not_waited_for() {
+    for damage in ["UPDATE queries SET record = '{}'", "DROP TABLE history"] {
+        let mut desk = Story::new();
+        desk.asks(UMA, "tech", "Is it down?");
+        desk.store.connection().execute_batch(damage).unwrap();
+        let (answer, _) = desk.message(ANA, "Yes.", "");
+        let batch = Batch { events: desk.events(&answer), ..Batch::default() };
+        assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "damaged");
+        assert!(!desk.is_thinking(ANA) && !desk.is_thinking(UMA));
+    }
 }
 
 #[test]

@@ -332,7 +332,7 @@ impl Transaction for SqliteTransaction<'_> {
 impl Drop for SqliteTransaction<'_> {
     fn drop(&mut self) {
         if !self.connection.is_autocommit() {
-            // If this fails too, the next `BEGIN` does, and is rolled back in its turn.
+            // If this fails too, the next `BEGIN` does, and that is reported.
             let _ = self.execute("ROLLBACK", []);
         }
     }
