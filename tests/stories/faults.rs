@@ -80,8 +80,14 @@ async fn a_server_that_is_down_at_the_start_or_restarts_later_is_waited_for() {
     tokio::join!(uma.flush(), ana.flush());
 
     world.ejabberd.take().unwrap().stop().await;
-    ana.say("Yes.").await;
     world.start_server().await;
+    // Everyone is back first: the server may keep a message that crosses a login until the next one.
+    until("the agent's return", async || {
+        (agent.output().matches("is online").count() == 2).then_some(())
+    })
+    .await;
+    tokio::join!(uma.flush(), ana.flush());
+    ana.say("Yes.").await;
     assert_answered_once(uma, ana).await;
 }
 
