@@ -1,5 +1,8 @@
 //! Processes die, servers go away, models fail and disks fill.
 
+use std::collections::HashSet;
+
+use handraise_xmpp::link::{Event, Link, Role};
 use rustix::process::{Resource, Rlimit, prlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -69,6 +72,51 @@ async fn an_answer_sent_in_time_wins_over_a_deadline_that_passed_in_an_outage() 
     assert_answered_once(uma, ana).await;
 }
 
+/// ejabberd loses a message that it stores just as it empties its store for a login.
+#[tokio::test]
+async fn messages_that_cross_an_agents_login_all_arrive_and_are_then_gone_from_the_server() {
+    let world = World::new().await;
+    let mut ana = world.person("ana").await;
+    for round in 0..6 {
+        let (server, account) = world.access("desk");
+        let mut link = Link::open(server, account, Role::Agent);
+        let (mut sent, mut arrived, mut settled) = (0, HashSet::new(), false);
+        let mut take = |link: &Link, event| {
+            if let Event::Stanza(stanza, receipt) = event {
+                let body = stanza.get_child("body", "jabber:client").map(|body| body.text());
+                assert!(body.as_ref().is_none_or(|body| body.starts_with(&format!("{round}:"))));
+                arrived.extend(body);
+                link.handled(receipt);
+            }
+            arrived.len()
+        };
+        'login: loop {
+            for _ in 0..20 {
+                sent += 1;
+                ana.say(&format!("{round}:{sent}")).await;
+            }
+            ana.flush().await;
+            while let Some(event) = link.try_next() {
+                if matches!(event, Event::Online) {
+                    break 'login;
+                }
+                take(&link, event);
+            }
+        }
+        let all_arrive = async {
+            loop {
+                let event = link.next().await.unwrap();
+                settled |= matches!(event, Event::Settled);
+                if take(&link, event) == sent && settled {
+                    break;
+                }
+            }
+        };
+        soon("every message", all_arrive).await;
+        link.close().await;
+    }
+}
+
 #[tokio::test]
 async fn a_server_that_is_down_at_the_start_or_restarts_later_is_waited_for() {
     let mut world = World::new().await;
@@ -81,12 +129,8 @@ async fn a_server_that_is_down_at_the_start_or_restarts_later_is_waited_for() {
 
     world.ejabberd.take().unwrap().stop().await;
     world.start_server().await;
-    // Everyone is back first: the server may keep a message that crosses a login until the next one.
-    until("the agent's return", async || {
-        (agent.output().matches("is online").count() == 2).then_some(())
-    })
-    .await;
-    tokio::join!(uma.flush(), ana.flush());
+    // The user is back first, since an ordinary client can miss a message that crosses its login.
+    uma.flush().await;
     ana.say("Yes.").await;
     assert_answered_once(uma, ana).await;
 }

@@ -82,6 +82,7 @@ pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<TlsStrea
     peer.send("<success xmlns='urn:ietf:params:xml:ns:xmpp-sasl'/>").await;
     peer.offer("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>").await;
     peer.answer_iq("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'><jid>desk@example.org/handraise</jid></bind>").await;
+    peer.answer_iq("").await;
     peer.expect("<enable").await;
     peer.send("<enabled xmlns='urn:xmpp:sm:3'/>").await;
     peer.answer_iq("").await;

@@ -2,6 +2,7 @@
 //! sends a stanza again until the server has acknowledged it.
 
 mod acks;
+mod backlog;
 mod connection;
 
 use std::{collections::VecDeque, time::Duration};
@@ -37,6 +38,8 @@ pub enum Role {
 pub enum Event {
     /// Logged in, and all that the server had kept for this account has been delivered.
     Online,
+    /// An agent has been online for long enough that nothing older can still turn up.
+    Settled,
     /// Not connected, and why. The link keeps trying.
     Offline(String),
     /// Pass the receipt to [`Link::handled`] once the stanza is safe.
@@ -123,7 +126,7 @@ impl Link {
                 match event {
                     Event::Delivered(ticket) => delivered = Some(ticket),
                     Event::Offline(_) => break,
-                    Event::Online | Event::Stanza(..) => {}
+                    Event::Online | Event::Settled | Event::Stanza(..) => {}
                 }
             }
         };

@@ -32,8 +32,6 @@ use crate::{
 };
 
 const BATCH: usize = 256;
-/// After a login, the server may still be moving messages over from the session before.
-const SETTLING: Duration = Duration::from_secs(1);
 /// How long the news of a delivery waits for a commit to share.
 const DELIVERY_WAIT: Duration = Duration::from_millis(20);
 /// The wall clock can jump, and timers are set by it.
@@ -58,9 +56,11 @@ struct Agent {
     logged_in: Option<mpsc::Sender<()>>,
 }
 
+#[derive(PartialEq)]
 enum Connection {
+    /// Answers may still be waiting on the server.
     Starting,
-    Online { settled: Instant },
+    Settled,
     Offline,
 }
 
@@ -147,9 +147,8 @@ impl Agent {
         {
             self.take(event);
         }
-        let settled =
-            matches!(self.connection, Connection::Online { settled } if settled <= Instant::now());
-        self.batch.caught_up = settled && self.batch.events.len() < BATCH;
+        self.batch.caught_up =
+            self.connection == Connection::Settled && self.batch.events.len() < BATCH;
         while let Some(ended) = self.calls.try_join_next() {
             self.take_thought(ended)?;
         }
@@ -158,10 +157,9 @@ impl Agent {
 
     /// No deadline passes while answers may be waiting on the server.
     fn timer(&self) -> Option<Instant> {
-        let Connection::Online { settled } = self.connection else { return None };
-        let left =
-            Duration::try_from(self.wake_at?.duration_since(Timestamp::now())).unwrap_or_default();
-        Some(settled.max(Instant::now() + left.min(LONGEST_SLEEP)))
+        let wake_at = self.wake_at.filter(|_| self.connection == Connection::Settled)?;
+        let left = Duration::try_from(wake_at.duration_since(Timestamp::now())).unwrap_or_default();
+        Some(Instant::now() + left.min(LONGEST_SLEEP))
     }
 
     fn take(&mut self, event: link::Event) {
@@ -173,11 +171,12 @@ impl Agent {
             link::Event::Delivered(ticket) => self.batch.events.push(Event::Delivered(ticket)),
             link::Event::Online => {
                 tracing::info!("agent \"{}\" is online as {}", self.name, self.jid);
-                self.connection = Connection::Online { settled: Instant::now() + SETTLING };
+                self.connection = Connection::Starting;
                 self.logged_in.take().map(|logged_in| logged_in.try_send(()));
             }
+            link::Event::Settled => self.connection = Connection::Settled,
             link::Event::Offline(why) => {
-                if !matches!(self.connection, Connection::Offline) {
+                if self.connection != Connection::Offline {
                     tracing::warn!("agent \"{}\" is waiting for the XMPP server: {why}", self.name);
                 }
                 self.connection = Connection::Offline;

@@ -162,10 +162,15 @@ experts = ["tech", "sales"]
         process
     }
 
-    pub async fn person(&self, name: &str) -> Person {
+    pub fn access(&self, name: &str) -> (Server, Account) {
         let server =
             Server::new(Some(&self.server.address()), Some(&self.server.ca_file())).unwrap();
-        Person::log_in(server, Account { jid: jid(name), password: PASSWORD.into() }).await
+        (server, Account { jid: jid(name), password: PASSWORD.into() })
+    }
+
+    pub async fn person(&self, name: &str) -> Person {
+        let (server, account) = self.access(name);
+        Person::log_in(server, account).await
     }
 
     /// Waits until the agent knows that the server has all that it sent.

@@ -34,6 +34,8 @@ pub(super) struct Sent {
 pub(super) struct Acks {
     /// The id under which the server lets this session be resumed.
     pub resumable: Option<String>,
+    /// Whether the server keeps its offline messages until this session deletes them.
+    pub keeps_backlog: bool,
     session: u64,
     received: u64,
     /// Positions up to this were read before, on a connection that has been resumed since.
@@ -81,6 +83,10 @@ impl Acks {
             let done = self.unhandled.partition_point(|&position| position <= receipt.position);
             self.unhandled.drain(..done);
         }
+    }
+
+    pub fn received(&self) -> u64 {
+        self.received
     }
 
     /// How many stanzas the server may forget.

@@ -15,6 +15,7 @@ use xmpp_parsers::{minidom::Element, ns};
 use super::{
     Event, Owner, Role,
     acks::{Acks, Origin, Sent},
+    backlog::{self, Fetched},
 };
 use crate::{
     Account, LoginError, Server,
@@ -34,10 +35,20 @@ const BYTES_PER_REQUEST: usize = 16 * 1024;
 enum Phase {
     /// Stanzas may arrive already, but neither side counts them.
     Binding,
-    /// Waiting for the answer to this ping, which comes after all that the server had kept.
+    /// Waiting for the answer to this request, which comes after all that the server had kept.
     CatchingUp(String),
     Online,
     Closing,
+}
+
+/// An agent's second look at what the server had kept.
+#[derive(PartialEq)]
+enum Sweep {
+    None,
+    Due(Instant),
+    Asked(String),
+    /// The server may delete it all once so many stanzas are handled.
+    Read(u64),
 }
 
 pub(super) struct Connection<'a> {
@@ -49,6 +60,8 @@ pub(super) struct Connection<'a> {
     reader: FramedRead<ReadHalf<Transport>, Framer>,
     writer: Writer,
     phase: Phase,
+    sweep: Sweep,
+    fetched: Fetched,
     /// Whether the server does stream management.
     managed: bool,
     /// Left over from an earlier session, and held back until this one has caught up.
@@ -101,6 +114,8 @@ impl<'a> Connection<'a> {
             reader: FramedRead::new(reader, Framer::default()),
             writer: Writer { half, buffer: BytesMut::new(), flushed: true },
             phase: Phase::Binding,
+            sweep: Sweep::None,
+            fetched: Fetched::default(),
             managed: features.has_child("sm", ns::SM),
             unsent: VecDeque::new(),
             reported: 0,
@@ -123,7 +138,7 @@ impl<'a> Connection<'a> {
             let priority = if self.role == Role::Console { "-1" } else { "0" };
             self.send_own(Tag::client("presence").child(Tag::client("priority").text(priority)));
         }
-        self.phase = Phase::CatchingUp(self.ping());
+        self.phase = Phase::CatchingUp(self.ask_for_backlog());
         Ok(())
     }
 
@@ -156,6 +171,11 @@ impl<'a> Connection<'a> {
             // A server that keeps the older session may hand out another resource instead.
             Some(_) => return Err(self.conflict()),
             None => return Err(self.ended_by(&xml::stanza_condition(&reply))),
+        }
+        if self.role == Role::Agent {
+            let id = crate::unique_id();
+            let reply = self.exchange(backlog::probe(&id), |r| r.attr("id") == Some(&id)).await?;
+            self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
         if self.managed {
             // A console reads its queue afresh, and should be seen to be gone as soon as it is.
@@ -193,7 +213,9 @@ impl<'a> Connection<'a> {
         let mut heard = Instant::now();
         let mut check = std::pin::pin!(sleep_until(heard + keepalive));
         loop {
+            self.purge_backlog();
             self.exchange_counts();
+            let sweep_at = if let Sweep::Due(at) = self.sweep { Some(at) } else { None };
             let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
             let owner_is_behind = !self.owner.waiting.is_empty();
             tokio::select! {
@@ -203,6 +225,9 @@ impl<'a> Connection<'a> {
                 }
                 Ok(()) = self.owner.handled.changed() => {
                     self.acks.owner_handled(*self.owner.handled.borrow_and_update());
+                }
+                () = sleep_until(sweep_at.unwrap_or(heard)), if sweep_at.is_some() => {
+                    self.sweep = Sweep::Asked(self.ask_for_backlog());
                 }
                 next = self.owner.outbound.recv(), if takes_more => self.take_outbound(next),
                 flushed = self.writer.flush(), if !self.writer.flushed => flushed?,
@@ -248,6 +273,8 @@ impl<'a> Connection<'a> {
             }
         }
         self.acks.owner_handled(*self.owner.handled.borrow());
+        self.purge_backlog();
+        self.sweep = Sweep::None;
         self.report_asked = true;
         self.exchange_counts();
         self.writer.push("</stream:stream>");
@@ -283,12 +310,26 @@ impl<'a> Connection<'a> {
         if !self.count_received() || self.phase == Phase::Closing {
             return;
         }
-        let response_id = Response::read(&stanza).map(|response| response.id);
+        let is_settling = self.phase != Phase::Online || !matches!(self.sweep, Sweep::None);
+        if is_settling && self.fetched.repeats(&stanza) {
+            return;
+        }
+        let response = Response::read(&stanza);
+        let response_id = response.as_ref().map(|response| response.id);
         if matches!(&self.phase, Phase::CatchingUp(id) if response_id == Some(id)) {
             self.phase = Phase::Online;
             let unsent = std::mem::take(&mut self.unsent);
             self.resend(unsent);
             self.owner.waiting.push_back(Event::Online);
+            if self.role == Role::Agent {
+                self.sweep = Sweep::Due(Instant::now() + backlog::SETTLING);
+            }
+        } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
+            let is_whole = self.acks.keeps_backlog && response.is_some_and(|r| r.result.is_ok());
+            let has_any = !std::mem::take(&mut self.fetched).is_empty();
+            self.sweep =
+                if is_whole && has_any { Sweep::Read(self.acks.received()) } else { Sweep::None };
+            self.owner.waiting.push_back(Event::Settled);
         } else if let Some(answer) = iq::answer(&stanza, self.role) {
             if self.phase != Phase::Binding {
                 self.send_own(answer);
@@ -375,6 +416,23 @@ impl<'a> Connection<'a> {
         let stanza = stanza.into();
         self.write(&stanza);
         self.acks.count_sent(stanza, Origin::Link);
+    }
+
+    /// Returns the id of a request whose answer comes after all that the server had kept.
+    fn ask_for_backlog(&mut self) -> String {
+        if !self.acks.keeps_backlog {
+            return self.ping();
+        }
+        let id = crate::unique_id();
+        self.send_own(backlog::fetch(&id));
+        id
+    }
+
+    fn purge_backlog(&mut self) {
+        if matches!(self.sweep, Sweep::Read(count) if self.acks.handled() >= count) {
+            self.sweep = Sweep::None;
+            self.send_own(backlog::purge(&crate::unique_id()));
+        }
     }
 
     /// Returns the ping's id.
