@@ -84,14 +84,13 @@ async fn messages_that_cross_an_agents_login_all_arrive_and_are_then_gone_from_t
         let mut take = |link: &Link, event| {
             if let Event::Stanza(stanza, receipt) = event {
                 let body = stanza.get_child("body", "jabber:client").map(|body| body.text());
-                assert!(body.as_ref().is_none_or(|body| body.starts_with(&format!("{round}:"))));
-                arrived.extend(body);
+                arrived.extend(body.filter(|body| body.starts_with(&format!("{round}:"))));
                 link.handled(receipt);
             }
             arrived.len()
         };
         'login: loop {
-            for _ in 0..20 {
+            for _ in 0..5 {
                 sent += 1;
                 ana.say(&format!("{round}:{sent}")).await;
             }
@@ -115,6 +114,23 @@ async fn messages_that_cross_an_agents_login_all_arrive_and_are_then_gone_from_t
         soon("every message", all_arrive).await;
         link.close().await;
     }
+    until("a login that finds no message", async || {
+        let (server, account) = world.access("desk");
+        let (mut link, mut is_empty) = (Link::open(server, account, Role::Agent), true);
+        loop {
+            match link.next().await.unwrap() {
+                Event::Stanza(stanza, receipt) => {
+                    is_empty &= stanza.name() != "message";
+                    link.handled(receipt);
+                }
+                Event::Settled => break,
+                _ => {}
+            }
+        }
+        link.close().await;
+        is_empty.then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]

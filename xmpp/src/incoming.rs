@@ -8,6 +8,7 @@ use xmpp_parsers::{minidom::Element, ns};
 use crate::{
     Code, NS,
     card::Decision,
+    link::backlog,
     outgoing::{Human, Pending},
     xml,
 };
@@ -117,7 +118,8 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     let answer = stanza.get_child("answer", NS);
     let thread = || stanza.get_child("thread", ns::JABBER_CLIENT)?.text().trim().parse().ok();
     Some(Message {
-        id: stanza.attr("id").map(str::to_owned),
+        // A stored message may be fetched twice, so it needs an id if its sender gave it none.
+        id: stanza.attr("id").or_else(|| backlog::node(stanza)).map(str::to_owned),
         body,
         refers: (id_in("reactions", ns::REACTIONS).map(Reference::ReactsTo))
             .or_else(|| id_in("replace", ns::MESSAGE_CORRECT).map(Reference::Corrects))

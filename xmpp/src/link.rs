@@ -2,7 +2,7 @@
 //! sends a stanza again until the server has acknowledged it.
 
 mod acks;
-mod backlog;
+pub(crate) mod backlog;
 mod connection;
 
 use std::{collections::VecDeque, time::Duration};

@@ -5,9 +5,12 @@
 //! ejabberd reads and then deletes: a message that it stores at that instant is gone, or waits for
 //! the next login. It stores them just then after every crash, as it ends the session before.
 //! So the agent reads the store without emptying it, reads it again when it has been available for
-//! a while and nothing can be on its way in, and empties it once all of that is handled.
+//! a while and nothing can be on its way in, and removes each message once it is handled.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    time::Duration,
+};
 
 use xmpp_parsers::{minidom::Element, ns};
 
@@ -16,6 +19,10 @@ use crate::{iq, xml::Tag};
 const OFFLINE: &str = "http://jabber.org/protocol/offline";
 /// How long after a login the server may still be storing messages, or moving them over.
 pub(super) const SETTLING: Duration = Duration::from_secs(1);
+
+/// ejabberd goes through its whole store for each removal, and meanwhile passes nothing on.
+pub(super) const REMOVED_AT_ONCE: usize = 4;
+pub(super) const REMOVED_AT_CLOSING: usize = 256;
 
 /// Asks whether the server can do it. One that can keeps its store from then on.
 pub(super) fn probe(id: &str) -> Tag {
@@ -31,28 +38,42 @@ pub(super) fn fetch(id: &str) -> Tag {
     iq::iq("get", None, id).child(Tag::new("offline", OFFLINE).child(Tag::new("fetch", OFFLINE)))
 }
 
-pub(super) fn purge(id: &str) -> Tag {
-    iq::iq("set", None, id).child(Tag::new("offline", OFFLINE).child(Tag::new("purge", OFFLINE)))
+/// The server's own name for a message that it had stored.
+pub(crate) fn node(stanza: &Element) -> Option<&str> {
+    stanza.get_child("offline", OFFLINE)?.children().next()?.attr("node")
 }
 
 /// The stored messages that one connection has read.
 #[derive(Default)]
-pub(super) struct Fetched(HashSet<String>);
+pub(super) struct Fetched {
+    known: HashSet<String>,
+    /// Those still on the server, each with its place in the session.
+    kept: VecDeque<(u64, String)>,
+    /// The id of the removal under way.
+    pub removing: Option<String>,
+}
 
 impl Fetched {
     /// Notes a stanza. True if it is a stored message that has been read before.
-    pub fn repeats(&mut self, stanza: &Element) -> bool {
-        stanza.has_child("offline", OFFLINE) && !self.0.insert(fingerprint(stanza))
+    pub fn repeats(&mut self, stanza: &Element, position: u64) -> bool {
+        let Some(node) = node(stanza) else { return false };
+        // That name is a time, which two messages can share.
+        let names = [Some(node), stanza.attr("from"), stanza.attr("id")];
+        let is_new = self.known.insert(names.map(Option::unwrap_or_default).join(" "));
+        self.kept.extend(is_new.then(|| (position, node.to_owned())));
+        !is_new
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// A request to remove up to so many of the messages that have been handled, if there are any.
+    pub fn removal(&mut self, handled: u64, most: usize) -> Option<Tag> {
+        let count = self.kept.partition_point(|(position, _)| *position <= handled).min(most);
+        if count == 0 {
+            return None;
+        }
+        let id = self.removing.insert(crate::unique_id());
+        let item =
+            |(_, node)| Tag::new("item", OFFLINE).attr("action", "remove").attr("node", node);
+        let items = Tag::new("offline", OFFLINE).children(self.kept.drain(..count).map(item));
+        Some(iq::iq("set", None, id).child(items))
     }
-}
-
-/// The server's own name for a message is a time, which two can share.
-fn fingerprint(stanza: &Element) -> String {
-    let item = stanza.get_child("offline", OFFLINE).and_then(|offline| offline.children().next());
-    let parts = [item.and_then(|item| item.attr("node")), stanza.attr("from"), stanza.attr("id")];
-    parts.map(Option::unwrap_or_default).join(" ")
 }

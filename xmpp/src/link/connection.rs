@@ -47,8 +47,6 @@ enum Sweep {
     None,
     Due(Instant),
     Asked(String),
-    /// The server may delete it all once so many stanzas are handled.
-    Read(u64),
 }
 
 pub(super) struct Connection<'a> {
@@ -213,7 +211,10 @@ impl<'a> Connection<'a> {
         let mut heard = Instant::now();
         let mut check = std::pin::pin!(sleep_until(heard + keepalive));
         loop {
-            self.purge_backlog();
+            let is_idle = self.phase == Phase::Online && self.acks.all_handled();
+            if is_idle && self.fetched.removing.is_none() {
+                self.remove_backlog(backlog::REMOVED_AT_ONCE);
+            }
             self.exchange_counts();
             let sweep_at = if let Sweep::Due(at) = self.sweep { Some(at) } else { None };
             let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
@@ -273,7 +274,7 @@ impl<'a> Connection<'a> {
             }
         }
         self.acks.owner_handled(*self.owner.handled.borrow());
-        self.purge_backlog();
+        self.remove_backlog(backlog::REMOVED_AT_CLOSING);
         self.sweep = Sweep::None;
         self.report_asked = true;
         self.exchange_counts();
@@ -310,12 +311,11 @@ impl<'a> Connection<'a> {
         if !self.count_received() || self.phase == Phase::Closing {
             return;
         }
-        let is_settling = self.phase != Phase::Online || !matches!(self.sweep, Sweep::None);
-        if is_settling && self.fetched.repeats(&stanza) {
+        let is_settling = matches!(self.phase, Phase::CatchingUp(_)) || self.sweep != Sweep::None;
+        if is_settling && self.fetched.repeats(&stanza, self.acks.received()) {
             return;
         }
-        let response = Response::read(&stanza);
-        let response_id = response.as_ref().map(|response| response.id);
+        let response_id = Response::read(&stanza).map(|response| response.id);
         if matches!(&self.phase, Phase::CatchingUp(id) if response_id == Some(id)) {
             self.phase = Phase::Online;
             let unsent = std::mem::take(&mut self.unsent);
@@ -325,11 +325,10 @@ impl<'a> Connection<'a> {
                 self.sweep = Sweep::Due(Instant::now() + backlog::SETTLING);
             }
         } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
-            let is_whole = self.acks.keeps_backlog && response.is_some_and(|r| r.result.is_ok());
-            let has_any = !std::mem::take(&mut self.fetched).is_empty();
-            self.sweep =
-                if is_whole && has_any { Sweep::Read(self.acks.received()) } else { Sweep::None };
+            self.sweep = Sweep::None;
             self.owner.waiting.push_back(Event::Settled);
+        } else if response_id.is_some() && response_id == self.fetched.removing.as_deref() {
+            self.fetched.removing = None;
         } else if let Some(answer) = iq::answer(&stanza, self.role) {
             if self.phase != Phase::Binding {
                 self.send_own(answer);
@@ -428,10 +427,9 @@ impl<'a> Connection<'a> {
         id
     }
 
-    fn purge_backlog(&mut self) {
-        if matches!(self.sweep, Sweep::Read(count) if self.acks.handled() >= count) {
-            self.sweep = Sweep::None;
-            self.send_own(backlog::purge(&crate::unique_id()));
+    fn remove_backlog(&mut self, most: usize) {
+        if let Some(request) = self.fetched.removal(self.acks.handled(), most) {
+            self.send_own(request);
         }
     }
 
