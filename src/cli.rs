@@ -3,6 +3,7 @@
 use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use clap::{Args, Parser, Subcommand};
@@ -32,12 +33,21 @@ pub enum Command {
     Demo(Demo),
     /// List queries, show one with its history, or export them
     Queries(Queries),
-    /// Count queries by kind and outcome, and how often people followed the AI
-    Stats {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Count queries by kind and outcome, with response times by team and by expert
+    Stats(Stats),
+}
+
+#[derive(Args)]
+pub struct Stats {
+    /// Only queries that opened in this last stretch of time, such as 7d
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub last: Option<Duration>,
+    /// Only queries that reached this team
+    #[arg(long)]
+    pub team: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

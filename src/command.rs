@@ -27,7 +27,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Web(options) => serve::web(&cli.config, options, stop).await,
             Command::Chat(options) => chat::run(&cli.config, options, stop).await,
             Command::Queries(options) => record::queries(&cli.config, options),
-            Command::Stats { json } => record::stats(&cli.config, json),
+            Command::Stats(options) => crate::stats::stats(&cli.config, options),
             Command::Demo(options) => demo::run(options, stop).await,
         }
     });

@@ -4,9 +4,11 @@
 mod file;
 mod mistake;
 mod model;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod values;
 mod workflows;
 
 use std::{
@@ -110,12 +112,7 @@ impl Config {
                 .source
                 .mistake("it has no agent. Add an [agents.NAME] section with its `jid`."));
         }
-        let teams = self
-            .file
-            .teams
-            .iter()
-            .map(|(name, team)| Ok((name.get_ref().as_str(), self.team(name, team)?)));
-        let teams: BTreeMap<_, _> = teams.collect::<Result<_, Mistake>>()?;
+        let teams = self.teams()?;
         self.check_tools(&teams)?;
         self.check_workflows(&teams)?;
         let mut all_rules = Vec::<Rules>::new();
@@ -155,57 +152,6 @@ impl Config {
             )
         })?;
         Ok(self.beside(path.as_ref()))
-    }
-
-    fn team(&self, name: &Spanned<String>, written: &file::Team) -> Result<Team, Mistake> {
-        let mistake =
-            |span, what: &str| self.source.mistake_at(span, format!("team \"{name}\" {what}"));
-        let mut team = Team::new(name.get_ref(), Vec::new());
-        if team.name.eq_ignore_ascii_case("user") {
-            return Err(mistake(
-                name.span(),
-                "has the name that is kept for a conversation's own user. Rename it.",
-            ));
-        }
-        if team.name.is_empty() || !Team::is_tool_name(&team.tool_name) {
-            return Err(mistake(
-                name.span(),
-                "needs a name of up to 53 letters (a to z), digits, _ and -.",
-            ));
-        }
-        for file::Account(member) in written.members.get_ref() {
-            if self.file.agents.values().any(|agent| agent.jid.get_ref().0 == *member) {
-                return Err(mistake(
-                    written.members.span(),
-                    &format!("has the agent {member} as a member. List people only."),
-                ));
-            }
-            if !team.members.contains(member) {
-                team.members.push(member.clone());
-            }
-        }
-        if team.members.is_empty() {
-            return Err(mistake(
-                written.members.span(),
-                "has no members. List at least one address.",
-            ));
-        }
-        if let Some(tool_name) = &written.tool_name {
-            if !Team::is_tool_name(tool_name.get_ref()) {
-                return Err(mistake(
-                    tool_name.span(),
-                    "needs a `tool_name` of up to 64 letters (a to z), digits, _ and -.",
-                ));
-            }
-            team.tool_name = tool_name.get_ref().clone();
-        }
-        Ok(Team {
-            description: written.description.clone(),
-            timeout: written.timeout.as_ref().map_or(team.timeout, |time| time.0),
-            relay: written.relay.as_ref().map_or(team.relay, |relay| relay.0),
-            tool_description: written.tool_description.clone(),
-            ..team
-        })
     }
 
     /// The mistake of naming what does not exist.
@@ -271,6 +217,7 @@ impl Config {
                 .as_ref()
                 .map_or(default.open_queries, |count| count.0 as usize),
         };
+        let others = self.file.agents.values().map(|other| other.jid.get_ref().0.clone());
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
         Ok(Rules {
             prompt: agent.prompt.replace("\r\n", "\n"),
@@ -282,6 +229,9 @@ impl Config {
                 .transpose()?,
             words: DecisionWords::new(affirmative.as_deref(), refusals.as_deref()),
             limits,
+            trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
+            takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
+            webhooks: self.webhooks(known)?,
             ..rules
         })
     }

@@ -30,6 +30,7 @@ mod record;
 mod secret;
 mod serve;
 mod signal;
+mod stats;
 
 /// The `handraise` binary's entry point. It is no part of the API.
 #[doc(hidden)]

@@ -1,9 +1,9 @@
-//! `handraise queries` and `handraise stats`. They only read, so they work while agents run.
+//! `handraise queries`. It only reads, so it works while agents run.
 
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, bail};
-use handraise_agent::record::{Entry, Filter, Record, Summary};
+use handraise_agent::record::{Entry, Filter, Record};
 use handraise_xmpp::{Code, text};
 use serde_json::Value;
 
@@ -56,19 +56,8 @@ pub fn queries(config: &ConfigFlag, options: Queries) -> Result<()> {
     })
 }
 
-pub fn stats(config: &ConfigFlag, json: bool) -> Result<()> {
-    let summary = Record::open(&config.load()?.store()?)?.summary()?;
-    print(|out| {
-        Ok(if json {
-            writeln!(out, "{}", serde_json::to_string(&summary)?)
-        } else {
-            summarise(&summary, out)
-        }?)
-    })
-}
-
 /// A reader that has had enough, such as `head`, is no failure.
-fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| Ok(out.flush()?)) {
         Err(error)
@@ -146,7 +135,7 @@ fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
         return Ok(writeln!(out, "{fields}")?);
     }
-    for name in COLUMNS.into_iter().chain(["edited_arguments", "options", "draft"]) {
+    for name in COLUMNS.into_iter().chain(["edited_arguments", "options", "draft", "via"]) {
         let text = harmless(&plain(&fields[name])).replace('\n', &format!("\n{:18}", ""));
         if !text.is_empty() {
             writeln!(out, "{name:18}{text}")?;
@@ -154,22 +143,25 @@ fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
     }
     writeln!(out, "\nhistory")?;
     for step in &entry.history {
-        writeln!(
-            out,
-            "{}",
-            format!(
-                "  {:.0}  {:17} {}",
-                step.at,
-                step.what,
-                step.who.as_deref().unwrap_or_default()
-            )
-            .trim_end()
-        )?;
+        let who = step
+            .who
+            .iter()
+            .map(ToString::to_string)
+            .chain(step.team.iter().map(|team| format!("({team})")));
+        let line =
+            format!("  {:.0}  {:17} {}", step.at, step.what, who.collect::<Vec<_>>().join(" "));
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    for note in &entry.notes {
+        let kind = plain(&serde_json::to_value(note.kind)?).replace('_', "-");
+        writeln!(out, "\n{} at {:.0} ({kind})", note.by, note.at)?;
+        harmless(&note.text).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
     }
     for reply in &entry.replies {
         let taken = plain(&serde_json::to_value(reply.taken)?);
+        let agent = if reply.agent.is_some() { ", by an agent" } else { "" };
         let private = if reply.private { ", in private" } else { "" };
-        writeln!(out, "\n{} at {:.0} ({taken}{private})", reply.by, reply.at)?;
+        writeln!(out, "\n{} at {:.0} ({taken}{private}{agent})", reply.by, reply.at)?;
         harmless(&reply.text).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
     }
     Ok(())
@@ -182,22 +174,4 @@ fn row(entry: &Entry) -> io::Result<[String; COLUMNS.len()]> {
         let cell = plain(&fields[name]);
         if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
     }))
-}
-
-fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "queries: {}", summary.total)?;
-    for (kind, outcomes) in &summary.kinds {
-        writeln!(out, "  {kind}: {}", outcomes.values().sum::<u32>())?;
-        outcomes.iter().try_for_each(|(outcome, count)| {
-            writeln!(out, "    {}: {count}", outcome.replace('_', " "))
-        })?;
-    }
-    match (summary.followed_the_ai, summary.followed_the_ai + summary.overruled_the_ai) {
-        (_, 0) => writeln!(out, "No decision has had the AI's recommendation."),
-        (followed, all) => writeln!(
-            out,
-            "People followed the AI's recommendation in {followed} of {all} decisions ({}%).",
-            100 * u64::from(followed) / u64::from(all)
-        ),
-    }
 }

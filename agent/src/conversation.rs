@@ -1,17 +1,42 @@
 //! One agent's dealings with one user. The transcript is stored apart, so loading this costs the
 //! same however long they have talked.
 
-use handraise_xmpp::{BareJid, Code, MAX_TEXT, card::PastStep, outgoing::Pending};
+use handraise_xmpp::{
+    BareJid, Code, Jid, MAX_TEXT,
+    card::{PastStep, Witness},
+    outgoing::Pending,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{guard::Cleared, toolbox::Resume, workflow::Run};
+use crate::{guard::Cleared, query::Question, toolbox::Resume, workflow::Run};
 
 /// How long after its last turn a chat still counts as going on.
 const STILL_GOING: SignedDuration = SignedDuration::from_mins(15);
 
+/// Names a conversation: its peer, and for another agent the code of that agent's query.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Key(pub Jid);
+
+impl Key {
+    pub fn of(user: &BareJid) -> Self {
+        Self(user.clone().into())
+    }
+
+    pub fn errand(agent: &BareJid, query: Code) -> Self {
+        let scoped = agent.with_resource_str(&query.to_string());
+        scoped.map_or_else(|_| Self::of(agent), |scoped| Self(scoped.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Conversation {
+    pub key: Key,
+    /// In an errand, the first user.
     pub user: BareJid,
     /// The model is shown the transcript's entries from `start` up to `length`.
     pub start: u64,
@@ -38,6 +63,39 @@ pub(crate) struct Conversation {
     /// What approved tools did, for the user to be told if the model cannot.
     pub ran: Vec<String>,
     pub active_at: Option<Timestamp>,
+    /// Whether the words that wait for a team to be picked came with `/human`.
+    pub wants_person: bool,
+    /// Who last answered, and so is asked first next time.
+    pub expert: Option<BareJid>,
+    pub takeover: Option<Takeover>,
+    pub errand: Option<Box<Errand>>,
+}
+
+/// An expert is talking to the user, and the model is silent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Takeover {
+    pub by: BareJid,
+    pub query: Code,
+    pub until: Timestamp,
+    pub spoke: bool,
+}
+
+/// Another agent's query, which this conversation is there to answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Errand {
+    pub asker: BareJid,
+    pub query: Code,
+    /// The agents that it came through, the asker last.
+    pub via: Vec<BareJid>,
+    pub deadline: Timestamp,
+    pub question: Question,
+    /// Whether the asker has yet to hear anything.
+    pub is_owed: bool,
+    pub is_withdrawn: bool,
+    /// What there is to send: the model's last reply, the last person's words, and who did what.
+    pub said: Option<String>,
+    pub words: Option<String>,
+    pub witnesses: Vec<Witness>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +153,8 @@ impl Caller {
 pub(crate) struct Job {
     pub id: String,
     pub caller: Caller,
+    /// Whom the tool is told that it works for.
+    pub user: BareJid,
     pub cleared: Cleared,
     pub approvers: Vec<BareJid>,
     pub edited: bool,
@@ -109,9 +169,10 @@ pub(crate) struct Report {
 }
 
 impl Conversation {
-    pub fn new(user: BareJid) -> Self {
+    pub fn new(key: Key) -> Self {
         Self {
-            user,
+            user: key.0.to_bare(),
+            key,
             start: 0,
             length: 0,
             activity: Activity::Idle,
@@ -128,7 +189,21 @@ impl Conversation {
             reports: Vec::new(),
             ran: Vec::new(),
             active_at: None,
+            wants_person: false,
+            expert: None,
+            takeover: None,
+            errand: None,
         }
+    }
+
+    pub fn via(&self) -> &[BareJid] {
+        self.errand.as_ref().map_or(&[], |errand| &errand.via)
+    }
+
+    /// Whether anything at all is under way, or waits for a person.
+    pub fn is_at_work(&self) -> bool {
+        self.activity != Activity::Idle
+            || !(self.open.is_empty() && self.jobs.is_empty() && self.runs.is_empty())
     }
 
     /// Messages sent before any response make one turn.
@@ -167,6 +242,11 @@ impl Conversation {
             Activity::Gathering { until } => Some(until),
             _ => None,
         };
-        self.runs.iter().filter_map(|run| run.writing?.retry_at).chain(gathered).min()
+        self.runs
+            .iter()
+            .filter_map(|run| run.writing?.retry_at)
+            .chain(gathered)
+            .chain(self.takeover.as_ref().map(|takeover| takeover.until))
+            .min()
     }
 }

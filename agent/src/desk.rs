@@ -3,12 +3,18 @@
 //!
 //! Each submodule is one kind of thing that happens.
 
+mod acting;
 mod answering;
 mod approving;
 mod asking;
+mod attending;
 mod calling;
 mod commands;
 mod consoles;
+mod delegating;
+mod dispatching;
+mod following;
+mod forwarding;
 mod holding;
 mod intake;
 mod matching;
@@ -16,55 +22,69 @@ mod reporting;
 mod requests;
 mod reviewing;
 mod running;
+mod talking;
 #[cfg(test)]
 mod tests;
 mod thinking;
 
+use std::collections::BTreeSet;
+
 use handraise_xmpp::{
-    BareJid, Code, console,
+    BareJid, Code,
+    card::Outcome,
+    console,
     incoming::Incoming,
     iq,
-    outgoing::{self, Human, Say},
+    outgoing::{Human, Say},
     xml::Xml,
 };
 use jiff::Timestamp;
 
 use crate::{
-    conversation::{Activity, Conversation, Job},
+    conversation::{Activity, Conversation, Job, Key},
+    history::{Step, What},
+    notice,
     person::Person,
-    query::{About, Query, Step},
-    settings::{Rules, Team},
+    query::{About, Query},
+    settings::Rules,
     store::{Changes, Records, Timer},
+    team::Team,
     toolbox::Ended,
     transcript::{Entry, Turn},
+    webhook::{self, Post},
 };
 
 #[derive(Debug)]
 pub(crate) enum Event {
     /// The process has started, perhaps with another config than before.
     Started,
+    /// The link has a new session, and later: it has been told all that happened before.
+    Bound,
+    Settled,
     Incoming(Incoming),
     Console(iq::Request, Option<console::Request>),
     /// A model call has ended. With no turn, it failed for good.
     Thought {
-        user: BareJid,
+        key: Key,
         generation: u64,
         turn: Option<Turn>,
     },
     /// The model has written what a workflow's step needs, or has failed for now.
     Written {
-        user: BareJid,
+        key: Key,
         run: String,
         text: Option<String>,
     },
     ToolEnded {
-        user: BareJid,
+        key: Key,
         job: String,
         ended: Ended,
     },
     Due(Timer),
     /// The server has taken over the outbox up to this ticket.
     Delivered(u64),
+    /// A webhook is done with the event that has this id.
+    Posted(String),
 }
 
 impl Event {
@@ -81,12 +101,12 @@ impl Event {
 #[derive(Debug)]
 pub(crate) enum Effect {
     /// Calls the model if the conversation is thinking, in place of any call under way.
-    Rethink(BareJid),
+    Rethink(Key),
     Send(Xml),
-    Start(BareJid, Task),
+    Start(Key, Task),
 }
 
-/// Work in a user's conversation that ends in an event.
+/// Work in a conversation that ends in an event.
 #[derive(Debug)]
 pub(crate) enum Task {
     Run(Box<Job>),
@@ -115,25 +135,27 @@ pub(crate) fn handle(
         changes: Changes::default(),
         effects: Vec::new(),
         said: Vec::new(),
+        freed: BTreeSet::new(),
+        unreachable: BTreeSet::new(),
     };
     match event {
         Event::Started => desk.started(),
         Event::Delivered(ticket) => desk.changes.delivered = Some(*ticket),
         Event::Incoming(Incoming::Message(message)) => desk.receive(message),
         Event::Incoming(Incoming::Bounce { from, id, .. }) => desk.bounced(from, id),
-        Event::Incoming(Incoming::ContactRequest(from)) => {
-            let decision = outgoing::contact_decision(from, desk.rules.knows(from));
-            desk.effects.push(Effect::Send(decision));
-        }
-        Event::Incoming(Incoming::Gone(resource)) => desk.console_gone(resource),
+        Event::Incoming(Incoming::Presence(from, presence)) => desk.presence(from, *presence),
+        Event::Bound => desk.forget_presence(),
+        Event::Settled => desk.trust_presence(),
+        Event::Posted(id) => desk.changes.posted = Some(id.clone()),
         Event::Incoming(Incoming::Receipt { .. }) => {}
         Event::Console(request, what) => desk.serve_console(request, what.as_ref()),
-        Event::Thought { user, generation, turn } => desk.thought(user, *generation, turn.clone()),
+        Event::Thought { key, generation, turn } => desk.thought(key, *generation, turn.clone()),
         Event::Due(Timer::Query(code)) => desk.query_due(*code),
-        Event::Due(Timer::Conversation(user)) => desk.conversation_due(user),
-        Event::Written { user, run, text } => desk.written(user, run, text.as_deref()),
-        Event::ToolEnded { user, job, ended } => desk.tool_ended(user, job, ended.clone()),
+        Event::Due(Timer::Conversation(key)) => desk.conversation_due(key),
+        Event::Written { key, run, text } => desk.written(key, run, text.as_deref()),
+        Event::ToolEnded { key, job, ended } => desk.tool_ended(key, job, ended.clone()),
     }
+    desk.see_to_changed_people();
     desk.post();
     (desk.changes, desk.effects)
 }
@@ -150,12 +172,16 @@ struct Desk<'a> {
     /// Messages that wait for the event's end, when it is known what is still pending.
     /// Each has the approval that it is about, if any.
     said: Vec<(Say, Option<Code>)>,
+    /// People who may now take a query that waits, and people who can no longer be reached.
+    /// Both are seen to at the event's end, when no conversation is taken out.
+    freed: BTreeSet<BareJid>,
+    unreachable: BTreeSet<BareJid>,
 }
 
 impl Desk<'_> {
     fn started(&mut self) {
-        for user in self.records.busy() {
-            self.with_conversation(&user, |desk, conversation| {
+        for key in self.records.busy() {
+            self.with_conversation(&key, |desk, conversation| {
                 if conversation.activity == Activity::Thinking {
                     desk.think(conversation);
                 }
@@ -172,36 +198,42 @@ impl Desk<'_> {
         for code in self.records.open_outside(&teams, &tools) {
             self.reconfigured(code);
         }
+        rules.all_teams().for_each(|team| self.serve_line(team));
     }
 
-    fn conversation_due(&mut self, user: &BareJid) {
-        self.with_conversation(user, |desk, conversation| {
+    fn conversation_due(&mut self, key: &Key) {
+        self.with_conversation(key, |desk, conversation| {
             if matches!(conversation.activity, Activity::Gathering { until } if until <= desk.now) {
                 desk.think(conversation);
+            }
+            if conversation.takeover.as_ref().is_some_and(|takeover| takeover.until <= desk.now) {
+                desk.break_off(conversation, |user| notice::takeover_lapsed(user));
             }
             desk.retry_writing(conversation);
         });
     }
 
-    fn conversation(&self, user: &BareJid) -> Conversation {
-        (self.changes.conversations.get(user).cloned())
-            .or_else(|| self.records.conversation(user))
-            .unwrap_or_else(|| Conversation::new(user.clone()))
+    fn conversation(&self, key: &Key) -> Conversation {
+        (self.changes.conversations.get(key).cloned())
+            .or_else(|| self.records.conversation(key))
+            .unwrap_or_else(|| Conversation::new(key.clone()))
     }
 
-    fn with_conversation(
+    fn with_conversation<T>(
         &mut self,
-        user: &BareJid,
-        change: impl FnOnce(&mut Self, &mut Conversation),
-    ) {
-        let mut conversation = self.conversation(user);
-        change(self, &mut conversation);
+        key: &Key,
+        change: impl FnOnce(&mut Self, &mut Conversation) -> T,
+    ) -> T {
+        let mut conversation = self.conversation(key);
+        let result = change(self, &mut conversation);
         self.carry_on(&mut conversation);
-        self.changes.conversations.insert(user.clone(), conversation);
+        self.finish_errand(&mut conversation);
+        self.changes.conversations.insert(key.clone(), conversation);
+        result
     }
 
     fn append(&mut self, conversation: &mut Conversation, entry: Entry) {
-        self.changes.entries.push((conversation.user.clone(), conversation.length, entry));
+        self.changes.entries.push((conversation.key.clone(), conversation.length, entry));
         conversation.length += 1;
     }
 
@@ -229,8 +261,19 @@ impl Desk<'_> {
         self.changes.queries.insert(query.code, query);
     }
 
-    fn record(&mut self, query: Code, what: &'static str, who: Option<&BareJid>) {
-        self.changes.history.push(Step { query, at: self.now, what, who: who.cloned() });
+    fn record(&mut self, query: Code, what: What, who: Option<&BareJid>) {
+        self.changes.history.push(Step {
+            query,
+            at: self.now,
+            what,
+            who: who.cloned(),
+            team: None,
+        });
+    }
+
+    fn record_for(&mut self, query: Code, what: What, who: Option<&BareJid>, team: &str) {
+        let (who, team) = (who.cloned(), Some(team.to_owned()));
+        self.changes.history.push(Step { query, at: self.now, what, who, team });
     }
 
     fn new_id(&mut self) -> String {
@@ -239,6 +282,13 @@ impl Desk<'_> {
 
     fn say(&mut self, to: &BareJid, body: String) {
         self.say_vouching(to, body, Vec::new());
+    }
+
+    /// Says how things are going. An agent that asked is told nothing but the answer.
+    fn tell_user(&mut self, conversation: &Conversation, body: String) {
+        if conversation.errand.is_none() {
+            self.say(&conversation.user, body);
+        }
     }
 
     fn say_vouching(&mut self, to: &BareJid, body: String, humans: Vec<Human>) {
@@ -250,8 +300,10 @@ impl Desk<'_> {
             return last.humans.extend(humans);
         }
         let id = self.new_id();
-        self.said
-            .push((Say { id, to: to.clone(), body, query: None, humans, pending: None }, None));
+        self.said.push((
+            Say { id, to: to.clone(), body, query: None, withdraws: None, humans, pending: None },
+            None,
+        ));
     }
 
     /// Says something that a reply to will count as a reply to the query.
@@ -262,6 +314,11 @@ impl Desk<'_> {
             to: to.clone(),
             body,
             query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model)),
+            // An answer after the deadline is still of use, so an agent that was asked goes on.
+            withdraws: query
+                .outcome()
+                .filter(|outcome| **outcome != Outcome::TimedOut && !outcome.by().contains(to))
+                .map(|_| query.code),
             humans: Vec::new(),
             pending: None,
         };
@@ -278,7 +335,8 @@ impl Desk<'_> {
             if person.last_about != about {
                 self.save_person(Person { last_about: about, ..person });
             }
-            say.pending = self.changes.conversations.get(&say.to).map(Conversation::pending);
+            say.pending =
+                self.changes.conversations.get(&Key::of(&say.to)).map(Conversation::pending);
             self.changes.outbox.extend(say.stanzas());
         }
     }
@@ -286,5 +344,23 @@ impl Desk<'_> {
     fn post(&mut self) {
         self.post_said();
         self.push_cards();
+        self.post_events();
+    }
+
+    fn post_events(&mut self) {
+        for webhook in &self.rules.webhooks {
+            for step in &self.changes.history {
+                let query = self.changes.queries.get(&step.query);
+                let Some(query) = query.filter(|query| webhook.wants(step, query)) else {
+                    continue;
+                };
+                self.changes.posts.push(Post {
+                    webhook: webhook.name.clone(),
+                    id: format!("msg_{:032x}", self.random.u128(..)),
+                    at: self.now,
+                    body: webhook::body(&self.rules.jid, step, query),
+                });
+            }
+        }
     }
 }

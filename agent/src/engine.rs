@@ -1,17 +1,18 @@
 //! Commit, then act: handles a batch of events in one transaction, and only once that is on disk
 //! says what to send and whom to think for. A batch that fails leaves no trace, and can be retried.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use handraise_xmpp::{BareJid, xml::Xml};
+use handraise_xmpp::xml::Xml;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    conversation::Activity,
+    conversation::{Activity, Key},
     desk::{self, Effect, Event, Setup, Task},
     settings::Rules,
     store::{Store, StoreError, Transaction},
     transcript::Window,
+    webhook::{Post, Webhook},
 };
 
 /// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
@@ -29,6 +30,8 @@ pub(crate) struct Engine {
     /// The tickets of the stanzas being sent.
     sending: VecDeque<u64>,
     last_ticket: u64,
+    /// The id of the event that each webhook is being told.
+    posting: BTreeMap<String, String>,
     tidied: Option<Timestamp>,
 }
 
@@ -43,9 +46,10 @@ pub(crate) struct Batch {
 pub(crate) struct Acts {
     /// Those with a ticket stay in the outbox until it is delivered.
     pub stanzas: Vec<(Xml, Option<u64>)>,
-    /// For each of these users, any model call under way is void. Some need a new one.
-    pub thoughts: Vec<(BareJid, Option<Thought>)>,
-    pub tasks: Vec<(BareJid, Task)>,
+    /// For each of these conversations, any model call under way is void. Some need a new one.
+    pub thoughts: Vec<(Key, Option<Thought>)>,
+    pub tasks: Vec<(Key, Task)>,
+    pub posts: Vec<(Webhook, Post)>,
     pub wake_at: Option<Timestamp>,
 }
 
@@ -63,6 +67,7 @@ impl Engine {
             random,
             sending: VecDeque::new(),
             last_ticket: 0,
+            posting: BTreeMap::new(),
             tidied: None,
         }
     }
@@ -92,7 +97,14 @@ impl Engine {
             batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) > TIDY_EVERY);
         if tidies {
             transaction.forget_received(now - REMEMBERED)?;
+            let names = self.setup.rules.webhooks.iter().map(|webhook| webhook.name.as_str());
+            transaction.forget_posts(&names.collect::<Vec<_>>())?;
         }
+        let posts = self.setup.rules.webhooks.iter().filter_map(|webhook| {
+            let post = transaction.next_post(&webhook.name)?;
+            (self.posting.get(&webhook.name) != Some(&post.id)).then(|| (webhook.clone(), post))
+        });
+        let posts: Vec<_> = posts.collect();
 
         let delivered = batch.events.iter().filter_map(Event::delivered).max();
         let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
@@ -100,14 +112,14 @@ impl Engine {
         let (mut rethink, mut fleeting, mut tasks) = (BTreeSet::new(), Vec::new(), Vec::new());
         for effect in effects {
             match effect {
-                Effect::Rethink(user) => drop(rethink.insert(user)),
+                Effect::Rethink(key) => drop(rethink.insert(key)),
                 Effect::Send(stanza) => fleeting.push(stanza),
-                Effect::Start(user, task) => tasks.push((user, task)),
+                Effect::Start(key, task) => tasks.push((key, task)),
             }
         }
-        let thoughts = rethink.into_iter().map(|user| {
-            let thought = self.thought(&*transaction, &user);
-            (user, thought)
+        let thoughts = rethink.into_iter().map(|key| {
+            let thought = self.thought(&*transaction, &key);
+            (key, thought)
         });
         let thoughts = thoughts.collect();
         transaction.commit()?;
@@ -115,12 +127,13 @@ impl Engine {
         if tidies {
             self.tidied = Some(now);
         }
+        self.posting.extend(posts.iter().map(|(_, post)| (post.webhook.clone(), post.id.clone())));
         self.sending.drain(..done);
         self.sending.extend(outbox.iter().map(|(ticket, _)| *ticket));
         self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
         let durable = outbox.into_iter().map(|(ticket, stanza)| (stanza, Some(ticket)));
         let stanzas = durable.chain(fleeting.into_iter().map(|stanza| (stanza, None))).collect();
-        Ok(Acts { stanzas, thoughts, tasks, wake_at: timer.map(|(at, _)| at) })
+        Ok(Acts { stanzas, thoughts, tasks, posts, wake_at: timer.map(|(at, _)| at) })
     }
 
     fn handle(
@@ -135,9 +148,9 @@ impl Engine {
         Ok(effects)
     }
 
-    fn thought(&self, transaction: &dyn Transaction, user: &BareJid) -> Option<Thought> {
+    fn thought(&self, transaction: &dyn Transaction, key: &Key) -> Option<Thought> {
         let conversation =
-            transaction.conversation(user).filter(|c| c.activity == Activity::Thinking)?;
+            transaction.conversation(key).filter(|c| c.activity == Activity::Thinking)?;
         let entries = transaction.window(&conversation, self.window_bytes);
         let window = Window { entries, words: conversation.words, bytes: self.window_bytes };
         Some(Thought { generation: conversation.generation, window })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     query::Query,
-    settings::Team,
+    team::Team,
     template::Template,
     tool::{Arguments, Schema, Tool},
 };

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use handraise_xmpp::text;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 /// Opens each line in which the runtime vouches for what a person did. It is cut from all that a
 /// model writes, so no model can forge one.
@@ -57,6 +57,7 @@ catalogue! {
          Wait for an answer, or /cancel one.";
     help_for_users() =
         "Just write to me. When I need a person, I ask one and tell you.\n\
+         /human asks a person at once, with your last message or what you add\n\
          /status shows what is waiting\n\
          /cancel withdraws your open queries, or the one whose code you add\n\
          /new starts a new conversation\n\
@@ -166,7 +167,7 @@ catalogue! {
          Send what the user may read, without /private.";
     too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
     answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
-    reaction_unclear(code) = "Query {code} is unchanged: of reactions, I take only 👍 and 👎 as an answer.";
+    reaction_unclear(code) = "Query {code} is unchanged: of reactions, I take only 👍 and 👎 as an answer, and 👀 as a claim.";
     dropped_held() = "I've dropped the text that I was keeping.";
     private_missing() = "Write your answer after /private.";
     nothing_asked() = "No query is waiting for your answer.";
@@ -175,7 +176,7 @@ catalogue! {
         "Time is up for query {code}: “{question}” An answer would still reach the user, marked late.";
     others_withdrawn(code) = "No need to answer query {code}: it was withdrawn.";
     which(text, options) =
-        "Which query is “{text}” for? I'm keeping it until you reply with a number or a code, or /cancel.\n\
+        "Which query is {text} for? I'm keeping it until you reply with a number or a code, or /cancel.\n\
          {options}\n0. None: it is my own message to you";
     which_option(number, code, question) = "{number}. {code} “{question}”";
     which_option_ended(number, code, question) = "{number}. {code} “{question}” (ended)";
@@ -189,7 +190,107 @@ catalogue! {
         "To answer a query, reply to it, or start with its code or with # and the first four digits.\n\
          /private before an answer keeps its words from the user\n\
          /approve, /reject with a reason, and /edit name=value decide an approval\n\
-         /status shows what is waiting for you";
+         /queue shows what is waiting for you\n\
+         /claim, or “on it”, keeps others from being asked; /release undoes it\n\
+         /pass leaves it to others; /transfer TEAM or PERSON hands it on. Both take a note\n\
+         /more 10m gives you more time\n\
+         /ask and a question puts that to the user\n\
+         /takeover lets you talk to the user yourself, until /handback\n\
+         /away, or /away 2h, stops new queries until /back";
+}
+
+// To a user, of who has their query.
+catalogue! {
+    now_asking(team, question, time, code) = "I'm now asking the {team} team: “{question}” They have {time} (query {code}).";
+    nobody_online() = "None of them seems to be available right now, so it may take that long.";
+    team_closed(team, moment, question, code) =
+        "Nobody on the {team} team is at work until {moment}. I'll ask them then: “{question}” (query {code})";
+    in_line(team, question, time, code) =
+        "Everyone on the {team} team is busy or away, so “{question}” is in line (query {code}). I'll wait up to {time}.";
+    transferred(code, team) = "Query {code} was handed on to the {team} team.";
+    needs_more_time(team, code, time) = "Someone on the {team} team is working on query {code}, and needs up to {time}.";
+    all_passed(question) = "No person answered: nobody who was asked could take “{question}”";
+    follow_up_from(who) = "✋ {who} asks you this, to help with your question.";
+    passed_to(who) = "Thanks. I've passed that to {who}.";
+    joined(who, team) = "✋ {who} of the {team} team has joined. You are now talking to a person, and the AI is silent.";
+    expert_says(who, quote) = "✋ {who}:\n{quote}";
+    left(who) = "✋ {who} has left. You are talking to the AI again.";
+    already_here(who) = "You are talking to {who}.";
+    ended_takeover() = "Cancelled: your talk with a person.";
+    wants_a_person() = "I would like to talk to a person.";
+    agent_answered(who, team, question) = "The AI agent {who} of the {team} team, which is not a person, answered “{question}”";
+    agent_relayed(who, question) = "The AI agent {who} passed on “{question}”";
+    came_late() = "This came late.";
+}
+
+// To an expert, of what they can do with a query.
+catalogue! {
+    query_for_person() = "The user asked for a person.";
+    query_via(agents) = "It came through {agents}, on whose word the user is named.";
+    note_pass(who) = "{who} passed on it:";
+    note_transfer(who) = "{who} handed it on.";
+    note_follow_up(who) = "{who} asked the user:";
+    note_reply(who) = "✋ {who} replied:";
+    reminder(code, time, question) = "Reminder: query {code} has {time} left: “{question}”";
+    you_claimed(code, time) = "You have claimed query {code}. That is not an answer. Nobody else is asked for {time}.";
+    you_released(code) = "You have released query {code}. You can still answer it.";
+    you_passed(code) = "You have passed on query {code}.";
+    you_transferred(code, whom) = "You have handed query {code} on to {whom}.";
+    you_extended(code, time) = "Query {code} now has {time} left, and the user has been told.";
+    you_followed_up(code) = "I've asked the user. The clock of query {code} stands still until they reply.";
+    you_took_over(user, code, idle) =
+        "You are now talking to {user} (query {code}): what you write goes to them under your name. \
+         /handback ends it, and so does {idle} of silence from you.";
+    you_handed_back(user) = "You have handed {user} back to the AI, which knows what you said.";
+    the_team(team) = "the {team} team";
+    your_command() = "that command";
+    claim_lapsed(code) = "Your claim on query {code} has lapsed, so others may be asked. You can still answer, or /claim again.";
+    others_claimed(code, who) = "{who} is on query {code}.";
+    others_free(code, question) = "Query {code} is no longer claimed, and still needs an answer: “{question}”";
+    others_transferred(code, who, whom) = "No need to answer query {code}: {who} has handed it on to {whom}.";
+    user_replied(code, user, quote) = "✋ {user} replied about query {code}:\n{quote}";
+    user_is_silent(code, question) = "The user did not answer “{question}” The clock of query {code} is running again.";
+    user_says(user, code, quote) = "✋ {user} (query {code}):\n{quote}";
+    sent_to(user) = "Sent to {user}.";
+    takeover_lapsed(user) = "You have been silent for a while, so I've handed {user} back to the AI.";
+    takeover_cancelled(user) = "{user} has ended the talk, and is back with the AI.";
+    status_claimed(who) = "Claimed by {who}.";
+    status_more() = "There are more in the console.";
+    now_away() = "You are away: you get no new queries until you write /back.";
+    now_away_for(time) = "You are away: you get no new queries for {time}, or until you write /back.";
+    now_back() = "You are back, and get queries again.";
+    not_on_a_team() = "That is for members of my teams. /help lists what you can do.";
+    bad_time(example) = "I can't read that as a length of time. Write it like {example}.";
+    only_answer(code) = "Query {code} is for you alone. Answer it, or /cancel it.";
+    has_ended(code) = "Query {code} has ended, so this changes nothing.";
+    note_too_long() = "That is over 8 KiB, so nothing was changed. Please shorten it.";
+    claimed_by(code, who) = "{who} has claimed query {code}. You can still answer it, or /pass.";
+    not_claimed(code) = "You have not claimed query {code}. /pass leaves it to others.";
+    needs_several(code, quorum) = "Query {code} needs {quorum} approvals, so it stays with everyone who can give one.";
+    has_voted(code) = "You have approved query {code} already.";
+    nobody_else(team) = "There is nobody else on the {team} team who could take it.";
+    not_at_work(who) = "{who} is away or not at work. Name their team, or someone else.";
+    transfer_to_whom(code, teams) =
+        "Query {code} is unchanged. Write /transfer, then a team ({teams}) or the address of one of its members, then a note.";
+    clock_is_stopped(code) = "The clock of query {code} is standing still, so it needs no more time.";
+    deadline_is_inherited(code) =
+        "The deadline of query {code} is that of the agent that asked me, and I can't move it. A late answer still reaches the user.";
+    too_much_time(code) = "That would leave query {code} open for over a week. Ask for less.";
+    follow_up_missing() = "Write your question for the user after /ask.";
+    already_with_user(code) = "Someone is in touch with the user of query {code} already.";
+    user_out_of_reach(code) = "I can't put that to the user of query {code}.";
+    not_their_chat(code) = "Query {code} came from another agent, so there is no chat of mine to take over. /ask reaches its user.";
+    already_taken_over(who) = "{who} is talking to that user already.";
+    hand_back_first() = "You are talking to a user. Write /handback first.";
+    nothing_taken_over() = "You have not taken over a conversation.";
+    talk_is_not_private() = "Not sent: while you talk to the user, nothing is private. Write /handback first.";
+}
+
+// To an agent that asked.
+catalogue! {
+    agents_cannot_approve() = "I am an agent, and only a person can approve.";
+    too_many_hops() = "This question has been through too many agents, or through me before.";
+    has_no_answer() = "I could not get an answer.";
 }
 
 // To anyone.
@@ -227,6 +328,12 @@ pub(crate) fn excerpt(text: &str) -> String {
 pub(crate) fn quote(text: &str) -> String {
     let lines = text.lines().flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
     lines.map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A time to come, and how far off it is, since the reader may be in another time zone.
+pub(crate) fn moment(at: Timestamp, zone: Option<&TimeZone>, now: Timestamp) -> String {
+    let local = at.to_zoned_datetime(zone.cloned().unwrap_or(TimeZone::UTC));
+    format!("{}, in {}", local.strftime("%A %-d %B, %H:%M %Z"), span(at.duration_since(now)))
 }
 
 /// A length of time as people say it, rounded to a unit that suits it.

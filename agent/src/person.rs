@@ -1,10 +1,20 @@
 //! What an agent keeps about a person across conversations and queries.
 
-use handraise_xmpp::{BareJid, Code, Jid, card::Decision};
+use std::collections::BTreeMap;
+
+use handraise_xmpp::{
+    BareJid, Code, Jid,
+    card::{Decision, Source, Verb},
+    incoming::Message,
+    presence::{Presence, Show},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::allowance::Allowance;
+use crate::{allowance::Allowance, conversation::Key};
+
+/// More clients than anyone has online at once.
+const MAX_CLIENTS: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Person {
@@ -18,6 +28,52 @@ pub(crate) struct Person {
     /// The approval that the last message sent to them was about, if it was about one.
     pub last_about: Option<Code>,
     pub consoles: Vec<Subscription>,
+    pub presence: Whereabouts,
+    /// The greatest time there is, if they did not say.
+    pub away_until: Option<Timestamp>,
+    /// Rises each time that they are picked from a team.
+    pub turn: u64,
+    pub talk: Option<Talk>,
+    /// What other agents have asked on their behalf.
+    pub errands: Vec<Key>,
+    pub errand_allowance: Allowance,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Whereabouts {
+    /// Whether they were sent a contact request, and whether they accepted it.
+    pub requested: bool,
+    pub shared: bool,
+    /// Their clients that are online, by resource, if that is known.
+    pub clients: Option<BTreeMap<String, Show>>,
+}
+
+/// From the first to be asked to the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Availability {
+    Available,
+    Unknown,
+    Away,
+    Offline,
+    DoNotDisturb,
+}
+
+impl Availability {
+    pub fn is_at_hand(self) -> bool {
+        self <= Self::Unknown
+    }
+
+    pub fn is_reachable(self) -> bool {
+        self <= Self::Away
+    }
+}
+
+/// A conversation that they have taken over.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Talk {
+    pub query: Code,
+    /// When they last wrote in it.
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +93,9 @@ pub(crate) struct Words {
     pub private: bool,
     /// Given by a button or a command, so that the text is only its reason or its edit.
     pub decision: Option<Decision>,
+    /// Given by a command, so that the text is only what the command takes.
+    pub verb: Option<Verb>,
+    pub agent: Option<Source>,
     /// Whether it was a button, beside which all of a request was on show.
     pub by_button: bool,
     /// The id of the message that this one corrects.
@@ -46,6 +105,26 @@ pub(crate) struct Words {
 }
 
 impl Words {
+    /// With no text yet.
+    pub fn of(message: &Message) -> Self {
+        Self {
+            id: message.id.clone(),
+            text: String::new(),
+            private: false,
+            decision: None,
+            verb: None,
+            agent: None,
+            by_button: false,
+            corrects: None,
+            delayed: message.delayed,
+        }
+    }
+
+    /// Whether a command says that they are for a query, whatever else they look like.
+    pub fn is_explicit(&self) -> bool {
+        self.private || self.decision.is_some() || self.verb.is_some()
+    }
+
     pub fn corrects(&self, earlier: &Self) -> bool {
         self.corrects.is_some() && self.corrects == earlier.id
     }
@@ -67,6 +146,57 @@ impl Person {
             asked_which: None,
             last_about: None,
             consoles: Vec::new(),
+            presence: Whereabouts::default(),
+            away_until: None,
+            turn: 0,
+            talk: None,
+            errands: Vec::new(),
+            errand_allowance: Allowance::default(),
+        }
+    }
+
+    /// Now unless they are away, and then the time that they gave, if they gave one.
+    pub fn back_at(&self, now: Timestamp) -> Option<Timestamp> {
+        Some(self.away_until.map_or(now, |until| until.max(now))).filter(|at| *at < Timestamp::MAX)
+    }
+
+    /// What they set on purpose counts for more than a phone that is always online.
+    pub fn availability(&self, now: Timestamp) -> Availability {
+        let shows = |show| self.presence.clients.iter().flatten().any(|(_, own)| *own == show);
+        match () {
+            _ if shows(Show::DoNotDisturb) || self.back_at(now) != Some(now) => {
+                Availability::DoNotDisturb
+            }
+            _ if self.talk.is_some() => Availability::Away,
+            _ if shows(Show::Available) || self.subscribed(now).next().is_some() => {
+                Availability::Available
+            }
+            _ if shows(Show::Away) => Availability::Away,
+            _ if self.presence.clients.is_some() => Availability::Offline,
+            _ => Availability::Unknown,
+        }
+    }
+
+    pub fn take_presence(&mut self, from: &Jid, presence: Presence) {
+        let resource = from.resource().map(ToString::to_string);
+        let Whereabouts { shared, clients, .. } = &mut self.presence;
+        match (presence, resource) {
+            (Presence::Online(show), Some(resource)) => {
+                *shared = true;
+                let clients = clients.get_or_insert_default();
+                if clients.len() < MAX_CLIENTS || clients.contains_key(&resource) {
+                    clients.insert(resource, show);
+                }
+            }
+            (Presence::Offline, resource) => {
+                self.consoles.retain(|known| known.console != *from);
+                if let Some(clients) = clients {
+                    clients.retain(|own, _| resource.as_ref().is_some_and(|gone| gone != own));
+                }
+            }
+            (Presence::Shared(true), _) => *shared = true,
+            (Presence::Shared(false), _) => (*shared, *clients) = (false, None),
+            _ => {}
         }
     }
 

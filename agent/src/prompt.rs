@@ -2,13 +2,17 @@
 
 mod tools;
 
-use handraise_xmpp::card::{Decision, Kind, Outcome, Relay, Reply, Taken};
+use handraise_xmpp::{
+    BareJid,
+    card::{Decision, Kind, Outcome, Relay, Reply, Taken},
+};
 
 pub use self::tools::WITHDRAW;
 pub(crate) use self::tools::{
     CONFIDENCE, REASON, are_numbered, arguments, names, option, parse, question, tools,
 };
 use crate::{
+    notice,
     query::{Query, Question},
     settings::Rules,
     tool::{self, Arguments},
@@ -140,7 +144,48 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
         Relay::Verbatim => " (the user has been shown this)",
         Relay::Quote | Relay::Summary => "",
     };
-    format!("{} of the {} team {did}{care}:\n{}", reply.by, query.team, reply.text)
+    let (by, team) = (&reply.by, query.team_of(&reply.by));
+    let Some(source) = &reply.agent else {
+        return format!("{by} of the {team} team {did}{care}:\n{}", reply.text);
+    };
+    let reports = source
+        .witnesses
+        .iter()
+        .map(|witness| format!("It reports: {}\n", notice::unmarked(&witness.report)));
+    format!(
+        "{}{by} of the {team} team, an AI agent and not a person, {did}{care}:\n{}",
+        reports.collect::<String>(),
+        reply.text
+    )
+}
+
+/// Opens a conversation in which another agent asks.
+pub(crate) fn errand(question: &Question, asker: &BareJid, words: &str) -> String {
+    let options = Some(question.options.join("; ")).filter(|options| !options.is_empty());
+    let parts = [
+        question.context.as_ref().map(|context| format!("Context: {context}")),
+        question.draft.as_ref().map(|draft| format!("Its draft:\n{draft}")),
+        options.map(|options| format!("Reply with one of: {options}")),
+        (words != question.text)
+            .then(|| format!("The agent {asker} asks this for a user, who wrote:\n{words}")),
+    ];
+    [question.text.clone()]
+        .into_iter()
+        .chain(parts.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+/// The tool that the transcript shows as the bearer of what an expert said to the user.
+pub(crate) const ASIDE: &str = "read_what_a_person_said";
+
+/// The words start on the second line.
+pub(crate) fn said(by: &BareJid, text: &str) -> String {
+    format!("{by}, a person, wrote to the user:\n{text}")
+}
+
+pub(crate) fn talked(by: &BareJid) -> String {
+    format!("{by} took over the chat, answered the user directly, and has handed back to you.")
 }
 
 /// The result of a call that no person answered.
@@ -155,7 +200,9 @@ pub(crate) fn unanswered(query: &Query) -> String {
             format!("Timed out: no person on the {team} team answered in time. {carry_on}")
         }
         Some(Outcome::Undeliverable) => {
-            format!("Undeliverable: no person on the {team} team could be reached. {carry_on}")
+            format!(
+                "Undeliverable: no person on the {team} team could be reached, or could take it. {carry_on}"
+            )
         }
         _ => "Withdrawn: the question was taken back before anyone answered.".to_owned(),
     }

@@ -3,7 +3,8 @@
 use handraise_xmpp::{
     BareJid, Code, MAX_TEXT,
     card::{
-        self, Card, End, Kind, Outcome, PastStep, Recommendation, Relay, Reply, Taken, Urgency,
+        self, Card, End, Kind, Note, Outcome, PastStep, Recommendation, Relay, Reply, Taken,
+        Urgency,
     },
     text,
 };
@@ -11,8 +12,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    conversation::{Caller, Job, ModelCall},
-    settings::Team,
+    conversation::{Caller, Conversation, Job, Key, ModelCall},
+    route::{Asked, Pause, Route},
+    team::Team,
     tool::{self, Arguments},
 };
 
@@ -21,13 +23,18 @@ const CHAT_ARGUMENTS: usize = 4 * 1024;
 /// What a card's context, and all its replies together, may take of a stanza.
 const CARD_CONTEXT: usize = 16 * 1024;
 const CARD_REPLIES: usize = 48 * 1024;
+const CARD_NOTES: usize = 24 * 1024;
+const CARD_HOLDERS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Query {
     pub code: Code,
     pub revision: u32,
-    /// Whose conversation it belongs to.
+    pub conversation: Key,
+    /// The first user, and the agents between them and this one.
     pub user: BareJid,
+    pub via: Vec<BareJid>,
+    /// The team that was asked first.
     pub team: String,
     pub question: Question,
     pub approval: Option<Approval>,
@@ -38,7 +45,10 @@ pub(crate) struct Query {
     pub waiter: Waiter,
     pub opened: Timestamp,
     pub deadline: Timestamp,
+    pub route: Route,
     pub asked: Vec<Asked>,
+    pub notes: Vec<Note>,
+    pub taken_over_by: Option<BareJid>,
     /// Whether a console has had it on screen.
     pub shown: bool,
     pub replies: Vec<Reply>,
@@ -55,6 +65,8 @@ pub(crate) struct Question {
     pub options: Vec<String>,
     pub draft: Option<String>,
     pub recommendation: Option<Recommendation>,
+    /// The user has asked for a person, so no other agent's model is to answer.
+    pub for_person: bool,
 }
 
 impl Question {
@@ -118,42 +130,19 @@ pub(crate) enum Waiter {
     },
     /// The model's reply, which the user gets if it is approved.
     Reply,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Asked {
-    pub person: BareJid,
-    pub reach: Reach,
-}
-
-/// How far the query has got toward one person.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Reach {
-    /// It is in their console, and goes to their chat too unless they see it by then.
-    Console {
-        until: Timestamp,
+    /// The expert who asked the user this, about that query.
+    FollowUp {
+        query: Code,
+        by: BareJid,
     },
-    Seen,
-    Chat {
-        at: Timestamp,
-    },
-    Bounced,
-}
-
-/// A line of a query's history. It holds nobody's words, so that those can be erased.
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    pub query: Code,
-    pub at: Timestamp,
-    pub what: &'static str,
-    pub who: Option<BareJid>,
 }
 
 /// What is settled about a query before anyone is asked.
 pub(crate) struct Draft {
     pub team: String,
-    pub people: Vec<BareJid>,
+    /// Teams that have it from the start too.
+    pub backups: Vec<String>,
+    pub barred: Vec<BareJid>,
     pub deadline: Timestamp,
     pub question: Question,
     pub approval: Option<Approval>,
@@ -162,21 +151,32 @@ pub(crate) struct Draft {
 }
 
 impl Query {
-    pub fn open(code: Code, user: BareJid, words: String, draft: Draft, opened: Timestamp) -> Self {
-        let Draft { team, deadline, question, approval, relay, waiter, people: _ } = draft;
+    pub fn open(
+        code: Code,
+        conversation: &Conversation,
+        draft: Draft,
+        route: Route,
+        opened: Timestamp,
+    ) -> Self {
+        let Draft { team, deadline, question, approval, relay, waiter, .. } = draft;
         Self {
             code,
             revision: 0,
-            user,
+            conversation: conversation.key.clone(),
+            user: conversation.user.clone(),
+            via: conversation.via().to_vec(),
             team,
             question,
             approval,
-            words,
+            words: conversation.words.clone(),
             relay,
             waiter,
             opened,
             deadline,
+            route,
             asked: Vec::new(),
+            notes: Vec::new(),
+            taken_over_by: None,
             shown: false,
             replies: Vec::new(),
             end: None,
@@ -282,26 +282,29 @@ impl Query {
         was_open
     }
 
-    /// How far it got toward this person, if they were asked at all.
-    pub fn reach(&self, person: &BareJid) -> Option<Reach> {
-        self.asked.iter().find(|asked| asked.person == *person).map(|asked| asked.reach)
+    /// How many people it takes to end it.
+    pub fn quorum(&self) -> usize {
+        self.approval.as_ref().map_or(1, |approval| approval.quorum)
     }
 
-    pub fn set_reach(&mut self, person: &BareJid, reach: Reach) {
-        match self.asked.iter_mut().find(|asked| asked.person == *person) {
-            Some(asked) => asked.reach = reach,
-            None => self.asked.push(Asked { person: person.clone(), reach }),
+    /// A query that waits for an opening has its time ahead of it, however late the agent wakes.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        let waits = self.route.pause() == Some(Pause::Closed);
+        if waits {
+            self.route.limit.is_some_and(|limit| limit <= now)
+        } else {
+            self.deadline <= now
         }
-    }
-
-    pub fn is_undeliverable(&self) -> bool {
-        !self.shown && self.asked.iter().all(|asked| asked.reach == Reach::Bounced)
     }
 
     /// Whose answer the user got, in time or late.
     pub fn answered_by(&self) -> Option<&BareJid> {
-        let first = self.replies.iter().find(|r| matches!(r.taken, Taken::Answer | Taken::Late));
-        first.map(|reply| &reply.by)
+        match self.outcome()? {
+            Outcome::Answered { by } => Some(by),
+            _ => {
+                self.replies.iter().find(|reply| reply.taken == Taken::Late).map(|reply| &reply.by)
+            }
+        }
     }
 
     /// What a reply from someone who was asked would count as.
@@ -316,15 +319,6 @@ impl Query {
         }
     }
 
-    /// When time alone next changes something.
-    pub fn wake_at(&self) -> Option<Timestamp> {
-        let fallbacks = self.asked.iter().filter_map(|asked| match asked.reach {
-            Reach::Console { until } => Some(until),
-            _ => None,
-        });
-        fallbacks.chain([self.deadline]).min().filter(|_| self.is_open())
-    }
-
     /// The query as one of the people asked may see it, cut to fit one stanza.
     pub fn card(&self, viewer: &BareJid, has_model: bool) -> Card {
         let visible: Vec<_> =
@@ -332,13 +326,24 @@ impl Query {
         let share = CARD_REPLIES / visible.len().max(1);
         let replies = visible.into_iter().map(|reply| {
             let words = if reply.private && reply.by != *viewer { "" } else { &reply.text };
-            Reply { text: text::clip(words, share), ..reply.clone() }
+            let agent = reply
+                .agent
+                .as_ref()
+                .map(|source| card::Source { witnesses: Vec::new(), ..*source });
+            Reply { text: text::clip(words, share), agent, ..reply.clone() }
         });
+        let note = |note: &Note| Note {
+            text: text::clip(&note.text, CARD_NOTES / self.notes.len()),
+            ..note.clone()
+        };
+        // Whoever looks must be able to tell whether they are one.
+        let mut holders: Vec<_> = self.holders().map(|asked| &asked.person).collect();
+        holders.sort_by_key(|holder| *holder != viewer);
         Card {
             code: self.code,
             revision: self.revision,
             kind: self.question.kind.as_str().to_owned(),
-            team: self.team.clone(),
+            team: self.team_of(viewer).to_owned(),
             user: self.user.clone(),
             question: text::clip(&self.question.text, MAX_TEXT),
             context: self.question.context.as_deref().map(|c| text::clip(c, CARD_CONTEXT)),
@@ -356,7 +361,10 @@ impl Query {
                     steps: call.steps.clone(),
                 }),
             }),
-            words: text::clip(&self.words, MAX_TEXT),
+            words: text::clip(
+                &self.words,
+                MAX_TEXT - CARD_NOTES * usize::from(!self.notes.is_empty()),
+            ),
             urgency: self.question.urgency,
             relay: self.relay,
             takes_private: self.takes_private(has_model),
@@ -364,6 +372,13 @@ impl Query {
             deadline: self.deadline,
             end: self.end.clone(),
             replies: replies.collect(),
+            for_person: self.question.for_person,
+            via: self.via.clone(),
+            holders: holders.into_iter().take(CARD_HOLDERS).cloned().collect(),
+            claim: self.route.claim.clone().filter(|_| self.is_open()),
+            paused: self.is_open() && self.route.stop.is_some(),
+            taken_over_by: self.taken_over_by.clone(),
+            notes: self.notes.iter().map(note).collect(),
         }
     }
 }

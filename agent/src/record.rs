@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Kind, Recommendation, Reply},
+    card::{Happening, Kind, Note, Recommendation, Reply},
+    measures::Measures,
 };
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use crate::store::{Record, StoreError};
-use crate::{query::Query, tool::Arguments};
+use crate::{history::Step, query::Query, tool::Arguments};
+pub use crate::{
+    measuring::Scope,
+    store::{Record, StoreError},
+};
 
 /// Which queries to read.
 #[derive(Default)]
@@ -48,18 +52,14 @@ pub struct Entry {
     /// The text of the reply that ended it.
     pub answer: Option<String>,
     pub replies: Vec<Reply>,
+    pub notes: Vec<Note>,
+    /// The agents that it came through.
+    pub via: Vec<BareJid>,
     pub history: Vec<Happening>,
 }
 
-#[derive(Serialize)]
-pub struct Happening {
-    pub at: Timestamp,
-    pub what: String,
-    pub who: Option<String>,
-}
-
 impl Entry {
-    pub(crate) fn new(agent: String, query: Query, history: Vec<Happening>) -> Self {
+    pub(crate) fn new(agent: String, query: Query, history: Vec<Step>) -> Self {
         let call = query.guarded_call().cloned();
         Self {
             tool: query.tool().map(str::to_owned),
@@ -83,12 +83,14 @@ impl Entry {
             opened: query.opened,
             deadline: query.deadline,
             replies: query.replies,
-            history,
+            notes: query.notes,
+            via: query.via,
+            history: history.into_iter().map(Happening::from).collect(),
         }
     }
 }
 
-/// The decision summary. It is counted from the history alone.
+/// The decision summary and the response times. They are counted from the history alone.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     pub total: u32,
@@ -97,4 +99,6 @@ pub struct Summary {
     /// Of the approvals and selections that had the AI's recommendation and were decided.
     pub followed_the_ai: u32,
     pub overruled_the_ai: u32,
+    #[serde(flatten)]
+    pub measures: Measures,
 }

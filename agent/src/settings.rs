@@ -1,15 +1,21 @@
 //! What agents are told at start-up. It has been checked: every name in it exists.
 
-use std::{collections::HashMap, path::PathBuf, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    path::PathBuf,
+    time::Duration,
+};
 
-use handraise_xmpp::{BareJid, Server, card::Relay};
+use handraise_xmpp::{BareJid, Server};
 use secrecy::SecretString;
 
 use crate::{
     decision::DecisionWords,
     guard::Guard,
+    team::Team,
     tool::Tool,
     toolbox::{McpServer, Runner},
+    webhook::Webhook,
     workflow::{Work, Workflow},
 };
 
@@ -46,7 +52,12 @@ pub struct Rules {
     pub words: DecisionWords,
     /// Accounts, and domains as addresses with no local part.
     pub allow: Vec<BareJid>,
+    /// The agents that are believed when they name the user whom they ask for.
+    pub trusted: Vec<BareJid>,
     pub limits: Limits,
+    /// How long a take-over lasts after the expert's last word.
+    pub takeover_idle: Duration,
+    pub webhooks: Vec<Webhook>,
 }
 
 impl Rules {
@@ -62,7 +73,10 @@ impl Rules {
             decisions: true,
             review: None,
             words: DecisionWords::default(),
+            trusted: Vec::new(),
             limits: Limits::default(),
+            takeover_idle: Duration::from_secs(10 * 60),
+            webhooks: Vec::new(),
         }
     }
 
@@ -87,14 +101,31 @@ impl Rules {
         self.all_tools().find(|tool| tool.name == name)
     }
 
-    /// Those that only approve, too.
+    /// Each once, with those that only approve or back others up.
     pub(crate) fn all_teams(&self) -> impl Iterator<Item = &Team> {
         let gates = self.steps().filter_map(|work| match work {
             Work::Gate(gate) => Some(&gate.guard),
             _ => None,
         });
         let guards = self.all_tools().flat_map(|tool| &tool.guard).chain(gates).chain(&self.review);
-        self.teams.iter().chain(guards.map(|guard| &guard.by))
+        let mut next: VecDeque<_> =
+            self.teams.iter().chain(guards.map(|guard| &guard.by)).collect();
+        let mut known = vec![Team::USER];
+        std::iter::from_fn(move || {
+            let team = std::iter::from_fn(|| next.pop_front())
+                .find(|team| !known.contains(&&*team.name))?;
+            known.push(&team.name);
+            next.extend(team.backups.values().map(|backup| &*backup.team));
+            Some(team)
+        })
+    }
+
+    pub(crate) fn team(&self, name: &str) -> Option<&Team> {
+        self.all_teams().find(|team| team.name == name)
+    }
+
+    pub(crate) fn trusts(&self, agent: &BareJid) -> bool {
+        self.trusted.contains(agent)
     }
 
     pub(crate) fn allows(&self, person: &BareJid) -> bool {
@@ -111,49 +142,6 @@ impl Rules {
     /// Whether this person has any business with the agent.
     pub(crate) fn knows(&self, person: &BareJid) -> bool {
         self.allows(person) || self.is_expert(person)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Team {
-    pub name: String,
-    pub description: Option<String>,
-    pub members: Vec<BareJid>,
-    pub timeout: Duration,
-    pub relay: Relay,
-    pub tool_name: String,
-    pub tool_description: Option<String>,
-}
-
-impl Team {
-    pub const USER: &str = "user";
-
-    /// Stands for each conversation's own user.
-    pub fn user() -> Self {
-        let timeout = Duration::from_secs(60 * 60);
-        Self { tool_name: "ask_user".to_owned(), timeout, ..Self::new(Self::USER, Vec::new()) }
-    }
-
-    pub(crate) fn people(&self, user: &BareJid) -> Vec<BareJid> {
-        if self.name == Self::USER { vec![user.clone()] } else { self.members.clone() }
-    }
-
-    pub fn new(name: &str, members: Vec<BareJid>) -> Self {
-        Self {
-            name: name.to_owned(),
-            description: None,
-            members,
-            timeout: Duration::from_secs(5 * 60),
-            relay: Relay::default(),
-            tool_name: format!("ask_{name}_expert"),
-            tool_description: None,
-        }
-    }
-
-    /// Whether every model's server takes this as the name of a tool.
-    pub fn is_tool_name(name: &str) -> bool {
-        (1..=64).contains(&name.len())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     }
 }
 

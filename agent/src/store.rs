@@ -5,17 +5,20 @@ mod sqlite;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
 
-use handraise_xmpp::{BareJid, Code, incoming::Message, xml::Xml};
+use handraise_xmpp::{BareJid, Code, incoming::Message, measures::Measures, xml::Xml};
 use jiff::Timestamp;
 use ring::digest;
 pub(crate) use sqlite::Sqlite;
 pub use sqlite::record::Record;
 
 use crate::{
-    conversation::Conversation,
+    conversation::{Conversation, Key},
+    history::Step,
+    measuring::Scope,
     person::Person,
-    query::{Query, Step},
+    query::Query,
     transcript::Entry,
+    webhook::Post,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -48,13 +51,18 @@ pub(crate) trait Store: Send {
 /// What the core may look up about one agent. A read that fails yields nothing and dooms its
 /// transaction, so that no decision made on it is ever committed.
 pub(crate) trait Records {
-    fn conversation(&self, user: &BareJid) -> Option<Conversation>;
+    fn conversation(&self, key: &Key) -> Option<Conversation>;
     fn person(&self, jid: &BareJid) -> Option<Person>;
     fn query(&self, code: Code) -> Option<Query>;
     /// Whether any agent's query has this code.
     fn has_code(&self, code: Code) -> bool;
     /// Queries put to a person: open ones first, then by their end, newest first.
     fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code>;
+    /// The open queries that weigh on a person.
+    fn load(&self, person: &BareJid, limit: usize) -> Vec<Code>;
+    /// The queries that wait for a team: the most urgent first, and then the oldest.
+    fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
+    fn measure(&self, scope: &Scope, now: Timestamp) -> Measures;
     fn has_received(&self, message: &Received) -> bool;
     /// The query that a person's message was taken as a reply to.
     fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code>;
@@ -62,8 +70,8 @@ pub(crate) trait Records {
     fn is_unsent(&self, code: Code) -> bool;
     /// The open queries that need any team, tool or workflow but these.
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code>;
-    /// The users whose conversations have a model call or a tool under way.
-    fn busy(&self) -> Vec<BareJid>;
+    /// The conversations that have a model call or a tool under way.
+    fn busy(&self) -> Vec<Key>;
 }
 
 /// Reads see the transaction's own writes. Dropping it rolls it back.
@@ -74,6 +82,10 @@ pub(crate) trait Transaction: Records {
     fn next_timer(&self) -> Option<(Timestamp, Timer)>;
     /// The stanzas of the outbox after this ticket, in order.
     fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)>;
+    /// The oldest event that a webhook has yet to be told.
+    fn next_post(&self, webhook: &str) -> Option<Post>;
+    /// Drops the events of all webhooks but these.
+    fn forget_posts(&mut self, webhooks: &[&str]) -> Result<(), StoreError>;
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError>;
     fn commit(self: Box<Self>) -> Result<(), StoreError>;
 }
@@ -84,9 +96,9 @@ pub(crate) struct Changes {
     pub received: Option<Received>,
     /// Messages, by sender and id, that were taken as replies to a query.
     pub replies: Vec<(BareJid, String, Code)>,
-    pub conversations: BTreeMap<BareJid, Conversation>,
+    pub conversations: BTreeMap<Key, Conversation>,
     /// Each with its conversation and its place in it.
-    pub entries: Vec<(BareJid, u64, Entry)>,
+    pub entries: Vec<(Key, u64, Entry)>,
     pub people: BTreeMap<BareJid, Person>,
     pub queries: BTreeMap<Code, Query>,
     pub history: Vec<Step>,
@@ -94,6 +106,9 @@ pub(crate) struct Changes {
     pub outbox: Vec<(String, Xml)>,
     /// The outbox is done with up to this ticket.
     pub delivered: Option<u64>,
+    pub posts: Vec<Post>,
+    /// The id of an event that a webhook is done with.
+    pub posted: Option<String>,
 }
 
 /// What makes two messages the same one. The id alone does not: some clients reuse theirs.
@@ -115,7 +130,7 @@ impl Received {
 #[derive(Clone, Debug)]
 pub(crate) enum Timer {
     Query(Code),
-    Conversation(BareJid),
+    Conversation(Key),
 }
 
 pub(crate) enum Listing {

@@ -70,7 +70,7 @@ impl Default for Bounds {
 #[derive(Clone)]
 pub struct McpServer {
     pub name: String,
-    pub transport: McpTransport,
+    pub transport: Transport,
     pub bounds: Bounds,
     pub guard: Guard,
     /// The tools that are offered, if not all, and those that need no approval.
@@ -79,8 +79,8 @@ pub struct McpServer {
 }
 
 #[derive(Clone)]
-pub enum McpTransport {
-    Stdio(Program),
+pub enum Transport {
+    Command(Program),
     Http(Endpoint),
 }
 
@@ -139,7 +139,7 @@ enum Slot {
 
 pub(crate) struct Toolbox {
     slots: HashMap<String, Slot>,
-    http: reqwest::Client,
+    pub http: reqwest::Client,
 }
 
 impl Toolbox {
@@ -169,12 +169,17 @@ impl Toolbox {
         Ok(Self { slots, http })
     }
 
-    pub async fn run(&self, user: BareJid, job: &Job) -> Ended {
+    pub async fn run(&self, job: &Job) -> Ended {
         let Some(slot) = self.slots.get(job.cleared.tool()) else {
             return Ended::Failed("it is no longer in the config".to_owned());
         };
         let arguments = job.cleared.arguments().clone();
-        let call = Invocation { id: job.id.clone(), user, arguments, resume: job.resume.clone() };
+        let call = Invocation {
+            id: job.id.clone(),
+            user: job.user.clone(),
+            arguments,
+            resume: job.resume.clone(),
+        };
         let bounds = match slot {
             Slot::Own(runner) => runner.bounds,
             Slot::Mcp { server, .. } => server.bounds(),

@@ -19,7 +19,19 @@ pub(crate) enum Entry {
         text: String,
         /// Stands in for that call if the talk has moved on since, or it has a result already.
         repeat: Call,
+        source: Source,
     },
+}
+
+/// Whose words a result holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    Tool,
+    /// Someone's answer that was for the model's eyes only.
+    Private,
+    /// What this person said to the user.
+    Person(handraise_xmpp::BareJid),
 }
 
 /// One reply of the model.
@@ -157,7 +169,7 @@ impl Window {
 impl Entry {
     fn as_result(&self) -> Option<(&str, &str, &Call)> {
         match self {
-            Self::Result { of, text, repeat } => Some((of, text, repeat)),
+            Self::Result { of, text, repeat, .. } => Some((of, text, repeat)),
             _ => None,
         }
     }

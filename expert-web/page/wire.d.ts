@@ -28,7 +28,23 @@ words: string, urgency: Urgency, relay: Relay,
 /**
  * False when the agent has no model that could use a private answer.
  */
-takes_private: boolean, opened: string, deadline: string, end: End | null, replies: Array<Reply>, };
+takes_private: boolean, opened: string, deadline: string, end: End | null, replies: Array<Reply>, 
+/**
+ * The user has asked for a person.
+ */
+for_person: boolean, 
+/**
+ * The agents that it came through, the user's own first.
+ */
+via: string[], 
+/**
+ * Whom an answer is expected from. Of a large team, only some.
+ */
+holders: string[], claim: Claim | null, 
+/**
+ * Its clock stands still, and `deadline` is only the latest that it can become.
+ */
+paused: boolean, taken_over_by: string | null, notes: Array<Note>, };
 
 export type Recommendation = { text: string, reason: string | null, };
 
@@ -68,6 +84,26 @@ id: string | null, by: string, at: string, text: string,
 /**
  * For the agent's eyes only.
  */
-private: boolean, taken: Taken, };
+private: boolean, taken: Taken, 
+/**
+ * Set if it is an agent's, and so never to be shown as a person's.
+ */
+agent: Source | null, };
 
 export type Taken = "answer" | "late" | "addition" | "correction" | "approval" | "rejection" | "edit" | "unused";
+
+export type Claim = { by: string, until: string, };
+
+export type Note = { by: string, at: string, kind: NoteKind, text: string, };
+
+export type NoteKind = "pass" | "transfer" | "follow_up" | "reply";
+
+export type Verb = "claim" | "release" | "pass" | "transfer" | "more_time" | "follow_up" | "take_over" | "hand_back";
+
+export type Source = { 
+/**
+ * The text is a witness's, with no model's word in it.
+ */
+relayed: boolean, witnesses: Array<Witness>, };
+
+export type Witness = { by: string, report: string, };

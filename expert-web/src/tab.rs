@@ -165,7 +165,7 @@ impl Tab {
                 self.link.handled(receipt);
                 self.on_stanza(&stanza).await
             }
-            Event::Settled | Event::Delivered(_) => Ok(()),
+            Event::Bound | Event::Settled | Event::Delivered(_) => Ok(()),
         }
     }
 

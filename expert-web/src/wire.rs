@@ -122,6 +122,12 @@ mod tests {
             Withdrawal::decl(&config),
             Reply::decl(&config),
             Taken::decl(&config),
+            Claim::decl(&config),
+            Note::decl(&config),
+            NoteKind::decl(&config),
+            Verb::decl(&config),
+            Source::decl(&config),
+            Witness::decl(&config),
         ];
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

@@ -1,13 +1,11 @@
-//! The config file's shape. A value that is wrong by itself is refused here, where its line is known.
+//! The config file's shape.
 
-use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use handraise_xmpp::{BareJid, card, parse_account};
 use serde::Deserialize;
 use toml::Spanned;
 
-/// Longer than any real wait, and short enough that no sum of times overflows.
-const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+pub use super::values::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +20,10 @@ pub struct File {
     pub limits: Limits,
     #[serde(default)]
     pub teams: BTreeMap<Spanned<String>, Team>,
+    #[serde(default)]
+    pub people: BTreeMap<Spanned<Account>, Person>,
+    #[serde(default)]
+    pub webhooks: BTreeMap<Spanned<String>, Webhook>,
     #[serde(default)]
     pub tools: BTreeMap<Spanned<String>, Tool>,
     #[serde(default)]
@@ -46,7 +48,7 @@ pub struct Xmpp {
 #[serde(deny_unknown_fields)]
 pub struct Model {
     pub name: String,
-    pub base_url: Option<HttpUrl>,
+    pub base_url: Option<BaseUrl>,
     pub api_key_env: Option<Spanned<String>>,
     pub api_key_file: Option<Spanned<PathBuf>>,
     pub temperature: Option<Spanned<f64>>,
@@ -85,6 +87,37 @@ pub struct Team {
     pub relay: Option<Relay>,
     pub tool_name: Option<Spanned<String>>,
     pub tool_description: Option<String>,
+    pub strategy: Option<Strategy>,
+    pub max_open: Option<Count>,
+    pub next_after: Option<Time>,
+    pub claim_for: Option<Time>,
+    pub remind_before: Option<TimeOrNever>,
+    pub escalate_to: Option<Spanned<ByUrgency<String>>>,
+    pub escalate_after: Option<Spanned<ByUrgency<Time>>>,
+    pub target: Option<Time>,
+    pub hours: Option<Shifts>,
+    pub time_zone: Option<Zone>,
+    #[serde(default)]
+    pub holidays: Vec<Holidays>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Person {
+    pub hours: Option<Shifts>,
+    pub time_zone: Option<Zone>,
+    #[serde(default)]
+    pub holidays: Vec<Holidays>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub url: HttpUrl,
+    pub secret_env: Option<Spanned<String>>,
+    pub secret_file: Option<Spanned<PathBuf>>,
+    pub events: Option<Vec<Spanned<String>>>,
+    pub teams: Option<Vec<Spanned<String>>>,
 }
 
 #[derive(Deserialize)]
@@ -104,6 +137,9 @@ pub struct Agent {
     pub decisions: Option<bool>,
     pub review: Option<Approval>,
     pub allow: Option<Vec<AccountOrDomain>>,
+    #[serde(default)]
+    pub trusts: Vec<Account>,
+    pub takeover_idle: Option<Time>,
     pub model: Option<Spanned<Model>>,
 }
 
@@ -118,7 +154,7 @@ macro_rules! reachable {
             command: Option<Spanned<Vec<String>>>,
             #[serde(default)]
             env: Vec<Spanned<String>>,
-            url: Option<Spanned<String>>,
+            url: Option<HttpUrl>,
             #[serde(default)]
             headers: BTreeMap<String, Spanned<String>>,
             #[serde(default)]
@@ -139,7 +175,7 @@ macro_rules! reachable {
 pub struct Reach<'a> {
     pub command: &'a Option<Spanned<Vec<String>>>,
     pub env: &'a [Spanned<String>],
-    pub url: &'a Option<Spanned<String>>,
+    pub url: &'a Option<HttpUrl>,
     pub headers: &'a BTreeMap<String, Spanned<String>>,
     pub headers_env: &'a BTreeMap<String, Spanned<String>>,
     pub timeout: &'a Option<Time>,
@@ -205,70 +241,3 @@ pub struct Decisions {
     pub affirmative: Option<Vec<String>>,
     pub refusals: Option<Vec<String>>,
 }
-
-/// Declares a value that is read from a simpler one by a function that may refuse it.
-macro_rules! checked {
-    ($name:ident($inner:ty) from $from:ty = $check:expr) => {
-        pub struct $name(pub $inner);
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let check: fn($from) -> Result<$inner, String> = $check;
-                check(<$from>::deserialize(deserializer)?)
-                    .map(Self)
-                    .map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
-
-checked!(Account(BareJid) from String = |text| parse_account(&text));
-
-checked!(AccountOrDomain(BareJid) from String = |text| {
-    let jid = BareJid::new(text.trim()).ok().filter(|_| !text.contains('*'));
-    jid.ok_or_else(|| format!("{text:?} is neither a domain nor an address. Write example.org or name@example.org."))
-});
-
-checked!(Time(Duration) from toml::Value = |value| {
-    // In lower case, or humantime would take "5M" for five months.
-    let time = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
-    time.filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(|| {
-        format!("{value} is not a length of time above zero and up to a year. Write it like \"90s\", \"5m\" or \"1h 30m\".")
-    })
-});
-
-checked!(Count(u32) from toml::Value = |value| {
-    let count = value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|&count| count > 0);
-    count.ok_or_else(|| format!("{value} is not a count. Write a whole number above zero, without quotes."))
-});
-
-checked!(Listen(SocketAddr) from toml::Value = |value| {
-    let address = value.as_str().and_then(|text| text.trim().replace("localhost", "127.0.0.1").parse().ok());
-    address.ok_or_else(|| format!("{value} is not an address to listen on. Write it like \"127.0.0.1:8080\"."))
-});
-
-checked!(HttpUrl(url::Url) from String = |text| {
-    let url = url::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(|url| url.password().is_none() && url.query().is_none()).ok_or_else(|| {
-        "this is not a plain http(s) URL. Write it like \"http://127.0.0.1:11434/v1\", with no key in it.".to_owned()
-    })
-});
-
-checked!(Relay(card::Relay) from String = |text| match text.trim().to_lowercase().as_str() {
-    "quote" => Ok(card::Relay::Quote),
-    "summary" => Ok(card::Relay::Summary),
-    "verbatim" => Ok(card::Relay::Verbatim),
-    _ => Err(format!("{text:?} is not a way to relay. Write \"quote\", \"summary\" or \"verbatim\".")),
-});
-
-checked!(IsGet(bool) from String = |text| match text.trim().to_uppercase().as_str() {
-    "GET" => Ok(true),
-    "POST" => Ok(false),
-    _ => Err(format!("{text:?} is not a method that a tool can have. Write \"GET\" or \"POST\".")),
-});
-
-checked!(Kind(card::Kind) from String = |text| {
-    serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
-        format!("{text:?} is not a kind of gate. Write \"approval\", \"question\", \"selection\", \"correction\" or \"feedback\".")
-    })
-});

@@ -2,7 +2,7 @@
 
 use handraise_agent::{
     Condition, Guard, Schema, Team, Template, Tool,
-    toolbox::{Bounds, Endpoint, McpServer, McpTransport, Means, Program, Runner},
+    toolbox::{Bounds, Endpoint, McpServer, Means, Program, Runner, Transport},
 };
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
@@ -188,8 +188,8 @@ impl Config {
     pub(super) fn runner(&self, name: &str) -> Result<Runner, Mistake> {
         let written = &self.file.tools[name];
         let means = match self.transport(&written.reach())? {
-            Some(McpTransport::Stdio(program)) => Means::Command(program),
-            Some(McpTransport::Http(endpoint)) => {
+            Some(Transport::Command(program)) => Means::Command(program),
+            Some(Transport::Http(endpoint)) => {
                 Means::Http { endpoint, get: written.method.as_ref().is_some_and(|get| get.0) }
             }
             None => Means::Function(self.functions[name].0.clone()),
@@ -220,10 +220,10 @@ impl Config {
         Some(server)
     }
 
-    fn transport(&self, reach: &file::Reach) -> Result<Option<McpTransport>, Mistake> {
+    fn transport(&self, reach: &file::Reach) -> Result<Option<Transport>, Mistake> {
         Ok(match (reach.command, reach.url) {
-            (Some(command), _) => Some(McpTransport::Stdio(self.program(command, reach.env)?)),
-            (_, Some(url)) => Some(McpTransport::Http(self.endpoint(url, reach)?)),
+            (Some(command), _) => Some(Transport::Command(self.program(command, reach.env)?)),
+            (_, Some(url)) => Some(Transport::Http(self.endpoint(url, reach)?)),
             (None, None) => None,
         })
     }
@@ -252,16 +252,7 @@ impl Config {
         })
     }
 
-    fn endpoint(&self, url: &Spanned<String>, reach: &file::Reach) -> Result<Endpoint, Mistake> {
-        let parsed = url::Url::parse(url.get_ref().trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = parsed.ok_or_else(|| {
-            self.source.mistake_at(
-                url.span(),
-                "this is not an http(s) URL. Write it like \"https://example.org/tool\".",
-            )
-        })?;
+    fn endpoint(&self, url: &file::HttpUrl, reach: &file::Reach) -> Result<Endpoint, Mistake> {
         let plain = reach
             .headers
             .iter()
@@ -284,7 +275,7 @@ impl Config {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        Ok(Endpoint { url, headers })
+        Ok(Endpoint { url: url.0.clone(), headers })
     }
 
     fn variable(&self, key: &str, name: &Spanned<String>) -> Result<SecretString, Mistake> {

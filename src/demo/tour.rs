@@ -49,7 +49,7 @@ async fn consult(user: &mut Chat, expert: &mut Client) -> Result<()> {
 /// Returns whether there was a query to answer.
 async fn answer(expert: &Client, heard: Heard) -> bool {
     let Heard::Stanza(_, Some(Incoming::Message(message))) = heard else { return false };
-    let Some(code) = message.agent.and_then(|agent| agent.query) else { return false };
+    let Some(code) = message.agent.and_then(|agent| Some(agent.query?.code)) else { return false };
     let line = format!("{code} {ANSWER}");
     print("agent, to the expert", &message.body);
     print("expert (canned)", &line);

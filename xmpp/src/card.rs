@@ -39,6 +39,73 @@ pub struct Card {
     pub deadline: Timestamp,
     pub end: Option<End>,
     pub replies: Vec<Reply>,
+    /// The user has asked for a person.
+    #[serde(default)]
+    pub for_person: bool,
+    /// The agents that it came through, the user's own first.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub via: Vec<BareJid>,
+    /// Whom an answer is expected from. Of a large team, only some.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub holders: Vec<BareJid>,
+    pub claim: Option<Claim>,
+    /// Its clock stands still, and `deadline` is only the latest that it can become.
+    #[serde(default)]
+    pub paused: bool,
+    #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+    pub taken_over_by: Option<BareJid>,
+    #[serde(default)]
+    pub notes: Vec<Note>,
+}
+
+/// Someone is on it, so nobody else is asked until then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Claim {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub until: Timestamp,
+}
+
+/// Something written on a query that is not its answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Note {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Pass,
+    Transfer,
+    /// An expert's question to the user, and the user's reply.
+    FollowUp,
+    Reply,
+}
+
+/// What someone can do with a query, short of answering it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Claim,
+    Release,
+    Pass,
+    Transfer,
+    MoreTime,
+    FollowUp,
+    TakeOver,
+    HandBack,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,7 +192,7 @@ impl Decision {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Urgency {
@@ -136,6 +203,8 @@ pub enum Urgency {
 }
 
 impl Urgency {
+    pub const ALL: [Self; 3] = [Self::Low, Self::Normal, Self::High];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Low => "low",
@@ -250,6 +319,26 @@ pub struct Reply {
     /// For the agent's eyes only.
     pub private: bool,
     pub taken: Taken,
+    /// Set if it is an agent's, and so never to be shown as a person's.
+    pub agent: Option<Source>,
+}
+
+/// What is behind an agent's reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Source {
+    /// The text is a witness's, with no model's word in it.
+    pub relayed: bool,
+    pub witnesses: Vec<Witness>,
+}
+
+/// A person whom an agent asked in turn, and its runtime's report of what they did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Witness {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    pub report: String,
 }
 
 /// What a reply was taken as.
@@ -266,4 +355,16 @@ pub enum Taken {
     Edit,
     /// Someone else was first, or it came too late to count. The user does not get it.
     Unused,
+}
+
+/// A line of a query's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Happening {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    pub what: String,
+    #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+    pub who: Option<BareJid>,
+    pub team: Option<String>,
 }

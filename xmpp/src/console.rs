@@ -9,7 +9,7 @@ use xmpp_parsers::minidom::Element;
 
 use crate::{
     Code, NS,
-    card::Card,
+    card::{Card, Verb},
     iq,
     xml::{Tag, Xml},
 };
@@ -25,6 +25,10 @@ pub enum Request {
     List { after: Option<String> },
     /// Says that a person has had this query before their eyes.
     Seen(Code),
+    /// Does something with a query. `text` is what follows the command in a chat.
+    Act { code: Code, verb: Verb, text: String },
+    /// Goes away, or comes back.
+    Away(bool),
 }
 
 impl Request {
@@ -34,6 +38,13 @@ impl Request {
             "subscribe" => Some(Self::Subscribe),
             "list" => Some(Self::List { after: payload.attr("after").map(str::to_owned) }),
             "seen" => payload.attr("id")?.parse().ok().map(Self::Seen),
+            "act" => Some(Self::Act {
+                code: payload.attr("id")?.parse().ok()?,
+                verb: serde_json::from_value(payload.attr("verb")?.into()).ok()?,
+                text: payload.text(),
+            }),
+            "away" => Some(Self::Away(true)),
+            "back" => Some(Self::Away(false)),
             _ => None,
         }
     }
@@ -43,6 +54,12 @@ impl Request {
             Self::Subscribe => ("set", Tag::new("subscribe", NS)),
             Self::List { after } => ("get", Tag::new("list", NS).attr_if("after", after.as_ref())),
             Self::Seen(code) => ("set", Tag::new("seen", NS).attr("id", code)),
+            Self::Act { code, verb, text } => {
+                let verb = serde_json::json!(verb);
+                let act = Tag::new("act", NS).attr("id", code).attr_if("verb", verb.as_str());
+                ("set", act.text(text))
+            }
+            Self::Away(away) => ("set", Tag::new(if *away { "away" } else { "back" }, NS)),
         };
         iq::iq(kind, Some(agent), id).child(payload).into()
     }
@@ -53,6 +70,8 @@ impl Request {
 pub struct Subscribed {
     /// False if pushes may have been missed, so that the cards must be listed again.
     pub renewed: bool,
+    /// Whether the person has said that they are away.
+    pub away: bool,
 }
 
 /// The result of [`Request::List`].
@@ -69,6 +88,20 @@ pub struct Declined {
     /// The id of the answer's message.
     pub id: String,
     pub reason: String,
+}
+
+/// Pushed when a message was taken as something other than a reply, and so will not be among them.
+#[derive(Serialize, Deserialize)]
+pub struct Accepted {
+    pub id: String,
+}
+
+/// The result of [`Request::Act`] and [`Request::Away`].
+#[derive(Serialize, Deserialize)]
+pub struct Acted {
+    pub done: bool,
+    /// What happened, or why not, in words for the person.
+    pub told: String,
 }
 
 /// An element whose text is JSON.
@@ -89,20 +122,21 @@ pub trait Payload: Serialize + DeserializeOwned {
     }
 }
 
-impl Payload for Subscribed {
-    const NAME: &str = "subscribed";
+macro_rules! payloads {
+    ($($type:ty = $name:literal),* $(,)?) => {$(
+        impl Payload for $type {
+            const NAME: &str = $name;
+        }
+    )*};
 }
 
-impl Payload for Page {
-    const NAME: &str = "page";
-}
-
-impl Payload for Card {
-    const NAME: &str = "card";
-}
-
-impl Payload for Declined {
-    const NAME: &str = "declined";
+payloads! {
+    Subscribed = "subscribed",
+    Page = "page",
+    Card = "card",
+    Declined = "declined",
+    Accepted = "accepted",
+    Acted = "acted",
 }
 
 pub fn push(payload: &impl Payload, console: &Jid, id: &str) -> Xml {

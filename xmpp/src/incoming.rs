@@ -7,9 +7,11 @@ use xmpp_parsers::{minidom::Element, ns};
 
 use crate::{
     Code, NS,
-    card::Decision,
+    card::{Decision, Witness},
+    chain::{self, Asking, Verdict},
     link::backlog,
     outgoing::{Human, Pending},
+    presence::Presence,
     xml,
 };
 
@@ -32,9 +34,7 @@ pub enum Incoming {
         id: String,
         pending: Option<Pending>,
     },
-    ContactRequest(BareJid),
-    /// A resource has gone offline.
-    Gone(Jid),
+    Presence(Jid, Presence),
 }
 
 /// A one-to-one message with something in it.
@@ -70,7 +70,12 @@ pub enum Reference {
 pub struct FromAgent {
     pub pending: Option<Pending>,
     /// The query that the message puts to its recipient.
-    pub query: Option<Code>,
+    pub query: Option<Asking>,
+    /// A query of the sender's that needs no answer any more.
+    pub withdraws: Option<Code>,
+    /// If the message answers a query: how, and what people had to do with it.
+    pub verdict: Option<Verdict>,
+    pub witnesses: Vec<Witness>,
     pub humans: Vec<Human>,
 }
 
@@ -79,8 +84,7 @@ impl Incoming {
     pub fn read(stanza: &Element, account: &BareJid) -> Option<Self> {
         let from: Jid = stanza.attr("from")?.parse().ok()?;
         match (stanza.name(), stanza.attr("type").unwrap_or("normal")) {
-            ("presence", "subscribe") => Some(Self::ContactRequest(from.into_bare())),
-            ("presence", "unavailable") => Some(Self::Gone(from)),
+            ("presence", _) => Some(Self::Presence(from, Presence::read(stanza)?)),
             ("message", "error") => Some(Self::Bounce {
                 from: from.into_bare(),
                 id: stanza.attr("id")?.to_owned(),
@@ -134,7 +138,10 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
         delayed: delay(stanza, account),
         agent: stanza.get_child("agent", NS).map(|agent| FromAgent {
             pending: pending(agent),
-            query: stanza.get_child("query", NS).and_then(code),
+            query: stanza.get_child("query", NS).and_then(Asking::read),
+            withdraws: stanza.get_child("withdraw", NS).and_then(code),
+            verdict: answer.map(Verdict::read),
+            witnesses: answer.map(chain::witnesses).unwrap_or_default(),
             humans: stanza.children().filter(|c| c.is("human", NS)).filter_map(human).collect(),
         }),
         from,
@@ -148,11 +155,11 @@ fn delay(stanza: &Element, account: &BareJid) -> Option<Timestamp> {
     stamps.filter_map(|delay| delay.attr("stamp")?.parse().ok()).min()
 }
 
-fn code(element: &Element) -> Option<Code> {
+pub(crate) fn code(element: &Element) -> Option<Code> {
     element.attr("id")?.parse().ok()
 }
 
-fn flag(element: &Element, name: &str) -> bool {
+pub(crate) fn flag(element: &Element, name: &str) -> bool {
     matches!(element.attr(name), Some("true" | "1"))
 }
 

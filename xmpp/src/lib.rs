@@ -4,6 +4,7 @@
 //! Internal to Handraise: this API changes without notice.
 
 pub mod card;
+pub mod chain;
 mod code;
 pub mod console;
 mod frame;
@@ -11,7 +12,9 @@ pub mod incoming;
 pub mod iq;
 pub mod link;
 mod login;
+pub mod measures;
 pub mod outgoing;
+pub mod presence;
 mod server;
 pub mod text;
 pub mod xml;

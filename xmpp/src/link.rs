@@ -36,6 +36,8 @@ pub enum Role {
 
 #[derive(Debug)]
 pub enum Event {
+    /// An agent has a new session, in which the server will say afresh who is online.
+    Bound,
     /// Logged in, and all that the server had kept for this account has been delivered.
     Online,
     /// An agent has been online for long enough that nothing older can still turn up.
@@ -126,7 +128,7 @@ impl Link {
                 match event {
                     Event::Delivered(ticket) => delivered = Some(ticket),
                     Event::Offline(_) => break,
-                    Event::Online | Event::Settled | Event::Stanza(..) => {}
+                    _ => {}
                 }
             }
         };

@@ -7,13 +7,12 @@ use xmpp_parsers::ns;
 use crate::{
     Code, NS,
     card::{Card, Decision},
-    text,
+    chain, text,
     xml::{Tag, Xml},
 };
 
-/// With the largest `<query>` beside it, a body of this size stays under 64 KiB.
+/// With the largest `<query>` beside it, a body of this size stays well under 256 KiB.
 const PART: usize = 48 * 1024;
-const QUERY_FIELD: usize = 4 * 1024;
 
 /// What an agent still owes the person that it writes to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +39,8 @@ pub struct Say {
     pub body: String,
     /// Set only when the message puts this query to someone.
     pub query: Option<Card>,
+    /// Set when the message says that this query needs no answer any more.
+    pub withdraws: Option<Code>,
     pub humans: Vec<Human>,
     pub pending: Option<Pending>,
 }
@@ -59,7 +60,8 @@ impl Say {
             let message = chat(&self.to, &id, &body)
                 .child(Tag::new("active", ns::CHATSTATES))
                 .child(agent(pending))
-                .children(self.query.iter().filter(|_| index == 0).map(query))
+                .children(self.query.iter().filter(|_| index == 0).map(chain::query))
+                .children(self.withdraws.map(|code| Tag::new("withdraw", NS).attr("id", code)))
                 .children(self.humans.iter().filter(|_| is_last).map(human));
             (id, message.into())
         };
@@ -67,7 +69,7 @@ impl Say {
     }
 }
 
-fn chat(to: &BareJid, id: &str, body: &str) -> Tag {
+pub(crate) fn chat(to: &BareJid, id: &str, body: &str) -> Tag {
     Tag::client("message")
         .attr("type", "chat")
         .attr("to", to)
@@ -89,19 +91,6 @@ fn human(human: &Human) -> Tag {
         .attr_if("late", human.late.then_some(true))
 }
 
-fn query(card: &Card) -> Tag {
-    let field = |name, text: &str| Tag::new(name, NS).text(&text::clip(text, QUERY_FIELD));
-    Tag::new("query", NS)
-        .attr("id", card.code)
-        .attr("kind", &card.kind)
-        .attr("team", &card.team)
-        .attr("urgency", card.urgency.as_str())
-        .attr("deadline", format!("{:.0}", card.deadline))
-        .child(field("question", &card.question))
-        .children(card.context.as_deref().map(|context| field("context", context)))
-        .child(field("words", &card.words).attr("by", &card.user))
-}
-
 /// A typing notice (XEP-0085).
 pub fn typing(to: &BareJid) -> Xml {
     Tag::client("message")
@@ -121,12 +110,6 @@ pub fn receipt(to: &Jid, id: &str, received: &str, pending: Pending) -> Xml {
         .child(Tag::new("received", ns::RECEIPTS).attr("id", received))
         .child(agent(Some(pending)))
         .into()
-}
-
-/// Accepts or declines a contact request.
-pub fn contact_decision(to: &BareJid, accepted: bool) -> Xml {
-    let kind = if accepted { "subscribed" } else { "unsubscribed" };
-    Tag::client("presence").attr("to", to).attr("type", kind).into()
 }
 
 /// A person's message, which asks for a receipt.

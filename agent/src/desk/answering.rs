@@ -3,16 +3,18 @@
 
 use handraise_xmpp::{
     BareJid, Jid,
-    card::{Decision, Kind, Outcome, Reply, Taken},
-    console::Declined,
+    card::{Decision, Kind, Outcome, Reply, Taken, Verb},
+    console::{Accepted, Declined},
 };
 
 use super::Desk;
 use crate::{
+    action,
+    history::What,
     notice,
     person::{Person, Words},
     prompt,
-    query::{About, Query, Question},
+    query::{About, Query, Question, Waiter},
 };
 
 /// Limits never block a reply, so this is what stops a bot that answers each acknowledgement.
@@ -28,6 +30,30 @@ impl Desk<'_> {
         console: Option<&Jid>,
     ) {
         let (code, by) = (query.code, person.jid.clone());
+        if let Some(verb) = words.verb {
+            return match (self.act(person, query.clone(), verb, &words.text), console) {
+                (Ok(_), Some(console)) => self.accept(&words, console),
+                (Ok(told), None) => {
+                    if self.admit(person, |_, _| true) {
+                        self.say_about(&query, About::Notice, &by, told);
+                    }
+                }
+                (Err(reason), _) => self.decline(person, words, console, reason),
+            };
+        }
+        if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() {
+            return self.talk(person, query, words, console);
+        }
+        if action::is_claim(&words.text)
+            && !words.is_explicit()
+            && words.agent.is_none()
+            && query.is_open()
+            && !query.is_own()
+            && prompt::option(&query.question.options, &words.text).is_none()
+        {
+            let claim = Words { verb: Some(Verb::Claim), ..words };
+            return self.take_reply(person, query, claim, console);
+        }
         let earlier = || query.replies.iter().filter(|reply| reply.by == by);
         // A console may send an answer again long after the inbox has forgotten it.
         if console.is_some()
@@ -56,21 +82,24 @@ impl Desk<'_> {
         }
 
         let taken = query.would_take(&by, corrects);
-        if console.is_none() {
+        // Nobody needs to be told that they have answered a follow-up twice over.
+        let is_follow_up =
+            matches!(query.waiter, Waiter::FollowUp { .. }) && taken != Taken::Unused;
+        if console.is_none() && words.agent.is_none() && !is_follow_up {
             let acknowledgement = acknowledge(&query, &words.text, taken, private);
             self.say_about(&query, About::Notice, &by, acknowledgement);
         }
         self.add_reply(&mut query, &by, Words { private, ..words }, taken);
         match taken {
             Taken::Answer => self.end(&mut query, Outcome::Answered { by }),
-            Taken::Late => self.record(code, "late_answer", Some(&by)),
-            Taken::Addition => self.record(code, "addition", Some(&by)),
-            Taken::Correction => self.record(code, "correction", Some(&by)),
-            _ => self.record(code, "unused_answer", Some(&by)),
+            Taken::Late => self.record(code, What::LateAnswer, Some(&by)),
+            Taken::Addition => self.record(code, What::Addition, Some(&by)),
+            Taken::Correction => self.record(code, What::Correction, Some(&by)),
+            _ => self.record(code, What::UnusedAnswer, Some(&by)),
         }
         self.save_query(query.clone());
         if taken != Taken::Unused {
-            self.with_conversation(&query.user, |desk, conversation| {
+            self.with_conversation(&query.conversation, |desk, conversation| {
                 desk.pass_on(conversation, &query, Some(query.replies.len() - 1));
             });
         }
@@ -102,7 +131,7 @@ impl Desk<'_> {
         words: Words,
         taken: Taken,
     ) {
-        let Words { id, text, private, delayed, .. } = words;
+        let Words { id, text, private, delayed, agent, .. } = words;
         self.changes.replies.extend(id.clone().map(|id| (by.clone(), id, query.code)));
         query.replies.push(Reply {
             id,
@@ -111,7 +140,15 @@ impl Desk<'_> {
             text,
             private,
             taken,
+            agent,
         });
+    }
+
+    /// Tells a console that its message has been acted on.
+    pub(super) fn accept(&mut self, words: &Words, console: &Jid) {
+        if let Some(id) = words.id.clone() {
+            self.push(&Accepted { id }, console);
+        }
     }
 
     pub(super) fn decline(

@@ -11,10 +11,11 @@ use super::{Desk, requests::how_to_reply};
 use crate::{
     conversation::Conversation,
     guard::Guard,
+    history::What,
     notice,
     person::{Person, Words},
     query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
-    settings::Team,
+    team::Team,
     tool::{self, Arguments, Tool},
 };
 
@@ -35,8 +36,9 @@ impl Desk<'_> {
             waiter,
         );
         if !guard.requester_counts && !guard.by.members.is_empty() {
-            draft.people.retain(|person| *person != conversation.user);
+            draft.barred.push(conversation.user.clone());
         }
+        draft.barred.extend(self.rules.trusted.iter().cloned());
         let approval =
             Some(Approval { quorum: guard.quorum, votes: Vec::new(), call, editor: None });
         Draft { approval, deadline: self.after(guard.timeout), ..draft }
@@ -84,14 +86,13 @@ impl Desk<'_> {
             self.say_about(&query, About::Notice, &by, acknowledgement);
         }
         let Some(outcome) = outcome else { return self.save_query(query) };
-        self.with_conversation(&query.user.clone(), |desk, conversation| match outcome {
+        self.with_conversation(&query.conversation.clone(), |desk, conversation| match outcome {
             Outcome::Modified { successor: Some(successor), .. } => {
                 desk.end(&mut query, outcome);
                 conversation.open.retain(|open| open.code != code);
-                let draft = desk.successor(&query, by);
-                let opened = desk.open_query(conversation, successor, draft);
-                desk.announce(&opened);
-                desk.save_query(query);
+                desk.save_query(query.clone());
+                desk.withdraw_follow_up(conversation, &query);
+                desk.ask_as(conversation, successor, desk.successor(&query, by));
             }
             _ => desk.conclude(conversation, query, outcome),
         });
@@ -108,9 +109,9 @@ impl Desk<'_> {
         if !query.is_open() {
             return Ok((Taken::Unused, words.text.clone()));
         }
-        let is_member = |team: &Team| team.name == query.team && team.members.contains(by);
+        let is_member = |team: &Team| team.name == query.team_of(by) && team.members.contains(by);
         if !query.is_own() && !self.rules.all_teams().any(is_member) {
-            return Err(notice::no_longer_member(code, &query.team));
+            return Err(notice::no_longer_member(code, query.team_of(by)));
         }
         let undecided = || notice::undecided(code, how_to_reply(query).unwrap_or_default());
         let (decision, text) = self.decision(words).ok_or_else(undecided)?;
@@ -190,7 +191,7 @@ impl Desk<'_> {
             (Taken::Approval, Some(Approval { quorum, votes, .. })) => {
                 if !votes.contains(by) {
                     votes.push(by.clone());
-                    self.record(code, "vote", Some(by));
+                    self.record(code, What::Vote, Some(by));
                 }
                 match votes.len() >= *quorum {
                     true => {
@@ -200,7 +201,7 @@ impl Desk<'_> {
                 }
             }
             _ => {
-                self.record(code, "unused_answer", Some(by));
+                self.record(code, What::UnusedAnswer, Some(by));
                 let told = match ended {
                     Some(Outcome::Modified { by, successor: Some(next) }) => {
                         notice::superseded(code, by, next)
@@ -231,7 +232,8 @@ impl Desk<'_> {
         }
         Draft {
             team: edited.team.clone(),
-            people: edited.asked.iter().map(|asked| asked.person.clone()).collect(),
+            backups: edited.route.stages.iter().skip(1).map(|stage| stage.team.clone()).collect(),
+            barred: edited.route.barred.clone(),
             deadline: edited.deadline,
             question,
             approval,

@@ -1,4 +1,4 @@
-//! A query's life apart from its replies: it opens, reaches people or bounces, and ends.
+//! A query's life apart from its replies: it opens, its time runs, it may bounce, and it ends.
 
 use std::time::Duration;
 
@@ -6,25 +6,24 @@ use handraise_xmpp::{
     BareJid, Code,
     card::{Outcome, Withdrawal},
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::Desk;
 use crate::{
     conversation::{Conversation, OpenQuery},
+    history::What,
     notice,
-    query::{About, Draft, Query, Question, Reach, Waiter},
-    settings::Team,
+    query::{About, Draft, Query, Question, Waiter},
+    route::{Reach, Route},
+    team::Team,
 };
-
-/// How long a query may sit unseen in a console before it goes to the person's chat too.
-const CONSOLE_FIRST: SignedDuration = SignedDuration::from_secs(30);
 
 impl Desk<'_> {
     pub(super) fn after(&self, timeout: Duration) -> Timestamp {
         self.now.saturating_add(timeout).unwrap_or(Timestamp::MAX)
     }
 
-    /// A question for every member of a team, on the team's own terms.
+    /// A question for a team, on the team's own terms.
     pub(super) fn draft(
         &self,
         conversation: &Conversation,
@@ -34,7 +33,8 @@ impl Desk<'_> {
     ) -> Draft {
         Draft {
             team: team.name.clone(),
-            people: team.people(&conversation.user),
+            backups: Vec::new(),
+            barred: conversation.via().iter().chain([&self.rules.jid]).cloned().collect(),
             deadline: self.after(team.timeout),
             question,
             approval: None,
@@ -48,67 +48,40 @@ impl Desk<'_> {
     }
 
     /// Opens a query, and tells the user who is being asked.
-    pub(super) fn ask(&mut self, conversation: &mut Conversation, draft: Draft) {
+    pub(super) fn ask(&mut self, conversation: &mut Conversation, draft: Draft) -> Code {
         let code = self.new_code();
-        let query = self.open_query(conversation, code, draft);
-        if query.asked.len() < query.approval.as_ref().map_or(1, |approval| approval.quorum) {
-            return self.conclude(conversation, query, Outcome::Undeliverable);
-        }
-        self.announce(&query);
+        self.ask_as(conversation, code, draft);
+        code
     }
 
-    pub(super) fn announce(&mut self, query: &Query) {
-        let (code, question, time) =
-            (query.code, notice::excerpt(&query.question.text), self.time_left(query));
-        let told = match &query.waiter {
-            _ if query.is_own() => return,
-            _ if query.is_forwarded() => notice::passing_on(&query.team, time, code),
-            Waiter::Reply => notice::asking_review(&query.team, time, code),
-            _ if query.approval.is_some() => {
-                notice::asking_approval(&query.team, question, time, code)
-            }
-            _ => notice::asking(&query.team, question, time, code),
+    pub(super) fn ask_as(&mut self, conversation: &mut Conversation, code: Code, draft: Draft) {
+        let (rules, user) = (self.rules, Team::user());
+        let team = rules.team(&draft.team).unwrap_or(&user);
+        let limit = conversation.errand.as_ref().map(|errand| errand.deadline);
+        let deadline = limit.map_or(draft.deadline, |limit| limit.min(draft.deadline));
+        let route = Route {
+            limit,
+            barred: draft.barred.clone(),
+            prefers: conversation.expert.clone(),
+            ..Route::new(team, deadline.duration_since(self.now))
         };
-        self.say(&query.user, told);
-    }
-
-    /// Puts it to each person, unless they are too few ever to approve it.
-    pub(super) fn open_query(
-        &mut self,
-        conversation: &mut Conversation,
-        code: Code,
-        mut draft: Draft,
-    ) -> Query {
-        let quorum = draft.approval.as_ref().map_or(1, |approval| approval.quorum);
-        let people =
-            Some(std::mem::take(&mut draft.people)).filter(|people| people.len() >= quorum);
-        let mut query = Query::open(
-            code,
-            conversation.user.clone(),
-            conversation.words.clone(),
-            draft,
-            self.now,
-        );
-        self.record(code, "opened", None);
-        for person in people.iter().flatten() {
-            if query.approval.as_ref().is_some_and(|approval| approval.votes.contains(person)) {
-                query.set_reach(person, Reach::Seen);
-            } else if !query.is_own() && self.person(person).subscribed(self.now).next().is_some() {
-                let until =
-                    self.now + CONSOLE_FIRST.min(query.deadline.duration_since(self.now) / 2);
-                query.set_reach(person, Reach::Console { until });
-                self.record(code, "sent_to_console", Some(person));
-            } else {
-                self.put_in_chat(&mut query, person);
-            }
-        }
+        let backups: Vec<_> = draft.backups.iter().filter_map(|name| rules.team(name)).collect();
+        let mut query =
+            Query::open(code, conversation, Draft { deadline, ..draft }, route, self.now);
+        self.record(code, What::Opened, None);
         conversation.open.push(OpenQuery { code, own: query.is_own() });
-        self.save_query(query.clone());
-        query
+        if deadline <= self.now {
+            return self.conclude(conversation, query, Outcome::TimedOut);
+        } else if !query.is_own() {
+            [team].into_iter().chain(backups).for_each(|team| query.add_stage(team, self.now));
+        } else if self.may_write_to_user(conversation) {
+            self.put(&mut query, team, &conversation.user);
+        }
+        self.dispatch(conversation, query);
     }
 
     pub(super) fn time_left(&self, query: &Query) -> String {
-        notice::span(query.deadline.duration_since(self.now))
+        notice::span(query.time_left(self.now))
     }
 
     pub(super) fn new_code(&mut self) -> Code {
@@ -120,12 +93,6 @@ impl Desk<'_> {
         }
     }
 
-    fn put_in_chat(&mut self, query: &mut Query, person: &BareJid) {
-        query.set_reach(person, Reach::Chat { at: self.now });
-        self.record(query.code, "sent_to_chat", Some(person));
-        self.say_about(query, About::Request, person, self.request_text(query));
-    }
-
     pub(super) fn bounced(&mut self, from: &BareJid, id: &str) {
         let Some(About::Request(code)) = About::read(id) else { return };
         let Some(mut query) = self.query(code).filter(Query::is_open) else { return };
@@ -133,26 +100,55 @@ impl Desk<'_> {
             return;
         }
         query.set_reach(from, Reach::Bounced);
-        self.record(code, "bounced", Some(from));
-        if query.is_undeliverable() {
-            self.end_unanswered(query, Outcome::Undeliverable);
-        } else {
-            self.save_query(query);
-        }
+        self.record(code, What::Bounced, Some(from));
+        self.with_conversation(&query.conversation.clone(), |desk, conversation| {
+            desk.dispatch(conversation, query);
+        });
     }
 
     pub(super) fn query_due(&mut self, code: Code) {
+        // A team that has just opened takes its queries in the order of its line.
+        let rules = self.rules;
+        let lines = self.query(code).and_then(|query| query.route.lines).unwrap_or_default();
+        lines.iter().filter_map(|name| rules.team(name)).for_each(|team| self.serve_line(team));
+
         let Some(mut query) = self.query(code).filter(Query::is_open) else { return };
-        if query.deadline <= self.now {
+        if query.is_overdue(self.now) {
             self.end_unanswered(query, Outcome::TimedOut);
             return;
         }
+        if query.claim_lapses_at().is_some_and(|at| at <= self.now)
+            && let Some(claim) = query.route.claim.clone()
+        {
+            self.drop_claim(&mut query, &claim.by, What::ClaimLapsed);
+            self.say_about(&query, About::Notice, &claim.by, notice::claim_lapsed(code));
+        }
+        if query.remind_at().is_some_and(|at| at <= self.now) {
+            self.remind(&mut query);
+        }
         for asked in query.asked.clone() {
-            if matches!(asked.reach, Reach::Console { until } if until <= self.now) {
+            let is_unseen = matches!(asked.reach, Reach::Console { until } if until <= self.now);
+            if is_unseen && query.weighs_on(&asked) {
                 self.put_in_chat(&mut query, &asked.person);
             }
         }
-        self.save_query(query);
+        self.with_conversation(&query.conversation.clone(), |desk, conversation| {
+            desk.dispatch(conversation, query);
+        });
+    }
+
+    /// Not those who have only just been asked, or have voted.
+    fn remind(&mut self, query: &mut Query) {
+        let Some(before) = query.route.remind_before.take() else { return };
+        let votes = query.approval.as_ref().map_or(&[][..], |approval| &approval.votes);
+        let question = notice::excerpt(&query.question.text);
+        let reminder = notice::reminder(query.code, self.time_left(query), question);
+        for asked in query.asked.iter().filter(|asked| query.weighs_on(asked)) {
+            if asked.at + before <= self.now && !votes.contains(&asked.person) {
+                self.record(query.code, What::Reminded, Some(&asked.person));
+                self.say_about(query, About::Notice, &asked.person, reminder.clone());
+            }
+        }
     }
 
     pub(super) fn reconfigured(&mut self, code: Code) {
@@ -162,7 +158,7 @@ impl Desk<'_> {
     }
 
     pub(super) fn end_unanswered(&mut self, query: Query, outcome: Outcome) -> Query {
-        self.with_conversation(&query.user, |desk, conversation| {
+        self.with_conversation(&query.conversation, |desk, conversation| {
             desk.conclude(conversation, query.clone(), outcome)
         });
         self.query(query.code).unwrap_or(query)
@@ -186,9 +182,10 @@ impl Desk<'_> {
             return;
         }
         let (code, last) = (query.code, outcome.by().last());
-        self.record(code, outcome.as_str(), last);
+        self.record(code, What::ending(&outcome), last);
         if let Some(followed) = query.followed_recommendation() {
-            self.record(code, if followed { "followed_the_ai" } else { "overruled_the_ai" }, last);
+            let what = if followed { What::FollowedTheAi } else { What::OverruledTheAi };
+            self.record(code, what, last);
         }
         let question = notice::excerpt(&query.question.text);
         let news = match &outcome {
@@ -203,7 +200,8 @@ impl Desk<'_> {
             Outcome::TimedOut => notice::others_timed_out(code, question),
             Outcome::Undeliverable | Outcome::Withdrawn { .. } => notice::others_withdrawn(code),
         };
-        for asked in query.asked.iter().filter(|_| !query.is_own()) {
+        for asked in query.asked.iter().filter(|asked| !query.is_own() && asked.left.is_none()) {
+            self.freed.insert(asked.person.clone());
             if matches!(asked.reach, Reach::Chat { .. }) && last != Some(&asked.person) {
                 self.say_about(query, About::Notice, &asked.person, news.clone());
             }

@@ -2,7 +2,6 @@
 //! started before it runs, and is never started twice unless it is idempotent.
 
 use handraise_xmpp::{
-    BareJid,
     card::{Outcome, PastStep, Withdrawal},
     text,
 };
@@ -10,13 +9,14 @@ use serde_json::Value;
 
 use super::{Desk, Effect, Task};
 use crate::{
-    conversation::{Caller, Conversation, Job, ModelCall},
+    conversation::{Caller, Conversation, Job, Key, ModelCall},
     guard::Cleared,
     notice, prompt,
     query::{GuardedCall, Query, Question, Waiter},
-    settings::Team,
+    team::Team,
     tool::{Arguments, Tool},
     toolbox::{Ended, Resume},
+    workflow::Run,
 };
 
 /// How many earlier steps an approver is shown, and how much of each.
@@ -64,7 +64,7 @@ impl Desk<'_> {
         } else if let Some(workflow) =
             rules.workflows.iter().find(|workflow| workflow.name == call.tool)
         {
-            let input = arguments()?.get("input").and_then(Value::as_str).map(notice::unmarked);
+            let input = arguments()?.get(Run::INPUT).and_then(Value::as_str).map(notice::unmarked);
             if self.has_room(conversation, call) {
                 self.start_run(conversation, workflow, input.unwrap_or_default(), call.clone());
             }
@@ -88,7 +88,7 @@ impl Desk<'_> {
         let limit = self.rules.limits.open_queries;
         let has_room = !self.is_at_limit(conversation) && conversation.runs.len() < limit;
         if !has_room {
-            self.say(&conversation.user, notice::too_many_open(limit));
+            self.tell_user(conversation, notice::too_many_open(limit));
             self.add_result(conversation, call, prompt::TOO_MANY_OPEN.to_owned());
         }
         has_room
@@ -119,25 +119,25 @@ impl Desk<'_> {
         remarks: Remarks,
     ) -> Result<(), String> {
         tool.schema.check(&arguments).map_err(|why| prompt::bad_arguments(&why))?;
-        let id = self.new_id();
-        let guard =
-            match Cleared::unguarded(tool, &arguments, &conversation.user, remarks.confidence) {
-                Ok(cleared) => {
-                    self.start(
-                        conversation,
-                        Job {
-                            id,
-                            caller,
-                            cleared,
-                            approvers: Vec::new(),
-                            edited: false,
-                            resume: None,
-                        },
-                    );
-                    return Ok(());
-                }
-                Err(guard) => guard,
-            };
+        let (id, user) = (self.new_id(), self.principal(conversation).clone());
+        let guard = match Cleared::unguarded(tool, &arguments, &user, remarks.confidence) {
+            Ok(cleared) => {
+                self.start(
+                    conversation,
+                    Job {
+                        id,
+                        caller,
+                        user,
+                        cleared,
+                        approvers: Vec::new(),
+                        edited: false,
+                        resume: None,
+                    },
+                );
+                return Ok(());
+            }
+            Err(guard) => guard,
+        };
         let steps = match &caller {
             Caller::Model(call) => {
                 let is_same =
@@ -198,7 +198,7 @@ impl Desk<'_> {
             .tool(cleared.tool())
             .is_some_and(|tool| tool.schema.check(cleared.arguments()).is_ok());
         if !still_fits || !self.can_go_on(conversation, &caller) {
-            self.say(&conversation.user, notice::did_not_run());
+            self.tell_user(conversation, notice::did_not_run());
             return self.finish(
                 conversation,
                 &caller,
@@ -208,7 +208,15 @@ impl Desk<'_> {
         let (approvers, edited) = (approval.votes.clone(), query.editor().is_some());
         self.start(
             conversation,
-            Job { id: call.id.clone(), caller, cleared, approvers, edited, resume: None },
+            Job {
+                id: call.id.clone(),
+                caller,
+                user: self.principal(conversation).clone(),
+                cleared,
+                approvers,
+                edited,
+                resume: None,
+            },
         );
     }
 
@@ -231,7 +239,7 @@ impl Desk<'_> {
 
     fn start(&mut self, conversation: &mut Conversation, job: Job) {
         conversation.jobs.push(job.clone());
-        self.effects.push(Effect::Start(conversation.user.clone(), Task::Run(job.into())));
+        self.effects.push(Effect::Start(conversation.key.clone(), Task::Run(job.into())));
     }
 
     /// Sees to the tools that were running when the process died.
@@ -248,8 +256,8 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn tool_ended(&mut self, user: &BareJid, id: &str, ended: Ended) {
-        self.with_conversation(user, |desk, conversation| {
+    pub(super) fn tool_ended(&mut self, key: &Key, id: &str, ended: Ended) {
+        self.with_conversation(key, |desk, conversation| {
             if let Some(at) = conversation.jobs.iter().position(|job| job.id == id) {
                 let job = conversation.jobs.remove(at);
                 desk.job_ended(conversation, job, ended);
@@ -268,7 +276,9 @@ impl Desk<'_> {
             Ended::Unknown(why) => {
                 let approvers = job.approvers.iter().filter(|person| **person != conversation.user);
                 for person in approvers.chain([&conversation.user]) {
-                    self.say(person, notice::outcome_unknown(tool, &why));
+                    if *person != conversation.user || self.may_write_to_user(conversation) {
+                        self.say(person, notice::outcome_unknown(tool, &why));
+                    }
                 }
                 Err(prompt::unknown_outcome(&why))
             }
@@ -281,7 +291,7 @@ impl Desk<'_> {
         match &job.caller {
             _ if is_unknown => {}
             Caller::Model(_) if !job.approvers.is_empty() => conversation.ran.push(did),
-            caller if !self.can_go_on(conversation, caller) => self.say(&conversation.user, did),
+            caller if !self.can_go_on(conversation, caller) => self.tell_user(conversation, did),
             _ => {}
         }
         let (Ok(told) | Err(told)) = &result;

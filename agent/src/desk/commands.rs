@@ -5,22 +5,31 @@ use handraise_xmpp::{
     card::{Outcome, Withdrawal},
 };
 
-use super::{Desk, Effect, matching::MAX_OPTIONS};
+use super::{Desk, Effect};
 use crate::{
     action::Action,
-    conversation::{Activity, Conversation},
+    conversation::{Activity, Conversation, Key},
     mention::Mention,
     notice,
     person::Person,
     query::Query,
+    route::Situation,
     settings::Rules,
     store::Listing,
 };
 
+/// How many of a person's queries are listed in a chat, and how many are looked at to pick those.
+const LISTED: usize = 20;
+const LOOKED_AT: usize = 200;
+
 impl Desk<'_> {
     pub(super) fn command(&mut self, person: &mut Person, text: &str) {
         let Some(action) = Action::parse(text) else { return };
-        let may = if matches!(action, Action::Run(_)) { Rules::allows } else { Rules::knows };
+        let may = if matches!(action, Action::Run(_) | Action::Human(_)) {
+            Rules::allows
+        } else {
+            Rules::knows
+        };
         if !self.admit(person, may) {
             return;
         }
@@ -28,8 +37,8 @@ impl Desk<'_> {
             person.held.clear();
             return self.say(&person.jid, notice::dropped_held());
         }
-        let jid = &person.jid;
-        self.with_conversation(jid, |desk, conversation| {
+        let jid = &person.jid.clone();
+        self.with_conversation(&Key::of(jid), |desk, conversation| {
             let lines = match action {
                 Action::Help => desk.help(jid),
                 Action::Status => desk.status(conversation),
@@ -39,7 +48,16 @@ impl Desk<'_> {
                 Action::Cancel(code) => vec![desk.cancel_one(conversation, code)],
                 Action::New => desk.start_afresh(conversation),
                 Action::Run(typed) => Vec::from_iter(desk.run_command(conversation, typed)),
-                Action::Private(_) | Action::Decide(..) => vec![notice::private_missing()],
+                Action::Human(typed) => {
+                    desk.ask_for_person(conversation, typed);
+                    Vec::new()
+                }
+                Action::Queue => or_else(desk.queue(jid), notice::nothing_asked),
+                Action::Away(time) => vec![desk.go_away(person, time).unwrap_or_else(|why| why)],
+                Action::Back => vec![desk.come_back(person).unwrap_or_else(|why| why)],
+                Action::Private(_) | Action::Decide(..) | Action::Act(..) => {
+                    vec![notice::private_missing()]
+                }
                 Action::Unknown { typed, nearest: Some(name) } => {
                     vec![notice::did_you_mean(typed, name)]
                 }
@@ -77,29 +95,45 @@ impl Desk<'_> {
             ));
         }
         lines.extend(conversation.jobs.iter().map(|job| notice::status_job(job.cleared.tool())));
-        for query in conversation
-            .open
-            .iter()
-            .filter(|open| !open.own)
-            .filter_map(|open| self.query(open.code))
-        {
-            let question = notice::excerpt(&query.question.text);
-            lines.push(notice::status_waiting(
-                &query.team,
-                self.time_left(&query),
-                query.code,
-                question,
-            ));
-        }
-        let asked = self.records.put_to(&conversation.user, Listing::OpenAt(self.now), MAX_OPTIONS);
-        for query in asked.into_iter().rev().filter_map(|code| self.query(code)) {
-            lines.push(notice::status_asked(
-                query.code,
-                self.time_left(&query),
-                notice::excerpt(&query.question.text),
-            ));
-        }
+        lines.extend(
+            conversation.takeover.iter().map(|takeover| notice::already_here(&takeover.by)),
+        );
+        let open = self.open_queries(conversation).filter(|query| !query.is_own());
+        lines.extend(open.map(|query| self.status_of(&query)));
+        lines.extend(self.queue(&conversation.user));
         or_else(lines, notice::status_idle)
+    }
+
+    /// Where a query stands, for its user.
+    pub(super) fn status_of(&self, query: &Query) -> String {
+        let (code, question) = (query.code, notice::excerpt(&query.question.text));
+        match &query.route.told {
+            Some(Situation::Closed { team, until }) => {
+                notice::team_closed(team, self.moment(team, *until), question, code)
+            }
+            Some(Situation::Asked { team, .. } | Situation::InLine { team }) => {
+                notice::status_waiting(team, self.time_left(query), code, question)
+            }
+            None => notice::status_waiting(&query.team, self.time_left(query), code, question),
+        }
+    }
+
+    /// What waits for a person's answer, the most pressing first.
+    fn queue(&self, person: &BareJid) -> Vec<String> {
+        let codes = self.records.put_to(person, Listing::OpenAt(self.now), LOOKED_AT);
+        let mut queries: Vec<_> = codes.into_iter().filter_map(|code| self.query(code)).collect();
+        queries.retain(|query| query.asked(person).is_some_and(|asked| query.is_held_by(asked)));
+        queries.sort_by_key(|query| (std::cmp::Reverse(query.question.urgency), query.deadline));
+        let line = |query: &Query| {
+            let question = notice::excerpt(&query.question.text);
+            let line = notice::status_asked(query.code, self.time_left(query), question);
+            match &query.route.claim {
+                Some(claim) => format!("{line} {}", notice::status_claimed(&claim.by)),
+                None => line,
+            }
+        };
+        let more = (queries.len() > LISTED).then(notice::status_more);
+        queries.iter().take(LISTED).map(line).chain(more).collect()
     }
 
     fn cancel_one(&mut self, conversation: &mut Conversation, typed: &str) -> String {
@@ -116,13 +150,19 @@ impl Desk<'_> {
         }
     }
 
-    fn cancel_all(&mut self, conversation: &mut Conversation) -> Vec<String> {
+    pub(super) fn cancel_all(&mut self, conversation: &mut Conversation) -> Vec<String> {
         let mut lines = Vec::new();
+        if conversation.takeover.is_some() {
+            conversation.unanswered = false;
+            self.break_off(conversation, |user| notice::takeover_cancelled(user));
+            lines.push(notice::ended_takeover());
+        }
+        conversation.wants_person = false;
         // An answer that has come already is theirs, so the reply that carries it is not stopped.
         if conversation.activity != Activity::Idle && conversation.reports.is_empty() {
             conversation.activity = Activity::Idle;
             conversation.unanswered = false;
-            self.effects.push(Effect::Rethink(conversation.user.clone()));
+            self.effects.push(Effect::Rethink(conversation.key.clone()));
             lines.push(notice::stopped());
         }
         for run in std::mem::take(&mut conversation.runs) {
@@ -131,7 +171,11 @@ impl Desk<'_> {
         conversation.news = None;
         lines.extend(conversation.jobs.iter().map(|job| notice::cannot_stop(job.cleared.tool())));
         for open in conversation.open.clone() {
-            lines.extend(self.query(open.code).map(|query| self.withdraw(conversation, query)));
+            lines.extend(
+                self.query(open.code)
+                    .filter(Query::is_open)
+                    .map(|query| self.withdraw(conversation, query)),
+            );
         }
         lines
     }
@@ -150,7 +194,7 @@ impl Desk<'_> {
         conversation.start = conversation.length;
         conversation.words.clear();
         conversation.unanswered = false;
-        conversation.active_at = None;
+        (conversation.active_at, conversation.expert) = (None, None);
         for report in std::mem::take(&mut conversation.reports) {
             if let Some(query) = self.query(report.query) {
                 self.pass_on(conversation, &query, report.reply);

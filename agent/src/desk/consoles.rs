@@ -3,15 +3,18 @@
 
 use handraise_xmpp::{
     Code, Jid,
-    console::{self, LEASE, Page, Payload, Request, Subscribed},
+    console::{self, Acted, LEASE, Page, Payload, Request, Subscribed},
     iq,
     xml::Tag,
 };
 
 use super::{Desk, Effect};
 use crate::{
-    person::Subscription,
-    query::{Asked, Reach},
+    allowance::Verdict,
+    history::What,
+    notice,
+    person::{Person, Subscription},
+    route::{Asked, Reach},
     store::{Listing, Place},
 };
 
@@ -31,30 +34,45 @@ impl Desk<'_> {
                 self.list(from, after.as_deref()).map(Some)
             }
             (Some(from), Some(Request::Seen(code))) => self.seen(from, *code).map(|()| None),
+            (Some(from), Some(Request::Act { code, verb, text })) => {
+                let query = self.query_put_to(&from.to_bare(), *code).ok_or("item-not-found");
+                query.map(|query| {
+                    self.as_person(from, |desk, person| desk.act(person, query, *verb, text.trim()))
+                })
+            }
+            (Some(from), Some(Request::Away(true))) => {
+                Ok(self.as_person(from, |desk, person| desk.go_away(person, "")))
+            }
+            (Some(from), Some(Request::Away(false))) => Ok(self.as_person(from, Self::come_back)),
         };
         let response =
             served.map_or_else(|why| request.error(why), |result| request.result(result));
         self.effects.push(Effect::Send(response));
     }
 
-    fn subscribe(&mut self, console: &Jid) -> Subscribed {
-        let mut person = self.person(&console.to_bare());
-        let renewed = person.subscribed(self.now).any(|known| known == console);
-        person.consoles.retain(|known| known.console != *console && known.until > self.now);
-        person
-            .consoles
-            .insert(0, Subscription { console: console.clone(), until: self.now + LEASE });
-        person.consoles.truncate(MAX_CONSOLES);
+    fn as_person(
+        &mut self,
+        from: &Jid,
+        act: impl FnOnce(&mut Self, &mut Person) -> Result<String, String>,
+    ) -> Option<Tag> {
+        let mut person = self.person(&from.to_bare());
+        let is_admitted = person.allowance.count(self.now, self.rules.limits.messages_per_minute)
+            == Verdict::Admit;
+        let acted = if is_admitted { act(self, &mut person) } else { Err(notice::too_fast()) };
         self.save_person(person);
-        Subscribed { renewed }
+        Some(Acted { done: acted.is_ok(), told: acted.unwrap_or_else(|reason| reason) }.tag())
     }
 
-    pub(super) fn console_gone(&mut self, resource: &Jid) {
-        let mut person = self.person(&resource.to_bare());
-        if let Some(at) = person.consoles.iter().position(|known| known.console == *resource) {
-            person.consoles.remove(at);
-            self.save_person(person);
-        }
+    fn subscribe(&mut self, console: &Jid) -> Subscribed {
+        let (person, now) = (self.person(&console.to_bare()), self.now);
+        let renewed = person.subscribed(now).any(|known| known == console);
+        let away = person.back_at(now) != Some(now);
+        self.change(person, |Person { consoles, .. }| {
+            consoles.retain(|known| known.console != *console && known.until > now);
+            consoles.insert(0, Subscription { console: console.clone(), until: now + LEASE });
+            consoles.truncate(MAX_CONSOLES);
+        });
+        Subscribed { renewed, away }
     }
 
     fn list(&self, from: &Jid, after: Option<&str>) -> Result<Tag, &'static str> {
@@ -84,7 +102,7 @@ impl Desk<'_> {
             if is_on_console {
                 query.set_reach(&person, Reach::Seen);
             }
-            self.record(code, "seen", Some(&person));
+            self.record(code, What::Seen, Some(&person));
             self.save_query(query);
         }
         Ok(())

@@ -28,7 +28,8 @@ impl Desk<'_> {
     pub(super) fn hold(&mut self, person: &mut Person, words: Words, options: Vec<Code>) {
         if let Some(at) = person.held.iter().position(|held| words.corrects(&held.words)) {
             let mut held = person.held.remove(at);
-            (held.words.text, held.words.decision) = (words.text, words.decision);
+            (held.words.text, held.words.decision, held.words.verb) =
+                (words.text, words.decision, words.verb);
             held.words.private |= words.private;
             person.held.push(held);
         } else if person.held.len() < MAX_HELD {
@@ -64,6 +65,9 @@ impl Desk<'_> {
                     self.take_reply(person, query, held.words, None);
                 }
             }
+            Choice::Own if held.words.verb.is_some() => {
+                self.say(&person.jid, notice::dropped_held())
+            }
             Choice::Own => self.own_message(person, &held.words.text),
             Choice::Doubtful => {
                 person.held.push(held);
@@ -86,7 +90,11 @@ impl Desk<'_> {
             line(number, query.code, notice::excerpt(&query.question.text))
         });
         let lines = lines.collect::<Vec<_>>().join("\n");
-        self.say(&person.jid, notice::which(notice::excerpt(&held.words.text), lines));
+        let text = match held.words.verb {
+            Some(_) => notice::your_command(),
+            None => format!("“{}”", notice::excerpt(&held.words.text)),
+        };
+        self.say(&person.jid, notice::which(text, lines));
         person.asked_which = Some(self.now);
     }
 }

@@ -1,31 +1,44 @@
 //! A person's message arrives. It acts once, and always gets a response or a reason.
 //! `allow` and the limits are checked only after it is known not to be a reply to a query.
 
-use handraise_xmpp::{BareJid, MAX_TEXT, incoming::Message, outgoing};
+use handraise_xmpp::{
+    BareJid, MAX_TEXT, console::Accepted, incoming::Message, outgoing, presence::Presence,
+};
 
 use super::{Desk, matching::Meaning};
 use crate::{
-    allowance::Verdict, notice, person::Person, query::About, settings::Rules, store::Received,
+    allowance::Verdict,
+    conversation::Key,
+    notice,
+    person::{Availability, Person},
+    query::About,
+    settings::Rules,
+    store::Received,
 };
 
 impl Desk<'_> {
     pub(super) fn receive(&mut self, message: &Message) {
-        // Two agents that answered each other's notices would never stop.
-        if message.agent.is_some() {
-            return;
-        }
         let sender = message.from.to_bare();
         let received = Received::of(message);
         if !received.as_ref().is_some_and(|received| self.records.has_received(received)) {
             self.changes.received = received;
             let mut person = self.person(&sender);
-            self.respond(&mut person, message);
+            match &message.agent {
+                Some(said) => self.hear_agent(&mut person, message, said),
+                None => self.respond(&mut person, message),
+            }
             person.last_wrote = Some(message.delayed.unwrap_or(self.now));
             self.save_person(person);
+        } else if let Some(id) = message.id.clone().filter(|_| message.names.is_some())
+            && self.person(&sender).subscribed(self.now).any(|at| *at == message.from)
+        {
+            self.push(&Accepted { id }, &message.from);
         }
-        if let Some(received) = message.id.as_ref().filter(|_| message.wants_receipt) {
+        if let Some(received) =
+            message.id.as_ref().filter(|_| message.wants_receipt && message.agent.is_none())
+        {
             self.post_said();
-            let (id, pending) = (self.new_id(), self.conversation(&sender).pending());
+            let (id, pending) = (self.new_id(), self.conversation(&Key::of(&sender)).pending());
             let receipt = outgoing::receipt(&message.from, &id, received, pending);
             self.changes.outbox.push((id, receipt));
         }
@@ -37,6 +50,10 @@ impl Desk<'_> {
         }
         if message.encrypted {
             return self.nudge(person, notice::encrypted());
+        }
+        // Whoever writes while they look offline does not share their presence after all.
+        if message.delayed.is_none() && person.availability(self.now) == Availability::Offline {
+            person.take_presence(&message.from, Presence::Shared(false));
         }
         self.forget_old_held(person);
         let meaning = self.interpret(person, message);
@@ -51,7 +68,12 @@ impl Desk<'_> {
             }
             Meaning::Repeat(query) => {
                 if self.admit(person, Rules::knows) {
-                    self.say_about(&query, About::Request, &person.jid, self.request_text(&query));
+                    self.say_about(
+                        &query,
+                        About::Request,
+                        &person.jid,
+                        self.request_text(&query, &person.jid),
+                    );
                 }
             }
             Meaning::Unclear(words, options) => self.hold(person, words, options),
@@ -66,7 +88,7 @@ impl Desk<'_> {
     pub(super) fn own_message(&mut self, person: &mut Person, text: &str) {
         if self.admit(person, Rules::allows) {
             person.last_about = None;
-            self.with_conversation(&person.jid, |desk, conversation| {
+            self.with_conversation(&Key::of(&person.jid), |desk, conversation| {
                 desk.user_wrote(conversation, text.trim());
             });
         }

@@ -3,18 +3,21 @@
 
 use handraise_xmpp::{
     BareJid, Code,
+    card::Verb,
     incoming::{Message, Reference},
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Desk, holding::Choice};
 use crate::{
-    action::Action,
+    action::{self, Action},
+    conversation::Key,
     decision::Decision,
     mention::{self, Mention},
     notice,
     person::{Person, Words},
-    query::{About, Query, Reach},
+    query::{About, Query},
+    route::{Asked, Reach},
     store::Listing,
 };
 
@@ -25,7 +28,10 @@ const SHORT_CODES_LAST: SignedDuration = SignedDuration::from_hours(24);
 /// The most queries that a person is asked to choose among. A code reaches the others.
 pub(super) const MAX_OPTIONS: usize = 9;
 
-/// The reactions that say yes or no. Any other, such as 👀, must not close a query.
+/// How many are looked at to find those, since some may have been passed on.
+const LOOKED_AT: usize = 200;
+
+/// The reactions that say yes or no. No other may close a query.
 const VERDICTS: [char; 2] = ['👍', '👎'];
 
 pub(super) enum Meaning {
@@ -58,15 +64,9 @@ enum Pointer {
 
 impl Desk<'_> {
     pub(super) fn interpret(&self, person: &Person, message: &Message) -> Meaning {
-        let mut words = Words {
-            id: message.id.clone(),
-            text: String::new(),
-            private: message.private,
-            decision: message.decision,
-            by_button: message.decision.is_some(),
-            corrects: None,
-            delayed: message.delayed,
-        };
+        let (private, decision) = (message.private, message.decision);
+        let mut words =
+            Words { private, decision, by_button: decision.is_some(), ..Words::of(message) };
         if words.by_button
             && let Some(query) = message.names.and_then(|code| self.query_put_to(&person.jid, code))
         {
@@ -88,14 +88,14 @@ impl Desk<'_> {
         let text = strip_actions(&unquoted.text, &mut words);
         let (typed, text) = self.typed_code(person, text);
         let text = strip_actions(text, &mut words);
-        let is_empty = text.is_empty() && words.decision.is_none();
+        let is_empty = text.is_empty() && words.decision.is_none() && words.verb.is_none();
         // Wherever it stands, it is safer to honour than to publish.
         words.private |=
             text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")));
         let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
         match Action::parse(text) {
             // What a console sends in an `<answer>` is an answer, even if it reads like a command.
-            _ if words.private || words.decision.is_some() || message.names.is_some() => {}
+            _ if words.is_explicit() || message.names.is_some() => {}
             Some(Action::Unknown { nearest: None, .. }) if is_named => {}
             Some(_) => return Meaning::Command(text.to_owned()),
             None => {}
@@ -103,6 +103,14 @@ impl Desk<'_> {
         let is_only_code = is_empty && message.names.is_some() && !words.private;
         let text = if is_only_code { message.body.trim() } else { text };
         words.text = text.to_owned();
+
+        if words.verb == Some(Verb::HandBack) {
+            let query = person.talk.and_then(|talk| self.query(talk.query));
+            return query.map_or_else(
+                || Meaning::Incomplete(notice::nothing_taken_over()),
+                |query| Meaning::Reply(query.into(), words),
+            );
+        }
 
         let pointer = match (self.tagged(person, message), typed) {
             // The person replied to one query and typed the code of another.
@@ -145,7 +153,14 @@ impl Desk<'_> {
         };
         let words = Words { text: message.body.clone(), ..words };
         match query {
-            Some(query) if words.text.contains(VERDICTS) => Meaning::Reply(query.into(), words),
+            // What is sent during a take-over goes to the user, and a reaction is not meant to.
+            Some(query) if query.taken_over_by.as_ref() == Some(&person.jid) => Meaning::Nothing,
+            Some(query)
+                if words.text.contains(VERDICTS)
+                    || action::is_claim(&words.text) && query.is_open() && !query.is_own() =>
+            {
+                Meaning::Reply(query.into(), words)
+            }
             Some(query) => Meaning::Incomplete(notice::reaction_unclear(query.code)),
             None => Meaning::Nothing,
         }
@@ -199,17 +214,32 @@ impl Desk<'_> {
     }
 
     fn bare(&self, person: &Person, words: Words, astray: bool) -> Meaning {
-        if let Some(choice) =
-            self.choice_by_number(person, &words.text).filter(|_| words.decision.is_none())
+        if let Some(choice) = self
+            .choice_by_number(person, &words.text)
+            .filter(|_| words.decision.is_none() && words.verb.is_none())
         {
             return Meaning::Choice { choice, private: words.private };
         }
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
-        possible.retain(|query| {
-            !query.is_own() || query.is_open() && !self.is_for_model(query, &words)
+        let is_explicit = words.is_explicit();
+        let is_taken_over = || self.conversation(&Key::of(&person.jid)).takeover.is_some();
+        possible.retain(|query| match words.verb {
+            Some(verb) => {
+                let has_left = query.asked(&person.jid).is_some_and(|asked| asked.left.is_some());
+                !query.is_own() && !has_left && (query.is_open() || verb == Verb::TakeOver)
+            }
+            None if query.is_own() => {
+                query.is_open()
+                    && !self.is_for_model(query, &words)
+                    && (is_explicit || !is_taken_over())
+            }
+            None => true,
         });
-        // A command says that it is for a query, whatever else it looks like.
-        let is_explicit = words.private || words.decision.is_some();
+        if let Some(talk) = person.talk.filter(|_| !is_explicit)
+            && let Some(query) = self.query(talk.query)
+        {
+            return self.in_talk(person, (query, talk.at), words, &possible, astray);
+        }
         let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));
         if possible.is_empty() && !corrects_held {
             return if is_explicit {
@@ -220,12 +250,20 @@ impl Desk<'_> {
         }
         let is_clear = !astray && person.asked_which.is_none();
         let only = match possible.as_slice() {
-            [only] if is_clear && self.has_reached_chat(only, &person.jid, &words) => only,
+            // It names no query, but there is only one that it can be done with.
+            [only] if is_clear && words.verb.is_some() && !self.is_in_doubt(person, only) => only,
+            [only]
+                if is_clear
+                    && words.verb.is_none()
+                    && self.has_reached_chat(only, &person.jid, &words) =>
+            {
+                only
+            }
             _ => return Meaning::Unclear(words, possible.iter().map(|query| query.code).collect()),
         };
         let is_question = only.approval.is_none() && words.text.ends_with(['?', '？', '؟']);
-        let may_be_own =
-            !only.is_own() && (is_question || self.conversation(&person.jid).is_going(self.now));
+        let may_be_own = !only.is_own()
+            && (is_question || self.conversation(&Key::of(&person.jid)).is_going(self.now));
         // A request that the server has not taken yet cannot be what they are replying to.
         let has_moved_on =
             || person.last_about != Some(only.code) || self.records.is_unsent(only.code);
@@ -233,10 +271,46 @@ impl Desk<'_> {
             _ if is_explicit => {}
             Some((Decision::Reject, _)) if has_moved_on() && only.is_own() => return Meaning::Own,
             Some(_) if has_moved_on() => return Meaning::Repeat(possible.remove(0).into()),
-            None if may_be_own => return Meaning::Unclear(words, vec![only.code]),
+            None if may_be_own && !action::is_claim(&words.text) => {
+                return Meaning::Unclear(words, vec![only.code]);
+            }
             _ => {}
         }
         Meaning::Reply(possible.remove(0).into(), words)
+    }
+
+    /// Bare text goes to the user whom they are talking to, unless another query has come between.
+    fn in_talk(
+        &self,
+        person: &Person,
+        (query, since): (Query, Timestamp),
+        words: Words,
+        possible: &[Query],
+        astray: bool,
+    ) -> Meaning {
+        let is_newer = |other: &&Query| {
+            other.code != query.code
+                && matches!(other.reach(&person.jid), Some(Reach::Chat { at }) if at > since)
+        };
+        let newer = possible.iter().filter(is_newer).map(|other| other.code);
+        let options: Vec<_> = [query.code].into_iter().chain(newer).take(MAX_OPTIONS).collect();
+        let is_clear = options.len() == 1 && !astray && person.asked_which.is_none();
+        if is_clear {
+            Meaning::Reply(query.into(), words)
+        } else {
+            Meaning::Unclear(words, options)
+        }
+    }
+
+    /// Whether a command may have been meant for a query that ended before they could send it.
+    fn is_in_doubt(&self, person: &Person, only: &Query) -> bool {
+        let ended_unawares = |other: &Query| {
+            other.code != only.code
+                && other.end().is_some_and(|end| {
+                    Some(end.at) > person.last_wrote && !end.outcome.by().contains(&person.jid)
+                })
+        };
+        self.possible(person, self.now).iter().any(ended_unawares)
     }
 
     /// What a user writes about their own approval goes to the model, unless it decides.
@@ -251,13 +325,18 @@ impl Desk<'_> {
     pub(super) fn possible(&self, person: &Person, sent: Timestamp) -> Vec<Query> {
         let since_last_wrote = Listing::TimedOutAfter(person.last_wrote.unwrap_or_default());
         let mut codes =
-            self.records.put_to(&person.jid, Listing::OpenAt(sent - AFTERTHOUGHT), MAX_OPTIONS);
+            self.records.put_to(&person.jid, Listing::OpenAt(sent - AFTERTHOUGHT), LOOKED_AT);
         for code in self.records.put_to(&person.jid, since_last_wrote, MAX_OPTIONS) {
-            if !codes.contains(&code) && codes.len() < MAX_OPTIONS {
+            if !codes.contains(&code) {
                 codes.push(code);
             }
         }
-        let mut queries: Vec<_> = codes.into_iter().filter_map(|code| self.query(code)).collect();
+        let is_theirs = |query: &Query| {
+            let left = query.asked(&person.jid).and_then(|asked| asked.left);
+            left.is_none_or(|left| left > sent - AFTERTHOUGHT)
+        };
+        let queries = codes.into_iter().filter_map(|code| self.query(code)).filter(is_theirs);
+        let mut queries: Vec<_> = queries.take(MAX_OPTIONS).collect();
         queries.retain(|query| query.opened <= sent);
         queries.sort_by_key(|query| (!query.is_open(), query.opened));
         queries
@@ -265,7 +344,10 @@ impl Desk<'_> {
 
     /// Whether the query is open, and was in the person's chat by the time that they wrote.
     fn has_reached_chat(&self, query: &Query, person: &BareJid, words: &Words) -> bool {
-        let Some(Reach::Chat { at }) = query.reach(person) else { return false };
+        let Some(Asked { reach: Reach::Chat { at }, left: None, .. }) = query.asked(person) else {
+            return false;
+        };
+        let at = *at;
         let in_time = |sent| at <= sent && !self.records.is_unsent(query.code);
         query.is_open() && words.delayed.is_none_or(in_time)
     }
@@ -280,6 +362,10 @@ fn strip_actions<'t>(text: &'t str, words: &mut Words) -> &'t str {
         }
         Some(Action::Decide(decision, rest)) if words.decision.is_none() => {
             words.decision = Some(decision);
+            rest
+        }
+        Some(Action::Act(verb, rest)) if !words.is_explicit() => {
+            words.verb = Some(verb);
             rest
         }
         _ => text,

@@ -2,7 +2,8 @@
 //! gets it as a tool result; the user gets it from the runtime, whatever the model makes of it.
 
 use handraise_xmpp::{
-    card::{Outcome, Relay, Reply, Taken, Withdrawal},
+    BareJid,
+    card::{Outcome, Relay, Reply, Taken, Withdrawal, Witness},
     outgoing::Human,
 };
 
@@ -11,6 +12,7 @@ use crate::{
     conversation::{Conversation, ModelCall, Report},
     notice, prompt,
     query::{Query, Waiter},
+    transcript::Source,
 };
 
 /// What the model has made of the news being reported.
@@ -36,6 +38,10 @@ impl Desk<'_> {
         if query.is_own() && query.deciding_reply().is_some() {
             conversation.rounds = 0;
         }
+        self.withdraw_follow_up(conversation, query);
+        if let Some(by) = query.answered_by().filter(|_| !query.is_own()) {
+            conversation.expert = Some(by.clone());
+        }
         let report = Report { query: query.code, reply };
         if let Waiter::Call(call) = &query.waiter {
             return self.answer_call(conversation, query, call, report);
@@ -44,6 +50,9 @@ impl Desk<'_> {
         let model = if self.has_model { Model::Busy } else { Model::Down };
         self.tell(conversation, Vec::from_iter(signed_off.map(notice::unmarked)), &[report], model);
         match query.waiter.clone() {
+            Waiter::FollowUp { query: code, by } => {
+                self.follow_up_ended(conversation, query, reply, (code, &by))
+            }
             // A late answer is news for the user, but what waited for it has gone on.
             _ if !has_just_ended => {}
             Waiter::Guarded(caller) => self.approval_ended(conversation, query, caller),
@@ -62,18 +71,21 @@ impl Desk<'_> {
         report: Report,
     ) {
         let said = report.reply.and_then(|index| query.replies.get(index));
-        self.add_result(
-            conversation,
-            call,
-            said.map_or_else(|| prompt::unanswered(query), |said| prompt::reply(query, said)),
-        );
+        let text =
+            said.map_or_else(|| prompt::unanswered(query), |said| prompt::reply(query, said));
+        let source =
+            if said.is_some_and(|said| said.private) { Source::Private } else { Source::Tool };
+        self.add_result_from(conversation, call, text, source);
         let needs_model = match said {
             Some(said) => said.private || query.relay != Relay::Verbatim,
             None => call.by_model && !matches!(query.outcome(), Some(Outcome::Withdrawn { .. })),
         };
         if needs_model && self.has_model {
-            conversation.reports.push(report);
             conversation.news = Some(call.turn);
+            match conversation.takeover {
+                Some(_) => self.tell(conversation, Vec::new(), &[report], Model::Busy),
+                None => conversation.reports.push(report),
+            }
         } else {
             self.tell(conversation, Vec::new(), &[report], Model::Down);
         }
@@ -92,62 +104,97 @@ impl Desk<'_> {
 
     fn tell(
         &mut self,
-        conversation: &Conversation,
+        conversation: &mut Conversation,
         mut paragraphs: Vec<String>,
         reports: &[Report],
         model: Model,
     ) {
         let mut humans = Vec::new();
+        if let Some(errand) = &mut conversation.errand
+            && !(paragraphs.is_empty() && reports.is_empty())
+        {
+            errand.said = Some(paragraphs.join("\n\n")).filter(|said| !said.is_empty());
+        }
         for report in reports {
             let Some(query) = self.query(report.query) else { continue };
-            let (people, late) = match report.reply.and_then(|index| query.replies.get(index)) {
+            let reply = report.reply.and_then(|index| query.replies.get(index));
+            let (mut told, witnesses) = match reply {
                 // Nobody needs to be told what they said themselves.
                 Some(_) if query.is_own() => continue,
-                Some(reply) => {
-                    paragraphs.push(reply_report(&query, reply, model));
-                    (
-                        std::slice::from_ref(&reply.by),
-                        !matches!(query.outcome(), Some(Outcome::Answered { .. })),
-                    )
-                }
+                Some(reply) => reply_report(&query, reply, model),
                 None => {
-                    paragraphs.extend(outcome_report(&query, model));
-                    (
-                        query.outcome().filter(|_| !query.is_own()).map_or(&[][..], Outcome::by),
-                        false,
-                    )
+                    let told = Vec::from_iter(outcome_report(&query, model));
+                    let people =
+                        query.outcome().filter(|_| !query.is_own()).map_or(&[][..], Outcome::by);
+                    let witness = |by: &BareJid| Witness { by: by.clone(), report: told.concat() };
+                    let witnesses = people.iter().map(witness).collect();
+                    (told, witnesses)
                 }
             };
-            humans.extend(people.iter().map(|by| Human {
-                query: query.code,
-                by: by.clone(),
-                late,
-            }));
+            let late =
+                reply.is_some() && !matches!(query.outcome(), Some(Outcome::Answered { .. }));
+            let human =
+                |witness: &Witness| Human { query: query.code, by: witness.by.clone(), late };
+            humans.extend(witnesses.iter().map(human));
+            paragraphs.append(&mut told);
+            if let Some(errand) = &mut conversation.errand {
+                let is_shown = |reply: &&Reply| !is_kept_back(&query, reply, model);
+                let shown = reply.filter(is_shown).map(|reply| reply.text.clone());
+                match reply.and_then(|reply| reply.agent.as_ref()) {
+                    Some(source) if !source.relayed => errand.said = errand.said.take().or(shown),
+                    _ => errand.words = shown,
+                }
+                errand.witnesses.extend(witnesses);
+            }
         }
-        if !paragraphs.is_empty() {
+        if !paragraphs.is_empty() && conversation.errand.is_none() {
             self.say_vouching(&conversation.user, paragraphs.join("\n\n"), humans);
         }
     }
 }
 
-fn reply_report(query: &Query, reply: &Reply, model: Model) -> String {
-    let did = match reply.taken {
-        Taken::Late => notice::answered_late,
-        Taken::Addition => notice::added,
-        Taken::Correction => notice::corrected,
-        _ => notice::answered,
+/// The paragraphs that say who replied, and the people among them.
+fn reply_report(query: &Query, reply: &Reply, model: Model) -> (Vec<String>, Vec<Witness>) {
+    let (team, question) = (query.team_of(&reply.by), notice::excerpt(&query.question.text));
+    let Some(source) = &reply.agent else {
+        let did = match reply.taken {
+            Taken::Late => notice::answered_late,
+            Taken::Addition => notice::added,
+            Taken::Correction => notice::corrected,
+            _ => notice::answered,
+        };
+        let head = did(&reply.by, team, question);
+        let report = match model {
+            Model::Down if reply.private => format!("{head}\n{}", notice::private_answer_waits()),
+            _ => with_words(head, query, reply, model),
+        };
+        return (vec![report.clone()], vec![Witness { by: reply.by.clone(), report }]);
     };
-    let head = did(&reply.by, &query.team, notice::excerpt(&query.question.text));
-    match model {
-        Model::Down if reply.private => format!("{head}\n{}", notice::private_answer_waits()),
-        _ => with_words(head, query, reply, model),
+    let mut witnesses = source.witnesses.clone();
+    for Witness { report, .. } in witnesses.iter_mut().filter(|_| is_kept_back(query, reply, model))
+    {
+        *report = report.lines().next().unwrap_or_default().to_owned();
     }
+    let mut head = match source.relayed {
+        true => notice::agent_relayed(&reply.by, question),
+        false => notice::agent_answered(&reply.by, team, question),
+    };
+    if reply.taken == Taken::Late {
+        head = format!("{} {head}", notice::came_late());
+    }
+    let mut told = vec![if source.relayed { head } else { with_words(head, query, reply, model) }];
+    told.extend(witnesses.iter().map(|witness| witness.report.clone()));
+    told.dedup();
+    (told, witnesses)
+}
+
+fn is_kept_back(query: &Query, reply: &Reply, model: Model) -> bool {
+    reply.private || query.relay == Relay::Summary && model != Model::Down
 }
 
 /// The line that says what a person did, and under it their words if the user may see them.
 fn with_words(head: String, query: &Query, reply: &Reply, model: Model) -> String {
-    let is_kept_back = reply.private || query.relay == Relay::Summary && model != Model::Down;
-    if is_kept_back || reply.text.is_empty() {
+    if is_kept_back(query, reply, model) || reply.text.is_empty() {
         head
     } else {
         format!("{head}\n{}", notice::quote(&reply.text))
@@ -156,7 +203,7 @@ fn with_words(head: String, query: &Query, reply: &Reply, model: Model) -> Strin
 
 fn outcome_report(query: &Query, model: Model) -> Option<String> {
     let (team, question) = (&query.team, notice::excerpt(&query.question.text));
-    let time = notice::span(query.deadline.duration_since(query.opened));
+    let time = notice::span(query.route.span);
     let (is_approval, call) = (query.approval.is_some(), query.guarded_call());
     let told = match query.outcome()? {
         Outcome::Answered { .. } | Outcome::Withdrawn { cause: Withdrawal::Cancelled } => {
@@ -179,6 +226,9 @@ fn outcome_report(query: &Query, model: Model) -> Option<String> {
         Outcome::TimedOut if is_approval => notice::approval_timed_out(question, time),
         Outcome::TimedOut if query.is_own() => notice::stopped_waiting(question),
         Outcome::TimedOut => notice::timed_out(team, time, question),
+        Outcome::Undeliverable if query.asked.iter().any(|asked| asked.left.is_some()) => {
+            notice::all_passed(question)
+        }
         Outcome::Undeliverable if is_approval => notice::approval_undeliverable(question),
         Outcome::Undeliverable => notice::undeliverable(team, question),
         Outcome::Withdrawn { cause: Withdrawal::Retracted } => notice::retracted(question),

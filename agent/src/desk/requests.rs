@@ -1,15 +1,18 @@
 //! The text that puts a query to someone in a chat.
 
-use handraise_xmpp::card::{Kind, Relay};
+use handraise_xmpp::{
+    BareJid,
+    card::{Kind, NoteKind, Relay},
+};
 
 use super::Desk;
 use crate::{
     notice, prompt,
-    query::{Query, Question},
+    query::{Query, Question, Waiter},
 };
 
 impl Desk<'_> {
-    pub(super) fn request_text(&self, query: &Query) -> String {
+    pub(super) fn request_text(&self, query: &Query, to: &BareJid) -> String {
         let Question { text, context, options, draft, recommendation, .. } = &query.question;
         let mut parts = vec![notice::query_head(query.code, text)];
         parts.extend(query.guarded_call().map(|call| match call.in_chat() {
@@ -40,16 +43,29 @@ impl Desk<'_> {
             None => notice::request_advice(&advice.text),
         }));
         parts.extend(context.as_ref().map(notice::query_context));
-        if query.is_forwarded() {
+        if let Waiter::FollowUp { by, .. } = &query.waiter {
+            parts.push(notice::follow_up_from(by));
+        } else if query.is_forwarded() && *text == notice::unmarked(&query.words) {
             parts.push(notice::query_is_words(&query.user));
         } else if !query.is_own() && !query.words.is_empty() {
             parts.push(notice::query_words(&query.user, notice::quote(&query.words)));
         }
-        parts.push(self.foot(query).join(" "));
+        parts.extend(query.question.for_person.then(notice::query_for_person));
+        parts.extend((!query.via.is_empty()).then(|| notice::query_via(notice::names(&query.via))));
+        parts.extend(query.notes.iter().map(|note| {
+            let did = match note.kind {
+                NoteKind::Pass => notice::note_pass,
+                NoteKind::Transfer => notice::note_transfer,
+                NoteKind::FollowUp => notice::note_follow_up,
+                NoteKind::Reply => notice::note_reply,
+            };
+            format!("{}\n{}", did(&note.by), notice::quote(&note.text)).trim_end().to_owned()
+        }));
+        parts.push(self.foot(query, to).join(" "));
         parts.join("\n\n")
     }
 
-    fn foot(&self, query: &Query) -> Vec<String> {
+    fn foot(&self, query: &Query, to: &BareJid) -> Vec<String> {
         let (mut sentences, time) = (Vec::from_iter(how_to_reply(query)), self.time_left(query));
         if query.is_own() {
             sentences.push(notice::own_foot(time));
@@ -58,7 +74,7 @@ impl Desk<'_> {
         let quorum = query.approval.as_ref().map(|approval| approval.quorum);
         sentences.extend(quorum.filter(|&quorum| quorum > 1).map(notice::request_quorum));
         sentences.push(notice::query_foot(
-            &query.team,
+            query.team_of(to),
             query.question.urgency.as_str(),
             time,
             query.code,

@@ -18,10 +18,12 @@ impl Desk<'_> {
     /// Passes on a turn's text. If it is only a preface to calls, it is not worth a review.
     pub(super) fn reply(&mut self, conversation: &mut Conversation, text: &str, is_final: bool) {
         conversation.unanswered &= !is_final;
+        // An agent that asked is sent only the last word.
+        let text = if is_final || conversation.errand.is_none() { text } else { "" };
         let guard = self.rules.review.as_ref().filter(|guard| {
             guard.applies(
                 &Arguments::from_iter([("text".to_owned(), text.into())]),
-                &conversation.user,
+                self.principal(conversation),
                 None,
             )
         });
@@ -32,7 +34,7 @@ impl Desk<'_> {
         let Some(guard) = guard.filter(|_| is_final) else { return };
         if self.is_at_limit(conversation) {
             return self
-                .say(&conversation.user, notice::too_many_open(self.rules.limits.open_queries));
+                .tell_user(conversation, notice::too_many_open(self.rules.limits.open_queries));
         }
         let draft = Some(text::clip(text, MAX_TEXT - 1024));
         let question =

@@ -3,15 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use handraise_xmpp::{
-    BareJid,
-    card::{Decision, Kind, Outcome, Recommendation, Withdrawal},
-};
+use handraise_xmpp::card::{Decision, Kind, Outcome, Recommendation, Withdrawal};
 use jiff::SignedDuration;
 
 use super::{Desk, Effect, Task, calling::Remarks};
 use crate::{
-    conversation::{Caller, Conversation, ModelCall},
+    conversation::{Caller, Conversation, Key, ModelCall},
     notice, prompt,
     query::{Draft, Query, Question, Waiter},
     workflow::{Gate, Run, Work, Workflow, Writing},
@@ -62,7 +59,7 @@ impl<'a> Desk<'a> {
         input: String,
         call: ModelCall,
     ) {
-        self.say(&conversation.user, notice::run_started(&workflow.name));
+        self.tell_user(conversation, notice::run_started(&workflow.name));
         let run = Run {
             id: self.new_id(),
             workflow: workflow.name.clone(),
@@ -165,7 +162,7 @@ impl<'a> Desk<'a> {
 
     fn write(&mut self, conversation: &mut Conversation, run: Run, prompt: String) {
         self.effects.push(Effect::Start(
-            conversation.user.clone(),
+            conversation.key.clone(),
             Task::Write { run: run.id.clone(), prompt },
         ));
         let failures = run.writing.map_or(0, |writing| writing.failures);
@@ -190,8 +187,8 @@ impl<'a> Desk<'a> {
         }
     }
 
-    pub(super) fn written(&mut self, user: &BareJid, id: &str, text: Option<&str>) {
-        self.with_conversation(user, |desk, conversation| {
+    pub(super) fn written(&mut self, key: &Key, id: &str, text: Option<&str>) {
+        self.with_conversation(key, |desk, conversation| {
             let Some(run) = conversation
                 .runs
                 .extract_if(.., |run| run.id == id && run.writing.is_some())
@@ -209,7 +206,7 @@ impl<'a> Desk<'a> {
                 }
                 _ => {
                     if failures == 1 {
-                        desk.say(user, notice::run_paused(&run.workflow));
+                        desk.tell_user(conversation, notice::run_paused(&run.workflow));
                     }
                     let writing =
                         Some(Writing { failures, retry_at: Some(desk.now + RETRY_EVERY) });
@@ -231,8 +228,8 @@ impl<'a> Desk<'a> {
             Err(why) => {
                 // What follows the first sentence is the tool's own output, which is not for the user.
                 let cause = notice::excerpt(why.split(". ").next().unwrap_or_default());
-                self.say(
-                    &conversation.user,
+                self.tell_user(
+                    conversation,
                     notice::run_stopped(
                         &run.workflow,
                         run.step_name(),
@@ -316,7 +313,7 @@ impl<'a> Desk<'a> {
                     count,
                     gate.revisions,
                 );
-                self.say(&conversation.user, told);
+                self.tell_user(conversation, told);
                 self.begin_step(conversation, Run { position, feedback: Some(said), ..run });
             }
             None => {
@@ -330,7 +327,7 @@ impl<'a> Desk<'a> {
         let result =
             run.steps.last().and_then(|name| run.results.get(name)).cloned().unwrap_or_default();
         let finished = notice::run_finished(&run.workflow);
-        self.say(&conversation.user, finished.clone());
+        self.tell_user(conversation, finished.clone());
         if !run.call.by_model && !result.is_empty() {
             self.reply(conversation, &notice::unmarked(&result), true);
         }
@@ -339,7 +336,7 @@ impl<'a> Desk<'a> {
 
     fn fail_run(&mut self, conversation: &mut Conversation, run: Run, why: &str) {
         let told = self.stop_run(conversation, run, why);
-        self.say(&conversation.user, told);
+        self.tell_user(conversation, told);
     }
 
     /// Returns what to tell the user.

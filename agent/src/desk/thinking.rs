@@ -1,17 +1,15 @@
 //! The model's turns: it is called when there is news, and what it replies is acted on.
-//! Where there is no model, or it fails, the user's words go straight to people.
 
-use handraise_xmpp::{BareJid, card::Relay, outgoing};
+use handraise_xmpp::outgoing;
 use jiff::SignedDuration;
 use serde_json::{Map, Value};
 
-use super::{Desk, Effect, reporting::Model};
+use super::{Desk, Effect};
 use crate::{
-    conversation::{Activity, Conversation, ModelCall},
+    conversation::{Activity, Conversation, Key, ModelCall},
     notice, prompt,
-    query::{Draft, Question, Waiter},
-    settings::Team,
-    transcript::{Call, Entry, Turn},
+    team::Team,
+    transcript::{Call, Entry, Source, Turn},
 };
 
 /// How long a result waits for the others of its turn, so that one reply can cover them all.
@@ -25,16 +23,11 @@ const MAX_CALLS: usize = 32;
 
 impl Desk<'_> {
     pub(super) fn user_wrote(&mut self, conversation: &mut Conversation, text: &str) {
-        if conversation.activity == Activity::PickingTeam {
-            if let Some(team) = picked(&self.rules.teams, text) {
-                conversation.active_at = Some(self.now);
-                return self.forward(conversation, team);
-            }
-            if text.len() < 3 && text.parse::<u8>().is_ok() {
-                return self.say(&conversation.user, self.team_menu());
-            }
-            // Words that were abandoned long ago are no part of this message.
-            conversation.unanswered = conversation.is_going(self.now);
+        if let Some(takeover) = conversation.takeover.clone() {
+            return self.talk_back(conversation, &takeover, text);
+        }
+        if conversation.activity == Activity::PickingTeam && self.pick_team(conversation, text) {
+            return;
         }
         conversation.active_at = Some(self.now);
         conversation.add_words(text);
@@ -43,19 +36,30 @@ impl Desk<'_> {
     }
 
     pub(super) fn think(&mut self, conversation: &mut Conversation) {
+        if conversation.takeover.is_some() {
+            return;
+        }
         conversation.news = None;
+        if conversation.errand.as_ref().is_some_and(|errand| errand.is_withdrawn) {
+            conversation.activity = Activity::Idle;
+            return;
+        }
         if !self.has_model {
             return self.do_without_model(conversation, notice::no_model());
         }
         conversation.activity = Activity::Thinking;
         conversation.generation += 1;
-        self.effects.push(Effect::Rethink(conversation.user.clone()));
-        self.effects.push(Effect::Send(outgoing::typing(&conversation.user)));
+        self.effects.push(Effect::Rethink(conversation.key.clone()));
+        if conversation.errand.is_none() {
+            self.effects.push(Effect::Send(outgoing::typing(&conversation.user)));
+        }
     }
 
     /// Has the model go on from new results, at once or when the rest of their turn is in.
     pub(super) fn carry_on(&mut self, conversation: &mut Conversation) {
-        let Some(turn) = conversation.news else { return };
+        let Some(turn) = conversation.news.filter(|_| conversation.takeover.is_none()) else {
+            return;
+        };
         let has_siblings = conversation.calls.iter().any(|(_, own)| *own == turn);
         // A tool ends soon, and a reply now would come between the user and what they are asked.
         let is_near = conversation.jobs.iter().any(|job| job.caller.turn() == Some(turn))
@@ -71,8 +75,8 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn thought(&mut self, user: &BareJid, generation: u64, turn: Option<Turn>) {
-        self.with_conversation(user, |desk, conversation| {
+    pub(super) fn thought(&mut self, key: &Key, generation: u64, turn: Option<Turn>) {
+        self.with_conversation(key, |desk, conversation| {
             if conversation.activity != Activity::Thinking || conversation.generation != generation
             {
                 return;
@@ -156,11 +160,33 @@ impl Desk<'_> {
         call: &ModelCall,
         text: String,
     ) {
+        self.add_result_from(conversation, call, text, Source::Tool);
+    }
+
+    /// Stores something that happened beside the model, as the result of a call that it never made.
+    pub(super) fn add_aside(
+        &mut self,
+        conversation: &mut Conversation,
+        text: String,
+        source: Source,
+    ) {
+        let (tool, reminder) = (prompt::ASIDE.to_owned(), "{}".to_owned());
+        let call = ModelCall { id: String::new(), tool, reminder, turn: u64::MAX, by_model: false };
+        self.add_result_from(conversation, &call, text, source);
+    }
+
+    pub(super) fn add_result_from(
+        &mut self,
+        conversation: &mut Conversation,
+        call: &ModelCall,
+        text: String,
+        source: Source,
+    ) {
         conversation.calls.retain(|(id, _)| *id != call.id);
         let (name, arguments) = (call.tool.clone(), call.reminder.clone());
         let mut repeat = Call { id: self.new_call_id(), name, arguments, ..Call::default() };
         make_replayable(&mut repeat);
-        self.append(conversation, Entry::Result { of: call.id.clone(), text, repeat });
+        self.append(conversation, Entry::Result { of: call.id.clone(), text, repeat, source });
     }
 
     /// Stores a call's result, for the model to go on from if the call was its own.
@@ -180,46 +206,6 @@ impl Desk<'_> {
     pub(super) fn new_call_id(&mut self) -> String {
         std::iter::repeat_with(|| self.random.alphanumeric()).take(9).collect()
     }
-
-    fn do_without_model(&mut self, conversation: &mut Conversation, why: String) {
-        conversation.activity = Activity::Idle;
-        let paragraphs = [why].into_iter().chain(conversation.ran.drain(..)).collect();
-        self.tell_all(conversation, paragraphs, Model::Down);
-        match self.rules.teams.as_slice() {
-            _ if !conversation.unanswered => {}
-            [] => {
-                conversation.unanswered = false;
-                self.say(&conversation.user, notice::nobody_to_ask());
-            }
-            [team] => self.forward(conversation, team),
-            _ => {
-                conversation.activity = Activity::PickingTeam;
-                self.say(&conversation.user, self.team_menu());
-            }
-        }
-    }
-
-    fn team_menu(&self) -> String {
-        let options: Vec<_> = self.rules.teams.iter().zip(1..).map(team_option).collect();
-        notice::pick_team(options.join("\n"))
-    }
-
-    /// Puts the user's own words to a team.
-    fn forward(&mut self, conversation: &mut Conversation, team: &Team) {
-        conversation.activity = Activity::Idle;
-        conversation.unanswered = false;
-        if self.is_at_limit(conversation) {
-            return self
-                .say(&conversation.user, notice::too_many_open(self.rules.limits.open_queries));
-        }
-        let arguments = prompt::arguments("question", &notice::excerpt(&conversation.words));
-        let waiter = Waiter::Call(self.call_for_user(conversation, &team.tool_name, arguments));
-        let question =
-            Question { text: notice::unmarked(&conversation.words), ..Question::default() };
-        let draft =
-            Draft { relay: Relay::Verbatim, ..self.draft(conversation, team, question, waiter) };
-        self.ask(conversation, draft);
-    }
 }
 
 /// Servers refuse a whole transcript for one malformed call in it, on every later turn too.
@@ -230,17 +216,4 @@ fn make_replayable(call: &mut Call) {
     if !Team::is_tool_name(&call.name) {
         call.name = "unknown".to_owned();
     }
-}
-
-fn team_option((team, number): (&Team, usize)) -> String {
-    match &team.description {
-        Some(description) => format!("{number}. {}: {description}", team.name),
-        None => format!("{number}. {}", team.name),
-    }
-}
-
-fn picked<'t>(teams: &'t [Team], text: &str) -> Option<&'t Team> {
-    let text = text.trim_end_matches(['.', ')']);
-    let by_number = text.parse().ok().and_then(|number: usize| teams.get(number.checked_sub(1)?));
-    by_number.or_else(|| teams.iter().find(|team| team.name.eq_ignore_ascii_case(text)))
 }

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use crate::{
     notice,
     query::Question,
-    settings::{Rules, Team},
+    settings::Rules,
+    team::Team,
     tool::{Arguments, Tool},
+    workflow::Run,
 };
 
 pub const WITHDRAW: &str = "withdraw_request";
@@ -32,7 +34,7 @@ pub(crate) fn tools(rules: &Rules) -> Vec<Value> {
     });
     let workflows = rules.workflows.iter().map(|workflow| {
         let input =
-            json!({ "input": { "type": "string", "description": "What it is to work on." } });
+            json!({ Run::INPUT: { "type": "string", "description": "What it is to work on." } });
         let description = format!("Start this workflow: {}", workflow.description);
         function(&workflow.name, &description, json!({ "type": "object", "properties": input }))
     });
@@ -133,6 +135,7 @@ pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
         options,
         draft,
         recommendation,
+        for_person: false,
     };
     if question.fits() {
         Ok(question)

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Error;
 use crate::{
+    conversation::Key,
     desk::{Event, Task},
     engine::{Acts, Batch, Engine},
     model::{Model, ModelError},
@@ -49,8 +50,8 @@ struct Agent {
     batch: Batch,
     receipt: Option<Receipt>,
     calls: JoinSet<Event>,
-    /// The model call under way for each user, by generation.
-    thinking: HashMap<BareJid, (u64, AbortHandle)>,
+    /// The model call under way for each conversation, by generation.
+    thinking: HashMap<Key, (u64, AbortHandle)>,
     connection: Connection,
     wake_at: Option<Timestamp>,
     logged_in: Option<mpsc::Sender<()>>,
@@ -174,7 +175,11 @@ impl Agent {
                 self.connection = Connection::Starting;
                 self.logged_in.take().map(|logged_in| logged_in.try_send(()));
             }
-            link::Event::Settled => self.connection = Connection::Settled,
+            link::Event::Bound => self.batch.events.push(Event::Bound),
+            link::Event::Settled => {
+                self.connection = Connection::Settled;
+                self.batch.events.push(Event::Settled);
+            }
             link::Event::Offline(why) => {
                 if self.connection != Connection::Offline {
                     tracing::warn!("agent \"{}\" is waiting for the XMPP server: {why}", self.name);
@@ -200,10 +205,10 @@ impl Agent {
             Err(error) if error.is_cancelled() => return Ok(()),
             ended => ended?,
         };
-        if let Event::Thought { user, generation, .. } = &event
-            && self.thinking.get(user).is_some_and(|(current, _)| current == generation)
+        if let Event::Thought { key, generation, .. } = &event
+            && self.thinking.get(key).is_some_and(|(current, _)| current == generation)
         {
-            self.thinking.remove(user);
+            self.thinking.remove(key);
         }
         self.batch.events.push(event);
         Ok(())
@@ -240,30 +245,37 @@ impl Agent {
             self.link.handled(receipt);
         }
         self.wake_at = acts.wake_at;
-        for (user, thought) in acts.thoughts {
-            if let Some((_, stale)) = self.thinking.remove(&user) {
+        for (key, thought) in acts.thoughts {
+            if let Some((_, stale)) = self.thinking.remove(&key) {
                 stale.abort();
             }
             let (Some(thought), Some(model)) = (thought, self.model.clone()) else { continue };
-            let (generation, key) = (thought.generation, user.clone());
+            let (generation, own) = (thought.generation, key.clone());
             let call = self.calls.spawn(async move {
-                Event::Thought { user, generation, turn: model.next_turn(&thought.window).await }
+                Event::Thought { key, generation, turn: model.next_turn(&thought.window).await }
             });
-            self.thinking.insert(key, (generation, call));
+            self.thinking.insert(own, (generation, call));
         }
-        for (user, task) in acts.tasks {
+        for (key, task) in acts.tasks {
             let (model, toolbox) = (self.model.clone(), self.toolbox.clone());
             self.calls.spawn(async move {
                 match (task, model) {
                     (Task::Run(job), _) => {
-                        let ended = toolbox.run(user.clone(), &job).await;
-                        Event::ToolEnded { user, job: job.id, ended }
+                        let ended = toolbox.run(&job).await;
+                        Event::ToolEnded { key, job: job.id, ended }
                     }
                     (Task::Write { run, prompt }, Some(model)) => {
-                        Event::Written { user, run, text: model.write(&prompt).await }
+                        Event::Written { key, run, text: model.write(&prompt).await }
                     }
-                    (Task::Write { run, .. }, None) => Event::Written { user, run, text: None },
+                    (Task::Write { run, .. }, None) => Event::Written { key, run, text: None },
                 }
+            });
+        }
+        for (webhook, post) in acts.posts {
+            let http = self.toolbox.http.clone();
+            self.calls.spawn(async move {
+                webhook.deliver(&http, &post).await;
+                Event::Posted(post.id)
             });
         }
         for (stanza, ticket) in acts.stanzas {

@@ -14,7 +14,7 @@ use rmcp::{
 use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
 
-use super::{Bounds, Ended, Invocation, McpServer, McpTransport, command::Family};
+use super::{Bounds, Ended, Invocation, McpServer, Transport, command::Family};
 use crate::tool::{Schema, Tool};
 
 /// A server that is started through a package manager may have to be downloaded first.
@@ -109,14 +109,14 @@ impl Server {
 
     async fn connect(&self) -> Result<Session, String> {
         let (client, family) = match &self.settings.transport {
-            McpTransport::Stdio(program) => {
+            Transport::Command(program) => {
                 let spawned = program.spawn(&[], Stdio::inherit());
                 let (mut child, family) =
                     spawned.map_err(|error| format!("cannot be started: {error}"))?;
                 let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
                 (().serve(pipes).await, Some(family))
             }
-            McpTransport::Http(endpoint) => {
+            Transport::Http(endpoint) => {
                 let headers =
                     endpoint.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())

@@ -58,7 +58,7 @@ impl Person {
     }
 
     pub async fn is_asked(&mut self) -> Code {
-        self.hears("[Query ").await.agent.unwrap().query.unwrap()
+        self.hears("[Query ").await.agent.unwrap().query.unwrap().code
     }
 
     pub async fn stanza(&mut self, what: &str, fits: impl Fn(&Element) -> bool) -> Element {

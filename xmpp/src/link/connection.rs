@@ -173,6 +173,7 @@ impl<'a> Connection<'a> {
         if self.role == Role::Agent {
             let id = crate::unique_id();
             let reply = self.exchange(backlog::probe(&id), |r| r.attr("id") == Some(&id)).await?;
+            self.owner.waiting.push_back(Event::Bound);
             self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
         if self.managed {

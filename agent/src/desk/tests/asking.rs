@@ -71,7 +71,7 @@ fn a_reply_to_what_the_user_has_since_added_to_is_dropped() {
     let generation = desk.generation(UMA);
     desk.writes(UMA, "No, Tuesday");
     let turn = Some(crate::transcript::Turn { text: "Monday it is.".into(), ..Default::default() });
-    desk.step(vec![crate::desk::Event::Thought { user: jid(UMA), generation, turn }]);
+    desk.step(vec![crate::desk::Event::Thought { key: key(UMA), generation, turn }]);
     desk.model_says(UMA, "Tuesday it is.");
     assert_eq!(desk.reads(UMA), ["Tuesday it is."]);
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use handraise_xmpp::card::Taken;
 
 use super::story::*;
+use crate::Strategy;
 
 const USERS: [&str; 3] = [UMA, VIC, ANA];
 
@@ -91,6 +92,153 @@ fn every_query_ends_once_and_each_answer_taken_reaches_its_own_user_once() {
         }
     }
     assert!(answers_checked > 100, "only {answers_checked}");
+}
+
+/// Also: nobody is given more than the cap, and no query waits while someone is free for it.
+#[test]
+fn with_claims_transfers_and_escalation_every_query_still_ends_once_and_no_answer_strays() {
+    const EXPERTS: [&str; 5] = [ANA, BO, CY, OZ, SAM];
+    let mut seen = BTreeMap::<String, u32>::new();
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut desk = Story::routed(|tech, oncall| {
+            tech.strategy =
+                [Strategy::All, Strategy::RoundRobin, Strategy::LeastBusy][seed as usize % 3];
+            tech.max_open = (seed % 2 == 0).then_some(1);
+            escalate(tech, minutes(2));
+            if seed % 4 > 1 {
+                work(tech, "daily 11:00-11:05, 11:09-11:30");
+                work(oncall, "daily 11:00-11:03, 11:12-11:20");
+            }
+        });
+        let (mut codes, mut meant, mut was_handed_one) = (Vec::new(), BTreeMap::new(), false);
+        for step in 0..130 {
+            let user = [UMA, VIC][random.usize(..2)];
+            let code = random.choice(codes.iter().rev().take(3)).copied();
+            let asked = code
+                .and_then(|code| random.choice(desk.asked(code)))
+                .filter(|_| random.u8(..5) > 0);
+            let expert = asked.unwrap_or_else(|| EXPERTS[random.usize(..5)].to_owned());
+            match random.u8(..20) {
+                0..=2 => drop(desk.writes(user, "Tell me?")),
+                3..=6 if desk.is_thinking(user) => {
+                    let urgency = ["low", "normal", "high"][random.usize(..3)];
+                    desk.model_calls(
+                        user,
+                        &[(
+                            "ask_tech_expert",
+                            &format!(r#"{{"question": "Q{step}", "urgency": "{urgency}"}}"#),
+                        )],
+                    );
+                }
+                7 | 8 if let Some(code) = code => {
+                    let text = format!("answer-{step}.");
+                    meant.insert(
+                        text.clone(),
+                        (code, desk.query(code).asked(&jid(&expert)).is_some()),
+                    );
+                    desk.answers(&expert, code, &text);
+                }
+                9..=14 if let Some(code) = code => {
+                    let commands = [
+                        "on it",
+                        "/claim",
+                        "/release",
+                        "/pass",
+                        "/transfer sales",
+                        "/transfer tech",
+                        "/transfer bo",
+                        "/more 1m",
+                        "/ask Which?",
+                        "/takeover",
+                    ];
+                    let command = commands[random.usize(..commands.len())];
+                    was_handed_one |=
+                        ["/transfer bo", "on it", "/claim", "/more 1m", "/ask Which?", "/takeover"]
+                            .contains(&command);
+                    desk.answers(&expert, code, command);
+                }
+                15 => drop(desk.writes(
+                    &expert,
+                    ["/away", "/away 3m", "/back", "/back", "/handback"][random.usize(..5)],
+                )),
+                16 => {
+                    desk.shows(&expert, ["available", "away", "dnd", "offline"][random.usize(..4)])
+                }
+                17 => desk.wait(seconds(random.i64(0..200))),
+                18 => desk.restart(),
+                19 if random.u8(..4) == 0 => drop(desk.writes(user, "/cancel")),
+                _ => {}
+            }
+            let open = [desk.open(UMA), desk.open(VIC)].concat();
+            let open: Vec<_> = open
+                .into_iter()
+                .map(|code| desk.query(code))
+                .filter(|query| !query.is_own())
+                .collect();
+            codes.extend(
+                open.iter()
+                    .map(|query| query.code)
+                    .filter(|code| !codes.contains(code))
+                    .collect::<Vec<_>>(),
+            );
+            for query in &open {
+                assert!(query.wake_at() > Some(desk.now - seconds(1)), "seed {seed}: {query:?}");
+                let waits = query.route.lines.as_ref().is_some_and(|lines| !lines.is_empty());
+                assert!(
+                    waits || query.holders().count() > 0 || query.route.is_in_hand(),
+                    "seed {seed}: {query:?}"
+                );
+            }
+            for member in [ANA, BO, CY].map(jid).iter().filter(|_| seed % 2 == 0 && !was_handed_one)
+            {
+                let load = open
+                    .iter()
+                    .filter(|query| query.asked(member).is_some_and(|own| query.weighs_on(own)));
+                assert!(load.count() <= 1, "seed {seed}");
+            }
+        }
+        desk.wait(minutes(3 * 24 * 60));
+        let told = [UMA, VIC].map(|user| {
+            if desk.is_thinking(user) {
+                desk.model_says(user, "Fine.");
+            }
+            assert!(desk.open(user).is_empty(), "seed {seed}");
+            (jid(user), desk.reads(user).concat())
+        });
+        for (text, (code, was_asked)) in meant {
+            let query = desk.query(code);
+            let reply = query.replies.iter().find(|reply| reply.text == text);
+            for (user, told) in &told {
+                let count = told.matches(&format!("> {text}")).count();
+                match reply {
+                    _ if *user != query.user || !was_asked => assert_eq!(count, 0, "seed {seed}"),
+                    Some(reply) => {
+                        assert_eq!(count, usize::from(reply.taken != Taken::Unused), "seed {seed}")
+                    }
+                    // They had taken over, so it went straight to the user.
+                    None => assert_eq!(count, 1, "seed {seed}: {text}"),
+                }
+            }
+        }
+        codes.into_iter().for_each(|code| assert_eq!(outcomes(&desk, code), 1, "seed {seed}"));
+        let mut steps = desk.store.connection().prepare("SELECT what FROM history").unwrap();
+        for what in steps.query_map([], |row| row.get(0)).unwrap() {
+            *seen.entry(what.unwrap()).or_default() += 1;
+        }
+    }
+    for what in [
+        "claimed",
+        "claim_lapsed",
+        "passed",
+        "transferred",
+        "escalated",
+        "waiting",
+        "taken_over",
+        "answered",
+    ] {
+        assert!(seen.get(what) > Some(&10), "too few were {what}: {seen:?}");
+    }
 }
 
 /// The checker keeps its own account: who sent a yes for which code, and what that code showed.

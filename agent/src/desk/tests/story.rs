@@ -1,10 +1,13 @@
 //! The vocabulary that the stories are told in.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 pub use handraise_xmpp::{
     BareJid, Code,
-    card::{Outcome, Relay, Withdrawal},
+    card::{Outcome, Relay, Urgency, Withdrawal},
 };
 use handraise_xmpp::{
     Element, console,
@@ -16,15 +19,18 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    Guard, Schema, Template, Tool,
-    conversation::Job,
+    Backup, Guard, Schema, Template, Tool,
+    conversation::{Job, Key},
     desk::{Event, Task},
     engine::{Batch, Engine, Thought},
+    hours::{self, Hours},
     query::Query,
-    settings::{Rules, Team},
+    settings::Rules,
     store::{Sqlite, Store},
+    team::Team,
     toolbox::Ended,
     transcript::{Call, Turn},
+    webhook::Post,
 };
 
 pub const AGENT: &str = "desk@example.org";
@@ -33,6 +39,9 @@ pub const VIC: &str = "vic@example.org";
 /// The tech team.
 pub const ANA: &str = "ana@example.org";
 pub const BO: &str = "bo@example.org";
+pub const CY: &str = "cy@example.org";
+/// On call.
+pub const OZ: &str = "oz@example.org";
 /// The sales team, and outside `allow`.
 pub const SAM: &str = "sam@partner.example";
 
@@ -48,6 +57,10 @@ pub fn jid(text: &str) -> BareJid {
     text.parse().unwrap()
 }
 
+pub fn key(text: &str) -> Key {
+    Key(text.parse().unwrap())
+}
+
 pub fn answered_by(who: &str) -> Option<Outcome> {
     Some(Outcome::Answered { by: jid(who) })
 }
@@ -55,6 +68,19 @@ pub fn answered_by(who: &str) -> Option<Outcome> {
 #[track_caller]
 pub fn assert_says(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in {text:?}");
+}
+
+/// Has the team escalate to the backup that [`Story::routed`] gives it.
+pub fn escalate(team: &mut Team, after: SignedDuration) {
+    let backup = Backup { team: Arc::new(Team::user()), after: Some(after.unsigned_abs()) };
+    team.backups = Urgency::ALL.map(|urgency| (urgency, backup.clone())).into();
+}
+
+/// Gives every member these hours, in Berlin. Stories start on a Monday, at 11:00 there.
+pub fn work(team: &mut Team, hours: &str) {
+    let zone = jiff::tz::TimeZone::get("Europe/Berlin").unwrap();
+    let hours = Hours { zone, shifts: hours::shifts(hours).unwrap(), holidays: Vec::new() };
+    team.hours = team.members.iter().map(|member| (member.clone(), hours.clone())).collect();
 }
 
 pub fn ops() -> Team {
@@ -86,11 +112,12 @@ pub struct Story {
     pub store: Sqlite,
     /// Every time that a tool was started.
     pub ran: Vec<Job>,
-    pub tasks: Vec<(BareJid, Task)>,
+    pub tasks: Vec<(Key, Task)>,
+    pub posts: Vec<Post>,
     engine: Engine,
     starts: u64,
-    wake_at: Option<Timestamp>,
-    thoughts: BTreeMap<BareJid, Thought>,
+    pub wake_at: Option<Timestamp>,
+    thoughts: BTreeMap<Key, Thought>,
     unread: BTreeMap<BareJid, Vec<Element>>,
     messages_sent: u32,
 }
@@ -118,6 +145,7 @@ impl Story {
             store: Sqlite::in_memory(),
             ran: Vec::new(),
             tasks: Vec::new(),
+            posts: Vec::new(),
             starts: 0,
             wake_at: None,
             thoughts: BTreeMap::new(),
@@ -142,6 +170,7 @@ impl Story {
     pub fn try_step(&mut self, batch: &Batch) -> Result<(), crate::store::StoreError> {
         let acts = self.engine.step(&mut self.store, batch, self.now)?;
         self.wake_at = acts.wake_at;
+        self.posts.extend(acts.posts.into_iter().map(|(_, post)| post));
         for (user, task) in acts.tasks {
             if let Task::Run(job) = &task {
                 self.ran.push(*job.clone());
@@ -157,7 +186,7 @@ impl Story {
         for (stanza, _) in acts.stanzas {
             assert!(stanza.as_str().len() < 256 * 1024, "a server would refuse this stanza");
             let from_agent =
-                stanza.as_str().replacen(' ', &format!(" from='{AGENT}/handraise' "), 1);
+                stanza.as_str().replacen(' ', &format!(" from='{}/handraise' ", self.rules.jid), 1);
             let stanza = xml::parse(from_agent.as_bytes()).unwrap();
             let to = stanza.attr("to").unwrap().split('/').next().unwrap();
             self.unread.entry(jid(to)).or_default().push(stanza);
@@ -174,7 +203,9 @@ impl Story {
 
     pub fn wait(&mut self, time: SignedDuration) {
         let until = self.now + time;
-        while let Some(at) = self.wake_at.filter(|&at| at <= until && self.connected) {
+        for turns in 0.. {
+            let Some(at) = self.wake_at.filter(|&at| at <= until && self.connected) else { break };
+            assert!(turns < 10_000, "a timer keeps firing at {at}");
             self.now = self.now.max(at);
             self.step(Vec::new());
         }
@@ -241,16 +272,16 @@ impl Story {
     }
 
     pub fn is_thinking(&self, user: &str) -> bool {
-        self.thoughts.contains_key(&jid(user))
+        self.thoughts.contains_key(&key(user))
     }
 
     pub fn generation(&self, user: &str) -> u64 {
-        self.thoughts.get(&jid(user)).expect("the model was not called").generation
+        self.thoughts.get(&key(user)).expect("the model was not called").generation
     }
 
     /// What the model call under way was sent.
     pub fn transcript(&self, user: &str) -> Option<Vec<Value>> {
-        let messages = self.thoughts.get(&jid(user))?.window.render("system");
+        let messages = self.thoughts.get(&key(user))?.window.render("system");
         Some(messages.iter().map(|message| json!(message)).collect())
     }
 
@@ -263,9 +294,9 @@ impl Story {
 
     pub fn model_ends(&mut self, user: &str, turn: Option<Turn>) {
         let generation = self.generation(user);
-        self.thoughts.remove(&jid(user));
+        self.thoughts.remove(&key(user));
         self.now += SignedDuration::from_millis(1);
-        self.step(vec![Event::Thought { user: jid(user), generation, turn }]);
+        self.step(vec![Event::Thought { key: key(user), generation, turn }]);
     }
 
     pub fn model_says(&mut self, user: &str, text: &str) {
@@ -305,14 +336,14 @@ impl Story {
 
     /// The oldest task under way ends. A model's gives the text, and so does a tool's unless it is to end otherwise.
     pub fn task_ends(&mut self, ended: Ended) -> Task {
-        let (user, task) = self.tasks.remove(0);
+        let (key, task) = self.tasks.remove(0);
         self.now += SignedDuration::from_millis(1);
         self.step(vec![match (&task, ended) {
-            (Task::Run(job), ended) => Event::ToolEnded { user, job: job.id.clone(), ended },
+            (Task::Run(job), ended) => Event::ToolEnded { key, job: job.id.clone(), ended },
             (Task::Write { run, .. }, Ended::Done(text)) => {
-                Event::Written { user, run: run.clone(), text: Some(text) }
+                Event::Written { key, run: run.clone(), text: Some(text) }
             }
-            (Task::Write { run, .. }, _) => Event::Written { user, run: run.clone(), text: None },
+            (Task::Write { run, .. }, _) => Event::Written { key, run: run.clone(), text: None },
         }]);
         task
     }
@@ -361,8 +392,32 @@ impl Story {
         })
     }
 
+    /// The tech team is Ana, Bo and Cy, and its backup the on-call team of Oz.
+    pub fn routed(change: impl FnOnce(&mut Team, &mut Team)) -> Self {
+        let mut tech = Team::new("tech", vec![jid(ANA), jid(BO), jid(CY)]);
+        let mut oncall = Team::new("oncall", vec![jid(OZ)]);
+        change(&mut tech, &mut oncall);
+        for backup in tech.backups.values_mut() {
+            backup.team = Arc::new(oncall.clone());
+        }
+        Self::with(|desk| desk.rules.teams[0] = tech)
+    }
+
+    /// Their phone says so: "available", "away", "dnd", or "offline" once it has been online.
+    pub fn shows(&mut self, who: &str, show: &str) {
+        self.receives(&format!("<presence from='{who}/phone'><show>{show}</show></presence>"));
+        if show == "offline" {
+            self.receives(&format!("<presence from='{who}/phone' type='unavailable'/>"));
+        }
+    }
+
+    /// Whom it has been put to, in order.
+    pub fn asked(&mut self, code: Code) -> Vec<String> {
+        self.query(code).asked.iter().map(|asked| asked.person.to_string()).collect()
+    }
+
     pub fn open(&mut self, user: &str) -> Vec<Code> {
-        let conversation = self.store.begin(&jid(AGENT)).unwrap().conversation(&jid(user));
+        let conversation = self.store.begin(&self.rules.jid).unwrap().conversation(&key(user));
         conversation
             .iter()
             .flat_map(|conversation| &conversation.open)
@@ -371,7 +426,7 @@ impl Story {
     }
 
     pub fn query(&mut self, code: Code) -> Query {
-        self.store.begin(&jid(AGENT)).unwrap().query(code).unwrap()
+        self.store.begin(&self.rules.jid).unwrap().query(code).unwrap()
     }
 
     pub fn outcome(&mut self, code: Code) -> Option<Outcome> {

@@ -26,6 +26,17 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX outbox_of_agent ON outbox (agent);
 
+-- Events that a webhook has not taken yet.
+CREATE TABLE posts (
+    ticket  INTEGER PRIMARY KEY,
+    agent   INTEGER NOT NULL,
+    webhook TEXT NOT NULL,
+    id      TEXT NOT NULL UNIQUE,
+    at      INTEGER NOT NULL,
+    body    TEXT NOT NULL
+) STRICT;
+CREATE INDEX posts_of_webhook ON posts (agent, webhook);
+
 CREATE TABLE people (
     agent  INTEGER NOT NULL,
     jid    TEXT NOT NULL,
@@ -33,6 +44,7 @@ CREATE TABLE people (
     PRIMARY KEY (agent, jid)
 ) STRICT, WITHOUT ROWID;
 
+-- The peer of an errand is the agent that asked, a slash, and the code of its query.
 CREATE TABLE conversations (
     agent    INTEGER NOT NULL,
     peer     TEXT NOT NULL,
@@ -61,9 +73,12 @@ CREATE TABLE queries (
     kind    TEXT NOT NULL,
     team    TEXT NOT NULL,
     tool    TEXT,
+    opened  INTEGER NOT NULL,
+    target  INTEGER,
     wake_at INTEGER,
     record  TEXT NOT NULL
 ) STRICT;
+CREATE INDEX queries_by_age ON queries (opened, agent, code, kind, team, target);
 CREATE INDEX queries_waking ON queries (agent, wake_at, team, tool, code) WHERE wake_at IS NOT NULL;
 
 -- One row for each person that a query was put to. `ended` is the greatest integer while it is open.
@@ -74,15 +89,28 @@ CREATE TABLE asked (
     opened    INTEGER NOT NULL,
     code      INTEGER NOT NULL,
     timed_out INTEGER NOT NULL,
+    weighs    INTEGER NOT NULL,
     PRIMARY KEY (agent, person, ended, opened, code)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX asked_timed_out ON asked (agent, person, ended) WHERE timed_out;
+
+-- Queries that wait for someone on a team to be free. The most urgent have the lowest rank.
+CREATE TABLE lines (
+    agent  INTEGER NOT NULL,
+    team   TEXT NOT NULL,
+    rank   INTEGER NOT NULL,
+    opened INTEGER NOT NULL,
+    code   INTEGER NOT NULL,
+    PRIMARY KEY (code, team)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX lines_in_order ON lines (agent, team, rank, opened);
 
 -- The audit trail. It is only ever added to, and holds nobody's words.
 CREATE TABLE history (
     query INTEGER NOT NULL,
     at    INTEGER NOT NULL,
     what  TEXT NOT NULL,
-    who   TEXT
+    who   TEXT,
+    team  TEXT
 ) STRICT;
 CREATE INDEX history_of_query ON history (query);

@@ -2,12 +2,19 @@
 
 use std::{io, path::Path};
 
-use jiff::Timestamp;
+use handraise_xmpp::Code;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OpenFlags, params};
 
-use super::{MIGRATIONS, format_of, transaction::record};
+use super::{
+    MIGRATIONS, format_of,
+    transaction::{record, unreadable},
+};
 use crate::{
-    record::{Entry, Filter, Happening, Summary},
+    history::{Step, What},
+    measuring::{Meter, Scope, Trail},
+    query::Query,
+    record::{Entry, Filter, Summary},
     store::StoreError,
 };
 
@@ -48,7 +55,9 @@ impl Record {
         let parameters =
             params![filter.only_open, filter.team, low, high, filter.limit.map_or(-1, i64::from)];
         let entries = statement.query_map(parameters, |row| {
-            Ok(Entry::new(row.get(1)?, record(row)?, self.history(row.get(2)?)?))
+            let query: Query = record(row)?;
+            let history = steps(&self.0, row.get(2)?, query.code)?;
+            Ok(Entry::new(row.get(1)?, query, history))
         });
         for entry in entries.map_err(StoreError::from)? {
             visit(entry.map_err(StoreError::from)?)?;
@@ -56,38 +65,70 @@ impl Record {
         Ok(())
     }
 
-    fn history(&self, query: i64) -> rusqlite::Result<Vec<Happening>> {
-        let mut statement = self
-            .0
-            .prepare_cached("SELECT at, what, who FROM history WHERE query = ? ORDER BY rowid")?;
-        let happenings = statement.query_map([query], |row| {
-            let at = Timestamp::from_microsecond(row.get(0)?).unwrap_or_default();
-            Ok(Happening { at, what: row.get(1)?, who: row.get(2)? })
-        });
-        happenings?.collect()
+    pub fn summary(&self, scope: &Scope, now: Timestamp) -> Result<Summary, StoreError> {
+        let (mut summary, mut meter) = (Summary::default(), Meter::new(scope, now));
+        trails(&self.0, None, scope, |trail| {
+            let mut whats = trail.steps.iter().map(|step| step.what);
+            let outcome = whats.clone().find(|what| what.is_outcome()).map_or("open", What::as_str);
+            *summary
+                .kinds
+                .entry(trail.kind.clone())
+                .or_default()
+                .entry(outcome.to_owned())
+                .or_default() += 1;
+            summary.total += 1;
+            summary.followed_the_ai +=
+                u32::from(whats.clone().any(|what| what == What::FollowedTheAi));
+            summary.overruled_the_ai += u32::from(whats.any(|what| what == What::OverruledTheAi));
+            meter.add(trail);
+        })?;
+        Ok(Summary { measures: meter.finish(), ..summary })
     }
+}
 
-    pub fn summary(&self) -> Result<Summary, StoreError> {
-        let mut statement = self.0.prepare(
-            "SELECT kind, coalesce(what, 'open'), count(*) FROM queries LEFT JOIN history ON query = id
-             AND what IN ('answered', 'approved', 'modified', 'rejected', 'timed_out', 'undeliverable',
-                          'withdrawn', 'followed_the_ai', 'overruled_the_ai')
-             GROUP BY 1, 2",
-        )?;
-        let mut summary = Summary::default();
-        for row in statement.query_map([], |row| {
-            Ok((row.get(0)?, row.get::<_, String>(1)?, row.get::<_, u32>(2)?))
-        })? {
-            let (kind, what, count) = row?;
-            match what.as_str() {
-                "followed_the_ai" => summary.followed_the_ai += count,
-                "overruled_the_ai" => summary.overruled_the_ai += count,
-                _ => {
-                    summary.total += count;
-                    summary.kinds.entry(kind).or_default().insert(what, count);
-                }
-            }
+/// Visits the history of each query in the scope, of one agent or of all.
+pub(super) fn trails(
+    connection: &Connection,
+    agent: Option<i64>,
+    scope: &Scope,
+    mut visit: impl FnMut(&Trail),
+) -> rusqlite::Result<()> {
+    let mut queries = connection.prepare_cached(
+        "SELECT id, code, kind, team, target FROM queries INDEXED BY queries_by_age
+         WHERE opened >= ?2 AND (?1 IS NULL OR agent = ?1)",
+    )?;
+    let mut rows =
+        queries.query(params![agent, scope.since.map_or(0, Timestamp::as_microsecond)])?;
+    while let Some(row) = rows.next()? {
+        let trail = Trail {
+            kind: row.get(2)?,
+            team: row.get(3)?,
+            target: row.get::<_, Option<i64>>(4)?.map(SignedDuration::from_micros),
+            steps: steps(connection, row.get(0)?, Code(row.get(1)?))?,
+        };
+        if scope.takes(&trail) {
+            visit(&trail);
         }
-        Ok(summary)
     }
+    Ok(())
+}
+
+pub(super) fn steps(connection: &Connection, id: i64, query: Code) -> rusqlite::Result<Vec<Step>> {
+    let sql = "SELECT at, what, who, team FROM history WHERE query = ? ORDER BY rowid";
+    let read = |row: &rusqlite::Row| {
+        let unknown = || unreadable(io::Error::other("a step of an unknown kind"));
+        Ok(Step {
+            query,
+            at: Timestamp::from_microsecond(row.get(0)?).map_err(unreadable)?,
+            what: What::named(row.get_ref(1)?.as_str()?).ok_or_else(unknown)?,
+            who: row
+                .get_ref(2)?
+                .as_str_or_null()?
+                .map(str::parse)
+                .transpose()
+                .map_err(unreadable)?,
+            team: row.get(3)?,
+        })
+    };
+    connection.prepare_cached(sql)?.query_map([id], read)?.collect()
 }

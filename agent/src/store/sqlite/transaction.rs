@@ -2,17 +2,20 @@
 
 use std::cell::RefCell;
 
-use handraise_xmpp::{BareJid, Code, card::Outcome, xml::Xml};
+use handraise_xmpp::{BareJid, Code, card::Outcome, measures::Measures, xml::Xml};
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::record::trails;
 use crate::{
-    conversation::Conversation,
+    conversation::{Conversation, Key},
+    measuring::{Meter, Scope},
     person::Person,
     query::{About, Query},
     store::{Changes, Listing, Place, Received, Records, StoreError, Timer, Transaction},
     transcript::{self, Entry},
+    webhook::Post,
 };
 
 pub(super) struct SqliteTransaction<'a> {
@@ -42,9 +45,13 @@ impl<'a> SqliteTransaction<'a> {
         let rows = self.connection.prepare_cached(sql).and_then(|mut statement| {
             statement.query_map(parameters, read)?.map_while(Result::transpose).collect()
         });
-        rows.unwrap_or_else(|error| {
+        self.or_doomed(rows)
+    }
+
+    fn or_doomed<T: Default>(&self, read: rusqlite::Result<T>) -> T {
+        read.unwrap_or_else(|error| {
             self.failed_read.borrow_mut().get_or_insert(error);
-            Vec::new()
+            T::default()
         })
     }
 
@@ -55,6 +62,11 @@ impl<'a> SqliteTransaction<'a> {
         read: fn(&Row) -> rusqlite::Result<T>,
     ) -> Vec<T> {
         self.select_while(sql, parameters, |row| read(row).map(Some))
+    }
+
+    fn codes(&self, sql: &str, parameters: impl Params, limit: usize) -> Vec<Code> {
+        let mut left = 0..limit;
+        self.select_while(sql, parameters, |row| left.next().map(|_| code(row)).transpose())
     }
 
     fn exists(&self, sql: &str, parameters: impl Params) -> bool {
@@ -68,8 +80,8 @@ impl<'a> SqliteTransaction<'a> {
     fn save_query(&self, query: &Query) -> rusqlite::Result<()> {
         let Place { ended, opened, code: Code(code) } = Place::of(query);
         self.execute(
-            "INSERT INTO queries (code, agent, kind, team, tool, wake_at, record)
-             VALUES (?, ?, ?, ?, ?, ?, ?)
+            "INSERT INTO queries (code, agent, kind, team, tool, opened, target, wake_at, record)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (code) DO UPDATE
              SET team = excluded.team, wake_at = excluded.wake_at, record = excluded.record",
             params![
@@ -78,12 +90,15 @@ impl<'a> SqliteTransaction<'a> {
                 query.question.kind.as_str(),
                 query.team,
                 query.tool(),
+                opened,
+                query.route.target.map(|target| target.as_micros() as i64),
                 query.wake_at().map(micros),
                 json(query)?
             ],
         )?;
         let timed_out = query.outcome() == Some(&Outcome::TimedOut);
-        for person in query.asked.iter().map(|asked| asked.person.as_str()) {
+        for asked in &query.asked {
+            let person = asked.person.as_str();
             if !query.is_open() {
                 self.execute(
                     "DELETE FROM asked
@@ -92,18 +107,28 @@ impl<'a> SqliteTransaction<'a> {
                 )?;
             }
             self.execute(
-                "INSERT OR IGNORE INTO asked VALUES (?, ?, ?, ?, ?, ?)",
-                params![self.agent, person, ended, opened, code, timed_out],
+                "INSERT OR REPLACE INTO asked VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![self.agent, person, ended, opened, code, timed_out, query.weighs_on(asked)],
             )?;
+        }
+        if let Some(lines) = &query.route.lines {
+            self.execute("DELETE FROM lines WHERE code = ?", [code])?;
+            let rank = -(query.question.urgency as i64);
+            for team in lines.iter().filter(|_| query.is_open()) {
+                self.execute(
+                    "INSERT INTO lines VALUES (?, ?, ?, ?, ?)",
+                    params![self.agent, team, rank, opened, code],
+                )?;
+            }
         }
         Ok(())
     }
 }
 
 impl Records for SqliteTransaction<'_> {
-    fn conversation(&self, user: &BareJid) -> Option<Conversation> {
+    fn conversation(&self, key: &Key) -> Option<Conversation> {
         let sql = "SELECT record FROM conversations WHERE agent = ? AND peer = ?";
-        self.select(sql, params![self.agent, user.as_str()], record).pop()
+        self.select(sql, params![self.agent, key.as_str()], record).pop()
     }
 
     fn person(&self, jid: &BareJid) -> Option<Person> {
@@ -122,30 +147,28 @@ impl Records for SqliteTransaction<'_> {
 
     fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
         let (agent, person) = (self.agent, person.as_str());
-        let mut left = 0..limit;
-        let read = |row: &Row| left.next().map(|_| code(row)).transpose();
         match listing {
             Listing::All { after } => {
                 let Place { ended, opened, code } = after.unwrap_or(Place::TOP);
-                self.select_while(
+                self.codes(
                     "SELECT code FROM asked
                      WHERE agent = ? AND person = ? AND (ended, opened, code) < (?, ?, ?)
                      ORDER BY ended DESC, opened DESC, code DESC",
                     params![agent, person, ended, opened, code.0],
-                    read,
+                    limit,
                 )
             }
-            Listing::OpenAt(time) => self.select_while(
+            Listing::OpenAt(time) => self.codes(
                 "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended > ?
                  ORDER BY ended DESC, opened DESC",
                 params![agent, person, micros(time)],
-                read,
+                limit,
             ),
-            Listing::TimedOutAfter(time) => self.select_while(
+            Listing::TimedOutAfter(time) => self.codes(
                 "SELECT code FROM asked INDEXED BY asked_timed_out
                  WHERE agent = ? AND person = ? AND ended > ? AND timed_out ORDER BY ended DESC",
                 params![agent, person, micros(time)],
-                read,
+                limit,
             ),
             Listing::Between { low, high, ended_after } => {
                 let sql = "SELECT record FROM queries WHERE code BETWEEN ? AND ? AND +agent = ?";
@@ -157,6 +180,25 @@ impl Records for SqliteTransaction<'_> {
                 fitting.map(|query| query.code).take(limit).collect()
             }
         }
+    }
+
+    fn load(&self, person: &BareJid, limit: usize) -> Vec<Code> {
+        self.codes(
+            "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended = ? AND weighs",
+            params![self.agent, person.as_str(), Place::TOP.ended],
+            limit,
+        )
+    }
+
+    fn in_line(&self, team: &str, limit: usize) -> Vec<Code> {
+        let sql = "SELECT code FROM lines WHERE agent = ? AND team = ? ORDER BY rank, opened";
+        self.codes(sql, params![self.agent, team], limit)
+    }
+
+    fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
+        let mut meter = Meter::new(scope, now);
+        self.or_doomed(trails(self.connection, Some(self.agent), scope, |trail| meter.add(trail)));
+        meter.finish()
     }
 
     fn has_received(&self, message: &Received) -> bool {
@@ -195,10 +237,10 @@ impl Records for SqliteTransaction<'_> {
         )
     }
 
-    fn busy(&self) -> Vec<BareJid> {
+    fn busy(&self) -> Vec<Key> {
         let sql = "SELECT peer FROM conversations INDEXED BY conversations_busy
                    WHERE agent = ? AND busy";
-        self.select(sql, [self.agent], jid)
+        self.select(sql, [self.agent], key)
     }
 }
 
@@ -247,14 +289,24 @@ impl Transaction for SqliteTransaction<'_> {
         }
         for step in &changes.history {
             self.execute(
-                "INSERT INTO history VALUES ((SELECT id FROM queries WHERE code = ?), ?, ?, ?)",
+                "INSERT INTO history VALUES ((SELECT id FROM queries WHERE code = ?), ?, ?, ?, ?)",
                 params![
                     step.query.0,
                     micros(step.at),
-                    step.what,
-                    step.who.as_ref().map(|who| who.as_str())
+                    step.what.as_str(),
+                    step.who.as_ref().map(|who| who.as_str()),
+                    step.team
                 ],
             )?;
+        }
+        for Post { webhook, id, at, body } in &changes.posts {
+            self.execute(
+                "INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?)",
+                params![agent, webhook, id, micros(*at), body],
+            )?;
+        }
+        if let Some(id) = &changes.posted {
+            self.execute("DELETE FROM posts WHERE id = ?", [id])?;
         }
         if let Some(ticket) = changes.delivered {
             self.execute(
@@ -276,7 +328,7 @@ impl Transaction for SqliteTransaction<'_> {
         let mut entries = self.select_while(
             "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ?
              ORDER BY position DESC",
-            params![self.agent, conversation.user.as_str(), conversation.start as i64],
+            params![self.agent, conversation.key.as_str(), conversation.start as i64],
             |row| {
                 used += row.get_ref(0)?.as_bytes()?.len().min(transcript::entry_limit(bytes));
                 (used <= bytes).then(|| record(row)).transpose()
@@ -297,7 +349,7 @@ impl Transaction for SqliteTransaction<'_> {
             "SELECT peer, wake_at FROM conversations WHERE agent = ? AND wake_at IS NOT NULL
              ORDER BY wake_at LIMIT 1",
             [self.agent],
-            |row| Ok((row.get::<_, i64>(1)?, Timer::Conversation(jid(row)?))),
+            |row| Ok((row.get::<_, i64>(1)?, Timer::Conversation(key(row)?))),
         );
         let (at, timer) = query.into_iter().chain(conversation).min_by_key(|(at, _)| *at)?;
         Some((Timestamp::from_microsecond(at).ok()?, timer))
@@ -314,6 +366,23 @@ impl Transaction for SqliteTransaction<'_> {
                     .transpose()
             },
         )
+    }
+
+    fn next_post(&self, webhook: &str) -> Option<Post> {
+        let sql = "SELECT webhook, id, at, body FROM posts WHERE agent = ? AND webhook = ?
+                   ORDER BY ticket LIMIT 1";
+        let read = |row: &Row| {
+            let at = Timestamp::from_microsecond(row.get(2)?).map_err(unreadable)?;
+            Ok(Post { webhook: row.get(0)?, id: row.get(1)?, at, body: row.get(3)? })
+        };
+        self.select(sql, params![self.agent, webhook], read).pop()
+    }
+
+    fn forget_posts(&mut self, webhooks: &[&str]) -> Result<(), StoreError> {
+        Ok(self.execute(
+            "DELETE FROM posts WHERE agent = ? AND webhook NOT IN (SELECT value FROM json_each(?))",
+            params![self.agent, serde_json::json!(webhooks).to_string()],
+        )?)
     }
 
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError> {
@@ -347,7 +416,7 @@ fn json(value: &impl Serialize) -> rusqlite::Result<String> {
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+pub(super) fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
     rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
 }
 
@@ -359,6 +428,6 @@ fn code(row: &Row) -> rusqlite::Result<Code> {
     row.get(0).map(Code)
 }
 
-fn jid(row: &Row) -> rusqlite::Result<BareJid> {
-    row.get_ref(0)?.as_str()?.parse().map_err(unreadable)
+fn key(row: &Row) -> rusqlite::Result<Key> {
+    row.get_ref(0)?.as_str()?.parse().map(Key).map_err(unreadable)
 }

@@ -1,0 +1,90 @@
+//! An expert asks the user something back. That is a query to the user like any other, and the
+//! first one's clock stands still until it ends.
+
+use handraise_xmpp::{
+    BareJid, Code,
+    card::{NoteKind, Outcome, Withdrawal},
+};
+
+use super::{Desk, acting::Acted};
+use crate::{
+    conversation::Conversation,
+    history::What,
+    notice, prompt,
+    query::{About, Query, Question, Waiter},
+    route::{Pause, Reach},
+    team::Team,
+    transcript::Source,
+};
+
+impl Desk<'_> {
+    pub(super) fn follow_up(
+        &mut self,
+        conversation: &mut Conversation,
+        query: &mut Query,
+        by: &BareJid,
+        text: &str,
+    ) -> Acted {
+        let code = query.code;
+        if text.is_empty() {
+            return Err(notice::follow_up_missing());
+        } else if query.route.pause().is_some_and(|cause| cause != Pause::Closed) {
+            return Err(notice::already_with_user(code));
+        } else if !self.may_write_to_user(conversation) || conversation.takeover.is_some() {
+            return Err(notice::user_out_of_reach(code));
+        }
+        self.take_in_hand(query, by);
+        self.add_note(query, by, NoteKind::FollowUp, text);
+        self.record(code, What::FollowedUp, Some(by));
+        self.add_aside(conversation, prompt::said(by, text), Source::Person(by.clone()));
+        let question = Question { text: notice::unmarked(text), ..Question::default() };
+        let waiter = Waiter::FollowUp { query: code, by: by.clone() };
+        let draft = self.draft(conversation, &Team::user(), question, waiter);
+        let until = draft.deadline;
+        let follow_up = self.ask(conversation, draft);
+        self.stop_clock(query, Pause::FollowUp(follow_up), until);
+        Ok(notice::you_followed_up(code))
+    }
+
+    /// Passes one of the user's replies to the expert, or else the news that there is none.
+    pub(super) fn follow_up_ended(
+        &mut self,
+        conversation: &mut Conversation,
+        follow_up: &Query,
+        reply: Option<usize>,
+        (code, expert): (Code, &BareJid),
+    ) {
+        let Some(mut query) = self.query(code) else { return };
+        let news = match reply.and_then(|index| follow_up.replies.get(index)) {
+            Some(reply) => {
+                self.add_note(&mut query, &reply.by, NoteKind::Reply, &reply.text);
+                self.append(conversation, crate::transcript::Entry::User(reply.text.clone()));
+                self.say(&reply.by, notice::passed_to(expert));
+                notice::user_replied(code, &reply.by, notice::quote(&reply.text))
+            }
+            None if query.is_open() && follow_up.outcome() != Some(&WITHDRAWN) => {
+                notice::user_is_silent(code, notice::excerpt(&follow_up.question.text))
+            }
+            None => return,
+        };
+        // They may well have left their console since they asked.
+        self.say_about(&query, About::Notice, expert, news);
+        query.set_reach(expert, Reach::Chat { at: self.now });
+        if query.is_open() && query.route.pause() == Some(Pause::FollowUp(follow_up.code)) {
+            self.start_clock(&mut query);
+            return self.dispatch(conversation, query);
+        }
+        self.save_query(query);
+    }
+
+    /// The user need not answer about a query that has ended.
+    pub(super) fn withdraw_follow_up(&mut self, conversation: &mut Conversation, query: &Query) {
+        if let Some(Pause::FollowUp(code)) = query.route.pause()
+            && let Some(follow_up) = self.query(code).filter(Query::is_open)
+        {
+            self.conclude(conversation, follow_up, WITHDRAWN);
+        }
+    }
+}
+
+const WITHDRAWN: Outcome = Outcome::Withdrawn { cause: Withdrawal::Retracted };

@@ -1,0 +1,102 @@
+//! A query's history: the audit trail, and the source of all statistics and webhooks. It holds
+//! nobody's words, so that those can be erased.
+
+use handraise_xmpp::{
+    BareJid, Code,
+    card::{Happening, Outcome},
+};
+use jiff::Timestamp;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub query: Code,
+    pub at: Timestamp,
+    pub what: What,
+    pub who: Option<BareJid>,
+    /// The team that it is about, if not the one first asked.
+    pub team: Option<String>,
+}
+
+impl From<Step> for Happening {
+    fn from(Step { at, what, who, team, .. }: Step) -> Self {
+        Self { at, what: what.as_str().to_owned(), who, team }
+    }
+}
+
+macro_rules! happenings {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum What { $($variant),* }
+
+        impl What {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+        }
+    };
+}
+
+happenings! {
+    Opened = "opened",
+    Asked = "asked",
+    SentToChat = "sent_to_chat",
+    Seen = "seen",
+    Bounced = "bounced",
+    Waiting = "waiting",
+    ClockStopped = "clock_stopped",
+    ClockStarted = "clock_started",
+    Reminded = "reminded",
+    Escalated = "escalated",
+    Claimed = "claimed",
+    Released = "released",
+    ClaimLapsed = "claim_lapsed",
+    Passed = "passed",
+    Transferred = "transferred",
+    Extended = "extended",
+    FollowedUp = "followed_up",
+    TakenOver = "taken_over",
+    HandedBack = "handed_back",
+    Vote = "vote",
+    Answered = "answered",
+    Approved = "approved",
+    Modified = "modified",
+    Rejected = "rejected",
+    TimedOut = "timed_out",
+    Undeliverable = "undeliverable",
+    Withdrawn = "withdrawn",
+    LateAnswer = "late_answer",
+    Addition = "addition",
+    Correction = "correction",
+    UnusedAnswer = "unused_answer",
+    FollowedTheAi = "followed_the_ai",
+    OverruledTheAi = "overruled_the_ai",
+}
+
+impl What {
+    pub(crate) fn ending(outcome: &Outcome) -> Self {
+        match outcome {
+            Outcome::Answered { .. } => Self::Answered,
+            Outcome::Approved { .. } => Self::Approved,
+            Outcome::Modified { .. } => Self::Modified,
+            Outcome::Rejected { .. } => Self::Rejected,
+            Outcome::TimedOut => Self::TimedOut,
+            Outcome::Undeliverable => Self::Undeliverable,
+            Outcome::Withdrawn { .. } => Self::Withdrawn,
+        }
+    }
+
+    /// Whether it is an outcome that someone's response brought about.
+    pub(crate) fn is_response(self) -> bool {
+        matches!(self, Self::Answered | Self::Approved | Self::Modified | Self::Rejected)
+    }
+
+    pub(crate) fn is_outcome(self) -> bool {
+        self.is_response() || matches!(self, Self::TimedOut | Self::Undeliverable | Self::Withdrawn)
+    }
+}

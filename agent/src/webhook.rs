@@ -1,0 +1,104 @@
+//! Tells an operator's server what happens to queries. Each event is stored with its cause, and
+//! posted in order until that server takes it. The signature is that of Standard Webhooks.
+
+use std::time::Duration;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use handraise_xmpp::BareJid;
+use jiff::{SignedDuration, Timestamp};
+use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE};
+use ring::hmac;
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::{history::Step, model::root_cause, query::Query};
+
+const RESPONSE_TIME: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// An event older than this is tried once more, and then given up.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub name: String,
+    pub url: Url,
+    pub key: hmac::Key,
+    /// With none, all.
+    pub events: Option<Vec<crate::history::What>>,
+    pub teams: Option<Vec<String>>,
+}
+
+/// An event in the outbox.
+#[derive(Clone, Debug)]
+pub(crate) struct Post {
+    pub webhook: String,
+    pub id: String,
+    pub at: Timestamp,
+    pub body: String,
+}
+
+impl Webhook {
+    /// The secret as it is, or decoded if it has the standard's prefix.
+    pub fn key(secret: &str) -> Option<hmac::Key> {
+        let bytes = match secret.strip_prefix("whsec_") {
+            Some(encoded) => STANDARD.decode(encoded).ok()?,
+            None => secret.into(),
+        };
+        Some(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
+    }
+
+    pub(crate) fn wants(&self, step: &Step, query: &Query) -> bool {
+        let team = step.team.as_ref().unwrap_or(&query.team);
+        self.events.as_ref().is_none_or(|events| events.contains(&step.what))
+            && self.teams.as_ref().is_none_or(|teams| teams.contains(team))
+    }
+
+    /// Returns once the event is taken, or given up.
+    pub(crate) async fn deliver(&self, http: &Client, post: &Post) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let (why, is_hopeless) = match self.attempt(http, post).await {
+                Ok(status) if status.is_success() => return,
+                // These are about the event itself, which would hold up all that follow it.
+                Ok(status) => (status.to_string(), matches!(status.as_u16(), 400 | 413 | 422)),
+                Err(error) => (root_cause(&error.without_url()), false),
+            };
+            let (name, id) = (&self.name, &post.id);
+            if is_hopeless || Timestamp::now().duration_since(post.at) > KEPT_FOR {
+                return tracing::error!("webhook \"{name}\": gave up on event {id}: {why}");
+            }
+            tracing::warn!("webhook \"{name}\": event {id} is tried again: {why}");
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn attempt(&self, http: &Client, post: &Post) -> reqwest::Result<StatusCode> {
+        let now = Timestamp::now().as_second();
+        let signature =
+            hmac::sign(&self.key, format!("{}.{now}.{}", post.id, post.body).as_bytes());
+        let request = (http.post(self.url.clone()).timeout(RESPONSE_TIME))
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", &post.id)
+            .header("webhook-timestamp", now)
+            .header("webhook-signature", format!("v1,{}", STANDARD.encode(signature)));
+        Ok(request.body(post.body.clone()).send().await?.status())
+    }
+}
+
+pub(crate) fn body(agent: &BareJid, step: &Step, query: &Query) -> String {
+    let data = json!({
+        "agent": agent,
+        "code": query.code,
+        "kind": query.question.kind,
+        "urgency": query.question.urgency,
+        "team": step.team.as_ref().unwrap_or(&query.team),
+        "who": step.who,
+        "user": query.user,
+        "question": query.question.text,
+        "deadline": query.deadline,
+    });
+    json!({ "type": format!("query.{}", step.what.as_str()), "timestamp": step.at, "data": data })
+        .to_string()
+}

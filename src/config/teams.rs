@@ -1,0 +1,189 @@
+//! The `[teams]`, `[people]` and `[webhooks]` sections: who is asked, when, and who hears of it.
+
+use std::sync::Arc;
+
+use handraise_agent::{
+    Backup, Team, Webhook, What,
+    hours::{Hours, Shift},
+};
+use handraise_xmpp::{BareJid, card::Urgency};
+use secrecy::ExposeSecret;
+use toml::Spanned;
+
+use super::{Config, Mistake, Teams, file, mistake::suggest};
+
+impl Config {
+    pub(super) fn teams(&self) -> Result<Teams<'_>, Mistake> {
+        let mut teams = Teams::new();
+        for team in &self.file.teams {
+            self.add_team(&mut teams, team, &mut Vec::new())?;
+        }
+        let members: Vec<_> =
+            teams.values().flat_map(|team| &team.members).map(|jid| jid.as_str()).collect();
+        for person in self.file.people.keys() {
+            let address = person.get_ref().0.as_str();
+            if !members.contains(&address) {
+                let message = format!("{address} is on no team. {}", suggest(address, &members));
+                return Err(self.source.mistake_at(person.span(), message));
+            }
+        }
+        Ok(teams)
+    }
+
+    /// Adds a team after its backups. `path` is the teams that escalate to it.
+    fn add_team<'c>(
+        &'c self,
+        teams: &mut Teams<'c>,
+        (name, written): (&'c Spanned<String>, &file::Team),
+        path: &mut Vec<&'c str>,
+    ) -> Result<Team, Mistake> {
+        if let Some(team) = teams.get(name.get_ref().as_str()) {
+            return Ok(team.clone());
+        }
+        let mut team = self.team(name, written)?;
+        path.push(name.get_ref());
+        for urgency in Urgency::ALL {
+            let Some(to) = written
+                .escalate_to
+                .as_ref()
+                .and_then(|to| Some(Spanned::new(to.span(), to.get_ref().get(urgency)?.clone())))
+            else {
+                continue;
+            };
+            let backup = self.file.teams.get_key_value(&to).ok_or_else(|| {
+                let known = self.file.teams.keys().map(|name| name.get_ref().as_str());
+                self.unknown(&format!("team \"{name}\""), "team", &to, known)
+            })?;
+            if let Some(start) = path.iter().position(|own| own == to.get_ref()) {
+                let message = format!(
+                    "teams escalate in a circle: {} → {to}. Take `escalate_to` off the one that is the last resort.",
+                    path[start..].join(" → ")
+                );
+                return Err(self.source.mistake_at(to.span(), message));
+            }
+            let after =
+                written.escalate_after.as_ref().and_then(|after| after.get_ref().get(urgency));
+            let backup = Arc::new(self.add_team(teams, backup, path)?);
+            team.backups.insert(urgency, Backup { team: backup, after: after.map(|time| time.0) });
+        }
+        path.pop();
+        teams.insert(name.get_ref(), team.clone());
+        Ok(team)
+    }
+
+    fn team(&self, name: &Spanned<String>, written: &file::Team) -> Result<Team, Mistake> {
+        let mistake =
+            |span, what: &str| Err(self.source.mistake_at(span, format!("team \"{name}\" {what}")));
+        let mut team = Team::new(name.get_ref(), Vec::new());
+        if team.name.eq_ignore_ascii_case("user") {
+            return mistake(
+                name.span(),
+                "has the name that is kept for a conversation's own user. Rename it.",
+            );
+        }
+        if team.name.is_empty() || !Team::is_tool_name(&team.tool_name) {
+            return mistake(
+                name.span(),
+                "needs a name of up to 53 letters (a to z), digits, _ and -.",
+            );
+        }
+        for file::Account(member) in written.members.get_ref() {
+            if !team.members.contains(member) {
+                team.members.push(member.clone());
+                team.hours.extend(
+                    self.hours(name, written, member)?.map(|hours| (member.clone(), hours)),
+                );
+            }
+        }
+        if team.members.is_empty() {
+            return mistake(written.members.span(), "has no members. List at least one address.");
+        }
+        if let Some(tool_name) = &written.tool_name {
+            if !Team::is_tool_name(tool_name.get_ref()) {
+                return mistake(
+                    tool_name.span(),
+                    "needs a `tool_name` of up to 64 letters (a to z), digits, _ and -.",
+                );
+            }
+            team.tool_name = tool_name.get_ref().clone();
+        }
+        if let (Some(after), None) = (&written.escalate_after, &written.escalate_to) {
+            return mistake(
+                after.span(),
+                "has `escalate_after`, and nobody to escalate to. Add `escalate_to`.",
+            );
+        }
+        let time = |time: &Option<file::Time>| time.as_ref().map(|time| time.0);
+        Ok(Team {
+            description: written.description.clone(),
+            timeout: time(&written.timeout).unwrap_or(team.timeout),
+            relay: written.relay.as_ref().map_or(team.relay, |relay| relay.0),
+            tool_description: written.tool_description.clone(),
+            strategy: written.strategy.as_ref().map_or(team.strategy, |strategy| strategy.0),
+            max_open: written.max_open.as_ref().map(|count| count.0 as usize),
+            next_after: time(&written.next_after),
+            claim_for: time(&written.claim_for),
+            remind_before: written.remind_before.as_ref().map(|time| time.0),
+            target: time(&written.target),
+            ..team
+        })
+    }
+
+    /// A member's own hours and zone replace the team's. The holidays of both apply.
+    fn hours(
+        &self,
+        name: &Spanned<String>,
+        team: &file::Team,
+        member: &BareJid,
+    ) -> Result<Option<Hours>, Mistake> {
+        let own = self.file.people.iter().find(|(person, _)| person.get_ref().0 == *member);
+        let (own_span, own) = (own.map(|(person, _)| person.span()), own.map(|(_, own)| own));
+        let shifts = own.and_then(|own| own.hours.as_ref()).or(team.hours.as_ref());
+        let days = team.holidays.iter().chain(own.iter().flat_map(|own| &own.holidays));
+        let holidays: Vec<_> = days.map(|days| days.0.clone()).collect();
+        if shifts.is_none() && holidays.is_empty() {
+            return Ok(None);
+        }
+        let zone = own.and_then(|own| own.time_zone.as_ref()).or(team.time_zone.as_ref());
+        let zone = zone.ok_or_else(|| {
+            let message = format!(
+                "the hours or holidays of {member} on team \"{name}\" have no time zone. Add one, like time_zone = \"Europe/Berlin\"."
+            );
+            self.source.mistake_at(own_span.unwrap_or(name.span()), message)
+        })?;
+        let shifts = shifts.map_or_else(Shift::around_the_clock, |shifts| shifts.0.clone());
+        Ok(Some(Hours { zone: zone.0.clone(), shifts, holidays }))
+    }
+
+    pub(super) fn webhooks(&self, teams: &Teams) -> Result<Vec<Webhook>, Mistake> {
+        let webhook = |(name, written): (&Spanned<String>, &file::Webhook)| {
+            let owner = format!("webhook \"{name}\"");
+            let mistake =
+                |what: &str| self.source.mistake_at(name.span(), format!("{owner} {what}"));
+            let secret = self.secret("secret", &written.secret_env, &written.secret_file)?;
+            let secret = secret.ok_or_else(|| {
+                mistake("has no secret to sign with. Add `secret_env` or `secret_file`.")
+            })?;
+            let event = |event: &Spanned<String>| {
+                let typed = event.get_ref().trim().to_lowercase().replace([' ', '-'], "_");
+                What::named(typed.trim_start_matches("query.")).ok_or_else(|| {
+                    self.unknown(&owner, "event", event, What::ALL.iter().map(|what| what.as_str()))
+                })
+            };
+            let team = |team: &Spanned<String>| {
+                let known = || teams.keys().copied().chain([Team::USER]);
+                let found = known().find(|name| name == team.get_ref()).map(str::to_owned);
+                found.ok_or_else(|| self.unknown(&owner, "team", team, known()))
+            };
+            Ok(Webhook {
+                name: name.get_ref().clone(),
+                url: written.url.0.clone(),
+                key: Webhook::key(secret.expose_secret())
+                    .ok_or_else(|| mistake("has a secret that starts with whsec_, and is not base64 after that. Copy it again."))?,
+                events: written.events.as_ref().map(|events| events.iter().map(event).collect()).transpose()?,
+                teams: written.teams.as_ref().map(|teams| teams.iter().map(team).collect()).transpose()?,
+            })
+        };
+        self.file.webhooks.iter().map(webhook).collect()
+    }
+}

@@ -1,0 +1,167 @@
+//! The config's values. One that is wrong by itself is refused here, where its line is known.
+
+use std::{collections::BTreeMap, net::SocketAddr, ops::RangeInclusive, time::Duration};
+
+use handraise_agent::hours;
+use handraise_xmpp::{
+    BareJid,
+    card::{self, Urgency},
+    parse_account,
+};
+use jiff::{civil::Date, tz::TimeZone};
+use serde::{Deserialize, de::Error};
+
+/// Longer than any real wait, and short enough that no sum of times overflows.
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+/// One value, or a table of them by urgency.
+pub enum ByUrgency<T> {
+    All(T),
+    Each(BTreeMap<Urgency, T>),
+}
+
+impl<T> ByUrgency<T> {
+    pub fn get(&self, urgency: Urgency) -> Option<&T> {
+        match self {
+            Self::All(value) => Some(value),
+            Self::Each(values) => values.get(&urgency),
+        }
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByUrgency<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let read = |value| {
+            T::deserialize(value).map_err(|error: toml::de::Error| Error::custom(error.message()))
+        };
+        let entry = |(name, value): (String, toml::Value)| {
+            let urgency =
+                Urgency::ALL.into_iter().find(|own| own.as_str().eq_ignore_ascii_case(&name));
+            let unknown =
+                || Error::custom(format!("{name:?} is not an urgency. Write low, normal or high."));
+            Ok((urgency.ok_or_else(unknown)?, read(value)?))
+        };
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::Table(table) => {
+                table.into_iter().map(entry).collect::<Result<_, _>>().map(Self::Each)
+            }
+            value => read(value).map(Self::All),
+        }
+    }
+}
+
+/// Declares a value that is read from a simpler one by a function that may refuse it.
+macro_rules! checked {
+    ($(#[$attribute:meta])* $name:ident($inner:ty) from $from:ty = $check:expr) => {
+        $(#[$attribute])*
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let check: fn($from) -> Result<$inner, String> = $check;
+                check(<$from>::deserialize(deserializer)?)
+                    .map(Self)
+                    .map_err(Error::custom)
+            }
+        }
+    };
+}
+
+checked!(#[derive(PartialEq, Eq, PartialOrd, Ord)] Account(BareJid) from String = |text| parse_account(&text));
+
+checked!(AccountOrDomain(BareJid) from String = |text| {
+    let jid = BareJid::new(text.trim()).ok().filter(|_| !text.contains('*'));
+    jid.ok_or_else(|| format!("{text:?} is neither a domain nor an address. Write example.org or name@example.org."))
+});
+
+checked!(Time(Duration) from toml::Value = |value| {
+    // In lower case, or humantime would take "5M" for five months.
+    let time = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
+    time.filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(|| {
+        format!("{value} is not a length of time above zero and up to a year. Write it like \"90s\", \"5m\" or \"1h 30m\".")
+    })
+});
+
+checked!(Count(u32) from toml::Value = |value| {
+    let count = value.as_integer().and_then(|count| u32::try_from(count).ok()).filter(|&count| count > 0);
+    count.ok_or_else(|| format!("{value} is not a count. Write a whole number above zero, without quotes."))
+});
+
+checked!(Listen(SocketAddr) from toml::Value = |value| {
+    let address = value.as_str().and_then(|text| text.trim().replace("localhost", "127.0.0.1").parse().ok());
+    address.ok_or_else(|| format!("{value} is not an address to listen on. Write it like \"127.0.0.1:8080\"."))
+});
+
+checked!(HttpUrl(url::Url) from String = |text| {
+    let url = url::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "this is not an http(s) URL. Write it like \"https://example.org/path\".".to_owned())
+});
+
+checked!(BaseUrl(url::Url) from toml::Value = |value| {
+    let url = HttpUrl::deserialize(value).ok().map(|url| url.0);
+    url.filter(|url| url.password().is_none() && url.query().is_none()).ok_or_else(|| {
+        "this is not a plain http(s) URL. Write it like \"http://127.0.0.1:11434/v1\", with no key in it.".to_owned()
+    })
+});
+
+checked!(Relay(card::Relay) from String = |text| match text.trim().to_lowercase().as_str() {
+    "quote" => Ok(card::Relay::Quote),
+    "summary" => Ok(card::Relay::Summary),
+    "verbatim" => Ok(card::Relay::Verbatim),
+    _ => Err(format!("{text:?} is not a way to relay. Write \"quote\", \"summary\" or \"verbatim\".")),
+});
+
+checked!(IsGet(bool) from String = |text| match text.trim().to_uppercase().as_str() {
+    "GET" => Ok(true),
+    "POST" => Ok(false),
+    _ => Err(format!("{text:?} is not a method that a tool can have. Write \"GET\" or \"POST\".")),
+});
+
+checked!(Kind(card::Kind) from String = |text| {
+    serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
+        format!("{text:?} is not a kind of gate. Write \"approval\", \"question\", \"selection\", \"correction\" or \"feedback\".")
+    })
+});
+
+checked!(TimeOrNever(Duration) from toml::Value = |value| match value {
+    toml::Value::Boolean(false) => Ok(Duration::ZERO),
+    _ if value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("never")) => Ok(Duration::ZERO),
+    _ => Time::deserialize(value).map(|time| time.0).map_err(|error| format!("{} For none, write \"never\".", error.message())),
+});
+
+checked!(Strategy(handraise_agent::Strategy) from String = |text| {
+    match text.to_lowercase().replace([' ', '-', '_'], "").as_str() {
+        "all" => Ok(handraise_agent::Strategy::All),
+        "roundrobin" => Ok(handraise_agent::Strategy::RoundRobin),
+        "leastbusy" => Ok(handraise_agent::Strategy::LeastBusy),
+        _ => Err(format!("{text:?} is not a strategy. Write \"all\", \"round_robin\" or \"least_busy\".")),
+    }
+});
+
+checked!(Shifts(Vec<hours::Shift>) from toml::Value = |value| {
+    let lines = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+    let text = lines.iter().map(|line| line.as_str().unwrap_or("?")).collect::<Vec<_>>().join("; ");
+    hours::shifts(&text).map_err(|why| format!("{value} are not working hours: {why}. Write them like \"Mon-Fri 9:00-17:30\"."))
+});
+
+checked!(Holidays(RangeInclusive<Date>) from toml::Value = |value| {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    hours::holidays(&text).map_err(|why| format!("{why}. For several days, write \"2027-12-24..2027-12-26\"."))
+});
+
+checked!(Zone(TimeZone) from String = |text| {
+    let typed = text.trim().replace(' ', "_");
+    TimeZone::get(&typed).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+        let typed = typed.to_lowercase();
+        let likeness = |name: &String| {
+            let name = name.to_lowercase();
+            let city = name.rsplit('/').next().unwrap_or_default();
+            strsim::levenshtein(&typed, &name).min(strsim::levenshtein(&typed, city))
+        };
+        let nearest = jiff::tz::db().available().map(|name| name.to_string()).min_by_key(likeness);
+        match nearest.filter(|name| likeness(name) <= typed.len() / 4) {
+            Some(name) => format!("{text:?} is not a time zone. Did you mean {name:?}?"),
+            None => format!("{text:?} is not a time zone. Write it like \"Europe/Berlin\" or \"UTC\"."),
+        }
+    })
+});

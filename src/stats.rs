@@ -1,0 +1,76 @@
+//! `handraise stats`. It only reads, so it works while agents run.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use handraise_agent::record::{Record, Scope, Summary};
+use handraise_xmpp::measures::Figures;
+use jiff::Timestamp;
+
+use crate::{
+    cli::{ConfigFlag, Stats},
+    record::print,
+};
+
+pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
+    let now = Timestamp::now();
+    let since = options.last.and_then(|period| now.checked_sub(period).ok());
+    let scope = Scope { since, team: options.team };
+    let summary = Record::open(&config.load()?.store()?)?.summary(&scope, now)?;
+    print(|out| {
+        Ok(match options.json {
+            true => writeln!(out, "{}", serde_json::to_string(&summary)?),
+            false => summarise(&summary, out),
+        }?)
+    })
+}
+
+fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "queries: {}", summary.total)?;
+    for (kind, outcomes) in &summary.kinds {
+        writeln!(out, "  {kind}: {}", outcomes.values().sum::<u32>())?;
+        outcomes.iter().try_for_each(|(outcome, count)| {
+            writeln!(out, "    {}: {count}", outcome.replace('_', " "))
+        })?;
+    }
+    match (summary.followed_the_ai, summary.followed_the_ai + summary.overruled_the_ai) {
+        (_, 0) => writeln!(out, "No decision has had the AI's recommendation."),
+        (followed, all) => writeln!(
+            out,
+            "People followed the AI's recommendation in {followed} of {all} decisions ({}%).",
+            100 * u64::from(followed) / u64::from(all)
+        ),
+    }?;
+    table("team", &summary.measures.teams, out)?;
+    table("expert", &summary.measures.experts, out)
+}
+
+fn table(title: &str, rows: &[Figures], out: &mut dyn Write) -> io::Result<()> {
+    let Some(width) = rows.iter().map(|row| row.name.chars().count().max(title.len())).max() else {
+        return Ok(());
+    };
+    writeln!(
+        out,
+        "\n{title:width$}  queries  answered   median      p90  timeouts  escalations  within target"
+    )?;
+    for row in rows {
+        let Figures { name, queries, answered, timeouts, escalations, .. } = row;
+        let (median, p90) = (time(row.median_seconds), time(row.p90_seconds));
+        let within =
+            row.within_target.map_or("-".to_owned(), |share| format!("{:.0}%", share * 100.0));
+        writeln!(
+            out,
+            "{name:width$}  {queries:7}  {answered:8}  {median:>7}  {p90:>7}  {timeouts:8}  {escalations:11}  {within:>13}"
+        )?;
+    }
+    Ok(())
+}
+
+fn time(seconds: Option<f64>) -> String {
+    match seconds.map(|seconds| seconds.round() as u64) {
+        None => "-".to_owned(),
+        Some(seconds @ ..60) => format!("{seconds}s"),
+        Some(seconds @ ..3600) => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        Some(seconds) => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
