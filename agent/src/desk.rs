@@ -30,9 +30,7 @@ mod thinking;
 use std::collections::BTreeSet;
 
 use handraise_xmpp::{
-    BareJid, Code,
-    card::Outcome,
-    console,
+    BareJid, Code, console,
     incoming::Incoming,
     iq,
     outgoing::{Human, Say},
@@ -314,11 +312,7 @@ impl Desk<'_> {
             to: to.clone(),
             body,
             query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model)),
-            // An answer after the deadline is still of use, so an agent that was asked goes on.
-            withdraws: query
-                .outcome()
-                .filter(|outcome| **outcome != Outcome::TimedOut && !outcome.by().contains(to))
-                .map(|_| query.code),
+            withdraws: query.is_of_no_use_from(to).then_some(query.code),
             humans: Vec::new(),
             pending: None,
         };

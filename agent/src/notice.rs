@@ -207,7 +207,6 @@ catalogue! {
         "Nobody on the {team} team is at work until {moment}. I'll ask them then: “{question}” (query {code})";
     in_line(team, question, time, code) =
         "Everyone on the {team} team is busy or away, so “{question}” is in line (query {code}). I'll wait up to {time}.";
-    transferred(code, team) = "Query {code} was handed on to the {team} team.";
     needs_more_time(team, code, time) = "Someone on the {team} team is working on query {code}, and needs up to {time}.";
     all_passed(question) = "No person answered: nobody who was asked could take “{question}”";
     follow_up_from(who) = "✋ {who} asks you this, to help with your question.";

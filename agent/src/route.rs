@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use handraise_xmpp::{BareJid, Code, card::Claim};
+use handraise_xmpp::{
+    BareJid, Code,
+    card::{Claim, Outcome},
+};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -167,6 +170,14 @@ impl Query {
 
     pub fn is_held_by(&self, asked: &Asked) -> bool {
         asked.leg == self.route.leg && asked.left.is_none() && asked.reach != Reach::Bounced
+    }
+
+    /// An answer after the deadline is still of use, and so is more from whoever answered.
+    pub fn is_of_no_use_from(&self, person: &BareJid) -> bool {
+        match self.outcome() {
+            None => self.asked(person).is_some_and(|asked| !self.is_held_by(asked)),
+            Some(outcome) => *outcome != Outcome::TimedOut && !outcome.by().contains(person),
+        }
     }
 
     /// Whether it counts toward their load.

@@ -56,6 +56,37 @@ fn a_config_as_people_type_and_save_it_means_the_same() {
 }
 
 #[test]
+fn a_members_hours_replace_the_teams_and_escalation_can_differ_by_urgency() {
+    let routing = r#"
+        members = ["ana@example.org", "bo@example.org"]
+        strategy = "Round Robin"
+        hours = ["Mon-Fri 9-17", "Sat 10am-2pm"]
+        time_zone = "europe/berlin"
+        holidays = [2027-01-01]
+        escalate_to = { high = "oncall", Normal = "oncall" }
+        escalate_after = { high = "30s" }
+        [people."Bo@example.org"]
+        hours = "Sun 9-17"
+        time_zone = "America/New York"
+        holidays = ["2027-07-04..2027-07-11"]
+        [teams.oncall]
+        members = ["oz@example.org"]"#;
+    let settings = load(&CONFIG.replace(r#"members = ["ana@example.org"]"#, routing)).unwrap();
+    let team = &settings.agents[0].rules.teams[0];
+    let hours = team
+        .hours
+        .values()
+        .map(|own| (own.zone.iana_name().unwrap(), own.shifts.len(), own.holidays.len()));
+    assert_eq!(hours.collect::<Vec<_>>(), [("Europe/Berlin", 6, 1), ("America/New_York", 1, 2)]);
+    let backups = team
+        .backups
+        .iter()
+        .map(|(urgency, backup)| (urgency.as_str(), backup.after.map(|time| time.as_secs())));
+    assert_eq!(backups.collect::<Vec<_>>(), [("normal", None), ("high", Some(30))]);
+    assert_eq!(team.strategy, handraise_agent::Strategy::RoundRobin);
+}
+
+#[test]
 fn each_mistake_is_named_with_its_line_and_its_fix() {
     let members = r#"members = ["ana@example.org"]"#;
     let password = r#"password_env = "CARGO_PKG_NAME""#;
@@ -69,6 +100,26 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         with_member("timeout = '5 moons'"),
         with_member("relay = 'loud'"),
         with_member("tool_name = 'ask the team'"),
+        with_member("strategy = 'random'"),
+        with_member("hours = 'Mon-Fri 9-17'"),
+        with_member("hours = 'Mon-Fri 9-5'"),
+        with_member("hours = 'Mon-Fri 9:00-25:00'"),
+        with_member("time_zone = 'Europe/Berlinn'"),
+        with_member("time_zone = 'lisbon'"),
+        with_member("time_zone = '+02:00'"),
+        with_member("holidays = ['01/02/2027']"),
+        with_member("remind_before = 0"),
+        with_member("escalate_to = 'teck'"),
+        with_member("escalate_to = { urgent = 'tech' }"),
+        with_member("escalate_after = '2m'"),
+        with_member(
+            "escalate_to = 'two'\n[teams.two]\nmembers = ['a@b']\nescalate_to = { high = 'tech' }",
+        ),
+        with_section("[people.'anna@example.org']"),
+        with_section("[webhooks.pager]\nurl = 'https://example.org'"),
+        with_section(
+            "[webhooks.pager]\nurl = 'https://example.org'\nsecret_env = 'CARGO_PKG_NAME'\nevents = ['timeout']",
+        ),
         with_section("[xmmp]"),
         with_section("[xmpp]\nserver = 'https://example.org'"),
         with_section("[xmpp]\nca_file = 'missing.pem'"),
@@ -82,7 +133,6 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         instead(members, "members = []"),
         instead(members, "members = 'ana@example.org'"),
         instead(members, "members = ['ana']"),
-        instead(members, "members = ['helpdesk@example.org']"),
         instead(r#"["tech"]"#, "['teck']"),
         instead(r#"["tech"]"#, "['tech', 'tech']"),
         instead(password, ""),

@@ -13,4 +13,5 @@ mod gateway;
 mod harness;
 mod mock_server;
 mod proxy;
+mod routing;
 mod tools;

@@ -16,7 +16,7 @@ use crate::{
     notice,
     person::Person,
     query::{About, Query},
-    route::{Reach, Route, Situation, signed},
+    route::{Pause, Reach, Route, signed},
     team::Team,
 };
 
@@ -54,6 +54,12 @@ impl<'a> Desk<'a> {
                 Verb::FollowUp => desk.follow_up(conversation, &mut query, &by, text),
                 Verb::TakeOver | Verb::HandBack => desk.take_over(conversation, &mut query, person),
             }?;
+            if matches!(verb, Verb::Release | Verb::Pass)
+                && query.route.claim.is_none()
+                && query.taken_over_by.is_none()
+            {
+                desk.withdraw_follow_up(conversation, &mut query);
+            }
             match query.is_open() {
                 true => desk.dispatch(conversation, query),
                 false => desk.save_query(query),
@@ -71,6 +77,7 @@ impl<'a> Desk<'a> {
     ) -> Result<(), String> {
         let code = query.code;
         let other = query.route.claim.as_ref().filter(|claim| claim.by != *by);
+        let is_with_user = query.route.pause().is_some_and(|cause| cause != Pause::Closed);
         Err(match other {
             _ if query.is_own() => notice::only_answer(code),
             _ if verb != Verb::TakeOver && (!query.is_open() || query.is_overdue(self.now)) => {
@@ -81,13 +88,13 @@ impl<'a> Desk<'a> {
             Some(claim) if query.is_open() && verb != Verb::Pass => {
                 notice::claimed_by(code, &claim.by)
             }
-            None if query.route.is_in_hand() && verb != Verb::Pass && verb != Verb::MoreTime => {
-                notice::already_with_user(code)
-            }
             _ if query.quorum() > 1 && matches!(verb, Verb::Claim | Verb::Transfer) => {
                 notice::needs_several(code, query.quorum())
             }
             _ if query.taken_over_by.as_ref() == Some(by) => notice::hand_back_first(),
+            _ if query.is_open() && is_with_user && matches!(verb, Verb::FollowUp) => {
+                notice::already_with_user(code)
+            }
             _ => return Ok(()),
         })
     }
@@ -103,7 +110,7 @@ impl<'a> Desk<'a> {
         if query.quorum() > 1 {
             return;
         }
-        if query.route.pause() == Some(crate::route::Pause::Closed) {
+        if query.route.pause() == Some(Pause::Closed) {
             self.start_clock(query);
         }
         let (left, leg) = (query.time_left(self.now), query.route.leg);
@@ -176,7 +183,7 @@ impl<'a> Desk<'a> {
 
     fn transfer(
         &mut self,
-        conversation: &Conversation,
+        conversation: &mut Conversation,
         query: &mut Query,
         by: &BareJid,
         text: &str,
@@ -185,8 +192,8 @@ impl<'a> Desk<'a> {
         let (team, person) = self.recipient(query, by, typed)?;
         let (code, whom) =
             (query.code, person.map_or_else(|| notice::the_team(&team.name), BareJid::to_string));
-        self.tell_others(query, by, notice::others_transferred(code, by, &whom));
-        self.freed.extend(query.holders().map(|asked| asked.person.clone()));
+        let holders: Vec<_> = query.holders().cloned().collect();
+        self.withdraw_follow_up(conversation, query);
         self.start_clock(query);
         query.route = Route {
             leg: query.route.leg + 1,
@@ -201,10 +208,18 @@ impl<'a> Desk<'a> {
             self.put(query, team, person);
             self.give_time(query, team, true);
         }
-        // The user knows that the team has it, and need not know which of them.
-        if !matches!(&query.route.told, Some(Situation::Asked { team: own, .. }) if *own == team.name)
-        {
-            self.tell_user(conversation, notice::transferred(code, &team.name));
+        for asked in holders {
+            let is_asked_again = team.members.contains(&asked.person)
+                && person.is_none_or(|own| *own == asked.person);
+            if matches!(asked.reach, Reach::Chat { .. }) && asked.person != *by && !is_asked_again {
+                self.say_about(
+                    query,
+                    About::Notice,
+                    &asked.person,
+                    notice::others_transferred(code, by, &whom),
+                );
+            }
+            self.freed.insert(asked.person);
         }
         Ok(notice::you_transferred(code, whom))
     }

@@ -91,7 +91,7 @@ impl Desk<'_> {
                 desk.end(&mut query, outcome);
                 conversation.open.retain(|open| open.code != code);
                 desk.save_query(query.clone());
-                desk.withdraw_follow_up(conversation, &query);
+                desk.withdraw_follow_up(conversation, &mut query);
                 desk.ask_as(conversation, successor, desk.successor(&query, by));
             }
             _ => desk.conclude(conversation, query, outcome),

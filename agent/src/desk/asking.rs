@@ -200,7 +200,7 @@ impl Desk<'_> {
             Outcome::TimedOut => notice::others_timed_out(code, question),
             Outcome::Undeliverable | Outcome::Withdrawn { .. } => notice::others_withdrawn(code),
         };
-        for asked in query.asked.iter().filter(|asked| !query.is_own() && asked.left.is_none()) {
+        for asked in query.asked.iter().filter(|asked| !query.is_own() && query.is_held_by(asked)) {
             self.freed.insert(asked.person.clone());
             if matches!(asked.reach, Reach::Chat { .. }) && last != Some(&asked.person) {
                 self.say_about(query, About::Notice, &asked.person, news.clone());

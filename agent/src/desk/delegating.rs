@@ -32,11 +32,12 @@ impl Desk<'_> {
             self.drop_errand(&Key::errand(&agent.jid, code));
         } else if let Some(mut query) =
             message.names.and_then(|code| self.query_put_to(&agent.jid, code))
+            && !query.is_own()
             && let Some(verdict) = said.verdict
             && message.body.len() <= handraise_xmpp::MAX_TEXT
         {
             let text = notice::unmarked(&message.body);
-            if verdict != Verdict::Unable && query.approval.is_none() && !query.is_own() {
+            if verdict != Verdict::Unable && query.approval.is_none() {
                 let relayed = verdict == Verdict::Relayed && !said.witnesses.is_empty();
                 let agent_source = Origin { relayed, witnesses: said.witnesses.clone() };
                 let words = Words { text, agent: Some(agent_source), ..Words::of(message) };

@@ -28,8 +28,6 @@ impl Desk<'_> {
         let code = query.code;
         if text.is_empty() {
             return Err(notice::follow_up_missing());
-        } else if query.route.pause().is_some_and(|cause| cause != Pause::Closed) {
-            return Err(notice::already_with_user(code));
         } else if !self.may_write_to_user(conversation) || conversation.takeover.is_some() {
             return Err(notice::user_out_of_reach(code));
         }
@@ -77,12 +75,19 @@ impl Desk<'_> {
         self.save_query(query);
     }
 
-    /// The user need not answer about a query that has ended.
-    pub(super) fn withdraw_follow_up(&mut self, conversation: &mut Conversation, query: &Query) {
-        if let Some(Pause::FollowUp(code)) = query.route.pause()
-            && let Some(follow_up) = self.query(code).filter(Query::is_open)
-        {
-            self.conclude(conversation, follow_up, WITHDRAWN);
+    /// The user need not answer once the query has ended, or the expert has left it.
+    pub(super) fn withdraw_follow_up(
+        &mut self,
+        conversation: &mut Conversation,
+        query: &mut Query,
+    ) {
+        if let Some(Pause::FollowUp(code)) = query.route.pause() {
+            if let Some(follow_up) = self.query(code).filter(Query::is_open) {
+                self.conclude(conversation, follow_up, WITHDRAWN);
+            }
+            if query.is_open() {
+                self.start_clock(query);
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     conversation::{Conversation, ModelCall, Report},
     notice, prompt,
     query::{Query, Waiter},
+    route::Pause,
     transcript::Source,
 };
 
@@ -38,7 +39,9 @@ impl Desk<'_> {
         if query.is_own() && query.deciding_reply().is_some() {
             conversation.rounds = 0;
         }
-        self.withdraw_follow_up(conversation, query);
+        if matches!(query.route.pause(), Some(Pause::FollowUp(_))) {
+            self.withdraw_follow_up(conversation, &mut query.clone());
+        }
         if let Some(by) = query.answered_by().filter(|_| !query.is_own()) {
             conversation.expert = Some(by.clone());
         }

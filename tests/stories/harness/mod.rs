@@ -175,7 +175,11 @@ experts = ["tech", "sales"]
 
     /// Waits until the agent knows that the server has all that it sent.
     pub async fn outbox_empties(&self) {
-        let store = rusqlite::Connection::open(self.path("handraise.db")).unwrap();
+        self.outbox_of_empties("handraise.db").await;
+    }
+
+    pub async fn outbox_of_empties(&self, store: &str) {
+        let store = rusqlite::Connection::open(self.path(store)).unwrap();
         let is_empty =
             || store.query_row("SELECT count(*) FROM outbox", [], |row| row.get(0)) == Ok(0);
         until("an empty outbox", async || is_empty().then_some(())).await;

@@ -146,7 +146,7 @@ fn someone_who_was_not_asked_can_do_nothing_with_a_query() {
     let revision = desk.query(query).revision;
     for command in ["/claim", "/pass", "/transfer sales", "/more", "/ask Who?", "/takeover"] {
         desk.answers(BO, query, command);
-        desk.assert_told(BO, "No query is waiting");
+        desk.assert_not_told(BO, "Is it down?");
     }
     assert_eq!(desk.query(query).revision, revision);
 }

@@ -344,7 +344,7 @@ fn contact_requests_are_accepted_from_users_and_experts_only() {
         [(UMA, "subscribed"), (SAM, "subscribed"), ("eve@elsewhere.example", "unsubscribed")]
     {
         desk.receives(&format!("<presence type='subscribe' from='{who}'/>"));
-        assert_eq!(desk.stanzas(who)[0].attr("type"), Some(decision));
+        assert_eq!(desk.stanzas(who).pop().unwrap().attr("type"), Some(decision));
     }
 }
 

@@ -300,7 +300,7 @@ fn kept_text_cannot_be_given_to_a_query_that_came_after_it_and_can_be_dropped() 
 fn a_path_after_the_code_is_an_answer_and_a_reaction_that_decides_nothing_is_not() {
     let (mut desk, first, _) = two_open();
     let request = desk.messages(ANA).remove(0).id.unwrap();
-    desk.receives(&reaction(ANA, &request).replace('👍', "👀"));
+    desk.receives(&reaction(ANA, &request).replace('👍', "🎉"));
     desk.assert_told(ANA, "is unchanged");
     desk.answers(ANA, first, "/healthz");
     assert_eq!(desk.query(first).replies[0].text, "/healthz");

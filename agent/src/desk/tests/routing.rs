@@ -119,7 +119,7 @@ fn unknown_presence_is_not_offline_nor_is_presence_from_before_a_new_session() {
     desk.shows(ANA, "offline");
     desk.shows(BO, "offline");
     let query = desk.asks(UMA, "tech", "Is it down?");
-    assert_eq!(desk.asked(query), [ANA, BO, CY]);
+    assert_eq!(desk.asked(query), [CY, ANA, BO]);
 
     desk.shows(CY, "available");
     desk.step(vec![Event::Bound]);
