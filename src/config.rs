@@ -101,9 +101,22 @@ impl Config {
         settings.listen = listen.map_or(settings.listen, |listen| listen.0);
         settings.agents =
             self.file.agents.values().map(|agent| agent.jid.get_ref().0.clone()).collect();
-        let members = self.file.teams.values().flat_map(|team| team.members.get_ref());
+        let members = self
+            .file
+            .teams
+            .values()
+            .flat_map(|team| team.members.get_ref().iter().chain(&team.leads));
         settings.experts = members.map(|member| member.0.clone()).collect();
+        settings.public_origin = self.public_url().map(|url| url.origin().ascii_serialization());
         settings
+    }
+
+    /// It ends in a slash, since the page's own links are relative.
+    fn public_url(&self) -> Option<url::Url> {
+        let mut url = self.file.web.as_ref()?.public_url.as_ref()?.0.clone();
+        url.path_segments_mut().ok()?.pop_if_empty().push("");
+        url.set_fragment(None);
+        Some(url)
     }
 
     pub fn agents(&self) -> Result<handraise_agent::Settings, Mistake> {
@@ -231,6 +244,7 @@ impl Config {
             limits,
             trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
+            console_url: self.public_url().map(String::from),
             webhooks: self.webhooks(known)?,
             ..rules
         })

@@ -25,6 +25,9 @@ const CLAIMS: [&str; 17] = [
     "just a sec",
     "👀",
 ];
+const FILLERS: &str = "give me just a an few couple of one two three five ten sec secs second seconds min mins \
+    minute minutes moment now right please thanks hold on it that this back in be will get to you";
+const LONGEST_CLAIM: usize = 60;
 const LONGEST_TIME: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 #[derive(Debug, PartialEq, Eq)]
@@ -61,19 +64,27 @@ const NAMES: [&str; 21] = [
     "back",
 ];
 
+/// What people write for them, from other products or by guessing.
+const ALIKE: [(&str, &str); 12] = [
+    ("escalate", "transfer"),
+    ("forward", "transfer"),
+    ("assign", "transfer"),
+    ("reassign", "transfer"),
+    ("handover", "transfer"),
+    ("skip", "pass"),
+    ("unclaim", "release"),
+    ("extend", "more"),
+    ("followup", "ask"),
+    ("afk", "away"),
+    ("person", "human"),
+    ("operator", "human"),
+];
+
 impl<'a> Action<'a> {
     /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
-        let (typed, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let name = typed
-            .strip_prefix(['/', '!'])?
-            .trim_end_matches([':', '.', ',', ';', '!'])
-            .replace(['-', '_'], "")
-            .to_lowercase();
-        if !(1..=20).contains(&name.len()) || !name.chars().all(char::is_alphabetic) {
-            return None;
-        }
+        let (typed, name, rest) = split(text)?;
         Some(match name.as_str() {
             "help" => Self::Help,
             "status" => Self::Status,
@@ -98,10 +109,12 @@ impl<'a> Action<'a> {
             "handback" => Self::Act(Verb::HandBack, rest.trim()),
 
             _ => {
+                let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
                 let nearest =
                     NAMES.into_iter().filter(|known| resembles(&name, known)).min_by_key(|known| {
                         (!known.starts_with(&name), strsim::damerau_levenshtein(&name, known))
                     });
+                let nearest = alike.or(nearest);
                 if nearest.is_none() && !rest.is_empty() {
                     return None;
                 }
@@ -111,10 +124,40 @@ impl<'a> Action<'a> {
     }
 }
 
+/// The command as it was typed, its name, and what follows. Not a path or a file's name.
+fn split(text: &str) -> Option<(&str, String, &str)> {
+    let marked = text.strip_prefix(['/', '!'])?;
+    let start = marked.trim_start();
+    let (word, rest) = start.split_at(
+        start.find(|c: char| !c.is_alphabetic() && !matches!(c, '-' | '_')).unwrap_or(start.len()),
+    );
+    let name = word.replace(['-', '_'], "").to_lowercase();
+    let is_path = rest.starts_with('/')
+        || rest.strip_prefix('.').is_some_and(|end| end.starts_with(char::is_alphanumeric));
+    let is_loose = start.len() < marked.len() && !NAMES.contains(&name.as_str());
+    let typed = &text[..text.len() - rest.len()];
+    ((1..=20).contains(&name.len()) && !is_path && !is_loose)
+        .then(|| (typed, name, rest.trim_start_matches([':', '.', ',', ';', '!'])))
+}
+
+pub(crate) fn looks_like_one(text: &str) -> bool {
+    split(text).is_some_and(|(_, name, _)| name != "me")
+}
+
+/// A promise to answer, and nothing else but how soon.
 pub(crate) fn is_claim(text: &str) -> bool {
-    let is_kept = |c: &char| !matches!(c, '.' | '!' | ',' | '…');
-    let plain: String = text.chars().take(40).filter(is_kept).collect();
-    CLAIMS.contains(&plain.trim().to_lowercase().replace('’', "'").as_str())
+    let plain: String = text.chars().take(LONGEST_CLAIM + 1).collect();
+    let plain =
+        plain.to_lowercase().replace('’', "'").replace(['.', '!', ',', '…', '-', '–', '—'], " ");
+    let words: Vec<_> = plain.split_whitespace().collect();
+    let is_filler = |word: &&str| {
+        FILLERS.split(' ').any(|filler| filler == *word) || word.parse::<u8>().is_ok()
+    };
+    let fits = |claim: &str| {
+        let claim: Vec<_> = claim.split(' ').collect();
+        words.strip_prefix(claim.as_slice()).is_some_and(|rest| rest.iter().all(is_filler))
+    };
+    text.chars().count() <= LONGEST_CLAIM && CLAIMS.into_iter().any(fits)
 }
 
 /// A length of time after a command, if there is one. A bare number is minutes.
@@ -146,6 +189,15 @@ mod tests {
     fn commands_take_either_prefix_and_any_case() {
         assert_eq!(Action::parse(" !STATUS "), Some(Action::Status));
         assert_eq!(Action::parse("/Private: between us"), Some(Action::Private("between us")));
+        assert_eq!(Action::parse("/private:between us"), Some(Action::Private("between us")));
+        for (text, verb, rest) in [
+            ("/more10m", Verb::MoreTime, "10m"),
+            ("/transfer@bo", Verb::Transfer, "@bo"),
+            ("/ pass", Verb::Pass, ""),
+            ("/take-over", Verb::TakeOver, ""),
+        ] {
+            assert_eq!(Action::parse(text), Some(Action::Act(verb, rest)));
+        }
     }
 
     #[test]
@@ -161,7 +213,16 @@ mod tests {
 
     #[test]
     fn text_that_only_starts_like_a_command_is_text() {
-        for text in ["/tmp is full", "/etc/hosts", "!!!", "/me waves", "/"] {
+        for text in [
+            "/tmp is full",
+            "/etc/hosts",
+            "/run/docker.sock",
+            "/help.html",
+            "! no",
+            "!!!",
+            "/me waves",
+            "/",
+        ] {
             assert_eq!(Action::parse(text), None, "{text}");
         }
     }

@@ -76,6 +76,8 @@ pub(crate) struct Conversation {
 pub(crate) struct Takeover {
     pub by: BareJid,
     pub query: Code,
+    /// Where in the transcript it began.
+    pub from: u64,
     pub until: Timestamp,
     pub spoke: bool,
 }
@@ -96,6 +98,8 @@ pub(crate) struct Errand {
     pub said: Option<String>,
     pub words: Option<String>,
     pub witnesses: Vec<Witness>,
+    /// Why nobody answered, in case there is nothing else to send.
+    pub why_not: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,11 +17,13 @@ mod following;
 mod forwarding;
 mod holding;
 mod intake;
+mod leading;
 mod matching;
 mod reporting;
 mod requests;
 mod reviewing;
 mod running;
+mod showing;
 mod talking;
 #[cfg(test)]
 mod tests;
@@ -325,8 +327,14 @@ impl Desk<'_> {
         // A request goes last, so that it is what a bare reply follows.
         said.sort_by_key(|(say, _)| say.query.is_some());
         for (mut say, about) in said {
-            let person = self.person(&say.to);
-            if person.last_about != about {
+            let mut person = self.person(&say.to);
+            let crosses =
+                person.talk.as_mut().zip(About::read(&say.id)).is_some_and(|(talk, about)| {
+                    about.code() != talk.query
+                        && talk.crossed.len() < matching::MAX_OPTIONS
+                        && talk.crossed.insert(about.code())
+                });
+            if person.last_about != about || crosses {
                 self.save_person(Person { last_about: about, ..person });
             }
             say.pending =

@@ -208,6 +208,8 @@ catalogue! {
     in_line(team, question, time, code) =
         "Everyone on the {team} team is busy or away, so “{question}” is in line (query {code}). I'll wait up to {time}.";
     needs_more_time(team, code, time) = "Someone on the {team} team is working on query {code}, and needs up to {time}.";
+    closed_until(team, moment, question) = "No person answered “{question}”: nobody on the {team} team is at work until {moment}.";
+    agent_unable(who, quote) = "The AI agent {who} said:\n{quote}";
     all_passed(question) = "No person answered: nobody who was asked could take “{question}”";
     follow_up_from(who) = "✋ {who} asks you this, to help with your question.";
     passed_to(who) = "Thanks. I've passed that to {who}.";
@@ -224,6 +226,8 @@ catalogue! {
 
 // To an expert, of what they can do with a query.
 catalogue! {
+    query_link(url, agent, code) = "In the console: {url}#{agent}/{code}";
+    was_private() = "This answer was for the agent's eyes only.";
     query_for_person() = "The user asked for a person.";
     query_via(agents) = "It came through {agents}, on whose word the user is named.";
     note_pass(who) = "{who} passed on it:";
@@ -262,6 +266,9 @@ catalogue! {
     bad_time(example) = "I can't read that as a length of time. Write it like {example}.";
     only_answer(code) = "Query {code} is for you alone. Answer it, or /cancel it.";
     has_ended(code) = "Query {code} has ended, so this changes nothing.";
+    has_timed_out(code) = "Time is up for query {code}, so this changes nothing. An answer would still reach the user, marked late.";
+    maybe_a_command() = "That starts like a command, and I have none of that name: /help lists them.";
+    follow_up_is_not_private() = "Not sent: the user reads all of a question for them. Write it without /private.";
     note_too_long() = "That is over 8 KiB, so nothing was changed. Please shorten it.";
     claimed_by(code, who) = "{who} has claimed query {code}. You can still answer it, or /pass.";
     not_claimed(code) = "You have not claimed query {code}. /pass leaves it to others.";

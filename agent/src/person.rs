@@ -1,6 +1,6 @@
 //! What an agent keeps about a person across conversations and queries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use handraise_xmpp::{
     BareJid, Code, Jid,
@@ -28,12 +28,15 @@ pub(crate) struct Person {
     /// The approval that the last message sent to them was about, if it was about one.
     pub last_about: Option<Code>,
     pub consoles: Vec<Subscription>,
+    pub console_allowance: Allowance,
     pub presence: Whereabouts,
     /// The greatest time there is, if they did not say.
     pub away_until: Option<Timestamp>,
     /// Rises each time that they are picked from a team.
     pub turn: u64,
     pub talk: Option<Talk>,
+    /// The query of a talk that was broken off since they last wrote, perhaps as they typed.
+    pub lost_talk: Option<Code>,
     /// What other agents have asked on their behalf.
     pub errands: Vec<Key>,
     pub errand_allowance: Allowance,
@@ -69,11 +72,19 @@ impl Availability {
 }
 
 /// A conversation that they have taken over.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Talk {
     pub query: Code,
-    /// When they last wrote in it.
-    pub at: Timestamp,
+    /// Whether they last wrote in it from a chat client, and so look for the reply there.
+    pub in_chat: bool,
+    /// The other queries that they have been sent something about since.
+    pub crossed: BTreeSet<Code>,
+}
+
+impl Talk {
+    pub fn new(query: Code, in_chat: bool) -> Self {
+        Self { query, in_chat, crossed: BTreeSet::new() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,10 +157,12 @@ impl Person {
             asked_which: None,
             last_about: None,
             consoles: Vec::new(),
+            console_allowance: Allowance::default(),
             presence: Whereabouts::default(),
             away_until: None,
             turn: 0,
             talk: None,
+            lost_talk: None,
             errands: Vec::new(),
             errand_allowance: Allowance::default(),
         }

@@ -1,5 +1,7 @@
 //! A query: one thing that an agent needs from someone. It ends once, with one outcome.
 
+use std::ops::Range;
+
 use handraise_xmpp::{
     BareJid, Code, MAX_TEXT,
     card::{
@@ -13,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     conversation::{Caller, Conversation, Job, Key, ModelCall},
-    route::{Asked, Pause, Route},
+    route::{Asked, Pause, Reach, Route},
     team::Team,
     tool::{self, Arguments},
 };
@@ -40,6 +42,8 @@ pub(crate) struct Query {
     pub approval: Option<Approval>,
     /// What the user really wrote.
     pub words: String,
+    /// The part of the transcript that those who were asked may see, once it has ended.
+    pub entries: Range<u64>,
     /// Fixed when the query opens, since the experts were told.
     pub relay: Relay,
     pub waiter: Waiter,
@@ -169,6 +173,7 @@ impl Query {
             question,
             approval,
             words: conversation.words.clone(),
+            entries: conversation.start..conversation.length,
             relay,
             waiter,
             opened,
@@ -287,6 +292,10 @@ impl Query {
         self.approval.as_ref().map_or(1, |approval| approval.quorum)
     }
 
+    pub fn has_voted(&self, person: &BareJid) -> bool {
+        self.approval.as_ref().is_some_and(|approval| approval.votes.contains(person))
+    }
+
     /// A query that waits for an opening has its time ahead of it, however late the agent wakes.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
         let waits = self.route.pause() == Some(Pause::Closed);
@@ -337,8 +346,10 @@ impl Query {
             ..note.clone()
         };
         // Whoever looks must be able to tell whether they are one.
-        let mut holders: Vec<_> = self.holders().map(|asked| &asked.person).collect();
-        holders.sort_by_key(|holder| *holder != viewer);
+        let mut holders: Vec<_> = self.holders().collect();
+        holders.sort_by_key(|asked| asked.person != *viewer);
+        holders.truncate(CARD_HOLDERS);
+        let person = |asked: &&Asked| asked.person.clone();
         Card {
             code: self.code,
             revision: self.revision,
@@ -374,7 +385,12 @@ impl Query {
             replies: replies.collect(),
             for_person: self.question.for_person,
             via: self.via.clone(),
-            holders: holders.into_iter().take(CARD_HOLDERS).cloned().collect(),
+            holders: holders.iter().map(person).collect(),
+            seen_by: holders
+                .iter()
+                .filter(|asked| asked.reach == Reach::Seen)
+                .map(person)
+                .collect(),
             claim: self.route.claim.clone().filter(|_| self.is_open()),
             paused: self.is_open() && self.route.stop.is_some(),
             taken_over_by: self.taken_over_by.clone(),

@@ -183,7 +183,7 @@ impl Query {
     /// Whether it counts toward their load.
     pub fn weighs_on(&self, asked: &Asked) -> bool {
         let is_theirs = self.route.claim.as_ref().is_none_or(|claim| claim.by == asked.person);
-        self.is_open() && is_theirs && self.is_held_by(asked)
+        self.is_open() && is_theirs && self.is_held_by(asked) && !self.has_voted(&asked.person)
     }
 
     /// Hands it to one more team.

@@ -131,7 +131,12 @@ fn survey<'a>(
     let (mut holders, mut ready, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for person in team.members.iter().filter(|person| !query.route.barred.contains(person)) {
         match query.asked(person).filter(|asked| asked.leg == query.route.leg) {
-            Some(asked) if query.is_held_by(asked) => holders.push(roster.member(team, person)),
+            Some(asked) if query.is_held_by(asked) => {
+                holders.push(
+                    query.has_voted(person)
+                        || roster.member(team, person).availability.is_reachable(),
+                );
+            }
             Some(_) => {}
             None => match roster.member(team, person) {
                 member if member.can_take(team, now) => ready.push((person, member)),
@@ -145,8 +150,7 @@ fn survey<'a>(
             query.route.prefers.as_ref() == Some(person) && member.availability.is_at_hand();
         (!is_preferred, member.availability, load, member.turn)
     });
-    let is_reachable = |member: &&Member| member.availability.is_reachable();
-    let is_reached = holders.iter().filter(is_reachable).count() >= query.quorum();
+    let is_reached = holders.iter().filter(|is_reached| **is_reached).count() >= query.quorum();
     let is_due = holders.is_empty() || stage.next_at <= now;
     let asks_all = asks_all(query, team);
     let count = match ready.first() {

@@ -58,6 +58,8 @@ pub struct Rules {
     /// How long a take-over lasts after the expert's last word.
     pub takeover_idle: Duration,
     pub webhooks: Vec<Webhook>,
+    /// Where people reach the console, if queries are to link to it.
+    pub console_url: Option<String>,
 }
 
 impl Rules {
@@ -77,6 +79,7 @@ impl Rules {
             limits: Limits::default(),
             takeover_idle: Duration::from_secs(10 * 60),
             webhooks: Vec::new(),
+            console_url: None,
         }
     }
 
@@ -141,7 +144,10 @@ impl Rules {
 
     /// Whether this person has any business with the agent.
     pub(crate) fn knows(&self, person: &BareJid) -> bool {
-        self.allows(person) || self.is_expert(person)
+        self.allows(person)
+            || self
+                .all_teams()
+                .any(|team| team.members.contains(person) || team.leads.contains(person))
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod sqlite;
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, str::FromStr};
 
 use handraise_xmpp::{BareJid, Code, incoming::Message, measures::Measures, xml::Xml};
 use jiff::Timestamp;
@@ -62,7 +62,21 @@ pub(crate) trait Records {
     fn load(&self, person: &BareJid, limit: usize) -> Vec<Code>;
     /// The queries that wait for a team: the most urgent first, and then the oldest.
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
+    /// Of every agent in the store, since they share their teams.
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures;
+    /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
+    /// all these words in lower case, and where it stopped if that was not the end.
+    fn sift(
+        &self,
+        person: &BareJid,
+        after: Option<Place>,
+        words: &[&str],
+        most: usize,
+    ) -> (Vec<Code>, Option<Place>);
+    /// Open queries, among which are those that this team has.
+    fn open_with(&self, team: &str, limit: usize) -> Vec<Code>;
+    fn entries(&self, conversation: &Key, positions: Range<u64>) -> Vec<Entry>;
+    fn history(&self, query: Code) -> Vec<Step>;
     fn has_received(&self, message: &Received) -> bool;
     /// The query that a person's message was taken as a reply to.
     fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code>;
@@ -134,7 +148,7 @@ pub(crate) enum Timer {
 }
 
 pub(crate) enum Listing {
-    All {
+    Open {
         after: Option<Place>,
     },
     /// Open, or ended after this.

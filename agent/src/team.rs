@@ -14,6 +14,10 @@ pub struct Team {
     pub name: String,
     pub description: Option<String>,
     pub members: Vec<BareJid>,
+    /// Who may see its queue and its measures, and reassign its queries.
+    pub leads: Vec<BareJid>,
+    /// Whether its members see more of a conversation than the user's last words.
+    pub sees_conversation: bool,
     pub timeout: Duration,
     pub relay: Relay,
     pub tool_name: String,
@@ -62,6 +66,8 @@ impl Team {
             name: name.to_owned(),
             description: None,
             members,
+            leads: Vec::new(),
+            sees_conversation: true,
             timeout: Duration::from_secs(5 * 60),
             relay: Relay::default(),
             tool_name: format!("ask_{name}_expert"),

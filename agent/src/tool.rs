@@ -3,8 +3,12 @@
 
 use std::sync::Arc;
 
+use handraise_xmpp::console::Field;
 use handraise_xmpp::{MAX_TEXT, text};
 use serde_json::{Map, Value};
+
+/// A form lists no more values for an argument, or unused arguments, than this.
+const MAX_CHOICES: usize = 50;
 
 use crate::guard::Guard;
 
@@ -38,6 +42,34 @@ impl Schema {
 
     pub(crate) fn json(&self) -> &Value {
         &self.json
+    }
+
+    /// A form for editing these arguments: those that it has, and those that it could have.
+    pub(crate) fn fields(&self, arguments: &Arguments) -> Vec<Field> {
+        let others = self.properties().into_iter().filter(|name| !arguments.contains_key(*name));
+        let field = |name: &str| {
+            let (schema, value) = (&self.json()["properties"][name], arguments.get(name));
+            let choices = match schema["enum"].as_array() {
+                Some(values) => values.iter().take(MAX_CHOICES + 1).map(Value::to_string).collect(),
+                None if schema["type"] == "boolean" => vec!["true".to_owned(), "false".to_owned()],
+                None => Vec::new(),
+            };
+            let may_be_text = schema["type"] == "string"
+                || schema["type"].as_array().is_some_and(|types| types.contains(&"string".into()));
+            Field {
+                name: name.to_owned(),
+                description: schema["description"].as_str().map(|text| text::clip(text, 200)),
+                required: self.json()["required"]
+                    .as_array()
+                    .is_some_and(|names| names.contains(&name.into())),
+                is_text: value.map_or(may_be_text, Value::is_string),
+                choices: Some(choices)
+                    .filter(|all: &Vec<String>| all.len() <= MAX_CHOICES)
+                    .unwrap_or_default(),
+                value: value.map(Value::to_string),
+            }
+        };
+        arguments.keys().map(String::as_str).chain(others.take(MAX_CHOICES)).map(field).collect()
     }
 
     pub fn properties(&self) -> Vec<&str> {

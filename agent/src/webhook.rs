@@ -49,9 +49,11 @@ impl Webhook {
     }
 
     pub(crate) fn wants(&self, step: &Step, query: &Query) -> bool {
-        let team = step.team.as_ref().unwrap_or(&query.team);
+        let stages =
+            query.route.stages.iter().map(|stage| &stage.team).filter(|_| step.team.is_none());
+        let mut about = stages.chain([step.team.as_ref().unwrap_or(&query.team)]);
         self.events.as_ref().is_none_or(|events| events.contains(&step.what))
-            && self.teams.as_ref().is_none_or(|teams| teams.contains(team))
+            && self.teams.as_ref().is_none_or(|teams| about.any(|team| teams.contains(team)))
     }
 
     /// Returns once the event is taken, or given up.

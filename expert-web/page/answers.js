@@ -6,8 +6,11 @@ import { changed, state } from "./state.js";
 
 /** @import { Query } from "./state.js" */
 /** @import { Decision } from "./wire.js" */
-/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, problem?: string}} Draft */
-/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean, decision: Decision | null}} Pending */
+/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, problem?: string}} Draft */
+/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean, decision: Decision | null, draft: Draft}} Pending */
+
+/** @type {Set<string>} */
+const sentHere = new Set();
 
 /** @param {"draft" | "pending"} kind */
 const prefix = (kind) => `handraise ${state.me} ${kind} `;
@@ -51,20 +54,30 @@ export function sendAnswer({ key, agent, code }, text, decision) {
   const body = text.trim() || decision;
   if (!body) return;
   const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  const pending = { agent, code, id, text: body, private: draft.private, decision };
+  const pending = { agent, code, id, text: body, private: draft.private, decision, draft };
   localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
+  sentHere.add(id);
   keepDraft(key, { text: "", private: draft.private });
-  send({ type: "answer", ...pending });
+  transmit(pending);
+}
+
+/** @param {Pending} pending */
+function transmit({ draft: _, ...answer }) {
+  send({ type: "answer", ...answer });
 }
 
 /** The agent acts once on an id, however often it is sent. */
 export function sendPendingAgain() {
-  for (const pending of pendingAnswers()) send({ type: "answer", ...pending });
+  for (const pending of pendingAnswers()) transmit(pending);
 }
 
-/** @param {string | null} id */
+/**
+ * Returns whether it was sent from this tab, and had not been confirmed before.
+ * @param {string | null} id
+ */
 export function confirm(id) {
   localStorage.removeItem(prefix("pending") + id);
+  return sentHere.delete(id ?? "");
 }
 
 /**
@@ -76,7 +89,7 @@ export function takeBack(id, problem) {
   const pending = pendingAnswers().find((answer) => answer.id === id);
   if (!pending) return;
   const key = `${pending.agent}/${pending.code}`;
-  const text = `${pending.text === pending.decision ? "" : pending.text}\n${draftOf(key).text}`.trim();
-  keepDraft(key, { text, private: pending.private, editing: pending.decision === "edit", problem });
+  const text = `${pending.draft.text}\n${draftOf(key).text}`.trim();
+  keepDraft(key, { ...pending.draft, text, problem });
   confirm(id);
 }

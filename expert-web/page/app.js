@@ -1,25 +1,38 @@
 // Starts the page, and turns what the gateway says into state.
 
-import { confirm, sendPendingAgain, takeBack } from "./answers.js";
-import { announce, watchAttention } from "./attention.js";
+import { mountActions } from "./actions.js";
+import { confirm, draftOf, sendPendingAgain, takeBack } from "./answers.js";
+import { announce, toast, watchAttention } from "./attention.js";
 import { mountControls } from "./controls.js";
+import { mountConversation } from "./conversation.js";
 import { mountDetail } from "./detail.js";
-import { element, write } from "./dom.js";
+import { element } from "./dom.js";
 import { stayConnected } from "./gateway.js";
+import { mountHeader } from "./header.js";
+import { mountHistory } from "./history.js";
+import { mountLead } from "./lead.js";
 import { mountQueue } from "./queue.js";
+import { mountShortcuts } from "./shortcuts.js";
 import { signIn } from "./sign-in.js";
-import { changed, keepCard, onChange, openQueries, select, selectedQuery, state } from "./state.js";
+import { changed, isTalking, isWaiting, keepCard, openNext, select, selectedQuery, state } from "./state.js";
 
-/** @import { Card, ToPage } from "./wire.js" */
+/** @import { Agent, Query } from "./state.js" */
+/** @import { Card, Push, ToPage } from "./wire.js" */
 
-const KEPT = "Answers that you send are kept, and go out when it is back.";
-const CONNECTION = {
-  connecting: ["Connecting…", "", ""],
-  online: ["Connected", "good", ""],
-  "no-gateway": ["Offline", "bad", `The connection is lost. ${KEPT}`],
-  "no-server": ["Offline", "bad", `The chat server cannot be reached. ${KEPT}`],
-  "too-many-tabs": ["Offline", "bad", "You have too many console tabs open. Close one to use this one."],
-};
+/**
+ * The open queries that a listing under way has not named yet. Those left at its end have ended.
+ * @type {Map<string, Set<string>>}
+ */
+const unlisted = new Map();
+
+/**
+ * @param {string} jid
+ * @param {Partial<Agent>} news
+ */
+function updateAgent(jid, news) {
+  const fresh = { listed: false, is_member: false, away: false, leads: [] };
+  state.agents.set(jid, { status: "connecting", ...fresh, ...state.agents.get(jid), ...news });
+}
 
 /** @param {ToPage} message */
 function receive(message) {
@@ -32,23 +45,29 @@ function receive(message) {
       sendPendingAgain();
       break;
     case "agent":
-      state.agents.set(message.agent, {
-        listed: false,
-        older: null,
-        ...state.agents.get(message.agent),
-        status: message.status,
-      });
+      updateAgent(message.agent, { status: message.status });
       break;
+    case "standing":
+      updateAgent(message.agent, message.standing);
+      break;
+    case "listing": {
+      const open = [...state.queries.values()].filter(
+        (query) => query.agent === message.agent && (!query.end || isTalking(query)),
+      );
+      unlisted.set(message.agent, new Set(open.map((query) => query.key)));
+      return;
+    }
     case "cards":
       for (const card of message.cards) receiveCard(message.agent, card);
       break;
     case "listed":
-      state.agents.set(message.agent, { status: "online", listed: true, older: message.older });
-      showMostPressing();
+      for (const key of unlisted.get(message.agent) ?? []) state.queries.delete(key);
+      updateAgent(message.agent, { status: "online", listed: true });
+      fillIdlePane();
       sendPendingAgain();
       break;
-    case "declined":
-      takeBack(message.id, message.reason);
+    case "push":
+      receivePush(message.agent, message.push);
       break;
     case "too_many_tabs":
       state.connection = "too-many-tabs";
@@ -59,57 +78,74 @@ function receive(message) {
 
 /**
  * @param {string} agent
+ * @param {Push} push
+ */
+function receivePush(agent, push) {
+  if (push.type === "card") receiveCard(agent, push.card);
+  else if (push.type === "accepted") confirm(push.id);
+  else takeBack(push.id, push.reason);
+}
+
+/**
+ * @param {string} agent
  * @param {Card} card
  */
 function receiveCard(agent, card) {
-  for (const reply of card.replies) if (reply.by === state.me) confirm(reply.id);
-  const arrived = keepCard(agent, card);
-  if (arrived && !arrived.end && state.agents.get(agent)?.listed) {
-    announce(arrived);
-    showMostPressing();
+  const before = state.queries.get(`${agent}/${card.code}`);
+  const query = keepCard(agent, card);
+  unlisted.get(agent)?.delete(query.key);
+  const taken = card.replies.filter((reply) => reply.by === state.me && confirm(reply.id));
+  if (taken.some((reply) => reply.taken !== "unused")) moveOn(query);
+  if (isWaiting(query) && !(before && isWaiting(before)) && state.agents.get(agent)?.listed) {
+    announce(query);
+    fillIdlePane();
   }
 }
 
-// Only into a pane that is empty or done with, so that no keystroke lands on a query that it was not meant for.
-function showMostPressing() {
-  const [first] = openQueries();
-  const isDoneWith = selectedQuery()?.end && element("answer-form").hidden && element("history").hidden;
-  if (first && (!selectedQuery() || isDoneWith) && matchMedia("(width >= 720px)").matches) select(first.key);
+/** @param {Query} answered */
+function moveOn(answered) {
+  if (answered.key !== state.selected || isWaiting(answered) || draftOf(answered.key).text) return;
+  openNext();
+  if (answered.key !== state.selected) toast("✓ The agent got it. Here is the next query.");
 }
 
-function renderHeader() {
-  const [text, tone, problem] = CONNECTION[state.connection];
-  const agents = [...state.agents];
-  const offline = agents
-    .filter(([, agent]) => agent.status === "offline")
-    .map(([jid]) => `${jid} is offline. ${KEPT}`);
-  const isStranger = agents.length > 0 && agents.every(([, agent]) => agent.status === "refused");
-  const refusal = isStranger
-    ? "No agent here knows your address. Ask your operator to add you to a team."
-    : "";
-  write(element("connection"), text, tone);
-  write(element("banner"), problem || refusal || offline.join(" "));
-  write(element("me"), state.me);
+// Only a pane that is empty or done with, so that no keystroke lands on a query that it was not meant for.
+function fillIdlePane() {
+  const isDoneWith = selectedQuery()?.end && element("answer-form").hidden;
+  const isBusy = document.querySelector("dialog[open], #search:focus");
+  if ((!state.selected || isDoneWith) && !isBusy && matchMedia("(width >= 720px)").matches) openNext();
 }
 
+function followAddress() {
+  select(
+    new URLSearchParams(`key=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("key") ??
+      "",
+  );
+}
+
+mountHeader();
+mountHistory();
 mountQueue();
 mountDetail();
+mountConversation();
 mountControls();
+mountActions();
+mountLead();
+mountShortcuts();
 watchAttention();
-onChange(renderHeader);
-element("sign-out").onclick = () => fetch("session", { method: "DELETE" }).then(() => select(""));
 addEventListener("storage", changed);
+addEventListener("hashchange", followAddress);
 setInterval(changed, 1000);
 
 for (;;) {
   state.me = await signIn();
-  state.selected = decodeURI(location.hash.slice(1));
   state.connection = "connecting";
   element("console").hidden = false;
-  changed();
+  followAddress();
   await stayConnected(receive);
   element("console").hidden = true;
-  state.me = "";
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  Object.assign(state, { me: "", loaded: undefined, tab: "mine" });
   state.agents.clear();
   state.queries.clear();
   changed();

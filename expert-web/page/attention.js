@@ -1,38 +1,67 @@
 // Getting the expert's attention, and telling the agent once a query has had it.
 
-import { element } from "./dom.js";
-import { send } from "./gateway.js";
-import { changed, onChange, openQueries, select, selectedQuery, state } from "./state.js";
+import { element, setting, write } from "./dom.js";
+import { request } from "./gateway.js";
+import { changed, isWaiting, onChange, select, selectedQuery, state } from "./state.js";
 import { name } from "./words.js";
 
 /** @import { Query } from "./state.js" */
 
 /** @type {Set<string>} */
 const seen = new Set();
+const wantsSound = setting("sound", false);
+/** @type {AudioContext | undefined} */
+let audio;
+let toastTimer = 0;
+
+/**
+ * Says something briefly, to screen readers too.
+ * @param {string} text
+ */
+export function toast(text, tone = "") {
+  write(element("toast"), text, tone);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => write(element("toast"), ""), tone ? 8000 : 4000);
+}
 
 /** @param {Query} query */
 export function announce(query) {
-  if (document.hasFocus() || window.Notification?.permission !== "granted") return;
   const title = `${name(query.agent)} asks the ${query.team} team`;
-  const notification = new Notification(title, { body: query.question.slice(0, 200), tag: query.key });
-  notification.onclick = () => {
+  const body = query.question.slice(0, 200);
+  if (wantsSound.checked) chime();
+  if (selectedQuery() && !selectedQuery()?.end && query.key !== state.selected) toast(`New: ${body}`);
+  if (document.hasFocus() || window.Notification?.permission !== "granted") return;
+  new Notification(title, { body, tag: query.key }).onclick = () => {
     window.focus();
     select(query.key);
   };
+}
+
+function chime() {
+  audio ??= new AudioContext();
+  audio.resume();
+  const [tone, gain, at] = [audio.createOscillator(), audio.createGain(), audio.currentTime];
+  tone.frequency.setValueAtTime(660, at).setValueAtTime(880, at + 0.12);
+  gain.gain.setValueAtTime(0.15, at).exponentialRampToValueAtTime(0.001, at + 0.5);
+  tone.connect(gain).connect(audio.destination);
+  tone.start();
+  tone.stop(at + 0.5);
 }
 
 // A tab left open on an empty desk has shown the query to nobody, so it takes a sign of life.
 function noteSeen() {
   const query = selectedQuery();
   if (!query || query.end || seen.has(query.key) || document.hidden) return;
-  if (send({ type: "seen", agent: query.agent, code: query.code })) seen.add(query.key);
+  seen.add(query.key);
+  request(query.agent, { type: "seen", code: query.code }).catch(() => seen.delete(query.key));
 }
 
 export function watchAttention() {
   for (const sign of ["pointermove", "click", "keydown"]) document.addEventListener(sign, noteSeen);
   element("notify").onclick = () => Notification.requestPermission().then(changed);
+  wantsSound.addEventListener("change", () => wantsSound.checked && chime());
   onChange(() => {
-    const count = state.me ? openQueries().length : 0;
+    const count = [...state.queries.values()].filter(isWaiting).length;
     document.title = count ? `(${count}) Handraise` : "Handraise";
     element("notify").hidden = window.Notification?.permission !== "default";
   });

@@ -2,9 +2,11 @@
 // Nothing is ever preselected, and no key approves by itself.
 
 import { draftOf, keepDraft, pendingAnswers, sendAnswer } from "./answers.js";
-import { element, find, input, showList, write } from "./dom.js";
-import { onChange, selectedQuery, state } from "./state.js";
-import { audience } from "./words.js";
+import { diff, showDiff } from "./diff.js";
+import { element, find, input, part, showList, write } from "./dom.js";
+import { argumentChanges, editedArguments, showFields } from "./editor.js";
+import { isJustOpened, isTalking, onChange, selectedDetail, selectedQuery, state } from "./state.js";
+import { audience, name } from "./words.js";
 
 /** @import { Draft } from "./answers.js" */
 /** @import { Query } from "./state.js" */
@@ -13,8 +15,9 @@ const form = find(document, "#answer-form", HTMLFormElement);
 const box = find(document, "#answer", HTMLTextAreaElement);
 const sendButton = find(document, "#send", HTMLButtonElement);
 const isPrivate = input("private");
-/** The key of the query that the form belongs to. */
+/** The key of the query that the form belongs to, and what its changes were last drawn from. */
 let shown = "";
+let drawn = "";
 
 /**
  * A handler that acts on the query that the form is showing.
@@ -27,113 +30,195 @@ const onQuery = (act) => (event) => {
 };
 
 export function mountControls() {
-  form.oninput = onQuery((query, { editing, option }, { target }) => {
-    const picked = target instanceof HTMLInputElement && target.type === "radio" ? Number(target.value) : 0;
-    const kept = target === box ? undefined : option;
-    // An emptied box stays empty, and does not fill with the AI's draft again.
-    const touched = editing || (target === box && query.kind === "correction");
-    keepDraft(shown, {
-      text: picked ? "" : box.value,
-      private: isPrivate.checked,
-      editing: touched,
-      option: picked || kept,
-    });
-  });
-  const send = onQuery((query, { option }) => {
-    if (sendButton.disabled || sendButton.hidden) return;
-    sendAnswer(query, option ? query.options[option - 1] : box.value, query.approval ? "edit" : null);
-    box.focus();
-  });
-  form.onsubmit = (event) => {
+  for (const type of ["click", "beforeinput", "keydown"])
+    element("reading").addEventListener(type, holdBack, true);
+  form.oninput = onQuery(keepInput);
+  form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
-    send(event);
-  };
+    if (!sendButton.disabled && !sendButton.hidden) send(query, draft);
+  });
   form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) send(event);
+    const isChat = selectedQuery()?.taken_over_by === state.me && event.target === box && !event.shiftKey;
+    if (event.key !== "Enter" || event.isComposing || !(event.ctrlKey || event.metaKey || isChat)) return;
+    event.preventDefault();
+    if (!event.repeat) form.requestSubmit();
   };
   element("approve").onclick = onQuery((query) => sendAnswer(query, "", "approve"));
   element("reject").onclick = onQuery((query) => sendAnswer(query, box.value, "reject"));
   element("add").onclick = element("edit").onclick = onQuery((query, { editing, private: wasPrivate }) => {
-    keepDraft(shown, {
-      text: editing || !query.approval ? "" : editable(query),
-      private: wasPrivate,
-      editing: !editing,
-    });
-    queueMicrotask(() => box.focus());
+    const text = editing || !query.approval ? "" : (query.draft ?? "");
+    keepDraft(shown, { text, private: wasPrivate, editing: !editing });
+    queueMicrotask(focusForm);
   });
   onChange(() => {
     const query = selectedQuery();
     if (query) render(query, draftOf(query.key));
-    if (query && shown !== query.key) box.focus({ preventScroll: true });
+    // Someone who is going through the queue with single keys keeps them.
+    if (query && shown !== query.key && document.activeElement !== element("reading")) focusForm();
+    if (query && shown !== query.key) element("reading").scrollTop = element("query").scrollTop = 0;
     shown = query?.key ?? "";
   });
 }
 
-/** @param {Query} query */
-const editable = (query) => query.approval?.call?.arguments ?? query.draft ?? "";
+/** Puts the focus in the first control that takes an answer. */
+export function focusForm() {
+  const controls = [...form.querySelectorAll("#options input, #fields [data-argument], #answer")];
+  const first = controls.find((control) => control.checkVisibility()) ?? element("reading");
+  if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+}
+
+/**
+ * Drops what was meant for the query before. Typing that goes on without a pause is all dropped.
+ * @param {Event} event
+ */
+function holdBack(event) {
+  if (!isJustOpened()) return;
+  if (event.type === "keydown") state.openedAt = performance.now();
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+/**
+ * @param {Query} query
+ * @param {Draft} draft
+ * @param {Event} event
+ */
+function keepInput(query, draft, { target }) {
+  const next = { ...draft, private: isPrivate.checked, problem: undefined };
+  if (target === box) {
+    // An emptied box stays empty, and does not fill with the AI's draft again.
+    Object.assign(next, {
+      text: box.value,
+      option: undefined,
+      editing: draft.editing || query.kind === "correction",
+    });
+  } else if (target instanceof HTMLInputElement && target.type === "radio") {
+    Object.assign(next, { text: "", option: Number(target.value) });
+  } else if (target instanceof HTMLSelectElement || target instanceof HTMLTextAreaElement) {
+    next.edits = { ...draft.edits, [target.dataset.argument ?? ""]: target.value };
+  }
+  keepDraft(shown, next);
+}
+
+/**
+ * @param {Query} query
+ * @param {Draft} draft
+ */
+function send(query, draft) {
+  if (isTalking(query)) sendAnswer(query, box.value, null);
+  else if (!query.approval)
+    sendAnswer(query, draft.option ? query.options[draft.option - 1] : box.value, null);
+  else if (!query.approval.call) sendAnswer(query, box.value, "edit");
+  else {
+    try {
+      sendAnswer(query, editedArguments(selectedDetail()?.fields ?? [], draft.edits ?? {}), "edit");
+    } catch (problem) {
+      keepDraft(shown, { ...draft, problem: problem instanceof Error ? problem.message : "" });
+    }
+  }
+}
+
+/**
+ * What the form is for just now.
+ * @param {Query} query
+ * @param {Draft} draft
+ * @returns {"talk" | "answer" | "add" | "folded" | "decide" | "edit" | "closed"}
+ */
+function modeOf(query, draft) {
+  const isSending = pendingAnswers().some(({ agent, code }) => `${agent}/${code}` === query.key);
+  const first =
+    query.end?.outcome === "answered"
+      ? query.end.by
+      : query.replies.find((reply) => reply.taken === "late")?.by;
+  if (isTalking(query)) return "talk";
+  if (query.approval) return query.end || isSending ? "closed" : draft.editing ? "edit" : "decide";
+  if (query.end?.outcome === "withdrawn" || (first ?? state.me) !== state.me) return "closed";
+  if (!first && !isSending) return "answer";
+  // Once answered, the box is put away, so that the answer to the next query is not typed into it.
+  return draft.editing || draft.text ? "add" : "folded";
+}
 
 /**
  * @param {Query} query
  * @param {Draft} draft
  */
 function render(query, draft) {
-  const first = query.replies.find((reply) => reply.taken !== "unused");
-  const isSending = pendingAnswers().some(({ agent, code }) => `${agent}/${code}` === query.key);
-  const takesMore = query.approval
-    ? !query.end && !isSending
-    : query.end?.outcome !== "withdrawn" && (first?.by ?? state.me) === state.me;
-  const isFresh = !query.approval && !first && !isSending;
-  // Once answered, the box is put away, so that the answer to the next query is not typed into it.
-  const isFolded = !query.approval && !isFresh && !draft.editing;
-  const isDeciding = Boolean(query.approval) && takesMore && !draft.editing;
+  const mode = modeOf(query, draft);
+  const fields = mode === "edit" && query.approval?.call ? (selectedDetail()?.fields ?? []) : undefined;
+  const isCorrecting = mode === "answer" && query.kind === "correction";
+  const text = isCorrecting && !draft.editing ? (query.draft ?? "") : draft.text;
 
   // What someone is typing never vanishes under their hands.
-  form.hidden = (!takesMore || isFolded) && !draft.text;
-  element("add-row").hidden = !(takesMore && form.hidden);
-  const text = isFresh && query.kind === "correction" && !draft.editing ? editable(query) : draft.text;
+  form.hidden = mode === "folded" || (mode === "closed" && !draft.text);
+  element("add-row").hidden = mode !== "folded";
   if (box.value !== text) box.value = text;
-  box.rows = Math.min(14, Math.max(text.split("\n").length + 1, isDeciding || query.options.length ? 2 : 5));
-  box.classList.toggle("code", Boolean(draft.editing && query.approval?.call));
-  write(
-    element("answer-label"),
-    takesMore ? label(query, draft, Boolean(first)) : "Your draft, which can no longer be sent",
-  );
+  const isShort = mode === "talk" || mode === "decide" || query.options.length > 0;
+  box.rows = Math.min(14, Math.max(text.split("\n").length + 1, isShort ? 2 : 4));
+  box.hidden = element("answer-label").hidden = Boolean(fields);
+  write(element("answer-label"), label(query, mode));
   write(element("answer-error"), draft.problem ?? "");
-  write(element("audience"), takesMore ? audience(query, draft.private) : "");
+  write(element("audience"), mode === "closed" ? "" : audience(query, draft.private));
   isPrivate.checked = draft.private;
-  element("private-label").hidden = !query.takes_private && !draft.private;
+  element("private-label").hidden =
+    !draft.private && (!query.takes_private || mode === "talk" || mode === "closed");
 
-  element("approve").hidden = !isDeciding || Boolean(query.approval?.votes.includes(state.me));
-  element("reject").hidden = !isDeciding;
-  element("edit").hidden = !(query.approval && takesMore && editable(query));
-  write(element("edit"), draft.editing ? "Discard edits" : "Edit");
-  sendButton.hidden = isDeciding;
-  sendButton.disabled = !takesMore;
-  write(element("send-label"), query.approval ? "Approve with edits" : "Send");
+  element("approve").hidden = mode !== "decide" || Boolean(query.approval?.votes.includes(state.me));
+  element("reject").hidden = mode !== "decide";
+  element("edit").hidden = !((mode === "decide" || mode === "edit") && (query.approval?.call || query.draft));
+  write(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
+  sendButton.hidden = mode === "decide" || mode === "closed";
+  sendButton.disabled = fields?.length === 0;
+  write(element("send-label"), mode === "edit" ? "Approve with edits" : "Send");
+  write(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
 
-  const options = (isFresh ? query.options : []).map((name, index) => ({ key: String(index + 1), name }));
-  showList(element("options"), "option", options, (node, { key, name }) => {
-    Object.assign(find(node, "input", HTMLInputElement), {
-      value: key,
-      checked: Number(key) === draft.option,
-    });
-    write(find(node, "span", HTMLElement), name);
+  showFields(fields ?? [], draft.edits ?? {});
+  renderOptions(mode === "answer" ? query.options : [], draft.option);
+  const original = isCorrecting || mode === "edit" ? query.draft : null;
+  const signature = JSON.stringify([query.key, fields, draft.edits, original !== null && text]);
+  if (signature === drawn) return;
+  drawn = signature;
+  const pieces = fields
+    ? argumentChanges(fields, draft.edits ?? {})
+    : original === null || original === text
+      ? []
+      : diff(original, text);
+  element("changes-section").hidden = pieces.length === 0;
+  element("changes").classList.toggle("code", Boolean(fields));
+  showDiff(element("changes"), pieces);
+}
+
+/**
+ * @param {string[]} options
+ * @param {number | undefined} picked
+ */
+function renderOptions(options, picked) {
+  const items = options.map((name, index) => ({ key: String(index + 1), name }));
+  showList(element("options"), "option", items, (node, { key, name }) => {
+    Object.assign(find(node, "input", HTMLInputElement), { value: key, checked: Number(key) === picked });
+    write(part(node, "span"), name);
+    write(part(node, "kbd"), key.length === 1 ? key : "");
   });
 }
 
 /**
  * @param {Query} query
- * @param {Draft} draft
- * @param {boolean} isAnswered
+ * @param {ReturnType<typeof modeOf>} mode
  */
-function label({ approval, end, kind }, { editing }, isAnswered) {
-  if (approval) return editing ? "Your version" : "Reason, if you reject";
-  if (isAnswered) return "Add to your answer";
+function label({ end, kind, user }, mode) {
   /** @type {Record<string, string>} */
-  const labels = {
+  const byKind = {
     selection: "Or answer in your own words",
     correction: "The AI's draft, for you to correct",
     feedback: "Your feedback",
   };
-  return end ? "Your late answer" : (labels[kind] ?? "Your answer");
+  const byMode = {
+    talk: `Write to ${name(user)}`,
+    answer: end ? "Your late answer" : (byKind[kind] ?? "Your answer"),
+    add: "Add to your answer",
+    folded: "Add to your answer",
+    decide: "Reason, if you reject",
+    edit: "Your version",
+    closed: "Your draft, which can no longer be sent",
+  };
+  return byMode[mode];
 }

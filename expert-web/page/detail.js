@@ -1,49 +1,100 @@
-// The selected query and its replies.
+// The selected query: its question, who is on it, and what has been written on it.
 
 import { pendingAnswers } from "./answers.js";
-import { element, find, showList, write } from "./dom.js";
-import { isLoading } from "./queue.js";
-import { onChange, openQueries, select, selectedQuery, state } from "./state.js";
-import { advice, ending, fate, moment, name, standing, urgency } from "./words.js";
+import { element, find, part, showList, write } from "./dom.js";
+import { request } from "./gateway.js";
+import {
+  changed,
+  isLoading,
+  isTalking,
+  isUp,
+  isWaiting,
+  keepCard,
+  LEAD_VIEW,
+  onChange,
+  select,
+  selectedQuery,
+  state,
+} from "./state.js";
+import { advice, company, ending, fate, moment, NOTES, name, names, standing, urgency } from "./words.js";
 
 /** @import { Query } from "./state.js" */
+/** @import { Label } from "./words.js" */
 
 const LONG_QUESTION = 280;
 
+/** The key of the query that is being fetched. */
+let fetching = "";
+
 export function mountDetail() {
   element("back").onclick = () => select("");
+  // What can scroll must be within the keyboard's reach.
+  for (const id of ["question", "side", "conversation", "experts-section"]) element(id).tabIndex = 0;
   onChange(render);
 }
 
 function render() {
   const query = selectedQuery();
-  element("console").classList.toggle("reading", Boolean(query));
+  const isLead = state.selected === LEAD_VIEW;
+  element("console").dataset.pane = isLead ? "lead" : query ? "query" : "queue";
   element("query").hidden = !query;
-  element("nothing").hidden = Boolean(query);
+  element("queue").hidden = isLead;
+  element("nothing").hidden = Boolean(query) || isLead;
   if (query) {
     renderQuery(query);
     renderReplies(query);
-  } else {
+  } else if (!isLead) {
+    fetchSelected();
     renderNothing();
   }
 }
 
+// A link may name a query that has long ended.
+function fetchSelected() {
+  const key = state.selected;
+  const [agent, code] = key.split("/");
+  if (!key || key === fetching || key === state.missing || state.agents.size === 0) return;
+  if (!state.agents.has(agent) || !/^[\da-f]{8}$/.test(code)) state.missing = key;
+  if (state.missing === key || !isUp(agent)) return;
+  fetching = key;
+  request(agent, { type: "card", code })
+    .then(
+      (card) => {
+        keepCard(agent, card);
+        if (key === state.selected) select(key);
+      },
+      () => Object.assign(state, { missing: key }),
+    )
+    .finally(() => {
+      fetching = "";
+      changed();
+    });
+}
+
 function renderNothing() {
-  const [title, text] = isLoading()
-    ? ["Loading your queue…", ""]
-    : openQueries().length
-      ? ["Someone is waiting", "Choose a query from the queue."]
-      : ["All caught up", "When an agent needs you, its query appears here."];
+  const isMissing = Boolean(state.selected) && state.selected === state.missing;
+  const [title, text] = isMissing
+    ? ["No such query", "The link is wrong, or that query was not put to you."]
+    : isLoading() || state.selected
+      ? ["Loading…", ""]
+      : [...state.queries.values()].some(isWaiting)
+        ? ["Someone is waiting", "Choose a query from the queue."]
+        : ["All caught up", "When an agent needs you, its query appears here."];
   write(element("nothing-title"), title);
   write(element("nothing-text"), text);
 }
 
 /** @param {Query} query */
 function renderQuery(query) {
-  const call = query.approval?.call;
+  const { approval } = query;
+  const call = approval?.call;
+  const whom = query.team === "user" ? "you" : `the ${query.team} team`;
   const texts = {
-    origin: `${name(query.agent)} asks ${query.team === "user" ? "you" : `the ${query.team} team`}`,
+    origin: query.for_person
+      ? `${name(query.user)} asks for a person on ${whom}`
+      : `${name(query.agent)} asks ${whom}`,
     question: query.question,
+    company: company(query, false),
     "context-title": call ? "The AI's reason" : "Context from the AI",
     context: call?.reason ?? query.context ?? "",
     tool: call?.tool ?? "",
@@ -51,53 +102,71 @@ function renderQuery(query) {
     "call-id": call?.id ?? "",
     draft: query.draft ?? "",
     recommendation: advice(query),
+    voters: approval
+      ? `${approval.votes.length} of ${approval.quorum} approvals${approval.votes.length ? `: ${names(approval.votes)}` : ""}`
+      : "",
     ending: ending(query),
     user: query.user,
     words: query.words,
     code: query.code,
     agent: query.agent,
-    team: query.team,
+    via: query.via.join(", "),
     opened: moment(query.opened),
-    deadline: moment(query.deadline),
+    deadline: query.paused ? "Its clock stands still" : moment(query.deadline),
   };
   for (const [id, text] of Object.entries(texts)) write(element(id), text);
   write(element("urgency"), ...urgency(query));
   write(element("state"), ...standing(query));
   element("question").classList.toggle("long", query.question.length > LONG_QUESTION);
+  Object.assign(find(document, "#votes", HTMLProgressElement), {
+    max: approval?.quorum ?? 1,
+    value: approval?.votes.length ?? 0,
+  });
   const parts = {
     "context-section": texts.context,
     "call-section": call,
     "call-id-title": call,
     "call-id": call,
+    "via-title": texts.via,
+    via: texts.via,
+    quorum: approval && approval.quorum > 1,
     "steps-section": call?.steps.length,
     // A draft to be corrected is in the answer box for as long as it can be.
     "draft-section": query.draft && (query.kind !== "correction" || query.end),
   };
   for (const [id, content] of Object.entries(parts)) element(id).hidden = !content;
   const steps = (call?.steps ?? []).map((step, index) => ({ key: String(index), ...step }));
-  showList(element("steps"), "step", steps, (node, step) => {
-    write(find(node, ".by", HTMLElement), step.sibling ? `Beside this call: ${step.name}` : step.name);
-    write(find(node, ".text", HTMLElement), step.result || "It returned nothing.");
+  showList(element("steps"), "line", steps, (node, step) => {
+    node.dataset.voice = "result";
+    write(part(node, ".by"), step.sibling ? `Beside this call: ${step.name}` : step.name);
+    write(part(node, ".text"), step.result || "It returned nothing.");
   });
 }
 
 /** @param {Query} query */
 function renderReplies(query) {
-  const taken = query.replies.map((reply, index) => ({
-    key: String(index),
-    by: reply.by,
+  const replies = query.replies.map((reply) => ({
+    ...reply,
     text: reply.text || (reply.private ? "This answer was for the agent's eyes only." : ""),
     label: fate(reply),
   }));
-  const isUp = state.connection === "online" && state.agents.get(query.agent)?.status === "online";
-  /** @type {[string, string]} */
-  const label = [isUp ? "Sending…" : "Not confirmed yet. It is sent when the connection is back", "warn"];
+  const notes = query.notes.map((note) => ({
+    ...note,
+    label: /** @type {Label} */ ([NOTES[note.kind], ""]),
+  }));
+  const written = [...replies, ...notes].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  /** @type {Label} */
+  const label = [
+    isUp(query.agent) ? "Sending…" : "Not confirmed yet. It is sent when the connection is back",
+    "warn",
+  ];
   const pending = pendingAnswers()
-    .filter(({ agent, code }) => agent === query.agent && code === query.code)
-    .map(({ id, text }) => ({ key: id, by: state.me, text, label }));
-  showList(element("replies"), "reply", [...taken, ...pending], (node, reply) => {
-    write(find(node, ".by", HTMLElement), reply.by === state.me ? "You" : reply.by);
-    write(find(node, ".fate", HTMLElement), ...reply.label);
-    write(find(node, ".text", HTMLElement), reply.text);
+    .filter(({ agent, code }) => agent === query.agent && code === query.code && !isTalking(query))
+    .map(({ text }) => ({ by: state.me, text, label }));
+  const all = [...written, ...pending].map((each, index) => ({ key: String(index), ...each }));
+  showList(element("replies"), "reply", all, (node, reply) => {
+    write(part(node, ".by"), reply.by === state.me ? "You" : reply.by);
+    write(part(node, ".fate"), ...reply.label);
+    write(part(node, ".text"), reply.text);
   });
 }

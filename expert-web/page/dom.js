@@ -20,6 +20,37 @@ export const element = (id) => find(document, `#${id}`, HTMLElement);
 export const input = (id) => find(document, `#${id}`, HTMLInputElement);
 
 /**
+ * @param {ParentNode} node
+ * @param {string} selector
+ */
+export const part = (node, selector) => find(node, selector, HTMLElement);
+
+/**
+ * A checkbox whose state this browser remembers.
+ * @param {string} id
+ * @param {boolean} usual
+ */
+export function setting(id, usual) {
+  const box = input(id);
+  box.checked = (localStorage.getItem(`handraise ${id}`) ?? String(usual)) === "true";
+  box.addEventListener("change", () => localStorage.setItem(`handraise ${id}`, String(box.checked)));
+  return box;
+}
+
+/**
+ * Leaves equal options alone, so that an open menu stays open.
+ * @param {HTMLSelectElement} menu
+ * @param {[value: string, text: string][]} options
+ * @param {string} value
+ */
+export function choices(menu, options, value) {
+  const present = [...menu.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(present) !== JSON.stringify(options))
+    menu.replaceChildren(...options.map(([own, text]) => new Option(text, own)));
+  if (menu.value !== value) menu.value = value;
+}
+
+/**
  * Leaves equal text alone, so that a selection in it survives.
  * @param {HTMLElement} target
  * @param {string} text
@@ -42,7 +73,7 @@ export function showList(list, template, items, fill) {
   const wanted = new Set(items.map((item) => item.key));
   /** @type {Map<string, HTMLElement>} */
   const nodes = new Map();
-  for (const node of list.querySelectorAll("li")) {
+  for (const node of [...list.children].filter((child) => child instanceof HTMLElement)) {
     const key = node.dataset.key ?? "";
     if (wanted.has(key)) nodes.set(key, node);
     else node.remove();
@@ -50,7 +81,7 @@ export function showList(list, template, items, fill) {
   const { content } = find(document, `#${template}`, HTMLTemplateElement);
   let next = list.firstElementChild;
   for (const item of items) {
-    const node = nodes.get(item.key) ?? find(document.importNode(content, true), "li", HTMLElement);
+    const node = nodes.get(item.key) ?? part(document.importNode(content, true), "*");
     node.dataset.key = item.key;
     fill(node, item);
     if (node === next) next = node.nextElementSibling;

@@ -2,13 +2,25 @@
 
 import { changed, state } from "./state.js";
 
-/** @import { FromPage, ToPage } from "./wire.js" */
+/** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, ToPage } from "./wire.js" */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures}} Results */
 
 const SILENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 5_000;
 
 /** @type {WebSocket | undefined} */
 let socket;
+/** @type {Map<number, (result: unknown, error: string | null) => void>} */
+const awaited = new Map();
+let lastId = 0;
+
+/** @type {Record<string, string>} */
+const REFUSALS = {
+  forbidden: "The agent does not let you do that.",
+  "item-not-found": "That query was not put to you.",
+  "policy-violation": "That is too long. Please shorten it.",
+  timeout: "The agent did not respond, so this may not have been done. Please check.",
+};
 
 /**
  * Returns whether it went out, which is not yet to say that it arrived.
@@ -18,6 +30,28 @@ export function send(message) {
   const isUp = state.connection === "online" && socket?.readyState === WebSocket.OPEN;
   if (isUp) socket?.send(JSON.stringify(message));
   return isUp;
+}
+
+/**
+ * Asks an agent. Unlike an answer, a request is not kept for later: it fails with a reason.
+ * @template {Request} R
+ * @param {string} agent
+ * @param {R} what
+ * @returns {Promise<Results[R["type"]]>}
+ */
+export function request(agent, what) {
+  const id = ++lastId;
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => awaited.get(id)?.(null, "timeout"), SILENCE_MS);
+    awaited.set(id, (result, error) => {
+      clearTimeout(timer);
+      awaited.delete(id);
+      if (error)
+        reject(new Error(REFUSALS[error] ?? "The agent cannot be reached. Try again when it is back."));
+      else resolve(/** @type {Results[R["type"]]} */ (result));
+    });
+    if (!send({ type: "request", agent, id, request: what })) awaited.get(id)?.(null, "offline");
+  });
 }
 
 /**
@@ -38,7 +72,8 @@ export async function stayConnected(receive) {
   for (let pause = 250; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
     await connection((message) => {
       if (message.type === "link" && message.online) pause = 250;
-      receive(message);
+      if (message.type === "response") awaited.get(message.id)?.(message.result, message.error);
+      else receive(message);
     });
     if (state.connection !== "too-many-tabs") state.connection = "no-gateway";
     changed();

@@ -1,42 +1,137 @@
-// The queue: open queries by urgency and deadline, and the history under them.
+// The queue: its three tabs, its filters and its rows.
 
-import { pendingAnswers } from "./answers.js";
-import { element, find, input, showList, write } from "./dom.js";
-import { send } from "./gateway.js";
-import { changed, endedQueries, onChange, openQueries, select, state } from "./state.js";
-import { name, standing } from "./words.js";
+import { draftOf, pendingAnswers } from "./answers.js";
+import { choices, element, find, part, showList, write } from "./dom.js";
+import { found, hasOlder, historyNote, searchOn } from "./history.js";
+import {
+  changed,
+  isLoading,
+  isWaiting,
+  onChange,
+  openQueries,
+  passesFilters,
+  select,
+  state,
+  tabOf,
+} from "./state.js";
+import { company, KINDS, name, standing } from "./words.js";
 
-/** @import { Query } from "./state.js" */
+/** @import { Query, Tab } from "./state.js" */
 
-const SHOW_ENDED = "handraise show ended";
+/** @type {Tab[]} */
+const TABS = ["mine", "unclaimed", "done"];
+const FILTERS = /** @type {const} */ (["team", "agent", "kind"]);
+/** How many more rows are drawn at a time. */
+const STEP = 100;
 
-export const isLoading = () => [...state.agents.values()].every((agent) => !agent.listed);
+let limit = STEP;
+/** The keys of the rows on show, and the tab and filters that they were picked by. */
+let shown = { view: "", keys: /** @type {string[]} */ ([]) };
 
 export function mountQueue() {
-  const showEnded = input("show-ended");
-  showEnded.checked = localStorage.getItem(SHOW_ENDED) === "true";
-  showEnded.onchange = () => {
-    localStorage.setItem(SHOW_ENDED, String(showEnded.checked));
+  for (const tab of TABS) element(`tab-${tab}`).onclick = () => showTab(tab);
+  for (const filter of FILTERS) {
+    const menu = find(document, `#filter-${filter}`, HTMLSelectElement);
+    menu.onchange = () => {
+      state.filters[filter] = menu.value;
+      changed();
+    };
+  }
+  element("more").onclick = () => {
+    limit += STEP;
+    if (state.tab === "done") searchOn();
     changed();
   };
-  element("older").onclick = () => {
-    for (const [agent, { older }] of state.agents) if (older) send({ type: "older", agent, after: older });
-  };
-  onChange(() => render(showEnded.checked));
+  element("list").onpointerleave = () => setTimeout(changed);
+  onChange(render);
 }
 
-/** @param {boolean} showEnded */
-function render(showEnded) {
-  const open = openQueries();
+/** @param {Tab} tab */
+export function showTab(tab) {
+  state.tab = tab;
+  changed();
+}
+
+/** @param {1 | -1} step */
+export function stepTab(step) {
+  showTab(TABS[(TABS.indexOf(state.tab) + step + TABS.length) % TABS.length]);
+}
+
+/**
+ * Selects the row after the selected one, or before it.
+ * @param {1 | -1} step
+ */
+export function stepRow(step) {
+  const at = shown.keys.indexOf(state.selected);
+  const key = shown.keys[at < 0 ? 0 : at + step];
+  if (!key) return;
+  select(key);
+  queueMicrotask(() =>
+    document.querySelector(".row[aria-current=true]")?.scrollIntoView({ block: "nearest" }),
+  );
+}
+
+function render() {
+  const open = openQueries().filter(passesFilters);
+  for (const tab of TABS) {
+    element(`tab-${tab}`).ariaPressed = String(state.tab === tab);
+    const count = open.filter((query) => isWaiting(query) && tabOf(query) === tab).length;
+    if (tab !== "done") write(part(element(`tab-${tab}`), ".count"), count ? String(count) : "");
+  }
+  renderFilters();
+  element("search").hidden = state.tab !== "done";
+  const all = state.tab === "done" ? found() : open.filter((query) => tabOf(query) === state.tab);
+  const rows = steady(all);
   const sending = new Set(pendingAnswers().map(({ agent, code }) => `${agent}/${code}`));
-  /** @type {(node: HTMLElement, query: Query) => void} */
-  const fill = (node, query) => fillRow(node, query, sending.has(query.key));
-  write(element("open-count"), open.length ? String(open.length) : "");
-  write(element("queue-note"), open.length || isLoading() ? "" : "Nothing is waiting for you.");
-  showList(element("open"), "row", open, fill);
-  showList(element("ended"), "row", showEnded ? endedQueries() : [], fill);
-  element("history").hidden = !showEnded;
-  element("older").hidden = ![...state.agents.values()].some((agent) => agent.older);
+  showList(element("rows"), "row", rows, (node, query) => fillRow(node, query, sending.has(query.key)));
+  element("more").hidden = state.tab === "done" ? !hasOlder() : all.length <= limit;
+  write(
+    element("queue-note"),
+    state.tab === "done" ? historyNote() : rows.length || isLoading() ? "" : emptyNote(),
+  );
+}
+
+function emptyNote() {
+  if (FILTERS.some((filter) => state.filters[filter])) return "Nothing here fits these filters.";
+  return state.tab === "mine"
+    ? "Nothing is yours alone. What you claim comes here."
+    : "Nothing is unclaimed.";
+}
+
+/**
+ * The rows to draw. While the pointer is over them none moves: new ones go to the end, and those
+ * that have left the tab stay.
+ * @param {Query[]} queries
+ */
+function steady(queries) {
+  const view = JSON.stringify([state.tab, state.filters]);
+  if (view !== shown.view) limit = STEP;
+  const wanted = (state.tab === "done" ? queries : queries.slice(0, limit)).map((query) => query.key);
+  const isHeld =
+    view === shown.view &&
+    state.tab !== "done" &&
+    matchMedia("(hover)").matches &&
+    element("list").matches(":hover");
+  shown = { view, keys: isHeld ? [...new Set([...shown.keys, ...wanted])] : wanted };
+  return shown.keys.flatMap((key) => state.queries.get(key) ?? []);
+}
+
+function renderFilters() {
+  const queries = [...state.queries.values()];
+  const values = {
+    team: queries.map((query) => query.team),
+    agent: [...state.agents.keys()],
+    kind: queries.map((query) => query.kind),
+  };
+  for (const filter of FILTERS) {
+    const all = [...new Set([...values[filter], state.filters[filter]])].filter(Boolean).sort();
+    /** @type {[string, string][]} */
+    const named = all.map((value) => [value, filter === "kind" ? (KINDS[value] ?? value) : name(value)]);
+    const menu = find(document, `#filter-${filter}`, HTMLSelectElement);
+    choices(menu, [["", `All ${filter}s`], ...named], state.filters[filter]);
+    menu.disabled = all.length === 0;
+    menu.hidden = filter === "agent" && all.length < 2;
+  }
 }
 
 /**
@@ -45,13 +140,23 @@ function render(showEnded) {
  * @param {boolean} isSending
  */
 function fillRow(node, query, isSending) {
-  /** @param {string} selector */
-  const part = (selector) => find(node, selector, HTMLElement);
   const [when, tone] = isSending ? ["Sending…", "warn"] : standing(query);
-  part(".row").onclick = () => select(query.key);
-  part(".row").ariaCurrent = String(query.key === state.selected);
-  write(part(".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");
-  write(part(".from"), `${query.user.split("@")[0]} · ${query.team} · ${name(query.agent)}`);
-  write(part(".when"), when, tone);
-  write(part(".question"), query.question.slice(0, 300));
+  const origin = [
+    query.user.split("@")[0],
+    query.team,
+    ...(state.agents.size > 1 ? [name(query.agent)] : []),
+  ];
+  const marks = [
+    query.kind === "question" ? "" : (KINDS[query.kind] ?? query.kind),
+    company(query, true),
+    draftOf(query.key).text && "Draft",
+  ];
+  part(node, ".row").onclick = () => select(query.key);
+  part(node, ".row").ariaCurrent = String(query.key === state.selected);
+  node.classList.toggle("quiet", !isWaiting(query));
+  write(part(node, ".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");
+  write(part(node, ".from"), origin.join(" · "));
+  write(part(node, ".when"), when, tone);
+  write(part(node, ".question"), query.question.slice(0, 300));
+  write(part(node, ".mark"), marks.filter(Boolean).join(" · "));
 }

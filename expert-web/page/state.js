@@ -1,8 +1,11 @@
 // All that the page knows. Every other module renders from it, and calls `changed` after a change.
 
-/** @import { AgentStatus, Card } from "./wire.js" */
-/** @typedef {Card & {key: string, agent: string}} Query */
-/** @typedef {{status: AgentStatus, listed: boolean, older: string | null}} Agent */
+/** @import { AgentStatus, Card, Detail, Standing } from "./wire.js" */
+/** @typedef {Card & {key: string, agent: string, due: number}} Query */
+/** @typedef {Standing & {status: AgentStatus, listed: boolean}} Agent */
+/** @typedef {"mine" | "unclaimed" | "done"} Tab */
+
+export const LEAD_VIEW = "team";
 
 export const state = {
   /** The signed-in person's address. */
@@ -13,8 +16,17 @@ export const state = {
   agents: new Map(),
   /** @type {Map<string, Query>} */
   queries: new Map(),
-  /** The key of the query on show, which may not have loaded yet. */
+  /** What the address names: `LEAD_VIEW`, or the key of a query that may not have loaded yet. */
   selected: "",
+  /** When the page, and not the person, last opened a query. */
+  openedAt: Number.NEGATIVE_INFINITY,
+  /** @type {{key: string, detail: Detail} | undefined} */
+  loaded: undefined,
+  /** The key of a query that its agent would not give. */
+  missing: "",
+  /** @type {Tab} */
+  tab: "mine",
+  filters: { team: "", agent: "", kind: "" },
   /** The gateway's clock less the browser's, in milliseconds. */
   skew: 0,
 };
@@ -23,40 +35,89 @@ export const now = () => Date.now() + state.skew;
 
 export const selectedQuery = () => state.queries.get(state.selected);
 
-const RANK = { high: 0, normal: 1, low: 2 };
+export const selectedDetail = () => (state.loaded?.key === state.selected ? state.loaded.detail : undefined);
 
-/** The most pressing first. */
-export function openQueries() {
-  return [...state.queries.values()]
-    .filter((query) => !query.end)
-    .sort((a, b) => RANK[a.urgency] - RANK[b.urgency] || Date.parse(a.deadline) - Date.parse(b.deadline));
+export const isLoading = () =>
+  state.agents.size === 0 ||
+  [...state.agents.values()].every(({ listed, status }) => !listed && status !== "refused");
+
+/** @param {string} agent */
+export const isUp = (agent) => state.connection === "online" && state.agents.get(agent)?.status === "online";
+
+/** @param {Query} query */
+export const isTalking = (query) => query.taken_over_by === state.me;
+
+/**
+ * Whether it is this person's to see to. One that someone else has claimed is not.
+ * @param {Query} query
+ */
+export const isWaiting = (query) =>
+  isTalking(query) ||
+  (!query.end &&
+    query.holders.includes(state.me) &&
+    !query.approval?.votes.includes(state.me) &&
+    (query.claim?.by ?? state.me) === state.me);
+
+/**
+ * One that others have goes under the unclaimed ones, since it may yet come back.
+ * @param {Query} query
+ * @returns {Tab}
+ */
+export function tabOf(query) {
+  if (!isWaiting(query)) return query.end ? "done" : "unclaimed";
+  return isTalking(query) || query.claim || query.holders.length === 1 ? "mine" : "unclaimed";
 }
 
-/** The latest first. */
-export function endedQueries() {
+const RANK = { high: 0, normal: 1, low: 2 };
+
+/** All but those that are done, the most pressing first. */
+export function openQueries() {
   /** @param {Query} query */
-  const at = (query) => Date.parse(query.end?.at ?? "");
-  return [...state.queries.values()].filter((query) => query.end).sort((a, b) => at(b) - at(a));
+  const rank = (query) => (isWaiting(query) ? 0 : 3) + RANK[query.urgency];
+  const open = [...state.queries.values()].filter((query) => !query.end || isTalking(query));
+  return open.sort((a, b) => rank(a) - rank(b) || a.due - b.due);
+}
+
+/** @param {Query} query */
+export function passesFilters(query) {
+  const { team, agent, kind } = state.filters;
+  return (
+    (!team || query.team === team) && (!agent || query.agent === agent) && (!kind || query.kind === kind)
+  );
 }
 
 /**
- * Keeps the card unless a newer one came first. Returns the query if it is a new one.
+ * Keeps the card unless a newer one came first.
  * @param {string} agent
  * @param {Card} card
  */
 export function keepCard(agent, card) {
-  const query = { ...card, agent, key: `${agent}/${card.code}` };
+  const query = { ...card, agent, key: `${agent}/${card.code}`, due: Date.parse(card.deadline) };
   const known = state.queries.get(query.key);
-  if (!known || known.revision <= card.revision) state.queries.set(query.key, query);
-  return known ? undefined : query;
+  if (known && known.revision > card.revision) return known;
+  state.queries.set(query.key, query);
+  return query;
 }
 
 /** @param {string} key */
 export function select(key) {
+  const query = state.queries.get(key);
+  if (query && state.tab !== "done") state.tab = query.end && !isTalking(query) ? state.tab : tabOf(query);
   state.selected = key;
   history.replaceState(null, "", key ? `#${encodeURI(key)}` : location.pathname);
   changed();
 }
+
+/** Opens the most pressing query, if there is one. */
+export function openNext() {
+  const next = openQueries().find((query) => isWaiting(query) && passesFilters(query));
+  if (!next || next.key === state.selected || state.tab === "done") return;
+  state.openedAt = performance.now();
+  select(next.key);
+}
+
+/** Whether a key or a click now may have been meant for the query that was on show before. */
+export const isJustOpened = () => performance.now() - state.openedAt < 500;
 
 /** @type {(() => void)[]} */
 const renderers = [];

@@ -2,11 +2,89 @@
 
 export type SignIn = { jid: string, password: string, } | { invite: string, };
 
-export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, decision: Decision | null, } | { "type": "seen", code: string, } | { "type": "older", after: string, });
+export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, decision: Decision | null, } | { "type": "request", id: number, request: Request, });
 
-export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, older: string | null, } | { "type": "declined", id: string, reason: string, } | { "type": "too_many_tabs" };
+export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "standing", agent: string, standing: Standing, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
 
 export type AgentStatus = "connecting" | "online" | "offline" | "refused";
+
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, };
+
+export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, };
+
+export type Standing = { is_member: boolean, away: boolean, 
+/**
+ * The teams that they lead.
+ */
+leads: Array<string>, };
+
+export type Page = { cards: Array<Card>, 
+/**
+ * What to pass as `after` for the next page, if there may be one.
+ */
+next: string | null, };
+
+export type Acted = { done: boolean, 
+/**
+ * What happened, or why not, in words for the person.
+ */
+told: string, };
+
+export type Detail = { 
+/**
+ * Null if this person may not see the conversation.
+ */
+lines: Array<Line> | null, 
+/**
+ * Whether it began before the first of them.
+ */
+is_cut: boolean, history: Array<Happening>, 
+/**
+ * Whom it can be transferred to.
+ */
+recipients: Array<Roster>, 
+/**
+ * The arguments of its call, for editing.
+ */
+fields: Array<Field>, };
+
+export type Line = { voice: Voice, 
+/**
+ * The person who spoke, or the tool.
+ */
+name: string, text: string, };
+
+export type Voice = "user" | "model" | "expert" | "call" | "result";
+
+export type Roster = { team: string, members: string[], };
+
+export type Field = { name: string, description: string | null, required: boolean, 
+/**
+ * Whether it takes only strings.
+ */
+is_text: boolean, 
+/**
+ * All that it can be, if the schema lists that.
+ */
+choices: Array<string>, value: string | null, };
+
+export type Board = { rows: Array<Row>, 
+/**
+ * Whether there are more.
+ */
+is_cut: boolean, target_seconds: number | null, 
+/**
+ * Whom they can be reassigned to, this team first.
+ */
+recipients: Array<Roster>, };
+
+export type Row = { code: Code, question: string, urgency: Urgency, deadline: string, paused: boolean, 
+/**
+ * Whoever has claimed it, or else all who have it.
+ */
+holders: string[], is_claimed: boolean, };
+
+export type Code = string;
 
 export type Card = { code: string, 
 /**
@@ -40,7 +118,11 @@ via: string[],
 /**
  * Whom an answer is expected from. Of a large team, only some.
  */
-holders: string[], claim: Claim | null, 
+holders: string[], 
+/**
+ * Those of them who have had it on screen.
+ */
+seen_by: string[], claim: Claim | null, 
 /**
  * Its clock stands still, and `deadline` is only the latest that it can become.
  */
@@ -96,7 +178,7 @@ export type Claim = { by: string, until: string, };
 
 export type Note = { by: string, at: string, kind: NoteKind, text: string, };
 
-export type NoteKind = "pass" | "transfer" | "follow_up" | "reply";
+export type NoteKind = "pass" | "unable" | "transfer" | "follow_up" | "reply";
 
 export type Verb = "claim" | "release" | "pass" | "transfer" | "more_time" | "follow_up" | "take_over" | "hand_back";
 
@@ -107,3 +189,23 @@ export type Source = {
 relayed: boolean, witnesses: Array<Witness>, };
 
 export type Witness = { by: string, report: string, };
+
+export type Happening = { at: string, what: string, who: string | null, team: string | null, };
+
+export type Measures = { teams: Array<Figures>, experts: Array<Figures>, 
+/**
+ * The period in equal parts, if it has a start.
+ */
+parts?: Array<Part>, };
+
+export type Figures = { name: string, queries: number, answered: number, median_seconds: number | null, p90_seconds: number | null, 
+/**
+ * Queries that timed out, and that were escalated, while they had them.
+ */
+timeouts: number, escalations: number, 
+/**
+ * From 0 to 1. A query that got no answer has missed it.
+ */
+within_target: number | null, };
+
+export type Part = { start: string, answered: number, timed_out: number, undeliverable: number, withdrawn: number, open: number, median_seconds: number | null, p90_seconds: number | null, };

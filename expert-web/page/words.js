@@ -1,13 +1,55 @@
 // How states and times are put into words.
 
-import { now, state } from "./state.js";
+import { isTalking, now, state } from "./state.js";
 
 /** @import { Query } from "./state.js" */
-/** @import { Reply } from "./wire.js" */
+/** @import { Line, Reply } from "./wire.js" */
 /** @typedef {[text: string, tone: string]} Label */
 
 /** @param {string} jid */
 export const name = (jid) => (jid === state.me ? "you" : jid.split("@")[0]);
+
+/** @param {string[]} jids */
+export const names = (jids) => new Intl.ListFormat("en").format(jids.map(name));
+
+/** @param {string} text */
+const capital = (text) => text.replace(/^you\b/, "You");
+
+/** @type {Record<string, string>} */
+export const KINDS = {
+  question: "Question",
+  approval: "Approval",
+  selection: "Selection",
+  correction: "Correction",
+  feedback: "Feedback",
+};
+
+export const NOTES = {
+  pass: "Passed on it",
+  unable: "An AI agent, with no answer",
+  transfer: "Handed it on",
+  follow_up: "Asked the user",
+  reply: "The user's reply",
+};
+
+/** @param {string} time */
+export function clock(time) {
+  const isToday = new Date(time).toDateString() === new Date(now()).toDateString();
+  return new Date(time).toLocaleString(
+    [],
+    isToday ? { timeStyle: "short" } : { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
+  );
+}
+
+/** @param {number | null} seconds */
+export function span(seconds) {
+  if (seconds === null) return "–";
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole}s`;
+  const [large, small, units] =
+    whole < 3600 ? [whole / 60, whole % 60, "ms"] : [whole / 3600, Math.floor(whole / 60) % 60, "hm"];
+  return `${Math.floor(large)}${units[0]}${small ? ` ${small}${units[1]}` : ""}`;
+}
 
 /** @param {string} time */
 export const moment = (time) =>
@@ -18,14 +60,16 @@ export const moment = (time) =>
  * @param {Query} query
  * @returns {Label}
  */
-export function standing({ end, deadline }) {
+export function standing(query) {
+  const { end } = query;
+  if (isTalking(query)) return ["Live chat", "good"];
   switch (end?.outcome) {
     case undefined:
-      return timeLeft(Math.ceil((Date.parse(deadline) - now()) / 1000));
+      return timeLeft(query);
     case "answered":
       return [`Answered by ${name(end.by)}`, "good"];
     case "approved":
-      return [`Approved by ${end.by.map(name).join(", ")}`, "good"];
+      return [`Approved by ${names(end.by)}`, "good"];
     case "modified":
       return [`Edited by ${name(end.by)}`, "good"];
     case "rejected":
@@ -40,10 +84,12 @@ export function standing({ end, deadline }) {
 }
 
 /**
- * @param {number} seconds
+ * @param {{deadline: string, paused: boolean}} query
  * @returns {Label}
  */
-function timeLeft(seconds) {
+export function timeLeft({ deadline, paused }) {
+  const seconds = Math.ceil((Date.parse(deadline) - now()) / 1000);
+  if (paused) return ["Clock stopped", ""];
   if (seconds <= 0) return ["Time is up", "bad"];
   const minutes = Math.floor(seconds / 60);
   const hours = Math.floor(minutes / 60);
@@ -66,7 +112,8 @@ export function urgency({ urgency }) {
  * @param {Reply} reply
  * @returns {Label}
  */
-export function fate({ taken, private: isPrivate }) {
+export function fate({ taken, private: isPrivate, agent }) {
+  if (agent && taken !== "unused") return ["An AI agent's answer, not a person's", ""];
   if (taken === "unused") return ["Not passed on: the query had ended", "warn"];
   const as = {
     answer: "",
@@ -84,8 +131,10 @@ export function fate({ taken, private: isPrivate }) {
  * @param {Query} query
  * @param {boolean} isPrivate
  */
-export function audience({ relay, team, takes_private }, isPrivate) {
+export function audience({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
   if (team === "user") return "";
+  if (taken_over_by === state.me) return "The user sees your name and your words at once.";
+  if (approval && relay !== "summary") return "The user will see your name, your decision and your reason.";
   if (relay === "summary" && !takes_private) return "The user will see your name, but not your words.";
   if (isPrivate) return "The user will see your name and the AI's reply, but not your words.";
   if (relay === "summary")
@@ -94,7 +143,8 @@ export function audience({ relay, team, takes_private }, isPrivate) {
 }
 
 /** @param {Query} query */
-export function ending({ end, replies, approval }) {
+export function ending({ end, replies, approval, taken_over_by }) {
+  if (taken_over_by) return "";
   if (end?.outcome === "withdrawn") {
     const causes = {
       cancelled: "The user cancelled this query.",
@@ -105,10 +155,6 @@ export function ending({ end, replies, approval }) {
   }
   if (end?.outcome === "modified" && end.successor)
     return `The edit needs the others' approval, as query ${end.successor}.`;
-  if (approval && !end)
-    return approval.quorum > 1
-      ? `It has ${approval.votes.length} of the ${approval.quorum} approvals that it needs.`
-      : "";
   if (end?.outcome !== "timed_out" && end?.outcome !== "undeliverable") return "";
   if (approval) return "It was not approved in time, and can no longer be.";
   return replies.length
@@ -121,4 +167,75 @@ export function advice({ recommendation }) {
   if (!recommendation) return "";
   const { text, reason } = recommendation;
   return `The AI recommends: ${text}${reason ? `. Its reason: ${reason}` : ""}`;
+}
+
+/**
+ * Who else is on a query: in a few words, or as a sentence.
+ * @param {Query} query
+ * @param {boolean} isBrief
+ */
+export function company({ end, claim, holders, seen_by, taken_over_by, paused }, isBrief) {
+  const [others, lookers] = [holders, seen_by].map((people) => people.filter((jid) => jid !== state.me));
+  if (taken_over_by && taken_over_by !== state.me)
+    return `${name(taken_over_by)} is talking to the user${isBrief ? "" : "."}`;
+  if (end || taken_over_by) return "";
+  if (claim?.by === state.me && paused)
+    return isBrief ? "Waiting for the user" : "You have claimed this, and are waiting for the user's reply.";
+  if (claim && isBrief) return `Claimed by ${name(claim.by)}`;
+  if (claim?.by === state.me) return `You have claimed this until ${clock(claim.until)}.`;
+  if (claim) return `${name(claim.by)} has claimed this. You can still answer.`;
+  if (!holders.includes(state.me))
+    return isBrief ? "With others" : `This is now with ${names(others) || "others"}. You can still answer.`;
+  if (isBrief || others.length === 0) return "";
+  return `Also with ${names(others)}.${lookers.length ? ` Seen by ${names(lookers)}.` : ""}`;
+}
+
+/** @param {Line} line */
+export function speaker(line) {
+  const who = capital(name(line.name));
+  return {
+    user: who,
+    expert: who,
+    model: "AI",
+    call: `Called ${line.name}`,
+    result: `Result of ${line.name}`,
+  }[line.voice];
+}
+
+/**
+ * A line of the timeline, or nothing for a step that is of no interest there.
+ * @param {{what: string, team: string | null, people: string[]}} step
+ */
+export function happened({ what, team, people }) {
+  const who = capital(names(people));
+  /** @type {Record<string, string>} */
+  const sentences = {
+    asked: `Asked ${names(people)}`,
+    seen: `${who} saw it`,
+    bounced: `Could not reach ${names(people)}`,
+    waiting: `Waited for the ${team} team`,
+    reminded: `Reminded ${names(people)}`,
+    escalated: `Escalated to the ${team} team`,
+    claimed: `${who} claimed it`,
+    released: `${who} released it`,
+    claim_lapsed: "The claim lapsed",
+    passed: `${who} passed`,
+    transferred: `${who} handed it to the ${team} team`,
+    extended: `${who} took more time`,
+    followed_up: `${who} asked the user`,
+    taken_over: `${who} took over the chat`,
+    handed_back: "Handed back to the AI",
+    vote: `${who} voted to approve`,
+    answered: `${who} answered`,
+    approved: "Approved",
+    modified: `${who} approved it with edits`,
+    rejected: `${who} rejected it`,
+    timed_out: "Timed out",
+    undeliverable: "Nobody could take it",
+    withdrawn: "Withdrawn",
+    late_answer: `${who} answered late`,
+    addition: `${who} added to the answer`,
+    correction: `${who} corrected the answer`,
+  };
+  return sentences[what] ?? "";
 }

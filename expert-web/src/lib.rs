@@ -26,6 +26,8 @@ pub struct Settings {
     pub agents: Vec<BareJid>,
     /// Accounts of these people's domains may sign in too, beside those of the agents' domains.
     pub experts: Vec<BareJid>,
+    /// The page's origin behind a proxy, which then need not pass the Host header on.
+    pub public_origin: Option<String>,
 }
 
 impl Settings {
@@ -35,6 +37,7 @@ impl Settings {
             server,
             agents: Vec::new(),
             experts: Vec::new(),
+            public_origin: None,
         }
     }
 }

@@ -28,6 +28,9 @@ const MAX_BODY: usize = 8 * 1024;
 /// Room for the longest answer, however JSON escapes it.
 const MAX_FRAME: usize = 512 * 1024;
 
+/// For all people together. Each is two sockets.
+const MAX_TABS: usize = 2_000;
+
 const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
@@ -49,7 +52,7 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .route("/socket", get(socket))
         .fallback(get(assets::serve))
         .layer(DefaultBodyLimit::max(MAX_BODY))
-        .layer(middleware::from_fn(guard))
+        .layer(middleware::from_fn_with_state(gateway.clone(), guard))
         .with_state(gateway)
 }
 
@@ -58,15 +61,19 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 /// Lets only this site's own page do anything but read.
-async fn guard(request: Request, next: Next) -> Response {
+async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD)
         && !headers.contains_key(header::UPGRADE);
-    let origin = text(headers, header::ORIGIN).and_then(|origin| Some(origin.split_once("://")?.1));
-    let mut response = if only_reads || origin.is_some() && origin == text(headers, header::HOST) {
+    let is_own = text(headers, header::ORIGIN).is_some_and(|origin| {
+        let host = origin.split_once("://").map(|(_, host)| host);
+        host.is_some() && host == text(headers, header::HOST)
+            || gateway.settings.public_origin.as_deref() == Some(origin)
+    });
+    let mut response = if only_reads || is_own {
         next.run(request).await
     } else {
-        let why = "This request did not come from the console's own page. A proxy must pass the Host header on.";
+        let why = "This request did not come from the console's own page. Behind a proxy, set `public_url` under [web], or pass the Host header on.";
         (StatusCode::FORBIDDEN, why).into_response()
     };
     response
@@ -189,6 +196,9 @@ async fn socket(
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, StatusCode> {
     let session = gateway.session(&headers)?;
+    if gateway.tabs.len() >= MAX_TABS {
+        return Err(StatusCode::SERVICE_UNAVAILABLE);
+    }
     let upgrade = upgrade.max_message_size(MAX_FRAME).max_frame_size(MAX_FRAME);
     Ok(upgrade.on_upgrade(move |socket| {
         gateway.tabs.track_future(tab::run(gateway.clone(), session, socket))

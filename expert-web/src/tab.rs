@@ -8,9 +8,8 @@ use std::{
 
 use axum::extract::ws::{Message, WebSocket};
 use handraise_xmpp::{
-    AGENT_RESOURCE, Element, Jid, MAX_TEXT,
-    card::Card,
-    console::{self, Declined, Page, Payload, Request, Subscribed},
+    AGENT_RESOURCE, BareJid, Element, Jid, MAX_TEXT,
+    console::{self, Page, Push, Request, Subscribed},
     incoming::Incoming,
     iq::Response,
     link::{Event, Link, Role},
@@ -33,6 +32,13 @@ const MAX_ID: usize = 64;
 /// Above this, a server would close the connection rather than pass the answer on.
 const MAX_STANZA_TEXT: usize = 200 * 1024;
 
+/// What a page may send in one tick: room for a day's unsent answers, and none for a flood.
+const MAX_EACH_TICK: u32 = 200;
+/// Starts the id of a request that the page made, and of the gateway's own two kinds.
+const FOR_PAGE: &str = "page-";
+const SUBSCRIBING: &str = "subscribe-";
+const LISTING: &str = "list-";
+
 /// The page has gone, or is to be sent away.
 struct Closed;
 
@@ -42,6 +48,8 @@ struct Tab {
     link: Link,
     online: bool,
     agents: Vec<Agent>,
+    /// How many messages the page has sent in this tick.
+    heard: u32,
 }
 
 struct Agent {
@@ -69,7 +77,7 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
         })
     });
     let link = Link::open(gateway.settings.server.clone(), session.account.clone(), Role::Console);
-    let mut tab = Tab { session, socket, link, online: false, agents: agents.collect() };
+    let mut tab = Tab { session, socket, link, online: false, agents: agents.collect(), heard: 0 };
     let ended = tab.session.ended.clone();
     ended.run_until_cancelled(gateway.closing.run_until_cancelled(tab.serve(&gateway))).await;
     drop(tab.socket);
@@ -101,12 +109,14 @@ impl Tab {
                         return Err(Closed);
                     }
                 },
-                message = self.socket.recv() => match message {
+                // A page that floods is made to wait, which loses nothing.
+                message = self.socket.recv(), if self.heard < MAX_EACH_TICK => match self.count(message) {
                     Some(Ok(Message::Text(json))) => self.on_page(serde_json::from_str(&json).map_err(|_| Closed)?).await?,
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Err(Closed),
                 },
                 _ = ticks.tick() => {
+                    self.heard = 0;
                     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
                     self.tell(ToPage::Pulse { now_ms: now.as_secs_f64() * 1000.0 }).await?;
                     self.subscribe().await?;
@@ -120,10 +130,19 @@ impl Tab {
         write(&mut self.socket, &message).await
     }
 
-    async fn request(&mut self, index: usize, request: Request) {
-        let id = if request == Request::Subscribe { "subscribe" } else { "other" };
-        let id = format!("{id}-{}", handraise_xmpp::unique_id());
+    fn count<T>(&mut self, message: T) -> T {
+        self.heard += 1;
+        message
+    }
+
+    async fn request(&mut self, index: usize, request: Request, kind: &str) {
+        let id = format!("{kind}{}", handraise_xmpp::unique_id());
         self.link.send(request.to(&self.agents[index].jid, &id), None).await;
+    }
+
+    async fn decline(&mut self, agent: &BareJid, id: String, reason: &str) -> Result<(), Closed> {
+        let push = Push::Declined { id, reason: reason.to_owned() };
+        self.tell(ToPage::Push { agent: agent.to_string(), push }).await
     }
 
     async fn set_status(&mut self, index: usize, status: AgentStatus) -> Result<(), Closed> {
@@ -145,7 +164,7 @@ impl Tab {
             if std::mem::replace(&mut agent.awaited, true) {
                 self.set_status(index, AgentStatus::Offline).await?;
             }
-            self.request(index, Request::Subscribe).await;
+            self.request(index, Request::Subscribe, SUBSCRIBING).await;
         }
         Ok(())
     }
@@ -177,7 +196,7 @@ impl Tab {
             let reason = format!(
                 "The server could not deliver this to the agent ({condition}). Try again later."
             );
-            return self.tell(ToPage::Declined { id, reason }).await;
+            return self.decline(&from, id, &reason).await;
         }
         let from = stanza.attr("from").and_then(|from| from.parse::<Jid>().ok());
         let Some(index) = self.agents.iter().position(|agent| Some(&agent.jid) == from.as_ref())
@@ -185,20 +204,18 @@ impl Tab {
             return Ok(());
         };
         let agent = self.agents[index].jid.to_bare().to_string();
-        if let Some(card) = console::pushed::<Card>(stanza) {
-            self.tell(ToPage::Cards { agent, cards: vec![card] }).await
-        } else if let Some(Declined { id, reason }) = console::pushed(stanza) {
-            self.tell(ToPage::Declined { id, reason }).await
-        } else if let Some(response) = Response::read(stanza) {
-            match response.result {
-                result if response.id.starts_with("subscribe") => {
-                    self.on_subscribed(index, result).await
-                }
-                Ok(Some(payload)) if let Some(page) = Page::read(payload) => {
-                    self.on_page_of_cards(index, agent, page).await
-                }
-                _ => Ok(()),
-            }
+        if let Some(push) = Push::read(stanza) {
+            return self.tell(ToPage::Push { agent, push }).await;
+        }
+        let Some(Response { id, result, .. }) = Response::read(stanza) else { return Ok(()) };
+        if id.starts_with(SUBSCRIBING) {
+            self.on_subscribed(index, agent, result).await
+        } else if let Some(id) = id.strip_prefix(FOR_PAGE).and_then(|id| id.parse().ok()) {
+            let (error, result) =
+                (result.clone().err(), result.ok().flatten().and_then(console::read_result));
+            self.tell(ToPage::Response { id, result, error }).await
+        } else if let Some(page) = result.ok().flatten().and_then(console::read_result) {
+            self.on_page_of_cards(index, agent, page).await
         } else {
             Ok(())
         }
@@ -207,9 +224,11 @@ impl Tab {
     async fn on_subscribed(
         &mut self,
         index: usize,
+        name: String,
         result: Result<Option<&Element>, String>,
     ) -> Result<(), Closed> {
-        let subscribed = result.as_ref().ok().and_then(|payload| Subscribed::read((*payload)?));
+        let subscribed: Option<Subscribed> =
+            result.clone().ok().flatten().and_then(console::read_result);
         let (status, pause) = match (&subscribed, result) {
             (Some(_), _) => (AgentStatus::Online, RENEW_EVERY),
             (_, Err(condition)) if condition == "forbidden" => (AgentStatus::Refused, RENEW_EVERY),
@@ -217,10 +236,14 @@ impl Tab {
         };
         let agent = &mut self.agents[index];
         (agent.awaited, agent.next_request) = (false, Instant::now() + pause);
-        if subscribed.is_some_and(|subscribed| !(subscribed.renewed && agent.listed)) {
-            agent.listed = false;
-            self.link.send(console::announce(&agent.jid), None).await;
-            self.request(index, Request::List { after: None }).await;
+        if let Some(Subscribed { renewed, standing }) = subscribed {
+            if !(renewed && agent.listed) {
+                agent.listed = false;
+                self.link.send(console::announce(&agent.jid), None).await;
+                self.request(index, Request::List { after: None }, LISTING).await;
+                self.tell(ToPage::Listing { agent: name.clone() }).await?;
+            }
+            self.tell(ToPage::Standing { agent: name, standing }).await?;
         }
         if self.agents[index].status == status {
             Ok(())
@@ -235,15 +258,13 @@ impl Tab {
         agent: String,
         page: Page,
     ) -> Result<(), Closed> {
-        let more_are_open =
-            page.next.is_some() && page.cards.last().is_some_and(|card| card.end.is_none());
-        self.tell(ToPage::Cards { agent: agent.clone(), cards: page.cards }).await?;
-        if more_are_open {
-            self.request(index, Request::List { after: page.next }).await;
-            return Ok(());
+        let is_last = page.next.is_none();
+        if !is_last {
+            self.request(index, Request::List { after: page.next }, LISTING).await;
         }
-        self.agents[index].listed = true;
-        self.tell(ToPage::Listed { agent, older: page.next }).await
+        self.agents[index].listed = is_last;
+        self.tell(ToPage::Cards { agent: agent.clone(), cards: page.cards }).await?;
+        if is_last { self.tell(ToPage::Listed { agent }).await } else { Ok(()) }
     }
 
     /// While the link is down nothing is queued: the page sends its answers again when it is back.
@@ -252,26 +273,33 @@ impl Tab {
         match (index, action) {
             (_, Action::Answer { id, .. }) if id.len() > MAX_ID => return Err(Closed),
             (None, Action::Answer { id, .. }) => {
-                let reason = "This console no longer serves that agent.".to_owned();
-                self.tell(ToPage::Declined { id, reason }).await?;
+                self.decline(&agent, id, "This console no longer serves that agent.").await?;
             }
             (_, Action::Answer { id, text, .. })
                 if text.len() > MAX_TEXT || text::size(&text) > MAX_STANZA_TEXT =>
             {
-                let reason = "This answer is over 64 KiB. Please shorten it.".to_owned();
-                self.tell(ToPage::Declined { id, reason }).await?;
+                self.decline(&agent, id, "This answer is over 64 KiB. Please shorten it.").await?;
             }
-            _ if !self.online => {}
+            (_, Action::Answer { .. }) if !self.online => {}
             (Some(_), Action::Answer { code, id, text, private, decision }) => {
                 self.link
                     .send(outgoing::answer(&agent, &id, code, &text, private, decision), None)
                     .await;
             }
-            (Some(index), Action::Seen { code }) => self.request(index, Request::Seen(code)).await,
-            (Some(index), Action::Older { after }) if after.len() <= MAX_ID => {
-                self.request(index, Request::List { after: Some(after) }).await;
+            (index, Action::Request { id, request }) => {
+                let error = match index.filter(|_| self.online) {
+                    _ if console::size(&request) > MAX_STANZA_TEXT => "policy-violation",
+                    None => "service-unavailable",
+                    Some(index) => {
+                        let stanza =
+                            request.to(&self.agents[index].jid, &format!("{FOR_PAGE}{id}"));
+                        self.link.send(stanza, None).await;
+                        return Ok(());
+                    }
+                };
+                self.tell(ToPage::Response { id, result: None, error: Some(error.to_owned()) })
+                    .await?;
             }
-            _ => {}
         }
         Ok(())
     }

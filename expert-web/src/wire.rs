@@ -3,9 +3,11 @@
 use handraise_xmpp::{
     BareJid, Code,
     card::{Card, Decision},
+    console::{Push, Request, Standing},
 };
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -43,13 +45,8 @@ pub(crate) enum Action {
         private: bool,
         decision: Option<Decision>,
     },
-    Seen {
-        #[cfg_attr(test, ts(type = "string"))]
-        code: Code,
-    },
-    Older {
-        after: String,
-    },
+    /// The page makes the id, and gets it back in the response.
+    Request { id: u32, request: Request },
 }
 
 #[derive(Serialize)]
@@ -68,18 +65,31 @@ pub(crate) enum ToPage {
         agent: String,
         status: AgentStatus,
     },
+    Standing {
+        agent: String,
+        standing: Standing,
+    },
+    /// All open queries follow, and then `Listed`.
+    Listing {
+        agent: String,
+    },
     Cards {
         agent: String,
         cards: Vec<Card>,
     },
-    /// All open queries have been sent. `older` leads to more ended ones.
     Listed {
         agent: String,
-        older: Option<String>,
     },
-    Declined {
-        id: String,
-        reason: String,
+    Push {
+        agent: String,
+        push: Push,
+    },
+    /// What the agent gave, or else the condition of its error.
+    Response {
+        id: u32,
+        #[cfg_attr(test, ts(type = "unknown"))]
+        result: Option<Box<RawValue>>,
+        error: Option<String>,
     },
     TooManyTabs,
 }
@@ -97,7 +107,7 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_xmpp::card::*;
+    use handraise_xmpp::{card::*, console::*, measures::*};
     use ts_rs::TS;
 
     use super::*;
@@ -105,30 +115,16 @@ mod tests {
     #[test]
     fn the_pages_types_are_those_of_the_gateway() {
         let config = ts_rs::Config::default();
-        let declarations = [
-            SignIn::decl(&config),
-            FromPage::decl(&config),
-            ToPage::decl(&config),
-            AgentStatus::decl(&config),
-            Card::decl(&config),
-            Recommendation::decl(&config),
-            Approval::decl(&config),
-            Call::decl(&config),
-            PastStep::decl(&config),
-            Decision::decl(&config),
-            Urgency::decl(&config),
-            Relay::decl(&config),
-            End::decl(&config),
-            Withdrawal::decl(&config),
-            Reply::decl(&config),
-            Taken::decl(&config),
-            Claim::decl(&config),
-            Note::decl(&config),
-            NoteKind::decl(&config),
-            Verb::decl(&config),
-            Source::decl(&config),
-            Witness::decl(&config),
-        ];
+        macro_rules! declarations {
+            ($($name:ty)*) => { [$(<$name>::decl(&config)),*] };
+        }
+        let declarations = declarations! {
+            SignIn FromPage ToPage AgentStatus
+            Request Push Standing Page Acted Detail Line Voice Roster Field Board Row
+            Code Card Recommendation Approval Call PastStep Decision Urgency Relay End Withdrawal
+            Reply Taken Claim Note NoteKind Verb Source Witness Happening
+            Measures Figures Part
+        };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations
             .iter()

@@ -69,6 +69,7 @@ pub struct Store {
 #[serde(deny_unknown_fields)]
 pub struct Web {
     pub listen: Option<Listen>,
+    pub public_url: Option<HttpUrl>,
 }
 
 #[derive(Default, Deserialize)]
@@ -87,6 +88,9 @@ pub struct Team {
     pub relay: Option<Relay>,
     pub tool_name: Option<Spanned<String>>,
     pub tool_description: Option<String>,
+    #[serde(default)]
+    pub leads: Vec<Account>,
+    pub sees_conversation: Option<bool>,
     pub strategy: Option<Strategy>,
     pub max_open: Option<Count>,
     pub next_after: Option<Time>,

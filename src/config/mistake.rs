@@ -69,7 +69,7 @@ impl Source {
             Some((key, _)) if message.starts_with("missing field") => {
                 format!("this section needs the key \"{key}\". Add it.")
             }
-            _ if message.ends_with('.') => message.to_owned(),
+            _ if message.ends_with(['.', '?']) => message.to_owned(),
             _ => format!(
                 "{}. Correct this line.",
                 message

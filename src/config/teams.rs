@@ -119,6 +119,8 @@ impl Config {
             timeout: time(&written.timeout).unwrap_or(team.timeout),
             relay: written.relay.as_ref().map_or(team.relay, |relay| relay.0),
             tool_description: written.tool_description.clone(),
+            leads: written.leads.iter().map(|lead| lead.0.clone()).collect(),
+            sees_conversation: written.sees_conversation.unwrap_or(team.sees_conversation),
             strategy: written.strategy.as_ref().map_or(team.strategy, |strategy| strategy.0),
             max_open: written.max_open.as_ref().map(|count| count.0 as usize),
             next_after: time(&written.next_after),

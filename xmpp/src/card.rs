@@ -50,6 +50,10 @@ pub struct Card {
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
     pub holders: Vec<BareJid>,
+    /// Those of them who have had it on screen.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub seen_by: Vec<BareJid>,
     pub claim: Option<Claim>,
     /// Its clock stands still, and `deadline` is only the latest that it can become.
     #[serde(default)]
@@ -87,6 +91,8 @@ pub struct Note {
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     Pass,
+    /// Why an agent has no answer. Unlike a person's note, the user may be shown it.
+    Unable,
     Transfer,
     /// An expert's question to the user, and the user's reply.
     FollowUp,

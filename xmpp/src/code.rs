@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Eight hex digits, unique in the store.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 #[serde(into = "String", try_from = "String")]
 pub struct Code(pub u32);
 

@@ -1,15 +1,16 @@
-//! What a console and an agent say to each other: requests by IQ, and cards pushed as headlines,
-//! which a server drops rather than stores when the console has gone.
+//! What a console and an agent say to each other: requests by IQ, and pushes as headlines, which
+//! a server drops rather than stores when the console has gone. Each is JSON in one element.
 
 use std::time::Duration;
 
-use jid::Jid;
+use jid::{BareJid, Jid};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use xmpp_parsers::minidom::Element;
 
 use crate::{
     Code, NS,
-    card::{Card, Verb},
+    card::{Card, Happening, Urgency, Verb},
     iq,
     xml::{Tag, Xml},
 };
@@ -17,141 +18,185 @@ use crate::{
 /// How long a subscription lasts unless it is renewed.
 pub const LEASE: Duration = Duration::from_secs(90);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
-    /// Starts or renews the pushing of cards to the sender's resource.
-    Subscribe,
-    /// Asks for a page of the sender's cards: open ones first, then ended ones, newest first.
-    List { after: Option<String> },
-    /// Says that a person has had this query before their eyes.
-    Seen(Code),
-    /// Does something with a query. `text` is what follows the command in a chat.
-    Act { code: Code, verb: Verb, text: String },
-    /// Goes away, or comes back.
-    Away(bool),
+shared! {
+    #[serde(tag = "type", rename_all = "snake_case")]
+    pub enum Request {
+        /// Starts or renews pushes to the sender's resource. Gives [`Subscribed`].
+        Subscribe,
+        /// Gives a [`Page`] of the sender's open queries, newest first.
+        List { after: Option<String> },
+        /// Gives a [`Page`] of their ended queries that hold all these words, the latest first.
+        Search { text: String, team: Option<String>, kind: Option<String>, after: Option<String> },
+        Card { code: Code },
+        Detail { code: Code },
+        /// Says that a person has had this query before their eyes.
+        Seen { code: Code },
+        /// `text` is what follows the command in a chat. Gives [`Acted`].
+        Act { code: Code, verb: Verb, text: String },
+        /// Gives [`Acted`].
+        Away { away: bool },
+        /// For a team's lead: its [`Board`], and its measures.
+        Board { team: String },
+        Measure {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+    }
+
+    #[serde(tag = "type", rename_all = "snake_case")]
+    pub enum Push {
+        /// A query has opened or changed.
+        Card { card: Box<Card> },
+        /// The message with this id has been acted on, though it may not be among a card's replies.
+        Accepted { id: String },
+        Declined { id: String, reason: String },
+    }
+
+    pub struct Subscribed {
+        /// False if pushes may have been missed, so that the cards must be listed again.
+        pub renewed: bool,
+        pub standing: Standing,
+    }
+
+    /// What a person is to an agent.
+    pub struct Standing {
+        pub is_member: bool,
+        pub away: bool,
+        /// The teams that they lead.
+        pub leads: Vec<String>,
+    }
+
+    pub struct Page {
+        pub cards: Vec<Card>,
+        /// What to pass as `after` for the next page, if there may be one.
+        pub next: Option<String>,
+    }
+
+    pub struct Acted {
+        pub done: bool,
+        /// What happened, or why not, in words for the person.
+        pub told: String,
+    }
+
+    /// What is too much for a card, and needed only of the query on show.
+    pub struct Detail {
+        /// Null if this person may not see the conversation.
+        pub lines: Option<Vec<Line>>,
+        /// Whether it began before the first of them.
+        pub is_cut: bool,
+        pub history: Vec<Happening>,
+        /// Whom it can be transferred to.
+        pub recipients: Vec<Roster>,
+        /// The arguments of its call, for editing.
+        pub fields: Vec<Field>,
+    }
+
+    pub struct Line {
+        pub voice: Voice,
+        /// The person who spoke, or the tool.
+        pub name: String,
+        pub text: String,
+    }
+
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Voice {
+        User,
+        Model,
+        Expert,
+        Call,
+        Result,
+    }
+
+    pub struct Roster {
+        pub team: String,
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        pub members: Vec<BareJid>,
+    }
+
+    /// One argument. Its values are JSON texts, so that no number is rounded on its way.
+    pub struct Field {
+        pub name: String,
+        pub description: Option<String>,
+        pub required: bool,
+        /// Whether it takes only strings.
+        pub is_text: bool,
+        /// All that it can be, if the schema lists that.
+        pub choices: Vec<String>,
+        pub value: Option<String>,
+    }
+
+    /// A team's open queries, the most pressing first.
+    pub struct Board {
+        pub rows: Vec<Row>,
+        /// Whether there are more.
+        pub is_cut: bool,
+        pub target_seconds: Option<f64>,
+        /// Whom they can be reassigned to, this team first.
+        pub recipients: Vec<Roster>,
+    }
+
+    pub struct Row {
+        pub code: Code,
+        pub question: String,
+        pub urgency: Urgency,
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        pub deadline: Timestamp,
+        pub paused: bool,
+        /// Whoever has claimed it, or else all who have it.
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        pub holders: Vec<BareJid>,
+        pub is_claimed: bool,
+    }
+}
+
+fn json(name: &str, value: &impl Serialize) -> Tag {
+    Tag::new(name, NS).text(&serde_json::to_string(value).unwrap_or_default())
+}
+
+fn read<T: DeserializeOwned>(name: &str, element: &Element) -> Option<T> {
+    element.is(name, NS).then(|| serde_json::from_str(&element.text()).ok())?
+}
+
+/// At most the bytes that it takes in a stanza.
+pub fn size(value: &impl Serialize) -> usize {
+    crate::text::size(&serde_json::to_string(value).unwrap_or_default())
 }
 
 impl Request {
     pub fn read(payload: &Element) -> Option<Self> {
-        match payload.name() {
-            _ if !payload.has_ns(NS) => None,
-            "subscribe" => Some(Self::Subscribe),
-            "list" => Some(Self::List { after: payload.attr("after").map(str::to_owned) }),
-            "seen" => payload.attr("id")?.parse().ok().map(Self::Seen),
-            "act" => Some(Self::Act {
-                code: payload.attr("id")?.parse().ok()?,
-                verb: serde_json::from_value(payload.attr("verb")?.into()).ok()?,
-                text: payload.text(),
-            }),
-            "away" => Some(Self::Away(true)),
-            "back" => Some(Self::Away(false)),
-            _ => None,
-        }
+        read("request", payload)
     }
 
     pub fn to(&self, agent: &Jid, id: &str) -> Xml {
-        let (kind, payload) = match self {
-            Self::Subscribe => ("set", Tag::new("subscribe", NS)),
-            Self::List { after } => ("get", Tag::new("list", NS).attr_if("after", after.as_ref())),
-            Self::Seen(code) => ("set", Tag::new("seen", NS).attr("id", code)),
-            Self::Act { code, verb, text } => {
-                let verb = serde_json::json!(verb);
-                let act = Tag::new("act", NS).attr("id", code).attr_if("verb", verb.as_str());
-                ("set", act.text(text))
-            }
-            Self::Away(away) => ("set", Tag::new(if *away { "away" } else { "back" }, NS)),
-        };
-        iq::iq(kind, Some(agent), id).child(payload).into()
+        iq::iq("set", Some(agent), id).child(json("request", self)).into()
     }
 }
 
-/// The result of [`Request::Subscribe`].
-#[derive(Serialize, Deserialize)]
-pub struct Subscribed {
-    /// False if pushes may have been missed, so that the cards must be listed again.
-    pub renewed: bool,
-    /// Whether the person has said that they are away.
-    pub away: bool,
+pub fn result(value: &impl Serialize) -> Tag {
+    json("result", value)
 }
 
-/// The result of [`Request::List`].
-#[derive(Serialize, Deserialize)]
-pub struct Page {
-    pub cards: Vec<Card>,
-    /// What to pass as `after` for the next page, if there may be one.
-    pub next: Option<String>,
+pub fn read_result<T: DeserializeOwned>(payload: &Element) -> Option<T> {
+    read("result", payload)
 }
 
-/// Pushed when an answer was not taken, and so will never be on its query's card.
-#[derive(Serialize, Deserialize)]
-pub struct Declined {
-    /// The id of the answer's message.
-    pub id: String,
-    pub reason: String,
-}
-
-/// Pushed when a message was taken as something other than a reply, and so will not be among them.
-#[derive(Serialize, Deserialize)]
-pub struct Accepted {
-    pub id: String,
-}
-
-/// The result of [`Request::Act`] and [`Request::Away`].
-#[derive(Serialize, Deserialize)]
-pub struct Acted {
-    pub done: bool,
-    /// What happened, or why not, in words for the person.
-    pub told: String,
-}
-
-/// An element whose text is JSON.
-pub trait Payload: Serialize + DeserializeOwned {
-    const NAME: &str;
-
-    fn tag(&self) -> Tag {
-        Tag::new(Self::NAME, NS).text(&serde_json::to_string(self).unwrap_or_default())
+impl Push {
+    pub fn read(stanza: &Element) -> Option<Self> {
+        let is_push = stanza.name() == "message" && stanza.attr("type") == Some("headline");
+        stanza.children().filter(|_| is_push).find_map(|child| read("push", child))
     }
 
-    /// At most the bytes that it takes in a stanza.
-    fn size(&self) -> usize {
-        crate::text::size(&serde_json::to_string(self).unwrap_or_default())
+    pub fn to(&self, console: &Jid, id: &str) -> Xml {
+        Tag::client("message")
+            .attr("type", "headline")
+            .attr("to", console)
+            .attr("id", id)
+            .child(json("push", self))
+            .child(Tag::new("agent", NS))
+            .into()
     }
-
-    fn read(element: &Element) -> Option<Self> {
-        element.is(Self::NAME, NS).then(|| serde_json::from_str(&element.text()).ok())?
-    }
-}
-
-macro_rules! payloads {
-    ($($type:ty = $name:literal),* $(,)?) => {$(
-        impl Payload for $type {
-            const NAME: &str = $name;
-        }
-    )*};
-}
-
-payloads! {
-    Subscribed = "subscribed",
-    Page = "page",
-    Card = "card",
-    Declined = "declined",
-    Accepted = "accepted",
-    Acted = "acted",
-}
-
-pub fn push(payload: &impl Payload, console: &Jid, id: &str) -> Xml {
-    Tag::client("message")
-        .attr("type", "headline")
-        .attr("to", console)
-        .attr("id", id)
-        .child(payload.tag())
-        .child(Tag::new("agent", NS))
-        .into()
-}
-
-pub fn pushed<P: Payload>(stanza: &Element) -> Option<P> {
-    let is_push = stanza.name() == "message" && stanza.attr("type") == Some("headline");
-    stanza.children().filter(|_| is_push).find_map(P::read)
 }
 
 /// Presence sent straight to an agent, so that the server tells it when this console has gone.

@@ -3,6 +3,15 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
+/// Declares types that a console's page sees too, and whose TypeScript is generated.
+macro_rules! shared {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+        $item
+    )*};
+}
+
 pub mod card;
 pub mod chain;
 mod code;

@@ -3,7 +3,7 @@
 
 use handraise_xmpp::{
     BareJid,
-    card::{Claim, Note, NoteKind, Verb},
+    card::{Claim, Note, NoteKind, Outcome, Verb},
     parse_account, text,
 };
 use jiff::SignedDuration;
@@ -48,15 +48,15 @@ impl<'a> Desk<'a> {
             let told = match verb {
                 Verb::Claim => desk.claim(&mut query, &by),
                 Verb::Release => desk.release(&mut query, &by),
-                Verb::Pass => desk.pass(&mut query, &by, text),
+                Verb::Pass => desk.pass(&mut query, &by, NoteKind::Pass, text),
                 Verb::Transfer => desk.transfer(conversation, &mut query, &by, text),
                 Verb::MoreTime => desk.give_more_time(conversation, &mut query, &by, text),
                 Verb::FollowUp => desk.follow_up(conversation, &mut query, &by, text),
                 Verb::TakeOver | Verb::HandBack => desk.take_over(conversation, &mut query, person),
             }?;
+            let asked_user = query.notes.iter().rfind(|note| note.kind == NoteKind::FollowUp);
             if matches!(verb, Verb::Release | Verb::Pass)
-                && query.route.claim.is_none()
-                && query.taken_over_by.is_none()
+                && asked_user.is_some_and(|note| note.by == by)
             {
                 desk.withdraw_follow_up(conversation, &mut query);
             }
@@ -76,12 +76,16 @@ impl<'a> Desk<'a> {
         text: &str,
     ) -> Result<(), String> {
         let code = query.code;
-        let other = query.route.claim.as_ref().filter(|claim| claim.by != *by);
+        let overrules =
+            verb == Verb::Transfer && query.taken_over_by.is_none() && self.leads(by, query);
+        let other = query.route.claim.as_ref().filter(|claim| claim.by != *by && !overrules);
         let is_with_user = query.route.pause().is_some_and(|cause| cause != Pause::Closed);
         Err(match other {
             _ if query.is_own() => notice::only_answer(code),
             _ if verb != Verb::TakeOver && (!query.is_open() || query.is_overdue(self.now)) => {
-                notice::has_ended(code)
+                let takes_late = query.approval.is_none()
+                    && query.outcome().is_none_or(|own| *own == Outcome::TimedOut);
+                if takes_late { notice::has_timed_out(code) } else { notice::has_ended(code) }
             }
             _ if text.len() > MAX_NOTE => notice::note_too_long(),
             _ if query.notes.len() >= MAX_NOTES => notice::too_many_replies(code),
@@ -153,13 +157,19 @@ impl<'a> Desk<'a> {
         }
     }
 
-    pub(super) fn pass(&mut self, query: &mut Query, by: &BareJid, note: &str) -> Acted {
-        if query.approval.as_ref().is_some_and(|approval| approval.votes.contains(by)) {
+    pub(super) fn pass(
+        &mut self,
+        query: &mut Query,
+        by: &BareJid,
+        kind: NoteKind,
+        note: &str,
+    ) -> Acted {
+        if query.has_voted(by) {
             return Err(notice::has_voted(query.code));
         }
         if query.asked(by).is_some_and(|asked| query.is_held_by(asked)) {
             self.drop_claim(query, by, What::Released);
-            self.leave(query, by, NoteKind::Pass, note);
+            self.leave(query, by, kind, note);
             self.record(query.code, What::Passed, Some(by));
         }
         Ok(notice::you_passed(query.code))
@@ -242,7 +252,9 @@ impl<'a> Desk<'a> {
         let typed = typed.trim_start_matches('@').trim_end_matches([':', ',', ';', '.']);
         let mut teams = self.recipients(query);
         teams.sort_by_key(|team| team.name != query.team_of(by));
-        let may_have = |person: &&BareJid| *person != by && !query.route.barred.contains(person);
+        let may_have = |person: &&BareJid| {
+            (*person != by || query.asked(by).is_none()) && !query.route.barred.contains(person)
+        };
         if let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(typed)) {
             let has_others = team.members.iter().any(|member| may_have(&member));
             return has_others

@@ -4,7 +4,7 @@
 use handraise_xmpp::{
     BareJid, Jid,
     card::{Decision, Kind, Outcome, Reply, Taken, Verb},
-    console::{Accepted, Declined},
+    console::Push,
 };
 
 use super::Desk;
@@ -31,7 +31,14 @@ impl Desk<'_> {
     ) {
         let (code, by) = (query.code, person.jid.clone());
         if let Some(verb) = words.verb {
-            return match (self.act(person, query.clone(), verb, &words.text), console) {
+            if words.private && verb == Verb::FollowUp {
+                return self.decline(person, words, console, notice::follow_up_is_not_private());
+            }
+            let acted = self.act(person, query.clone(), verb, &words.text);
+            if let Some(talk) = person.talk.as_mut().filter(|_| verb == Verb::TakeOver) {
+                talk.in_chat = console.is_none();
+            }
+            return match (acted, console) {
                 (Ok(_), Some(console)) => self.accept(&words, console),
                 (Ok(told), None) => {
                     if self.admit(person, |_, _| true) {
@@ -47,7 +54,6 @@ impl Desk<'_> {
         if action::is_claim(&words.text)
             && !words.is_explicit()
             && words.agent.is_none()
-            && query.is_open()
             && !query.is_own()
             && prompt::option(&query.question.options, &words.text).is_none()
         {
@@ -56,10 +62,10 @@ impl Desk<'_> {
         }
         let earlier = || query.replies.iter().filter(|reply| reply.by == by);
         // A console may send an answer again long after the inbox has forgotten it.
-        if console.is_some()
+        if let Some(console) = console
             && earlier().any(|reply| reply.id == words.id && reply.text == words.text)
         {
-            return;
+            return self.accept(&words, console);
         }
         if earlier().count() >= MAX_REPLIES_EACH {
             return self.decline(person, words, console, notice::too_many_replies(code));
@@ -147,7 +153,7 @@ impl Desk<'_> {
     /// Tells a console that its message has been acted on.
     pub(super) fn accept(&mut self, words: &Words, console: &Jid) {
         if let Some(id) = words.id.clone() {
-            self.push(&Accepted { id }, console);
+            self.push(&Push::Accepted { id }, console);
         }
     }
 
@@ -161,7 +167,7 @@ impl Desk<'_> {
         // If the refusal is missed and the answer sent again, it is refused again.
         self.changes.received = None;
         match console.zip(words.id) {
-            Some((console, id)) => self.push(&Declined { id, reason }, console),
+            Some((console, id)) => self.push(&Push::Declined { id, reason }, console),
             None => self.nudge(person, reason),
         }
     }

@@ -137,14 +137,13 @@ impl Desk<'_> {
         });
     }
 
-    /// Not those who have only just been asked, or have voted.
+    /// Not those who have only just been asked.
     fn remind(&mut self, query: &mut Query) {
         let Some(before) = query.route.remind_before.take() else { return };
-        let votes = query.approval.as_ref().map_or(&[][..], |approval| &approval.votes);
         let question = notice::excerpt(&query.question.text);
         let reminder = notice::reminder(query.code, self.time_left(query), question);
         for asked in query.asked.iter().filter(|asked| query.weighs_on(asked)) {
-            if asked.at + before <= self.now && !votes.contains(&asked.person) {
+            if asked.at + before <= self.now {
                 self.record(query.code, What::Reminded, Some(&asked.person));
                 self.say_about(query, About::Notice, &asked.person, reminder.clone());
             }
@@ -181,6 +180,7 @@ impl Desk<'_> {
         if !query.close(outcome.clone(), self.now) {
             return;
         }
+        query.entries.end = query.entries.end.max(self.conversation(&query.conversation).length);
         let (code, last) = (query.code, outcome.by().last());
         self.record(code, What::ending(&outcome), last);
         if let Some(followed) = query.followed_recommendation() {

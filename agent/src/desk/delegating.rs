@@ -3,9 +3,10 @@
 
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Kind, Source as Origin},
+    card::{Kind, NoteKind, Source as Origin},
     chain::{self, Asking, Verdict},
     incoming::{FromAgent, Message},
+    text,
 };
 
 use super::Desk;
@@ -44,7 +45,10 @@ impl Desk<'_> {
                 self.take_reply(agent, query, words, None);
             } else if query.is_open() {
                 self.with_conversation(&query.conversation.clone(), |desk, conversation| {
-                    if desk.pass(&mut query, &agent.jid, &notice::excerpt(&text)).is_ok() {
+                    if desk
+                        .pass(&mut query, &agent.jid, NoteKind::Unable, &text::clip(&text, 500))
+                        .is_ok()
+                    {
                         desk.dispatch(conversation, query);
                     }
                 });
@@ -87,6 +91,7 @@ impl Desk<'_> {
                 is_withdrawn: false,
                 said: None,
                 words: None,
+                why_not: None,
                 witnesses: Vec::new(),
             }));
             desk.append(conversation, entry);
@@ -165,7 +170,9 @@ impl Desk<'_> {
             (Some(said), ..) => (said, Verdict::Own),
             (_, Some(words), _) => (words, Verdict::Relayed),
             (.., Some(witness)) => (witness.report.clone(), Verdict::Relayed),
-            (None, None, None) => (notice::has_no_answer(), Verdict::Unable),
+            (None, None, None) => {
+                (errand.why_not.take().unwrap_or_else(notice::has_no_answer), Verdict::Unable)
+            }
         };
         self.answer_agent(&errand.asker, errand.query, &body, verdict, &witnesses);
     }
@@ -184,15 +191,17 @@ impl Desk<'_> {
     }
 
     /// Whom tools and their conditions are told that they work for. Anyone can name a first user,
-    /// so that counts only from an agent that is trusted.
+    /// so that counts only if every agent on the way is trusted.
     pub(super) fn principal<'c>(&self, conversation: &'c Conversation) -> &'c BareJid {
-        let asker = conversation.errand.as_ref().map(|errand| &errand.asker);
-        asker.filter(|asker| !self.rules.trusts(asker)).unwrap_or(&conversation.user)
+        conversation
+            .via()
+            .iter()
+            .rfind(|agent| !self.rules.trusts(agent))
+            .unwrap_or(&conversation.user)
     }
 
     pub(super) fn may_write_to_user(&self, conversation: &Conversation) -> bool {
-        conversation.errand.as_ref().is_none_or(|errand| {
-            self.rules.trusts(&errand.asker) || self.rules.allows(&conversation.user)
-        })
+        conversation.via().iter().all(|agent| self.rules.trusts(agent))
+            || self.rules.allows(&conversation.user)
     }
 }

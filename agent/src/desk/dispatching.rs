@@ -93,8 +93,9 @@ impl Desk<'_> {
                     query.route.look_at = look_at;
                     query.route.stand_in(lines);
                     let is_too_late = matches!(situation, Situation::Closed { until, .. } if until >= query.deadline);
-                    if !is_too_late {
-                        self.announce(conversation, query, situation);
+                    match is_too_late {
+                        true => query.route.told = Some(situation),
+                        false => self.announce(conversation, query, situation),
                     }
                     return !is_too_late;
                 }
@@ -131,8 +132,7 @@ impl Desk<'_> {
     /// Puts the query to one person: in their console if they have one open, or else in their chat.
     pub(super) fn put(&mut self, query: &mut Query, team: &Team, jid: &BareJid) {
         let mut person = self.person(jid);
-        let has_voted =
-            query.approval.as_ref().is_some_and(|approval| approval.votes.contains(jid));
+        let has_voted = query.has_voted(jid);
         let has_console = !query.is_own() && person.subscribed(self.now).next().is_some();
         let until = self.now + CONSOLE_FIRST.min(query.time_left(self.now) / 2);
         query.asked.retain(|asked| asked.person != *jid);

@@ -32,9 +32,7 @@ impl Desk<'_> {
         let team = self.rules.teams.iter().find(|team| team.name.eq_ignore_ascii_case(name));
         let text = if team.is_some() { rest.trim() } else { typed };
         let is_same = |open: &crate::query::Query| {
-            open.question.for_person
-                && text.is_empty()
-                && team.is_none_or(|team| team.name == open.team)
+            open.is_forwarded() && text.is_empty() && team.is_none_or(|team| team.name == open.team)
         };
         let same = self.open_queries(conversation).find(is_same);
         if let Some(open) = same {

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use super::{Desk, matching::MAX_OPTIONS};
 use crate::{
-    notice,
+    action, notice,
     person::{Held, Person, Words},
 };
 
@@ -94,6 +94,9 @@ impl Desk<'_> {
             Some(_) => notice::your_command(),
             None => format!("“{}”", notice::excerpt(&held.words.text)),
         };
+        if action::looks_like_one(&held.words.text) {
+            self.say(&person.jid, notice::maybe_a_command());
+        }
         self.say(&person.jid, notice::which(text, lines));
         person.asked_which = Some(self.now);
     }

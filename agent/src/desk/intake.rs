@@ -2,7 +2,7 @@
 //! `allow` and the limits are checked only after it is known not to be a reply to a query.
 
 use handraise_xmpp::{
-    BareJid, MAX_TEXT, console::Accepted, incoming::Message, outgoing, presence::Presence,
+    BareJid, MAX_TEXT, console::Push, incoming::Message, outgoing, presence::Presence,
 };
 
 use super::{Desk, matching::Meaning};
@@ -27,12 +27,13 @@ impl Desk<'_> {
                 Some(said) => self.hear_agent(&mut person, message, said),
                 None => self.respond(&mut person, message),
             }
+            person.lost_talk = None;
             person.last_wrote = Some(message.delayed.unwrap_or(self.now));
             self.save_person(person);
         } else if let Some(id) = message.id.clone().filter(|_| message.names.is_some())
             && self.person(&sender).subscribed(self.now).any(|at| *at == message.from)
         {
-            self.push(&Accepted { id }, &message.from);
+            self.push(&Push::Accepted { id }, &message.from);
         }
         if let Some(received) =
             message.id.as_ref().filter(|_| message.wants_receipt && message.agent.is_none())

@@ -105,7 +105,7 @@ impl Desk<'_> {
         words.text = text.to_owned();
 
         if words.verb == Some(Verb::HandBack) {
-            let query = person.talk.and_then(|talk| self.query(talk.query));
+            let query = person.talk.as_ref().and_then(|talk| self.query(talk.query));
             return query.map_or_else(
                 || Meaning::Incomplete(notice::nothing_taken_over()),
                 |query| Meaning::Reply(query.into(), words),
@@ -128,7 +128,13 @@ impl Desk<'_> {
                 _ => Pointer::Astray,
             },
         };
+        // It may be a command that does not exist, or an answer that starts with a path.
+        let is_doubtful =
+            action::looks_like_one(text) && !words.is_explicit() && message.names.is_none();
         match pointer {
+            Pointer::Query(query) if is_doubtful && !query.is_own() => {
+                Meaning::Unclear(words, vec![query.code])
+            }
             Pointer::Query(query) if !is_empty && self.is_for_model(&query, &words) => Meaning::Own,
             Pointer::Query(query) if !is_empty || is_only_code => Meaning::Reply(query, words),
             Pointer::Query(query)
@@ -142,7 +148,7 @@ impl Desk<'_> {
             )),
             _ if is_empty && words.private => Meaning::Incomplete(notice::private_missing()),
             _ if is_empty => Meaning::Own,
-            astray => self.bare(person, words, matches!(astray, Pointer::Astray)),
+            astray => self.bare(person, words, is_doubtful || matches!(astray, Pointer::Astray)),
         }
     }
 
@@ -157,7 +163,7 @@ impl Desk<'_> {
             Some(query) if query.taken_over_by.as_ref() == Some(&person.jid) => Meaning::Nothing,
             Some(query)
                 if words.text.contains(VERDICTS)
-                    || action::is_claim(&words.text) && query.is_open() && !query.is_own() =>
+                    || action::is_claim(&words.text) && !query.is_own() =>
             {
                 Meaning::Reply(query.into(), words)
             }
@@ -235,10 +241,21 @@ impl Desk<'_> {
             }
             None => true,
         });
-        if let Some(talk) = person.talk.filter(|_| !is_explicit)
+        if let Some(talk) = &person.talk
             && let Some(query) = self.query(talk.query)
         {
-            return self.in_talk(person, (query, talk.at), words, &possible, astray);
+            // Plain text goes to the user, unless word of another query has come between.
+            // A command may be for any of their queries.
+            let others = possible.iter().map(|other| other.code).filter(|_| is_explicit);
+            let options = options(query.code, others.chain(talk.crossed.iter().copied()));
+            let is_clear = options.len() == 1 && !astray && person.asked_which.is_none();
+            return if is_clear {
+                Meaning::Reply(query.into(), words)
+            } else {
+                Meaning::Unclear(words, options)
+            };
+        } else if let Some(lost) = person.lost_talk {
+            return Meaning::Unclear(words, options(lost, possible.iter().map(|other| other.code)));
         }
         let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));
         if possible.is_empty() && !corrects_held {
@@ -277,29 +294,6 @@ impl Desk<'_> {
             _ => {}
         }
         Meaning::Reply(possible.remove(0).into(), words)
-    }
-
-    /// Bare text goes to the user whom they are talking to, unless another query has come between.
-    fn in_talk(
-        &self,
-        person: &Person,
-        (query, since): (Query, Timestamp),
-        words: Words,
-        possible: &[Query],
-        astray: bool,
-    ) -> Meaning {
-        let is_newer = |other: &&Query| {
-            other.code != query.code
-                && matches!(other.reach(&person.jid), Some(Reach::Chat { at }) if at > since)
-        };
-        let newer = possible.iter().filter(is_newer).map(|other| other.code);
-        let options: Vec<_> = [query.code].into_iter().chain(newer).take(MAX_OPTIONS).collect();
-        let is_clear = options.len() == 1 && !astray && person.asked_which.is_none();
-        if is_clear {
-            Meaning::Reply(query.into(), words)
-        } else {
-            Meaning::Unclear(words, options)
-        }
     }
 
     /// Whether a command may have been meant for a query that ended before they could send it.
@@ -353,6 +347,17 @@ impl Desk<'_> {
     }
 }
 
+/// One query and then the others, each once.
+fn options(first: Code, others: impl Iterator<Item = Code>) -> Vec<Code> {
+    let mut options = vec![first];
+    for code in others {
+        if !options.contains(&code) && options.len() < MAX_OPTIONS {
+            options.push(code);
+        }
+    }
+    options
+}
+
 /// Cuts a command that is part of a reply, and notes what it says.
 fn strip_actions<'t>(text: &'t str, words: &mut Words) -> &'t str {
     match Action::parse(text) {
@@ -364,7 +369,7 @@ fn strip_actions<'t>(text: &'t str, words: &mut Words) -> &'t str {
             words.decision = Some(decision);
             rest
         }
-        Some(Action::Act(verb, rest)) if !words.is_explicit() => {
+        Some(Action::Act(verb, rest)) if words.decision.is_none() && words.verb.is_none() => {
             words.verb = Some(verb);
             rest
         }

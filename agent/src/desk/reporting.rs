@@ -3,7 +3,7 @@
 
 use handraise_xmpp::{
     BareJid,
-    card::{Outcome, Relay, Reply, Taken, Withdrawal, Witness},
+    card::{NoteKind, Outcome, Relay, Reply, Taken, Withdrawal, Witness},
     outgoing::Human,
 };
 
@@ -12,7 +12,7 @@ use crate::{
     conversation::{Conversation, ModelCall, Report},
     notice, prompt,
     query::{Query, Waiter},
-    route::Pause,
+    route::{Pause, Situation},
     transcript::Source,
 };
 
@@ -74,8 +74,15 @@ impl Desk<'_> {
         report: Report,
     ) {
         let said = report.reply.and_then(|index| query.replies.get(index));
-        let text =
-            said.map_or_else(|| prompt::unanswered(query), |said| prompt::reply(query, said));
+        let text = match said {
+            Some(said) => prompt::reply(query, said),
+            None => self
+                .closed_report(query)
+                .into_iter()
+                .chain([prompt::unanswered(query)])
+                .collect::<Vec<_>>()
+                .join("\n"),
+        };
         let source =
             if said.is_some_and(|said| said.private) { Source::Private } else { Source::Tool };
         self.add_result_from(conversation, call, text, source);
@@ -92,6 +99,17 @@ impl Desk<'_> {
         } else {
             self.tell(conversation, Vec::new(), &[report], Model::Down);
         }
+    }
+
+    /// Why a query ended at once: its team opens only after the deadline that it inherited.
+    fn closed_report(&self, query: &Query) -> Option<String> {
+        let Some(Situation::Closed { team, until }) = &query.route.told else { return None };
+        let report = notice::closed_until(
+            team,
+            self.moment(team, *until),
+            notice::excerpt(&query.question.text),
+        );
+        Some(report).filter(|_| query.outcome() == Some(&Outcome::Undeliverable))
     }
 
     /// Sends the user these paragraphs, and under them all that they have yet to be told.
@@ -126,7 +144,9 @@ impl Desk<'_> {
                 Some(_) if query.is_own() => continue,
                 Some(reply) => reply_report(&query, reply, model),
                 None => {
-                    let told = Vec::from_iter(outcome_report(&query, model));
+                    let told = Vec::from_iter(
+                        self.closed_report(&query).or_else(|| outcome_report(&query, model)),
+                    );
                     let people =
                         query.outcome().filter(|_| !query.is_own()).map_or(&[][..], Outcome::by);
                     let witness = |by: &BareJid| Witness { by: by.clone(), report: told.concat() };
@@ -139,8 +159,9 @@ impl Desk<'_> {
             let human =
                 |witness: &Witness| Human { query: query.code, by: witness.by.clone(), late };
             humans.extend(witnesses.iter().map(human));
-            paragraphs.append(&mut told);
             if let Some(errand) = &mut conversation.errand {
+                errand.why_not =
+                    Some(told.concat()).filter(|told| witnesses.is_empty() && !told.is_empty());
                 let is_shown = |reply: &&Reply| !is_kept_back(&query, reply, model);
                 let shown = reply.filter(is_shown).map(|reply| reply.text.clone());
                 match reply.and_then(|reply| reply.agent.as_ref()) {
@@ -149,6 +170,7 @@ impl Desk<'_> {
                 }
                 errand.witnesses.extend(witnesses);
             }
+            paragraphs.append(&mut told);
         }
         if !paragraphs.is_empty() && conversation.errand.is_none() {
             self.say_vouching(&conversation.user, paragraphs.join("\n\n"), humans);
@@ -230,7 +252,10 @@ fn outcome_report(query: &Query, model: Model) -> Option<String> {
         Outcome::TimedOut if query.is_own() => notice::stopped_waiting(question),
         Outcome::TimedOut => notice::timed_out(team, time, question),
         Outcome::Undeliverable if query.asked.iter().any(|asked| asked.left.is_some()) => {
-            notice::all_passed(question)
+            let notes = query.notes.iter().filter(|note| note.kind == NoteKind::Unable);
+            let reasons =
+                notes.map(|note| notice::agent_unable(&note.by, notice::quote(&note.text)));
+            [notice::all_passed(question)].into_iter().chain(reasons).collect::<Vec<_>>().join("\n")
         }
         Outcome::Undeliverable if is_approval => notice::approval_undeliverable(question),
         Outcome::Undeliverable => notice::undeliverable(team, question),

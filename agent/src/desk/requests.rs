@@ -54,7 +54,7 @@ impl Desk<'_> {
         parts.extend((!query.via.is_empty()).then(|| notice::query_via(notice::names(&query.via))));
         parts.extend(query.notes.iter().map(|note| {
             let did = match note.kind {
-                NoteKind::Pass => notice::note_pass,
+                NoteKind::Pass | NoteKind::Unable => notice::note_pass,
                 NoteKind::Transfer => notice::note_transfer,
                 NoteKind::FollowUp => notice::note_follow_up,
                 NoteKind::Reply => notice::note_reply,
@@ -62,6 +62,9 @@ impl Desk<'_> {
             format!("{}\n{}", did(&note.by), notice::quote(&note.text)).trim_end().to_owned()
         }));
         parts.push(self.foot(query, to).join(" "));
+        let console =
+            self.rules.console_url.as_ref().filter(|_| !query.is_own() || query.approval.is_some());
+        parts.extend(console.map(|url| notice::query_link(url, &self.rules.jid, query.code)));
         parts.join("\n\n")
     }
 

@@ -1,7 +1,11 @@
 //! An expert takes over a conversation, talks to the user under their own name, and hands back.
 //! Meanwhile the model is silent; afterwards it knows what was said.
 
-use handraise_xmpp::{BareJid, Jid, card::Outcome, outgoing::Human};
+use handraise_xmpp::{
+    BareJid, Jid,
+    card::{NoteKind, Outcome},
+    outgoing::Human,
+};
 use jiff::SignedDuration;
 
 use super::{Desk, Effect, acting::Acted, reporting::Model};
@@ -40,8 +44,14 @@ impl Desk<'_> {
             None => {}
         }
         let until = self.now + signed(self.rules.takeover_idle);
-        conversation.takeover = Some(Takeover { by: by.clone(), query: code, until, spoke: false });
-        person.talk = Some(Talk { query: code, at: self.now });
+        conversation.takeover = Some(Takeover {
+            by: by.clone(),
+            query: code,
+            from: conversation.length,
+            until,
+            spoke: false,
+        });
+        person.talk = Some(Talk::new(code, false));
         query.taken_over_by = Some(by.clone());
         self.record(code, What::TakenOver, Some(&by));
         if query.is_open() {
@@ -74,7 +84,7 @@ impl Desk<'_> {
         if console.is_none() && !self.admit(person, |_, _| true) {
             return;
         }
-        person.talk = Some(Talk { query: query.code, at: self.now });
+        person.talk = Some(Talk::new(query.code, console.is_none()));
         self.with_conversation(&query.conversation.clone(), |desk, conversation| {
             if let Some(takeover) = &mut conversation.takeover {
                 (takeover.until, takeover.spoke) = (until, true);
@@ -110,7 +120,10 @@ impl Desk<'_> {
         conversation.add_words(text);
         self.append(conversation, Entry::User(text.to_owned()));
         let Some(query) = self.query(takeover.query) else { return };
-        if self.person(&takeover.by).subscribed(self.now).next().is_none() {
+        let expert = self.person(&takeover.by);
+        if expert.talk.as_ref().is_some_and(|talk| talk.in_chat)
+            || expert.subscribed(self.now).next().is_none()
+        {
             let line = notice::user_says(&conversation.user, query.code, notice::quote(text));
             self.say_about(&query, About::Notice, &takeover.by, line);
         }
@@ -121,7 +134,9 @@ impl Desk<'_> {
     pub(super) fn hand_back(&mut self, person: &mut Person) -> Acted {
         let query = person.talk.take().and_then(|talk| self.query(talk.query));
         let query = query.ok_or_else(notice::nothing_taken_over)?;
-        self.with_conversation(&query.conversation, Self::end_takeover);
+        self.with_conversation(&query.conversation, |desk, conversation| {
+            desk.end_takeover(conversation, true)
+        });
         Ok(notice::you_handed_back(&query.user))
     }
 
@@ -131,23 +146,24 @@ impl Desk<'_> {
         conversation: &mut Conversation,
         why: fn(&BareJid) -> String,
     ) {
-        let Some(Takeover { by, .. }) = conversation.takeover.clone() else { return };
-        self.save_person(Person { talk: None, ..self.person(&by) });
+        let Some(Takeover { by, query, .. }) = conversation.takeover.clone() else { return };
+        self.save_person(Person { talk: None, lost_talk: Some(query), ..self.person(&by) });
         self.say(&by, why(&conversation.user));
-        self.end_takeover(conversation);
+        self.end_takeover(conversation, false);
     }
 
-    fn end_takeover(&mut self, conversation: &mut Conversation) {
+    /// Only an expert who hands back has finished. After any other end the query goes on.
+    fn end_takeover(&mut self, conversation: &mut Conversation, is_finished: bool) {
         let Some(Takeover { by, query, spoke, .. }) = conversation.takeover.take() else { return };
         let Some(mut query) = self.query(query) else { return };
-        query.taken_over_by = None;
+        (query.taken_over_by, query.entries.end) = (None, conversation.length);
         self.record(query.code, What::HandedBack, Some(&by));
         self.say(&conversation.user, notice::left(&by));
         self.freed.insert(by.clone());
         match query.waiter.clone() {
             _ if !query.is_open() => self.save_query(query),
             // What they said was their answer.
-            Waiter::Call(call) if spoke => {
+            Waiter::Call(call) if spoke && is_finished => {
                 self.end(&mut query, Outcome::Answered { by: by.clone() });
                 conversation.open.retain(|open| open.code != query.code);
                 conversation.expert = Some(by.clone());
@@ -155,6 +171,15 @@ impl Desk<'_> {
                 self.save_query(query);
             }
             _ => {
+                // With no model, what the user wrote meanwhile would become a second query.
+                if !self.has_model && std::mem::take(&mut conversation.unanswered) {
+                    self.add_note(
+                        &mut query,
+                        &conversation.user,
+                        NoteKind::Reply,
+                        &conversation.words,
+                    );
+                }
                 self.start_clock(&mut query);
                 self.drop_claim(&mut query, &by, What::Released);
                 self.dispatch(conversation, query);

@@ -8,7 +8,11 @@ use super::{DAY, Shift};
 
 const DAYS: [&str; 7] =
     ["mondays", "tuesdays", "wednesdays", "thursdays", "fridays", "saturdays", "sundays"];
+/// A shift that starts before this must be written so that it cannot be the afternoon.
+const DAWN: i32 = 6 * 60;
 const NOON: i32 = DAY / 2;
+
+const UNCLEAR: &str = "a shift needs am and pm, or the 24-hour clock, to be clear";
 
 type Words<'a> = Peekable<vec::IntoIter<&'a str>>;
 
@@ -20,9 +24,10 @@ pub fn shifts(text: &str) -> Result<Vec<Shift>, String> {
     }
     let (mut words, mut shifts) = (words(&text), Vec::new());
     while shifts.is_empty() || words.peek().is_some() {
-        let days = days(&mut words)?;
+        let (days, mut earlier) = (days(&mut words)?, DAWN);
         loop {
-            let (start, end) = times(&mut words)?;
+            let (start, end) = times(&mut words, earlier)?;
+            earlier = end;
             shifts.extend(days.iter().map(|&day| Shift { day, start, end }));
             if !words.peek().is_some_and(|word| is_time(word)) {
                 break;
@@ -120,7 +125,8 @@ fn time(words: &mut Words) -> Result<Time, String> {
     Ok(Time { minutes, is_certain, is_pm: is_pm == Some(true) })
 }
 
-fn times(words: &mut Words) -> Result<(i32, i32), String> {
+/// A start before `earlier` may be meant as the afternoon.
+fn times(words: &mut Words, earlier: i32) -> Result<(i32, i32), String> {
     let mut start = time(words)?;
     words.next_if_eq(&"-").ok_or("each shift needs a start, a dash and an end")?;
     let end = time(words)?;
@@ -130,15 +136,16 @@ fn times(words: &mut Words) -> Result<(i32, i32), String> {
     match (start.minutes, end.minutes) {
         (DAY, _) => Err("no shift can start at 24:00".to_owned()),
         (start, end) if start == end => Err("a shift starts and ends at the same time".to_owned()),
+        (from, to) if from < earlier && to <= NOON && !start.is_certain && !end.is_certain => {
+            Err(UNCLEAR.to_owned())
+        }
         (start, end) if start < end => Ok((start, end)),
         (start, 0) => Ok((start, DAY)),
-        (start, end) if start >= NOON + 60 && end <= NOON => Ok((start, end + DAY)),
+        (start, end) if start >= NOON + 60 && end + NOON <= start => Ok((start, end + DAY)),
         (..) if start.is_certain && end.is_certain && start.minutes >= NOON => {
             Ok((start.minutes, end.minutes + DAY))
         }
-        _ => {
-            Err("a shift ends before it starts: add am and pm, or use the 24-hour clock".to_owned())
-        }
+        _ => Err(UNCLEAR.to_owned()),
     }
 }
 
@@ -174,6 +181,9 @@ mod tests {
             "9-17",
             "Mon-Fri 9-5",
             "Mon-Fri 09:00-05:30",
+            "Mon 9am-12pm, 1-5",
+            "Mon 1pm-5:30",
+            "Mon 6pm-12",
             "Mon 9-25",
             "Mon 9:60-17",
             "Mon 13pm-17",

@@ -130,6 +130,7 @@ fn a_mistyped_command_gets_the_nearest_and_is_never_an_answer() {
         ("/cliam", "claim"),
         ("/trasnfer sales now", "transfer"),
         ("/take over", "takeover"),
+        ("/escalate oncall", "transfer"),
         ("!pas not mine", "pass"),
     ] {
         for text in [typed.to_owned(), format!("{query} {typed}")] {
@@ -138,6 +139,25 @@ fn a_mistyped_command_gets_the_nearest_and_is_never_an_answer() {
         }
     }
     assert_eq!(desk.outcome(query), None);
+}
+
+#[test]
+fn what_only_looks_like_a_command_or_promises_an_answer_is_not_taken_as_one() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    for text in [
+        "/frobnicate it",
+        "/cancel",
+        "On it, give me five minutes",
+        "/ask Which order? /private our floor is 20%",
+    ] {
+        desk.writes(ANA, text);
+    }
+    desk.wait(minutes(6));
+    desk.answers(ANA, query, "on it");
+    desk.assert_told(ANA, "An answer would still reach the user");
+    assert!(desk.query(query).replies.is_empty());
+    desk.assert_not_told(UMA, "floor");
 }
 
 #[test]

@@ -224,3 +224,28 @@ fn a_chained_query_counts_against_its_first_user_and_needs_its_asker_to_be_allow
     billing.restart();
     assert!(!is_taken(&mut billing, CY));
 }
+
+#[test]
+fn a_stranger_cannot_name_a_user_by_going_through_a_trusted_agent() {
+    let (mut stranger, mut front) = (agent(VIC, AGENT), agent(AGENT, BILLING));
+    let mut billing = agent(BILLING, SAM);
+    (billing.rules.tools, billing.rules.trusted) = (vec![deploy(None)], vec![jid(AGENT)]);
+    billing.restart();
+    stranger.asks(UMA, "next", "Deploy it");
+    let errand = deliver(&mut stranger, &mut front).remove(0);
+    asks_on(&mut front, &errand);
+    let errand = deliver(&mut front, &mut billing).remove(0);
+    billing.model_calls(&errand, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
+    assert_eq!(billing.ran[0].user, jid(VIC));
+}
+
+#[test]
+fn when_the_people_at_the_end_of_a_chain_are_off_the_user_is_told_until_when() {
+    let (mut front, mut billing) = (agent(AGENT, BILLING), agent(BILLING, SAM));
+    work(&mut billing.rules.teams[0], "Tue 9-17");
+    billing.restart();
+    front.writes(UMA, "/human Where is my refund");
+    deliver(&mut front, &mut billing);
+    deliver(&mut billing, &mut front);
+    front.assert_told(UMA, "at work until Tuesday 5 January, 09:00 CET");
+}

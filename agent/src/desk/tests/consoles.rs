@@ -1,34 +1,63 @@
 //! What the agent gives a console, and what it keeps from one.
 
 use handraise_xmpp::{
-    Element,
-    card::{Card, Taken},
-    console::{self, Declined, Page, Payload},
+    card::{Card, Taken, Verb},
+    console::{self, Acted, Board, Detail, Page, Push, Request, Voice},
     iq::Response,
 };
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::story::*;
 
 impl Story {
-    fn requests(&mut self, who: &str, payload: &str) -> Result<Option<Element>, String> {
-        let payload = payload.replacen(' ', " xmlns='urn:handraise:0' ", 1);
-        self.receives(&format!("<iq type='set' from='{who}/console' id='i'>{payload}</iq>"));
+    fn requests<T: DeserializeOwned>(&mut self, who: &str, request: Request) -> Result<T, String> {
+        let stanza = request.to(&jid(AGENT).into(), "i");
+        self.receives(&stanza.as_str().replacen(' ', &format!(" from='{who}/console' "), 1));
         let stanzas = self.stanzas(who);
-        stanzas.iter().find_map(Response::read).unwrap().result.map(|payload| payload.cloned())
+        let result = stanzas.iter().find_map(Response::read).unwrap().result;
+        result.map(|payload| console::read_result(payload.unwrap()).unwrap())
     }
 
     fn subscribes(&mut self, who: &str) {
-        self.requests(who, "<subscribe />").unwrap();
+        self.requests::<Value>(who, Request::Subscribe).unwrap();
     }
 
-    fn lists(&mut self, who: &str) -> Vec<Card> {
-        let (mut cards, mut request) = (Vec::new(), "<list />".to_owned());
+    fn pages(&mut self, who: &str, request: impl Fn(Option<String>) -> Request) -> Vec<Card> {
+        let (mut cards, mut after) = (Vec::new(), None);
         loop {
-            let page = Page::read(&self.requests(who, &request).unwrap().unwrap()).unwrap();
+            let page: Page = self.requests(who, request(after)).unwrap();
             cards.extend(page.cards);
-            let Some(next) = page.next else { return cards };
-            request = format!("<list after='{next}'/>");
+            after = page.next;
+            if after.is_none() {
+                return cards;
+            }
         }
+    }
+
+    fn searches(&mut self, who: &str, text: &str) -> Vec<Card> {
+        self.pages(who, |after| Request::Search {
+            text: text.to_owned(),
+            team: None,
+            kind: None,
+            after,
+        })
+    }
+
+    /// Their open queries, and then their ended ones.
+    fn lists(&mut self, who: &str) -> Vec<Card> {
+        [self.pages(who, |after| Request::List { after }), self.searches(who, "")].concat()
+    }
+
+    fn lines(&mut self, who: &str, code: Code) -> Option<Vec<String>> {
+        let detail: Detail = self.requests(who, Request::Detail { code }).unwrap();
+        let lines = detail.lines?.into_iter().filter(|line| line.voice != Voice::Call);
+        Some(lines.map(|line| line.text).collect())
+    }
+
+    fn acts(&mut self, who: &str, code: Code, verb: Verb, text: &str) -> Result<bool, String> {
+        self.requests(who, Request::Act { code, verb, text: text.to_owned() })
+            .map(|acted: Acted| acted.done)
     }
 
     fn answers_on_console(
@@ -42,11 +71,13 @@ impl Story {
         self.writes_with(&format!("{who}/console"), text, &tag)
     }
 
-    fn pushes<P: Payload>(&mut self, who: &str) -> Vec<P> {
-        self.stanzas(who)
-            .iter()
-            .map(|stanza| console::pushed(stanza).expect("not a push"))
-            .collect()
+    fn pushes(&mut self, who: &str) -> Vec<Push> {
+        self.stanzas(who).iter().map(|stanza| Push::read(stanza).expect("not a push")).collect()
+    }
+
+    fn pushed_card(&mut self, who: &str) -> Card {
+        let Some(Push::Card { card }) = self.pushes(who).pop() else { panic!("no card") };
+        *card
     }
 }
 
@@ -56,8 +87,8 @@ fn a_query_goes_to_the_console_first_and_to_the_chat_if_it_stays_unseen() {
     desk.subscribes(ANA);
     desk.subscribes(BO);
     let query = desk.asks(UMA, "tech", "Is it down?");
-    assert_eq!(desk.pushes::<Card>(ANA)[0].code, query);
-    desk.requests(BO, &format!("<seen id='{query}'/>")).unwrap();
+    assert_eq!(desk.pushed_card(ANA).code, query);
+    desk.requests::<()>(BO, Request::Seen { code: query }).unwrap();
     desk.restart();
     desk.wait(seconds(29));
     assert!(desk.reads(ANA).is_empty());
@@ -92,7 +123,7 @@ fn a_consoles_answer_is_confirmed_on_the_card_and_taken_as_it_was_typed() {
     desk.subscribes(ANA);
     let query = desk.asks(UMA, "tech", "How do I start again?");
     let id = desk.answers_on_console(ANA, query, "/new", "");
-    let reply = desk.pushes::<Card>(ANA).pop().unwrap().replies.remove(0);
+    let reply = desk.pushed_card(ANA).replies.remove(0);
     assert_eq!((reply.id, reply.text.as_str(), reply.taken), (Some(id), "/new", Taken::Answer));
 }
 
@@ -103,7 +134,7 @@ fn a_console_is_told_when_its_answer_is_not_taken() {
     desk.subscribes(ANA);
     let query = desk.open(UMA)[0];
     let id = desk.answers_on_console(ANA, query, "Secret", "private='true'");
-    assert_eq!(desk.pushes::<Declined>(ANA)[0].id, id);
+    assert!(matches!(&desk.pushes(ANA)[0], Push::Declined { id: own, .. } if *own == id));
 }
 
 #[test]
@@ -111,7 +142,7 @@ fn a_query_that_a_console_has_shown_is_not_undeliverable() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "sales", "Discount?");
     let id = desk.last(SAM).id.unwrap();
-    desk.requests(SAM, &format!("<seen id='{query}'/>")).unwrap();
+    desk.requests::<()>(SAM, Request::Seen { code: query }).unwrap();
     desk.receives(&format!("<message type='error' from='{SAM}' id='{id}'/>"));
     assert_eq!(desk.outcome(query), None);
 }
@@ -123,9 +154,96 @@ fn an_expert_cannot_get_another_teams_queries_by_asking_for_them() {
         (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
     assert_eq!(desk.lists(SAM).iter().map(|card| card.code).collect::<Vec<_>>(), [sales]);
     assert!(desk.lists(UMA).is_empty());
-    assert_eq!(desk.requests(SAM, &format!("<seen id='{tech}'/>")), Err("item-not-found".into()));
-    assert_eq!(desk.requests(SAM, &format!("<transcript of='{UMA}'/>")), Err("bad-request".into()));
-    assert_eq!(desk.requests("eve@elsewhere.example", "<list />"), Err("forbidden".into()));
+    let claim = Request::Act { code: tech, verb: Verb::Transfer, text: "sales".to_owned() };
+    for request in [
+        Request::Seen { code: tech },
+        Request::Card { code: tech },
+        Request::Detail { code: tech },
+        claim,
+    ] {
+        assert_eq!(desk.requests::<Value>(SAM, request), Err("item-not-found".into()));
+    }
+    for request in [
+        Request::Board { team: "sales".to_owned() },
+        Request::Measure { team: "sales".to_owned(), since: desk.now },
+    ] {
+        assert_eq!(desk.requests::<Value>(SAM, request), Err("forbidden".into()));
+    }
+    assert_eq!(
+        desk.requests::<Value>("eve@elsewhere.example", Request::Subscribe),
+        Err("forbidden".into())
+    );
+}
+
+#[test]
+fn an_expert_sees_the_conversation_up_to_their_querys_end_without_others_private_words() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "Long ago");
+    desk.writes(UMA, "/new");
+    let sales = desk.asks(UMA, "sales", "Discount?");
+    desk.answers(SAM, sales, "/private Our floor is 20%");
+    desk.model_says(UMA, "Ten percent.");
+    let tech = desk.asks(UMA, "tech", "Is it down?");
+    let lines =
+        ["Discount?", "This answer was for the agent's eyes only.", "Ten percent.", "Is it down?"];
+    assert_eq!(desk.lines(ANA, tech).unwrap(), lines);
+    assert_eq!(desk.lines(SAM, sales).unwrap(), lines[..1]);
+}
+
+#[test]
+fn a_team_that_may_not_see_the_conversation_sees_only_its_own_take_over() {
+    let mut desk = Story::with(|desk| desk.rules.teams[0].sees_conversation = false);
+    desk.writes(UMA, "My diagnosis is private");
+    desk.model_says(UMA, "I see.");
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    assert_eq!(desk.lines(ANA, query), None);
+    assert_eq!(desk.acts(ANA, query, Verb::TakeOver, ""), Ok(true));
+    desk.answers_on_console(ANA, query, "Hello", "");
+    desk.writes(UMA, "Hi");
+    assert_eq!(
+        (desk.lines(ANA, query).unwrap(), desk.lines(BO, query)),
+        (vec!["Hello".to_owned(), "Hi".to_owned()], None)
+    );
+}
+
+#[test]
+fn a_search_finds_every_word_in_any_case_and_nothing_that_is_not_on_ones_own_card() {
+    let mut desk = Story::new();
+    let codes = ["Is the \"VPN\" down in Zürich?", "Is mail down?"]
+        .map(|question| desk.asks(UMA, "tech", question));
+    desk.answers(ANA, codes[0], "Until noon");
+    desk.answers(ANA, codes[1], "/private Bo broke it");
+    let mut found =
+        |who, text| desk.searches(who, text).iter().map(|card| card.code).collect::<Vec<_>>();
+    assert_eq!(found(BO, "NOON zÜrich \"vpn\" %"), codes[..1]);
+    assert_eq!(
+        (found(ANA, "broke"), found(BO, "broke"), found(BO, "deadline")),
+        (vec![codes[1]], vec![], vec![])
+    );
+}
+
+#[test]
+fn a_lead_sees_who_holds_their_teams_queries_and_reassigns_them_over_a_claim() {
+    let mut desk = Story::with(|desk| desk.rules.teams[0].leads = vec![jid(CY)]);
+    let (tech, sales) =
+        (desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?"));
+    let holders = |desk: &mut Story| {
+        let board: Board = desk.requests(CY, Request::Board { team: "tech".to_owned() }).unwrap();
+        board.rows.into_iter().flat_map(|row| row.holders).collect::<Vec<_>>()
+    };
+    assert_eq!(desk.acts(ANA, tech, Verb::Claim, ""), Ok(true));
+    assert_eq!(
+        (desk.acts(BO, tech, Verb::Transfer, "sales"), holders(&mut desk)),
+        (Ok(false), vec![jid(ANA)])
+    );
+    assert_eq!(
+        (desk.acts(CY, tech, Verb::Transfer, BO), holders(&mut desk)),
+        (Ok(true), vec![jid(BO)])
+    );
+    assert!(
+        desk.acts(CY, tech, Verb::TakeOver, "").is_err()
+            && desk.acts(CY, sales, Verb::Transfer, BO).is_err()
+    );
 }
 
 #[test]

@@ -303,5 +303,7 @@ fn a_path_after_the_code_is_an_answer_and_a_reaction_that_decides_nothing_is_not
     desk.receives(&reaction(ANA, &request).replace('👍', "🎉"));
     desk.assert_told(ANA, "is unchanged");
     desk.answers(ANA, first, "/healthz");
+    desk.assert_told(ANA, "starts like a command");
+    desk.writes(ANA, "1");
     assert_eq!(desk.query(first).replies[0].text, "/healthz");
 }

@@ -98,3 +98,39 @@ fn one_person_at_a_time_has_a_conversation_and_the_user_can_end_it() {
     desk.writes(ANA, "Are you there");
     assert!(desk.reads(UMA).is_empty());
 }
+
+#[test]
+fn nothing_meant_for_the_user_being_talked_to_goes_to_another_or_the_other_way_round() {
+    let cases: [fn(&mut Story) -> &'static str; 4] = [
+        |desk| (desk.writes(UMA, "/cancel"), "It is hunter2").1,
+        |desk| (desk.wait(minutes(11)), "It is hunter2").1,
+        |desk| (desk.wait(minutes(45)), "It is hunter2").1,
+        |_| "/ask Is it hunter2?",
+    ];
+    for (number, happen) in cases.into_iter().enumerate() {
+        // In the third case the talk lasts, and a reminder of the other query comes into it.
+        let mut desk = Story::with(|desk| {
+            desk.rules.teams[0].timeout *= 12;
+            desk.rules.takeover_idle *= if number == 2 { 12 } else { 1 };
+        });
+        let query = desk.asks(UMA, "tech", "What is my password?");
+        desk.asks(VIC, "tech", "And mine?");
+        desk.answers(ANA, query, "Let us talk.");
+        desk.answers(ANA, query, "/takeover");
+        desk.writes(ANA, "Hello");
+        desk.wait(minutes(4));
+        let text = happen(&mut desk);
+        desk.writes(ANA, text);
+        desk.assert_told(ANA, "Which query");
+        [UMA, VIC].into_iter().for_each(|user| desk.assert_not_told(user, "hunter2"));
+    }
+}
+
+#[test]
+fn an_expert_who_says_hello_and_vanishes_has_not_answered() {
+    let (mut desk, query) = taken_over();
+    desk.writes(ANA, "Hello, let me look");
+    desk.wait(minutes(11));
+    desk.writes(BO, "It is down.");
+    assert_eq!(desk.outcome(query), answered_by(BO));
+}

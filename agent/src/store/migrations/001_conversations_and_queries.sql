@@ -78,7 +78,7 @@ CREATE TABLE queries (
     wake_at INTEGER,
     record  TEXT NOT NULL
 ) STRICT;
-CREATE INDEX queries_by_age ON queries (opened, agent, code, kind, team, target);
+CREATE INDEX queries_by_age ON queries (opened, code, kind, team, target);
 CREATE INDEX queries_waking ON queries (agent, wake_at, team, tool, code) WHERE wake_at IS NOT NULL;
 
 -- One row for each person that a query was put to. `ended` is the greatest integer while it is open.

@@ -67,7 +67,7 @@ impl Record {
 
     pub fn summary(&self, scope: &Scope, now: Timestamp) -> Result<Summary, StoreError> {
         let (mut summary, mut meter) = (Summary::default(), Meter::new(scope, now));
-        trails(&self.0, None, scope, |trail| {
+        trails(&self.0, scope, |trail| {
             let mut whats = trail.steps.iter().map(|step| step.what);
             let outcome = whats.clone().find(|what| what.is_outcome()).map_or("open", What::as_str);
             *summary
@@ -86,19 +86,17 @@ impl Record {
     }
 }
 
-/// Visits the history of each query in the scope, of one agent or of all.
+/// Visits the history of each query in the scope.
 pub(super) fn trails(
     connection: &Connection,
-    agent: Option<i64>,
     scope: &Scope,
     mut visit: impl FnMut(&Trail),
 ) -> rusqlite::Result<()> {
     let mut queries = connection.prepare_cached(
         "SELECT id, code, kind, team, target FROM queries INDEXED BY queries_by_age
-         WHERE opened >= ?2 AND (?1 IS NULL OR agent = ?1)",
+         WHERE opened >= ?",
     )?;
-    let mut rows =
-        queries.query(params![agent, scope.since.map_or(0, Timestamp::as_microsecond)])?;
+    let mut rows = queries.query(params![scope.since.map_or(0, Timestamp::as_microsecond)])?;
     while let Some(row) = rows.next()? {
         let trail = Trail {
             kind: row.get(2)?,

@@ -1,15 +1,16 @@
 //! The SQL behind one agent's transaction. No statement's cost grows with the history stored.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, ops::Range};
 
 use handraise_xmpp::{BareJid, Code, card::Outcome, measures::Measures, xml::Xml};
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::record::trails;
+use super::record::{steps, trails};
 use crate::{
     conversation::{Conversation, Key},
+    history::Step,
     measuring::{Meter, Scope},
     person::Person,
     query::{About, Query},
@@ -148,13 +149,13 @@ impl Records for SqliteTransaction<'_> {
     fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
         let (agent, person) = (self.agent, person.as_str());
         match listing {
-            Listing::All { after } => {
-                let Place { ended, opened, code } = after.unwrap_or(Place::TOP);
+            Listing::Open { after } => {
+                let Place { opened, code, .. } = after.unwrap_or(Place::TOP);
                 self.codes(
                     "SELECT code FROM asked
-                     WHERE agent = ? AND person = ? AND (ended, opened, code) < (?, ?, ?)
-                     ORDER BY ended DESC, opened DESC, code DESC",
-                    params![agent, person, ended, opened, code.0],
+                     WHERE agent = ? AND person = ? AND ended = ? AND (opened, code) < (?, ?)
+                     ORDER BY opened DESC, code DESC",
+                    params![agent, person, Place::TOP.ended, opened, code.0],
                     limit,
                 )
             }
@@ -197,8 +198,58 @@ impl Records for SqliteTransaction<'_> {
 
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
         let mut meter = Meter::new(scope, now);
-        self.or_doomed(trails(self.connection, Some(self.agent), scope, |trail| meter.add(trail)));
+        self.or_doomed(trails(self.connection, scope, |trail| meter.add(trail)));
         meter.finish()
+    }
+
+    fn sift(
+        &self,
+        person: &BareJid,
+        after: Option<Place>,
+        words: &[&str],
+        most: usize,
+    ) -> (Vec<Code>, Option<Place>) {
+        let Place { ended, opened, code } =
+            after.unwrap_or(Place { ended: i64::MAX - 1, ..Place::TOP });
+        let words: Vec<_> = words.iter().map(|word| word.to_lowercase()).collect();
+        let mut left = 0..most;
+        let rows = self.select_while(
+            "SELECT ended, asked.opened, code, iif(?, record, '') FROM asked CROSS JOIN queries USING (code)
+             WHERE asked.agent = ? AND person = ? AND (ended, asked.opened, code) < (?, ?, ?)
+             ORDER BY ended DESC, asked.opened DESC, code DESC",
+            params![!words.is_empty(), self.agent, person.as_str(), ended, opened, code.0],
+            |row| {
+                let place = Place { ended: row.get(0)?, opened: row.get(1)?, code: Code(row.get(2)?) };
+                let record = row.get_ref(3)?.as_str()?.to_lowercase();
+                Ok(left.next().map(|_| (place, words.iter().all(|word| record.contains(word)))))
+            },
+        );
+        let rest = rows.last().filter(|_| rows.len() == most).map(|(place, _)| *place);
+        (rows.iter().filter(|(_, fits)| *fits).map(|(place, _)| place.code).collect(), rest)
+    }
+
+    fn open_with(&self, team: &str, limit: usize) -> Vec<Code> {
+        self.codes(
+            "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL AND instr(record, ?)
+             ORDER BY wake_at",
+            params![self.agent, format!(r#""team":"{team}""#)],
+            limit,
+        )
+    }
+
+    fn entries(&self, conversation: &Key, positions: Range<u64>) -> Vec<Entry> {
+        self.select(
+            "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ? AND position < ?
+             ORDER BY position",
+            params![self.agent, conversation.as_str(), positions.start as i64, positions.end as i64],
+            record,
+        )
+    }
+
+    fn history(&self, query: Code) -> Vec<Step> {
+        let id =
+            self.select("SELECT id FROM queries WHERE code = ?", [query.0], |row| row.get(0)).pop();
+        id.map(|id| self.or_doomed(steps(self.connection, id, query))).unwrap_or_default()
     }
 
     fn has_received(&self, message: &Received) -> bool {

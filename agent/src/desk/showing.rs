@@ -1,0 +1,187 @@
+//! What a console shows of a person's own queries: the queue, the history, and one in full.
+//! Nothing is changed here, and each result fits one stanza.
+
+use handraise_xmpp::{
+    BareJid,
+    card::{Card, Happening},
+    console::{self, Detail, Line, Page, Roster, Voice},
+    text,
+};
+
+use super::{Desk, consoles::Served};
+use crate::{
+    notice,
+    query::Query,
+    store::{Listing, Place},
+    team::Team,
+    transcript::{Entry, Source},
+};
+
+const PAGE_CARDS: usize = 200;
+const SEARCH_CARDS: usize = 50;
+/// A page takes no further card past this size.
+const PAGE_BYTES: usize = 128 * 1024;
+/// How many queries one search request goes through, so that it holds nobody else up.
+const SEARCHED: usize = 2_000;
+const SEARCH_WORDS: usize = 12;
+const LINES: usize = 400;
+const LINE_BYTES: usize = 4 * 1024;
+const LINES_BYTES: usize = 80 * 1024;
+const HISTORY: usize = 200;
+const ROSTER: usize = 500;
+
+impl Desk<'_> {
+    pub(super) fn list(&self, person: &BareJid, after: Option<&str>) -> Served<Page> {
+        let codes =
+            self.records.put_to(person, Listing::Open { after: place(after)? }, PAGE_CARDS + 1);
+        let mut page =
+            self.page(person, codes.into_iter().filter_map(|code| self.query(code)), PAGE_CARDS);
+        // Its talk goes on after the query has ended.
+        let talk = self.person(person).talk.and_then(|talk| self.query(talk.query));
+        if page.next.is_none()
+            && let Some(query) = talk.filter(|query| !query.is_open())
+        {
+            let card = query.card(person, self.has_model);
+            page.cards.extend(
+                (console::size(&card) + console::size(&page) < 2 * PAGE_BYTES - 8192)
+                    .then_some(card),
+            );
+        }
+        Ok(page)
+    }
+
+    pub(super) fn search(
+        &self,
+        person: &BareJid,
+        text: &str,
+        (team, kind): (Option<&str>, Option<&str>),
+        after: Option<&str>,
+    ) -> Served<Page> {
+        let text = text.to_lowercase();
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.take(SEARCH_WORDS).collect();
+        let hints: Vec<_> = words.iter().copied().chain(team).chain(kind).collect();
+        let (codes, rest) = self.records.sift(person, place(after)?, &hints, SEARCHED);
+        // Only what is on their own card counts, or a search would tell of others' private words.
+        let fits = |query: &Query| {
+            let card = query.card(person, self.has_model);
+            let text = searchable(&card);
+            team.is_none_or(|team| team == card.team)
+                && kind.is_none_or(|kind| kind == card.kind)
+                && words.iter().all(|word| text.contains(word))
+        };
+        let found = codes.into_iter().filter_map(|code| self.query(code)).filter(fits);
+        let page = self.page(person, found, SEARCH_CARDS);
+        Ok(Page { next: page.next.or(rest.map(|rest| rest.to_string())), ..page })
+    }
+
+    fn page(&self, person: &BareJid, queries: impl Iterator<Item = Query>, most: usize) -> Page {
+        let (mut page, mut bytes, mut last) = (Page { cards: Vec::new(), next: None }, 0, None);
+        for query in queries {
+            let card = query.card(person, self.has_model);
+            bytes += console::size(&card);
+            if page.cards.len() == most || bytes > PAGE_BYTES && last.is_some() {
+                page.next = last.as_ref().map(Place::to_string);
+                break;
+            }
+            last = Some(Place::of(&query));
+            page.cards.push(card);
+        }
+        page
+    }
+
+    pub(super) fn detail(&self, person: &BareJid, query: &Query) -> Detail {
+        let (lines, is_cut) = self.lines(person, query).unzip();
+        let mut history = self.records.history(query.code);
+        history.drain(..history.len().saturating_sub(HISTORY));
+        let call = query.guarded_call().filter(|_| query.is_open());
+        let fields =
+            call.and_then(|call| Some(self.rules.tool(&call.tool)?.schema.fields(&call.arguments)));
+        Detail {
+            lines,
+            is_cut: is_cut.unwrap_or(false),
+            history: history.into_iter().map(Happening::from).collect(),
+            recipients: if query.is_own() { Vec::new() } else { rosters(self.recipients(query)) },
+            fields: fields.unwrap_or_default(),
+        }
+    }
+
+    /// The conversation for as long as the query lasted, and whether its start is left out.
+    fn lines(&self, person: &BareJid, query: &Query) -> Option<(Vec<Line>, bool)> {
+        let conversation = self.conversation(&query.conversation);
+        let talk = conversation
+            .takeover
+            .as_ref()
+            .filter(|talk| talk.by == *person && talk.query == query.code);
+        // Results hold what is kept from the user, who may be on the team too.
+        let sees_all = *person != query.user
+            && self.rules.team(query.team_of(person)).is_some_and(|team| team.sees_conversation);
+        let from = if sees_all { query.entries.start } else { talk?.from };
+        let until =
+            if query.is_open() || talk.is_some() { conversation.length } else { query.entries.end };
+        let first = from.max(until.saturating_sub(LINES as u64));
+        let entries = self.records.entries(&query.conversation, first..until);
+        let mut lines: Vec<_> =
+            entries.iter().flat_map(|entry| lines_of(entry, &query.user)).collect();
+        lines.retain(|line| sees_all || matches!(line.voice, Voice::User | Voice::Expert));
+        let mut bytes = 0;
+        let left_out = lines.iter().rposition(|line| {
+            bytes += console::size(line);
+            bytes > LINES_BYTES
+        });
+        lines.drain(..left_out.map_or(0, |last| last + 1));
+        Some((lines, first > from || left_out.is_some()))
+    }
+}
+
+fn place(after: Option<&str>) -> Served<Option<Place>> {
+    after.map(|place| place.parse().map_err(|()| "bad-request")).transpose()
+}
+
+fn searchable(card: &Card) -> String {
+    let code = card.code.to_string();
+    let texts =
+        [&code, &card.question, &card.words].into_iter().chain(&card.context).chain(&card.draft);
+    let replies = card
+        .replies
+        .iter()
+        .map(|reply| &reply.text)
+        .chain(card.notes.iter().map(|note| &note.text));
+    let call = card.approval.iter().flat_map(|approval| &approval.call).map(|call| &call.arguments);
+    let parts = texts.chain(replies).chain(call).map(String::as_str).chain([card.user.as_str()]);
+    parts.collect::<Vec<_>>().join("\n").to_lowercase()
+}
+
+pub(super) fn rosters(teams: Vec<&Team>) -> Vec<Roster> {
+    let share = ROSTER / teams.len().max(1);
+    let roster = |team: &Team| Roster {
+        team: team.name.clone(),
+        members: team.members.iter().take(share).cloned().collect(),
+    };
+    teams.into_iter().take(ROSTER).map(roster).collect()
+}
+
+fn lines_of(entry: &Entry, user: &BareJid) -> Vec<Line> {
+    let line = |voice, name: &str, text: &str| Line {
+        voice,
+        name: name.to_owned(),
+        text: text::clip(text, LINE_BYTES),
+    };
+    match entry {
+        Entry::User(text) => vec![line(Voice::User, user.as_str(), text)],
+        Entry::Model(turn) => {
+            let said = (!turn.text.is_empty())
+                .then(|| line(Voice::Model, "", &notice::unmarked(&turn.text)));
+            let calls =
+                turn.calls.iter().map(|call| line(Voice::Call, &call.name, &call.arguments));
+            said.into_iter().chain(calls).collect()
+        }
+        Entry::Result { text, repeat, source, .. } => vec![match source {
+            Source::Tool => line(Voice::Result, &repeat.name, text),
+            Source::Private => line(Voice::Result, &repeat.name, &notice::was_private()),
+            Source::Person(by) => {
+                line(Voice::Expert, by.as_str(), text.split_once('\n').unwrap_or_default().1)
+            }
+        }],
+    }
+}

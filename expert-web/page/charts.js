@@ -1,0 +1,154 @@
+// Three small charts. Each says in words what it shows, and no two series differ by colour alone.
+
+import { span } from "./words.js";
+
+/** @import { Part } from "./wire.js" */
+
+const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [360, 170, 52, 12, 148];
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  node.append(...children);
+  return node;
+}
+
+/**
+ * @param {string} summary
+ * @param {Node[]} shapes
+ */
+const picture = (summary, shapes) =>
+  shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary }, ...shapes);
+
+/** @param {Part} part */
+export const volumeOf = (part) =>
+  part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open;
+
+/** @param {Part[]} parts */
+function labeller(parts) {
+  const isHourly = parts.length < 2 || Date.parse(parts[1].start) - Date.parse(parts[0].start) < 86_400_000;
+  const format = new Intl.DateTimeFormat(
+    [],
+    isHourly ? { hour: "numeric" } : { month: "short", day: "numeric" },
+  );
+  return (/** @type {Part} */ part) => format.format(new Date(part.start));
+}
+
+/**
+ * The axes, and where a part and a value lie on them.
+ * @param {Part[]} parts
+ * @param {number} top
+ * @param {(value: number) => string} say
+ */
+function frame(parts, top, say) {
+  const step = (WIDTH - LEFT - 8) / parts.length;
+  const x = (/** @type {number} */ index) => LEFT + step * (index + 0.5);
+  const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
+  const label = labeller(parts);
+  const grid = [0, top / 2, top].flatMap((value) => [
+    shape("line", { class: "grid", x1: LEFT, x2: WIDTH, y1: y(value), y2: y(value) }),
+    shape("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, say(value)),
+  ]);
+  const every = Math.ceil(parts.length / 4);
+  const dates = parts.flatMap((part, index) =>
+    index % every ? [] : shape("text", { x: x(index), y: HEIGHT - 4, "text-anchor": "middle" }, label(part)),
+  );
+  return { x, y, step, label, axes: [...grid, ...dates] };
+}
+
+/** @param {Part[]} parts */
+export function volumeChart(parts) {
+  const most = Math.max(...parts.map(volumeOf));
+  const unit = 2 * 10 ** Math.max(0, Math.floor(Math.log10(Math.max(most, 1) / 2)));
+  const { x, y, step, label, axes } = frame(parts, Math.max(2, Math.ceil(most / unit) * unit), String);
+  const bars = parts.map((part, index) => {
+    const place = {
+      x: x(index) - step * 0.35,
+      width: step * 0.7,
+      y: y(volumeOf(part)),
+      height: BOTTOM - y(volumeOf(part)),
+    };
+    return shape(
+      "rect",
+      { class: "bar", rx: 2, ...place },
+      shape("title", {}, `${label(part)}: ${volumeOf(part)}`),
+    );
+  });
+  return picture(`Queries over time, at most ${most} in one part of the period`, [...axes, ...bars]);
+}
+
+const ROUND_TIMES = [2, 10, 30, 60, 120, 240, 600, 1200, 3600, 7200, 28_800, 86_400];
+
+/**
+ * @param {Part[]} parts
+ * @param {number | null} target
+ */
+export function timeChart(parts, target) {
+  const most = 1.15 * Math.max(target ?? 0, ...parts.map((part) => part.p90_seconds ?? 0));
+  const { x, y, label, axes } = frame(parts, ROUND_TIMES.find((time) => time >= most) ?? most, span);
+  /** @type {(figure: "median_seconds" | "p90_seconds", name: string, at: number) => Node[]} */
+  const series = (figure, name, at) => {
+    const points = parts.flatMap((part, index) =>
+      part[figure] === null ? [] : { part, cx: x(index), cy: y(part[figure]) },
+    );
+    const dots = points.map(({ part, cx, cy }) =>
+      shape(
+        "circle",
+        { class: figure, cx, cy, r: 2.5 },
+        shape("title", {}, `${label(part)}: ${name} ${span(part[figure])}`),
+      ),
+    );
+    const line = shape("polyline", {
+      class: figure,
+      points: points.map(({ cx, cy }) => `${cx},${cy}`).join(" "),
+    });
+    const key = shape("line", { class: figure, x1: at, x2: at + 16, y1: 4, y2: 4 });
+    return [line, ...dots, key, shape("text", { x: at + 20, y: 8 }, name)];
+  };
+  const goal =
+    target === null
+      ? []
+      : [
+          shape("line", { class: "target", x1: LEFT, x2: WIDTH, y1: y(target), y2: y(target) }),
+          shape(
+            "text",
+            { class: "target", x: WIDTH, y: y(target) - 4, "text-anchor": "end" },
+            `target ${span(target)}`,
+          ),
+        ];
+  const late = parts.filter((part) => target !== null && (part.median_seconds ?? 0) > target).length;
+  const summary = `Median and 90th percentile of the response time${target === null ? "" : `. The median missed the target in ${late} of ${parts.length} parts of the period`}`;
+  return picture(summary, [
+    ...axes,
+    ...goal,
+    ...series("median_seconds", "median", 170),
+    ...series("p90_seconds", "90th percentile", 250),
+  ]);
+}
+
+const OUTCOMES = /** @type {const} */ ([
+  ["answered", "Answered"],
+  ["timed_out", "Timed out"],
+  ["undeliverable", "Undeliverable"],
+  ["withdrawn", "Withdrawn"],
+  ["open", "Still open"],
+]);
+
+/** @param {Part[]} parts */
+export function outcomeChart(parts) {
+  const counts = OUTCOMES.map(([outcome]) => parts.reduce((sum, part) => sum + part[outcome], 0));
+  const rows = OUTCOMES.flatMap(([outcome, name], index) => {
+    const [y, width] = [10 + index * 31, (210 * counts[index]) / Math.max(1, ...counts)];
+    return [
+      shape("text", { x: 92, y: y + 14, "text-anchor": "end" }, name),
+      shape("rect", { class: `bar ${outcome}`, x: 100, y, width, height: 20, rx: 2 }),
+      shape("text", { x: 106 + width, y: y + 14 }, String(counts[index])),
+    ];
+  });
+  return picture(OUTCOMES.map(([, name], index) => `${name}: ${counts[index]}`).join(", "), rows);
+}

@@ -1,0 +1,104 @@
+// The form for editing a tool's arguments, made from its schema. An argument that was not touched
+// goes back exactly as it came.
+
+import { diff } from "./diff.js";
+import { choices, element, find, part, showList, write } from "./dom.js";
+
+/** @import { Piece } from "./diff.js" */
+/** @import { Field } from "./wire.js" */
+/** @typedef {Record<string, string>} Edits What is typed in each field that was touched. */
+
+/** @param {Field} field */
+const isTyped = (field) => field.is_text && field.choices.length === 0;
+
+/**
+ * @param {Field} field
+ * @param {Edits} edits
+ */
+function shownIn(field, edits) {
+  if (Object.hasOwn(edits, field.name)) return edits[field.name];
+  return field.value === null ? "" : isTyped(field) ? String(JSON.parse(field.value)) : field.value;
+}
+
+/**
+ * Its value as JSON, or null if it is left out.
+ * @param {Field} field
+ * @param {Edits} edits
+ */
+function jsonOf(field, edits) {
+  if (!Object.hasOwn(edits, field.name)) return field.value;
+  const typed = edits[field.name];
+  if (isTyped(field)) return typed || field.required ? JSON.stringify(typed) : null;
+  return typed.trim() || null;
+}
+
+/**
+ * The edited arguments as JSON. Throws if a field holds something that is not JSON.
+ * @param {Field[]} fields
+ * @param {Edits} edits
+ */
+export function editedArguments(fields, edits) {
+  const members = fields.flatMap((field) => {
+    const json = jsonOf(field, edits);
+    try {
+      JSON.parse(json ?? "null");
+    } catch {
+      throw new Error(`${field.name} takes a number or other JSON, and ${json} is not that.`);
+    }
+    return json === null ? [] : [`${JSON.stringify(field.name)}: ${json}`];
+  });
+  return `{${members.join(", ")}}`;
+}
+
+/**
+ * One line for each argument that has changed.
+ * @param {Field[]} fields
+ * @param {Edits} edits
+ * @returns {Piece[]}
+ */
+export function argumentChanges(fields, edits) {
+  return fields.flatMap((field) => {
+    const json = jsonOf(field, edits);
+    if (json === field.value) return [];
+    const [before, after] = [field.value ?? "", json ?? ""];
+    /** @type {Piece[]} */
+    const pieces = /\s/.test(before)
+      ? diff(before, after)
+      : [
+          ["del", before],
+          ["span", before && after && " "],
+          ["ins", after],
+        ];
+    return [["span", `${field.name}: `], ...pieces, ["span", "\n"]];
+  });
+}
+
+/**
+ * @param {Field[]} fields
+ * @param {Edits} edits
+ */
+export function showFields(fields, edits) {
+  const items = fields.map((field) => ({ key: field.name, field }));
+  showList(element("fields"), "argument", items, (node, { field }) => {
+    const [menu, box] = [
+      find(node, "select", HTMLSelectElement),
+      find(node, "textarea", HTMLTextAreaElement),
+    ];
+    const value = shownIn(field, edits);
+    write(part(node, "code"), field.name);
+    write(
+      part(node, "small"),
+      [field.required ? "" : "Optional.", field.description].filter(Boolean).join(" "),
+    );
+    /** @type {[string, string][]} */
+    const options = field.choices.map((json) => [json, json.startsWith('"') ? JSON.parse(json) : json]);
+    choices(menu, field.required ? options : [["", "Left out"], ...options], value);
+    if (box.value !== value) box.value = value;
+    box.rows = Math.min(8, value.split("\n").length + Math.floor(value.length / 70));
+    box.classList.toggle("code", !field.is_text);
+    // A label goes with the first control in it.
+    const [used, unused] = field.choices.length ? [menu, box] : [box, menu];
+    [used.hidden, unused.hidden, used.dataset.argument] = [false, true, field.name];
+    if (unused.nextElementSibling === used) node.append(unused);
+  });
+}

@@ -1,0 +1,66 @@
+// The bar at the top: the connection, the view, and whether this person is available.
+
+import { toast } from "./attention.js";
+import { element, write } from "./dom.js";
+import { request } from "./gateway.js";
+import { changed, LEAD_VIEW, onChange, openNext, select, state } from "./state.js";
+
+const KEPT = "Answers that you send are kept, and go out when it is back.";
+const CONNECTION = {
+  connecting: ["Connecting…", "", ""],
+  online: ["Connected", "good", ""],
+  "no-gateway": ["Offline", "bad", `The connection is lost. ${KEPT}`],
+  "no-server": ["Offline", "bad", `The chat server cannot be reached. ${KEPT}`],
+  "too-many-tabs": ["Offline", "bad", "You have too many console tabs open. Close one to use this one."],
+};
+
+const memberships = () => [...state.agents].filter(([, agent]) => agent.is_member);
+
+const isAway = () => memberships().some(([, agent]) => agent.away);
+
+export function mountHeader() {
+  element("sign-out").onclick = () => fetch("session", { method: "DELETE" }).then(() => select(""));
+  element("view-lead").onclick = () => select(LEAD_VIEW);
+  element("view-queue").onclick = () => {
+    select("");
+    if (matchMedia("(width >= 720px)").matches) openNext();
+  };
+  element("available").onclick = () => {
+    const away = !isAway();
+    for (const [jid] of memberships()) setAway(jid, away).catch((problem) => toast(problem.message, "bad"));
+  };
+  onChange(render);
+}
+
+/**
+ * @param {string} jid
+ * @param {boolean} away
+ */
+async function setAway(jid, away) {
+  const { done, told } = await request(jid, { type: "away", away });
+  if (!done) throw new Error(told);
+  Object.assign(state.agents.get(jid) ?? {}, { away });
+  changed();
+}
+
+function render() {
+  const [text, tone, problem] = CONNECTION[state.connection];
+  const agents = [...state.agents];
+  const offline = agents
+    .filter(([, agent]) => agent.status === "offline")
+    .map(([jid]) => `${jid} is offline. ${KEPT}`);
+  const isStranger = agents.length > 0 && agents.every(([, agent]) => agent.status === "refused");
+  const refusal = isStranger
+    ? "No agent here knows your address. Ask your operator to add you to a team."
+    : "";
+  const away = isAway() ? "You are away, and get no new queries." : "";
+  write(element("connection"), text, tone);
+  write(element("banner"), problem || refusal || offline.join(" ") || away);
+  write(element("me"), state.me);
+  write(element("available"), away ? "Away" : "Available");
+  element("available").ariaChecked = String(!away);
+  element("available").hidden = memberships().length === 0;
+  element("views").hidden = !agents.some(([, agent]) => agent.leads.length > 0);
+  element("view-lead").ariaPressed = String(state.selected === LEAD_VIEW);
+  element("view-queue").ariaPressed = String(state.selected !== LEAD_VIEW);
+}

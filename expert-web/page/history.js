@@ -1,0 +1,93 @@
+// Ended queries. Each agent searches its own and pages them, so the page holds only what it shows.
+
+import { input } from "./dom.js";
+import { request } from "./gateway.js";
+import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } from "./state.js";
+
+/** @typedef {{terms: string, text: string, keys: Set<string>, next: Map<string, string | null>, busy: number, problem: string}} Search */
+
+/** An agent is asked for more until it has given this many. */
+const ENOUGH = 25;
+const TYPING_MS = 200;
+
+/** @type {Search | undefined} */
+let search;
+let text = "";
+
+export function mountHistory() {
+  let timer = 0;
+  input("search").oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      text = input("search").value.trim();
+      changed();
+    }, TYPING_MS);
+  };
+  onChange(() => {
+    const agents = [...state.agents.keys()].filter(
+      (agent) => isUp(agent) && (state.filters.agent || agent) === agent,
+    );
+    const terms = state.tab === "done" ? JSON.stringify([state.me, text, state.filters, agents]) : "";
+    if (terms === (search?.terms ?? "")) return;
+    const next = new Map(agents.map((agent) => [agent, null]));
+    search = terms ? { terms, text, keys: new Set(), next, busy: 0, problem: "" } : undefined;
+    searchOn();
+  });
+}
+
+export function searchOn() {
+  const own = search;
+  if (!own || own.busy) return;
+  own.problem = "";
+  for (const agent of own.next.keys()) {
+    own.busy += 1;
+    fetchMore(own, agent)
+      .catch((problem) => Object.assign(own, { problem: problem.message }))
+      .finally(() => {
+        own.busy -= 1;
+        changed();
+      });
+  }
+}
+
+/**
+ * @param {Search} own
+ * @param {string} agent
+ */
+async function fetchMore(own, agent) {
+  const [team, kind] = [state.filters.team || null, state.filters.kind || null];
+  for (let count = 0; own === search && own.next.has(agent) && count < ENOUGH; changed()) {
+    const after = own.next.get(agent) ?? null;
+    const { cards, next } = await request(agent, { type: "search", text: own.text, team, kind, after });
+    for (const card of cards) own.keys.add(keepCard(agent, card).key);
+    count += cards.length;
+    if (next) own.next.set(agent, next);
+    else own.next.delete(agent);
+  }
+}
+
+/** The latest first. With no words to look for, those that have ended since are among them. */
+export function found() {
+  const ended = [...state.queries.values()].filter(
+    (query) => query.end && !isTalking(query) && passesFilters(query),
+  );
+  const oldest = Math.min(
+    ...ended.filter(({ key }) => search?.keys.has(key)).map(endOf),
+    hasOlder() ? Infinity : 0,
+  );
+  const fitting = ended.filter((query) =>
+    search?.text ? search.keys.has(query.key) : endOf(query) >= oldest,
+  );
+  return fitting.sort((a, b) => endOf(b) - endOf(a));
+}
+
+/** @param {import("./state.js").Query} query */
+const endOf = (query) => Date.parse(query.end?.at ?? "");
+
+export const hasOlder = () => Boolean(search?.next.size);
+
+export function historyNote() {
+  if (search?.busy) return "Searching…";
+  if (search?.problem || found().length) return search?.problem ?? "";
+  return text ? "No ended query has all of these words." : "Queries that have ended come here.";
+}

@@ -1,0 +1,200 @@
+// The lead's view of one team. Its figures are the agent's, which counts them as `handraise stats` does.
+
+import { askHow } from "./actions.js";
+import { outcomeChart, timeChart, volumeChart } from "./charts.js";
+import { choices, element, find, part, showList, write } from "./dom.js";
+import { request } from "./gateway.js";
+import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "./state.js";
+import { name, names, span, timeLeft } from "./words.js";
+
+/** @import { Board, Figures, Measures } from "./wire.js" */
+
+const BOARD_MS = 3000;
+/** Counting a long period keeps the agent busy. */
+const MEASURES_MS = 60_000;
+
+/** @type {[title: string, figure: keyof Figures, say: (value: number | null) => string][]} */
+const COLUMNS = [
+  ["Queries", "queries", String],
+  ["Answered", "answered", String],
+  ["Median", "median_seconds", span],
+  ["90th percentile", "p90_seconds", span],
+  ["Within target", "within_target", (share) => (share === null ? "–" : `${Math.round(100 * share)}%`)],
+  ["Timeouts", "timeouts", String],
+  ["Escalations", "escalations", String],
+];
+
+const teamMenu = find(document, "#lead-team", HTMLSelectElement);
+const periodMenu = find(document, "#period", HTMLSelectElement);
+
+/** @type {{of: string, board?: Board, measures?: Measures, boardAt: number, measuresAt: number, problem: string}} */
+let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
+let drawn = "";
+
+export function mountLead() {
+  teamMenu.onchange = periodMenu.onchange = changed;
+  element("export").onclick = exportCsv;
+  const titles = ["Expert", ...COLUMNS.map(([title]) => title)];
+  element("columns").append(
+    ...titles.map((textContent) =>
+      Object.assign(document.createElement("th"), { textContent, scope: "col" }),
+    ),
+  );
+  onChange(() => {
+    element("lead").hidden = state.selected !== LEAD_VIEW;
+    if (state.selected === LEAD_VIEW) render();
+    else view.of = "";
+  });
+}
+
+function render() {
+  const led = [...state.agents].flatMap(([agent, { leads }]) => leads.map((team) => ({ agent, team })));
+  /** @type {[string, string][]} */
+  const options = led.map(({ agent, team }) => [
+    `${agent}/${team}`,
+    state.agents.size > 1 ? `${team} (${name(agent)})` : team,
+  ]);
+  choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
+  teamMenu.hidden = led.length < 2;
+  const [agent, team] = teamMenu.value.split("/");
+  refresh(agent, team);
+  const idle =
+    isLoading() || team
+      ? "Loading…"
+      : "You are not the lead of a team. Your operator can name you under `leads`.";
+  write(element("lead-title"), team ? `The ${team} team` : "Your team");
+  write(element("lead-note"), view.problem || (view.measures ? "" : idle));
+  find(document, "#export", HTMLButtonElement).disabled = !view.measures;
+  renderBoard(agent, view.board);
+  const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
+  if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
+  drawn = signature;
+}
+
+/**
+ * @param {string} agent
+ * @param {string | undefined} team
+ */
+function refresh(agent, team) {
+  const of = `${state.me} ${teamMenu.value} ${periodMenu.value}`;
+  if (of !== view.of) view = { of, boardAt: 0, measuresAt: 0, problem: "" };
+  if (!team || !isUp(agent) || document.hidden) return;
+  const own = view;
+  /** @param {Promise<object>} news */
+  const take = (news) =>
+    news
+      .catch(({ message }) => ({ problem: message }))
+      .then((got) => Object.assign(own, { problem: "" }, got))
+      .then(changed);
+  if (Date.now() - own.boardAt > BOARD_MS) {
+    own.boardAt = Date.now();
+    take(request(agent, { type: "board", team }).then((board) => ({ board })));
+  }
+  if (Date.now() - own.measuresAt > MEASURES_MS) {
+    own.measuresAt = Date.now();
+    take(
+      request(agent, { type: "measure", team, since: start(Number(periodMenu.value)) }).then((measures) => ({
+        measures,
+      })),
+    );
+  }
+}
+
+/**
+ * Periods are whole hours or whole days on this person's clock, the one under way being the last.
+ * @param {number} days
+ */
+function start(days) {
+  const date = new Date(now());
+  date.setHours(days === 1 ? date.getHours() - 23 : -24 * (days - 1), 0, 0, 0);
+  return date.toISOString();
+}
+
+/**
+ * @param {string} agent
+ * @param {Board | undefined} board
+ */
+function renderBoard(agent, board) {
+  const rows = (board?.rows ?? []).map((row) => ({ key: row.code, agent, ...row }));
+  write(
+    element("board-title"),
+    rows.length ? `Open queries (${rows.length}${board?.is_cut ? " and more" : ""})` : "Open queries",
+  );
+  write(element("board-note"), board && !rows.length ? "None is open." : "");
+  showList(element("board"), "held", rows, (node, row) => {
+    const holders = row.is_claimed ? `Claimed by ${names(row.holders)}` : `With ${names(row.holders)}`;
+    write(part(node, ".urgency"), row.urgency === "high" ? "High" : "", "bad");
+    write(part(node, ".question"), row.question);
+    write(
+      part(node, ".holders"),
+      row.holders.length ? holders : "Nobody has it yet",
+      row.holders.length ? "" : "warn",
+    );
+    write(part(node, ".when"), ...timeLeft(row));
+    part(node, "button").ariaLabel = `Reassign: ${row.question}`;
+    part(node, "button").onclick = () =>
+      askHow(row, "transfer", board?.recipients ?? [], () => {
+        view.boardAt = 0;
+        changed();
+      });
+  });
+}
+
+/**
+ * @param {Measures | undefined} measures
+ * @param {number | null} target
+ */
+function renderMeasures(measures, target) {
+  const [team] = measures?.teams ?? [];
+  const parts = measures?.parts ?? [];
+  const totals = COLUMNS.map(([key, figure, say]) => ({
+    key,
+    text: team ? say(Number.isFinite(team[figure]) ? Number(team[figure]) : null) : "–",
+  }));
+  showList(element("totals"), "pair", measures ? totals : [], (node, { key, text }) => {
+    write(part(node, "dt"), key);
+    write(part(node, "dd"), text);
+  });
+  element("charts").hidden = parts.length === 0;
+  if (parts.length) {
+    element("volume").replaceChildren(volumeChart(parts));
+    element("times").replaceChildren(timeChart(parts, target));
+    element("outcomes").replaceChildren(outcomeChart(parts));
+  }
+  const body = find(document, "#experts", HTMLTableSectionElement);
+  body.replaceChildren();
+  for (const expert of measures?.experts ?? []) {
+    const row = body.insertRow();
+    row.append(Object.assign(document.createElement("th"), { textContent: expert.name, scope: "row" }));
+    for (const [, figure, say] of COLUMNS)
+      row.insertCell().textContent = say(expert[figure] === null ? null : Number(expert[figure]));
+  }
+  element("experts-section").hidden = body.rows.length === 0;
+}
+
+/**
+ * A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
+ * @param {string | number | null} value
+ */
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  return `"${value.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
+}
+
+function exportCsv() {
+  const figures = COLUMNS.map(([, figure]) => figure);
+  /** @type {(of: string, rows?: Figures[]) => (string | number | null)[][]} */
+  const lines = (of, rows = []) => rows.map((row) => [of, row.name, ...figures.map((figure) => row[figure])]);
+  const rows = [
+    ["of", "name", ...figures],
+    ...lines("team", view.measures?.teams),
+    ...lines("expert", view.measures?.experts),
+  ];
+  const sheet = new Blob([rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("")], {
+    type: "text/csv",
+  });
+  const download = `${teamMenu.value.split("/")[1]}-last-${periodMenu.value}-days.csv`;
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(sheet), download });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
