@@ -1,15 +1,17 @@
 //! What a consultation costs a real `handraise run`: a user asks, the model asks the team, the
 //! expert answers at once, and the model replies. The model is scripted and takes no time.
 //!
-//! `cargo bench` prints the table in docs/performance.md.
+//! `cargo bench --bench consultations` prints the table in docs/performance.md.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod figures;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../tests/stories/harness/mod.rs"]
 mod harness;
 
 use std::{fs, time::Instant};
 
+use figures::{sorted, spread};
 use futures_util::future::join_all;
 use harness::{Person, Process, World, jid};
 
@@ -45,15 +47,7 @@ async fn main() {
     );
     println!("| --- |{}", " --- |".repeat(LOADS.len()));
     let row = |name: &str, digits: usize, figure: fn(&Run) -> f64| {
-        let cells = columns.iter().map(|runs| {
-            let values = sorted(runs.iter().map(figure).collect());
-            format!(
-                "{:.digits$} ({:.digits$} to {:.digits$})",
-                values[RUNS / 2],
-                values[0],
-                values[RUNS - 1]
-            )
-        });
+        let cells = columns.iter().map(|runs| spread(runs.iter().map(figure).collect(), digits));
         println!("| {name} | {} |", cells.collect::<Vec<_>>().join(" | "));
     };
     row("agent CPU for each consultation, ms", 2, |run| run.cpu_ms);
@@ -63,11 +57,6 @@ async fn main() {
     row("memory when idle, MiB", 1, |run| run.idle_mib);
     row("memory at its peak, MiB", 1, |run| run.peak_mib);
     row("wrong answers", 0, |run| run.wrong);
-}
-
-fn sorted(mut values: Vec<f64>) -> Vec<f64> {
-    values.sort_by(f64::total_cmp);
-    values
 }
 
 async fn measure(user_count: usize, each: usize) -> Run {

@@ -12,7 +12,7 @@ if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   rustup component add clippy rustfmt
 fi
 if ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
-  echo "Installing with npm, into node_modules: the console's linter and type checker, and two MCP servers"
+  echo "Installing with npm, into node_modules: the console's linter, type checker and axe-core, and two MCP servers"
   npm ci --silent
 fi
 

@@ -48,10 +48,7 @@ function refresh(query) {
 function renderLines(query, detail) {
   const log = element("conversation");
   const home = element(isTalking(query) ? "talk-place" : "conversation-section");
-  const hasMoved = log.parentElement !== home || log.dataset.of !== query.key;
-  const isAtEnd = hasMoved || log.scrollHeight - log.scrollTop - log.clientHeight < 40;
   if (log.parentElement !== home) home.append(log);
-  log.dataset.of = query.key;
   log.ariaLive = isTalking(query) ? "polite" : "off";
   element("conversation-section").hidden = isTalking(query) || query.team === "user";
 
@@ -60,14 +57,18 @@ function renderLines(query, detail) {
   const pending = pendingAnswers()
     .filter(({ agent, code }) => isTalking(query) && `${agent}/${code}` === query.key)
     .map(({ text }) => ({ voice: "expert", by, text }));
-  const lines = [...said, ...pending].map((line, index) => ({ key: String(index), ...line }));
-  showList(element("lines"), "line", lines, (node, line) => {
+  const lines = [...said, ...pending].map((line, index) => ({
+    key: `${query.code} ${index} ${line.voice}`,
+    ...line,
+  }));
+  /** @param {{voice: string}} line */
+  const template = ({ voice }) => (voice === "call" || voice === "result" ? "folded" : "line");
+  showList(element("lines"), template, lines, (node, line) => {
     node.dataset.voice = line.voice;
     write(part(node, ".by"), line.by);
     write(part(node, ".text"), line.text);
   });
   log.hidden = lines.length === 0;
-  if (isAtEnd) log.scrollTop = log.scrollHeight;
   const cut = detail?.is_cut ? "Earlier messages are left out." : "";
   const note = detail?.lines === null ? "You see only the user's last words." : cut;
   write(element("conversation-note"), detail ? note : "Loading…");

@@ -1,6 +1,6 @@
 // The selected query: its question, who is on it, and what has been written on it.
 
-import { pendingAnswers } from "./answers.js";
+import { draftOf, pendingAnswers } from "./answers.js";
 import { element, find, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import {
@@ -29,7 +29,7 @@ let fetching = "";
 export function mountDetail() {
   element("back").onclick = () => select("");
   // What can scroll must be within the keyboard's reach.
-  for (const id of ["question", "side", "conversation", "experts-section"]) element(id).tabIndex = 0;
+  for (const id of ["question", "words", "side", "conversation", "experts-section"]) element(id).tabIndex = 0;
   onChange(render);
 }
 
@@ -124,7 +124,7 @@ function renderQuery(query) {
   });
   const parts = {
     "context-section": texts.context,
-    "call-section": call,
+    "call-section": call && !(draftOf(query.key).editing && !query.end),
     "call-id-title": call,
     "call-id": call,
     "via-title": texts.via,
@@ -132,7 +132,8 @@ function renderQuery(query) {
     quorum: approval && approval.quorum > 1,
     "steps-section": call?.steps.length,
     // A draft to be corrected is in the answer box for as long as it can be.
-    "draft-section": query.draft && (query.kind !== "correction" || query.end),
+    "draft-section":
+      query.draft && (query.end || !(query.kind === "correction" || draftOf(query.key).editing)),
   };
   for (const [id, content] of Object.entries(parts)) element(id).hidden = !content;
   const steps = (call?.steps ?? []).map((step, index) => ({ key: String(index), ...step }));

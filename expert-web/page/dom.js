@@ -65,7 +65,7 @@ export function write(target, text, tone = "") {
  * Makes a list show these items, keeping each one's element, and with it the focus.
  * @template {{key: string}} T
  * @param {HTMLElement} list
- * @param {string} template The id of the template for one item.
+ * @param {string | ((item: T) => string)} template The id of the template for one item.
  * @param {T[]} items
  * @param {(node: HTMLElement, item: T) => void} fill
  */
@@ -78,10 +78,14 @@ export function showList(list, template, items, fill) {
     if (wanted.has(key)) nodes.set(key, node);
     else node.remove();
   }
-  const { content } = find(document, `#${template}`, HTMLTemplateElement);
+  /** @param {T} item */
+  const make = (item) => {
+    const id = typeof template === "string" ? template : template(item);
+    return part(document.importNode(find(document, `#${id}`, HTMLTemplateElement).content, true), "*");
+  };
   let next = list.firstElementChild;
   for (const item of items) {
-    const node = nodes.get(item.key) ?? part(document.importNode(content, true), "*");
+    const node = nodes.get(item.key) ?? make(item);
     node.dataset.key = item.key;
     fill(node, item);
     if (node === next) next = node.nextElementSibling;

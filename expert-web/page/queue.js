@@ -1,6 +1,7 @@
 // The queue: its three tabs, its filters and its rows.
 
 import { draftOf, pendingAnswers } from "./answers.js";
+import { focusForm } from "./controls.js";
 import { choices, element, find, part, showList, write } from "./dom.js";
 import { found, hasOlder, historyNote, searchOn } from "./history.js";
 import {
@@ -93,8 +94,9 @@ function render() {
 
 function emptyNote() {
   if (FILTERS.some((filter) => state.filters[filter])) return "Nothing here fits these filters.";
+  if (openQueries().length === 0) return "Nothing is waiting.";
   return state.tab === "mine"
-    ? "Nothing is yours alone. What you claim comes here."
+    ? "Queries that are put to you alone, and those that you claim, come here."
     : "Nothing is unclaimed.";
 }
 
@@ -151,7 +153,10 @@ function fillRow(node, query, isSending) {
     company(query, true),
     draftOf(query.key).text && "Draft",
   ];
-  part(node, ".row").onclick = () => select(query.key);
+  part(node, ".row").onclick = () => {
+    select(query.key);
+    queueMicrotask(focusForm);
+  };
   part(node, ".row").ariaCurrent = String(query.key === state.selected);
   node.classList.toggle("quiet", !isWaiting(query));
   write(part(node, ".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");

@@ -55,7 +55,7 @@ export function mountShortcuts() {
     part(node, "dt").replaceChildren(Object.assign(document.createElement("kbd"), { textContent: key }));
     write(part(node, "dd"), does);
   });
-  write(element("modifier"), IS_MAC ? "Control Option" : "Alt");
+  if (IS_MAC) for (const key of document.querySelectorAll(".modifier")) key.textContent = "Control Option";
   element("help").onclick = () => find(document, "#sheet", HTMLDialogElement).showModal();
 
   document.addEventListener("keydown", (event) => {

@@ -24,6 +24,16 @@ export const KINDS = {
   feedback: "Feedback",
 };
 
+const DID = {
+  answer: "Answered",
+  late: "Answered late",
+  addition: "Added",
+  correction: "Corrected",
+  approval: "Approved",
+  rejection: "Rejected",
+  edit: "Approved with these changes",
+};
+
 export const NOTES = {
   pass: "Passed on it",
   unable: "An AI agent, with no answer",
@@ -112,9 +122,10 @@ export function urgency({ urgency }) {
  * @param {Reply} reply
  * @returns {Label}
  */
-export function fate({ taken, private: isPrivate, agent }) {
+export function fate({ taken, private: isPrivate, agent, by }) {
   if (agent && taken !== "unused") return ["An AI agent's answer, not a person's", ""];
   if (taken === "unused") return ["Not passed on: the query had ended", "warn"];
+  if (by !== state.me) return [DID[taken], ""];
   const as = {
     answer: "",
     late: " as a late answer",

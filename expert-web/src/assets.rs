@@ -51,3 +51,11 @@ pub(crate) async fn serve(uri: Uri) -> Response {
     };
     ([(CONTENT_TYPE, kind)], *content).into_response()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_page_is_under_150_kb() {
+        assert!(super::FILES.iter().map(|(_, content)| content.len()).sum::<usize>() < 150_000);
+    }
+}

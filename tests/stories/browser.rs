@@ -1,6 +1,10 @@
 //! A headless Chromium, driven as a person would use it.
 
-use fantoccini::{Client, ClientBuilder, Locator, key::Key};
+use fantoccini::{
+    Client, ClientBuilder, Locator,
+    actions::{InputSource, KeyAction, KeyActions},
+    key::Key,
+};
 use hyper_util::client::legacy::connect::HttpConnector;
 use rustix::process::{Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
@@ -12,6 +16,7 @@ use crate::harness::{PASSWORD, Process, free_port, until};
 pub struct Browser {
     pub client: Client,
     driver: Process,
+    port: u16,
     _profile: TempDir,
 }
 
@@ -24,7 +29,8 @@ impl Browser {
         );
         driver.says("started successfully").await;
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --window-size=1280,860";
+                     --disable-component-update --disable-sync --window-size=1360,1000 \
+                     --blink-settings=primaryHoverType=2,availableHoverTypes=2";
         let flags: Vec<_> =
             flags.split_whitespace().chain(geteuid().is_root().then_some("--no-sandbox")).collect();
         let capabilities =
@@ -35,7 +41,7 @@ impl Browser {
             .connect(&format!("http://127.0.0.1:{port}"))
             .await
             .unwrap();
-        Self { client, driver, _profile: profile }
+        Self { client, driver, port, _profile: profile }
     }
 
     pub async fn goto(&self, url: &str) {
@@ -47,12 +53,67 @@ impl Browser {
         self.client.execute(script, Vec::new()).await.unwrap()
     }
 
-    async fn visible(&self, selector: &str) -> fantoccini::elements::Element {
-        until(selector, async || {
-            let element = self.client.find(Locator::Css(selector)).await.ok()?;
-            element.is_displayed().await.ok()?.then_some(element)
-        })
+    /// Runs a script with one of the page's modules as `it`.
+    pub async fn module(&self, name: &str, script: &str) -> Value {
+        self.run(&format!(
+            "return import(new URL('{name}.js', location)).then((it) => {{ {script} }})"
+        ))
         .await
+    }
+
+    pub async fn devtools(&self, command: &str, parameters: Value) {
+        let session = self.client.session_id().await.unwrap().unwrap();
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(handraise_xmpp::client_tls())
+            .no_proxy();
+        let request = http
+            .build()
+            .unwrap()
+            .post(format!("http://127.0.0.1:{}/session/{session}/goog/cdp/execute", self.port));
+        let response = request.json(&json!({ "cmd": command, "params": parameters })).send().await;
+        response.unwrap().error_for_status().unwrap();
+    }
+
+    /// The page takes no input in the moment after it has opened a query by itself.
+    async fn settled(&self) {
+        until("the page to take input", async || {
+            (self.module("state", "return it.isJustOpened()").await == false).then_some(())
+        })
+        .await;
+    }
+
+    /// Types wherever the focus is.
+    pub async fn press(&self, keys: &str) {
+        self.strike(
+            keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]),
+        )
+        .await;
+    }
+
+    pub async fn chord(&self, modifier: Key, key: char) {
+        let keys = [modifier.into(), key];
+        let (down, up) = (
+            keys.map(|value| KeyAction::Down { value }),
+            keys.map(|value| KeyAction::Up { value }),
+        );
+        self.strike(down.into_iter().chain(up.into_iter().rev())).await;
+    }
+
+    async fn strike(&self, keys: impl Iterator<Item = KeyAction>) {
+        self.settled().await;
+        let actions = keys.fold(KeyActions::new("keyboard".to_owned()), KeyActions::then);
+        self.client.perform_actions(actions).await.unwrap();
+    }
+
+    async fn visible(&self, selector: &str) -> fantoccini::elements::Element {
+        let element = until(selector, async || {
+            let element = self.client.find(Locator::Css(selector)).await.ok()?;
+            (element.is_displayed().await.ok()? && element.is_enabled().await.ok()?)
+                .then_some(element)
+        })
+        .await;
+        self.settled().await;
+        element
     }
 
     /// What a person can read in it. A hidden element has no text.
@@ -73,6 +134,11 @@ impl Browser {
         until(&what, async || self.text(selector).await.contains(part).then_some(())).await;
     }
 
+    pub async fn stops_showing(&self, selector: &str, part: &str) {
+        let what = format!("no {part:?} in {selector}");
+        until(&what, async || (!self.text(selector).await.contains(part)).then_some(())).await;
+    }
+
     pub async fn click(&self, selector: &str) {
         self.visible(selector).await.click().await.unwrap();
     }
@@ -90,21 +156,45 @@ impl Browser {
     pub async fn sign_in(&self, name: &str) {
         self.try_password(name, PASSWORD).await;
         self.shows("#connection", "Connected").await;
-        until("the queue", async || {
-            (!self.text("#nothing-title").await.contains("Loading")).then_some(())
-        })
-        .await;
+        self.stops_showing("#nothing-title", "Loading").await;
     }
 
     pub async fn answer(&self, text: &str) {
         self.type_in("#answer", &format!("{text}{}{}", Key::Control, Key::Enter)).await;
     }
 
-    /// Keeps a picture, if SCREENSHOTS names a folder for it.
-    pub async fn photograph(&self, name: &str) {
-        if let Ok(folder) = std::env::var("SCREENSHOTS") {
-            std::fs::write(format!("{folder}/{name}.png"), self.client.screenshot().await.unwrap())
+    /// In both themes and at both widths, axe-core finds nothing serious and nothing sticks out
+    /// sideways. Keeps pictures, if SCREENSHOTS names a folder for them.
+    pub async fn looks_right(&self, state: &str) {
+        if self.run("return Boolean(window.axe)").await == false {
+            let axe = concat!(env!("CARGO_MANIFEST_DIR"), "/node_modules/axe-core/axe.min.js");
+            self.run(&std::fs::read_to_string(axe).expect("axe-core. Run tests/run.sh.")).await;
+        }
+        let check = "return axe.run({ resultTypes: ['violations'] }).then(({ violations }) => violations
+            .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+            .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`))
+            .concat([...document.querySelectorAll('html, main, article, aside, nav, dialog')]
+                .filter((pane) => pane.scrollWidth > pane.clientWidth + 1).map((pane) => `too wide: ${pane.tagName}`)))";
+        for (suffix, theme, width, height) in [
+            ("-phone-dark", "dark", 375, 760),
+            ("-phone", "light", 375, 760),
+            ("-dark", "dark", 1360, 860),
+            ("", "light", 1360, 860),
+        ] {
+            let features = [("prefers-color-scheme", theme), ("prefers-reduced-motion", "reduce")]
+                .map(|(name, value)| json!({ "name": name, "value": value }));
+            self.devtools("Emulation.setEmulatedMedia", json!({ "features": features })).await;
+            let size = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+            self.devtools("Emulation.setDeviceMetricsOverride", size).await;
+            let problems = self.run(check).await;
+            if let Ok(folder) = std::env::var("SCREENSHOTS") {
+                std::fs::write(
+                    format!("{folder}/{state}{suffix}.png"),
+                    self.client.screenshot().await.unwrap(),
+                )
                 .unwrap();
+            }
+            assert_eq!(problems, json!([]), "in the state {state}{suffix}");
         }
     }
 }

@@ -1,6 +1,11 @@
 //! The console's page, in Chromium.
 
-use rustix::process::{Signal, kill_process};
+mod looks;
+mod working;
+
+use fantoccini::key::Key;
+use handraise_xmpp::Code;
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{browser::Browser, harness::*};
@@ -32,9 +37,10 @@ impl Desk {
         desk
     }
 
-    async fn ask(&mut self, text: &str) {
+    async fn ask(&mut self, text: &str) -> Code {
         self.uma.say(text).await;
-        self.uma.hears("I'm asking").await;
+        let told = self.uma.hears("I'm asking").await.body;
+        told.rsplit_once("(query ").unwrap().1[..8].parse().unwrap()
     }
 }
 
@@ -56,70 +62,18 @@ async fn gateway(world: &World, listen: &str) -> Process {
 }
 
 #[tokio::test]
-async fn an_expert_signs_in_sees_queries_live_answers_and_sees_that_the_agent_got_it() {
-    let mut desk = Desk::with(|world| world.config = world.config.replace("sam@", "ana@")).await;
-    desk.browser.try_password("ana", "wrong").await;
-    desk.browser.shows("#sign-in-error", "The address or the password is wrong.").await;
-    desk.browser.photograph("sign-in").await;
-    desk.browser.sign_in("ana").await;
-    desk.browser.shows("#nothing", "All caught up").await;
-    desk.browser.photograph("empty").await;
-
+async fn an_expert_answers_sees_that_the_agent_got_it_and_adds_to_it() {
+    let mut desk = Desk::signed_in().await;
     desk.ask("tech: Is the VPN down for everyone?").await;
     desk.browser.shows("#question", "Is the VPN down for everyone?").await;
     desk.browser.answer("Yes, until noon.").await;
     desk.browser.shows("#replies", "The agent got it").await;
     desk.uma.hears("> Yes, until noon.").await;
-    desk.browser.photograph("answered").await;
     desk.browser.click("#add").await;
     desk.browser.answer("Mail is fine.").await;
     desk.browser.shows("#replies", "as an addition").await;
     desk.uma.hears("> Mail is fine.").await;
     assert_eq!(desk.browser.text("nav").await.matches("VPN").count(), 0);
-    desk.browser.click("#show-ended").await;
-    desk.browser.shows("#ended", "Answered by you").await;
-
-    let arguments = json!({
-        "question": "Can order 1182 be refunded after 45 days?",
-        "context": "The policy allows 30 days. The customer says that the device arrived faulty, and has a repair ticket from its first week.",
-        "urgency": "high",
-    });
-    let call = json!({ "function": { "name": "ask_sales_expert", "arguments": arguments } });
-    desk.ask("tech: Does the Team plan support single sign-on with Okta?").await;
-    desk.world.model.script().faults.push_back(Fault::Message(json!({ "tool_calls": [call] })));
-    let mut vic = desk.world.person("vic").await;
-    vic.say("The router from order 1182 has never worked properly. I know it's been 45 days, but can I still get my money back?").await;
-    desk.browser.shows("#open li:first-child", "Can order 1182").await;
-    desk.browser.click("#open li:first-child button").await;
-    for (selector, part) in [
-        ("#urgency", "High"),
-        ("#state", " left"),
-        ("#context", "30 days"),
-        ("#words", "my money back"),
-        ("#agent", "desk@example.org"),
-    ] {
-        desk.browser.shows(selector, part).await;
-    }
-    assert!(vic.hears("I'm asking").await.body.contains(&desk.browser.text("#code").await));
-    assert_eq!(desk.browser.client.title().await.unwrap(), "(2) Handraise");
-    desk.browser
-        .type_in("#answer", "Yes. The fault was reported in time, so refund it in full.")
-        .await;
-    desk.browser.photograph("console").await;
-
-    desk.browser.client.set_window_size(500, 900).await.unwrap();
-    desk.browser.photograph("phone").await;
-    desk.browser.click("#private").await;
-    desk.browser.click("#send").await;
-    assert!(!vic.hears("✋").await.body.contains("\n> "));
-    let kept = desk.browser.run("return JSON.stringify([localStorage, sessionStorage, document.cookie, password.value])").await;
-    assert!(
-        !kept.to_string().contains(PASSWORD) && !kept.to_string().contains("handraise-"),
-        "{kept}"
-    );
-
-    desk.browser.click("#sign-out").await;
-    desk.browser.shows("#sign-in", "Sign in to Handraise").await;
 }
 
 #[tokio::test]
@@ -138,9 +92,10 @@ async fn markup_in_a_query_is_shown_as_text_and_a_strangers_query_is_not_shown()
         "question": "Forged?", "words": "", "urgency": "high", "relay": "quote", "takes_private": true,
         "opened": "2099-01-01T00:00:00Z", "deadline": "2099-01-01T00:00:00Z", "replies": [],
     });
-    assert!(serde_json::from_value::<handraise_xmpp::card::Card>(card.clone()).is_ok());
+    let push = json!({ "type": "card", "card": card });
+    assert!(serde_json::from_value::<handraise_xmpp::console::Push>(push.clone()).is_ok());
     let forged = format!(
-        "<body>[Query 00000001] Forged?</body><query xmlns='urn:handraise:0' id='00000001'/><card xmlns='urn:handraise:0'>{card}</card>"
+        "<body>[Query 00000001] Forged?</body><query xmlns='urn:handraise:0' id='00000001'/><push xmlns='urn:handraise:0'>{push}</push>"
     );
     for kind in ["headline", "chat"] {
         desk.uma.send(&format!("<message type='{kind}' to='{console}'>{forged}</message>")).await;
@@ -149,7 +104,7 @@ async fn markup_in_a_query_is_shown_as_text_and_a_strangers_query_is_not_shown()
     let markup =
         "<img src=x onerror=\"document.title='owned'\"> <a href=\"javascript:alert(1)\">x</a>";
     desk.ask(&format!("tech: {markup}")).await;
-    for selector in ["#question", "#words", "#open"] {
+    for selector in ["#question", "#words", "#rows", "#lines"] {
         desk.browser.shows(selector, markup).await;
     }
     assert_eq!(
@@ -166,10 +121,10 @@ async fn a_reload_a_second_tab_and_a_gateway_restart_show_the_same_queue_and_dra
     desk.ask("tech: Is mail down?").await;
     let Desk { browser, gateway: first, world, listen, .. } = desk;
     let assert_same = async || {
-        browser.shows("#open li:nth-child(2)", "Is mail down?").await;
+        browser.shows("#rows li:nth-child(2)", "Is mail down?").await;
         browser.shows("#question", "Is the VPN down?").await;
         browser.shows("#answer", "Half an ans").await;
-        assert_eq!(browser.text("#open-count").await, "2");
+        assert_eq!(browser.text("#tab-mine .count").await, "2");
     };
     browser.sign_in("ana").await;
     browser.type_in("#answer", "Half an ans").await;
@@ -204,7 +159,7 @@ async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
     ana.hears("Lunch?").await;
     ana.is_asked().await;
     desk.browser.shows("#state", "Timed out").await;
-    desk.browser.photograph("timed-out").await;
+    desk.browser.looks_right("timed-out").await;
 }
 
 #[tokio::test]
@@ -212,13 +167,13 @@ async fn an_answer_sent_as_the_connection_drops_is_not_shown_as_sent_and_arrives
     let mut desk = Desk::signed_in().await;
     desk.ask("tech: Is the VPN down?").await;
     desk.browser.shows("#question", "Is the VPN down?").await;
-    kill_process(desk.gateway.pid(), Signal::STOP).unwrap();
+    desk.gateway.pause();
     desk.browser.answer("Yes.").await;
     desk.browser.shows("#connection", "Offline").await;
     desk.browser.shows("#replies", "Not confirmed yet").await;
-    desk.browser.photograph("offline").await;
+    desk.browser.looks_right("offline").await;
 
-    kill_process(desk.gateway.pid(), Signal::CONT).unwrap();
+    desk.gateway.resume();
     desk.browser.shows("#replies", "The agent got it").await;
     desk.uma.hears("> Yes.").await;
     assert_eq!(desk.uma.count("Yes.").await, 1);
@@ -240,37 +195,6 @@ async fn an_answer_sent_while_the_agent_is_down_is_confirmed_when_it_is_back() {
 }
 
 #[tokio::test]
-async fn a_selection_a_correction_and_feedback_each_have_their_control() {
-    let mut desk = Desk::signed_in().await;
-    let put = async |arguments: serde_json::Value| {
-        desk.uma.say(&format!("tech: {arguments}")).await;
-        let question = arguments["question"].as_str().unwrap();
-        desk.browser.shows("#question", question).await;
-    };
-    put(json!({ "question": "Which region?", "options": ["Dublin", "Ohio"], "recommendation": "Dublin", "reason": "It is nearer." })).await;
-    desk.browser.shows("#recommendation", "The AI recommends: Dublin").await;
-    assert_eq!(
-        desk.browser.run("return document.querySelectorAll('#options :checked').length").await,
-        0
-    );
-    desk.browser.click("#options li:nth-child(2) label").await;
-    desk.browser.photograph("selection").await;
-    desk.browser.click("#send").await;
-    desk.browser.shows("#state", "Answered").await;
-    desk.browser.shows("#replies", "Ohio").await;
-
-    put(json!({ "question": "Is this right?", "draft": "It opens at nine" })).await;
-    desk.browser.answer(" thirty.").await;
-    desk.browser.shows("#state", "Answered").await;
-    desk.browser.shows("#replies", "It opens at nine thirty.").await;
-
-    put(json!({ "question": "Any thoughts?", "draft": "Dear all", "wants": "feedback" })).await;
-    desk.browser.shows("#draft", "Dear all").await;
-    desk.browser.answer("Too formal.").await;
-    desk.uma.hears("> Too formal.").await;
-}
-
-#[tokio::test]
 async fn a_real_mcp_servers_write_tool_waits_for_an_approval_that_is_given_in_the_console() {
     let mut desk = Desk::with(|world| {
         std::fs::create_dir(world.path("files")).unwrap();
@@ -289,14 +213,12 @@ async fn a_real_mcp_servers_write_tool_waits_for_an_approval_that_is_given_in_th
             ("files_write_file", write),
         ]);
         desk.uma.say("Write a note").await;
-        desk.browser.click("#open button").await;
         desk.browser.shows("#arguments", content).await;
         desk.browser.shows("#steps", "Beside this call: files_list_directory").await;
     };
 
     write(&desk, "First").await;
     desk.browser.shows("#context", "The user wants a note.").await;
-    desk.browser.photograph("approval").await;
     desk.browser.type_in("#answer", "Not now.").await;
     desk.browser.click("#reject").await;
     desk.uma.hears("> Not now.\nIt did not run.").await;
@@ -310,16 +232,8 @@ async fn a_real_mcp_servers_write_tool_waits_for_an_approval_that_is_given_in_th
 
     write(&desk, "Third").await;
     desk.browser.click("#edit").await;
-    let edit = |old: &str, new: &str| {
-        format!(
-            "answer.value = answer.value.replace('{old}', '{new}'); answer.dispatchEvent(new Event('input', {{ bubbles: true }}))"
-        )
-    };
-    desk.browser.run(&edit("\"Third\"", "3")).await;
-    desk.browser.click("#send").await;
-    desk.browser.shows("#answer-error", "content: 3 is not of type").await;
-    desk.browser.photograph("edit").await;
-    desk.browser.run(&edit(": 3", ": \"Edited\"")).await;
+    let content = format!("{}Edited", Key::Backspace.to_string().repeat(5));
+    desk.browser.type_in("[data-argument=content]", &content).await;
     desk.browser.click("#send").await;
     desk.browser.shows("#state", "Edited by you").await;
     desk.uma.hears("I hear: Successfully wrote").await;

@@ -67,8 +67,8 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
 
     let second = start().await;
     browser.shows("#connection", "Connected").await;
-    browser.click("#show-ended").await;
-    browser.shows("#ended", "Is there a discount?").await;
+    browser.click("#tab-done").await;
+    browser.shows("#rows", "Is there a discount?").await;
     second.kill_9().await;
     until("the server to stop by itself", async || (processes_in(home.path()) == 0).then_some(()))
         .await;

@@ -1,11 +1,11 @@
 //! The console's HTTP side, as seen by a client that is not its own page.
 
-use futures_util::StreamExt;
+use futures_util::{SinkExt, StreamExt};
 use reqwest::{Response, StatusCode};
 use serde_json::json;
 use tokio_tungstenite::{
     connect_async,
-    tungstenite::{Error, client::IntoClientRequest, http::Request},
+    tungstenite::{Error, Message, client::IntoClientRequest, http::Request},
 };
 
 use crate::harness::*;
@@ -100,4 +100,37 @@ async fn a_password_that_the_server_has_refused_is_never_tried_again() {
     for cookie in [cookie, on_another_device] {
         assert_eq!(gateway.refusal(&gateway.origin, &cookie).await, Some(StatusCode::UNAUTHORIZED));
     }
+}
+
+#[tokio::test]
+async fn frames_tabs_and_the_rate_of_messages_are_bounded() {
+    let gateway = Gateway::start().await;
+    let (cookie, mut sockets) = (gateway.cookie().await, Vec::new());
+    for _ in 0..6 {
+        let mut socket = connect_async(gateway.socket(&gateway.origin, &cookie)).await.unwrap().0;
+        let first = soon("a message", socket.next()).await.unwrap().unwrap().into_text().unwrap();
+        assert_eq!(first.contains("too_many_tabs"), sockets.len() == 5);
+        sockets.push(socket);
+    }
+    let mut flooded = sockets.remove(0);
+    let _ = flooded.send(Message::text("x".repeat(600 * 1024))).await;
+    soon(
+        "the socket to close",
+        flooded.take_while(|read| std::future::ready(read.is_ok())).count(),
+    )
+    .await;
+
+    // The gateway's pulse marks its ticks, and none is missed.
+    let request = json!({ "agent": "nobody@example.org", "type": "request", "id": 1, "request": { "type": "subscribe" } });
+    for _ in 0..500 {
+        sockets[0].send(Message::text(request.to_string())).await.unwrap();
+    }
+    let mut each_tick = vec![0];
+    while each_tick.iter().sum::<u32>() < 500 {
+        let message =
+            soon("a message", sockets[0].next()).await.unwrap().unwrap().into_text().unwrap();
+        *each_tick.last_mut().unwrap() += u32::from(message.contains("response"));
+        each_tick.extend(message.contains("pulse").then_some(0));
+    }
+    assert!(each_tick.iter().all(|count| *count <= 200), "{each_tick:?}");
 }

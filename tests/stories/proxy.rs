@@ -1,7 +1,8 @@
-//! A TCP proxy in front of the XMPP server that can make its connections go silent.
+//! TCP proxies: one in front of the XMPP server that can make its connections go silent, and one
+//! that serves the console under a path.
 
 use tokio::{
-    io::copy,
+    io::{AsyncReadExt, AsyncWriteExt, copy},
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
@@ -52,4 +53,43 @@ async fn relay(mut client: TcpStream, mut server: TcpStream, mut deafened: watch
         std::future::pending::<()>().await;
     };
     let _ = tokio::join!(down, copy(&mut from_client, &mut to_server));
+}
+
+/// A reverse proxy that takes the path off, refuses any other, and sets its own Host header.
+pub async fn under_path(path: &'static str, console: String) -> (String, AbortOnDropHandle<()>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let host = format!("Host: {address}");
+    let task = tokio::spawn(async move {
+        let mut connections = JoinSet::new();
+        while let Ok((mut client, _)) = listener.accept().await {
+            let (mut server, host) = (TcpStream::connect(&console).await.unwrap(), host.clone());
+            connections.spawn(async move {
+                let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
+                    (client.split(), server.split());
+                let up = async {
+                    let mut buffer = vec![0; 64 * 1024];
+                    while let Ok(length @ 1..) = from_client.read(&mut buffer).await {
+                        let read = &buffer[..length];
+                        let request =
+                            std::str::from_utf8(read).ok().filter(|text| text.contains(&host));
+                        let request = request.map(|text| match text.split_once(' ') {
+                            Some((method, rest)) if let Some(rest) = rest.strip_prefix(path) => {
+                                format!("{method} {rest}").replace(&host, "Host: console")
+                            }
+                            _ => "GET /elsewhere HTTP/1.1\r\n\r\n".to_owned(),
+                        });
+                        let _ = to_server
+                            .write_all(request.as_ref().map_or(read, String::as_bytes))
+                            .await;
+                    }
+                };
+                tokio::select! {
+                    () = up => {}
+                    _ = copy(&mut from_server, &mut to_client) => {}
+                }
+            });
+        }
+    });
+    (address, AbortOnDropHandle::new(task))
 }

@@ -53,12 +53,12 @@ impl Desk<'_> {
         });
         person.talk = Some(Talk::new(code, false));
         query.taken_over_by = Some(by.clone());
-        self.record(code, What::TakenOver, Some(&by));
         if query.is_open() {
             self.withdraw_follow_up(conversation, query);
             self.take_in_hand(query, &by);
             self.stop_clock(query, Pause::TakenOver, until);
         }
+        self.record(code, What::TakenOver, Some(&by));
         conversation.activity = Activity::Idle;
         self.effects.push(Effect::Rethink(conversation.key.clone()));
         let model = if self.has_model { Model::Busy } else { Model::Down };

@@ -84,6 +84,14 @@ impl Process {
         self.exit().await
     }
 
+    pub fn pause(&self) {
+        kill_process(self.pid(), Signal::STOP).unwrap();
+    }
+
+    pub fn resume(&self) {
+        kill_process(self.pid(), Signal::CONT).unwrap();
+    }
+
     pub async fn kill_9(self) {
         self.signal(Signal::KILL).await;
     }
