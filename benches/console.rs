@@ -28,7 +28,7 @@ const COPIES: &str = "
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
     SELECT 10000 + i AS id, i * 85000 AS code, (:count - i) * 50000000 AS age FROM n
     WHERE i * 85000 NOT IN (SELECT code FROM queries);
-    INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, opened - age, target, NULL,
+    INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, user, opened - age, target, NULL,
         replace(record, printf('%08x', q.code), printf('%08x', c.code))
         FROM copies c, queries q WHERE q.id = 1;
     INSERT INTO asked SELECT agent, person, ended - age, opened - age, c.code, timed_out, weighs

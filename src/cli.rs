@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
-use handraise_xmpp::{BareJid, parse_account};
+use handraise_xmpp::{BareJid, Code, parse_account};
 
 use crate::config::{Config, Mistake};
 
@@ -35,6 +35,47 @@ pub enum Command {
     Queries(Queries),
     /// Count queries by kind and outcome, with response times by team and by expert
     Stats(Stats),
+    /// Import, export, list, search or retire a team's saved answers
+    Answers(Answers),
+    /// Erase a user's conversations, and the words in their queries
+    Forget {
+        #[arg(value_name = "JID", value_parser = parse_account)]
+        user: BareJid,
+    },
+}
+
+#[derive(Args)]
+pub struct Answers {
+    #[command(subcommand)]
+    pub action: AnswersAction,
+    /// Whose answers [default: the config's only team]
+    #[arg(long, global = true)]
+    pub team: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AnswersAction {
+    /// Add those of a CSV with the columns question and answer, or of JSON Lines
+    Import { file: PathBuf },
+    /// Write all of them to standard output
+    Export {
+        #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
+        format: Format,
+    },
+    /// Show all of them, the newest first
+    List,
+    /// Show those closest to a question, or to each line of standard input
+    Search {
+        question: Vec<String>,
+        /// How many for each question
+        #[arg(long, value_name = "N", default_value = "5")]
+        limit: usize,
+    },
+    /// Stop one from being offered, and erase its words
+    Retire { id: Code },
 }
 
 #[derive(Args)]

@@ -188,7 +188,7 @@ impl Config {
     fn rules(&self, name: &str, agent: &file::Agent, known: &Teams) -> Result<Rules, Mistake> {
         let (owner, mut rules) =
             (format!("agent \"{name}\""), Rules::new(agent.jid.get_ref().0.clone()));
-        let mut taken = vec![Team::user().tool_name, handraise_agent::WITHDRAW.to_owned()];
+        let mut taken = handraise_agent::OWN_TOOLS.map(str::to_owned).to_vec();
         let mut take = |tool: &str, wanted: &Spanned<String>| {
             if taken.iter().any(|other| other == tool) {
                 let message = format!(
@@ -245,6 +245,8 @@ impl Config {
             trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
             console_url: self.public_url().map(String::from),
+            keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
+            min_similarity: self.embeddings()?.and_then(|settings| settings.min_similarity),
             webhooks: self.webhooks(known)?,
             ..rules
         })
@@ -280,6 +282,7 @@ impl Config {
                 mistake("has no password. Add `password_env` or `password_file`.")
             })?,
             model: model.map(|model| self.model(model.get_ref(), model.span())).transpose()?,
+            embeddings: self.embeddings()?.map(|settings| settings.model),
             runners: rules
                 .all_tools()
                 .map(|tool| Ok((tool.name.clone(), self.runner(&tool.name)?)))

@@ -19,6 +19,7 @@
 //! See [`Tool`] for a tool that waits for approval.
 #![warn(missing_docs)]
 
+mod answers;
 mod chat;
 mod cli;
 mod command;
@@ -26,6 +27,7 @@ mod config;
 mod demo;
 mod library;
 mod log;
+mod output;
 mod record;
 mod secret;
 mod serve;

@@ -1,15 +1,19 @@
-//! `handraise queries`. It only reads, so it works while agents run.
+//! `handraise queries` and `handraise forget`. They work while agents run.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use handraise_agent::record::{Entry, Filter, Record};
-use handraise_xmpp::{Code, text};
+use handraise_xmpp::{
+    BareJid, Code,
+    text::{self, harmless},
+};
 use serde_json::Value;
 
 use crate::{
     cli::{ConfigFlag, Format, Queries, View},
     config::Mistake,
+    output::{as_cell, print},
 };
 
 const LISTED: u32 = 50;
@@ -56,21 +60,6 @@ pub fn queries(config: &ConfigFlag, options: Queries) -> Result<()> {
     })
 }
 
-/// A reader that has had enough, such as `head`, is no failure.
-pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
-}
-
 fn collect(record: &Record, filter: &Filter) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     record.each::<anyhow::Error>(filter, |entry| {
@@ -93,11 +82,6 @@ fn find(record: &Record, typed: &str) -> Result<Entry> {
         (Some(_), false) => bail!("several queries start with {digits}. Give all eight digits."),
         (None, _) => bail!("there is no query {digits}. `handraise queries` lists them."),
     }
-}
-
-/// People's text, with nothing in it that a terminal would obey.
-fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 fn list(entries: &[Entry], json: bool, out: &mut dyn Write) -> Result<()> {
@@ -167,11 +151,21 @@ fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-/// A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
 fn row(entry: &Entry) -> io::Result<[String; COLUMNS.len()]> {
     let fields = serde_json::to_value(entry)?;
-    Ok(COLUMNS.map(|name| {
-        let cell = plain(&fields[name]);
-        if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
-    }))
+    Ok(COLUMNS.map(|name| as_cell(plain(&fields[name]))))
+}
+
+pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
+    let forgotten = handraise_agent::forget(&config.load()?.store()?, user)?;
+    println!(
+        "Erased for {user}: conversations {}, queries {}.",
+        forgotten.conversations, forgotten.queries
+    );
+    if let Some(agent) = forgotten.busy.first() {
+        bail!(
+            "{agent} erased nothing, because a tool is running for {user}. Run this again when it has ended."
+        );
+    }
+    Ok(())
 }

@@ -1,22 +1,31 @@
-//! `handraise stats`. It only reads, so it works while agents run.
+//! `handraise stats`. It works while agents run.
 
 use std::io::{self, Write};
 
 use anyhow::Result;
-use handraise_agent::record::{Record, Scope, Summary};
-use handraise_xmpp::measures::Figures;
+use handraise_agent::{
+    record::{Record, Scope, Summary},
+    saved::Upkeep,
+};
+use handraise_xmpp::{measures::Figures, saved::Reuse, text};
 use jiff::Timestamp;
 
 use crate::{
     cli::{ConfigFlag, Stats},
-    record::print,
+    output::print,
 };
 
 pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
     let now = Timestamp::now();
     let since = options.last.and_then(|period| now.checked_sub(period).ok());
     let scope = Scope { since, team: options.team };
-    let summary = Record::open(&config.load()?.store()?)?.summary(&scope, now)?;
+    let (config, mut reuse) = (config.load()?, Vec::new());
+    let only = scope.team.as_deref().map(|team| config.team_named(Some(team))).transpose()?;
+    let mut summary = Record::open(&config.store()?)?.summary(&scope, now)?;
+    for team in config.team_names().filter(|team| only.is_none_or(|only| only == *team)) {
+        reuse.push(Upkeep::open(&config.store()?, team)?.reuse(since.unwrap_or_default())?);
+    }
+    summary.reuse = reuse;
     print(|out| {
         Ok(match options.json {
             true => writeln!(out, "{}", serde_json::to_string(&summary)?),
@@ -42,7 +51,25 @@ fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         ),
     }?;
     table("team", &summary.measures.teams, out)?;
-    table("expert", &summary.measures.experts, out)
+    table("expert", &summary.measures.experts, out)?;
+    summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))
+}
+
+fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {
+    let Reuse { team, offered, used, asked_after, interruptions_avoided, unsaved } = reuse;
+    if *offered > 0 {
+        writeln!(out, "\nsaved answers of {team}\n  offered: {offered}\n  used: {used}")?;
+        writeln!(
+            out,
+            "  a person was asked afterwards: {asked_after}\n  interruptions avoided: {interruptions_avoided}"
+        )?;
+    }
+    if !unsaved.is_empty() {
+        writeln!(out, "\nfrequent questions to {team} with nothing saved")?;
+    }
+    unsaved
+        .iter()
+        .try_for_each(|each| writeln!(out, "{:5}  {}", each.count, text::harmless(&each.question)))
 }
 
 fn table(title: &str, rows: &[Figures], out: &mut dyn Write) -> io::Result<()> {

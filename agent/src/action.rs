@@ -37,6 +37,7 @@ pub(crate) enum Action<'a> {
     /// Followed by a query's code, or by nothing for all of them.
     Cancel(&'a str),
     New,
+    Forget,
     /// Followed by a workflow's name and its input.
     Run(&'a str),
     /// Followed by a rejection's reason, or an edit.
@@ -58,10 +59,10 @@ pub(crate) enum Action<'a> {
     },
 }
 
-const NAMES: [&str; 21] = [
-    "help", "status", "cancel", "new", "private", "run", "approve", "reject", "edit", "human",
-    "queue", "claim", "release", "pass", "transfer", "more", "ask", "takeover", "handback", "away",
-    "back",
+const NAMES: [&str; 23] = [
+    "save", "forget", "help", "status", "cancel", "new", "private", "run", "approve", "reject",
+    "edit", "human", "queue", "claim", "release", "pass", "transfer", "more", "ask", "takeover",
+    "handback", "away", "back",
 ];
 
 /// What people write for them, from other products or by guessing.
@@ -90,6 +91,8 @@ impl<'a> Action<'a> {
             "status" => Self::Status,
             "cancel" => Self::Cancel(rest.trim()),
             "new" => Self::New,
+            "forget" if rest.trim().is_empty() || rest.trim() == "me" => Self::Forget,
+            "save" => Self::Act(Verb::Save, rest.trim()),
             "run" => Self::Run(rest.trim()),
             "approve" => Self::Decide(Decision::Approve, rest.trim()),
             "reject" => Self::Decide(Decision::Reject, rest.trim()),
@@ -109,6 +112,9 @@ impl<'a> Action<'a> {
             "handback" => Self::Act(Verb::HandBack, rest.trim()),
 
             _ => {
+                if name == "forget" {
+                    return None;
+                }
                 let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
                 let nearest =
                     NAMES.into_iter().filter(|known| resembles(&name, known)).min_by_key(|known| {

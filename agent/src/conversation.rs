@@ -69,6 +69,41 @@ pub(crate) struct Conversation {
     pub expert: Option<BareJid>,
     pub takeover: Option<Takeover>,
     pub errand: Option<Box<Errand>>,
+    /// The saved answers that the model has been shown since the user last wrote.
+    pub offers: Vec<Offer>,
+    /// What the user is yet to be told of those, and the last one that they got.
+    pub saved_notes: Vec<String>,
+    pub reused: Option<Reused>,
+    /// What stands for the entries before that position, and about how large the rest are.
+    pub summary: Option<(u64, String)>,
+    pub bytes: usize,
+    pub summarising: Option<Summarising>,
+    /// When its oldest entry that has not been erased was written.
+    pub began: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub team: String,
+    pub ids: Vec<Code>,
+    pub turn: u64,
+    /// Whether the model has yet to use one, or to ask anyway.
+    pub is_open: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reused {
+    pub team: String,
+    pub id: Code,
+    pub at: Timestamp,
+}
+
+/// The model is summarising the entries up to this position, which take so many bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Summarising {
+    pub since: Timestamp,
+    pub until: u64,
+    pub bytes: usize,
 }
 
 /// An expert is talking to the user, and the model is silent.
@@ -197,7 +232,19 @@ impl Conversation {
             expert: None,
             takeover: None,
             errand: None,
+            offers: Vec::new(),
+            saved_notes: Vec::new(),
+            reused: None,
+            summary: None,
+            bytes: 0,
+            summarising: None,
+            began: None,
         }
+    }
+
+    /// The first entry that the model is shown word for word.
+    pub fn shown_from(&self) -> u64 {
+        self.summary.as_ref().map_or(self.start, |(until, _)| *until)
     }
 
     pub fn via(&self) -> &[BareJid] {
@@ -217,6 +264,7 @@ impl Conversation {
         } else {
             self.words.clear();
             self.steps.clear();
+            self.offers.clear();
         }
         self.words.push_str(text);
         self.unanswered = true;

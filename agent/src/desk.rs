@@ -19,10 +19,13 @@ mod holding;
 mod intake;
 mod leading;
 mod matching;
+mod remembering;
 mod reporting;
 mod requests;
+mod reusing;
 mod reviewing;
 mod running;
+mod saving;
 mod showing;
 mod talking;
 #[cfg(test)]
@@ -46,6 +49,7 @@ use crate::{
     notice,
     person::Person,
     query::{About, Query},
+    saved::{Meanings, Shelves},
     settings::Rules,
     store::{Changes, Records, Timer},
     team::Team,
@@ -80,7 +84,19 @@ pub(crate) enum Event {
         job: String,
         ended: Ended,
     },
+    /// The model has written the summary that was asked for then, or has failed to.
+    Summarised {
+        key: Key,
+        since: Timestamp,
+        text: Option<String>,
+    },
+    /// The embeddings model has given these saved answers their meanings, or has failed to.
+    Embedded(Vec<Code>, Option<Meanings>),
     Due(Timer),
+    /// It is time to erase what has been kept long enough.
+    Prune,
+    /// The operator has a user's conversations erased.
+    Forget(BareJid),
     /// The server has taken over the outbox up to this ticket.
     Delivered(u64),
     /// A webhook is done with the event that has this id.
@@ -111,12 +127,23 @@ pub(crate) enum Effect {
 pub(crate) enum Task {
     Run(Box<Job>),
     Write { run: String, prompt: String },
+    Summarise { since: Timestamp, prompt: String },
 }
 
 /// What an agent is, apart from what is stored.
 pub(crate) struct Setup {
     pub rules: Rules,
-    pub has_model: bool,
+    /// How much of a conversation its model is shown. With none, it has no model.
+    pub window_bytes: Option<usize>,
+    pub shelves: Shelves,
+}
+
+impl Setup {
+    pub fn new(rules: Rules, window_bytes: Option<usize>) -> Self {
+        let shelves =
+            Shelves::new(rules.all_teams().map(|team| team.name.as_str()), rules.min_similarity);
+        Self { rules, window_bytes, shelves }
+    }
 }
 
 pub(crate) fn handle(
@@ -128,7 +155,12 @@ pub(crate) fn handle(
 ) -> (Changes, Vec<Effect>) {
     let mut desk = Desk {
         rules: &setup.rules,
-        has_model: setup.has_model,
+        window_bytes: setup.window_bytes,
+        shelves: &setup.shelves,
+        meanings: match event {
+            Event::Thought { turn, .. } => turn.as_ref().and_then(|turn| turn.meanings.as_ref()),
+            _ => None,
+        },
         records,
         random,
         now,
@@ -150,6 +182,14 @@ pub(crate) fn handle(
         Event::Incoming(Incoming::Receipt { .. }) => {}
         Event::Console(request, what) => desk.serve_console(request, what.as_ref()),
         Event::Thought { key, generation, turn } => desk.thought(key, *generation, turn.clone()),
+        Event::Summarised { key, since, text } => {
+            text.iter().for_each(|text| desk.summarised(key, *since, text))
+        }
+        Event::Embedded(ids, meanings) => {
+            desk.changes.meanings = meanings.clone().zip(Some(ids.clone()))
+        }
+        Event::Prune => desk.prune(),
+        Event::Forget(user) => desk.forget_for_operator(user),
         Event::Due(Timer::Query(code)) => desk.query_due(*code),
         Event::Due(Timer::Conversation(key)) => desk.conversation_due(key),
         Event::Written { key, run, text } => desk.written(key, run, text.as_deref()),
@@ -163,7 +203,10 @@ pub(crate) fn handle(
 /// One event being handled. A record is taken out, changed, and saved back.
 struct Desk<'a> {
     rules: &'a Rules,
-    has_model: bool,
+    window_bytes: Option<usize>,
+    shelves: &'a Shelves,
+    /// Of the questions that the event brings.
+    meanings: Option<&'a Meanings>,
     records: &'a dyn Records,
     random: &'a mut fastrand::Rng,
     now: Timestamp,
@@ -179,6 +222,10 @@ struct Desk<'a> {
 }
 
 impl Desk<'_> {
+    fn has_model(&self) -> bool {
+        self.window_bytes.is_some()
+    }
+
     fn started(&mut self) {
         for key in self.records.busy() {
             self.with_conversation(&key, |desk, conversation| {
@@ -233,6 +280,8 @@ impl Desk<'_> {
     }
 
     fn append(&mut self, conversation: &mut Conversation, entry: Entry) {
+        conversation.bytes += entry.size(self.window_bytes.unwrap_or(0));
+        conversation.began.get_or_insert(self.now);
         self.changes.entries.push((conversation.key.clone(), conversation.length, entry));
         conversation.length += 1;
     }
@@ -313,7 +362,7 @@ impl Desk<'_> {
             id: about.id(self.random.u64(..)),
             to: to.clone(),
             body,
-            query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model)),
+            query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model())),
             withdraws: query.is_of_no_use_from(to).then_some(query.code),
             humans: Vec::new(),
             pending: None,

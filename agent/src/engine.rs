@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use handraise_xmpp::xml::Xml;
+use handraise_xmpp::{Code, xml::Xml};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     desk::{self, Effect, Event, Setup, Task},
     settings::Rules,
     store::{Store, StoreError, Transaction},
-    transcript::Window,
+    transcript::{Entry, Window},
     webhook::{Post, Webhook},
 };
 
@@ -25,7 +25,6 @@ const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
 
 pub(crate) struct Engine {
     setup: Setup,
-    window_bytes: usize,
     random: fastrand::Rng,
     /// The tickets of the stanzas being sent.
     sending: VecDeque<u64>,
@@ -50,6 +49,8 @@ pub(crate) struct Acts {
     pub thoughts: Vec<(Key, Option<Thought>)>,
     pub tasks: Vec<(Key, Task)>,
     pub posts: Vec<(Webhook, Post)>,
+    /// Saved questions that have no meaning yet.
+    pub unembedded: Vec<(Code, String)>,
     pub wake_at: Option<Timestamp>,
 }
 
@@ -62,8 +63,7 @@ impl Engine {
     /// With no window, there is no model.
     pub fn new(rules: Rules, window_bytes: Option<usize>, random: fastrand::Rng) -> Self {
         Self {
-            setup: Setup { rules, has_model: window_bytes.is_some() },
-            window_bytes: window_bytes.unwrap_or(0),
+            setup: Setup::new(rules, window_bytes),
             random,
             sending: VecDeque::new(),
             last_ticket: 0,
@@ -81,6 +81,7 @@ impl Engine {
         // The store counts microseconds, and a timer must be due at the time that it stores.
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let mut transaction = store.begin(&self.setup.rules.jid)?;
+        self.setup.shelves.follow(&*transaction);
         let mut effects = Vec::new();
         for event in &batch.events {
             effects.extend(self.handle(&mut *transaction, event, now)?);
@@ -93,9 +94,14 @@ impl Engine {
             effects.extend(self.handle(&mut *transaction, &Event::Due(due), now)?);
             timer = transaction.next_timer();
         }
-        let tidies =
-            batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) > TIDY_EVERY);
+        let mut tidies =
+            batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) >= TIDY_EVERY);
         if tidies {
+            let (changes, more) =
+                desk::handle(&self.setup, &*transaction, &mut self.random, &Event::Prune, now);
+            transaction.apply(&changes, now)?;
+            effects.extend(more);
+            tidies = !changes.has_more_to_prune;
             transaction.forget_received(now - REMEMBERED)?;
             let names = self.setup.rules.webhooks.iter().map(|webhook| webhook.name.as_str());
             transaction.forget_posts(&names.collect::<Vec<_>>())?;
@@ -133,7 +139,20 @@ impl Engine {
         self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
         let durable = outbox.into_iter().map(|(ticket, stanza)| (stanza, Some(ticket)));
         let stanzas = durable.chain(fleeting.into_iter().map(|stanza| (stanza, None))).collect();
-        Ok(Acts { stanzas, thoughts, tasks, posts, wake_at: timer.map(|(at, _)| at) })
+        let prune_at =
+            self.setup.rules.keep_for.map(|_| self.tidied.map_or(now, |at| at + TIDY_EVERY));
+        let wake_at = timer.map(|(at, _)| at).into_iter().chain(prune_at).min();
+        // The shelves show what this step has stored only at the next one.
+        let is_stale = batch.events.iter().any(|event| matches!(event, Event::Embedded(..)));
+        let unembedded = if is_stale { Vec::new() } else { self.setup.shelves.unembedded() };
+        Ok(Acts {
+            stanzas,
+            thoughts,
+            tasks,
+            posts,
+            unembedded,
+            wake_at: if is_stale { Some(now) } else { wake_at },
+        })
     }
 
     fn handle(
@@ -151,8 +170,16 @@ impl Engine {
     fn thought(&self, transaction: &dyn Transaction, key: &Key) -> Option<Thought> {
         let conversation =
             transaction.conversation(key).filter(|c| c.activity == Activity::Thinking)?;
-        let entries = transaction.window(&conversation, self.window_bytes);
-        let window = Window { entries, words: conversation.words, bytes: self.window_bytes };
+        let bytes = self.setup.window_bytes?;
+        let summary = conversation.summary.clone().map(|(_, text)| Entry::summary(text));
+        let room = bytes - summary.as_ref().map_or(0, |summary| summary.size(bytes));
+        let entries = summary.into_iter().chain(transaction.window(&conversation, room)).collect();
+        let window = Window {
+            entries,
+            has_offers: !conversation.offers.is_empty(),
+            words: conversation.words,
+            bytes,
+        };
         Some(Thought { generation: conversation.generation, window })
     }
 }

@@ -1,6 +1,7 @@
 //! Calls to an OpenAI-compatible model. Every call ends in bounded time, and the API key goes to
 //! the configured address only.
 
+mod embedder;
 mod endpoint;
 mod reply;
 
@@ -11,7 +12,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
-pub(crate) use self::endpoint::{http_client, root_cause};
+pub(crate) use self::{
+    embedder::Embedder,
+    endpoint::{http_client, root_cause},
+};
 use self::{endpoint::Endpoint, reply::Completion};
 use crate::{
     prompt,
@@ -52,6 +56,8 @@ pub(crate) struct Model {
     /// The agent's own prompt, without the guidance on tools.
     persona: String,
     tools: Option<Box<RawValue>>,
+    /// With the one that uses a saved answer, which would only confuse a model that has been shown none.
+    tools_after_offer: Option<Box<RawValue>>,
 }
 
 #[derive(Serialize)]
@@ -71,15 +77,17 @@ impl Model {
         let http = endpoint::http_client()?;
         let client = Client::build(http.clone(), Endpoint::new(&settings)?)
             .with_http_service(endpoint::single_attempt(http.clone()));
-        let tools: Vec<_> = prompt::tools(rules);
-        let tools = serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty());
+        let raw = |tools: Vec<_>| {
+            serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty())
+        };
         Ok(Self {
             client,
             http,
             settings,
             system: prompt::system(rules),
             persona: rules.prompt.clone(),
-            tools,
+            tools: raw(prompt::tools(rules)),
+            tools_after_offer: raw([prompt::tools(rules), vec![prompt::use_saved()]].concat()),
         })
     }
 
@@ -101,7 +109,8 @@ impl Model {
 
     /// The model's next turn, or nothing once retrying has been given up.
     pub async fn next_turn(&self, window: &Window) -> Option<Turn> {
-        self.complete(window.render(&self.system), self.tools.as_deref()).await
+        let tools = if window.has_offers { &self.tools_after_offer } else { &self.tools };
+        self.complete(window.render(&self.system), tools.as_deref()).await
     }
 
     /// A text on its own, with no conversation and no tools.

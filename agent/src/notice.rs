@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
-use handraise_xmpp::text;
+use handraise_xmpp::{saved::Saved, text};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
-/// Opens each line in which the runtime vouches for what a person did. It is cut from all that a
-/// model writes, so no model can forge one.
-const MARK: char = '✋';
+/// These open each line in which the runtime vouches for what a person did, and for a saved answer.
+/// They are cut from all that a model writes, so no model can forge one.
+const MARKS: [char; 2] = ['✋', '📌'];
 
 macro_rules! catalogue {
     ($($name:ident($($argument:ident),*) = $template:literal;)*) => {$(
@@ -61,6 +61,7 @@ catalogue! {
          /status shows what is waiting\n\
          /cancel withdraws your open queries, or the one whose code you add\n\
          /new starts a new conversation\n\
+         /forget erases our conversations\n\
          /help shows this\n\
          If your client keeps / for itself, use ! instead.";
 }
@@ -196,6 +197,7 @@ catalogue! {
          /more 10m gives you more time\n\
          /ask and a question puts that to the user\n\
          /takeover lets you talk to the user yourself, until /handback\n\
+         /save keeps your last answer for reuse; /save for 30d Q: … A: … sets an expiry and rewords it\n\
          /away, or /away 2h, stops new queries until /back";
 }
 
@@ -288,8 +290,30 @@ catalogue! {
     not_their_chat(code) = "Query {code} came from another agent, so there is no chat of mine to take over. /ask reaches its user.";
     already_taken_over(who) = "{who} is talking to that user already.";
     hand_back_first() = "You are talking to a user. Write /handback first.";
+    talk_has_ended() = "Not sent: the chat had gone back to the AI before this arrived.";
     nothing_taken_over() = "You have not taken over a conversation.";
     talk_is_not_private() = "Not sent: while you talk to the user, nothing is private. Write /handback first.";
+}
+
+// Of saved answers, and of forgetting.
+catalogue! {
+    saved_by(who, team, day, question) = "{who} of the {team} team saved it on {day}, for the question “{question}”";
+    saved_by_team(team, day, question) = "The {team} team saved it on {day}, for the question “{question}”";
+    saved_used(provenance) = "📌 This is a saved answer, and nobody was asked just now. {provenance}";
+    saved_shown(list) = "📌 Nobody was asked just now. The AI wrote this after reading a saved answer, or several:\n{list}";
+    saved_foot() = "If it does not fit your case, /human asks a person.";
+    query_saved(provenance, quote) = "📌 A saved answer may fit. {provenance}\n{quote}";
+    you_saved(team, question, quote, until) =
+        "Saved for the {team} team{until}. Other users may be shown this question and answer: “{question}”\n{quote}\n\
+         To reword it, write /save Q: the question A: the answer";
+    saved_until(day) = ", until {day}";
+    cannot_save(why) = "Nothing was saved: {why}.";
+    nothing_to_save() = "You have no answer to save. Answer a query first, or write /save and your answer.";
+    only_questions_are_saved() = "Nothing was saved: only answers to plain questions are reused, and never a decision.";
+    private_is_not_saved() = "Nothing was saved: other users would read a private answer. Write /save A: and what they may read.";
+    forgotten() = "I've erased our conversations and the words in your queries, and withdrawn those that were open.";
+    cannot_forget_yet() = "Nothing was erased: a tool is still running for you. Write /forget again when it has ended.";
+    erased() = "(erased)";
 }
 
 // To an agent that asked.
@@ -311,7 +335,7 @@ catalogue! {
 
 /// A model's text, without what would pass for the runtime's own.
 pub(crate) fn unmarked(text: &str) -> String {
-    let text = text::clean(text).replace(MARK, "");
+    let text = text::clean(text).replace(MARKS, "");
     let text = text.trim();
     match text.strip_prefix("[Query ") {
         Some(rest) => format!("[query {rest}"),
@@ -327,13 +351,26 @@ pub(crate) fn names(people: &[handraise_xmpp::BareJid]) -> String {
 pub(crate) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 160;
     let words: Vec<_> = text.split_whitespace().take(LENGTH).collect();
-    text::clip(&words.join(" ").replace(MARK, ""), LENGTH)
+    text::clip(&words.join(" ").replace(MARKS, ""), LENGTH)
 }
 
 /// Someone's words, with every line marked as theirs.
 pub(crate) fn quote(text: &str) -> String {
     let lines = text.lines().flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
     lines.map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn day(at: Timestamp) -> impl Display {
+    at.strftime("%-d %B %Y")
+}
+
+/// Whose a saved answer is, from when, and to what question.
+pub(crate) fn provenance(saved: &Saved) -> String {
+    let (day, question) = (day(saved.saved_at), excerpt(&saved.question));
+    match &saved.author {
+        Some(author) => saved_by(excerpt(author), &saved.team, day, question),
+        None => saved_by_team(&saved.team, day, question),
+    }
 }
 
 /// A time to come, and how far off it is, since the reader may be in another time zone.

@@ -37,6 +37,8 @@ pub(crate) struct Person {
     pub talk: Option<Talk>,
     /// The query of a talk that was broken off since they last wrote, perhaps as they typed.
     pub lost_talk: Option<Code>,
+    /// What `/save` alone is about.
+    pub last_answered: Option<Code>,
     /// What other agents have asked on their behalf.
     pub errands: Vec<Key>,
     pub errand_allowance: Allowance,
@@ -109,6 +111,8 @@ pub(crate) struct Words {
     pub agent: Option<Source>,
     /// Whether it was a button, beside which all of a request was on show.
     pub by_button: bool,
+    /// Whether a console sent them as a line of a take-over.
+    pub is_talk: bool,
     /// The id of the message that this one corrects.
     pub corrects: Option<String>,
     /// When they sent it, if the server had to keep it for a while.
@@ -126,6 +130,7 @@ impl Words {
             verb: None,
             agent: None,
             by_button: false,
+            is_talk: false,
             corrects: None,
             delayed: message.delayed,
         }
@@ -163,6 +168,7 @@ impl Person {
             turn: 0,
             talk: None,
             lost_talk: None,
+            last_answered: None,
             errands: Vec::new(),
             errand_allowance: Allowance::default(),
         }

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     conversation::{Caller, Conversation, Job, Key, ModelCall},
+    notice,
     route::{Asked, Pause, Reach, Route},
+    saved::Meaning,
     team::Team,
     tool::{self, Arguments},
 };
@@ -44,6 +46,7 @@ pub(crate) struct Query {
     pub words: String,
     /// The part of the transcript that those who were asked may see, once it has ended.
     pub entries: Range<u64>,
+    pub opened_at_entry: u64,
     /// Fixed when the query opens, since the experts were told.
     pub relay: Relay,
     pub waiter: Waiter,
@@ -53,6 +56,10 @@ pub(crate) struct Query {
     pub asked: Vec<Asked>,
     pub notes: Vec<Note>,
     pub taken_over_by: Option<BareJid>,
+    /// Of its question, for as long as it is open.
+    pub meaning: Option<Meaning>,
+    pub saved_as: Option<Code>,
+    pub is_erased: bool,
     /// Whether a console has had it on screen.
     pub shown: bool,
     pub replies: Vec<Reply>,
@@ -173,6 +180,7 @@ impl Query {
             question,
             approval,
             words: conversation.words.clone(),
+            opened_at_entry: conversation.length,
             entries: conversation.start..conversation.length,
             relay,
             waiter,
@@ -182,6 +190,9 @@ impl Query {
             asked: Vec::new(),
             notes: Vec::new(),
             taken_over_by: None,
+            meaning: None,
+            saved_as: None,
+            is_erased: false,
             shown: false,
             replies: Vec::new(),
             end: None,
@@ -283,8 +294,25 @@ impl Query {
     #[must_use]
     pub fn close(&mut self, outcome: Outcome, at: Timestamp) -> bool {
         let was_open = self.is_open();
+        self.meaning = None;
         self.end.get_or_insert(End { at, outcome });
         was_open
+    }
+
+    /// Takes out all that anyone wrote, and leaves who did what and when.
+    pub fn erase(&mut self) {
+        let Question { kind, urgency, .. } = self.question;
+        self.question = Question { kind, urgency, text: notice::erased(), ..Question::default() };
+        (self.words, self.waiter, self.entries, self.is_erased) =
+            (String::new(), Waiter::Reply, 0..0, true);
+        self.notes.clear();
+        for reply in &mut self.replies {
+            reply.text.clear();
+            reply.agent.iter_mut().for_each(|source| source.witnesses.clear());
+        }
+        if let Some(call) = self.approval.as_mut().and_then(|approval| approval.call.as_mut()) {
+            (call.arguments, call.edited, call.reason, call.steps) = Default::default();
+        }
     }
 
     /// How many people it takes to end it.
@@ -321,6 +349,7 @@ impl Query {
         match (self.outcome(), self.answered_by()) {
             (None, _) => Taken::Answer,
             (Some(Outcome::Withdrawn { .. }), _) => Taken::Unused,
+            _ if self.is_erased => Taken::Unused,
             (_, None) => Taken::Late,
             (_, Some(first)) if first != from => Taken::Unused,
             _ if corrects => Taken::Correction,
@@ -395,6 +424,7 @@ impl Query {
             paused: self.is_open() && self.route.stop.is_some(),
             taken_over_by: self.taken_over_by.clone(),
             notes: self.notes.iter().map(note).collect(),
+            is_saved: self.saved_as.is_some(),
         }
     }
 }

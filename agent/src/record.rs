@@ -6,6 +6,7 @@ use handraise_xmpp::{
     BareJid, Code,
     card::{Happening, Kind, Note, Recommendation, Reply},
     measures::Measures,
+    saved::Reuse,
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -101,4 +102,5 @@ pub struct Summary {
     pub overruled_the_ai: u32,
     #[serde(flatten)]
     pub measures: Measures,
+    pub reuse: Vec<Reuse>,
 }

@@ -30,6 +30,7 @@ pub struct AgentSettings {
     pub name: String,
     pub password: SecretString,
     pub model: Option<ModelSettings>,
+    pub embeddings: Option<ModelSettings>,
     pub rules: Rules,
     /// How each tool in the rules is run, by its name.
     pub runners: HashMap<String, Runner>,
@@ -58,6 +59,9 @@ pub struct Rules {
     /// How long a take-over lasts after the expert's last word.
     pub takeover_idle: Duration,
     pub webhooks: Vec<Webhook>,
+    /// With none, what people wrote is kept for ever.
+    pub keep_for: Option<Duration>,
+    pub min_similarity: Option<f32>,
     /// Where people reach the console, if queries are to link to it.
     pub console_url: Option<String>,
 }
@@ -79,6 +83,8 @@ impl Rules {
             limits: Limits::default(),
             takeover_idle: Duration::from_secs(10 * 60),
             webhooks: Vec::new(),
+            keep_for: None,
+            min_similarity: None,
             console_url: None,
         }
     }
@@ -199,6 +205,12 @@ impl ModelSettings {
     pub(crate) fn window_bytes(&self) -> usize {
         self.context_tokens.saturating_mul(3)
     }
+}
+
+pub struct Embeddings {
+    pub model: ModelSettings,
+    /// How alike two questions must be for one to be offered for the other. Models differ in it.
+    pub min_similarity: Option<f32>,
 }
 
 /// The longest reply, under the name that the server knows it by.

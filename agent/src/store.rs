@@ -5,7 +5,9 @@ mod sqlite;
 
 use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, str::FromStr};
 
-use handraise_xmpp::{BareJid, Code, incoming::Message, measures::Measures, xml::Xml};
+use handraise_xmpp::{
+    BareJid, Code, incoming::Message, measures::Measures, saved::Saved, xml::Xml,
+};
 use jiff::Timestamp;
 use ring::digest;
 pub(crate) use sqlite::Sqlite;
@@ -17,6 +19,7 @@ use crate::{
     measuring::Scope,
     person::Person,
     query::Query,
+    saved::{Meaning, Meanings, Revision, Use, UseKind},
     transcript::Entry,
     webhook::Post,
 };
@@ -86,6 +89,22 @@ pub(crate) trait Records {
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code>;
     /// The conversations that have a model call or a tool under way.
     fn busy(&self) -> Vec<Key>;
+
+    /// Those that have anything left to erase.
+    fn conversations_of(&self, user: &BareJid) -> Vec<Key>;
+    fn queries_of(&self, user: &BareJid) -> Vec<Code>;
+    /// Up to so many conversations with entries, and ended queries with words, from before then.
+    fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<Key>, Vec<Code>);
+    fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)>;
+
+    /// Saved answers, and what follows, belong to teams and so to no one agent.
+    fn saved(&self, id: Code) -> Option<Saved>;
+    /// Whether the id is taken, also by one that is retired.
+    fn has_saved(&self, id: Code) -> bool;
+    /// How often, and for how many people in all.
+    fn uses(&self, team: &str, kind: UseKind, since: Timestamp) -> (u32, u32);
+    /// The latest plain questions that were put to a team.
+    fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String>;
 }
 
 /// Reads see the transaction's own writes. Dropping it rolls it back.
@@ -100,6 +119,11 @@ pub(crate) trait Transaction: Records {
     fn next_post(&self, webhook: &str) -> Option<Post>;
     /// Drops the events of all webhooks but these.
     fn forget_posts(&mut self, webhooks: &[&str]) -> Result<(), StoreError>;
+    fn saved_since(&self, change: u64) -> Vec<Revision>;
+    /// Names the model that the stored meanings are by.
+    fn probe(&self) -> Option<Meaning>;
+    /// Of every row that was ever imported for a team.
+    fn origins(&self, team: &str) -> Vec<Vec<u8>>;
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError>;
     fn commit(self: Box<Self>) -> Result<(), StoreError>;
 }
@@ -123,6 +147,17 @@ pub(crate) struct Changes {
     pub posts: Vec<Post>,
     /// The id of an event that a webhook is done with.
     pub posted: Option<String>,
+    /// Conversations whose entries before that position are to go.
+    pub erased: Vec<(Key, u64)>,
+    pub has_more_to_prune: bool,
+    /// Whether an operator's command could not be carried out.
+    pub is_refused: bool,
+    /// Each with its origin, if it is imported.
+    pub saved: Vec<(Saved, Option<Vec<u8>>)>,
+    pub retired: Option<Code>,
+    pub uses: Vec<Use>,
+    /// With the saved answers that they are of. If their model is a new one, all others are void.
+    pub meanings: Option<(Meanings, Vec<Code>)>,
 }
 
 /// What makes two messages the same one. The id alone does not: some clients reuse theirs.

@@ -18,6 +18,8 @@ pub struct Team {
     pub leads: Vec<BareJid>,
     /// Whether its members see more of a conversation than the user's last words.
     pub sees_conversation: bool,
+    /// Whether models are offered its saved answers. Its members always are.
+    pub offers_saved: bool,
     pub timeout: Duration,
     pub relay: Relay,
     pub tool_name: String,
@@ -68,6 +70,7 @@ impl Team {
             members,
             leads: Vec::new(),
             sees_conversation: true,
+            offers_saved: true,
             timeout: Duration::from_secs(5 * 60),
             relay: Relay::default(),
             tool_name: format!("ask_{name}_expert"),

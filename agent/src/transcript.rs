@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::prompt;
+use crate::{prompt, saved::Meanings};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +43,9 @@ pub(crate) struct Turn {
     /// Fields that some providers need sent back, such as `reasoning_content`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
+    /// Of the questions in its calls, if there is an embeddings model.
+    #[serde(skip)]
+    pub meanings: Option<Meanings>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,6 +108,8 @@ pub(crate) struct Window {
     /// The user's latest words, in case their entry has fallen out of the window.
     pub words: String,
     pub bytes: usize,
+    /// Whether the model has been shown saved answers that it may use.
+    pub has_offers: bool,
 }
 
 impl Window {
@@ -167,6 +172,28 @@ impl Window {
 }
 
 impl Entry {
+    /// What stands for all before it.
+    pub fn summary(text: String) -> Self {
+        let repeat = Call {
+            id: "summary00".to_owned(),
+            name: prompt::SUMMARY.to_owned(),
+            arguments: "{}".to_owned(),
+            ..Call::default()
+        };
+        Self::Result { of: String::new(), text, repeat, source: Source::Private }
+    }
+
+    /// About what it takes of a window.
+    pub fn size(&self, window_bytes: usize) -> usize {
+        let call = |call: &Call| 60 + call.name.len() + call.arguments.len();
+        let size = match self {
+            Self::User(text) => 12 + text.len(),
+            Self::Model(turn) => 22 + turn.text.len() + turn.calls.iter().map(call).sum::<usize>(),
+            Self::Result { text, repeat, .. } => 60 + text.len() + call(repeat),
+        };
+        size.min(entry_limit(window_bytes))
+    }
+
     fn as_result(&self) -> Option<(&str, &str, &Call)> {
         match self {
             Self::Result { of, text, repeat, .. } => Some((of, text, repeat)),

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::{conversation::ModelCall, guard::Guard, template::Template, tool::Arguments};
 
+pub const INPUT: &str = "input";
+
 #[derive(Clone, Debug)]
 pub struct Workflow {
     pub name: String,
@@ -77,8 +79,6 @@ pub(crate) struct Writing {
 }
 
 impl Run {
-    pub const INPUT: &str = "input";
-
     pub fn step_name(&self) -> &str {
         self.steps.get(self.position).map_or("", String::as_str)
     }

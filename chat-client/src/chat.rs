@@ -116,8 +116,7 @@ impl Chat {
             }
             self.pending = agent.pending.unwrap_or(self.pending);
         }
-        // A control character could be a command to the terminal.
-        let text = message.body.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+        let text = handraise_xmpp::text::harmless(&message.body);
         Update::Said { from, text }
     }
 

@@ -4,6 +4,7 @@ import { toast } from "./attention.js";
 import { focusForm } from "./controls.js";
 import { choices, element, find, write } from "./dom.js";
 import { request } from "./gateway.js";
+import { saveFrom } from "./saved.js";
 import {
   isTalking,
   isWaiting,
@@ -17,6 +18,7 @@ import {
 
 /** @import { Query } from "./state.js" */
 /** @import { Roster, Verb } from "./wire.js" */
+/** @typedef {Exclude<Verb, "save">} Act */
 /** @typedef {{agent: string, code: string, question: string}} Subject */
 
 const HOUR_MS = 3_600_000;
@@ -29,7 +31,7 @@ const TIMES = [
   ["1d", "1 day"],
 ];
 
-/** @type {Record<Verb, {done: string, title?: string, hint?: string, choice?: string, text?: string}>} */
+/** @type {Record<Act, {done: string, title?: string, hint?: string, choice?: string, text?: string}>} */
 const VERBS = {
   claim: { done: "Claimed. Nobody else is asked for now." },
   release: { done: "Released." },
@@ -70,11 +72,10 @@ const dialog = find(document, "#act", HTMLDialogElement);
 const form = find(document, "#act-form", HTMLFormElement);
 const menu = find(document, "#act-choice", HTMLSelectElement);
 const box = find(document, "#act-text", HTMLTextAreaElement);
-const submit = find(document, "#act-submit", HTMLButtonElement);
 
 /**
  * @param {Query} query
- * @returns {Record<Verb, boolean>}
+ * @returns {Record<Act, boolean>}
  */
 function offered(query) {
   const claimer = query.claim?.by ?? state.me;
@@ -96,7 +97,7 @@ function offered(query) {
 }
 
 export function mountActions() {
-  const verbs = /** @type {Verb[]} */ (Object.keys(VERBS));
+  const verbs = /** @type {Act[]} */ (Object.keys(VERBS));
   for (const verb of verbs)
     element(verb).onclick = () => {
       const query = selectedQuery();
@@ -104,22 +105,35 @@ export function mountActions() {
       if (VERBS[verb].title) askHow(query, verb, selectedDetail()?.recipients ?? []);
       else act(query, verb, "").then(focusForm, (problem) => toast(problem.message, "bad"));
     };
+  element("save-answer-of").onclick = () => {
+    const query = selectedQuery();
+    if (query) saveFrom(query);
+  };
   element("act-cancel").onclick = () => dialog.close();
   form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    form.requestSubmit();
   };
   onChange(() => {
     const query = selectedQuery();
     const offers = query && offered(query);
     for (const verb of verbs) element(verb).hidden = !offers?.[verb];
-    element("actions").hidden = !verbs.some((verb) => offers?.[verb]);
+    const hasAnswered = query?.replies.some(({ by, taken }) => by === state.me && taken !== "unused");
+    element("save-answer-of").hidden = !(
+      hasAnswered &&
+      query?.kind === "question" &&
+      query.team !== "user" &&
+      !query.is_saved
+    );
+    element("actions").hidden = !verbs.some((verb) => offers?.[verb]) && element("save-answer-of").hidden;
     find(document, "#transfer", HTMLButtonElement).disabled = !selectedDetail();
   });
 }
 
 /**
  * @param {Subject} subject
- * @param {Verb} verb
+ * @param {Act} verb
  * @param {string} text
  */
 async function act({ agent, code }, verb, text) {
@@ -133,7 +147,7 @@ async function act({ agent, code }, verb, text) {
 /**
  * Opens the dialog, which stays with this query whatever is selected meanwhile.
  * @param {Subject} subject
- * @param {Verb} verb
+ * @param {Act} verb
  * @param {Roster[]} recipients
  * @param {() => void} [then]
  */
@@ -141,7 +155,7 @@ export function askHow(subject, verb, recipients, then = focusForm) {
   const { title = "", hint = "", choice = "", text = "" } = VERBS[verb];
   const texts = {
     title,
-    submit: title,
+    verb: title,
     subject: subject.question.slice(0, 200),
     hint,
     error: "",
@@ -158,7 +172,7 @@ export function askHow(subject, verb, recipients, then = focusForm) {
   const others = /** @type {[string, string][]} */ ([
     ["", "Choose…"],
     ...teams,
-    ...people.filter(([member]) => member !== state.me),
+    ...people.filter(([member]) => member !== state.me || !selectedQuery()),
   ]);
   choices(menu, verb === "transfer" ? others : TIMES, verb === "transfer" ? "" : TIMES[0][0]);
   menu.required = Boolean(choice);
@@ -182,5 +196,6 @@ export function askHow(subject, verb, recipients, then = focusForm) {
     form.ariaBusy = null;
   };
   dialog.showModal();
-  (choice ? menu : text ? box : submit).focus();
+  // Never the button that does it, which a stray space would press.
+  (choice ? menu : text ? box : element("act-cancel")).focus();
 }

@@ -2,18 +2,24 @@
 // connection loses one. An answer counts as sent only once its id is on the agent's card.
 
 import { send } from "./gateway.js";
-import { changed, state } from "./state.js";
+import { changed, isTalking, state } from "./state.js";
 
 /** @import { Query } from "./state.js" */
-/** @import { Decision } from "./wire.js" */
-/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, problem?: string}} Draft */
-/** @typedef {{agent: string, code: string, id: string, text: string, private: boolean, decision: Decision | null, draft: Draft}} Pending */
+/** @import { Answer, Decision } from "./wire.js" */
+/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, reason?: string, saves?: boolean, also?: string[], problem?: string}} Draft */
+/** @typedef {Answer & {agent: string, draft: Draft}} Pending */
 
-/** @type {Set<string>} */
-const sentHere = new Set();
+/** @type {Map<string, Draft>} */
+const sentHere = new Map();
 
 /** @param {"draft" | "pending"} kind */
 const prefix = (kind) => `handraise ${state.me} ${kind} `;
+
+/**
+ * A live chat has a draft of its own, so that Enter never sends what was written as an answer.
+ * @param {Query} query
+ */
+export const draftKey = (query) => (isTalking(query) ? `${query.key} talk` : query.key);
 
 /**
  * @param {string} key
@@ -28,8 +34,7 @@ export function draftOf(key) {
  * @param {Draft} draft
  */
 export function keepDraft(key, draft) {
-  if (draft.text || draft.private || draft.editing || draft.option)
-    localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
+  if (Object.values(draft).some(Boolean)) localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
   else localStorage.removeItem(prefix("draft") + key);
   changed();
 }
@@ -48,16 +53,25 @@ export function pendingAnswers() {
  * @param {string} text
  * @param {Decision | null} decision
  */
-export function sendAnswer({ key, agent, code }, text, decision) {
-  const draft = draftOf(key);
+export function sendAnswer(query, text, decision, draft = draftOf(draftKey(query))) {
+  const { agent, code } = query;
   // A message needs a body, so a decision with no words sends its own name.
   const body = text.trim() || decision;
   if (!body) return;
   const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  const pending = { agent, code, id, text: body, private: draft.private, decision, draft };
+  const pending = {
+    agent,
+    code,
+    id,
+    text: body,
+    private: draft.private,
+    decision,
+    talk: isTalking(query),
+    draft,
+  };
   localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
-  sentHere.add(id);
-  keepDraft(key, { text: "", private: draft.private });
+  sentHere.set(id, draft);
+  keepDraft(draftKey(query), { text: "", private: draft.private });
   transmit(pending);
 }
 
@@ -72,12 +86,14 @@ export function sendPendingAgain() {
 }
 
 /**
- * Returns whether it was sent from this tab, and had not been confirmed before.
+ * Returns the draft that it came from, if it was sent from this tab and not confirmed before.
  * @param {string | null} id
  */
 export function confirm(id) {
   localStorage.removeItem(prefix("pending") + id);
-  return sentHere.delete(id ?? "");
+  const draft = sentHere.get(id ?? "");
+  sentHere.delete(id ?? "");
+  return draft;
 }
 
 /**
@@ -88,7 +104,8 @@ export function confirm(id) {
 export function takeBack(id, problem) {
   const pending = pendingAnswers().find((answer) => answer.id === id);
   if (!pending) return;
-  const key = `${pending.agent}/${pending.code}`;
+  const query = state.queries.get(`${pending.agent}/${pending.code}`);
+  const key = query ? draftKey(query) : `${pending.agent}/${pending.code}`;
   const text = `${pending.draft.text}\n${draftOf(key).text}`.trim();
   keepDraft(key, { ...pending.draft, text, problem });
   confirm(id);

@@ -1,7 +1,7 @@
 // Starts the page, and turns what the gateway says into state.
 
 import { mountActions } from "./actions.js";
-import { confirm, draftOf, sendPendingAgain, takeBack } from "./answers.js";
+import { confirm, draftOf, keepDraft, sendPendingAgain, takeBack } from "./answers.js";
 import { announce, toast, watchAttention } from "./attention.js";
 import { mountControls } from "./controls.js";
 import { mountConversation } from "./conversation.js";
@@ -12,9 +12,21 @@ import { mountHeader } from "./header.js";
 import { mountHistory } from "./history.js";
 import { mountLead } from "./lead.js";
 import { mountQueue } from "./queue.js";
+import { mountSaved, saveFrom } from "./saved.js";
 import { mountShortcuts } from "./shortcuts.js";
 import { signIn } from "./sign-in.js";
-import { changed, isTalking, isWaiting, keepCard, openNext, select, selectedQuery, state } from "./state.js";
+import {
+  changed,
+  holdKeys,
+  isTalking,
+  isWaiting,
+  keepCard,
+  openNext,
+  select,
+  selectedQuery,
+  state,
+  tabOf,
+} from "./state.js";
 
 /** @import { Agent, Query } from "./state.js" */
 /** @import { Card, Push, ToPage } from "./wire.js" */
@@ -30,7 +42,7 @@ const unlisted = new Map();
  * @param {Partial<Agent>} news
  */
 function updateAgent(jid, news) {
-  const fresh = { listed: false, is_member: false, away: false, leads: [] };
+  const fresh = { listed: false, teams: [], away: false, leads: [] };
   state.agents.set(jid, { status: "connecting", ...fresh, ...state.agents.get(jid), ...news });
 }
 
@@ -41,6 +53,7 @@ function receive(message) {
       state.skew = message.now_ms - Date.now();
       return;
     case "link":
+      state.missing = "";
       state.connection = message.online ? "online" : "no-server";
       sendPendingAgain();
       break;
@@ -94,11 +107,24 @@ function receiveCard(agent, card) {
   const before = state.queries.get(`${agent}/${card.code}`);
   const query = keepCard(agent, card);
   unlisted.get(agent)?.delete(query.key);
-  const taken = card.replies.filter((reply) => reply.by === state.me && confirm(reply.id));
-  if (taken.some((reply) => reply.taken !== "unused")) moveOn(query);
+  for (const reply of card.replies.filter(({ by }) => by === state.me)) {
+    const draft = confirm(reply.id);
+    if (!draft || reply.taken === "unused") continue;
+    moveOn(query);
+    if (draft.saves && !document.querySelector("dialog[open]")) saveFrom(query);
+  }
   if (isWaiting(query) && !(before && isWaiting(before)) && state.agents.get(agent)?.listed) {
-    announce(query);
     fillIdlePane();
+    announce(query);
+  }
+  if (!before || query.key !== state.selected) return;
+  if (isWaiting(query) && state.tab === tabOf(before)) state.tab = tabOf(query);
+  if (isTalking(before) && !isTalking(query) && !query.end) {
+    holdKeys();
+    keepDraft(query.key, {
+      ...draftOf(query.key),
+      problem: "The live chat has ended. What you send now is your answer.",
+    });
   }
 }
 
@@ -131,6 +157,7 @@ mountConversation();
 mountControls();
 mountActions();
 mountLead();
+mountSaved();
 mountShortcuts();
 watchAttention();
 addEventListener("storage", changed);

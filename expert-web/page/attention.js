@@ -29,7 +29,7 @@ export function announce(query) {
   const title = `${name(query.agent)} asks the ${query.team} team`;
   const body = query.question.slice(0, 200);
   if (wantsSound.checked) chime();
-  if (selectedQuery() && !selectedQuery()?.end && query.key !== state.selected) toast(`New: ${body}`);
+  if (query.key !== state.selected) toast(`New: ${body}`);
   if (document.hasFocus() || window.Notification?.permission !== "granted") return;
   new Notification(title, { body, tag: query.key }).onclick = () => {
     window.focus();

@@ -1,11 +1,20 @@
 // The controls that answer the selected query: one form, which takes the shape of its kind.
 // Nothing is ever preselected, and no key approves by itself.
 
-import { draftOf, keepDraft, pendingAnswers, sendAnswer } from "./answers.js";
+import { draftKey, draftOf, keepDraft, pendingAnswers, sendAnswer } from "./answers.js";
 import { diff, showDiff } from "./diff.js";
 import { element, find, input, part, showList, write } from "./dom.js";
 import { argumentChanges, editedArguments, showFields } from "./editor.js";
-import { isJustOpened, isTalking, onChange, selectedDetail, selectedQuery, state } from "./state.js";
+import {
+  holdKeys,
+  isJustOpened,
+  isTalking,
+  onChange,
+  selectedDetail,
+  selectedQuery,
+  state,
+} from "./state.js";
+import { renderSuggestions, ticked } from "./suggestions.js";
 import { audience, name } from "./words.js";
 
 /** @import { Draft } from "./answers.js" */
@@ -26,12 +35,11 @@ let drawn = "";
  */
 const onQuery = (act) => (event) => {
   const query = state.queries.get(shown);
-  if (query) act(query, draftOf(shown), event);
+  if (query) act(query, draftOf(draftKey(query)), event);
 };
 
 export function mountControls() {
-  for (const type of ["click", "beforeinput", "keydown"])
-    element("reading").addEventListener(type, holdBack, true);
+  for (const type of ["click", "beforeinput", "keydown"]) document.addEventListener(type, holdBack, true);
   form.oninput = onQuery(keepInput);
   form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
@@ -41,20 +49,32 @@ export function mountControls() {
     const isChat = selectedQuery()?.taken_over_by === state.me && event.target === box && !event.shiftKey;
     if (event.key !== "Enter" || event.isComposing || !(event.ctrlKey || event.metaKey || isChat)) return;
     event.preventDefault();
-    if (!event.repeat) form.requestSubmit();
+    if (event.repeat) return;
+    if (event.target instanceof HTMLElement && event.target.matches("#approve, #reject"))
+      event.target.click();
+    else form.requestSubmit();
   };
-  element("approve").onclick = onQuery((query) => sendAnswer(query, "", "approve"));
+  element("approve").onclick = onQuery((query, draft) => {
+    const problem =
+      "An approval carries no words, and no conditions. Empty the box, or edit or reject instead.";
+    if (box.value.trim()) keepDraft(query.key, { ...draft, problem });
+    else sendAnswer(query, "", "approve");
+  });
   element("reject").onclick = onQuery((query) => sendAnswer(query, box.value, "reject"));
-  element("add").onclick = element("edit").onclick = onQuery((query, { editing, private: wasPrivate }) => {
-    const text = editing || !query.approval ? "" : (query.draft ?? "");
-    keepDraft(shown, { text, private: wasPrivate, editing: !editing });
+  element("add").onclick = element("edit").onclick = onQuery((query, draft) => {
+    const [text, reason] = draft.editing
+      ? [draft.reason ?? "", ""]
+      : [query.approval ? (query.draft ?? "") : "", draft.text];
+    keepDraft(query.key, { text, reason, private: draft.private, editing: !draft.editing });
     queueMicrotask(focusForm);
   });
   onChange(() => {
-    const query = selectedQuery();
-    if (query) render(query, draftOf(query.key));
+    const [query, hadFocus] = [selectedQuery(), form.contains(document.activeElement)];
+    if (query) render(query, draftOf(draftKey(query)));
     // Someone who is going through the queue with single keys keeps them.
-    if (query && shown !== query.key && document.activeElement !== element("reading")) focusForm();
+    if (query && shown !== query.key && !state.isCommanding) focusForm();
+    else if (hadFocus && form.hidden) element("reading").focus({ preventScroll: true });
+    if (!isJustOpened()) write(element("hold"), "");
     if (query && shown !== query.key) element("reading").scrollTop = element("query").scrollTop = 0;
     shown = query?.key ?? "";
   });
@@ -62,6 +82,7 @@ export function mountControls() {
 
 /** Puts the focus in the first control that takes an answer. */
 export function focusForm() {
+  state.isCommanding = false;
   const controls = [...form.querySelectorAll("#options input, #fields [data-argument], #answer")];
   const first = controls.find((control) => control.checkVisibility()) ?? element("reading");
   if (first instanceof HTMLElement) first.focus({ preventScroll: true });
@@ -72,8 +93,9 @@ export function focusForm() {
  * @param {Event} event
  */
 function holdBack(event) {
-  if (!isJustOpened()) return;
-  if (event.type === "keydown") state.openedAt = performance.now();
+  if (!isJustOpened() || !(event.target instanceof Node && element("reading").contains(event.target))) return;
+  if (event.type === "keydown") holdKeys();
+  write(element("hold"), "This is another query, so that was not taken. Pause for a moment, and go on.");
   event.preventDefault();
   event.stopPropagation();
 }
@@ -84,7 +106,7 @@ function holdBack(event) {
  * @param {Event} event
  */
 function keepInput(query, draft, { target }) {
-  const next = { ...draft, private: isPrivate.checked, problem: undefined };
+  const next = { ...draft, private: isPrivate.checked, saves: input("reuse").checked, problem: undefined };
   if (target === box) {
     // An emptied box stays empty, and does not fill with the AI's draft again.
     Object.assign(next, {
@@ -97,7 +119,7 @@ function keepInput(query, draft, { target }) {
   } else if (target instanceof HTMLSelectElement || target instanceof HTMLTextAreaElement) {
     next.edits = { ...draft.edits, [target.dataset.argument ?? ""]: target.value };
   }
-  keepDraft(shown, next);
+  keepDraft(draftKey(query), next);
 }
 
 /**
@@ -106,14 +128,16 @@ function keepInput(query, draft, { target }) {
  */
 function send(query, draft) {
   if (isTalking(query)) sendAnswer(query, box.value, null);
-  else if (!query.approval)
-    sendAnswer(query, draft.option ? query.options[draft.option - 1] : box.value, null);
-  else if (!query.approval.call) sendAnswer(query, box.value, "edit");
+  else if (!query.approval) {
+    const text = draft.option ? query.options[draft.option - 1] : box.value;
+    for (const other of ticked(query)) sendAnswer(other, text, null, { text, private: draft.private });
+    sendAnswer(query, text, null);
+  } else if (!query.approval.call) sendAnswer(query, box.value, "edit");
   else {
     try {
       sendAnswer(query, editedArguments(selectedDetail()?.fields ?? [], draft.edits ?? {}), "edit");
     } catch (problem) {
-      keepDraft(shown, { ...draft, problem: problem instanceof Error ? problem.message : "" });
+      keepDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
     }
   }
 }
@@ -159,6 +183,11 @@ function render(query, draft) {
   write(element("answer-error"), draft.problem ?? "");
   write(element("audience"), mode === "closed" ? "" : audience(query, draft.private));
   isPrivate.checked = draft.private;
+  const isPlain = mode === "answer" && query.kind === "question" && query.team !== "user";
+  input("reuse").checked = Boolean(draft.saves);
+  element("reuse-label").hidden = !isPlain;
+  renderSuggestions(query, isPlain);
+  const count = isPlain ? 1 + ticked(query).length : 1;
   element("private-label").hidden =
     !draft.private && (!query.takes_private || mode === "talk" || mode === "closed");
 
@@ -168,7 +197,10 @@ function render(query, draft) {
   write(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
   sendButton.hidden = mode === "decide" || mode === "closed";
   sendButton.disabled = fields?.length === 0;
-  write(element("send-label"), mode === "edit" ? "Approve with edits" : "Send");
+  write(
+    element("send-label"),
+    mode === "edit" ? "Approve with edits" : count > 1 ? `Send to ${count}` : "Send",
+  );
   write(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
 
   showFields(fields ?? [], draft.edits ?? {});

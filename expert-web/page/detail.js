@@ -5,12 +5,12 @@ import { element, find, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import {
   changed,
+  isInView,
   isLoading,
   isTalking,
   isUp,
   isWaiting,
   keepCard,
-  LEAD_VIEW,
   onChange,
   select,
   selectedQuery,
@@ -22,6 +22,7 @@ import { advice, company, ending, fate, moment, NOTES, name, names, standing, ur
 /** @import { Label } from "./words.js" */
 
 const LONG_QUESTION = 280;
+const RETRY_MS = 2000;
 
 /** The key of the query that is being fetched. */
 let fetching = "";
@@ -35,15 +36,14 @@ export function mountDetail() {
 
 function render() {
   const query = selectedQuery();
-  const isLead = state.selected === LEAD_VIEW;
-  element("console").dataset.pane = isLead ? "lead" : query ? "query" : "queue";
+  element("console").dataset.pane = query ? "query" : "queue";
   element("query").hidden = !query;
-  element("queue").hidden = isLead;
-  element("nothing").hidden = Boolean(query) || isLead;
+  element("queue").hidden = isInView();
+  element("nothing").hidden = Boolean(query) || isInView();
   if (query) {
     renderQuery(query);
     renderReplies(query);
-  } else if (!isLead) {
+  } else if (!isInView()) {
     fetchSelected();
     renderNothing();
   }
@@ -63,7 +63,10 @@ function fetchSelected() {
         keepCard(agent, card);
         if (key === state.selected) select(key);
       },
-      () => Object.assign(state, { missing: key }),
+      ({ cause }) =>
+        cause === "item-not-found"
+          ? Object.assign(state, { missing: key })
+          : new Promise((resolve) => setTimeout(resolve, RETRY_MS)),
     )
     .finally(() => {
       fetching = "";

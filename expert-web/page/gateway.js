@@ -2,8 +2,8 @@
 
 import { changed, state } from "./state.js";
 
-/** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, ToPage } from "./wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures}} Results */
+/** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, Reuse, Shelf, ToPage } from "./wire.js" */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: Shelf, save: Acted, save_from: Acted, retire: null}} Results */
 
 const SILENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 5_000;
@@ -47,7 +47,11 @@ export function request(agent, what) {
       clearTimeout(timer);
       awaited.delete(id);
       if (error)
-        reject(new Error(REFUSALS[error] ?? "The agent cannot be reached. Try again when it is back."));
+        reject(
+          new Error(REFUSALS[error] ?? "The agent cannot be reached. Try again when it is back.", {
+            cause: error,
+          }),
+        );
       else resolve(/** @type {Results[R["type"]]} */ (result));
     });
     if (!send({ type: "request", agent, id, request: what })) awaited.get(id)?.(null, "offline");

@@ -3,7 +3,7 @@
 import { toast } from "./attention.js";
 import { element, write } from "./dom.js";
 import { request } from "./gateway.js";
-import { changed, LEAD_VIEW, onChange, openNext, select, state } from "./state.js";
+import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "./state.js";
 
 const KEPT = "Answers that you send are kept, and go out when it is back.";
 const CONNECTION = {
@@ -14,13 +14,19 @@ const CONNECTION = {
   "too-many-tabs": ["Offline", "bad", "You have too many console tabs open. Close one to use this one."],
 };
 
-const memberships = () => [...state.agents].filter(([, agent]) => agent.is_member);
+const memberships = () => [...state.agents].filter(([, agent]) => agent.teams.length > 0);
 
 const isAway = () => memberships().some(([, agent]) => agent.away);
 
 export function mountHeader() {
-  element("sign-out").onclick = () => fetch("session", { method: "DELETE" }).then(() => select(""));
+  element("sign-out").onclick = () =>
+    fetch("session", { method: "DELETE" }).then(
+      () => select(""),
+      () =>
+        toast("You are still signed in: the console cannot be reached. Try again when it is back.", "bad"),
+    );
   element("view-lead").onclick = () => select(LEAD_VIEW);
+  element("view-saved").onclick = () => select(SAVED_VIEW);
   element("view-queue").onclick = () => {
     select("");
     if (matchMedia("(width >= 720px)").matches) openNext();
@@ -60,7 +66,10 @@ function render() {
   write(element("available"), away ? "Away" : "Available");
   element("available").ariaChecked = String(!away);
   element("available").hidden = memberships().length === 0;
-  element("views").hidden = !agents.some(([, agent]) => agent.leads.length > 0);
+  element("view-lead").hidden = !agents.some(([, agent]) => agent.leads.length > 0);
+  element("view-saved").hidden = memberships().length === 0;
+  element("views").hidden = element("view-lead").hidden && element("view-saved").hidden;
+  element("view-saved").ariaPressed = String(state.selected === SAVED_VIEW);
   element("view-lead").ariaPressed = String(state.selected === LEAD_VIEW);
-  element("view-queue").ariaPressed = String(state.selected !== LEAD_VIEW);
+  element("view-queue").ariaPressed = String(!isInView());
 }

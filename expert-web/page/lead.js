@@ -5,9 +5,9 @@ import { outcomeChart, timeChart, volumeChart } from "./charts.js";
 import { choices, element, find, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "./state.js";
-import { name, names, span, timeLeft } from "./words.js";
+import { names, span, teamChoices, timeLeft } from "./words.js";
 
-/** @import { Board, Figures, Measures } from "./wire.js" */
+/** @import { Board, Figures, Measures, Reuse } from "./wire.js" */
 
 const BOARD_MS = 3000;
 /** Counting a long period keeps the agent busy. */
@@ -27,7 +27,7 @@ const COLUMNS = [
 const teamMenu = find(document, "#lead-team", HTMLSelectElement);
 const periodMenu = find(document, "#period", HTMLSelectElement);
 
-/** @type {{of: string, board?: Board, measures?: Measures, boardAt: number, measuresAt: number, problem: string}} */
+/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, countedWith?: number, boardAt: number, measuresAt: number, problem: string}} */
 let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
 let drawn = "";
 
@@ -48,14 +48,9 @@ export function mountLead() {
 }
 
 function render() {
-  const led = [...state.agents].flatMap(([agent, { leads }]) => leads.map((team) => ({ agent, team })));
-  /** @type {[string, string][]} */
-  const options = led.map(({ agent, team }) => [
-    `${agent}/${team}`,
-    state.agents.size > 1 ? `${team} (${name(agent)})` : team,
-  ]);
+  const options = teamChoices("leads");
   choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
-  teamMenu.hidden = led.length < 2;
+  teamMenu.hidden = options.length < 2;
   const [agent, team] = teamMenu.value.split("/");
   refresh(agent, team);
   const idle =
@@ -66,6 +61,7 @@ function render() {
   write(element("lead-note"), view.problem || (view.measures ? "" : idle));
   find(document, "#export", HTMLButtonElement).disabled = !view.measures;
   renderBoard(agent, view.board);
+  renderReuse(view.reuse);
   const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
   if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
   drawn = signature;
@@ -90,14 +86,39 @@ function refresh(agent, team) {
     own.boardAt = Date.now();
     take(request(agent, { type: "board", team }).then((board) => ({ board })));
   }
-  if (Date.now() - own.measuresAt > MEASURES_MS) {
-    own.measuresAt = Date.now();
-    take(
-      request(agent, { type: "measure", team, since: start(Number(periodMenu.value)) }).then((measures) => ({
-        measures,
-      })),
-    );
+  const open = own.board?.rows.length;
+  own.countedWith ??= open;
+  if (Date.now() - own.measuresAt > (open === own.countedWith ? MEASURES_MS : MEASURES_MS / 6)) {
+    Object.assign(own, { measuresAt: Date.now(), countedWith: open });
+    const since = start(Number(periodMenu.value));
+    take(request(agent, { type: "measure", team, since }).then((measures) => ({ measures })));
+    take(request(agent, { type: "reuse", team, since }).then((reuse) => ({ reuse })));
   }
+}
+
+/** @param {Reuse | undefined} reuse */
+function renderReuse(reuse) {
+  const figures = {
+    Offered: reuse?.offered,
+    Used: reuse?.used,
+    "Then asked a person": reuse?.asked_after,
+    "Interruptions avoided": reuse?.interruptions_avoided,
+  };
+  const lists = {
+    reuses: Object.entries(figures).map(([key, count]) => ({ key, term: key, text: String(count) })),
+    unsaved: (reuse?.unsaved ?? []).map(({ question, count }) => ({
+      key: question,
+      term: `${count} ×`,
+      text: question,
+    })),
+  };
+  for (const [id, pairs] of Object.entries(lists))
+    showList(element(id), "pair", pairs, (node, { term, text }) => {
+      write(part(node, "dt"), term);
+      write(part(node, "dd"), text);
+    });
+  element("reuse-section").hidden = !reuse?.offered;
+  element("unsaved-section").hidden = lists.unsaved.length === 0;
 }
 
 /**

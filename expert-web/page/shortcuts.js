@@ -1,9 +1,10 @@
 // The keyboard. A shortcut presses a button that is on show, so it can do nothing that a click cannot.
 
+import { toast } from "./attention.js";
 import { focusForm } from "./controls.js";
 import { element, find, part, setting, showList, write } from "./dom.js";
 import { showTab, stepRow, stepTab } from "./queue.js";
-import { LEAD_VIEW, select, state } from "./state.js";
+import { LEAD_VIEW, SAVED_VIEW, select, state } from "./state.js";
 
 /** Alt alone types letters on a Mac. */
 const IS_MAC = /Mac|iPhone|iPad/.test(navigator.platform);
@@ -16,11 +17,21 @@ const press =
   () =>
     visible(ids)?.click();
 /** @param {string} id */
-const goTo = (id) => () => visible([id])?.focus();
+const goTo = (id) => () => {
+  armed = visible([id]);
+  armed?.focus();
+  if (armed) toast(`Ctrl+Enter presses ${armed.textContent}.`);
+};
+
+/**
+ * A button that a letter has put the focus on. A stray space or Enter must not press it.
+ * @type {HTMLElement | undefined}
+ */
+let armed;
 
 /** @type {[key: string, does: string, act?: () => void][]} */
 const SHORTCUTS = [
-  ["Ctrl ↵", "Send"],
+  ["Ctrl ↵", "Send, or confirm"],
   ["J", "Next query", () => stepRow(1)],
   ["K", "Previous query", () => stepRow(-1)],
   ["R", "Go to the answer box", () => (visible(["add"]) ? element("add").click() : focusForm())],
@@ -28,6 +39,16 @@ const SHORTCUTS = [
   ["Y", "Go to Approve", goTo("approve")],
   ["N", "Go to Reject", goTo("reject")],
   ["I", "Edit before approving", press("edit")],
+  [
+    "S",
+    "Insert the closest saved answer",
+    () =>
+      document
+        .querySelector("#answer-form:not([hidden]) #suggestions button")
+        ?.dispatchEvent(new Event("click")),
+  ],
+  ["V", "Save for reuse", press("reuse", "save-answer-of")],
+  ["A", "Tick all similar queries", press("all-similar")],
   ["C", "Claim, or release", press("claim", "release")],
   ["U", "Ask the user", press("follow_up")],
   ["O", "Take over, or hand back", press("take_over", "hand_back")],
@@ -36,6 +57,11 @@ const SHORTCUTS = [
   ["M", "More time", press("more_time")],
   ["W", "Go away, or come back", press("available")],
   ["L", "Your team, or the queue", () => press(state.selected === LEAD_VIEW ? "view-queue" : "view-lead")()],
+  [
+    "B",
+    "Saved answers, or the queue",
+    () => press(state.selected === SAVED_VIEW ? "view-queue" : "view-saved")(),
+  ],
   ["]", "Next tab", () => stepTab(1)],
   ["[", "Previous tab", () => stepTab(-1)],
   ["/", "Search your history", search],
@@ -58,25 +84,46 @@ export function mountShortcuts() {
   if (IS_MAC) for (const key of document.querySelectorAll(".modifier")) key.textContent = "Control Option";
   element("help").onclick = () => find(document, "#sheet", HTMLDialogElement).showModal();
 
+  document.addEventListener("pointerdown", () => Object.assign(state, { isCommanding: false }));
   document.addEventListener("keydown", (event) => {
-    const { target } = event;
-    if (!state.me || document.querySelector("dialog[open]") || event.metaKey || event.isComposing) return;
-    const isInField = target instanceof Element && target.matches("textarea, select, input[type=search]");
-    if (event.key === "Escape" && target instanceof HTMLElement) {
-      target.blur();
-      visible(["reading"])?.focus({ preventScroll: true });
-    }
-    const isChord = event.altKey && event.ctrlKey === IS_MAC && event.code.startsWith("Key");
-    const isSingle = singleKeys.checked && !isInField && !event.altKey && !event.ctrlKey;
-    const key = isChord ? event.code.slice("Key".length) : isSingle ? event.key.toUpperCase() : "";
-    const option = /^[1-9]$/.test(key) ? document.querySelector(`#options input[value="${key}"]`) : null;
-    const act = SHORTCUTS.find(([own]) => own === key)?.[2];
-    if (option instanceof HTMLElement) {
-      option.click();
-      option.focus();
-    } else if (act && !(event.repeat && !"JK".includes(key))) {
-      event.preventDefault();
-      act();
-    }
+    if (state.me && !document.querySelector("dialog[open]") && !event.isComposing)
+      onKey(event, singleKeys.checked);
   });
+}
+
+/**
+ * A letter alone is a shortcut only after Escape, so that words typed in the wrong place do nothing.
+ * @param {KeyboardEvent} event
+ * @param {boolean} takesSingleKeys
+ */
+function onKey(event, takesSingleKeys) {
+  const { target, altKey, ctrlKey, metaKey } = event;
+  if (!(target instanceof HTMLElement) || metaKey) return;
+  if (event.key === "Escape") {
+    target.blur();
+    visible(["reading"])?.focus({ preventScroll: true });
+    state.isCommanding = true;
+    return;
+  }
+  if (target === armed && !ctrlKey && [" ", "Enter"].includes(event.key)) return event.preventDefault();
+  if (event.key === "Tab") armed = undefined;
+  const isSingle =
+    !altKey && !ctrlKey && event.key.length === 1 && !target.matches("textarea, select, input[type=search]");
+  const isChord = altKey && ctrlKey === IS_MAC && event.code.startsWith("Key");
+  const isShortcut = isSingle && takesSingleKeys && (state.isCommanding || "?/".includes(event.key));
+  const key = isChord ? event.code.slice("Key".length) : isShortcut ? event.key.toUpperCase() : "";
+  const act = SHORTCUTS.find(([own]) => own === key)?.[2];
+  const option =
+    isSingle && /[1-9]/.test(event.key)
+      ? document.querySelector(`#options input[value="${event.key}"]`)
+      : null;
+  if (option instanceof HTMLElement) {
+    option.click();
+    option.focus();
+  } else if (act) {
+    event.preventDefault();
+    if (!event.repeat || "JK".includes(key)) act();
+  } else if (isSingle && !state.isCommanding && event.key !== " ") {
+    visible(["answer"])?.focus();
+  }
 }

@@ -6,6 +6,9 @@
 /** @typedef {"mine" | "unclaimed" | "done"} Tab */
 
 export const LEAD_VIEW = "team";
+export const SAVED_VIEW = "saved";
+
+const HOLD_MS = 500;
 
 export const state = {
   /** The signed-in person's address. */
@@ -16,10 +19,12 @@ export const state = {
   agents: new Map(),
   /** @type {Map<string, Query>} */
   queries: new Map(),
-  /** What the address names: `LEAD_VIEW`, or the key of a query that may not have loaded yet. */
+  /** What the address names: a view, or the key of a query that may not have loaded yet. */
   selected: "",
   /** When the page, and not the person, last opened a query. */
   openedAt: Number.NEGATIVE_INFINITY,
+  /** Whether Escape has turned letters into shortcuts. */
+  isCommanding: false,
   /** @type {{key: string, detail: Detail} | undefined} */
   loaded: undefined,
   /** The key of a query that its agent would not give. */
@@ -32,6 +37,8 @@ export const state = {
 };
 
 export const now = () => Date.now() + state.skew;
+
+export const isInView = () => state.selected === LEAD_VIEW || state.selected === SAVED_VIEW;
 
 export const selectedQuery = () => state.queries.get(state.selected);
 
@@ -112,12 +119,18 @@ export function select(key) {
 export function openNext() {
   const next = openQueries().find((query) => isWaiting(query) && passesFilters(query));
   if (!next || next.key === state.selected || state.tab === "done") return;
-  state.openedAt = performance.now();
+  holdKeys();
   select(next.key);
 }
 
+/** The page has changed what keys would do, so it takes none until there is a pause. */
+export function holdKeys() {
+  Object.assign(state, { openedAt: performance.now(), isCommanding: false });
+  setTimeout(changed, HOLD_MS + 10);
+}
+
 /** Whether a key or a click now may have been meant for the query that was on show before. */
-export const isJustOpened = () => performance.now() - state.openedAt < 500;
+export const isJustOpened = () => performance.now() - state.openedAt < HOLD_MS;
 
 /** @type {(() => void)[]} */
 const renderers = [];

@@ -2,21 +2,31 @@
 
 export type SignIn = { jid: string, password: string, } | { invite: string, };
 
-export type FromPage = { agent: string, } & ({ "type": "answer", code: string, id: string, text: string, private: boolean, decision: Decision | null, } | { "type": "request", id: number, request: Request, });
+export type FromPage = { agent: string, } & ({ "type": "answer" } & Answer | { "type": "request", id: number, request: Request, });
 
 export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "standing", agent: string, standing: Standing, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
 
 export type AgentStatus = "connecting" | "online" | "offline" | "refused";
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, };
+export type Answer = { 
+/**
+ * The page makes it, and keeps it when it sends the answer again.
+ */
+id: string, code: Code, text: string, private: boolean, decision: Decision | null, 
+/**
+ * It is a line of a take-over, and is not to become the answer if that has ended.
+ */
+talk: boolean, };
+
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, } | { "type": "retire", id: Code, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, };
 
-export type Standing = { is_member: boolean, away: boolean, 
+export type Standing = { away: boolean, 
 /**
- * The teams that they lead.
+ * The teams that they are on, and those that they lead.
  */
-leads: Array<string>, };
+teams: Array<string>, leads: Array<string>, };
 
 export type Page = { cards: Array<Card>, 
 /**
@@ -46,7 +56,11 @@ recipients: Array<Roster>,
 /**
  * The arguments of its call, for editing.
  */
-fields: Array<Field>, };
+fields: Array<Field>, 
+/**
+ * The closest saved answers, and this person's other open queries that ask much the same.
+ */
+suggestions: Array<Saved>, similar: Array<Code>, };
 
 export type Line = { voice: Voice, 
 /**
@@ -126,7 +140,11 @@ seen_by: string[], claim: Claim | null,
 /**
  * Its clock stands still, and `deadline` is only the latest that it can become.
  */
-paused: boolean, taken_over_by: string | null, notes: Array<Note>, };
+paused: boolean, taken_over_by: string | null, notes: Array<Note>, 
+/**
+ * Whether an answer has been saved from it.
+ */
+is_saved: boolean, };
 
 export type Recommendation = { text: string, reason: string | null, };
 
@@ -180,7 +198,7 @@ export type Note = { by: string, at: string, kind: NoteKind, text: string, };
 
 export type NoteKind = "pass" | "unable" | "transfer" | "follow_up" | "reply";
 
-export type Verb = "claim" | "release" | "pass" | "transfer" | "more_time" | "follow_up" | "take_over" | "hand_back";
+export type Verb = "claim" | "release" | "pass" | "transfer" | "more_time" | "follow_up" | "take_over" | "hand_back" | "save";
 
 export type Source = { 
 /**
@@ -209,3 +227,33 @@ timeouts: number, escalations: number,
 within_target: number | null, };
 
 export type Part = { start: string, answered: number, timed_out: number, undeliverable: number, withdrawn: number, open: number, median_seconds: number | null, p90_seconds: number | null, };
+
+export type Saved = { id: Code, team: string, question: string, answer: string, 
+/**
+ * Who last worded it, unless it was imported without a name.
+ */
+author: string | null, saved_at: string, expires: string | null, };
+
+export type Wording = { question: string, answer: string, expires: string | null, };
+
+export type Shelf = { answers: Array<Saved>, has_more: boolean, };
+
+export type Reuse = { team: string, 
+/**
+ * How often a model was shown some, and how often it then asked nobody.
+ */
+offered: number, used: number, 
+/**
+ * Of those, how often a person was asked soon afterwards all the same.
+ */
+asked_after: number, 
+/**
+ * The messages to people that the others spared.
+ */
+interruptions_avoided: number, 
+/**
+ * Questions that came more than once, and have no saved answer.
+ */
+unsaved: Array<Frequent>, };
+
+export type Frequent = { question: string, count: number, };

@@ -3,7 +3,7 @@
 import { isTalking, now, state } from "./state.js";
 
 /** @import { Query } from "./state.js" */
-/** @import { Line, Reply } from "./wire.js" */
+/** @import { Line, Reply, Saved } from "./wire.js" */
 /** @typedef {[text: string, tone: string]} Label */
 
 /** @param {string} jid */
@@ -145,7 +145,8 @@ export function fate({ taken, private: isPrivate, agent, by }) {
 export function audience({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
   if (team === "user") return "";
   if (taken_over_by === state.me) return "The user sees your name and your words at once.";
-  if (approval && relay !== "summary") return "The user will see your name, your decision and your reason.";
+  if (approval && relay !== "summary")
+    return "The user will see your name and your decision, with your reason if you reject.";
   if (relay === "summary" && !takes_private) return "The user will see your name, but not your words.";
   if (isPrivate) return "The user will see your name and the AI's reply, but not your words.";
   if (relay === "summary")
@@ -249,4 +250,32 @@ export function happened({ what, team, people }) {
     correction: `${who} corrected the answer`,
   };
   return sentences[what] ?? "";
+}
+
+/**
+ * @param {Saved} saved
+ * @returns {Label}
+ */
+export function provenance({ author, saved_at, expires }) {
+  /** @param {string} time */
+  const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+  const source = `${author ? `Saved by ${name(author)}` : "Imported"} on ${day(saved_at)}`;
+  if (!expires) return [source, ""];
+  return Date.parse(expires) > now()
+    ? [`${source}, until ${day(expires)}`, ""]
+    : [`${source}. Expired on ${day(expires)}`, "warn"];
+}
+
+/**
+ * The teams that this person is on, or leads, as the options of a menu.
+ * @param {"teams" | "leads"} role
+ * @returns {[value: string, text: string][]}
+ */
+export function teamChoices(role) {
+  /** @type {(agent: string, team: string) => [string, string]} */
+  const option = (agent, team) => [
+    `${agent}/${team}`,
+    state.agents.size > 1 ? `${team} (${name(agent)})` : team,
+  ];
+  return [...state.agents].flatMap(([agent, standing]) => standing[role].map((team) => option(agent, team)));
 }

@@ -13,7 +13,8 @@ use handraise_xmpp::{
     incoming::Incoming,
     iq::Response,
     link::{Event, Link, Role},
-    outgoing, text,
+    outgoing::Answer,
+    text,
 };
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
@@ -271,21 +272,17 @@ impl Tab {
     async fn on_page(&mut self, FromPage { agent, action }: FromPage) -> Result<(), Closed> {
         let index = self.agents.iter().position(|known| known.jid.to_bare() == agent);
         match (index, action) {
-            (_, Action::Answer { id, .. }) if id.len() > MAX_ID => return Err(Closed),
-            (None, Action::Answer { id, .. }) => {
+            (_, Action::Answer(Answer { id, .. })) if id.len() > MAX_ID => return Err(Closed),
+            (None, Action::Answer(Answer { id, .. })) => {
                 self.decline(&agent, id, "This console no longer serves that agent.").await?;
             }
-            (_, Action::Answer { id, text, .. })
+            (_, Action::Answer(Answer { id, text, .. }))
                 if text.len() > MAX_TEXT || text::size(&text) > MAX_STANZA_TEXT =>
             {
                 self.decline(&agent, id, "This answer is over 64 KiB. Please shorten it.").await?;
             }
-            (_, Action::Answer { .. }) if !self.online => {}
-            (Some(_), Action::Answer { code, id, text, private, decision }) => {
-                self.link
-                    .send(outgoing::answer(&agent, &id, code, &text, private, decision), None)
-                    .await;
-            }
+            (_, Action::Answer(_)) if !self.online => {}
+            (Some(_), Action::Answer(answer)) => self.link.send(answer.to(&agent), None).await,
             (index, Action::Request { id, request }) => {
                 let error = match index.filter(|_| self.online) {
                     _ if console::size(&request) > MAX_STANZA_TEXT => "policy-violation",

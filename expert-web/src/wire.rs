@@ -1,9 +1,10 @@
 //! The JSON between the page and the gateway. The page's types are generated from these.
 
 use handraise_xmpp::{
-    BareJid, Code,
-    card::{Card, Decision},
+    BareJid,
+    card::Card,
     console::{Push, Request, Standing},
+    outgoing::Answer,
 };
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -36,17 +37,12 @@ pub(crate) struct FromPage {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Action {
-    /// The page makes the id, and keeps it when it sends the answer again.
-    Answer {
-        #[cfg_attr(test, ts(type = "string"))]
-        code: Code,
-        id: String,
-        text: String,
-        private: bool,
-        decision: Option<Decision>,
-    },
+    Answer(Answer),
     /// The page makes the id, and gets it back in the response.
-    Request { id: u32, request: Request },
+    Request {
+        id: u32,
+        request: Request,
+    },
 }
 
 #[derive(Serialize)]
@@ -107,7 +103,7 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_xmpp::{card::*, console::*, measures::*};
+    use handraise_xmpp::{Code, card::*, console::*, measures::*, saved::*};
     use ts_rs::TS;
 
     use super::*;
@@ -119,11 +115,11 @@ mod tests {
             ($($name:ty)*) => { [$(<$name>::decl(&config)),*] };
         }
         let declarations = declarations! {
-            SignIn FromPage ToPage AgentStatus
+            SignIn FromPage ToPage AgentStatus Answer
             Request Push Standing Page Acted Detail Line Voice Roster Field Board Row
             Code Card Recommendation Approval Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness Happening
-            Measures Figures Part
+            Measures Figures Part Saved Wording Shelf Reuse Frequent
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

@@ -13,6 +13,7 @@ pub struct File {
     #[serde(default)]
     pub xmpp: Xmpp,
     pub model: Option<Spanned<Model>>,
+    pub embeddings: Option<Spanned<Embeddings>>,
     #[serde(default)]
     pub store: Store,
     pub web: Option<Web>,
@@ -63,6 +64,17 @@ pub struct Model {
 #[serde(deny_unknown_fields)]
 pub struct Store {
     pub url: Option<Spanned<String>>,
+    pub keep_for: Option<Retention>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Embeddings {
+    pub name: String,
+    pub base_url: Option<BaseUrl>,
+    pub api_key_env: Option<Spanned<String>>,
+    pub api_key_file: Option<Spanned<PathBuf>>,
+    pub min_similarity: Option<Spanned<f32>>,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +103,7 @@ pub struct Team {
     #[serde(default)]
     pub leads: Vec<Account>,
     pub sees_conversation: Option<bool>,
+    pub saved_answers: Option<OffersSaved>,
     pub strategy: Option<Strategy>,
     pub max_open: Option<Count>,
     pub next_after: Option<Time>,

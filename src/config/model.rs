@@ -1,8 +1,8 @@
-//! The `[model]` section.
+//! The `[model]` and `[embeddings]` sections.
 
 use std::ops::Range;
 
-use handraise_agent::{ModelSettings, TokenLimit};
+use handraise_agent::{Embeddings, ModelSettings, TokenLimit};
 
 use super::{Config, Mistake, file};
 use crate::secret;
@@ -47,6 +47,42 @@ impl Config {
         model.timeout = written.timeout.as_ref().map_or(model.timeout, |time| time.0);
         model.retry_for = written.retry_for.as_ref().map_or(model.retry_for, |time| time.0);
         model.api_key = self.secret("api_key", &written.api_key_env, &written.api_key_file)?;
+        self.with_default_key(model, span)
+    }
+
+    /// With no `base_url` it is on the server of `[model]`, and has that one's key.
+    pub fn embeddings(&self) -> Result<Option<Embeddings>, Mistake> {
+        let Some(section) = &self.file.embeddings else { return Ok(None) };
+        let written = section.get_ref();
+        let mut model = match (&written.base_url, &self.file.model) {
+            (None, Some(chat)) => self.model(chat.get_ref(), chat.span())?,
+            _ => ModelSettings::new(""),
+        };
+        model.name = written.name.clone();
+        if let Some(url) = &written.base_url {
+            model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
+        }
+        model.api_key =
+            self.secret("api_key", &written.api_key_env, &written.api_key_file)?.or(model.api_key);
+        if let Some(least) =
+            written.min_similarity.as_ref().filter(|least| !(0.0..=1.0).contains(least.get_ref()))
+        {
+            return Err(self
+                .source
+                .mistake_at(least.span(), "`min_similarity` must be from 0 to 1."));
+        }
+        let min_similarity = written.min_similarity.as_ref().map(|least| *least.get_ref());
+        Ok(Some(Embeddings {
+            model: self.with_default_key(model, section.span())?,
+            min_similarity,
+        }))
+    }
+
+    fn with_default_key(
+        &self,
+        mut model: ModelSettings,
+        span: Range<usize>,
+    ) -> Result<ModelSettings, Mistake> {
         // OpenAI's key goes to no other address unless the config names it.
         if model.api_key.is_none() && model.base_url == ModelSettings::OPENAI {
             let key = secret::from_variable("OPENAI_API_KEY").map_err(|why| {

@@ -30,6 +30,30 @@ impl Config {
         Ok(teams)
     }
 
+    pub fn team_names(&self) -> impl Iterator<Item = &str> {
+        self.file.teams.keys().map(|name| name.get_ref().as_str())
+    }
+
+    /// The team that `--team` names, or else the only one.
+    pub fn team_named(&self, typed: Option<&str>) -> Result<&str, Mistake> {
+        let names: Vec<_> = self.team_names().collect();
+        match (typed, names.as_slice()) {
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Mistake::usage(&format!(
+                "name a team with --team. The config has: {}.",
+                names.join(", ")
+            ))),
+            (Some(typed), _) => {
+                names.iter().copied().find(|name| *name == typed).ok_or_else(|| {
+                    Mistake::usage(&format!(
+                        "the config has no team {typed:?}. {}",
+                        suggest(typed, &names)
+                    ))
+                })
+            }
+        }
+    }
+
     /// Adds a team after its backups. `path` is the teams that escalate to it.
     fn add_team<'c>(
         &'c self,
@@ -51,8 +75,7 @@ impl Config {
                 continue;
             };
             let backup = self.file.teams.get_key_value(&to).ok_or_else(|| {
-                let known = self.file.teams.keys().map(|name| name.get_ref().as_str());
-                self.unknown(&format!("team \"{name}\""), "team", &to, known)
+                self.unknown(&format!("team \"{name}\""), "team", &to, self.team_names())
             })?;
             if let Some(start) = path.iter().position(|own| own == to.get_ref()) {
                 let message = format!(
@@ -121,6 +144,10 @@ impl Config {
             tool_description: written.tool_description.clone(),
             leads: written.leads.iter().map(|lead| lead.0.clone()).collect(),
             sees_conversation: written.sees_conversation.unwrap_or(team.sees_conversation),
+            offers_saved: written
+                .saved_answers
+                .as_ref()
+                .map_or(team.offers_saved, |offers| offers.0),
             strategy: written.strategy.as_ref().map_or(team.strategy, |strategy| strategy.0),
             max_open: written.max_open.as_ref().map(|count| count.0 as usize),
             next_after: time(&written.next_after),

@@ -165,3 +165,17 @@ checked!(Zone(TimeZone) from String = |text| {
         }
     })
 });
+
+checked!(OffersSaved(bool) from String = |text| match text.trim().to_lowercase().as_str() {
+    "reuse" => Ok(true),
+    "suggest" => Ok(false),
+    _ => Err(format!("{text:?} is not a way to use saved answers. Write \"reuse\", or \"suggest\" to show them to experts only.")),
+});
+
+checked!(Retention(Duration) from toml::Value = |value| {
+    // Here "6M" could be meant as months, and taken as minutes it would erase everything.
+    let time = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
+    time.filter(|time| (LONGEST / 366..=LONGEST * 100).contains(time)).ok_or_else(|| {
+        format!("{value} is not a time of a day or more. Write it like \"90d\", \"6 months\" or \"2 years\".")
+    })
+});

@@ -2,14 +2,13 @@
 
 use handraise_agent::{
     Guard, Team,
-    workflow::{Argument, Gate, Step, Work, Workflow},
+    workflow::{Argument, Gate, INPUT, Step, Work, Workflow},
 };
 use handraise_xmpp::card::Kind;
 use toml::Spanned;
 
 use super::{Config, Mistake, Teams, file};
 
-const INPUT: &str = "input";
 const REVISIONS: u32 = 2;
 
 impl Config {

@@ -14,4 +14,5 @@ mod harness;
 mod mock_server;
 mod proxy;
 mod routing;
+mod saved;
 mod tools;

@@ -62,6 +62,9 @@ pub struct Card {
     pub taken_over_by: Option<BareJid>,
     #[serde(default)]
     pub notes: Vec<Note>,
+    /// Whether an answer has been saved from it.
+    #[serde(default)]
+    pub is_saved: bool,
 }
 
 /// Someone is on it, so nobody else is asked until then.
@@ -112,6 +115,8 @@ pub enum Verb {
     FollowUp,
     TakeOver,
     HandBack,
+    /// Saves its answer for reuse, and gives that answer too if it has none yet.
+    Save,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use crate::{
     Code, NS,
     card::{Card, Happening, Urgency, Verb},
     iq,
+    saved::{Saved, Wording},
     xml::{Tag, Xml},
 };
 
@@ -42,6 +43,18 @@ shared! {
             #[cfg_attr(feature = "typescript", ts(type = "string"))]
             since: Timestamp,
         },
+        Reuse {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+        /// For a team's members: some of its saved answers, the newest or the most alike first.
+        Shelf { team: String, text: String, skip: usize },
+        /// Saves an answer to a query. Gives [`Acted`].
+        SaveFrom { code: Code, wording: Wording },
+        /// Saves a new answer, or edits the one with this id. Gives [`Acted`].
+        Save { team: String, id: Option<Code>, wording: Wording },
+        Retire { id: Code },
     }
 
     #[serde(tag = "type", rename_all = "snake_case")]
@@ -61,9 +74,9 @@ shared! {
 
     /// What a person is to an agent.
     pub struct Standing {
-        pub is_member: bool,
         pub away: bool,
-        /// The teams that they lead.
+        /// The teams that they are on, and those that they lead.
+        pub teams: Vec<String>,
         pub leads: Vec<String>,
     }
 
@@ -90,6 +103,9 @@ shared! {
         pub recipients: Vec<Roster>,
         /// The arguments of its call, for editing.
         pub fields: Vec<Field>,
+        /// The closest saved answers, and this person's other open queries that ask much the same.
+        pub suggestions: Vec<Saved>,
+        pub similar: Vec<Code>,
     }
 
     pub struct Line {

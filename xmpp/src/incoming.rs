@@ -50,6 +50,8 @@ pub struct Message {
     pub private: bool,
     /// The button that was pressed in a console.
     pub decision: Option<Decision>,
+    /// A console meant it as a line of a take-over.
+    pub talk: bool,
     pub encrypted: bool,
     pub wants_receipt: bool,
     /// When the recipient's server first saw it, if it was delivered later.
@@ -133,6 +135,7 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
         decision: Decision::ALL.into_iter().find(|decision| {
             answer.and_then(|answer| answer.attr("decision")) == Some(decision.as_str())
         }),
+        talk: answer.is_some_and(|answer| flag(answer, "talk")),
         encrypted: ENCRYPTED.into_iter().any(has),
         wants_receipt: stanza.has_child("request", ns::RECEIPTS),
         delayed: delay(stanza, account),

@@ -24,6 +24,7 @@ mod login;
 pub mod measures;
 pub mod outgoing;
 pub mod presence;
+pub mod saved;
 mod server;
 pub mod text;
 pub mod xml;

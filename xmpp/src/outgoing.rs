@@ -2,6 +2,7 @@
 //! enough for any server.
 
 use jid::{BareJid, Jid};
+use serde::Deserialize;
 use xmpp_parsers::ns;
 
 use crate::{
@@ -117,16 +118,27 @@ pub fn from_person(to: &BareJid, id: &str, body: &str) -> Xml {
     chat(to, id, body).child(Tag::new("request", ns::RECEIPTS)).into()
 }
 
-/// An answer that names its query.
-pub fn answer(
-    to: &BareJid,
-    id: &str,
-    code: Code,
-    body: &str,
-    private: bool,
-    decision: Option<Decision>,
-) -> Xml {
-    let answer =
-        Tag::new("answer", NS).attr("id", code).attr_if("private", private.then_some(true));
-    chat(to, id, body).child(answer.attr_if("decision", decision.map(Decision::as_str))).into()
+/// A console's message about one query.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Answer {
+    /// The page makes it, and keeps it when it sends the answer again.
+    pub id: String,
+    pub code: Code,
+    pub text: String,
+    pub private: bool,
+    pub decision: Option<Decision>,
+    /// It is a line of a take-over, and is not to become the answer if that has ended.
+    pub talk: bool,
+}
+
+impl Answer {
+    pub fn to(&self, agent: &BareJid) -> Xml {
+        let answer = Tag::new("answer", NS)
+            .attr("id", self.code)
+            .attr_if("private", self.private.then_some(true))
+            .attr_if("decision", self.decision.map(Decision::as_str))
+            .attr_if("talk", self.talk.then_some(true));
+        chat(agent, &self.id, &self.text).child(answer).into()
+    }
 }

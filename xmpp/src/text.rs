@@ -13,6 +13,11 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// People's text, with nothing in it that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
 /// At most the bytes that a character takes in a stanza, as XML text or as JSON inside it.
 fn escaped_size(c: char) -> usize {
     match c {

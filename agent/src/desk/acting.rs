@@ -8,7 +8,7 @@ use handraise_xmpp::{
 };
 use jiff::SignedDuration;
 
-use super::Desk;
+use super::{Desk, saving::Typed};
 use crate::{
     action,
     conversation::Conversation,
@@ -39,8 +39,10 @@ impl<'a> Desk<'a> {
         text: &str,
     ) -> Acted {
         let (key, by) = (query.conversation.clone(), person.jid.clone());
-        if verb == Verb::HandBack {
-            return self.hand_back(person);
+        match verb {
+            Verb::HandBack => return self.hand_back(person),
+            Verb::Save => return self.save_typed(&by, query, &Typed::read(text)),
+            _ => {}
         }
         self.check_may_act(&query, &by, verb, text)?;
         self.with_conversation(&key, |desk, conversation| {
@@ -52,7 +54,9 @@ impl<'a> Desk<'a> {
                 Verb::Transfer => desk.transfer(conversation, &mut query, &by, text),
                 Verb::MoreTime => desk.give_more_time(conversation, &mut query, &by, text),
                 Verb::FollowUp => desk.follow_up(conversation, &mut query, &by, text),
-                Verb::TakeOver | Verb::HandBack => desk.take_over(conversation, &mut query, person),
+                Verb::TakeOver | Verb::HandBack | Verb::Save => {
+                    desk.take_over(conversation, &mut query, person)
+                }
             }?;
             let asked_user = query.notes.iter().rfind(|note| note.kind == NoteKind::FollowUp);
             if matches!(verb, Verb::Release | Verb::Pass)
@@ -253,7 +257,7 @@ impl<'a> Desk<'a> {
         let mut teams = self.recipients(query);
         teams.sort_by_key(|team| team.name != query.team_of(by));
         let may_have = |person: &&BareJid| {
-            (*person != by || query.asked(by).is_none()) && !query.route.barred.contains(person)
+            (*person != by || self.leads(by, query)) && !query.route.barred.contains(person)
         };
         if let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(typed)) {
             let has_others = team.members.iter().any(|member| may_have(&member));

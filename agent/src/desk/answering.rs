@@ -7,7 +7,7 @@ use handraise_xmpp::{
     console::Push,
 };
 
-use super::Desk;
+use super::{Desk, saving::Typed};
 use crate::{
     action,
     history::What,
@@ -31,6 +31,18 @@ impl Desk<'_> {
     ) {
         let (code, by) = (query.code, person.jid.clone());
         if let Some(verb) = words.verb {
+            if words.private && verb == Verb::Save {
+                return self.decline(person, words, console, notice::private_is_not_saved());
+            }
+            let is_unanswered = matches!(query.would_take(&by, false), Taken::Answer | Taken::Late);
+            if let Some(answer) = Typed::read(&words.text)
+                .answer
+                .filter(|_| verb == Verb::Save && is_unanswered && query.approval.is_none())
+            {
+                let answer = Words { verb: None, text: answer.to_owned(), ..words.clone() };
+                self.take_reply(person, query.clone(), answer, console);
+                query = self.query(code).unwrap_or(query);
+            }
             if words.private && verb == Verb::FollowUp {
                 return self.decline(person, words, console, notice::follow_up_is_not_private());
             }
@@ -50,6 +62,8 @@ impl Desk<'_> {
         }
         if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() {
             return self.talk(person, query, words, console);
+        } else if words.is_talk {
+            return self.decline(person, words, console, notice::talk_has_ended());
         }
         if action::is_claim(&words.text)
             && !words.is_explicit()
@@ -76,7 +90,7 @@ impl Desk<'_> {
         if query.approval.is_some() {
             return self.decide(person, query, words, console);
         }
-        if private && !query.takes_private(self.has_model) {
+        if private && !query.takes_private(self.has_model()) {
             return self.decline(person, words, console, notice::private_needs_model(code));
         }
         match self.resolve(&query, &words) {
@@ -105,6 +119,7 @@ impl Desk<'_> {
         }
         self.save_query(query.clone());
         if taken != Taken::Unused {
+            person.last_answered = Some(code).filter(|_| !query.is_own()).or(person.last_answered);
             self.with_conversation(&query.conversation, |desk, conversation| {
                 desk.pass_on(conversation, &query, Some(query.replies.len() - 1));
             });

@@ -68,6 +68,7 @@ impl Desk<'_> {
         let backups: Vec<_> = draft.backups.iter().filter_map(|name| rules.team(name)).collect();
         let mut query =
             Query::open(code, conversation, Draft { deadline, ..draft }, route, self.now);
+        query.meaning = self.meaning_of(&query.question.text).cloned();
         self.record(code, What::Opened, None);
         conversation.open.push(OpenQuery { code, own: query.is_own() });
         if deadline <= self.now {

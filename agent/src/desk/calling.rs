@@ -16,7 +16,7 @@ use crate::{
     team::Team,
     tool::{Arguments, Tool},
     toolbox::{Ended, Resume},
-    workflow::Run,
+    workflow::INPUT,
 };
 
 /// How many earlier steps an approver is shown, and how much of each.
@@ -51,7 +51,10 @@ impl Desk<'_> {
             {
                 return Err(prompt::ALREADY_ASKED.to_owned());
             }
-            if self.has_room(conversation, call) {
+            if !self.offer_saved(conversation, call, team, &question)
+                && self.has_room(conversation, call)
+            {
+                self.note_asking(conversation, team, &question);
                 self.ask(
                     conversation,
                     self.draft(conversation, team, question, Waiter::Call(call.clone())),
@@ -64,10 +67,12 @@ impl Desk<'_> {
         } else if let Some(workflow) =
             rules.workflows.iter().find(|workflow| workflow.name == call.tool)
         {
-            let input = arguments()?.get(Run::INPUT).and_then(Value::as_str).map(notice::unmarked);
+            let input = arguments()?.get(INPUT).and_then(Value::as_str).map(notice::unmarked);
             if self.has_room(conversation, call) {
                 self.start_run(conversation, workflow, input.unwrap_or_default(), call.clone());
             }
+        } else if call.tool == prompt::USE_SAVED {
+            self.use_saved(conversation, call, &arguments()?)?;
         } else if call.tool == prompt::WITHDRAW {
             let count =
                 self.retract(conversation, arguments()?.get("tool").and_then(Value::as_str));

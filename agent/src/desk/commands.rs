@@ -38,6 +38,11 @@ impl Desk<'_> {
             return self.say(&person.jid, notice::dropped_held());
         }
         let jid = &person.jid.clone();
+        if action == Action::Forget {
+            let told =
+                if self.forget(person) { notice::forgotten() } else { notice::cannot_forget_yet() };
+            return self.say(jid, told);
+        }
         self.with_conversation(&Key::of(jid), |desk, conversation| {
             let lines = match action {
                 Action::Help => desk.help(jid),
@@ -55,7 +60,7 @@ impl Desk<'_> {
                 Action::Queue => or_else(desk.queue(jid), notice::nothing_asked),
                 Action::Away(time) => vec![desk.go_away(person, time).unwrap_or_else(|why| why)],
                 Action::Back => vec![desk.come_back(person).unwrap_or_else(|why| why)],
-                Action::Private(_) | Action::Decide(..) | Action::Act(..) => {
+                Action::Private(_) | Action::Decide(..) | Action::Act(..) | Action::Forget => {
                     vec![notice::private_missing()]
                 }
                 Action::Unknown { typed, nearest: Some(name) } => {
@@ -189,10 +194,13 @@ impl Desk<'_> {
         told
     }
 
-    fn start_afresh(&mut self, conversation: &mut Conversation) -> Vec<String> {
+    pub(super) fn start_afresh(&mut self, conversation: &mut Conversation) -> Vec<String> {
         let mut lines = self.cancel_all(conversation);
         conversation.start = conversation.length;
         conversation.words.clear();
+        (conversation.summary, conversation.summarising, conversation.bytes) = (None, None, 0);
+        conversation.offers.clear();
+        conversation.saved_notes.clear();
         conversation.unanswered = false;
         (conversation.active_at, conversation.expert) = (None, None);
         for report in std::mem::take(&mut conversation.reports) {

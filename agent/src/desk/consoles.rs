@@ -17,6 +17,7 @@ use crate::{
     person::{Person, Subscription},
     query::Query,
     route::{Asked, Reach},
+    team::Team,
 };
 
 const MAX_CONSOLES: usize = 16;
@@ -49,7 +50,7 @@ impl Desk<'_> {
                 after.as_deref(),
             )?),
             Request::Card { code } => {
-                result(&self.theirs(person, *code)?.card(person, self.has_model))
+                result(&self.theirs(person, *code)?.card(person, self.has_model()))
             }
             Request::Detail { code } => result(&self.detail(person, &self.theirs(person, *code)?)),
             Request::Seen { code } => result(&self.seen(person, self.theirs(person, *code)?)),
@@ -68,6 +69,16 @@ impl Desk<'_> {
                 result(&self.as_person(person, |desk, person| desk.go_away(person, "")))
             }
             Request::Away { away: false } => result(&self.as_person(person, Self::come_back)),
+            Request::Reuse { team, since } => result(&self.reuse(person, team, *since)?),
+            Request::Shelf { team, text, skip } => result(&self.shelf(person, team, text, *skip)?),
+            Request::SaveFrom { code, wording } => {
+                let query = self.theirs(person, *code)?;
+                result(&self.as_person(person, |desk, _| desk.save_from(person, query, wording)))
+            }
+            Request::Save { team, id, wording } => {
+                result(&self.as_person(person, |desk, _| desk.save(person, team, *id, wording)))
+            }
+            Request::Retire { id } => result(&self.retire(person, *id)?),
             Request::Board { team } => result(&self.board(person, team)?),
             Request::Measure { team, since } => result(&self.measures(person, team, *since)?),
         })
@@ -92,11 +103,14 @@ impl Desk<'_> {
     fn subscribe(&mut self, console: &Jid) -> Subscribed {
         let (person, now) = (self.person(&console.to_bare()), self.now);
         let renewed = person.subscribed(now).any(|known| known == console);
-        let led = self.rules.all_teams().filter(|team| team.leads.contains(&person.jid));
+        let names = |people: fn(&Team) -> &[BareJid]| {
+            let teams = self.rules.all_teams().filter(|team| people(team).contains(&person.jid));
+            teams.map(|team| team.name.clone()).collect()
+        };
         let standing = Standing {
-            is_member: self.rules.is_expert(&person.jid),
             away: person.back_at(now) != Some(now),
-            leads: led.map(|team| team.name.clone()).collect(),
+            teams: names(|team| &team.members),
+            leads: names(|team| &team.leads),
         };
         self.change(person, |Person { consoles, .. }| {
             consoles.retain(|known| known.console != *console && known.until > now);
@@ -123,7 +137,7 @@ impl Desk<'_> {
         let mut pushes = Vec::new();
         for query in self.changes.queries.values() {
             for Asked { person, .. } in &query.asked {
-                let card = || Push::Card { card: query.card(person, self.has_model).into() };
+                let card = || Push::Card { card: query.card(person, self.has_model()).into() };
                 pushes.extend(
                     self.person(person).subscribed(self.now).map(|at| (card(), at.clone())),
                 );

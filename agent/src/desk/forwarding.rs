@@ -109,6 +109,8 @@ impl Desk<'_> {
                 ..Question::default()
             },
         };
+        self.note_asking(conversation, team, &question);
+        conversation.offers.clear();
         let arguments = prompt::arguments("question", &notice::excerpt(&question.text));
         let waiter = Waiter::Call(self.call_for_user(conversation, &team.tool_name, arguments));
         let draft =

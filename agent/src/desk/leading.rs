@@ -6,11 +6,12 @@ use handraise_xmpp::{
     BareJid,
     console::{Board, Row},
     measures::Measures,
+    saved::Reuse,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Desk, consoles::Served, showing::rosters};
-use crate::{measuring::Scope, notice, query::Query, team::Team};
+use crate::{measuring::Scope, notice, query::Query, saved, team::Team};
 
 /// How many open queries are shown, and how many are looked at to pick those.
 const ROWS: usize = 200;
@@ -54,6 +55,11 @@ impl<'a> Desk<'a> {
             target_seconds: team.target.map(|target| target.as_secs_f64()),
             recipients: rosters(teams),
         })
+    }
+
+    pub(super) fn reuse(&self, person: &BareJid, name: &str, since: Timestamp) -> Served<Reuse> {
+        self.team_led_by(person, name)?;
+        Ok(saved::reuse(self.records, self.shelves, name, since, self.now))
     }
 
     pub(super) fn measures(

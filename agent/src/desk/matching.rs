@@ -8,7 +8,7 @@ use handraise_xmpp::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Desk, holding::Choice};
+use super::{Desk, holding::Choice, saving::Typed};
 use crate::{
     action::{self, Action},
     conversation::Key,
@@ -67,7 +67,8 @@ impl Desk<'_> {
         let (private, decision) = (message.private, message.decision);
         let mut words =
             Words { private, decision, by_button: decision.is_some(), ..Words::of(message) };
-        if words.by_button
+        words.is_talk = message.talk;
+        if (words.by_button || words.is_talk)
             && let Some(query) = message.names.and_then(|code| self.query_put_to(&person.jid, code))
         {
             return Meaning::Reply(
@@ -75,7 +76,7 @@ impl Desk<'_> {
                 Words { text: message.body.trim().to_owned(), ..words },
             );
         }
-        (words.decision, words.by_button) = (None, false);
+        (words.decision, words.by_button, words.is_talk) = (None, false, false);
         match &message.refers {
             Some(Reference::ReactsTo(id)) => return self.reaction(person, id, message, words),
             Some(Reference::Corrects(id)) => words.corrects = Some(id.clone()),
@@ -228,6 +229,9 @@ impl Desk<'_> {
         }
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
         let is_explicit = words.is_explicit();
+        if words.verb == Some(Verb::Save) && !astray {
+            return self.to_save(person, words, &possible);
+        }
         let is_taken_over = || self.conversation(&Key::of(&person.jid)).takeover.is_some();
         possible.retain(|query| match words.verb {
             Some(verb) => {
@@ -294,6 +298,30 @@ impl Desk<'_> {
             _ => {}
         }
         Meaning::Reply(possible.remove(0).into(), words)
+    }
+
+    /// `/save` alone is about their last answer. With an answer in it, it may be for an open query too.
+    fn to_save(&self, person: &Person, words: Words, possible: &[Query]) -> Meaning {
+        let gives_answer = Typed::read(&words.text).answer.is_some();
+        let others: Vec<_> = possible
+            .iter()
+            .filter(|query| gives_answer && !query.is_own())
+            .map(|query| query.code)
+            .collect();
+        let codes = match person.last_answered.filter(|_| others.is_empty()) {
+            Some(last) => vec![last],
+            None => others,
+        };
+        match codes.as_slice() {
+            [] => Meaning::Incomplete(notice::nothing_to_save()),
+            [only]
+                if person.talk.is_none()
+                    && let Some(query) = self.query(*only) =>
+            {
+                Meaning::Reply(query.into(), words)
+            }
+            _ => Meaning::Unclear(words, codes),
+        }
     }
 
     /// Whether a command may have been meant for a query that ended before they could send it.

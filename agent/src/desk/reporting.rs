@@ -50,7 +50,7 @@ impl Desk<'_> {
             return self.answer_call(conversation, query, call, report);
         }
         let signed_off = query.approved_draft().filter(|_| matches!(query.waiter, Waiter::Reply));
-        let model = if self.has_model { Model::Busy } else { Model::Down };
+        let model = if self.has_model() { Model::Busy } else { Model::Down };
         self.tell(conversation, Vec::from_iter(signed_off.map(notice::unmarked)), &[report], model);
         match query.waiter.clone() {
             Waiter::FollowUp { query: code, by } => {
@@ -90,7 +90,7 @@ impl Desk<'_> {
             Some(said) => said.private || query.relay != Relay::Verbatim,
             None => call.by_model && !matches!(query.outcome(), Some(Outcome::Withdrawn { .. })),
         };
-        if needs_model && self.has_model {
+        if needs_model && self.has_model() {
             conversation.news = Some(call.turn);
             match conversation.takeover {
                 Some(_) => self.tell(conversation, Vec::new(), &[report], Model::Busy),
@@ -116,9 +116,10 @@ impl Desk<'_> {
     pub(super) fn tell_all(
         &mut self,
         conversation: &mut Conversation,
-        paragraphs: Vec<String>,
+        mut paragraphs: Vec<String>,
         model: Model,
     ) {
+        paragraphs.append(&mut conversation.saved_notes);
         let reports = std::mem::take(&mut conversation.reports);
         self.tell(conversation, paragraphs, &reports, model);
     }

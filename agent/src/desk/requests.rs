@@ -3,6 +3,7 @@
 use handraise_xmpp::{
     BareJid,
     card::{Kind, NoteKind, Relay},
+    text,
 };
 
 use super::Desk;
@@ -61,6 +62,14 @@ impl Desk<'_> {
             };
             format!("{}\n{}", did(&note.by), notice::quote(&note.text)).trim_end().to_owned()
         }));
+        let saved =
+            self.close_answers(query.team_of(to), &query.question, query.meaning.as_ref(), 1);
+        parts.extend(saved.iter().map(|saved| {
+            notice::query_saved(
+                notice::provenance(saved),
+                notice::quote(&text::clip(&saved.answer, 1024)),
+            )
+        }));
         parts.push(self.foot(query, to).join(" "));
         let console =
             self.rules.console_url.as_ref().filter(|_| !query.is_own() || query.approval.is_some());
@@ -82,10 +91,10 @@ impl Desk<'_> {
             time,
             query.code,
         ));
-        sentences.push(match (query.takes_private(self.has_model), query.relay) {
+        sentences.push(match (query.takes_private(self.has_model()), query.relay) {
             (true, Relay::Summary) => notice::will_summarise(),
             (true, _) => notice::will_quote(),
-            (false, Relay::Summary) if self.has_model => notice::will_name(),
+            (false, Relay::Summary) if self.has_model() => notice::will_name(),
             (false, _) => notice::will_forward(),
         });
         sentences

@@ -11,7 +11,7 @@ use crate::{
     conversation::{Caller, Conversation, Key, ModelCall},
     notice, prompt,
     query::{Draft, Query, Question, Waiter},
-    workflow::{Gate, Run, Work, Workflow, Writing},
+    workflow::{Gate, INPUT, Run, Work, Workflow, Writing},
 };
 
 /// Work that people have reviewed for days is not thrown away for one outage of the model.
@@ -44,7 +44,7 @@ impl<'a> Desk<'a> {
         let call = self.call_for_user(
             conversation,
             &workflow.name,
-            prompt::arguments(Run::INPUT, input.trim()),
+            prompt::arguments(INPUT, input.trim()),
         );
         if self.has_room(conversation, &call) {
             self.start_run(conversation, workflow, notice::unmarked(input), call);
@@ -66,7 +66,7 @@ impl<'a> Desk<'a> {
             steps: workflow.steps.iter().map(|step| step.name.clone()).collect(),
             call,
             position: 0,
-            results: BTreeMap::from([(Run::INPUT.to_owned(), input)]),
+            results: BTreeMap::from([(INPUT.to_owned(), input)]),
             feedback: None,
             revisions: BTreeMap::new(),
             writing: None,
@@ -131,7 +131,7 @@ impl<'a> Desk<'a> {
                 }
                 self.write(conversation, run, text);
             }
-            Some(Work::Gate(gate)) if gate.recommend && self.has_model => {
+            Some(Work::Gate(gate)) if gate.recommend && self.has_model() => {
                 let text = prompt::recommend(&gate_question(&run, gate));
                 self.write(conversation, run, text);
             }

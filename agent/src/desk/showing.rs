@@ -2,9 +2,10 @@
 //! Nothing is changed here, and each result fits one stanza.
 
 use handraise_xmpp::{
-    BareJid,
-    card::{Card, Happening},
+    BareJid, Code,
+    card::{Card, Happening, Kind},
     console::{self, Detail, Line, Page, Roster, Voice},
+    saved::Saved,
     text,
 };
 
@@ -12,6 +13,7 @@ use super::{Desk, consoles::Served};
 use crate::{
     notice,
     query::Query,
+    saved::Sought,
     store::{Listing, Place},
     team::Team,
     transcript::{Entry, Source},
@@ -28,6 +30,10 @@ const LINES: usize = 400;
 const LINE_BYTES: usize = 4 * 1024;
 const LINES_BYTES: usize = 80 * 1024;
 const HISTORY: usize = 200;
+const SUGGESTIONS: usize = 3;
+const SUGGESTIONS_BYTES: usize = 40 * 1024;
+/// How many of a person's open queries are compared with the one on show.
+const COMPARED: usize = 200;
 const ROSTER: usize = 500;
 
 impl Desk<'_> {
@@ -41,7 +47,7 @@ impl Desk<'_> {
         if page.next.is_none()
             && let Some(query) = talk.filter(|query| !query.is_open())
         {
-            let card = query.card(person, self.has_model);
+            let card = query.card(person, self.has_model());
             page.cards.extend(
                 (console::size(&card) + console::size(&page) < 2 * PAGE_BYTES - 8192)
                     .then_some(card),
@@ -64,7 +70,7 @@ impl Desk<'_> {
         let (codes, rest) = self.records.sift(person, place(after)?, &hints, SEARCHED);
         // Only what is on their own card counts, or a search would tell of others' private words.
         let fits = |query: &Query| {
-            let card = query.card(person, self.has_model);
+            let card = query.card(person, self.has_model());
             let text = searchable(&card);
             team.is_none_or(|team| team == card.team)
                 && kind.is_none_or(|kind| kind == card.kind)
@@ -78,7 +84,7 @@ impl Desk<'_> {
     fn page(&self, person: &BareJid, queries: impl Iterator<Item = Query>, most: usize) -> Page {
         let (mut page, mut bytes, mut last) = (Page { cards: Vec::new(), next: None }, 0, None);
         for query in queries {
-            let card = query.card(person, self.has_model);
+            let card = query.card(person, self.has_model());
             bytes += console::size(&card);
             if page.cards.len() == most || bytes > PAGE_BYTES && last.is_some() {
                 page.next = last.as_ref().map(Place::to_string);
@@ -103,10 +109,49 @@ impl Desk<'_> {
             history: history.into_iter().map(Happening::from).collect(),
             recipients: if query.is_own() { Vec::new() } else { rosters(self.recipients(query)) },
             fields: fields.unwrap_or_default(),
+            suggestions: self.suggestions(person, query),
+            similar: self.similar(person, query),
         }
     }
 
-    /// The conversation for as long as the query lasted, and whether its start is left out.
+    /// Whole, since one may be sent as it is. So a long one leaves no room for others.
+    fn suggestions(&self, person: &BareJid, query: &Query) -> Vec<Saved> {
+        let team =
+            self.rules.team(query.team_of(person)).filter(|team| team.members.contains(person));
+        let team = team.filter(|_| query.answered_by().is_none());
+        let close = team.map(|team| {
+            self.close_answers(&team.name, &query.question, query.meaning.as_ref(), SUGGESTIONS)
+        });
+        let mut bytes = 0;
+        let fits = |saved: &Saved| {
+            bytes += console::size(saved);
+            bytes < SUGGESTIONS_BYTES
+        };
+        close.into_iter().flatten().filter(fits).collect()
+    }
+
+    fn similar(&self, person: &BareJid, query: &Query) -> Vec<Code> {
+        let is_plain = |query: &Query| {
+            query.is_open()
+                && query.question.kind == Kind::Question
+                && !query.is_own()
+                && query.taken_over_by.is_none()
+        };
+        if !is_plain(query) {
+            return Vec::new();
+        }
+        let sought = Sought::new(&query.question.text, query.meaning.as_ref());
+        let resembles = |other: &Query| {
+            other.code != query.code
+                && is_plain(other)
+                && other.team_of(person) == query.team_of(person)
+                && sought.resembles(&Sought::new(&other.question.text, other.meaning.as_ref()))
+        };
+        let others = self.load(person, COMPARED).into_iter().filter_map(|code| self.query(code));
+        others.filter(resembles).map(|other| other.code).collect()
+    }
+
+    /// The conversation for as long as they had the query, less what other teams were asked and said, and whether its start is left out.
     fn lines(&self, person: &BareJid, query: &Query) -> Option<(Vec<Line>, bool)> {
         let conversation = self.conversation(&query.conversation);
         let talk = conversation
@@ -117,13 +162,30 @@ impl Desk<'_> {
         let sees_all = *person != query.user
             && self.rules.team(query.team_of(person)).is_some_and(|team| team.sees_conversation);
         let from = if sees_all { query.entries.start } else { talk?.from };
-        let until =
-            if query.is_open() || talk.is_some() { conversation.length } else { query.entries.end };
+        let has_it =
+            query.is_open() && query.asked(person).is_some_and(|asked| query.is_held_by(asked));
+        let until = match () {
+            _ if has_it || talk.is_some() => conversation.length,
+            _ if query.asked(person).is_some_and(|asked| query.is_held_by(asked)) => {
+                query.entries.end
+            }
+            _ => query.opened_at_entry,
+        };
         let first = from.max(until.saturating_sub(LINES as u64));
         let entries = self.records.entries(&query.conversation, first..until);
         let mut lines: Vec<_> =
             entries.iter().flat_map(|entry| lines_of(entry, &query.user)).collect();
         lines.retain(|line| sees_all || matches!(line.voice, Voice::User | Voice::Expert));
+        let is_foreign = |line: &Line| match line.voice {
+            Voice::Call | Voice::Result => self.rules.teams.iter().any(|team| {
+                team.tool_name == line.name
+                    && team.name != query.team
+                    && !team.members.contains(person)
+            }),
+            Voice::Expert => !query.asked.iter().any(|asked| asked.person.as_str() == line.name),
+            Voice::User | Voice::Model => false,
+        };
+        lines.retain(|line| !is_foreign(line));
         let mut bytes = 0;
         let left_out = lines.iter().rposition(|line| {
             bytes += console::size(line);

@@ -61,7 +61,7 @@ impl Desk<'_> {
         self.record(code, What::TakenOver, Some(&by));
         conversation.activity = Activity::Idle;
         self.effects.push(Effect::Rethink(conversation.key.clone()));
-        let model = if self.has_model { Model::Busy } else { Model::Down };
+        let model = if self.has_model() { Model::Busy } else { Model::Down };
         self.tell_all(conversation, Vec::new(), model);
         self.say(&conversation.user, notice::joined(&by, query.team_of(&by)));
         let idle = notice::span(signed(self.rules.takeover_idle));
@@ -172,7 +172,7 @@ impl Desk<'_> {
             }
             _ => {
                 // With no model, what the user wrote meanwhile would become a second query.
-                if !self.has_model && std::mem::take(&mut conversation.unanswered) {
+                if !self.has_model() && std::mem::take(&mut conversation.unanswered) {
                     self.add_note(
                         &mut query,
                         &conversation.user,

@@ -44,7 +44,7 @@ impl Desk<'_> {
             conversation.activity = Activity::Idle;
             return;
         }
-        if !self.has_model {
+        if !self.has_model() {
             return self.do_without_model(conversation, notice::no_model());
         }
         conversation.activity = Activity::Thinking;
@@ -100,6 +100,12 @@ impl Desk<'_> {
     fn take_turn(&mut self, conversation: &mut Conversation, mut turn: Turn) {
         conversation.activity = Activity::Idle;
         conversation.ran.clear();
+        self.summarise_if_long(conversation);
+        // It shows whether the embeddings model is still the one that the saved answers were given to.
+        self.changes.meanings = turn.meanings.take().map(|meanings| (meanings, Vec::new()));
+        if turn.calls.is_empty() {
+            self.own_up_to_offers(conversation);
+        }
         conversation.rounds += u32::from(!turn.calls.is_empty());
         turn.calls.truncate(MAX_CALLS);
         let (text, mut calls) = (notice::unmarked(&turn.text), Vec::new());
@@ -197,7 +203,7 @@ impl Desk<'_> {
         text: String,
     ) {
         self.add_result(conversation, call, text);
-        if call.by_model && self.has_model {
+        if call.by_model && self.has_model() {
             conversation.news = Some(call.turn);
         }
     }

@@ -42,6 +42,10 @@ impl Endpoint {
         http.get(self.url("/models")).headers(self.headers())
     }
 
+    pub fn embeddings(&self, http: &reqwest::Client) -> RequestBuilder {
+        http.post(self.url("/embeddings")).headers(self.headers())
+    }
+
     /// The start of a server's explanation, fit for the log.
     pub fn hide_key(&self, explanation: &str) -> String {
         let hidden = match self.key.expose_secret() {

@@ -26,7 +26,12 @@ impl Completion {
             Some(Value::Array(calls)) => calls.into_iter().map(call).collect(),
             _ => Vec::new(),
         };
-        let turn = Turn { text: text.unwrap_or_default().trim().to_owned(), calls, extra: message };
+        let turn = Turn {
+            meanings: None,
+            text: text.unwrap_or_default().trim().to_owned(),
+            calls,
+            extra: message,
+        };
         (!turn.text.is_empty() || !turn.calls.is_empty()).then_some(turn)
     }
 }

@@ -9,10 +9,14 @@ use crate::{
     settings::Rules,
     team::Team,
     tool::{Arguments, Tool},
-    workflow::Run,
+    transcript::Turn,
+    workflow::INPUT,
 };
 
-pub const WITHDRAW: &str = "withdraw_request";
+pub(crate) const WITHDRAW: &str = "withdraw_request";
+pub(crate) const USE_SAVED: &str = "use_saved_answer";
+/// The names that no tool of the config can have.
+pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
 /// Arguments that a guarded tool is offered with. They are for the approver, and the tool never sees them.
 pub(crate) const REASON: &str = "_reason";
 pub(crate) const CONFIDENCE: &str = "_confidence";
@@ -33,8 +37,7 @@ pub(crate) fn tools(rules: &Rules) -> Vec<Value> {
         function(&Team::user().tool_name, description, asking(true))
     });
     let workflows = rules.workflows.iter().map(|workflow| {
-        let input =
-            json!({ Run::INPUT: { "type": "string", "description": "What it is to work on." } });
+        let input = json!({ INPUT: { "type": "string", "description": "What it is to work on." } });
         let description = format!("Start this workflow: {}", workflow.description);
         function(&workflow.name, &description, json!({ "type": "object", "properties": input }))
     });
@@ -46,6 +49,27 @@ pub(crate) fn tools(rules: &Rules) -> Vec<Value> {
         function(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
     });
     teams.chain(user).chain(rules.tools.iter().map(own)).chain(workflows).chain(withdraw).collect()
+}
+
+pub(crate) fn use_saved() -> Value {
+    let id = json!({ "id": { "type": "string", "description": "The id of the saved answer." } });
+    let description =
+        "Use one of the saved answers that you were just shown, if it truly answers the question.";
+    function(
+        USE_SAVED,
+        description,
+        json!({ "type": "object", "properties": id, "required": ["id"] }),
+    )
+}
+
+/// The questions that a turn's calls would put to people.
+pub(crate) fn questions(turn: &Turn) -> Vec<String> {
+    let asked = turn.calls.iter().filter_map(|call| question(&parse(&call.arguments).ok()?).ok());
+    asked
+        .filter(|question| question.kind == Kind::Question)
+        .map(|question| question.text)
+        .take(8)
+        .collect()
 }
 
 pub(crate) fn names(rules: &Rules) -> Vec<String> {

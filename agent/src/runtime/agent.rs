@@ -26,7 +26,8 @@ use crate::{
     conversation::Key,
     desk::{Event, Task},
     engine::{Acts, Batch, Engine},
-    model::{Model, ModelError},
+    model::{Embedder, Model, ModelError},
+    prompt,
     settings::{AgentSettings, ModelSettings, Rules},
     store::{Store, StoreError},
     toolbox::Toolbox,
@@ -44,6 +45,9 @@ struct Agent {
     jid: BareJid,
     link: Link,
     model: Option<Arc<Model>>,
+    embedder: Option<Arc<Embedder>>,
+    /// Whether saved questions are with the embeddings model.
+    is_embedding: bool,
     toolbox: Arc<Toolbox>,
     committer: Committer,
     /// The next commit, and the last stanza that is in it.
@@ -72,13 +76,16 @@ pub(super) async fn run(
     logged_in: mpsc::Sender<()>,
     stop: CancellationToken,
 ) -> Result<(), Error> {
-    let AgentSettings { name, password, model, mut rules, runners, mcp_servers } = settings;
+    let AgentSettings { name, password, model, embeddings, mut rules, runners, mcp_servers } =
+        settings;
     let opening = Toolbox::open(runners, mcp_servers, &mut rules.tools);
     let Some(toolbox) = stop.run_until_cancelled(opening).await else { return Ok(()) };
     let toolbox = Arc::new(toolbox.map_err(|error| Error::Tools { agent: name.clone(), error })?);
     let window_bytes = model.as_ref().map(ModelSettings::window_bytes);
     let Some(model) = stop.run_until_cancelled(checked(model, &rules)).await else { return Ok(()) };
     let model = model.map_err(|error| Error::Model { agent: name.clone(), error })?;
+    let embedder = embeddings.as_ref().map(Embedder::new).transpose();
+    let embedder = embedder.map_err(|error| Error::Model { agent: name.clone(), error })?;
     let jid = rules.jid.clone();
     let engine = Arc::new(Mutex::new(Engine::new(rules, window_bytes, fastrand::Rng::new())));
     let mut agent = Agent {
@@ -86,6 +93,8 @@ pub(super) async fn run(
         link: Link::open(server, Account { jid: jid.clone(), password }, Role::Agent),
         jid,
         model,
+        embedder: embedder.map(Arc::new),
+        is_embedding: false,
         toolbox,
         committer: Committer { engine, store },
         batch: Batch { events: vec![Event::Started], ..Batch::default() },
@@ -210,6 +219,7 @@ impl Agent {
         {
             self.thinking.remove(key);
         }
+        self.is_embedding &= !matches!(event, Event::Embedded(..));
         self.batch.events.push(event);
         Ok(())
     }
@@ -251,24 +261,45 @@ impl Agent {
             }
             let (Some(thought), Some(model)) = (thought, self.model.clone()) else { continue };
             let (generation, own) = (thought.generation, key.clone());
+            let embedder = self.embedder.clone();
             let call = self.calls.spawn(async move {
-                Event::Thought { key, generation, turn: model.next_turn(&thought.window).await }
+                let mut turn = model.next_turn(&thought.window).await;
+                if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
+                    turn.meanings = embedder.embed_asked(prompt::questions(turn)).await;
+                }
+                Event::Thought { key, generation, turn }
             });
             self.thinking.insert(own, (generation, call));
         }
         for (key, task) in acts.tasks {
             let (model, toolbox) = (self.model.clone(), self.toolbox.clone());
             self.calls.spawn(async move {
-                match (task, model) {
-                    (Task::Run(job), _) => {
+                let write = async |prompt: String| model?.write(&prompt).await;
+                match task {
+                    Task::Run(job) => {
                         let ended = toolbox.run(&job).await;
                         Event::ToolEnded { key, job: job.id, ended }
                     }
-                    (Task::Write { run, prompt }, Some(model)) => {
-                        Event::Written { key, run, text: model.write(&prompt).await }
+                    Task::Write { run, prompt } => {
+                        Event::Written { key, run, text: write(prompt).await }
                     }
-                    (Task::Write { run, .. }, None) => Event::Written { key, run, text: None },
+                    Task::Summarise { since, prompt } => {
+                        Event::Summarised { key, since, text: write(prompt).await }
+                    }
                 }
+            });
+        }
+        if let Some(embedder) =
+            self.embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
+        {
+            let questions = acts.unembedded;
+            self.is_embedding = true;
+            self.calls.spawn(async move {
+                let meanings = embedder.embed_saved(&questions).await;
+                if meanings.is_none() {
+                    sleep(Embedder::REST).await;
+                }
+                Event::Embedded(questions.into_iter().map(|(id, _)| id).collect(), meanings)
             });
         }
         for (webhook, post) in acts.posts {

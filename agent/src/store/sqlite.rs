@@ -1,6 +1,7 @@
 //! The SQLite store: opening it, its lock and its migrations. A commit is on disk when it returns.
 
 pub(super) mod record;
+mod saved;
 mod transaction;
 
 use std::{
@@ -35,16 +36,41 @@ impl Sqlite {
             TryLockError::WouldBlock => StoreError::InUse(path.to_owned()),
             TryLockError::Error(error) => cannot(error.to_string()),
         })?;
+        Ok(Self { _lock: Some(lock), ..Self::open_beside(path)? })
+    }
+
+    /// Opens it for a command that may work beside running agents.
+    pub fn open_beside(path: &Path) -> Result<Self, StoreError> {
+        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
+        lock_file(path).map_err(|error| cannot(error.to_string()))?;
         let connection = Connection::open(path).map_err(|error| cannot(error.to_string()))?;
-        Self::prepare(connection, path, Some(lock)).map_err(|error| match error {
+        Self::prepare(connection, path).map_err(|error| match error {
             StoreError::Unavailable(why) => cannot(why),
             other => other,
         })
     }
 
+    /// A transaction for what belongs to no one agent.
+    pub fn begin_for_teams(&mut self) -> Result<Box<dyn Transaction + '_>, StoreError> {
+        Ok(Box::new(SqliteTransaction::begin(&self.connection, 0)?))
+    }
+
+    pub fn agents(&self) -> Result<Vec<BareJid>, StoreError> {
+        let mut statement = self.connection.prepare("SELECT jid FROM agents")?;
+        let jids = statement.query_map([], |row| {
+            row.get_ref(0)?.as_str()?.parse().map_err(transaction::unreadable)
+        })?;
+        Ok(jids.collect::<Result<_, _>>()?)
+    }
+
+    /// The write-ahead log holds older copies of pages, and in them what has since been erased.
+    pub fn empty_log(&self) -> Result<(), StoreError> {
+        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
     #[cfg(test)]
     pub fn in_memory() -> Self {
-        Self::prepare(Connection::open_in_memory().unwrap(), Path::new(""), None).unwrap()
+        Self::prepare(Connection::open_in_memory().unwrap(), Path::new("")).unwrap()
     }
 
     #[cfg(test)]
@@ -52,14 +78,12 @@ impl Sqlite {
         &self.connection
     }
 
-    fn prepare(
-        mut connection: Connection,
-        path: &Path,
-        lock: Option<File>,
-    ) -> Result<Self, StoreError> {
+    fn prepare(mut connection: Connection, path: &Path) -> Result<Self, StoreError> {
         let found = format_of(&connection, path)?;
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;",
+        )?;
+        connection.set_prepared_statement_cache_capacity(96);
         // Otherwise some statements are compiled again for each new parameter.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         for (migration, version) in MIGRATIONS[found..].iter().zip(found as u32 + 1..) {
@@ -69,7 +93,7 @@ impl Sqlite {
             transaction.pragma_update(None, "user_version", version)?;
             transaction.commit()?;
         }
-        Ok(Self { connection, agents: HashMap::new(), _lock: lock })
+        Ok(Self { connection, agents: HashMap::new(), _lock: None })
     }
 
     fn agent_id(&mut self, agent: &BareJid) -> rusqlite::Result<i64> {

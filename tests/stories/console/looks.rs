@@ -313,3 +313,51 @@ async fn export(browser: &Browser) -> String {
     })
     .await
 }
+
+#[tokio::test]
+async fn an_expert_answers_an_outage_at_once_saves_it_and_later_inserts_edits_and_retires_it() {
+    let mut desk = Desk::with(|world| world.set("teams.tech", "saved_answers = 'suggest'")).await;
+    let mut others = [desk.world.person("vic").await, desk.world.person("sam").await];
+    desk.ask("tech: Is the VPN down in Lisbon?").await;
+    for (user, question) in
+        others.iter_mut().zip(["Is the VPN down today?", "Why is the VPN down?"])
+    {
+        user.say(&format!("tech: {question}")).await;
+        user.hears("I'm asking").await;
+    }
+    desk.ask("tech: Can I have a second monitor?").await;
+    let browser = &desk.browser;
+    browser.sign_in("ana").await;
+    browser.shows("#similar-title", "these 2 similar queries").await;
+    browser.press("Yes, until noon.").await;
+    browser.chord(Key::Alt, 'a').await;
+    browser.chord(Key::Alt, 'v').await;
+    browser.shows("#send", "Send to 3").await;
+    browser.looks_right("similar").await;
+    browser.answer("").await;
+    for user in others.iter_mut().chain([&mut desk.uma]) {
+        user.hears("> Yes, until noon.").await;
+    }
+    browser.type_in("#save-question", &format!("{}?", Key::Backspace.to_string().repeat(11))).await;
+    browser.looks_right("save").await;
+    browser.click("#save-submit").await;
+    browser.shows("#toast", "Saved.").await;
+    browser.shows("#question", "second monitor").await;
+    browser.answer("Yes.").await;
+
+    others[0].say("tech: Is the VPN still down?").await;
+    browser.shows("#suggestions", "Is the VPN down?").await;
+    browser.chord(Key::Alt, 's').await;
+    browser.shows("#answer", "Yes, until noon.").await;
+    browser.looks_right("suggestion").await;
+    browser.click("#view-saved").await;
+    browser.click("#shelf button").await;
+    browser.type_in("#save-answer", " Mail is fine.").await;
+    browser.click("#save-submit").await;
+    browser.shows("#shelf", "Yes, until noon. Mail is fine.").await;
+    browser.looks_right("saved").await;
+    browser.click("#shelf button").await;
+    browser.click("#retire").await;
+    browser.click("#retire").await;
+    browser.shows("#saved-note", "Nothing is saved yet").await;
+}

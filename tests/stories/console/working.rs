@@ -44,7 +44,10 @@ async fn the_keyboard_alone_signs_in_claims_asks_back_answers_approves_transfers
     browser.shows("#question", "Can I get a refund?").await;
     browser.press(&format!("{escape}j")).await;
     browser.shows("#question", "Run restart?").await;
-    browser.press(&format!("y{enter}")).await;
+    browser.press(&format!("y {enter}")).await;
+    browser.shows("#toast", "Ctrl+Enter presses Approve").await;
+    assert_eq!(browser.text("#replies").await, "");
+    browser.chord(Key::Control, enter.into()).await;
     vic.hears("I hear: Restarted").await;
 
     browser.shows("#question", "Can I get a refund?").await;
@@ -125,10 +128,13 @@ async fn a_new_query_moves_no_row_under_the_pointer_and_gets_no_keystroke_meant_
     browser.answer("").await;
     browser.shows("#question", "Is it on fire?").await;
     assert_eq!(browser.run("return window.dropped").await, true);
+    // Letters that land outside the box go into it, and are not shortcuts.
     browser.click("#private").await;
-    browser.answer("No.").await;
+    browser.press("No, Owen put it out.").await;
+    assert_eq!(browser.text("#answer").await, "No, Owen put it out.");
+    browser.answer("").await;
     desk.uma.hears("> Yes, it is.").await;
-    assert!(!desk.uma.hears("answered “Is it on fire?”").await.body.contains("\n> No."));
+    assert!(!desk.uma.hears("answered “Is it on fire?”").await.body.contains("\n> No"));
 }
 
 #[tokio::test]

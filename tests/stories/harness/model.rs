@@ -1,5 +1,5 @@
 //! A scripted model behind OpenAI's HTTP API. To "tech: Is it down?" it asks the tech team; a
-//! tool's result it repeats; anything else it echoes.
+//! saved answer on offer it uses; a tool's result it repeats; anything else it echoes.
 
 use std::{
     collections::VecDeque,
@@ -33,6 +33,8 @@ pub struct Script {
     pub faults: VecDeque<Fault>,
     /// If set, any other key is refused.
     pub key: Option<String>,
+    /// The words of each dimension of an embedding. With none, there is no embeddings model.
+    pub topics: Vec<&'static [&'static str]>,
     pub calls: usize,
     pub last_request: Value,
     pub last_authorization: Option<String>,
@@ -51,6 +53,7 @@ impl Model {
         let script = Arc::<Mutex<Script>>::default();
         let routes = Router::new()
             .route("/v1/models", get(models))
+            .route("/v1/embeddings", post(embed))
             .route("/v1/chat/completions", post(complete))
             .with_state(script.clone());
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
@@ -127,11 +130,30 @@ async fn complete(
     }
 }
 
+async fn embed(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Value>) -> Response {
+    let topics = script.lock().unwrap().topics.clone();
+    let embed = |text: &Value| {
+        let is_about =
+            |words: &&[&str]| words.iter().any(|word| text.as_str().unwrap().contains(word));
+        let values = topics.iter().map(|words| f32::from(is_about(words))).chain([0.1]);
+        json!({ "embedding": values.collect::<Vec<_>>() })
+    };
+    let data: Vec<_> = request["input"].as_array().unwrap().iter().map(embed).collect();
+    if topics.is_empty() {
+        StatusCode::BAD_GATEWAY.into_response()
+    } else {
+        Json(json!({ "data": data })).into_response()
+    }
+}
+
 fn next_message(request: &Value) -> Value {
     let last = request["messages"].as_array().unwrap().last().unwrap();
     let text = last["content"].as_str().unwrap();
     let (team, question) = text.split_once(": ").unwrap_or_default();
-    if last["role"] == "tool" {
+    if let Some((_, offer)) = text.split_once("\nid: ").filter(|_| last["role"] == "tool") {
+        let function = json!({ "name": "use_saved_answer", "arguments": { "id": offer[..8] } });
+        json!({ "tool_calls": [{ "function": function }] })
+    } else if last["role"] == "tool" {
         json!({ "content": format!("I hear: {}", text.lines().last().unwrap_or_default()) })
     } else if ["tech", "sales", "human"].contains(&team) {
         let arguments = if question.starts_with('{') {

@@ -4,6 +4,7 @@ use handraise_xmpp::{
     card::{Card, Taken, Verb},
     console::{self, Acted, Board, Detail, Page, Push, Request, Voice},
     iq::Response,
+    saved::{Shelf, Wording},
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -184,10 +185,13 @@ fn an_expert_sees_the_conversation_up_to_their_querys_end_without_others_private
     desk.answers(SAM, sales, "/private Our floor is 20%");
     desk.model_says(UMA, "Ten percent.");
     let tech = desk.asks(UMA, "tech", "Is it down?");
-    let lines =
-        ["Discount?", "This answer was for the agent's eyes only.", "Ten percent.", "Is it down?"];
+    let lines = ["Discount?", "Ten percent.", "Is it down?"];
     assert_eq!(desk.lines(ANA, tech).unwrap(), lines);
     assert_eq!(desk.lines(SAM, sales).unwrap(), lines[..1]);
+
+    desk.answers(ANA, tech, "/pass");
+    desk.writes(UMA, "One more thing");
+    assert_eq!((desk.lines(ANA, tech).unwrap().len(), desk.lines(BO, tech).unwrap().len()), (3, 4));
 }
 
 #[test]
@@ -204,6 +208,46 @@ fn a_team_that_may_not_see_the_conversation_sees_only_its_own_take_over() {
         (desk.lines(ANA, query).unwrap(), desk.lines(BO, query)),
         (vec!["Hello".to_owned(), "Hi".to_owned()], None)
     );
+}
+
+#[test]
+fn a_line_of_a_take_over_that_has_lapsed_does_not_become_the_answer() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    desk.subscribes(ANA);
+    desk.answers_on_console(ANA, query, "One moment, I am calling them", "talk='true'");
+    assert!(
+        matches!(desk.pushes(ANA)[..], [Push::Declined { .. }]) && desk.outcome(query).is_none()
+    );
+}
+
+#[test]
+fn only_a_teams_members_see_edit_and_retire_its_saved_answers() {
+    let mut desk = Story::new();
+    let wording = |answer: &str| Wording {
+        question: "Is the VPN down?".to_owned(),
+        answer: answer.to_owned(),
+        expires: None,
+    };
+    let save = |id, answer| Request::Save { team: "tech".to_owned(), id, wording: wording(answer) };
+    let shelf = Request::Shelf { team: "tech".to_owned(), text: "vpn".to_owned(), skip: 0 };
+    let done = [(SAM, "No."), (ANA, " "), (ANA, "Yes.")]
+        .map(|(who, answer)| desk.requests::<Acted>(who, save(None, answer)).unwrap().done);
+    assert_eq!(done, [false, false, true]);
+    let id = desk.requests::<Shelf>(BO, shelf.clone()).unwrap().answers[0].id;
+    assert!(
+        desk.requests::<Shelf>(SAM, shelf.clone()).is_err()
+            && desk.requests::<()>(SAM, Request::Retire { id }).is_err()
+    );
+    let theft = Request::Save { team: "sales".to_owned(), id: Some(id), wording: wording("Mine.") };
+    assert!(
+        !desk.requests::<Acted>(SAM, theft).unwrap().done
+            && desk.requests::<Acted>(BO, save(Some(id), "Not any more.")).unwrap().done
+    );
+    let saved = desk.requests::<Shelf>(ANA, shelf.clone()).unwrap().answers.remove(0);
+    assert_eq!((saved.answer.as_str(), saved.author.as_deref()), ("Not any more.", Some(BO)));
+    desk.requests::<()>(ANA, Request::Retire { id }).unwrap();
+    assert!(desk.requests::<Shelf>(ANA, shelf).unwrap().answers.is_empty());
 }
 
 #[test]

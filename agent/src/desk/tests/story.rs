@@ -343,6 +343,12 @@ impl Story {
             (Task::Write { run, .. }, Ended::Done(text)) => {
                 Event::Written { key, run: run.clone(), text: Some(text) }
             }
+            (Task::Summarise { since, .. }, Ended::Done(text)) => {
+                Event::Summarised { key, since: *since, text: Some(text) }
+            }
+            (Task::Summarise { since, .. }, _) => {
+                Event::Summarised { key, since: *since, text: None }
+            }
             (Task::Write { run, .. }, _) => Event::Written { key, run: run.clone(), text: None },
         }]);
         task
@@ -354,7 +360,9 @@ impl Story {
 
     /// Returns the prompt that it was written for.
     pub fn model_writes(&mut self, text: &str) -> String {
-        let Task::Write { prompt, .. } = self.task_ends(Ended::Done(text.to_owned())) else {
+        let (Task::Write { prompt, .. } | Task::Summarise { prompt, .. }) =
+            self.task_ends(Ended::Done(text.to_owned()))
+        else {
             panic!("a tool is running")
         };
         prompt

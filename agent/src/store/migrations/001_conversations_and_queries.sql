@@ -48,11 +48,14 @@ CREATE TABLE people (
 CREATE TABLE conversations (
     agent    INTEGER NOT NULL,
     peer     TEXT NOT NULL,
+    user     TEXT NOT NULL,
+    began    INTEGER,
     busy     INTEGER NOT NULL,
     wake_at  INTEGER,
     record   TEXT NOT NULL,
     PRIMARY KEY (agent, peer)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX conversations_by_age ON conversations (agent, began, user) WHERE began IS NOT NULL;
 CREATE INDEX conversations_busy ON conversations (agent) WHERE busy;
 CREATE INDEX conversations_waking ON conversations (agent, wake_at) WHERE wake_at IS NOT NULL;
 
@@ -60,12 +63,13 @@ CREATE TABLE entries (
     agent    INTEGER NOT NULL,
     peer     TEXT NOT NULL,
     position INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
     record   TEXT NOT NULL,
     PRIMARY KEY (agent, peer, position)
 ) STRICT, WITHOUT ROWID;
 
 -- Codes are random, so rows are kept in the order of opening: recent ones then share pages.
--- A query is open for as long as it has a `wake_at`.
+-- A query is open for as long as it has a `wake_at`, and has people's words for as long as it has a `user`.
 CREATE TABLE queries (
     id      INTEGER PRIMARY KEY,
     code    INTEGER NOT NULL UNIQUE,
@@ -73,12 +77,14 @@ CREATE TABLE queries (
     kind    TEXT NOT NULL,
     team    TEXT NOT NULL,
     tool    TEXT,
+    user    TEXT,
     opened  INTEGER NOT NULL,
     target  INTEGER,
     wake_at INTEGER,
     record  TEXT NOT NULL
 ) STRICT;
 CREATE INDEX queries_by_age ON queries (opened, code, kind, team, target);
+CREATE INDEX queries_with_words ON queries (agent, opened, user, code) WHERE user IS NOT NULL;
 CREATE INDEX queries_waking ON queries (agent, wake_at, team, tool, code) WHERE wake_at IS NOT NULL;
 
 -- One row for each person that a query was put to. `ended` is the greatest integer while it is open.
@@ -114,3 +120,29 @@ CREATE TABLE history (
     team  TEXT
 ) STRICT;
 CREATE INDEX history_of_query ON history (query);
+
+-- Saved answers. One that is retired keeps its row and its `origin`, a digest of the row that it
+-- was imported from, so that importing that again adds nothing.
+CREATE TABLE answers (
+    id      INTEGER NOT NULL UNIQUE,
+    team    TEXT NOT NULL,
+    change  INTEGER NOT NULL,
+    origin  BLOB,
+    record  TEXT,
+    meaning BLOB
+) STRICT;
+CREATE INDEX answers_by_change ON answers (change);
+
+-- What the model behind every `meaning` makes of one fixed sentence.
+CREATE TABLE embedder (
+    id    INTEGER PRIMARY KEY,
+    probe BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE uses (
+    team   TEXT NOT NULL,
+    kind   TEXT NOT NULL,
+    at     INTEGER NOT NULL,
+    people INTEGER NOT NULL
+) STRICT;
+CREATE INDEX uses_of_team ON uses (team, kind, at, people);

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, ops::Range};
 
-use handraise_xmpp::{BareJid, Code, card::Outcome, measures::Measures, xml::Xml};
+use handraise_xmpp::{BareJid, Code, card::Outcome, measures::Measures, saved::Saved, xml::Xml};
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
@@ -14,6 +14,7 @@ use crate::{
     measuring::{Meter, Scope},
     person::Person,
     query::{About, Query},
+    saved::{Meaning, Revision, UseKind},
     store::{Changes, Listing, Place, Received, Records, StoreError, Timer, Transaction},
     transcript::{self, Entry},
     webhook::Post,
@@ -32,7 +33,7 @@ impl<'a> SqliteTransaction<'a> {
         Ok(transaction)
     }
 
-    fn execute(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
+    pub(super) fn execute(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
         self.connection.prepare_cached(sql)?.execute(parameters).map(drop)
     }
 
@@ -56,7 +57,7 @@ impl<'a> SqliteTransaction<'a> {
         })
     }
 
-    fn select<T>(
+    pub(super) fn select<T>(
         &self,
         sql: &str,
         parameters: impl Params,
@@ -81,22 +82,26 @@ impl<'a> SqliteTransaction<'a> {
     fn save_query(&self, query: &Query) -> rusqlite::Result<()> {
         let Place { ended, opened, code: Code(code) } = Place::of(query);
         self.execute(
-            "INSERT INTO queries (code, agent, kind, team, tool, opened, target, wake_at, record)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+            "INSERT INTO queries (code, agent, kind, team, tool, user, opened, target, wake_at, record)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (code) DO UPDATE
-             SET team = excluded.team, wake_at = excluded.wake_at, record = excluded.record",
+             SET wake_at = excluded.wake_at, record = excluded.record",
             params![
                 code,
                 self.agent,
                 query.question.kind.as_str(),
                 query.team,
                 query.tool(),
+ query.user.as_str(),
                 opened,
                 query.route.target.map(|target| target.as_micros() as i64),
                 query.wake_at().map(micros),
                 json(query)?
             ],
         )?;
+        if query.is_erased {
+            self.execute("UPDATE queries SET user = NULL WHERE code = ?", [code])?;
+        }
         let timed_out = query.outcome() == Some(&Outcome::TimedOut);
         for asked in &query.asked {
             let person = asked.person.as_str();
@@ -293,6 +298,72 @@ impl Records for SqliteTransaction<'_> {
                    WHERE agent = ? AND busy";
         self.select(sql, [self.agent], key)
     }
+
+    fn conversations_of(&self, user: &BareJid) -> Vec<Key> {
+        let sql = "SELECT peer FROM conversations INDEXED BY conversations_by_age
+                   WHERE agent = ? AND began IS NOT NULL AND user = ?";
+        self.select(sql, params![self.agent, user.as_str()], key)
+    }
+
+    fn queries_of(&self, user: &BareJid) -> Vec<Code> {
+        let sql =
+            "SELECT code FROM queries INDEXED BY queries_with_words WHERE agent = ? AND user = ?";
+        self.select(sql, params![self.agent, user.as_str()], code)
+    }
+
+    fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<Key>, Vec<Code>) {
+        let (parameters, mut left) = ([self.agent, micros(time)], 0..limit);
+        let conversations = "SELECT peer FROM conversations INDEXED BY conversations_by_age WHERE agent = ? AND began < ?";
+        let queries = "SELECT code FROM queries INDEXED BY queries_with_words
+                       WHERE agent = ? AND opened < ? AND user IS NOT NULL AND wake_at IS NULL";
+        let keys = self.select_while(conversations, parameters, |row| {
+            left.next().map(|_| key(row)).transpose()
+        });
+        (keys, self.codes(queries, parameters, limit))
+    }
+
+    fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)> {
+        let sql = "SELECT position, at FROM entries WHERE agent = ? AND peer = ? AND at >= ? ORDER BY position LIMIT 1";
+        let read = |row: &Row| {
+            Ok((
+                row.get::<_, i64>(0)? as u64,
+                Timestamp::from_microsecond(row.get(1)?).map_err(unreadable)?,
+            ))
+        };
+        self.select(sql, params![self.agent, conversation.as_str(), micros(time)], read).pop()
+    }
+
+    fn saved(&self, id: Code) -> Option<Saved> {
+        self.select(
+            "SELECT record FROM answers WHERE id = ? AND record IS NOT NULL",
+            [id.0],
+            record,
+        )
+        .pop()
+    }
+
+    fn has_saved(&self, id: Code) -> bool {
+        self.exists("SELECT 1 FROM answers WHERE id = ?", [id.0])
+    }
+
+    fn uses(&self, team: &str, kind: UseKind, since: Timestamp) -> (u32, u32) {
+        let sql = "SELECT count(*), coalesce(sum(people), 0) FROM uses WHERE team = ? AND kind = ? AND at >= ?";
+        self.select(sql, params![team, kind.as_str(), micros(since)], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+        .pop()
+        .unwrap_or_default()
+    }
+
+    fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String> {
+        let mut left = 0..limit;
+        self.select_while(
+            "SELECT record ->> '$.question.text' FROM queries INDEXED BY queries_by_age
+             WHERE opened >= ? AND team = ? AND kind = 'question' AND user IS NOT NULL ORDER BY opened DESC",
+            params![micros(since), team],
+            |row| left.next().map(|_| row.get(0)).transpose(),
+        )
+    }
 }
 
 impl Transaction for SqliteTransaction<'_> {
@@ -313,10 +384,12 @@ impl Transaction for SqliteTransaction<'_> {
         }
         for (user, conversation) in &changes.conversations {
             self.execute(
-                "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![
                     agent,
                     user.as_str(),
+                    conversation.user.as_str(),
+                    conversation.began.map(micros),
                     conversation.is_busy(),
                     conversation.wake_at().map(micros),
                     json(conversation)?
@@ -325,10 +398,17 @@ impl Transaction for SqliteTransaction<'_> {
         }
         for (user, position, entry) in &changes.entries {
             self.execute(
-                "INSERT INTO entries VALUES (?, ?, ?, ?)",
-                params![agent, user.as_str(), *position as i64, json(entry)?],
+                "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
+                params![agent, user.as_str(), *position as i64, micros(now), json(entry)?],
             )?;
         }
+        for (key, position) in &changes.erased {
+            self.execute(
+                "DELETE FROM entries WHERE agent = ? AND peer = ? AND position < ?",
+                params![agent, key.as_str(), *position as i64],
+            )?;
+        }
+        self.apply_to_answers(changes, now)?;
         for (jid, person) in &changes.people {
             self.execute(
                 "INSERT OR REPLACE INTO people VALUES (?, ?, ?)",
@@ -379,7 +459,7 @@ impl Transaction for SqliteTransaction<'_> {
         let mut entries = self.select_while(
             "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ?
              ORDER BY position DESC",
-            params![self.agent, conversation.key.as_str(), conversation.start as i64],
+            params![self.agent, conversation.key.as_str(), conversation.shown_from() as i64],
             |row| {
                 used += row.get_ref(0)?.as_bytes()?.len().min(transcript::entry_limit(bytes));
                 (used <= bytes).then(|| record(row)).transpose()
@@ -436,6 +516,22 @@ impl Transaction for SqliteTransaction<'_> {
         )?)
     }
 
+    fn saved_since(&self, change: u64) -> Vec<Revision> {
+        self.revisions(change)
+    }
+
+    fn probe(&self) -> Option<Meaning> {
+        self.stored_probe()
+    }
+
+    fn origins(&self, team: &str) -> Vec<Vec<u8>> {
+        self.select(
+            "SELECT origin FROM answers WHERE team = ? AND origin IS NOT NULL",
+            [team],
+            |row| row.get(0),
+        )
+    }
+
     fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError> {
         Ok(self.execute(
             "DELETE FROM inbox WHERE agent = ? AND at < ?",
@@ -458,11 +554,11 @@ impl Drop for SqliteTransaction<'_> {
     }
 }
 
-fn micros(time: Timestamp) -> i64 {
+pub(super) fn micros(time: Timestamp) -> i64 {
     time.as_microsecond()
 }
 
-fn json(value: &impl Serialize) -> rusqlite::Result<String> {
+pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }

@@ -1,0 +1,90 @@
+//! Summaries, `/forget` and retention.
+
+use super::story::*;
+use crate::toolbox::Ended;
+
+fn chats(desk: &mut Story, turns: std::ops::Range<usize>) {
+    for turn in turns {
+        desk.writes(UMA, &format!("Message {turn} {}", "x".repeat(200)));
+        desk.model_says(UMA, "I see.");
+    }
+}
+
+/// Every text in the store.
+fn stored(desk: &Story) -> String {
+    let sql = "SELECT group_concat(record) FROM (SELECT record FROM entries UNION ALL SELECT record FROM queries
+               UNION ALL SELECT record FROM conversations UNION ALL SELECT record FROM people)";
+    desk.store.connection().query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn a_conversation_that_outgrows_the_window_is_summarised_and_a_failed_summary_is_tried_again() {
+    let mut desk = Story::with(|desk| desk.window = Some(4_000));
+    chats(&mut desk, 0..13);
+    assert_eq!(desk.tasks.len(), 1);
+    desk.task_ends(Ended::Failed(String::new()));
+    desk.wait(minutes(6));
+    chats(&mut desk, 13..14);
+    assert_says(&desk.model_writes("Her order is 1182."), "User: Message 0 ");
+    desk.restart();
+    desk.writes(UMA, "And now?");
+    assert_eq!(desk.model_sees(UMA, "tool"), ["Her order is 1182."]);
+    let users = desk.model_sees(UMA, "user").concat();
+    assert!(users.contains("Message 13") && !users.contains("Message 1 "), "{users}");
+
+    desk.model_says(UMA, "Now this.");
+    chats(&mut desk, 14..24);
+    assert_says(&desk.model_writes("More."), "Her order is 1182.");
+    desk.writes(UMA, "/new");
+    desk.writes(UMA, "Hello");
+    assert!(desk.model_sees(UMA, "tool").is_empty());
+}
+
+#[test]
+fn forget_erases_a_users_words_and_nobody_elses_and_keeps_the_history() {
+    let mut desk = Story::guarded(ops(), |_| ());
+    let answered = desk.asks(UMA, "tech", "Is hunter2 safe?");
+    desk.answers(ANA, answered, "/ask Is hunter2 all of it?");
+    desk.writes(UMA, "Just hunter2");
+    desk.answers(ANA, answered, "No, hunter2 is not.");
+    desk.model_calls(UMA, &[("deploy", r#"{"release": "hunter2", "environment": "prod"}"#)]);
+    let open = desk.open(UMA)[0];
+    desk.asks(VIC, "sales", "Is there a discount?");
+    desk.writes(UMA, "More on hunter2");
+    desk.writes(UMA, "/forget");
+    desk.assert_told(UMA, "I've erased");
+    let stored = stored(&desk);
+    assert!(!stored.contains("hunter2") && stored.contains("discount"), "{stored}");
+    assert!(
+        matches!(desk.outcome(open), Some(Outcome::Withdrawn { .. })) && !desk.is_thinking(UMA)
+    );
+    assert_eq!(desk.outcome(answered), answered_by(ANA));
+    desk.writes(UMA, "Hello");
+    assert_eq!(desk.model_sees(UMA, "user"), ["Hello"]);
+}
+
+#[test]
+fn forget_waits_for_a_tool_that_is_running() {
+    let mut desk = Story::guarded(ops(), |_| ());
+    desk.writes(UMA, "Look it up");
+    desk.model_calls(UMA, &[("look_up", "{}")]);
+    desk.writes(UMA, "/forget");
+    desk.assert_told(UMA, "Nothing was erased");
+}
+
+#[test]
+fn what_is_older_than_the_retention_period_is_erased_by_itself() {
+    let day = minutes(24 * 60);
+    let mut desk = Story::with(|desk| desk.rules.keep_for = Some((day * 2).unsigned_abs()));
+    let query = desk.asks(VIC, "tech", "Is the old VPN down?");
+    desk.answers(ANA, query, "The old one is.");
+    desk.model_says(VIC, "It is.");
+    for text in ["An old message", "A new message"] {
+        desk.writes(UMA, text);
+        desk.model_says(UMA, "I see.");
+        desk.wait(day + minutes(120));
+    }
+    let stored = stored(&desk);
+    assert!(!stored.contains(" old ") && stored.contains("A new message"), "{stored}");
+    assert_eq!(desk.outcome(query), answered_by(ANA));
+}

@@ -1,0 +1,176 @@
+//! Saved answers: saving one, and what the model and the user make of it.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::story::*;
+use crate::{
+    saved::{self, Shelves},
+    store::Store,
+};
+
+const AGAIN: &str = "How can I reset the VPN password?";
+
+/// Ana has answered Uma, and then written this.
+fn after(command: &str) -> Story {
+    let mut desk = Story::new();
+    desk.asks(UMA, "tech", "How do I reset my VPN password?");
+    desk.writes(ANA, "Use the portal.");
+    desk.model_says(UMA, "Use the portal.");
+    desk.wait(minutes(30));
+    desk.reads(ANA);
+    desk.writes(ANA, command);
+    desk.reads(BO);
+    desk
+}
+
+/// Vic's model asks a team. Returns the id of the saved answer that it is offered instead, if any.
+fn is_offered(desk: &mut Story, team: &str, question: &str) -> Option<String> {
+    desk.writes(VIC, question);
+    desk.model_calls(
+        VIC,
+        &[(&format!("ask_{team}_expert"), &json!({ "question": question }).to_string())],
+    );
+    desk.transcript(VIC)?;
+    Some(desk.model_sees(VIC, "tool").pop()?.split_once("\nid: ")?.1[..8].to_owned())
+}
+
+fn uses(desk: &mut Story, id: &str) {
+    desk.model_calls(VIC, &[("use_saved_answer", &json!({ "id": id }).to_string())]);
+}
+
+#[test]
+fn a_saved_answer_is_offered_and_the_user_is_told_whose_it_is_from_when_and_to_what() {
+    let mut desk = after("/save");
+    desk.restart();
+    let id = is_offered(&mut desk, "tech", AGAIN).unwrap();
+    let offer = desk.model_sees(VIC, "tool").concat();
+    uses(&mut desk, &id);
+    desk.model_says(VIC, "📌 The portal does it.");
+    let reply = desk.last(VIC);
+    assert!(
+        desk.open(VIC).is_empty()
+            && desk.reads(BO).is_empty()
+            && reply.agent.unwrap().humans.is_empty()
+    );
+    assert_snapshot!(format!(
+        "{}--- to the model\n{offer}\n--- to the user\n{}",
+        desk.page(&[ANA]),
+        reply.body
+    ));
+}
+
+#[test]
+fn an_unsaved_an_expired_a_distant_and_another_teams_answer_are_never_offered() {
+    assert_eq!(is_offered(&mut after("/status"), "tech", AGAIN), None);
+    assert_eq!(is_offered(&mut after("/save"), "sales", AGAIN), None);
+    assert_eq!(is_offered(&mut after("/save"), "tech", "How do I order a second monitor?"), None);
+    for (days, expected) in [(1, true), (3, false)] {
+        let mut desk = after("/save for 2 days");
+        desk.wait(minutes(days * 24 * 60));
+        assert_eq!(is_offered(&mut desk, "tech", AGAIN).is_some(), expected);
+    }
+}
+
+#[test]
+fn the_model_can_ask_anyway_and_the_expert_is_shown_the_saved_answer() {
+    let mut desk = after("/save");
+    is_offered(&mut desk, "tech", AGAIN).unwrap();
+    desk.model_calls(VIC, &[("ask_tech_expert", &json!({ "question": AGAIN }).to_string())]);
+    desk.assert_told(BO, "A saved answer may fit");
+    desk.writes(BO, "Call us.");
+    desk.model_says(VIC, "Call them.");
+    desk.assert_not_told(VIC, "📌");
+}
+
+#[test]
+fn a_model_that_reads_saved_answers_and_just_replies_cannot_hide_that() {
+    let mut desk = after("/save");
+    is_offered(&mut desk, "tech", AGAIN).unwrap();
+    desk.model_says(VIC, "Ana says to use the portal.");
+    desk.assert_told(VIC, "Nobody was asked just now");
+}
+
+#[test]
+fn only_an_answer_that_was_offered_can_be_used_and_a_team_can_choose_suggestions_only() {
+    let mut desk = after("/save");
+    let id = is_offered(&mut desk, "tech", AGAIN).unwrap();
+    desk.writes(VIC, "/new");
+    desk.writes(VIC, "Hello");
+    uses(&mut desk, &id);
+    assert_says(&desk.model_sees(VIC, "tool")[0], "Error");
+    desk.model_says(VIC, "Hello");
+    desk.rules.teams[0].offers_saved = false;
+    desk.restart();
+    assert_eq!(is_offered(&mut desk, "tech", AGAIN), None);
+    desk.assert_told(BO, "> Use the portal.");
+}
+
+#[test]
+fn an_expert_rewords_what_is_saved_and_can_answer_and_save_in_one() {
+    let mut desk = after("/save");
+    desk.writes(
+        ANA,
+        "/save for 30d Q: How is a VPN password reset? A: On the portal, see the FAQ: page 2.",
+    );
+    let id = is_offered(&mut desk, "tech", AGAIN).unwrap();
+    let offer = desk.model_sees(VIC, "tool").concat();
+    assert!(
+        offer.contains("Answer: On the portal, see the FAQ: page 2.") && !offer.contains("my VPN"),
+        "{offer}"
+    );
+    uses(&mut desk, &id);
+
+    let query = desk.asks(UMA, "sales", "Is there a student discount?");
+    desk.writes(SAM, "/save Yes, 20%.");
+    assert_eq!(desk.outcome(query), answered_by(SAM));
+    assert_says(&desk.reads(SAM).concat(), "Saved for the sales team");
+}
+
+#[test]
+fn an_approval_and_a_private_answer_are_not_saved() {
+    let mut desk = Story::guarded(ops(), |_| ());
+    let approval = desk.deploys(UMA, "prod");
+    desk.answers(ANA, approval, "/save yes");
+    desk.assert_told(ANA, "never a decision");
+    assert_eq!(desk.outcome(approval), None);
+    let query = desk.asks(VIC, "sales", "Discount?");
+    desk.answers(SAM, query, "/private Our floor is 20%");
+    desk.writes(SAM, "/save");
+    desk.assert_told(SAM, "other users would read a private answer");
+}
+
+#[test]
+fn human_still_reaches_a_person_and_the_figures_say_how_often() {
+    let mut desk = after("/save");
+    for asks_a_person in [false, false, true] {
+        desk.wait(minutes(20));
+        let id = is_offered(&mut desk, "tech", AGAIN).unwrap();
+        uses(&mut desk, &id);
+        desk.model_says(VIC, "Use the portal.");
+        if asks_a_person {
+            desk.writes(VIC, "/human tech");
+            desk.assert_told(BO, AGAIN);
+        }
+    }
+    for question in [
+        "Is the printer on floor 2 broken?",
+        "Is the printer broken?",
+        "Why is the printer broken?",
+        "Where is my badge?",
+    ] {
+        desk.asks(UMA, "tech", question);
+    }
+    let (now, store) = (desk.now, desk.store.begin(&jid(AGENT)).unwrap());
+    let mut shelves = Shelves::new(["tech"], None);
+    shelves.follow(&*store);
+    let reuse = saved::reuse(&*store, &shelves, "tech", now - minutes(600), now);
+    assert_eq!(
+        (reuse.offered, reuse.used, reuse.asked_after, reuse.interruptions_avoided),
+        (3, 3, 1, 4)
+    );
+    assert_eq!(
+        reuse.unsaved.iter().map(|each| (each.question.as_str(), each.count)).collect::<Vec<_>>(),
+        [("Why is the printer broken?", 3)]
+    );
+}

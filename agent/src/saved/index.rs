@@ -1,0 +1,168 @@
+//! One team's saved questions, searched by the cosine of their terms, each weighted by how rare it
+//! is, and by their meanings where both sides have one.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+};
+
+use handraise_xmpp::Code;
+use jiff::Timestamp;
+
+use super::{
+    Meaning, Revision, Sought,
+    likeness::{Term, terms},
+};
+
+/// How alike two questions must be by their words alone for one to be offered for the other.
+const MIN_BY_WORDS: f32 = 0.45;
+/// The share that words keep beside meanings. They tell names and numbers apart, which meanings blur.
+const WORDS_SHARE: f32 = 0.15;
+
+#[derive(Default)]
+pub(super) struct Index {
+    /// A question that is retired or reworded leaves its slot empty.
+    slots: Vec<Option<Entry>>,
+    places: HashMap<Code, usize>,
+    /// The slots that hold each term.
+    postings: HashMap<Term, Vec<u32>>,
+    /// Each slot's length as a vector. They depend on every other question.
+    lengths: Vec<f32>,
+    is_stale: bool,
+    unembedded: BTreeSet<usize>,
+}
+
+struct Entry {
+    id: Code,
+    question: String,
+    saved_at: Timestamp,
+    expires: Option<Timestamp>,
+    meaning: Option<Meaning>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Hit {
+    pub id: Code,
+    /// Up to 1.
+    pub similarity: f32,
+    /// How far that is above what it takes to be offered, which differs with and without meanings.
+    margin: f32,
+}
+
+impl Hit {
+    pub fn is_close(&self) -> bool {
+        self.margin >= 0.0
+    }
+}
+
+impl Index {
+    pub fn put(&mut self, Revision { id, saved, meaning, .. }: Revision) {
+        let entry = saved.map(|saved| Entry {
+            id,
+            question: saved.question,
+            saved_at: saved.saved_at,
+            expires: saved.expires,
+            meaning,
+        });
+        let old =
+            self.places.remove(&id).and_then(|place| Some((place, self.slots[place].take()?)));
+        let kept = old
+            .as_ref()
+            .filter(|(_, old)| entry.as_ref().is_some_and(|new| new.question == old.question));
+        let kept = kept.map(|(place, _)| *place);
+        if let Some((place, old)) = old {
+            self.unembedded.remove(&place);
+            for term in terms(&old.question).into_iter().filter(|_| kept.is_none()) {
+                self.postings.entry(term).or_default().retain(|own| *own as usize != place);
+            }
+        }
+        self.is_stale |= kept.is_none();
+        let Some(entry) = entry else { return };
+        let place = kept.unwrap_or_else(|| {
+            for term in terms(&entry.question) {
+                self.postings.entry(term).or_default().push(self.slots.len() as u32);
+            }
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.unembedded.extend(entry.meaning.is_none().then_some(place));
+        self.places.insert(id, place);
+        self.slots[place] = Some(entry);
+    }
+
+    /// A term's weight, squared. It is smoothed so that on a small shelf no word counts as rare.
+    fn weight(&self, term: Term, holders: usize) -> f32 {
+        term.weight() * ((self.places.len() + 10) as f32 / (holders + 2) as f32).ln()
+    }
+
+    pub fn reweigh(&mut self) {
+        if !std::mem::take(&mut self.is_stale) {
+            return;
+        }
+        let mut squares = vec![0.0; self.slots.len()];
+        for (term, holders) in &self.postings {
+            let weight = self.weight(*term, holders.len());
+            holders.iter().for_each(|place| squares[*place as usize] += weight);
+        }
+        self.lengths = squares.into_iter().map(f32::sqrt).collect();
+    }
+
+    pub fn search(
+        &self,
+        sought: &Sought,
+        min_similarity: f32,
+        at: Option<Timestamp>,
+        most: usize,
+    ) -> Vec<Hit> {
+        let (mut shared, mut square) = (vec![0.0; self.slots.len()], 0.0_f32);
+        for term in &sought.terms {
+            let holders = self.postings.get(term).map_or(&[][..], Vec::as_slice);
+            let weight = self.weight(*term, holders.len());
+            square += weight;
+            holders.iter().for_each(|place| shared[*place as usize] += weight);
+        }
+        let length = square.sqrt();
+        let hit = |(place, entry): (usize, &Option<Entry>)| {
+            let entry = entry
+                .as_ref()
+                .filter(|entry| entry.expires.zip(at).is_none_or(|(end, at)| at < end))?;
+            let by_words = shared[place] / (length * self.lengths[place]).max(f32::MIN_POSITIVE);
+            let by_meaning = sought
+                .meaning
+                .zip(entry.meaning.as_ref())
+                .and_then(|(own, other)| own.cosine(other));
+            let (similarity, least) = match by_meaning {
+                Some(cosine) => (cosine + WORDS_SHARE * (by_words - cosine), min_similarity),
+                None => (by_words, MIN_BY_WORDS),
+            };
+            (similarity > 0.0).then_some(Hit {
+                id: entry.id,
+                similarity,
+                margin: similarity - least,
+            })
+        };
+        let mut hits: Vec<_> = self.slots.iter().enumerate().filter_map(hit).collect();
+        let order = |a: &Hit, b: &Hit| b.margin.total_cmp(&a.margin).then(a.id.cmp(&b.id));
+        if most < hits.len() {
+            hits.select_nth_unstable_by(most, order);
+            hits.truncate(most);
+        }
+        hits.sort_by(order);
+        hits
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    pub fn newest_first(&self) -> Vec<Code> {
+        let mut entries: Vec<_> = self.slots.iter().flatten().collect();
+        entries.sort_by_key(|entry| Reverse(entry.saved_at));
+        entries.into_iter().map(|entry| entry.id).collect()
+    }
+
+    pub fn unembedded(&self) -> impl Iterator<Item = (Code, String)> {
+        let entries = self.unembedded.iter().flat_map(|place| &self.slots[*place]);
+        entries.map(|entry| (entry.id, entry.question.clone()))
+    }
+}

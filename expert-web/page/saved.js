@@ -1,0 +1,161 @@
+// A team's saved answers: the view that lists them, and the dialog that saves or edits one.
+
+import { toast } from "./attention.js";
+import { choices, element, find, input, part, showList, write } from "./dom.js";
+import { request } from "./gateway.js";
+import { changed, isUp, now, onChange, SAVED_VIEW, state } from "./state.js";
+import { provenance, teamChoices } from "./words.js";
+
+/** @import { Query } from "./state.js" */
+/** @import { Acted, Saved, Wording } from "./wire.js" */
+
+const TYPING_MS = 200;
+
+const dialog = find(document, "#save", HTMLDialogElement);
+const form = find(document, "#save-form", HTMLFormElement);
+const [questionBox, answerBox] = ["#save-question", "#save-answer"].map((id) =>
+  find(document, id, HTMLTextAreaElement),
+);
+const teamMenu = find(document, "#saved-team", HTMLSelectElement);
+
+/** @type {{of: string, answers?: (Saved & {key: string})[], hasMore: boolean, problem: string}} */
+let shelf = { of: "", hasMore: false, problem: "" };
+let text = "";
+
+export function mountSaved() {
+  let timer = 0;
+  input("saved-search").oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      text = input("saved-search").value.trim();
+      changed();
+    }, TYPING_MS);
+  };
+  teamMenu.onchange = changed;
+  element("saved-more").onclick = fetchMore;
+  element("saved-new").onclick = () => edit(undefined);
+  element("save-cancel").onclick = () => dialog.close();
+  form.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  };
+  onChange(() => {
+    element("saved").hidden = state.selected !== SAVED_VIEW;
+    if (state.selected === SAVED_VIEW) render();
+    else shelf.of = "";
+  });
+}
+
+function render() {
+  const options = teamChoices("teams");
+  choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
+  const [agent, team] = teamMenu.value.split("/");
+  const of = JSON.stringify([state.me, teamMenu.value, text]);
+  if (of !== shelf.of && team && isUp(agent)) {
+    shelf = { of, hasMore: false, problem: "" };
+    fetchMore();
+  }
+  const none = text
+    ? "No saved question is like that."
+    : "Nothing is saved yet. Tick “Save for reuse” when you answer.";
+  write(
+    element("saved-note"),
+    shelf.problem || (shelf.answers ? (shelf.answers.length ? "" : none) : "Loading…"),
+  );
+  element("saved-more").hidden = !shelf.hasMore;
+  showList(element("shelf"), "kept", shelf.answers ?? [], (node, saved) => {
+    write(part(node, ".asked"), saved.question);
+    write(part(node, ".text"), saved.answer);
+    write(part(node, ".source"), ...provenance(saved));
+    part(node, "button").ariaLabel = `Edit or retire: ${saved.question}`;
+    part(node, "button").onclick = () => edit(saved);
+  });
+}
+
+async function fetchMore() {
+  const [own, [agent, team]] = [shelf, teamMenu.value.split("/")];
+  try {
+    const { answers, has_more } = await request(agent, {
+      type: "shelf",
+      team,
+      text,
+      skip: own.answers?.length ?? 0,
+    });
+    const all = new Map(
+      [...(own.answers ?? []), ...answers].map((saved) => [saved.id, { key: saved.id, ...saved }]),
+    );
+    Object.assign(own, { answers: [...all.values()], hasMore: has_more, problem: "" });
+  } catch (problem) {
+    Object.assign(own, { hasMore: true, problem: problem instanceof Error ? problem.message : "" });
+  }
+  changed();
+}
+
+/** @param {Saved | undefined} saved */
+function edit(saved) {
+  const [agent, team] = teamMenu.value.split("/");
+  const id = saved?.id ?? null;
+  const retire = id
+    ? () => request(agent, { type: "retire", id }).then(() => ({ done: true, told: "" }))
+    : undefined;
+  open(
+    team,
+    saved ?? { question: "", answer: "", expires: null },
+    (wording) => request(agent, { type: "save", team, id, wording }),
+    retire,
+  );
+}
+
+/**
+ * Offers to save what this person has answered. Private words are not filled in.
+ * @param {Query} query
+ */
+export function saveFrom({ agent, code, team, question, replies }) {
+  const own = replies.filter((reply) => reply.by === state.me && reply.taken !== "unused" && !reply.private);
+  const answer = own.map((reply) => reply.text).join("\n");
+  open(team, { question, answer, expires: null }, (wording) =>
+    request(agent, { type: "save_from", code, wording }),
+  );
+}
+
+/**
+ * @param {string} team
+ * @param {Wording} wording
+ * @param {(wording: Wording) => Promise<Acted>} save
+ * @param {() => Promise<Acted>} [retire]
+ */
+function open(team, wording, save, retire) {
+  /** @param {Date} date */
+  const day = (date) => date.toLocaleDateString("sv");
+  [questionBox.value, answerBox.value] = [wording.question, wording.answer];
+  Object.assign(input("save-expires"), {
+    value: wording.expires ? day(new Date(wording.expires)) : "",
+    min: day(new Date(now())),
+  });
+  write(element("save-title"), `Saved answer of the ${team} team`);
+  write(element("save-error"), "");
+  write(element("retire"), "Retire");
+  element("retire").hidden = !retire;
+  /** @type {(attempt: () => Promise<Acted>, news: string) => Promise<void>} */
+  const finish = async (attempt, news) => {
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    const { done, told } = await attempt().catch(({ message }) => ({ done: false, told: message }));
+    form.ariaBusy = null;
+    if (!done) return write(element("save-error"), told);
+    dialog.close();
+    toast(news);
+    shelf.of = "";
+    changed();
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const last = input("save-expires").value;
+    const expires = last ? new Date(`${last}T23:59:59`).toISOString() : null;
+    finish(() => save({ question: questionBox.value, answer: answerBox.value, expires }), "Saved.");
+  };
+  element("retire").onclick = () => {
+    if (retire && element("retire").textContent !== "Retire") finish(retire, "Retired.");
+    else write(element("retire"), "Erase it for good");
+  };
+  dialog.showModal();
+}

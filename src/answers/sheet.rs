@@ -1,0 +1,223 @@
+//! Reads answers from CSV as spreadsheets save it, or from JSON Lines. A row that is wrong stops
+//! it all, and is named.
+
+use std::{fs::File, io::Read, path::Path};
+
+use handraise_agent::saved::Import;
+use handraise_xmpp::saved::Wording;
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use serde_json::{Map, Value};
+
+/// The first two are needed.
+pub const COLUMNS: [&str; 5] = ["question", "answer", "author", "saved_at", "expires"];
+const MAX_BYTES: u64 = 64 * 1024 * 1024;
+const MAX_ROWS: usize = 200_000;
+/// How far down the header may be.
+const TITLE_ROWS: usize = 20;
+/// Put after the last row. If it is not read as a row of its own, a quote was left open.
+const END: &str = "\u{0}";
+
+type Row = [String; COLUMNS.len()];
+
+pub fn read(path: &Path) -> Result<Vec<Import>, String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("it cannot be read: {error}."))? as u64 > MAX_BYTES {
+        return Err("it is over 64 MiB. Split it.".to_owned());
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => parse(&text),
+        _ => Err("it is not text in UTF-8. Save it as \"CSV UTF-8\".".to_owned()),
+    }
+}
+
+fn parse(text: &str) -> Result<Vec<Import>, String> {
+    let rows = if text.trim_start().starts_with(['{', '[']) && header(text).is_none() {
+        json_rows(text)
+    } else {
+        csv_rows(text)
+    }?;
+    if rows.len() > MAX_ROWS {
+        return Err(format!("it has over {MAX_ROWS} rows. Split it."));
+    }
+    rows.into_iter()
+        .map(|(place, row)| import(row).map_err(|why| format!("{place}: {why}.")))
+        .collect()
+}
+
+/// The column that a heading names, however it is written.
+fn column(heading: &str) -> Option<usize> {
+    let name = heading.trim().trim_end_matches([':', '*']).to_lowercase().replace([' ', '-'], "_");
+    COLUMNS.iter().position(|own| *own == name || name.strip_suffix('s') == Some(own))
+}
+
+fn reader(text: &str, separator: u8) -> csv::Reader<impl Read> {
+    let input = text.as_bytes().chain("\n".as_bytes()).chain(END.as_bytes());
+    csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .from_reader(input)
+}
+
+/// The separator, and how many rows stand above the header.
+fn header(text: &str) -> Option<(u8, usize)> {
+    b",;\t|".iter().find_map(|&separator| {
+        let is_header = |row: csv::StringRecord| {
+            (0..2).all(|needed| row.iter().any(|cell| column(cell) == Some(needed)))
+        };
+        Some((
+            separator,
+            reader(text, separator)
+                .into_records()
+                .map_while(Result::ok)
+                .take(TITLE_ROWS)
+                .position(is_header)?,
+        ))
+    })
+}
+
+fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
+    let (separator, titles) = header(text).ok_or(
+        "it has no header with the columns \"question\" and \"answer\". Add one above its rows.",
+    )?;
+    let records: Result<Vec<_>, _> =
+        reader(text, separator).into_records().skip(titles).take(MAX_ROWS + 3).collect();
+    let records = records.map_err(|error| format!("{error}."))?;
+    let place = |record: &csv::StringRecord| {
+        // A row's position is where the one before it ended, which blank lines may follow.
+        let start = record.position().map_or(0, |at| at.byte() as usize).min(text.len());
+        let blank = text[start..]
+            .chars()
+            .take_while(|c| matches!(c, '\r' | '\n'))
+            .filter(|c| *c == '\n')
+            .count();
+        format!("line {}", record.position().map_or(1, |at| at.line() as usize) + blank)
+    };
+    let [headings, rows @ .., end] = records.as_slice() else { return Ok(Vec::new()) };
+    if end.get(0) != Some(END) && rows.len() <= MAX_ROWS {
+        return Err(format!(
+            "{}: a quote opens there and never closes. Close it, or double it if it is part of the text.",
+            place(end)
+        ));
+    }
+    let columns: Vec<_> = headings.iter().map(column).collect();
+    if let Some(twice) = (0..COLUMNS.len())
+        .find(|own| columns.iter().filter(|column| **column == Some(*own)).count() > 1)
+    {
+        return Err(format!(
+            "{}: two columns are named \"{}\". Rename one.",
+            place(headings),
+            COLUMNS[twice]
+        ));
+    }
+    let is_data = |record: &&csv::StringRecord| {
+        *record != headings && record.iter().any(|cell| !cell.trim().is_empty())
+    };
+    let row = |record: &csv::StringRecord| {
+        if record.iter().skip(headings.len()).any(|cell| !cell.trim().is_empty()) {
+            let separator = char::from(separator);
+            return Err(format!(
+                "{}: it has more cells than the header. Put quotes around a text that holds {separator:?}.",
+                place(record)
+            ));
+        }
+        let mut row = Row::default();
+        for (cell, column) in record.iter().zip(&columns) {
+            // An export puts an apostrophe before what a spreadsheet would take for a formula.
+            let text =
+                cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@']));
+            column.iter().for_each(|column| row[*column] = text.unwrap_or(cell).to_owned());
+        }
+        Ok((place(record), row))
+    };
+    rows.iter().filter(is_data).map(row).collect()
+}
+
+fn json_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
+    let values: Result<Vec<Value>, _> =
+        serde_json::Deserializer::from_str(text).into_iter().collect();
+    let values = values.map_err(|error| format!("it is not JSON Lines: {error}."))?;
+    let objects = values
+        .into_iter()
+        .flat_map(|value| if let Value::Array(items) = value { items } else { vec![value] });
+    let row = |(value, number): (Value, usize)| {
+        let (place, mut row) = (format!("object {number}"), Row::default());
+        for (name, value) in value.as_object().unwrap_or(&Map::new()) {
+            match (column(name), value) {
+                (None, _) | (_, Value::Null) => {}
+                (Some(column), Value::String(text)) => row[column] = text.clone(),
+                (Some(column), Value::Number(number)) => row[column] = number.to_string(),
+                _ => return Err(format!("{place}: its \"{name}\" is not text. Put it in quotes.")),
+            }
+        }
+        Ok((place, row))
+    };
+    objects.zip(1..).map(row).collect()
+}
+
+fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, String> {
+    let wording = Wording { question, answer, expires: time("expires", &expires)? };
+    Ok(Import {
+        wording: wording.checked().map_err(|why| format!("{why}. Mend the row, or delete it"))?,
+        author: Some(handraise_xmpp::text::clip(
+            &author.split_whitespace().collect::<Vec<_>>().join(" "),
+            200,
+        ))
+        .filter(|name| !name.is_empty()),
+        saved_at: time("saved_at", &saved_at)?,
+    })
+}
+
+/// With no zone it is UTC, and a day alone is its start.
+fn time(column: &str, text: &str) -> Result<Option<Timestamp>, String> {
+    let text = text.trim();
+    let civil =
+        || TimeZone::UTC.to_timestamp(text.replace('/', "-").parse::<DateTime>().ok()?).ok();
+    match text.parse().ok().or_else(civil) {
+        None if !text.is_empty() => Err(format!(
+            "its {column}, {text:?}, is not a date with its year first. Write it like 2027-12-24"
+        )),
+        time => Ok(time),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pairs(text: &str) -> Result<Vec<(String, String)>, String> {
+        Ok(parse(text)?.into_iter().map(|row| (row.wording.question, row.wording.answer)).collect())
+    }
+
+    #[test]
+    fn a_sheet_as_it_is_really_saved_reads_as_a_clean_one() {
+        let clean =
+            pairs("question,answer\nIs it down?,\"No, it is up.\nTry again.\"\nWhy; when?,-5\n")
+                .unwrap();
+        assert_eq!(clean[0].1, "No, it is up.\nTry again.");
+        for saved in [
+            "Our FAQ;;\r\n;;\r\nNo.;Answer ;Question\r\n1;\"No, it is up.\r\nTry again.\";Is it down?\r\n;;\r\n\r\n2;'-5;\"Why; when?\";;",
+            "sep=\t\nQUESTIONS\tANSWERS\n Is it down? \t\"No, it is up.\nTry again.\"\nQUESTIONS\tANSWERS\nWhy; when?\t-5",
+            "{\"Question\": \"Is it down?\", \"answer\": \"No, it is up.\\nTry again.\", \"tags\": []}\r\n\r\n{\"question\": \"Why; when?\", \"answer\": -5}",
+        ] {
+            assert_eq!(pairs(saved).as_ref(), Ok(&clean), "{saved}");
+        }
+    }
+
+    #[test]
+    fn a_row_that_is_wrong_is_named_with_its_cause() {
+        let errors = [
+            "",
+            "q,a\nWhy?,Because.",
+            "question,answer\r\nWhy?,Because.\r\n\r\nHow?,\r\n",
+            "question,answer\nWhy?,Well, because.",
+            "question,answer\nWhy?,\"Because.\nHow?,So.",
+            "question,answer,answer\nWhy?,Yes,No",
+            "question,answer,expires\nWhy?,Because.,01/02/2027",
+            "{\"question\": \"Why?\", \"answer\": \"So.\"}\n{\"question\": \"Why?\"}",
+            "{\"question\": \"Why?\", \"answer\": \"So.\"}\n{\"question\": ",
+        ];
+        insta::assert_snapshot!(errors.map(|text| pairs(text).unwrap_err()).join("\n"));
+    }
+}

@@ -1,0 +1,20 @@
+//! What the listing commands share in writing to standard output.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+
+/// A reader that has had enough, such as `head`, is no failure.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(error) if error.downcast_ref().is_some_and(is_closed) => Ok(()),
+        result => result,
+    }
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
+pub fn as_cell(text: String) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
