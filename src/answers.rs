@@ -26,9 +26,9 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
         anyhow::Ok(upkeep)
     };
     match options.action {
-        AnswersAction::Import { file } => {
-            let answers = sheet::read(&file).map_err(|why| {
-                Mistake::usage(&format!("{}: {why} Nothing was imported.", file.display()))
+        AnswersAction::Import { path } => {
+            let answers = sheet::read(&path).map_err(|why| {
+                Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
             let mut upkeep = open_for_search()?;
             let imported = upkeep.import(answers)?;

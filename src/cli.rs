@@ -59,7 +59,10 @@ pub struct Answers {
 #[derive(Subcommand)]
 pub enum AnswersAction {
     /// Add those of a CSV with the columns question and answer, or of JSON Lines
-    Import { file: PathBuf },
+    Import {
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
     /// Write all of them to standard output
     Export {
         #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
