@@ -8,7 +8,7 @@ const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const MINUTES_WORTH_IN_AN_HOUR: u32 = 10;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Allowance {
     minute: Window,
     hour: Window,
@@ -16,7 +16,7 @@ pub(crate) struct Allowance {
     last_turned_away: Timestamp,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Window {
     start: Timestamp,
     count: u32,
@@ -44,6 +44,10 @@ impl Window {
 }
 
 impl Allowance {
+    pub fn is_unused(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub fn count(&mut self, now: Timestamp, per_minute: u32) -> Verdict {
         let per_hour = per_minute.saturating_mul(MINUTES_WORTH_IN_AN_HOUR);
         let hour_is_over = if self.hour.count > per_hour {

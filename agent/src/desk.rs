@@ -32,7 +32,10 @@ mod talking;
 mod tests;
 mod thinking;
 
-use std::collections::BTreeSet;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use handraise_xmpp::{
     BareJid, Code, console,
@@ -164,6 +167,7 @@ pub(crate) fn handle(
         records,
         random,
         now,
+        read: RefCell::default(),
         changes: Changes::default(),
         effects: Vec::new(),
         said: Vec::new(),
@@ -210,6 +214,8 @@ struct Desk<'a> {
     records: &'a dyn Records,
     random: &'a mut fastrand::Rng,
     now: Timestamp,
+    /// People as the store has them. Routing looks at each many times.
+    read: RefCell<BTreeMap<BareJid, Person>>,
     changes: Changes,
     effects: Vec<Effect>,
     /// Messages that wait for the event's end, when it is known what is still pending.
@@ -287,9 +293,9 @@ impl Desk<'_> {
     }
 
     fn person(&self, jid: &BareJid) -> Person {
-        (self.changes.people.get(jid).cloned())
-            .or_else(|| self.records.person(jid))
-            .unwrap_or_else(|| Person::new(jid.clone()))
+        let stored = || self.records.person(jid).unwrap_or_else(|| Person::new(jid.clone()));
+        let read = || self.read.borrow_mut().entry(jid.clone()).or_insert_with(stored).clone();
+        self.changes.people.get(jid).cloned().unwrap_or_else(read)
     }
 
     fn save_person(&mut self, person: Person) {

@@ -20,6 +20,7 @@ const MAX_CLIENTS: usize = 32;
 pub(crate) struct Person {
     pub jid: BareJid,
     pub last_wrote: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Allowance::is_unused")]
     pub allowance: Allowance,
     /// Texts that might be answers, kept until the person says what they were for. Newest last.
     pub held: Vec<Held>,
@@ -28,6 +29,7 @@ pub(crate) struct Person {
     /// The approval that the last message sent to them was about, if it was about one.
     pub last_about: Option<Code>,
     pub consoles: Vec<Subscription>,
+    #[serde(default, skip_serializing_if = "Allowance::is_unused")]
     pub console_allowance: Allowance,
     pub presence: Whereabouts,
     /// The greatest time there is, if they did not say.
@@ -41,6 +43,7 @@ pub(crate) struct Person {
     pub last_answered: Option<Code>,
     /// What other agents have asked on their behalf.
     pub errands: Vec<Key>,
+    #[serde(default, skip_serializing_if = "Allowance::is_unused")]
     pub errand_allowance: Allowance,
 }
 

@@ -161,7 +161,7 @@ fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, 
     Ok(Import {
         wording: wording.checked().map_err(|why| format!("{why}. Mend the row, or delete it"))?,
         author: Some(handraise_xmpp::text::clip(
-            &author.split_whitespace().collect::<Vec<_>>().join(" "),
+            &handraise_xmpp::text::clean(&author).split_whitespace().collect::<Vec<_>>().join(" "),
             200,
         ))
         .filter(|name| !name.is_empty()),
