@@ -59,6 +59,7 @@ async fn a_kill_9_of_the_front_desk_or_of_billing_in_mid_chain_loses_nothing() {
     let reply = uma.hears("✋ ana@example.org of the accounts team answered").await;
     assert!(reply.body.contains("The AI agent billing@example.org"), "{}", reply.body);
     assert!(reply.body.ends_with("> Yes, in full."), "{}", reply.body);
+    assert!(!reply.agent.unwrap().humans[0].late, "{}", reply.body);
     assert_eq!(uma.count("✋").await, 1);
     let row = stats.lines().find(|line| line.starts_with("ana@example.org")).expect(&stats);
     assert!(row.ends_with("100%"), "{stats}");

@@ -87,6 +87,9 @@ impl Incoming {
         let from: Jid = stanza.attr("from")?.parse().ok()?;
         match (stanza.name(), stanza.attr("type").unwrap_or("normal")) {
             ("presence", _) => Some(Self::Presence(from, Presence::read(stanza)?)),
+            // ejabberd bounces the copy that an agent fetched just before it died, and keeps the
+            // message itself.
+            ("message", "error") if backlog::node(stanza).is_some() => None,
             ("message", "error") => Some(Self::Bounce {
                 from: from.into_bare(),
                 id: stanza.attr("id")?.to_owned(),

@@ -17,6 +17,19 @@ fn a_message_that_arrives_twice_acts_once_even_across_a_restart() {
 }
 
 #[test]
+fn the_bounce_of_a_fetched_copy_does_not_make_a_query_undeliverable() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "sales", "Discount?");
+    let id = desk.last(SAM).id.unwrap();
+    let copy = "<offline xmlns='http://jabber.org/protocol/offline'><item node='1'/></offline>";
+    let outcomes = [copy, ""].map(|tag| {
+        desk.receives(&format!("<message type='error' from='{SAM}' id='{id}'>{tag}</message>"));
+        desk.outcome(query)
+    });
+    assert_eq!(outcomes, [None, Some(Outcome::Undeliverable)]);
+}
+
+#[test]
 fn a_reused_id_or_a_missing_one_does_not_make_a_duplicate() {
     let mut desk = Story::new();
     for (id, body) in [("id='1'", "a"), ("id='1'", "b"), ("", "c"), ("", "c")] {
