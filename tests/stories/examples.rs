@@ -75,6 +75,11 @@ async fn a_blog_post_is_revised_once_survives_a_kill_9_and_is_on_the_record() {
         assert_eq!(exit, Some(0), "{said}");
         said
     };
+    // The times in the table must not depend on how long the restart took.
+    let store = rusqlite::Connection::open(world.path("handraise.db")).unwrap();
+    store
+        .execute("UPDATE history SET at = (SELECT opened FROM queries WHERE id = query)", [])
+        .unwrap();
     insta::assert_snapshot!(output(&["stats"]).await);
     assert_eq!(output(&["queries"]).await.lines().count(), 4);
     assert_eq!(output(&["queries", "--open", "--json"]).await, "[]\n");
