@@ -170,6 +170,11 @@ fn an_expert_cannot_get_another_teams_queries_by_asking_for_them() {
     ] {
         assert_eq!(desk.requests::<Value>(SAM, request), Err("forbidden".into()));
     }
+    desk.receives(&format!(
+        "<iq type='set' from='{SAM}/console' id='i'><transcript xmlns='urn:handraise:0' of='{UMA}'/></iq>"
+    ));
+    let stanzas = desk.stanzas(SAM);
+    assert_eq!(stanzas.iter().find_map(Response::read).unwrap().result, Err("bad-request".into()));
     assert_eq!(
         desk.requests::<Value>("eve@elsewhere.example", Request::Subscribe),
         Err("forbidden".into())
