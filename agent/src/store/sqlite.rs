@@ -1,5 +1,6 @@
 //! The SQLite store: opening it, its lock and its migrations. A commit is on disk when it returns.
 
+mod lookups;
 pub(super) mod record;
 mod saved;
 mod transaction;
