@@ -48,6 +48,10 @@ export function pendingAnswers() {
   return names.sort().flatMap((name) => JSON.parse(localStorage.getItem(name) ?? "[]"));
 }
 
+/** @param {Query} query */
+export const pendingFor = (query) =>
+  pendingAnswers().filter(({ agent, code }) => agent === query.agent && code === query.code);
+
 /**
  * @param {Query} query
  * @param {string} text

@@ -6,7 +6,7 @@ import { announce, toast, watchAttention } from "./attention.js";
 import { mountControls } from "./controls.js";
 import { mountConversation } from "./conversation.js";
 import { mountDetail } from "./detail.js";
-import { element } from "./dom.js";
+import { element, isWide } from "./dom.js";
 import { stayConnected } from "./gateway.js";
 import { mountHeader } from "./header.js";
 import { mountHistory } from "./history.js";
@@ -139,7 +139,7 @@ function moveOn(answered) {
 function fillIdlePane() {
   const isDoneWith = selectedQuery()?.end && element("answer-form").hidden;
   const isBusy = document.querySelector("dialog[open], #search:focus");
-  if ((!state.selected || isDoneWith) && !isBusy && matchMedia("(width >= 720px)").matches) openNext();
+  if ((!state.selected || isDoneWith) && !isBusy && isWide()) openNext();
 }
 
 function followAddress() {

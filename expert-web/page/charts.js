@@ -26,8 +26,7 @@ const picture = (summary, shapes) =>
   shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary }, ...shapes);
 
 /** @param {Part} part */
-export const volumeOf = (part) =>
-  part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open;
+const volumeOf = (part) => part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open;
 
 /** @param {Part[]} parts */
 function labeller(parts) {

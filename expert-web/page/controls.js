@@ -1,7 +1,7 @@
 // The controls that answer the selected query: one form, which takes the shape of its kind.
 // Nothing is ever preselected, and no key approves by itself.
 
-import { draftKey, draftOf, keepDraft, pendingAnswers, sendAnswer } from "./answers.js";
+import { draftKey, draftOf, keepDraft, pendingFor, sendAnswer } from "./answers.js";
 import { diff, showDiff } from "./diff.js";
 import { element, find, input, part, showList, write } from "./dom.js";
 import { argumentChanges, editedArguments, showFields } from "./editor.js";
@@ -149,7 +149,7 @@ function send(query, draft) {
  * @returns {"talk" | "answer" | "add" | "folded" | "decide" | "edit" | "closed"}
  */
 function modeOf(query, draft) {
-  const isSending = pendingAnswers().some(({ agent, code }) => `${agent}/${code}` === query.key);
+  const isSending = pendingFor(query).length > 0;
   const first =
     query.end?.outcome === "answered"
       ? query.end.by

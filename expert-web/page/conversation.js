@@ -1,7 +1,7 @@
 // The selected query's conversation and timeline, which are fetched only while it is on show.
 // In a take-over the conversation moves next to the answer box, and is the chat.
 
-import { pendingAnswers } from "./answers.js";
+import { pendingFor } from "./answers.js";
 import { element, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isTalking, isUp, onChange, selectedDetail, selectedQuery, state } from "./state.js";
@@ -54,9 +54,11 @@ function renderLines(query, detail) {
 
   const said = (detail?.lines ?? []).map((line) => ({ ...line, by: speaker(line) }));
   const by = isUp(query.agent) ? "Sending…" : "Not sent yet";
-  const pending = pendingAnswers()
-    .filter(({ agent, code }) => isTalking(query) && `${agent}/${code}` === query.key)
-    .map(({ text }) => ({ voice: "expert", by, text }));
+  const pending = (isTalking(query) ? pendingFor(query) : []).map(({ text }) => ({
+    voice: "expert",
+    by,
+    text,
+  }));
   const lines = [...said, ...pending].map((line, index) => ({
     key: `${query.code} ${index} ${line.voice}`,
     ...line,

@@ -1,6 +1,6 @@
 // The selected query: its question, who is on it, and what has been written on it.
 
-import { draftOf, pendingAnswers } from "./answers.js";
+import { draftOf, pendingFor } from "./answers.js";
 import { element, find, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import {
@@ -164,9 +164,11 @@ function renderReplies(query) {
     isUp(query.agent) ? "Sending…" : "Not confirmed yet. It is sent when the connection is back",
     "warn",
   ];
-  const pending = pendingAnswers()
-    .filter(({ agent, code }) => agent === query.agent && code === query.code && !isTalking(query))
-    .map(({ text }) => ({ by: state.me, text, label }));
+  const pending = (isTalking(query) ? [] : pendingFor(query)).map(({ text }) => ({
+    by: state.me,
+    text,
+    label,
+  }));
   const all = [...written, ...pending].map((each, index) => ({ key: String(index), ...each }));
   showList(element("replies"), "reply", all, (node, reply) => {
     write(part(node, ".by"), reply.by === state.me ? "You" : reply.by);

@@ -25,6 +25,24 @@ export const input = (id) => find(document, `#${id}`, HTMLInputElement);
  */
 export const part = (node, selector) => find(node, selector, HTMLElement);
 
+/** Whether there is room for the queue and a query side by side. */
+export const isWide = () => matchMedia("(width >= 720px)").matches;
+
+const TYPING_MS = 200;
+
+/**
+ * Passes on what is in a search box whenever the typing pauses.
+ * @param {string} id
+ * @param {(text: string) => void} search
+ */
+export function onSearch(id, search) {
+  let timer = 0;
+  input(id).oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => search(input(id).value.trim()), TYPING_MS);
+  };
+}
+
 /**
  * A checkbox whose state this browser remembers.
  * @param {string} id

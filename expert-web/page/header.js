@@ -1,7 +1,7 @@
 // The bar at the top: the connection, the view, and whether this person is available.
 
 import { toast } from "./attention.js";
-import { element, write } from "./dom.js";
+import { element, isWide, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "./state.js";
 
@@ -29,7 +29,7 @@ export function mountHeader() {
   element("view-saved").onclick = () => select(SAVED_VIEW);
   element("view-queue").onclick = () => {
     select("");
-    if (matchMedia("(width >= 720px)").matches) openNext();
+    if (isWide()) openNext();
   };
   element("available").onclick = () => {
     const away = !isAway();

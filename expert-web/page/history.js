@@ -1,6 +1,6 @@
 // Ended queries. Each agent searches its own and pages them, so the page holds only what it shows.
 
-import { input } from "./dom.js";
+import { onSearch } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } from "./state.js";
 
@@ -8,21 +8,16 @@ import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } fr
 
 /** An agent is asked for more until it has given this many. */
 const ENOUGH = 25;
-const TYPING_MS = 200;
 
 /** @type {Search | undefined} */
 let search;
 let text = "";
 
 export function mountHistory() {
-  let timer = 0;
-  input("search").oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      text = input("search").value.trim();
-      changed();
-    }, TYPING_MS);
-  };
+  onSearch("search", (typed) => {
+    text = typed;
+    changed();
+  });
   onChange(() => {
     const agents = [...state.agents.keys()].filter(
       (agent) => isUp(agent) && (state.filters.agent || agent) === agent,
@@ -86,8 +81,9 @@ const endOf = (query) => Date.parse(query.end?.at ?? "");
 
 export const hasOlder = () => Boolean(search?.next.size);
 
-export function historyNote() {
+/** @param {number} count How many were found. */
+export function historyNote(count) {
   if (search?.busy) return "Searching…";
-  if (search?.problem || found().length) return search?.problem ?? "";
+  if (search?.problem || count) return search?.problem ?? "";
   return text ? "No ended query has all of these words." : "Queries that have ended come here.";
 }

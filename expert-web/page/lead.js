@@ -96,6 +96,17 @@ function refresh(agent, team) {
   }
 }
 
+/**
+ * @param {string} id
+ * @param {{key: string, term?: string, text: string}[]} pairs
+ */
+function showPairs(id, pairs) {
+  showList(element(id), "pair", pairs, (node, { key, term = key, text }) => {
+    write(part(node, "dt"), term);
+    write(part(node, "dd"), text);
+  });
+}
+
 /** @param {Reuse | undefined} reuse */
 function renderReuse(reuse) {
   const figures = {
@@ -104,21 +115,17 @@ function renderReuse(reuse) {
     "Then asked a person": reuse?.asked_after,
     "Interruptions avoided": reuse?.interruptions_avoided,
   };
-  const lists = {
-    reuses: Object.entries(figures).map(([key, count]) => ({ key, term: key, text: String(count) })),
-    unsaved: (reuse?.unsaved ?? []).map(({ question, count }) => ({
-      key: question,
-      term: `${count} ×`,
-      text: question,
-    })),
-  };
-  for (const [id, pairs] of Object.entries(lists))
-    showList(element(id), "pair", pairs, (node, { term, text }) => {
-      write(part(node, "dt"), term);
-      write(part(node, "dd"), text);
-    });
+  const unsaved = reuse?.unsaved ?? [];
+  showPairs(
+    "reuses",
+    Object.entries(figures).map(([key, count]) => ({ key, text: String(count) })),
+  );
+  showPairs(
+    "unsaved",
+    unsaved.map(({ question, count }) => ({ key: question, term: `${count} ×`, text: question })),
+  );
   element("reuse-section").hidden = !reuse?.offered;
-  element("unsaved-section").hidden = lists.unsaved.length === 0;
+  element("unsaved-section").hidden = unsaved.length === 0;
 }
 
 /**
@@ -172,10 +179,7 @@ function renderMeasures(measures, target) {
     key,
     text: team ? say(Number.isFinite(team[figure]) ? Number(team[figure]) : null) : "–",
   }));
-  showList(element("totals"), "pair", measures ? totals : [], (node, { key, text }) => {
-    write(part(node, "dt"), key);
-    write(part(node, "dd"), text);
-  });
+  showPairs("totals", measures ? totals : []);
   element("charts").hidden = parts.length === 0;
   if (parts.length) {
     element("volume").replaceChildren(volumeChart(parts));

@@ -88,7 +88,7 @@ function render() {
   element("more").hidden = state.tab === "done" ? !hasOlder() : all.length <= limit;
   write(
     element("queue-note"),
-    state.tab === "done" ? historyNote() : rows.length || isLoading() ? "" : emptyNote(),
+    state.tab === "done" ? historyNote(all.length) : rows.length || isLoading() ? "" : emptyNote(),
   );
 }
 

@@ -1,15 +1,13 @@
 // A team's saved answers: the view that lists them, and the dialog that saves or edits one.
 
 import { toast } from "./attention.js";
-import { choices, element, find, input, part, showList, write } from "./dom.js";
+import { choices, element, find, input, onSearch, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isUp, now, onChange, SAVED_VIEW, state } from "./state.js";
 import { provenance, teamChoices } from "./words.js";
 
 /** @import { Query } from "./state.js" */
 /** @import { Acted, Saved, Wording } from "./wire.js" */
-
-const TYPING_MS = 200;
 
 const dialog = find(document, "#save", HTMLDialogElement);
 const form = find(document, "#save-form", HTMLFormElement);
@@ -23,14 +21,10 @@ let shelf = { of: "", hasMore: false, problem: "" };
 let text = "";
 
 export function mountSaved() {
-  let timer = 0;
-  input("saved-search").oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      text = input("saved-search").value.trim();
-      changed();
-    }, TYPING_MS);
-  };
+  onSearch("saved-search", (typed) => {
+    text = typed;
+    changed();
+  });
   teamMenu.onchange = changed;
   element("saved-more").onclick = fetchMore;
   element("saved-new").onclick = () => edit(undefined);
