@@ -14,7 +14,14 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     }
 }
 
+const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
 /// A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
 pub fn as_cell(text: String) -> String {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.trim_start().starts_with(FORMULA_STARTS) { format!("'{text}") } else { text }
+}
+
+/// Takes that apostrophe off again.
+pub fn from_cell(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
 }

@@ -92,6 +92,7 @@ impl<'a> Action<'a> {
             "cancel" => Self::Cancel(rest.trim()),
             "new" => Self::New,
             "forget" if rest.trim().is_empty() || rest.trim() == "me" => Self::Forget,
+            "forget" => return None,
             "save" => Self::Act(Verb::Save, rest.trim()),
             "run" => Self::Run(rest.trim()),
             "approve" => Self::Decide(Decision::Approve, rest.trim()),
@@ -110,11 +111,7 @@ impl<'a> Action<'a> {
             "ask" => Self::Act(Verb::FollowUp, rest.trim()),
             "takeover" => Self::Act(Verb::TakeOver, rest.trim()),
             "handback" => Self::Act(Verb::HandBack, rest.trim()),
-
             _ => {
-                if name == "forget" {
-                    return None;
-                }
                 let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
                 let nearest =
                     NAMES.into_iter().filter(|known| resembles(&name, known)).min_by_key(|known| {

@@ -182,17 +182,21 @@ impl Person {
         Some(self.away_until.map_or(now, |until| until.max(now))).filter(|at| *at < Timestamp::MAX)
     }
 
+    pub fn is_away(&self, now: Timestamp) -> bool {
+        self.back_at(now) != Some(now)
+    }
+
+    pub fn has_console(&self, now: Timestamp) -> bool {
+        self.subscribed(now).next().is_some()
+    }
+
     /// What they set on purpose counts for more than a phone that is always online.
     pub fn availability(&self, now: Timestamp) -> Availability {
         let shows = |show| self.presence.clients.iter().flatten().any(|(_, own)| *own == show);
         match () {
-            _ if shows(Show::DoNotDisturb) || self.back_at(now) != Some(now) => {
-                Availability::DoNotDisturb
-            }
+            _ if shows(Show::DoNotDisturb) || self.is_away(now) => Availability::DoNotDisturb,
             _ if self.talk.is_some() => Availability::Away,
-            _ if shows(Show::Available) || self.subscribed(now).next().is_some() => {
-                Availability::Available
-            }
+            _ if shows(Show::Available) || self.has_console(now) => Availability::Available,
             _ if shows(Show::Away) => Availability::Away,
             _ if self.presence.clients.is_some() => Availability::Offline,
             _ => Availability::Unknown,

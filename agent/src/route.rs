@@ -1,11 +1,11 @@
 //! How far a query has got on its way to someone: the teams that have it, whom it was put to, who
 //! has claimed it, and its clock. `routing` decides what comes next.
 
-use std::time::Duration;
+use std::{cmp::Reverse, time::Duration};
 
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Claim, Outcome},
+    card::{Claim, Outcome, Urgency},
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -130,7 +130,12 @@ impl Route {
 
     /// Whether someone is seeing to it, so that nobody else is asked.
     pub fn is_in_hand(&self) -> bool {
-        self.claim.is_some() || self.pause().is_some_and(|cause| cause != Pause::Closed)
+        self.claim.is_some() || self.is_with_user()
+    }
+
+    /// Whether an expert has asked the user something, or is talking to them.
+    pub fn is_with_user(&self) -> bool {
+        self.pause().is_some_and(|cause| cause != Pause::Closed)
     }
 
     pub fn stand_in(&mut self, lines: Vec<String>) {
@@ -168,6 +173,10 @@ impl Query {
         self.asked.iter().filter(|asked| self.is_held_by(asked))
     }
 
+    pub fn is_holder(&self, person: &BareJid) -> bool {
+        self.asked(person).is_some_and(|asked| self.is_held_by(asked))
+    }
+
     pub fn is_held_by(&self, asked: &Asked) -> bool {
         asked.leg == self.route.leg && asked.left.is_none() && asked.reach != Reach::Bounced
     }
@@ -192,6 +201,11 @@ impl Query {
         let clock = self.route.stop.map_or(now, |stop| stop.since);
         self.route.escalate_at = clock + after.map_or(self.time_left(now) / 2, signed);
         self.route.stages.push(Stage { team: team.name.clone(), next_at: clock });
+    }
+
+    /// Sorts the most pressing first.
+    pub fn precedence(&self) -> (Reverse<Urgency>, Timestamp) {
+        (Reverse(self.question.urgency), self.deadline)
     }
 
     pub fn time_left(&self, now: Timestamp) -> SignedDuration {

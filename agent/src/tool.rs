@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
-use handraise_xmpp::console::Field;
-use handraise_xmpp::{MAX_TEXT, text};
+use handraise_xmpp::{MAX_TEXT, console::Field, text};
 use serde_json::{Map, Value};
+
+use crate::guard::Guard;
 
 /// A form lists no more values for an argument, or unused arguments, than this.
 const MAX_CHOICES: usize = 50;
-
-use crate::guard::Guard;
 
 pub type Arguments = Map<String, Value>;
 

@@ -8,6 +8,8 @@ use handraise_xmpp::saved::Wording;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value};
 
+use crate::output::from_cell;
+
 /// The first two are needed.
 pub const COLUMNS: [&str; 5] = ["question", "answer", "author", "saved_at", "expires"];
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
@@ -124,10 +126,7 @@ fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
         }
         let mut row = Row::default();
         for (cell, column) in record.iter().zip(&columns) {
-            // An export puts an apostrophe before what a spreadsheet would take for a formula.
-            let text =
-                cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@']));
-            column.iter().for_each(|column| row[*column] = text.unwrap_or(cell).to_owned());
+            column.iter().for_each(|column| row[*column] = from_cell(cell).to_owned());
         }
         Ok((place(record), row))
     };

@@ -74,10 +74,13 @@ checked!(AccountOrDomain(BareJid) from String = |text| {
     jid.ok_or_else(|| format!("{text:?} is neither a domain nor an address. Write example.org or name@example.org."))
 });
 
+/// In lower case, or humantime would take "5M" for five months.
+fn duration(value: &toml::Value) -> Option<Duration> {
+    humantime::parse_duration(&value.as_str()?.trim().to_lowercase()).ok()
+}
+
 checked!(Time(Duration) from toml::Value = |value| {
-    // In lower case, or humantime would take "5M" for five months.
-    let time = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
-    time.filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(|| {
+    duration(&value).filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(|| {
         format!("{value} is not a length of time above zero and up to a year. Write it like \"90s\", \"5m\" or \"1h 30m\".")
     })
 });
@@ -174,8 +177,7 @@ checked!(OffersSaved(bool) from String = |text| match text.trim().to_lowercase()
 
 checked!(Retention(Duration) from toml::Value = |value| {
     // Here "6M" could be meant as months, and taken as minutes it would erase everything.
-    let time = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
-    time.filter(|time| (LONGEST / 366..=LONGEST * 100).contains(time)).ok_or_else(|| {
+    duration(&value).filter(|time| (LONGEST / 366..=LONGEST * 100).contains(time)).ok_or_else(|| {
         format!("{value} is not a time of a day or more. Write it like \"90d\", \"6 months\" or \"2 years\".")
     })
 });

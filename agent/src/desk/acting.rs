@@ -83,7 +83,6 @@ impl<'a> Desk<'a> {
         let overrules =
             verb == Verb::Transfer && query.taken_over_by.is_none() && self.leads(by, query);
         let other = query.route.claim.as_ref().filter(|claim| claim.by != *by && !overrules);
-        let is_with_user = query.route.pause().is_some_and(|cause| cause != Pause::Closed);
         Err(match other {
             _ if query.is_own() => notice::only_answer(code),
             _ if verb != Verb::TakeOver && (!query.is_open() || query.is_overdue(self.now)) => {
@@ -100,7 +99,7 @@ impl<'a> Desk<'a> {
                 notice::needs_several(code, query.quorum())
             }
             _ if query.taken_over_by.as_ref() == Some(by) => notice::hand_back_first(),
-            _ if query.is_open() && is_with_user && matches!(verb, Verb::FollowUp) => {
+            _ if query.is_open() && query.route.is_with_user() && verb == Verb::FollowUp => {
                 notice::already_with_user(code)
             }
             _ => return Ok(()),
@@ -171,7 +170,7 @@ impl<'a> Desk<'a> {
         if query.has_voted(by) {
             return Err(notice::has_voted(query.code));
         }
-        if query.asked(by).is_some_and(|asked| query.is_held_by(asked)) {
+        if query.is_holder(by) {
             self.drop_claim(query, by, What::Released);
             self.leave(query, by, kind, note);
             self.record(query.code, What::Passed, Some(by));

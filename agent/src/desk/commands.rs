@@ -127,8 +127,8 @@ impl Desk<'_> {
     fn queue(&self, person: &BareJid) -> Vec<String> {
         let codes = self.records.put_to(person, Listing::OpenAt(self.now), LOOKED_AT);
         let mut queries: Vec<_> = codes.into_iter().filter_map(|code| self.query(code)).collect();
-        queries.retain(|query| query.asked(person).is_some_and(|asked| query.is_held_by(asked)));
-        queries.sort_by_key(|query| (std::cmp::Reverse(query.question.urgency), query.deadline));
+        queries.retain(|query| query.is_holder(person));
+        queries.sort_by_key(Query::precedence);
         let line = |query: &Query| {
             let question = notice::excerpt(&query.question.text);
             let line = notice::status_asked(query.code, self.time_left(query), question);

@@ -108,7 +108,7 @@ impl Desk<'_> {
             teams.map(|team| team.name.clone()).collect()
         };
         let standing = Standing {
-            away: person.back_at(now) != Some(now),
+            away: person.is_away(now),
             teams: names(|team| &team.members),
             leads: names(|team| &team.leads),
         };

@@ -133,7 +133,7 @@ impl Desk<'_> {
     pub(super) fn put(&mut self, query: &mut Query, team: &Team, jid: &BareJid) {
         let mut person = self.person(jid);
         let has_voted = query.has_voted(jid);
-        let has_console = !query.is_own() && person.subscribed(self.now).next().is_some();
+        let has_console = !query.is_own() && person.has_console(self.now);
         let until = self.now + CONSOLE_FIRST.min(query.time_left(self.now) / 2);
         query.asked.retain(|asked| asked.person != *jid);
         query.asked.push(Asked {

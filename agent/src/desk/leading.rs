@@ -1,7 +1,5 @@
 //! What a team's lead may see: who holds its open queries, and how it has done.
 
-use std::cmp::Reverse;
-
 use handraise_xmpp::{
     BareJid,
     console::{Board, Row},
@@ -35,7 +33,7 @@ impl<'a> Desk<'a> {
         let codes = self.records.open_with(name, LOOKED_AT);
         let mut queries: Vec<_> = codes.iter().filter_map(|code| self.query(*code)).collect();
         queries.retain(|query| query.route.stages.iter().any(|stage| stage.team == name));
-        queries.sort_by_key(|query| (Reverse(query.question.urgency), query.deadline));
+        queries.sort_by_key(Query::precedence);
         let row = |query: &Query| Row {
             code: query.code,
             question: notice::excerpt(&query.question.text),

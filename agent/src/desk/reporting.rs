@@ -103,13 +103,13 @@ impl Desk<'_> {
 
     /// Why a query ended at once: its team opens only after the deadline that it inherited.
     fn closed_report(&self, query: &Query) -> Option<String> {
-        let Some(Situation::Closed { team, until }) = &query.route.told else { return None };
-        let report = notice::closed_until(
-            team,
-            self.moment(team, *until),
-            notice::excerpt(&query.question.text),
-        );
-        Some(report).filter(|_| query.outcome() == Some(&Outcome::Undeliverable))
+        match (&query.route.told, query.outcome()) {
+            (Some(Situation::Closed { team, until }), Some(Outcome::Undeliverable)) => {
+                let question = notice::excerpt(&query.question.text);
+                Some(notice::closed_until(team, self.moment(team, *until), question))
+            }
+            _ => None,
+        }
     }
 
     /// Sends the user these paragraphs, and under them all that they have yet to be told.

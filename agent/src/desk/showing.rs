@@ -151,7 +151,8 @@ impl Desk<'_> {
         others.filter(resembles).map(|other| other.code).collect()
     }
 
-    /// The conversation for as long as they had the query, less what other teams were asked and said, and whether its start is left out.
+    /// The conversation for as long as they had the query, less what other teams were asked and
+    /// said, and whether its start is left out.
     fn lines(&self, person: &BareJid, query: &Query) -> Option<(Vec<Line>, bool)> {
         let conversation = self.conversation(&query.conversation);
         let talk = conversation
@@ -162,14 +163,11 @@ impl Desk<'_> {
         let sees_all = *person != query.user
             && self.rules.team(query.team_of(person)).is_some_and(|team| team.sees_conversation);
         let from = if sees_all { query.entries.start } else { talk?.from };
-        let has_it =
-            query.is_open() && query.asked(person).is_some_and(|asked| query.is_held_by(asked));
-        let until = match () {
-            _ if has_it || talk.is_some() => conversation.length,
-            _ if query.asked(person).is_some_and(|asked| query.is_held_by(asked)) => {
-                query.entries.end
-            }
-            _ => query.opened_at_entry,
+        let until = match query.is_holder(person) {
+            _ if talk.is_some() => conversation.length,
+            true if query.is_open() => conversation.length,
+            true => query.entries.end,
+            false => query.opened_at_entry,
         };
         let first = from.max(until.saturating_sub(LINES as u64));
         let entries = self.records.entries(&query.conversation, first..until);

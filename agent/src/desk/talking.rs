@@ -121,9 +121,7 @@ impl Desk<'_> {
         self.append(conversation, Entry::User(text.to_owned()));
         let Some(query) = self.query(takeover.query) else { return };
         let expert = self.person(&takeover.by);
-        if expert.talk.as_ref().is_some_and(|talk| talk.in_chat)
-            || expert.subscribed(self.now).next().is_none()
-        {
+        if expert.talk.as_ref().is_some_and(|talk| talk.in_chat) || !expert.has_console(self.now) {
             let line = notice::user_says(&conversation.user, query.code, notice::quote(text));
             self.say_about(&query, About::Notice, &takeover.by, line);
         }
