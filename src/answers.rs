@@ -37,8 +37,8 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
                     true => writeln!(out, "{}", serde_json::to_string(&imported)?),
                     false => writeln!(
                         out,
-                        "Added {} to the saved answers of the {team} team. It had {} of them before.",
-                        imported.added, imported.known
+                        "Added {} to the saved answers of the {team} team, and updated {}. It had {} of them before.",
+                        imported.added, imported.updated, imported.known
                     ),
                 }?)
             })?;

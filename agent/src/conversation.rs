@@ -72,7 +72,7 @@ pub(crate) struct Conversation {
     /// The saved answers that the model has been shown since the user last wrote.
     pub offers: Vec<Offer>,
     /// What the user is yet to be told of those, and the last one that they got.
-    pub saved_notes: Vec<String>,
+    pub saved_notes: Vec<SavedNote>,
     pub reused: Option<Reused>,
     /// What stands for the entries before that position, and about how large the rest are.
     pub summary: Option<(u64, String)>,
@@ -86,9 +86,20 @@ pub(crate) struct Conversation {
 pub(crate) struct Offer {
     pub team: String,
     pub ids: Vec<Code>,
+    /// The call that they are the result of, and its turn.
+    pub call: String,
     pub turn: u64,
     /// Whether the model has yet to use one, or to ask anyway.
     pub is_open: bool,
+}
+
+/// What the user is told of a saved answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedNote {
+    pub head: String,
+    pub answer: Option<String>,
+    /// Whether they get the answer itself only if the model cannot reword it.
+    pub is_summarised: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -245,6 +256,10 @@ impl Conversation {
     /// The first entry that the model is shown word for word.
     pub fn shown_from(&self) -> u64 {
         self.summary.as_ref().map_or(self.start, |(until, _)| *until)
+    }
+
+    pub fn open_offers(&self) -> impl Iterator<Item = &Offer> {
+        self.offers.iter().filter(|offer| offer.is_open)
     }
 
     pub fn via(&self) -> &[BareJid] {

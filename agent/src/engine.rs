@@ -173,10 +173,11 @@ impl Engine {
         let bytes = self.setup.window_bytes?;
         let summary = conversation.summary.clone().map(|(_, text)| Entry::summary(text));
         let room = bytes - summary.as_ref().map_or(0, |summary| summary.size(bytes));
-        let entries = summary.into_iter().chain(transaction.window(&conversation, room)).collect();
+        let offers: Vec<_> = conversation.open_offers().map(|offer| offer.call.as_str()).collect();
+        let entries = summary.into_iter().chain(transaction.window(&conversation, room));
         let window = Window {
-            entries,
-            has_offers: !conversation.offers.is_empty(),
+            entries: entries.map(|entry| entry.without_offer(&offers)).collect(),
+            has_offers: !offers.is_empty(),
             words: conversation.words,
             bytes,
         };

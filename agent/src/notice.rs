@@ -313,6 +313,12 @@ catalogue! {
     private_is_not_saved() = "Nothing was saved: other users would read a private answer. Write /save A: and what they may read.";
     forgotten() = "I've erased our conversations and the words in your queries, and withdrawn those that were open.";
     cannot_forget_yet() = "Nothing was erased: a tool is still running for you. Write /forget again when it has ended.";
+    was_erased(code) = "Query {code} has been erased, so I've neither used nor kept this.";
+    saved_copy_is_old(code) = "The saved copy is unchanged: {code} /save brings it up to date.";
+    only_used_answers_are_saved(code) = "Nothing was saved: the user of query {code} did not get an answer from you.";
+    save_time_unclear() =
+        "Nothing was sent or saved: I can't tell the expiry from the answer. Write /save for 30d to set an expiry \
+         of up to a year, and A: before an answer.";
     erased() = "(erased)";
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Person {
     /// The query of a talk that was broken off since they last wrote, perhaps as they typed.
     pub lost_talk: Option<Code>,
     /// What `/save` alone is about.
-    pub last_answered: Option<Code>,
+    pub last_replied: Option<Code>,
     /// What other agents have asked on their behalf.
     pub errands: Vec<Key>,
     #[serde(default, skip_serializing_if = "Allowance::is_unused")]
@@ -171,7 +171,7 @@ impl Person {
             turn: 0,
             talk: None,
             lost_talk: None,
-            last_answered: None,
+            last_replied: None,
             errands: Vec::new(),
             errand_allowance: Allowance::default(),
         }

@@ -29,6 +29,7 @@ pub(crate) const CUT: &str = "[The rest is too long to show.]";
 pub(crate) const ALREADY_ASKED: &str = "Not sent: this is already waiting for a person.";
 pub(crate) const TOO_MANY_OPEN: &str = "Not sent: the user has too many open questions.";
 
+pub(crate) const OFFER_CLOSED: &str = "Saved answers were shown here. They are no longer on offer.";
 pub(crate) const NOT_OFFERED: &str =
     "Error: that is not the id of a saved answer that is on offer. Ask the team instead.";
 
@@ -221,8 +222,10 @@ pub(crate) fn summarise(earlier: Option<&str>, entries: &[Entry], window_bytes: 
         }
         Entry::Result { text, repeat, .. } => format!("Result of {}: {text}", repeat.name),
     };
-    let lines: Vec<_> =
-        entries.iter().map(|entry| text::clip(&line(entry), window_bytes / 4)).collect();
+    let lines: Vec<_> = entries
+        .iter()
+        .map(|entry| text::clip(&line(&entry.clone().without_offer(&[])), window_bytes / 4))
+        .collect();
     let talk = lines.join("\n");
     format!(
         "Summarise this start of a conversation for the assistant who carries it on, in under {} words. Keep \

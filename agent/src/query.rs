@@ -349,7 +349,6 @@ impl Query {
         match (self.outcome(), self.answered_by()) {
             (None, _) => Taken::Answer,
             (Some(Outcome::Withdrawn { .. }), _) => Taken::Unused,
-            _ if self.is_erased => Taken::Unused,
             (_, None) => Taken::Late,
             (_, Some(first)) if first != from => Taken::Unused,
             _ if corrects => Taken::Correction,

@@ -95,6 +95,8 @@ pub(crate) trait Records {
     fn queries_of(&self, user: &BareJid) -> Vec<Code>;
     /// Up to so many conversations with entries, and ended queries with words, from before then.
     fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<Key>, Vec<Code>);
+    /// People for whom a text has been kept since before then.
+    fn holding_since(&self, time: Timestamp) -> Vec<Person>;
     fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)>;
 
     /// Saved answers, and what follows, belong to teams and so to no one agent.

@@ -30,6 +30,8 @@ pub(crate) enum Source {
     Tool,
     /// Someone's answer that was for the model's eyes only.
     Private,
+    /// Saved answers, which the model is shown only until it has chosen.
+    Offer,
     /// What this person said to the user.
     Person(handraise_xmpp::BareJid),
 }
@@ -181,6 +183,17 @@ impl Entry {
             ..Call::default()
         };
         Self::Result { of: String::new(), text, repeat, source: Source::Private }
+    }
+
+    /// Takes saved answers out, unless they are the result of one of these calls. The model could
+    /// otherwise draw on them later, when the user would not be told and they may have expired.
+    pub fn without_offer(mut self, open: &[&str]) -> Self {
+        if let Self::Result { of, text, source: Source::Offer, .. } = &mut self
+            && !open.contains(&of.as_str())
+        {
+            prompt::OFFER_CLOSED.clone_into(text);
+        }
+        self
     }
 
     /// About what it takes of a window.

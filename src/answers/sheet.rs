@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use handraise_agent::saved::Import;
 use handraise_xmpp::saved::Wording;
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value};
 
 use crate::output::from_cell;
@@ -29,7 +29,10 @@ pub fn read(path: &Path) -> Result<Vec<Import>, String> {
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => parse(&text),
-        _ => Err("it is not text in UTF-8. Save it as \"CSV UTF-8\".".to_owned()),
+        (text, ..) => {
+            let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+            Err(format!("line {line}: it is not text in UTF-8. Save it as \"CSV UTF-8\"."))
+        }
     }
 }
 
@@ -40,7 +43,7 @@ fn parse(text: &str) -> Result<Vec<Import>, String> {
         csv_rows(text)
     }?;
     if rows.len() > MAX_ROWS {
-        return Err(format!("it has over {MAX_ROWS} rows. Split it."));
+        return Err(too_many_rows());
     }
     rows.into_iter()
         .map(|(place, row)| import(row).map_err(|why| format!("{place}: {why}.")))
@@ -83,24 +86,30 @@ fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
     let (separator, titles) = header(text).ok_or(
         "it has no header with the columns \"question\" and \"answer\". Add one above its rows.",
     )?;
+    let is_empty = |record: &csv::StringRecord| record.iter().all(|cell| cell.trim().is_empty());
+    let records = reader(text, separator).into_records().skip(titles);
     let records: Result<Vec<_>, _> =
-        reader(text, separator).into_records().skip(titles).take(MAX_ROWS + 3).collect();
+        records.filter(|record| !record.as_ref().is_ok_and(is_empty)).take(MAX_ROWS + 3).collect();
     let records = records.map_err(|error| format!("{error}."))?;
+    // A row's position is where the one before it ended, which blank lines may follow.
+    let from = |record: &csv::StringRecord| {
+        let rest =
+            text.get(record.position().map_or(0, |at| at.byte() as usize)..).unwrap_or_default();
+        rest.split_at(rest.len() - rest.trim_start_matches(['\r', '\n']).len())
+    };
     let place = |record: &csv::StringRecord| {
-        // A row's position is where the one before it ended, which blank lines may follow.
-        let start = record.position().map_or(0, |at| at.byte() as usize).min(text.len());
-        let blank = text[start..]
-            .chars()
-            .take_while(|c| matches!(c, '\r' | '\n'))
-            .filter(|c| *c == '\n')
-            .count();
+        let blank = from(record).0.matches('\n').count();
         format!("line {}", record.position().map_or(1, |at| at.line() as usize) + blank)
     };
     let [headings, rows @ .., end] = records.as_slice() else { return Ok(Vec::new()) };
-    if end.get(0) != Some(END) && rows.len() <= MAX_ROWS {
+    if rows.len() > MAX_ROWS {
+        return Err(too_many_rows());
+    }
+    let open = Some(end).filter(|end| end.get(0) != Some(END));
+    if let Some(row) = rows.iter().find(|row| !is_well_quoted(row, from(row).1)).or(open) {
         return Err(format!(
-            "{}: a quote opens there and never closes. Close it, or double it if it is part of the text.",
-            place(end)
+            "{}: a quote opens there and does not close at its cell's end. Close it, or put the cell in quotes and double those inside.",
+            place(row)
         ));
     }
     let columns: Vec<_> = headings.iter().map(column).collect();
@@ -113,9 +122,6 @@ fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
             COLUMNS[twice]
         ));
     }
-    let is_data = |record: &&csv::StringRecord| {
-        *record != headings && record.iter().any(|cell| !cell.trim().is_empty())
-    };
     let row = |record: &csv::StringRecord| {
         if record.iter().skip(headings.len()).any(|cell| !cell.trim().is_empty()) {
             let separator = char::from(separator);
@@ -130,7 +136,26 @@ fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
         }
         Ok((place(record), row))
     };
-    rows.iter().filter(is_data).map(row).collect()
+    rows.iter().filter(|row| *row != headings).map(row).collect()
+}
+
+/// The reader takes a stray quote to hold all up to the next one, rows included, and says nothing.
+fn is_well_quoted(row: &csv::StringRecord, mut text: &str) -> bool {
+    row.iter().all(|cell| {
+        let doubled = cell.replace('"', "\"\"");
+        let inside = text.strip_prefix('"');
+        let length = if inside.is_some() { doubled.len() + 2 } else { cell.len() };
+        text = text.get(length + 1..).unwrap_or_default();
+        inside.is_none_or(|inside| {
+            inside
+                .strip_prefix(doubled.trim_end())
+                .is_some_and(|end| end.trim_start().starts_with('"'))
+        })
+    })
+}
+
+fn too_many_rows() -> String {
+    format!("it has over {MAX_ROWS} rows. Split it.")
 }
 
 fn json_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
@@ -156,7 +181,13 @@ fn json_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
 }
 
 fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, String> {
-    let wording = Wording { question, answer, expires: time("expires", &expires)? };
+    // Other systems write the year 9999 for "never".
+    let expires =
+        if expires.trim().starts_with("9999") { None } else { time("expires", &expires)? };
+    let (wording, saved_at) = (Wording { question, answer, expires }, time("saved_at", &saved_at)?);
+    if saved_at > Some(Timestamp::now() + SignedDuration::from_hours(24)) {
+        return Err("its saved_at is in the future. Mend it, or leave it empty".to_owned());
+    }
     Ok(Import {
         wording: wording.checked().map_err(|why| format!("{why}. Mend the row, or delete it"))?,
         author: Some(handraise_xmpp::text::clip(
@@ -164,7 +195,7 @@ fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, 
             200,
         ))
         .filter(|name| !name.is_empty()),
-        saved_at: time("saved_at", &saved_at)?,
+        saved_at,
     })
 }
 
@@ -205,6 +236,12 @@ mod tests {
     }
 
     #[test]
+    fn empty_rows_do_not_count_towards_the_limit() {
+        let text = format!("question,answer\nWhy?,So.\n{}How?,Thus.", ",\n".repeat(MAX_ROWS + 9));
+        assert_eq!(pairs(&text).unwrap().len(), 2);
+    }
+
+    #[test]
     fn a_row_that_is_wrong_is_named_with_its_cause() {
         let errors = [
             "",
@@ -212,6 +249,8 @@ mod tests {
             "question,answer\r\nWhy?,Because.\r\n\r\nHow?,\r\n",
             "question,answer\nWhy?,Well, because.",
             "question,answer\nWhy?,\"Because.\nHow?,So.",
+            "question,answer\nWhy?,\"Because.\nHow?,\"So, so.\"\nWho?,Me.",
+            "question,answer,saved_at,expires\nWhy?,Yes,2999-01-01,9999-12-31",
             "question,answer,answer\nWhy?,Yes,No",
             "question,answer,expires\nWhy?,Because.,01/02/2027",
             "{\"question\": \"Why?\", \"answer\": \"So.\"}\n{\"question\": \"Why?\"}",

@@ -86,20 +86,29 @@ async fn an_import_is_whole_or_nothing_adds_nothing_twice_and_comes_back_from_an
     let import = async |file: &str| {
         command(&world, &format!("answers import {file} --team tech --json")).await.1
     };
-    assert_eq!(import("faq.csv").await, "{\"added\":2,\"known\":0}\n");
+    assert_eq!(import("faq.csv").await, "{\"added\":2,\"updated\":0,\"known\":0}\n");
     for format in ["csv", "jsonl"] {
         let exported =
             command(&world, &format!("answers export --team tech --format {format}")).await.1;
         assert_eq!(exported.contains("'=No"), format == "csv");
         fs::write(world.path("exported"), exported).unwrap();
-        assert_eq!(import("exported").await, "{\"added\":0,\"known\":2}\n");
+        assert_eq!(import("exported").await, "{\"added\":0,\"updated\":0,\"known\":2}\n");
     }
     let found = search(&world, "is vpn down\n\n\"a OR b*\" NEAR(\n").await;
     assert_eq!(found.iter().map(|(answer, _)| answer).collect::<Vec<_>>(), ["=No", "", "Syntax."]);
 
+    let edited = "question,answer,expires\nIs the VPN down?,=No,2099-01-01";
+    for (rows, updated) in
+        [(edited, 1), (edited, 0), (sheet.replace("=No", "Yes").as_str(), 1), (sheet, 1)]
+    {
+        fs::write(world.path("edited.csv"), rows).unwrap();
+        let said = import("edited.csv").await;
+        assert!(said.starts_with(&format!("{{\"added\":0,\"updated\":{updated},")), "{said}");
+    }
+
     let id = &command(&world, "answers search --team tech VPN").await.1[..8];
     assert_eq!(command(&world, &format!("answers retire {id} --team tech")).await.0, Some(0));
-    assert_eq!(import("faq.csv").await, "{\"added\":0,\"known\":2}\n");
+    assert_eq!(import("faq.csv").await, "{\"added\":0,\"updated\":0,\"known\":2}\n");
     assert!(!command(&world, "answers list --team tech").await.1.contains("VPN"));
 }
 
@@ -138,6 +147,24 @@ async fn search_uses_an_embeddings_model_and_goes_on_when_that_fails_or_is_chang
     until("the new meanings", async || is_done().then_some(())).await;
     uma.say("tech: Has the tunnel collapsed").await;
     uma.hears("“Is the VPN down?”\n> No.").await;
+}
+
+#[tokio::test]
+async fn embedding_gets_past_a_refused_question_and_gives_up_on_models_that_take_turns() {
+    let mut world = World::new().await;
+    world.set("embeddings", "name = 'scripted'");
+    world.model.script().topics = vec![&["refund", "money"], &["model"]];
+    fs::write(world.path("faq.csv"), "question,answer\nIs this unembeddable?,Yes.\nA refund?,No.")
+        .unwrap();
+    command(&world, "answers import faq.csv --team tech").await;
+    let found = search(&world, "unembeddable, is this\nmoney\n").await;
+    assert_eq!(found, [("Yes.".to_owned(), true), ("No.".to_owned(), true)]);
+
+    world.model.script().takes_turns = true;
+    let rows: String = (0..100).map(|number| format!("\nQuestion {number}?,Yes.")).collect();
+    fs::write(world.path("faq.csv"), format!("question,answer{rows}")).unwrap();
+    let (exit, said) = command(&world, "answers import faq.csv --team tech").await;
+    assert!(exit == Some(0) && said.contains("several models answer"), "{said}");
 }
 
 #[tokio::test]

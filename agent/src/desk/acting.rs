@@ -41,7 +41,7 @@ impl<'a> Desk<'a> {
         let (key, by) = (query.conversation.clone(), person.jid.clone());
         match verb {
             Verb::HandBack => return self.hand_back(person),
-            Verb::Save => return self.save_typed(&by, query, &Typed::read(text)),
+            Verb::Save => return self.save_typed(&by, query, &Typed::read(text)?),
             _ => {}
         }
         self.check_may_act(&query, &by, verb, text)?;

@@ -30,17 +30,20 @@ impl Desk<'_> {
         console: Option<&Jid>,
     ) {
         let (code, by) = (query.code, person.jid.clone());
+        if query.is_erased {
+            return self.decline(person, words, console, notice::was_erased(code));
+        }
         if let Some(verb) = words.verb {
             if words.private && verb == Verb::Save {
                 return self.decline(person, words, console, notice::private_is_not_saved());
             }
-            let is_unanswered = matches!(query.would_take(&by, false), Taken::Answer | Taken::Late);
-            if let Some(answer) = Typed::read(&words.text)
-                .answer
-                .filter(|_| verb == Verb::Save && is_unanswered && query.approval.is_none())
-            {
-                let answer = Words { verb: None, text: answer.to_owned(), ..words.clone() };
-                self.take_reply(person, query.clone(), answer, console);
+            if let Some(text) = answer_in_save(&query, &by, &words) {
+                self.take_reply(
+                    person,
+                    query.clone(),
+                    Words { verb: None, text, ..words.clone() },
+                    console,
+                );
                 query = self.query(code).unwrap_or(query);
             }
             if words.private && verb == Verb::FollowUp {
@@ -59,6 +62,9 @@ impl Desk<'_> {
                 }
                 (Err(reason), _) => self.decline(person, words, console, reason),
             };
+        }
+        if !query.is_own() {
+            person.last_replied = Some(code);
         }
         if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() {
             return self.talk(person, query, words, console);
@@ -119,7 +125,6 @@ impl Desk<'_> {
         }
         self.save_query(query.clone());
         if taken != Taken::Unused {
-            person.last_answered = Some(code).filter(|_| !query.is_own()).or(person.last_answered);
             self.with_conversation(&query.conversation, |desk, conversation| {
                 desk.pass_on(conversation, &query, Some(query.replies.len() - 1));
             });
@@ -188,6 +193,17 @@ impl Desk<'_> {
     }
 }
 
+/// The answer in a `/save`, if the user is to get it too: as the first, or as a correction.
+fn answer_in_save(query: &Query, by: &BareJid, words: &Words) -> Option<String> {
+    let typed = Typed::read(&words.text).ok().filter(|_| words.verb == Some(Verb::Save))?;
+    let answer = typed.answer.filter(|_| query.approval.is_none())?;
+    let is_corrected = |reply: &Reply| {
+        reply.by == *by && reply.id.is_some() && reply.id == words.corrects && reply.text != answer
+    };
+    let taken = query.would_take(by, query.replies.iter().any(is_corrected));
+    matches!(taken, Taken::Answer | Taken::Late | Taken::Correction).then(|| answer.to_owned())
+}
+
 fn acknowledge(query: &Query, text: &str, taken: Taken, private: bool) -> String {
     let (code, text) = (query.code, notice::excerpt(text));
     let took = match (taken, query.answered_by()) {
@@ -198,5 +214,9 @@ fn acknowledge(query: &Query, text: &str, taken: Taken, private: bool) -> String
         (_, Some(first)) => return notice::beaten(code, first),
         (_, None) => return notice::was_withdrawn(code),
     };
-    if private { format!("{took} {}", notice::kept_private()) } else { took }
+    let notes = [
+        private.then(notice::kept_private),
+        query.saved_as.map(|_| notice::saved_copy_is_old(code)),
+    ];
+    [took].into_iter().chain(notes.into_iter().flatten()).collect::<Vec<_>>().join(" ")
 }

@@ -25,6 +25,8 @@ use crate::{
 const AFTERTHOUGHT: SignedDuration = SignedDuration::from_mins(2);
 /// How long after its end a query still answers to four digits, which older ones may share.
 const SHORT_CODES_LAST: SignedDuration = SignedDuration::from_hours(24);
+/// How long after a reply `/save` is about it without asking.
+const SAVED_WITHIN: SignedDuration = SignedDuration::from_hours(1);
 /// The most queries that a person is asked to choose among. A code reaches the others.
 pub(super) const MAX_OPTIONS: usize = 9;
 
@@ -300,27 +302,37 @@ impl Desk<'_> {
         Meaning::Reply(possible.remove(0).into(), words)
     }
 
-    /// `/save` alone is about their last answer. With an answer in it, it may be for an open query too.
+    /// `/save` is about their last reply. With an answer in it, it may be for an open query instead.
     fn to_save(&self, person: &Person, words: Words, possible: &[Query]) -> Meaning {
-        let gives_answer = Typed::read(&words.text).answer.is_some();
-        let others: Vec<_> = possible
-            .iter()
-            .filter(|query| gives_answer && !query.is_own())
-            .map(|query| query.code)
-            .collect();
-        let codes = match person.last_answered.filter(|_| others.is_empty()) {
-            Some(last) => vec![last],
-            None => others,
+        let typed = match Typed::read(&words.text) {
+            Ok(typed) => typed,
+            Err(hint) => return Meaning::Incomplete(hint),
         };
-        match codes.as_slice() {
+        let is_recent = |query: &Query| {
+            let own = query.replies.iter().rfind(|reply| reply.by == person.jid);
+            own.is_some_and(|reply| self.now.duration_since(reply.at) < SAVED_WITHIN)
+        };
+        let last = person.last_replied.and_then(|code| self.query(code));
+        let others = possible.iter().filter(|query| {
+            typed.answer.is_some() && !query.is_own() && Some(query.code) != person.last_replied
+        });
+        let mut queries: Vec<_> = others.cloned().collect();
+        queries.extend(last.filter(|last| {
+            queries.is_empty() || typed.is_labelled || is_recent(last) || last.is_open()
+        }));
+        let is_clear = |only: &Query| {
+            is_recent(only)
+                || self.has_reached_chat(only, &person.jid, &words)
+                    && !self.is_in_doubt(person, only)
+        };
+        match queries.as_slice() {
             [] => Meaning::Incomplete(notice::nothing_to_save()),
-            [only]
-                if person.talk.is_none()
-                    && let Some(query) = self.query(*only) =>
-            {
-                Meaning::Reply(query.into(), words)
+            [only] if person.talk.is_none() && person.asked_which.is_none() && is_clear(only) => {
+                Meaning::Reply(queries.remove(0).into(), words)
             }
-            _ => Meaning::Unclear(words, codes),
+            [.., last] => {
+                Meaning::Unclear(words, options(last.code, queries.iter().map(|query| query.code)))
+            }
         }
     }
 

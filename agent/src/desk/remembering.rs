@@ -109,6 +109,10 @@ impl Desk<'_> {
     /// Erases some of what is older than the operator keeps.
     pub(super) fn prune(&mut self) {
         let Some(before) = self.rules.keep_for.map(|time| self.now - signed(time)) else { return };
+        for mut person in self.records.holding_since(before) {
+            person.held.retain(|held| held.at >= before);
+            self.save_person(person);
+        }
         let (keys, codes) = self.records.older_than(before, PRUNED_AT_ONCE);
         self.changes.has_more_to_prune = keys.len().max(codes.len()) == PRUNED_AT_ONCE;
         codes.into_iter().for_each(|code| self.erase_query(code));

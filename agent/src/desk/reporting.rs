@@ -119,7 +119,12 @@ impl Desk<'_> {
         mut paragraphs: Vec<String>,
         model: Model,
     ) {
-        paragraphs.append(&mut conversation.saved_notes);
+        paragraphs.extend(conversation.saved_notes.drain(..).map(|note| {
+            let answer = note.answer.filter(|_| !note.is_summarised || model == Model::Down);
+            let lines =
+                [Some(note.head), answer.as_deref().map(notice::quote), Some(notice::saved_foot())];
+            lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        }));
         let reports = std::mem::take(&mut conversation.reports);
         self.tell(conversation, paragraphs, &reports, model);
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Desk, reporting::Model};
 use crate::{
-    conversation::{Conversation, ModelCall, Offer, Reused},
+    conversation::{Conversation, ModelCall, Offer, Reused, SavedNote},
     notice, prompt,
     query::Question,
     saved::{Meaning, Sought, Use, UseKind},
@@ -57,15 +57,25 @@ impl Desk<'_> {
         team: &Team,
         question: &Question,
     ) -> bool {
-        if let Some(offer) = conversation.offers.iter_mut().find(|offer| offer.team == team.name) {
-            // A call in the same turn was made before the model had seen them.
-            offer.is_open &= offer.turn == call.turn;
-            return false;
-        } else if !team.offers_saved || !self.has_rounds_left(conversation) {
+        if !team.offers_saved {
             return false;
         }
         let mut answers =
             self.close_answers(&team.name, question, self.meaning_of(&question.text), OFFERED);
+        // A call in the same turn was made before the model had seen them.
+        let seen = conversation
+            .offers
+            .iter_mut()
+            .filter(|offer| offer.turn != call.turn)
+            .filter(|offer| offer.team == team.name);
+        let mut asks_anyway = false;
+        for offer in seen {
+            offer.is_open = false;
+            asks_anyway |= answers.iter().any(|saved| offer.ids.contains(&saved.id));
+        }
+        if asks_anyway || !self.has_rounds_left(conversation) {
+            return false;
+        }
         // If they ask again, the answer that they have just had did not do.
         let had = conversation.reused.as_ref().filter(|reused| self.is_recent(reused));
         if answers.first().is_none_or(|best| had.is_some_and(|had| had.id == best.id)) {
@@ -76,16 +86,16 @@ impl Desk<'_> {
         conversation.offers.push(Offer {
             team: team.name.clone(),
             ids,
+            call: call.id.clone(),
             turn: call.turn,
             is_open: true,
         });
         self.count_use(team, UseKind::Offered);
-        // They are their team's, and other teams' experts can read the conversation.
         self.add_result_from(
             conversation,
             call,
             prompt::offer(&answers, &call.tool),
-            Source::Private,
+            Source::Offer,
         );
         conversation.news = Some(call.turn);
         true
@@ -105,17 +115,16 @@ impl Desk<'_> {
         let (offer, saved) =
             offer.zip(id.and_then(|id| self.current_answer(id))).ok_or(prompt::NOT_OFFERED)?;
         let team = self.rules.team(&saved.team).ok_or(prompt::NOT_OFFERED)?;
-        let is_first = std::mem::take(&mut offer.is_open);
-        let words = (team.relay != Relay::Summary).then(|| notice::quote(&saved.answer));
-        let lines = [notice::saved_used(notice::provenance(&saved))]
-            .into_iter()
-            .chain(words)
-            .chain([notice::saved_foot()]);
-        conversation.saved_notes.push(lines.collect::<Vec<_>>().join("\n"));
+        offer.is_open = false;
+        offer.ids.retain(|id| *id != saved.id);
+        conversation.saved_notes.push(SavedNote {
+            head: notice::saved_used(notice::provenance(&saved)),
+            answer: Some(saved.answer.clone()),
+            is_summarised: team.relay == Relay::Summary,
+        });
         conversation.unanswered = false;
-        if is_first {
-            self.note_reuse(conversation, team, saved.id);
-        }
+        self.note_reuse(conversation, team, saved.id);
+        // It is its team's, and other teams' experts can read the conversation.
         self.add_result_from(conversation, call, prompt::used(&saved), Source::Private);
         match team.relay {
             Relay::Verbatim => self.tell_all(conversation, Vec::new(), Model::Down),
@@ -136,11 +145,12 @@ impl Desk<'_> {
                     .iter()
                     .map(|saved| format!("- {}", notice::provenance(saved)))
                     .collect();
-                conversation.saved_notes.push(format!(
-                    "{}\n{}",
-                    notice::saved_shown(lines.join("\n")),
-                    notice::saved_foot()
-                ));
+                let head = notice::saved_shown(lines.join("\n"));
+                conversation.saved_notes.push(SavedNote {
+                    head,
+                    answer: None,
+                    is_summarised: false,
+                });
                 self.note_reuse(conversation, team, best.id);
             }
         }

@@ -2,7 +2,7 @@
 
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Kind, Taken},
+    card::{Kind, Reply, Taken},
     console,
     saved::{Saved, Shelf, Wording},
 };
@@ -18,10 +18,13 @@ pub(super) struct Typed<'t> {
     time: Option<jiff::SignedDuration>,
     question: Option<&'t str>,
     pub answer: Option<&'t str>,
+    /// Whether it has `Q:` or `A:`, as a rewording does.
+    pub is_labelled: bool,
 }
 
 impl<'t> Typed<'t> {
-    pub fn read(text: &'t str) -> Self {
+    /// What may be meant as an expiry is never taken for an answer.
+    pub fn read(text: &'t str) -> Result<Self, String> {
         let label = |text: &'t str, label: &str| {
             let starts_word =
                 |at: usize| text[..at].chars().next_back().is_none_or(char::is_whitespace);
@@ -32,26 +35,21 @@ impl<'t> Typed<'t> {
                 .find(|at| starts_word(*at))?;
             Some((text[..at].trim(), text[at + label.len()..].trim()))
         };
-        let time = |typed: &str| {
-            action::time(typed)
-                .ok()
-                .filter(|_| typed.is_empty() || typed.ends_with(char::is_alphabetic))
-        };
         let filled = |text: &'t str| Some(text).filter(|text| !text.is_empty());
-        if let Some((time, rest)) =
-            label(text, "q:").and_then(|(head, rest)| Some((time(head)?, rest)))
-        {
-            let (question, answer) = label(rest, "a:").unwrap_or((rest, ""));
-            Self { time, question: filled(question), answer: filled(answer) }
-        } else if let Some((time, answer)) =
-            label(text, "a:").and_then(|(head, rest)| Some((time(head)?, rest)))
-        {
-            Self { time, question: None, answer: filled(answer) }
-        } else if let Some(time) = time(text).filter(|_| text.is_empty() || text.starts_with("for"))
-        {
-            Self { time, question: None, answer: None }
-        } else {
-            Self { time: None, question: None, answer: Some(text) }
+        let (before, answer) = label(text, "a:").unwrap_or((text, ""));
+        let (head, question) = label(before, "q:").unwrap_or((before, ""));
+        let (head, is_labelled) = (head.to_lowercase(), head.len() < text.len());
+        let after_for = head.strip_prefix("for").map(str::trim_start);
+        let has_for = after_for.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let time =
+            action::time(&head).ok().filter(|_| head.ends_with(char::is_alphabetic)).flatten();
+        match time {
+            None if !has_for && !head.is_empty() => {
+                Ok(Self { time, question: None, answer: Some(text), is_labelled: false })
+            }
+            None if has_for => Err(notice::save_time_unclear()),
+            Some(_) if !has_for && !is_labelled => Err(notice::save_time_unclear()),
+            _ => Ok(Self { time, question: filled(question), answer: filled(answer), is_labelled }),
         }
     }
 }
@@ -67,28 +65,31 @@ impl Desk<'_> {
 
     /// `/save`. What is not reworded is saved as it was asked and answered.
     pub(super) fn save_typed(&mut self, by: &BareJid, query: Query, typed: &Typed) -> Acted {
-        let own =
-            query.replies.iter().filter(|reply| reply.by == *by && reply.taken != Taken::Unused);
-        let mut parts = Vec::new();
-        for reply in own {
-            if reply.private && typed.answer.is_none() {
-                return Err(notice::private_is_not_saved());
-            } else if reply.taken == Taken::Correction {
-                parts.pop();
-            }
-            parts.push(reply.text.as_str());
-        }
+        let own: Vec<_> = query
+            .replies
+            .iter()
+            .filter(|reply| reply.by == *by && reply.taken != Taken::Unused)
+            .collect();
         let earlier = query
             .saved_as
             .and_then(|id| self.records.saved(id))
             .filter(|saved| saved.team == query.team_of(by));
-        let (question, answer, expires) = match earlier {
-            Some(saved) => (saved.question, saved.answer, saved.expires),
-            None => (query.question.text.clone(), parts.join("\n"), None),
+        let is_up_to_date = |saved: &&Saved| own.iter().all(|reply| reply.at <= saved.saved_at);
+        let answer = match (typed.answer, earlier.as_ref().filter(is_up_to_date)) {
+            (Some(answer), _) => answer.to_owned(),
+            (None, Some(saved)) => saved.answer.clone(),
+            _ if own.iter().any(|reply| reply.private) => {
+                return Err(notice::private_is_not_saved());
+            }
+            _ => as_corrected(&own),
+        };
+        let (question, expires) = match earlier {
+            Some(saved) => (saved.question, saved.expires),
+            None => (query.question.text.clone(), None),
         };
         let wording = Wording {
             question: typed.question.map_or(question, str::to_owned),
-            answer: typed.answer.map_or(answer, str::to_owned),
+            answer,
             expires: typed.time.map(|time| self.now + time).or(expires),
         };
         self.save_from(by, query, &wording)
@@ -98,6 +99,10 @@ impl Desk<'_> {
     pub(super) fn save_from(&mut self, by: &BareJid, mut query: Query, wording: &Wording) -> Acted {
         if query.question.kind != Kind::Question || query.is_own() {
             return Err(notice::only_questions_are_saved());
+        } else if query.is_erased {
+            return Err(notice::was_erased(query.code));
+        } else if query.answered_by() != Some(by) {
+            return Err(notice::only_used_answers_are_saved(query.code));
         }
         let team = query.team_of(by).to_owned();
         let earlier = query
@@ -173,4 +178,16 @@ impl Desk<'_> {
         }
         Ok(Shelf { has_more: skip.saturating_add(answers.len()) < ids.len(), answers })
     }
+}
+
+/// An answer with its additions, where each correction replaces what came just before it.
+fn as_corrected(replies: &[&Reply]) -> String {
+    let mut parts = Vec::new();
+    for reply in replies {
+        if reply.taken == Taken::Correction {
+            parts.pop();
+        }
+        parts.push(reply.text.as_str());
+    }
+    parts.join("\n")
 }

@@ -238,7 +238,9 @@ fn lines_of(entry: &Entry, user: &BareJid) -> Vec<Line> {
         }
         Entry::Result { text, repeat, source, .. } => vec![match source {
             Source::Tool => line(Voice::Result, &repeat.name, text),
-            Source::Private => line(Voice::Result, &repeat.name, &notice::was_private()),
+            Source::Private | Source::Offer => {
+                line(Voice::Result, &repeat.name, &notice::was_private())
+            }
             Source::Person(by) => {
                 line(Voice::Expert, by.as_str(), text.split_once('\n').unwrap_or_default().1)
             }

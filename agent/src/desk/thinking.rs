@@ -105,6 +105,9 @@ impl Desk<'_> {
         self.changes.meanings = turn.meanings.take().map(|meanings| (meanings, Vec::new()));
         if turn.calls.is_empty() {
             self.own_up_to_offers(conversation);
+        } else if conversation.open_offers().next().is_some() {
+            // It may draw on saved answers that the user is never told of.
+            turn.text.clear();
         }
         conversation.rounds += u32::from(!turn.calls.is_empty());
         turn.calls.truncate(MAX_CALLS);

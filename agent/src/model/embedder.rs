@@ -2,14 +2,14 @@
 //! is kept waiting for a model that has just failed.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use handraise_xmpp::{Code, saved::Wording};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{
     ModelError,
@@ -24,13 +24,37 @@ const PROBE: &str = "Which model gave this sentence its meaning?";
 /// How long a question waits for its meaning on its way to people.
 const ASKED_TIME: Duration = Duration::from_secs(3);
 const SAVED_TIME: Duration = Duration::from_secs(120);
+/// How long after one change of model another is not believed.
+const STEADY: Duration = Duration::from_mins(10);
 const MAX_DIMENSIONS: usize = 8192;
 
 pub(crate) struct Embedder {
     http: reqwest::Client,
     endpoint: Endpoint,
     name: String,
-    failed_at: Mutex<Option<Instant>>,
+    past: Mutex<Past>,
+}
+
+#[derive(Default)]
+struct Past {
+    failed_at: Option<Instant>,
+    probe: Option<Meaning>,
+    changed_at: Option<Instant>,
+}
+
+enum Failure {
+    /// Perhaps because of one of the texts.
+    Refused(String),
+    Other(String),
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        // llama.cpp answers 500 to a text that is too long.
+        let is_refusal = matches!(error.status().map(u16::from), Some(400 | 413 | 422 | 500));
+        let why = root_cause(&error.without_url());
+        if is_refusal { Self::Refused(why) } else { Self::Other(why) }
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,11 +75,11 @@ impl Embedder {
 
     pub fn new(settings: &ModelSettings) -> Result<Self, ModelError> {
         let (http, endpoint) = (http_client()?, Endpoint::new(settings)?);
-        Ok(Self { http, endpoint, name: settings.name.clone(), failed_at: Mutex::new(None) })
+        Ok(Self { http, endpoint, name: settings.name.clone(), past: Mutex::default() })
     }
 
     pub async fn embed_asked(&self, questions: Vec<String>) -> Option<Meanings> {
-        let failed_at = *self.failed_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let failed_at = self.past().failed_at;
         if questions.is_empty() || failed_at.is_some_and(|at| at.elapsed() < Self::REST) {
             return None;
         }
@@ -68,25 +92,61 @@ impl Embedder {
     }
 
     async fn embed(&self, texts: Vec<String>, time: Duration) -> Option<Meanings> {
-        let meanings = self.attempt(texts, time).await.inspect_err(|why| {
+        let meanings = match timeout(time, self.embed_what_it_takes(texts)).await {
+            Ok(meanings) => meanings.and_then(|meanings| self.if_steady(meanings)),
+            Err(_) => Err(Failure::Other("it did not answer in time".to_owned())),
+        };
+        if let Err(Failure::Refused(why) | Failure::Other(why)) = &meanings {
             tracing::warn!(
                 "the embeddings model {} failed, so search goes by words for now: {why}",
                 self.name
             );
-        });
-        *self.failed_at.lock().unwrap_or_else(PoisonError::into_inner) =
-            meanings.is_err().then(Instant::now);
+        }
+        self.past().failed_at = meanings.is_err().then(Instant::now);
         meanings.ok()
     }
 
-    async fn attempt(&self, texts: Vec<String>, time: Duration) -> Result<Meanings, String> {
+    fn past(&self) -> MutexGuard<'_, Past> {
+        self.past.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Every change of model has all questions embedded again, so two that take turns would never rest.
+    fn if_steady(&self, meanings: Meanings) -> Result<Meanings, Failure> {
+        let mut past = self.past();
+        if past.probe.as_ref().is_some_and(|probe| !meanings.is_by(probe)) {
+            if past.changed_at.is_some_and(|at| at.elapsed() < STEADY) {
+                return Err(Failure::Other("several models answer at its address".to_owned()));
+            }
+            past.changed_at = Some(Instant::now());
+        }
+        past.probe = Some(meanings.probe.clone());
+        Ok(meanings)
+    }
+
+    /// A text that the server refuses gets a meaning like no other, and so is found by its words.
+    async fn embed_what_it_takes(&self, texts: Vec<String>) -> Result<Meanings, Failure> {
+        match self.attempt(texts.clone()).await {
+            Err(Failure::Refused(_)) => {}
+            result => return result,
+        }
+        let mut meanings = self.attempt(Vec::new()).await?;
+        for text in texts {
+            match self.attempt(vec![text.clone()]).await {
+                Err(Failure::Refused(_)) => meanings.texts.push((text, Meaning::new(&[]))),
+                one => meanings.texts.extend(one?.texts),
+            }
+        }
+        Ok(meanings)
+    }
+
+    async fn attempt(&self, texts: Vec<String>) -> Result<Meanings, Failure> {
         let starts =
             texts.iter().map(|text| &text[..text.floor_char_boundary(Wording::MAX_QUESTION)]);
         let body =
             json!({ "model": self.name, "input": starts.chain([PROBE]).collect::<Vec<_>>() });
-        let request = self.endpoint.embeddings(&self.http).timeout(time).json(&body);
+        let request = self.endpoint.embeddings(&self.http).json(&body);
         let reply = async { request.send().await?.error_for_status()?.json::<Reply>().await };
-        let mut data = reply.await.map_err(|error| root_cause(&error.without_url()))?.data;
+        let mut data = reply.await.map_err(Failure::from)?.data;
         data.sort_by_key(|datum| datum.index);
         let is_usable = |datum: &Datum| {
             datum.embedding.len() <= MAX_DIMENSIONS
@@ -102,7 +162,9 @@ impl Embedder {
                         .collect(),
                 })
             }
-            _ => Err("its reply does not have one embedding for each text".to_owned()),
+            _ => Err(Failure::Other(
+                "its reply does not have one embedding for each text".to_owned(),
+            )),
         }
     }
 }

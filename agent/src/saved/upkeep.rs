@@ -1,7 +1,10 @@
 //! Saved answers for an operator's commands. It does not take the store's lock, so it works while
 //! agents run, and they see each change with their next event.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use handraise_xmpp::{
     Code,
@@ -35,6 +38,7 @@ pub struct Import {
 #[derive(Serialize)]
 pub struct Imported {
     pub added: usize,
+    pub updated: usize,
     /// Those that the team has already, or had and has since reworded or retired.
     pub known: usize,
 }
@@ -83,36 +87,41 @@ impl Upkeep {
         transaction.commit().map(|()| result)
     }
 
-    /// Adds all of them, or none.
-    pub fn import(&mut self, answers: Vec<Import>) -> Result<Imported, StoreError> {
-        let (team, now, count) = (self.team.clone(), Timestamp::now(), answers.len());
+    /// Takes all of them, or none. A row that differs from the team's answer to its question
+    /// replaces that, unless another row stands for it.
+    pub fn import(&mut self, rows: Vec<Import>) -> Result<Imported, StoreError> {
+        let (team, now, count) = (self.team.clone(), Timestamp::now(), rows.len());
         self.work(|store, shelves, changes| {
-            let present = shelves.newest_first(&team).into_iter().filter_map(|id| store.saved(id));
-            let present = present.map(|saved| origin(&saved.question, &saved.answer));
-            let (mut known, mut ids): (HashSet<_>, _) =
-                (present.chain(store.origins(&team)).collect(), HashSet::new());
-            for Import { wording: Wording { question, answer, expires }, author, saved_at } in
-                answers
-            {
-                let origin = origin(&question, &answer);
-                let codes = &mut std::iter::repeat_with(|| Code(fastrand::u32(..)));
-                if known.insert(origin.clone())
-                    && let Some(id) = codes.find(|id| !store.has_saved(*id) && ids.insert(*id))
-                {
-                    let saved_at = saved_at.unwrap_or(now);
-                    let saved = Saved {
-                        id,
-                        team: team.clone(),
-                        question,
-                        answer,
-                        author,
-                        saved_at,
-                        expires,
-                    };
-                    changes.saved.push((saved, Some(origin)));
+            let mut known: HashSet<_> = store.origins(&team).into_iter().collect();
+            let origins: HashSet<_> = rows.iter().map(Import::origin).collect();
+            let mut replaceable = HashMap::new();
+            for saved in shelves.newest_first(&team).into_iter().filter_map(|id| store.saved(id)) {
+                let own =
+                    [saved.expires, None].map(|end| origin(&saved.question, &saved.answer, end));
+                if !own.iter().any(|own| origins.contains(own)) {
+                    replaceable.entry(plain(&saved.question)).or_insert(saved.id);
                 }
+                known.extend(own);
             }
-            Imported { added: changes.saved.len(), known: count - changes.saved.len() }
+            let (mut ids, mut updated) = (HashSet::new(), 0);
+            for row in rows.into_iter().filter(|row| known.insert(row.origin())) {
+                let origin = row.origin();
+                let Import { wording: Wording { question, answer, expires }, author, saved_at } =
+                    row;
+                let earlier = replaceable.remove(&plain(&question));
+                updated += usize::from(earlier.is_some());
+                let codes = &mut std::iter::repeat_with(|| Code(fastrand::u32(..)));
+                let id =
+                    earlier.or_else(|| codes.find(|id| !store.has_saved(*id) && ids.insert(*id)));
+                let (id, team, saved_at) =
+                    (id.unwrap_or(Code(0)), team.clone(), saved_at.unwrap_or(now));
+                changes.saved.push((
+                    Saved { id, team, question, answer, author, saved_at, expires },
+                    Some(origin),
+                ));
+            }
+            let taken = changes.saved.len();
+            Imported { added: taken - updated, updated, known: count - taken }
         })
     }
 
@@ -192,10 +201,19 @@ impl Upkeep {
     }
 }
 
+impl Import {
+    fn origin(&self) -> Vec<u8> {
+        origin(&self.wording.question, &self.wording.answer, self.wording.expires)
+    }
+}
+
 /// What makes two imported rows the same one.
-fn origin(question: &str, answer: &str) -> Vec<u8> {
-    let plain = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    digest::digest(&digest::SHA256, format!("{}\n{}", plain(question), plain(answer)).as_bytes())
-        .as_ref()[..16]
-        .to_vec()
+fn origin(question: &str, answer: &str, expires: Option<Timestamp>) -> Vec<u8> {
+    let expires = expires.map_or(0, Timestamp::as_second);
+    let text = format!("{}\n{}\n{expires}", plain(question), plain(answer));
+    digest::digest(&digest::SHA256, text.as_bytes()).as_ref()[..16].to_vec()
+}
+
+fn plain(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -35,6 +35,8 @@ pub struct Script {
     pub key: Option<String>,
     /// The words of each dimension of an embedding. With none, there is no embeddings model.
     pub topics: Vec<&'static [&'static str]>,
+    /// Whether every other call is answered by another embeddings model.
+    pub takes_turns: bool,
     pub calls: usize,
     pub last_request: Value,
     pub last_authorization: Option<String>,
@@ -131,7 +133,11 @@ async fn complete(
 }
 
 async fn embed(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Value>) -> Response {
-    let topics = script.lock().unwrap().topics.clone();
+    let mut script = script.lock().unwrap();
+    if script.takes_turns {
+        script.topics.reverse();
+    }
+    let topics = &script.topics;
     let embed = |text: &Value| {
         let is_about =
             |words: &&[&str]| words.iter().any(|word| text.as_str().unwrap().contains(word));
@@ -141,6 +147,8 @@ async fn embed(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Val
     let data: Vec<_> = request["input"].as_array().unwrap().iter().map(embed).collect();
     if topics.is_empty() {
         StatusCode::BAD_GATEWAY.into_response()
+    } else if request.to_string().contains("unembeddable") {
+        StatusCode::BAD_REQUEST.into_response()
     } else {
         Json(json!({ "data": data })).into_response()
     }

@@ -88,3 +88,26 @@ fn what_is_older_than_the_retention_period_is_erased_by_itself() {
     assert!(!stored.contains(" old ") && stored.contains("A new message"), "{stored}");
     assert_eq!(desk.outcome(query), answered_by(ANA));
 }
+
+#[test]
+fn a_reply_to_an_erased_query_is_not_kept() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Is hunter2 safe?");
+    desk.writes(UMA, "/forget");
+    for text in ["hunter2 is not.", "/save hunter2 is not."] {
+        desk.answers(ANA, query, text);
+        desk.assert_told(ANA, "has been erased");
+    }
+    assert!(!stored(&desk).contains("hunter2"));
+}
+
+#[test]
+fn text_that_nobody_said_the_purpose_of_is_erased_with_the_rest() {
+    let mut desk = Story::with(|desk| desk.rules.keep_for = Some(minutes(60).unsigned_abs()));
+    desk.asks(UMA, "tech", "One?");
+    desk.asks(VIC, "tech", "Two?");
+    desk.writes(ANA, "hunter2");
+    assert!(stored(&desk).contains("hunter2"));
+    desk.wait(minutes(200));
+    assert!(!stored(&desk).contains("hunter2"));
+}

@@ -174,3 +174,89 @@ fn human_still_reaches_a_person_and_the_figures_say_how_often() {
         [("Why is the printer broken?", 3)]
     );
 }
+
+#[test]
+fn a_rewording_never_answers_another_users_query_unasked() {
+    for pause in [1, 600] {
+        let mut desk = after("/status");
+        desk.wait(minutes(pause));
+        let other = desk.asks(VIC, "tech", "Is the printer down?");
+        desk.writes(ANA, "/save Q: How is a VPN password reset? A: On the portal.");
+        desk.assert_told(ANA, "Which query is that command for?");
+        desk.writes(ANA, "1");
+        desk.assert_told(ANA, "Saved for the tech team");
+        assert_eq!(desk.outcome(other), None);
+    }
+}
+
+#[test]
+fn save_alone_is_about_the_last_reply_and_only_a_used_one_is_saved() {
+    let mut desk = after("/status");
+    let query = desk.asks(VIC, "tech", "Is the printer down?");
+    desk.answers(BO, query, "/save No.");
+    desk.answers(ANA, query, "Yes.");
+    for command in ["/save", "/save A: Yes."] {
+        desk.writes(ANA, command);
+        desk.assert_told(ANA, "did not get an answer from you");
+    }
+    desk.wait(minutes(90));
+    desk.writes(BO, "/save");
+    desk.assert_told(BO, "Which query");
+}
+
+#[test]
+fn a_correction_reaches_the_saved_copy_when_it_is_saved_again() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Which port?");
+    let replace = |id| format!("<replace xmlns='urn:xmpp:message-correct:0' id='{id}'/>");
+    let first = desk.answers(ANA, query, "/save Port 80.");
+    desk.writes_with(ANA, "Port 443.", &replace(&first));
+    desk.assert_told(ANA, "The saved copy is unchanged");
+    desk.writes(ANA, "/save");
+    desk.assert_told(ANA, "“Which port?”\n> Port 443.\n");
+    desk.writes_with(ANA, &format!("{query} /save Port 8443."), &replace(&first));
+    desk.assert_told(ANA, "> Port 8443.");
+    assert_says(&desk.model_sees(UMA, "tool").concat(), "Port 8443.");
+}
+
+#[test]
+fn what_may_be_an_expiry_is_never_taken_for_an_answer() {
+    for command in ["/save 30d", "/save for 2 years", "/save for 30 dyas", "/save for 1d Yes"] {
+        after(command).assert_told(ANA, "Nothing was sent or saved");
+    }
+    after("/save For 30d").assert_told(ANA, "until 3 February 2027");
+    after("/save For staff, it is free.").assert_told(ANA, "> For staff, it is free.");
+}
+
+#[test]
+fn once_the_model_has_asked_anyway_it_no_longer_sees_the_saved_answers() {
+    let mut desk = after("/save");
+    is_offered(&mut desk, "tech", AGAIN).unwrap();
+    desk.model_calls(VIC, &[("ask_tech_expert", &json!({ "question": AGAIN }).to_string())]);
+    desk.wait(minutes(6));
+    assert!(!desk.model_sees(VIC, "tool").concat().contains("portal"));
+}
+
+#[test]
+fn each_question_of_a_turn_is_offered_its_own_saved_answers() {
+    let mut desk = after("/save");
+    let query = desk.asks(UMA, "tech", "Which port does the mail server use?");
+    desk.answers(BO, query, "/save Port 587.");
+    desk.writes(VIC, "Two things");
+    let calls = [AGAIN, "Which port for the mail server?"]
+        .map(|text| json!({ "question": text }).to_string());
+    desk.model_calls(VIC, &[("ask_tech_expert", &calls[0]), ("ask_tech_expert", &calls[1])]);
+    let offers = desk.model_sees(VIC, "tool").concat();
+    assert!(offers.contains("portal") && offers.contains("587") && desk.open(VIC).is_empty());
+}
+
+#[test]
+fn a_saved_answer_that_the_model_was_to_summarise_is_quoted_if_it_fails() {
+    let mut desk = after("/save");
+    desk.rules.teams[0].relay = Relay::Summary;
+    desk.restart();
+    let id = is_offered(&mut desk, "tech", AGAIN).unwrap();
+    uses(&mut desk, &id);
+    desk.model_ends(VIC, None);
+    desk.assert_told(VIC, "> Use the portal.");
+}

@@ -38,11 +38,13 @@ CREATE TABLE posts (
 CREATE INDEX posts_of_webhook ON posts (agent, webhook);
 
 CREATE TABLE people (
-    agent  INTEGER NOT NULL,
-    jid    TEXT NOT NULL,
-    record TEXT NOT NULL,
+    agent      INTEGER NOT NULL,
+    jid        TEXT NOT NULL,
+    held_since INTEGER,
+    record     TEXT NOT NULL,
     PRIMARY KEY (agent, jid)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX people_holding ON people (agent, held_since) WHERE held_since IS NOT NULL;
 
 -- The peer of an errand is the agent that asked, a slash, and the code of its query.
 CREATE TABLE conversations (

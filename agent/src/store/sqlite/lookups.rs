@@ -213,6 +213,11 @@ impl Records for SqliteTransaction<'_> {
         )
     }
 
+    fn holding_since(&self, time: Timestamp) -> Vec<Person> {
+        let sql = "SELECT record FROM people INDEXED BY people_holding WHERE agent = ? AND held_since < ?";
+        self.select(sql, [self.agent, micros(time)], record)
+    }
+
     fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)> {
         let sql = "SELECT position, at FROM entries WHERE agent = ? AND peer = ? AND at >= ? ORDER BY position LIMIT 1";
         let read = |row: &Row| {

@@ -42,7 +42,7 @@ impl SqliteTransaction<'_> {
         for (saved, origin) in &changes.saved {
             let sql = format!(
                 "INSERT INTO answers VALUES (?, ?, {NEXT}, ?, ?, NULL) ON CONFLICT (id) DO UPDATE
-                 SET change = excluded.change, record = excluded.record,
+                 SET change = excluded.change, record = excluded.record, origin = coalesce(excluded.origin, origin),
                      meaning = iif(record ->> 'question' = excluded.record ->> 'question', meaning, NULL)"
             );
             self.execute(&sql, params![saved.id.0, saved.team, origin, json(saved)?])?;

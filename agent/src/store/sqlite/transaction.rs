@@ -183,8 +183,13 @@ impl Transaction for SqliteTransaction<'_> {
         self.apply_to_answers(changes, now)?;
         for (jid, person) in &changes.people {
             self.execute(
-                "INSERT OR REPLACE INTO people VALUES (?, ?, ?)",
-                params![agent, jid.as_str(), json(person)?],
+                "INSERT OR REPLACE INTO people VALUES (?, ?, ?, ?)",
+                params![
+                    agent,
+                    jid.as_str(),
+                    person.held.iter().map(|held| micros(held.at)).min(),
+                    json(person)?
+                ],
             )?;
         }
         for query in changes.queries.values() {
