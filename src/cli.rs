@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
-use handraise_xmpp::{BareJid, Code, parse_account};
+use handraise_xmpp::{BareJid, Code, Fingerprint, parse_account};
 
 use crate::config::{Config, Mistake};
 
@@ -156,12 +156,15 @@ impl ConfigFlag {
 
 #[derive(Args, Default)]
 pub struct ServerFlags {
-    /// The XMPP server [default: the config's, or else DNS for the address's domain]
+    /// The XMPP server, or a tls://, wss:// or ws:// URL [default: the config's, or else DNS for the address's domain]
     #[arg(long, value_name = "HOST:PORT")]
     pub server: Option<String>,
     /// A CA certificate to trust beside the system's
     #[arg(long, value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
+    /// The SHA-256 of the one certificate to trust
+    #[arg(long, value_name = "HEX")]
+    pub fingerprint: Option<Fingerprint>,
 }
 
 #[derive(Args)]

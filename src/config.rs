@@ -44,6 +44,7 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
     let mut server = Server::new(
         flags.server.as_ref().or(address.map(Spanned::get_ref)).map(String::as_str),
         flags.ca_file.as_deref().or(ca_path.as_deref()),
+        flags.fingerprint.clone().or_else(|| Some(xmpp?.fingerprint.as_ref()?.0.clone())),
     )
     .map_err(|error| {
         let span = match error {
@@ -55,6 +56,7 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
             None => Mistake::usage(&error.to_string()),
         }
     })?;
+    server.allows_plain_text = xmpp.is_some_and(|xmpp| xmpp.allow_plain_text);
     server.keepalive =
         xmpp.and_then(|xmpp| xmpp.keepalive.as_ref()).map_or(server.keepalive, |time| time.0);
     Ok(server)

@@ -49,8 +49,9 @@ pub(crate) struct Person {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Whereabouts {
-    /// Whether they were sent a contact request, and whether they accepted it.
-    pub requested: bool,
+    /// When they were last sent a contact request, and whether they have refused or accepted one.
+    pub requested: Option<Timestamp>,
+    pub refused: bool,
     pub shared: bool,
     /// Their clients that are online, by resource, if that is known.
     pub clients: Option<BTreeMap<String, Show>>,

@@ -31,8 +31,10 @@ pub struct Options {
     pub folder: PathBuf,
     pub domain: String,
     pub port: u16,
-    /// How many messages wait for an account that is offline before more are bounced.
-    pub offline_quota: u32,
+    pub tls_port: u16,
+    pub websocket_port: u16,
+    /// Texts of the config, each with what is to stand in its place.
+    pub changes: Vec<(String, String)>,
 }
 
 impl Options {
@@ -42,6 +44,24 @@ impl Options {
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Makes the folder, and the certificates if they are not there.
+    pub fn prepare(&self) -> Result<()> {
+        let folder = &self.folder;
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        if self.ca_file().exists() { Ok(()) } else { write_certificates(self) }
+    }
+
+    /// The config that operators are given, with these options in place of its first block.
+    fn config(&self) -> String {
+        let Self { domain, port, tls_port, websocket_port, .. } = self;
+        let config = format!(
+            "define_macro: {{HOST: {domain}, CERTIFICATE: server.pem, ADDRESS: 127.0.0.1, \
+             STARTTLS_PORT: {port}, TLS_PORT: {tls_port}, WEBSOCKET_PORT: {websocket_port}}}\n{}",
+            CONFIG.split_once("\n\n").unwrap_or_default().1
+        );
+        self.changes.iter().fold(config, |config, (old, new)| config.replace(old, new))
     }
 }
 
@@ -75,15 +95,8 @@ impl Ejabberd {
     pub async fn start(options: Options) -> Result<Self> {
         let libraries = installed()?;
         let folder = &options.folder;
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        if !options.ca_file().exists() {
-            write_certificates(&options)?;
-        }
-        let config = CONFIG
-            .replace("@DOMAIN@", &options.domain)
-            .replace("@PORT@", &options.port.to_string())
-            .replace("@OFFLINE_QUOTA@", &options.offline_quota.to_string());
-        fs::write(folder.join("ejabberd.yml"), config)?;
+        options.prepare()?;
+        fs::write(folder.join("ejabberd.yml"), options.config())?;
 
         let mut erl = child::command("erl");
         erl.current_dir(folder)
@@ -148,7 +161,7 @@ fn write_certificates(options: &Options) -> Result<()> {
     authority.distinguished_name.push(DnType::CommonName, "Handraise demo CA");
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
 
-    let mut server = CertificateParams::new([options.domain.clone()])?;
+    let mut server = CertificateParams::new([options.domain.clone(), "127.0.0.1".to_owned()])?;
     server.distinguished_name.push(DnType::CommonName, &options.domain);
     server.not_after = rcgen::date_time_ymd(2099, 1, 1);
     server.use_authority_key_identifier_extension = true;

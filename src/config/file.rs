@@ -42,6 +42,9 @@ pub struct File {
 pub struct Xmpp {
     pub server: Option<Spanned<String>>,
     pub ca_file: Option<Spanned<PathBuf>>,
+    pub fingerprint: Option<Pin>,
+    #[serde(default)]
+    pub allow_plain_text: bool,
     pub keepalive: Option<Time>,
 }
 

@@ -181,3 +181,5 @@ checked!(Retention(Duration) from toml::Value = |value| {
         format!("{value} is not a time of a day or more. Write it like \"90d\", \"6 months\" or \"2 years\".")
     })
 });
+
+checked!(Pin(handraise_xmpp::Fingerprint) from String = |text| text.parse());

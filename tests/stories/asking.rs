@@ -128,7 +128,7 @@ async fn a_query_times_out_and_a_late_answer_still_arrives() {
 
 #[tokio::test]
 async fn a_query_to_no_such_account_or_a_full_offline_store_is_undeliverable() {
-    let mut world = World::with_offline_quota(1).await;
+    let mut world = World::with_changes(&[("messages: 10000", "messages: 1")]).await;
     world.config = world.config.replace("sam@", "nobody@");
     let _agent = world.run().await;
     let mut uma = world.person("uma").await;

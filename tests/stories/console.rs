@@ -45,7 +45,7 @@ impl Desk {
 }
 
 async fn gateway(world: &World, listen: &str) -> Process {
-    let (folder, server, ca_file) = (world.path("ejabberd"), world.server.address(), "ca.pem");
+    let (folder, server, ca_file) = (world.path("ejabberd"), world.address.clone(), "ca.pem");
     let flags = [
         "--agent",
         "desk@example.org",

@@ -33,12 +33,12 @@ async fn an_answer_during_or_after_a_kill_9_reaches_the_user_once() {
         let (uma, mut ana) = with_open_query(&world).await;
         agent.kill_9().await;
         if during {
-            ana.say("Yes.").await;
+            ana.answer("Yes.").await;
             ana.flush().await;
         }
         let _agent = world.run().await;
         if !during {
-            ana.say("Yes.").await;
+            ana.answer("Yes.").await;
         }
         assert_answered_once(uma, ana).await;
     }
@@ -65,7 +65,7 @@ async fn an_answer_sent_in_time_wins_over_a_deadline_that_passed_in_an_outage() 
     let (uma, mut ana) = with_open_query(&world).await;
     let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(8);
     agent.kill_9().await;
-    ana.say("Yes.").await;
+    ana.answer("Yes.").await;
     ana.flush().await;
     tokio::time::sleep_until(deadline).await;
     let _agent = world.run().await;
@@ -136,18 +136,18 @@ async fn messages_that_cross_an_agents_login_all_arrive_and_are_then_gone_from_t
 #[tokio::test]
 async fn a_server_that_is_down_at_the_start_or_restarts_later_is_waited_for() {
     let mut world = World::new().await;
-    world.ejabberd.take().unwrap().stop().await;
+    world.stop_server().await;
     let agent = world.spawn(&["run"]);
     agent.says("waiting for the XMPP server").await;
     world.start_server().await;
     let (mut uma, mut ana) = with_open_query(&world).await;
     tokio::join!(uma.flush(), ana.flush());
 
-    world.ejabberd.take().unwrap().stop().await;
+    world.stop_server().await;
     world.start_server().await;
     // The user is back first, since an ordinary client can miss a message that crosses its login.
     uma.flush().await;
-    ana.say("Yes.").await;
+    ana.answer("Yes.").await;
     assert_answered_once(uma, ana).await;
 }
 
@@ -166,7 +166,7 @@ async fn a_connection_that_goes_silent_is_replaced_with_nothing_lost_or_doubled(
     agent.says("is tried again").await;
     proxy.deafen();
     ana.is_asked().await;
-    ana.say("Yes.").await;
+    ana.answer("Yes.").await;
     agent.says("the server stopped answering").await;
     assert_answered_once(uma, ana).await;
 }
@@ -331,7 +331,7 @@ async fn with_the_disk_full_nothing_is_acknowledged_and_work_goes_on_once_there_
             prlimit(Some(pid), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
         };
         limit_files(Some(1));
-        ana.say("Yes.").await;
+        ana.answer("Yes.").await;
         agent.says("cannot write to the store").await;
         if dies_meanwhile {
             agent.kill_9().await;

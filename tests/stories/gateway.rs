@@ -94,7 +94,7 @@ async fn failed_sign_ins_are_throttled_and_the_page_cannot_choose_the_server() {
 async fn a_password_that_the_server_has_refused_is_never_tried_again() {
     let mut gateway = Gateway::start().await;
     let (cookie, on_another_device) = (gateway.cookie().await, gateway.cookie().await);
-    gateway.world.ejabberd.as_mut().unwrap().register("ana", "changed").await.unwrap();
+    gateway.world.set_password("ana", "changed").await;
     let (socket, _) = connect_async(gateway.socket(&gateway.origin, &cookie)).await.unwrap();
     soon("the socket to close", socket.count()).await;
     for cookie in [cookie, on_another_device] {

@@ -16,3 +16,4 @@ mod proxy;
 mod routing;
 mod saved;
 mod tools;
+mod transports;

@@ -46,7 +46,7 @@ async fn a_kill_9_of_the_front_desk_or_of_billing_in_mid_chain_loses_nothing() {
 
     // Both are dead when the person answers, and the front desk is dead when billing does.
     tokio::join!(front.kill_9(), billing.kill_9());
-    ana.client.say(&jid("billing"), "Yes, in full.").await;
+    ana.answer("Yes, in full.").await;
     ana.flush().await;
     let billing = start(&mut world, "billing").await;
     ana.hears("I took").await;

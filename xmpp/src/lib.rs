@@ -27,12 +27,15 @@ pub mod presence;
 pub mod saved;
 mod server;
 pub mod text;
+mod trust;
+mod websocket;
 pub mod xml;
 
 pub use code::Code;
 pub use jid::{BareJid, FullJid, Jid};
 pub use login::{Account, LoginError};
-pub use server::{Server, ServerError, client_tls};
+pub use server::{Server, ServerError};
+pub use trust::{Fingerprint, client_tls};
 pub use xmpp_parsers::minidom::Element;
 
 /// The namespace of Handraise's own elements.

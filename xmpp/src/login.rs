@@ -1,5 +1,5 @@
-//! From a TCP connection to an authenticated stream. The password is only ever sent inside
-//! verified TLS, and each failure says whether trying again can help.
+//! From a TCP connection to an authenticated stream. The password leaves this machine only inside
+//! verified TLS, unless the operator says otherwise, and each failure says whether trying again can help.
 
 use std::{error::Error, io};
 
@@ -15,18 +15,24 @@ use tokio_rustls::{
     client::TlsStream,
     rustls::{self, pki_types::ServerName},
 };
+use tokio_tungstenite::tungstenite;
 use tokio_xmpp::{
     error::AuthError,
     xmlstream::{PendingFeaturesRecv, StreamHeader, Timeouts, XmlStream, initiate_stream},
 };
 use xmpp_parsers::{minidom::Element, ns, sasl::DefinedCondition, starttls};
 
-use crate::{Server, xml};
+use crate::{
+    Fingerprint, Server,
+    server::{Io, Way},
+    trust::Distrust,
+    websocket, xml,
+};
 
 /// PLAIN stays, because a server backed by LDAP may offer nothing else. ANONYMOUS does not.
 const MECHANISMS: [&str; 3] = ["SCRAM-SHA-256", "SCRAM-SHA-1", "PLAIN"];
 
-pub(crate) type Transport = BufReader<TlsStream<TcpStream>>;
+pub(crate) type Transport = BufReader<Box<dyn Io>>;
 
 #[derive(Clone)]
 pub struct Account {
@@ -44,9 +50,20 @@ pub enum LoginError {
     #[error(
         "the certificate that the server shows for {domain} is not trusted: {why}. It must be \
          issued for {domain}; if a private CA signed it, name that CA in `ca_file` under [xmpp], \
-         or with --ca-file."
+         or with --ca-file. Or check on the server that this is its certificate, and pin it there \
+         or with --fingerprint: fingerprint = \"{shown}\""
     )]
-    Certificate { domain: String, why: String },
+    Certificate { domain: String, why: String, shown: Fingerprint },
+    #[error(
+        "{0} is plain text and not on this machine, so no password was sent. Use wss://, or on a \
+         network that you trust set `allow_plain_text = true` under [xmpp]."
+    )]
+    PlainText(String),
+    #[error(
+        "{url} is no XMPP WebSocket: the server answered {status}. Check its path, which is \
+         usually /ws for ejabberd and /ws/ for Openfire."
+    )]
+    NoWebSocket { url: String, status: String },
     #[error(
         "the server for {0} does not offer STARTTLS, so no password was sent. Turn it on for client connections."
     )]
@@ -104,8 +121,42 @@ pub(crate) async fn log_in(
     Ok((stream.into_inner(), features))
 }
 
-async fn secure(server: &Server, domain: &str) -> Result<TlsStream<TcpStream>, Failure> {
-    let plain = BufReader::new(server.dial(domain).await?);
+async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>, Failure> {
+    let plain = server.dial(domain).await?;
+    let (url, io): (_, Box<dyn Io>) = match &server.way {
+        Way::StartTls => {
+            return Ok(Box::new(encrypt(server, start_tls(plain, domain).await?, domain).await?));
+        }
+        Way::DirectTls => return Ok(Box::new(encrypt(server, plain, domain).await?)),
+        Way::WebSocket { url, tls_host: Some(host) } => {
+            (url, Box::new(encrypt(server, plain, host).await?))
+        }
+        Way::WebSocket { url, .. }
+            if server.allows_plain_text || plain.peer_addr()?.ip().is_loopback() =>
+        {
+            (url, Box::new(plain))
+        }
+        Way::WebSocket { url, .. } => {
+            return Err(Failure::GiveUp(LoginError::PlainText(url.to_string())));
+        }
+    };
+    match websocket::open(io, url, domain).await {
+        Ok(stream) => Ok(Box::new(stream)),
+        // Any other may come from a proxy whose server is down for now.
+        Err(tungstenite::Error::Http(response))
+            if matches!(response.status().as_u16(), 200..=299 | 400 | 404) =>
+        {
+            Err(Failure::GiveUp(LoginError::NoWebSocket {
+                url: url.to_string(),
+                status: response.status().to_string(),
+            }))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn start_tls(plain: TcpStream, domain: &str) -> Result<TcpStream, Failure> {
+    let plain = BufReader::new(plain);
     // Read as a plain element: Openfire's first features do not pass the strict parser.
     let mut stream = open(plain, domain).await?.skip_features();
     if !next(&mut stream, domain).await?.has_child("starttls", ns::TLS) {
@@ -117,9 +168,17 @@ async fn secure(server: &Server, domain: &str) -> Result<TlsStream<TcpStream>, F
             "the server cannot start TLS. Has it a certificate for {domain}?"
         )));
     }
+    Ok(stream.into_inner().into_inner())
+}
+
+async fn encrypt(
+    server: &Server,
+    plain: TcpStream,
+    domain: &str,
+) -> Result<TlsStream<TcpStream>, Failure> {
     let name = ServerName::try_from(domain.to_owned())
         .map_err(|_| Failure::GiveUp(LoginError::Domain(domain.to_owned())))?;
-    let handshake = server.tls.connect(name, stream.into_inner().into_inner()).await;
+    let handshake = server.tls.connect(name, plain).await;
     handshake.map_err(|error| distrust(error, domain))
 }
 
@@ -127,15 +186,15 @@ fn header(domain: &str) -> StreamHeader<'_> {
     StreamHeader { to: Some(domain.into()), from: None, id: None }
 }
 
-async fn open<Io: AsyncBufRead + AsyncWrite + Unpin>(
-    io: Io,
+async fn open<T: AsyncBufRead + AsyncWrite + Unpin>(
+    io: T,
     domain: &str,
-) -> io::Result<PendingFeaturesRecv<Io>> {
+) -> io::Result<PendingFeaturesRecv<T>> {
     initiate_stream(io, ns::JABBER_CLIENT, header(domain), Timeouts::default()).await
 }
 
-async fn next<Io: AsyncBufRead + Unpin>(
-    stream: &mut XmlStream<Io, Element>,
+async fn next<T: AsyncBufRead + Unpin>(
+    stream: &mut XmlStream<T, Element>,
     domain: &str,
 ) -> Result<Element, Failure> {
     let element = stream.next().await.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))??;
@@ -150,13 +209,11 @@ async fn next<Io: AsyncBufRead + Unpin>(
 
 fn distrust(error: io::Error, domain: &str) -> Failure {
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(rustls::Error::InvalidCertificate(why)) => Failure::GiveUp(LoginError::Certificate {
-            domain: domain.to_owned(),
-            why: match why {
-                rustls::CertificateError::UnknownIssuer => "its issuer is unknown".to_owned(),
-                other => other.to_string(),
-            },
-        }),
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(other)))
+            if let Some(Distrust { why, shown }) = other.0.downcast_ref().cloned() =>
+        {
+            Failure::GiveUp(LoginError::Certificate { domain: domain.to_owned(), why, shown })
+        }
         _ => error.into(),
     }
 }

@@ -1,33 +1,31 @@
-//! Where the XMPP server is, and whose word is taken for its identity.
+//! Where the XMPP server is, and by which way it is reached.
 
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::Duration,
 };
 
-use tokio::net::TcpStream;
-use tokio_rustls::{
-    TlsConnector,
-    rustls::{
-        ClientConfig, RootCertStore, crypto,
-        pki_types::{CertificateDer, pem::PemObject},
-    },
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
 };
+use tokio_rustls::TlsConnector;
+use tokio_tungstenite::tungstenite::http::Uri;
 use tokio_xmpp::connect::DnsConfig;
 
-const CLIENT_PORT: u16 = 5222;
+use crate::trust::{self, Fingerprint};
 
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
+pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Io for T {}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
-    #[error("{0:?} is not a server's address. Write it as host:port, such as 127.0.0.1:5222.")]
+    #[error(
+        "{0:?} is not a server's address. Write host:port, tls://host:port for direct TLS, or a wss:// or ws:// URL."
+    )]
     Address(String),
     #[error("cannot use {path} as a CA file: {why}. Name a PEM file with the CA's certificate.")]
     CaFile { path: PathBuf, why: String },
@@ -38,24 +36,44 @@ pub enum ServerError {
 pub struct Server {
     /// Without one, DNS is asked about the account's domain.
     address: Option<(String, u16)>,
+    pub(crate) way: Way,
     pub(crate) tls: TlsConnector,
+    /// Whether a password may go over `ws://` to another machine.
+    pub allows_plain_text: bool,
     /// How long a silent connection goes unquestioned. It then has half as long again to answer.
     pub keepalive: Duration,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Way {
+    StartTls,
+    DirectTls,
+    /// With the host that its certificate must be for, unless it is plain.
+    WebSocket {
+        url: Uri,
+        tls_host: Option<String>,
+    },
+}
+
 impl Server {
-    pub fn new(address: Option<&str>, ca_file: Option<&Path>) -> Result<Self, ServerError> {
-        let mut roots = SYSTEM_ROOTS.clone();
-        if let Some(path) = ca_file {
-            add_roots(&mut roots, path)
-                .map_err(|why| ServerError::CaFile { path: path.to_owned(), why })?;
-        }
-        let address = address
-            .map(|text| host_and_port(text.trim()).ok_or(ServerError::Address(text.to_owned())))
-            .transpose()?;
+    pub fn new(
+        address: Option<&str>,
+        ca_file: Option<&Path>,
+        pinned: Option<Fingerprint>,
+    ) -> Result<Self, ServerError> {
+        let tls = trust::server_tls(ca_file, pinned).map_err(|why| ServerError::CaFile {
+            path: ca_file.map(Path::to_owned).unwrap_or_default(),
+            why,
+        })?;
+        let read = |text: &str| {
+            read_address(text.trim()).ok_or_else(|| ServerError::Address(text.to_owned()))
+        };
+        let (way, address) = address.map(read).transpose()?.unzip();
         Ok(Self {
             address,
-            tls: Arc::new(trusting(roots)).into(),
+            way: way.unwrap_or(Way::StartTls),
+            tls: Arc::new(tls).into(),
+            allows_plain_text: false,
             keepalive: Duration::from_secs(30),
         })
     }
@@ -73,35 +91,27 @@ impl Server {
     }
 }
 
-/// TLS settings that trust the system's roots, for clients of other protocols.
-pub fn client_tls() -> ClientConfig {
-    trusting(SYSTEM_ROOTS.clone())
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
-#[expect(clippy::expect_used, reason = "it depends on nothing but the features compiled in")]
-fn trusting(roots: RootCertStore) -> ClientConfig {
-    ClientConfig::builder_with_provider(crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .expect("ring supports TLS 1.2 and 1.3")
-        .with_root_certificates(roots)
-        .with_no_client_auth()
-}
-
-fn add_roots(roots: &mut RootCertStore, path: &Path) -> Result<(), String> {
-    let certificates = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .map_err(|error| error.to_string())?;
-    match roots.add_parsable_certificates(certificates) {
-        (0, _) => Err("it holds no certificate".to_owned()),
-        _ => Ok(()),
+fn read_address(text: &str) -> Option<(Way, (String, u16))> {
+    let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
+    let scheme = scheme.to_lowercase();
+    match scheme.as_str() {
+        "" => Some((Way::StartTls, host_and_port(rest, 5222)?)),
+        "tls" => Some((Way::DirectTls, host_and_port(rest.trim_end_matches('/'), 5223)?)),
+        "ws" | "wss" => {
+            let (url, is_secure): (Uri, _) =
+                (format!("{scheme}://{rest}").parse().ok()?, scheme == "wss");
+            let address =
+                host_and_port(url.authority()?.as_str(), if is_secure { 443 } else { 80 })?;
+            Some((Way::WebSocket { url, tls_host: is_secure.then(|| address.0.clone()) }, address))
+        }
+        _ => None,
     }
 }
 
-fn host_and_port(address: &str) -> Option<(String, u16)> {
+fn host_and_port(address: &str, usual_port: u16) -> Option<(String, u16)> {
     let (host, port) = match address.rsplit_once(':') {
         Some((host, port)) if !address.ends_with(']') => (host, port.parse().ok()?),
-        _ => (address, CLIENT_PORT),
+        _ => (address, usual_port),
     };
     let host = host.trim_matches(['[', ']']);
     let plain = host.chars().all(|c| c.is_alphanumeric() || ".-_:".contains(c));
@@ -113,12 +123,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_address_is_a_host_with_or_without_a_port() {
-        assert_eq!(host_and_port("chat.example.org"), Some(("chat.example.org".into(), 5222)));
-        assert_eq!(host_and_port("[::1]:5999"), Some(("::1".into(), 5999)));
-        assert_eq!(host_and_port("[::1]"), Some(("::1".into(), 5222)));
-        for bad in ["", "host:port", "host:70000", "https://host:5222", "a b"] {
-            assert_eq!(host_and_port(bad), None, "{bad}");
+    fn an_address_is_a_host_or_a_url_with_or_without_a_port() {
+        for (text, host, port) in [
+            ("chat.example.org", "chat.example.org", 5222),
+            ("[::1]:5999", "::1", 5999),
+            ("[::1]", "::1", 5222),
+            ("tls://example.org/", "example.org", 5223),
+            ("WSS://example.org/ws", "example.org", 443),
+            ("ws://[::1]:7070/ws/", "::1", 7070),
+        ] {
+            assert_eq!(read_address(text).unwrap().1, (host.to_owned(), port), "{text}");
+        }
+        for bad in [
+            "",
+            "host:port",
+            "host:70000",
+            "https://host:5222",
+            "a b",
+            "wss://me:secret@host/ws",
+            "wss:///ws",
+        ] {
+            assert_eq!(read_address(bad), None, "{bad}");
         }
     }
 }

@@ -6,7 +6,12 @@ use handraise_xmpp::{
 };
 
 use super::{Desk, Effect};
-use crate::{action, notice, person::Person};
+use crate::{
+    action, notice,
+    person::{Person, Whereabouts},
+};
+
+const ASK_AGAIN: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 impl Desk<'_> {
     fn members(&self) -> Vec<Person> {
@@ -19,15 +24,27 @@ impl Desk<'_> {
     pub(super) fn forget_presence(&mut self) {
         for mut person in self.members() {
             person.presence.clients = None;
-            if !person.presence.requested && person.jid != self.rules.jid {
+            if person.presence.requested.is_none() && person.jid != self.rules.jid {
                 self.request_presence(&mut person);
             }
             self.save_person(person);
         }
     }
 
+    /// A server may drop a request: ejabberd as shipped lets five through in a minute.
+    pub(super) fn request_presence_again(&mut self, person: &mut Person) {
+        let Whereabouts { requested, refused, shared, .. } = person.presence;
+        if !shared
+            && !refused
+            && requested.is_some_and(|at| self.now.duration_since(at) > ASK_AGAIN)
+            && self.rules.is_expert(&person.jid)
+        {
+            self.request_presence(person);
+        }
+    }
+
     fn request_presence(&mut self, person: &mut Person) {
-        person.presence.requested = true;
+        person.presence.requested = Some(self.now);
         let id = self.new_id();
         let request = presence::request(&person.jid, &id);
         self.changes.outbox.push((id, request));
@@ -51,6 +68,7 @@ impl Desk<'_> {
                 self.save_person(person);
             }
         } else if is_member || person.consoles.iter().any(|known| known.console == *from) {
+            person.presence.refused |= presence == Presence::Shared(false);
             self.change(person, |person| person.take_presence(from, presence));
         }
     }

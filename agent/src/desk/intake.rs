@@ -56,6 +56,7 @@ impl Desk<'_> {
         if message.delayed.is_none() && person.availability(self.now) == Availability::Offline {
             person.take_presence(&message.from, Presence::Shared(false));
         }
+        self.request_presence_again(person);
         self.forget_old_held(person);
         let meaning = self.interpret(person, message);
         if !matches!(meaning, Meaning::Nothing) {

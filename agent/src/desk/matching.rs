@@ -371,7 +371,10 @@ impl Desk<'_> {
         };
         let queries = codes.into_iter().filter_map(|code| self.query(code)).filter(is_theirs);
         let mut queries: Vec<_> = queries.take(MAX_OPTIONS).collect();
-        queries.retain(|query| query.opened <= sent);
+        // Prosody's stamps have whole seconds. What may have come first is then asked about.
+        let is_same_second =
+            |at: Timestamp| sent.subsec_nanosecond() == 0 && at.as_second() == sent.as_second();
+        queries.retain(|query| query.opened <= sent || is_same_second(query.opened));
         queries.sort_by_key(|query| (!query.is_open(), query.opened));
         queries
     }

@@ -3,6 +3,7 @@
 mod model;
 mod person;
 mod process;
+mod prosody;
 
 use std::{
     fs,
@@ -32,7 +33,7 @@ pub fn jid(name: &str) -> BareJid {
 /// From below the range that the system hands out, so that nothing takes it before its server binds it.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let first = 20_000 + (std::process::id() % 40) as u16 * 300;
+    let first = 12_000 + (std::process::id() % 20) as u16 * 1_000;
     handraise_demo::free_port(Some(first + TAKEN.fetch_add(1, Ordering::Relaxed))).unwrap()
 }
 
@@ -54,10 +55,22 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> 
     .await
 }
 
+/// `STORIES_ON=prosody` or `STORIES_ON=websocket` has the same stories played that way.
+pub fn is_on(way: &str) -> bool {
+    std::env::var("STORIES_ON").is_ok_and(|on| on == way)
+}
+
+enum Running {
+    Ejabberd(Box<Ejabberd>),
+    Prosody(Box<Process>),
+}
+
 /// The agent `desk` has the teams `tech` (ana) and `sales` (sam); uma and vic are users.
 pub struct World {
-    pub ejabberd: Option<Ejabberd>,
+    running: Option<Running>,
     pub server: Options,
+    /// Where people reach the server.
+    pub address: String,
     pub model: Model,
     /// The text of handraise.toml, written at each start.
     pub config: String,
@@ -66,14 +79,22 @@ pub struct World {
 
 impl World {
     pub async fn new() -> Self {
-        Self::with_offline_quota(10_000).await
+        Self::with_changes(&[]).await
     }
 
-    pub async fn with_offline_quota(offline_quota: u32) -> Self {
+    /// With these replacements in ejabberd.yml.
+    pub async fn with_changes(changes: &[(&str, &str)]) -> Self {
         let (folder, model) = (TempDir::new().unwrap(), Model::start().await);
-        let (domain, port) = ("example.org".to_owned(), free_port());
-        let server =
-            Options { folder: folder.path().join("ejabberd"), domain, port, offline_quota };
+        let server = Options {
+            folder: folder.path().join("ejabberd"),
+            domain: "example.org".to_owned(),
+            port: free_port(),
+            tls_port: free_port(),
+            websocket_port: free_port(),
+            changes: changes.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect(),
+        };
+        let websocket = format!("wss://127.0.0.1:{}/ws", server.websocket_port);
+        let address = if is_on("websocket") { websocket } else { server.address() };
         let config = format!(
             r#"[xmpp]
 server = "{address}"
@@ -94,10 +115,9 @@ jid = "desk@example.org"
 password_env = "HANDRAISE_PASSWORD"
 experts = ["tech", "sales"]
 "#,
-            address = server.address(),
             model = model.url,
         );
-        let mut world = Self { ejabberd: None, server, model, config, folder };
+        let mut world = Self { running: None, address, server, model, config, folder };
         world.start_server().await;
         for name in ["desk", "ana", "sam", "uma", "vic"] {
             world.register(name).await;
@@ -106,11 +126,28 @@ experts = ["tech", "sales"]
     }
 
     pub async fn start_server(&mut self) {
-        self.ejabberd = Some(Ejabberd::start(self.server.clone()).await.unwrap());
+        self.running = Some(match is_on("prosody") {
+            true => Running::Prosody(prosody::start(&self.server).await.into()),
+            false => Running::Ejabberd(Ejabberd::start(self.server.clone()).await.unwrap().into()),
+        });
+    }
+
+    pub async fn stop_server(&mut self) {
+        match self.running.take().unwrap() {
+            Running::Ejabberd(server) => server.stop().await,
+            Running::Prosody(server) => drop(server.signal(rustix::process::Signal::TERM).await),
+        }
     }
 
     pub async fn register(&mut self, name: &str) {
-        self.ejabberd.as_mut().unwrap().register(name, PASSWORD).await.unwrap();
+        self.set_password(name, PASSWORD).await;
+    }
+
+    pub async fn set_password(&mut self, name: &str, password: &str) {
+        match self.running.as_mut().unwrap() {
+            Running::Ejabberd(server) => server.register(name, password).await.unwrap(),
+            Running::Prosody(_) => prosody::register(&self.server, name, password),
+        }
     }
 
     /// Adds a line at the top of a section, which is made if it is not there.
@@ -141,10 +178,7 @@ experts = ["tech", "sales"]
     pub fn use_config(&mut self, config: &str) {
         self.config = config.to_owned();
         self.set("model", &format!("base_url = '{}'", self.model.url));
-        self.set(
-            "xmpp",
-            &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", self.server.address()),
-        );
+        self.set("xmpp", &format!("server = '{}'\nca_file = 'ejabberd/ca.pem'", self.address));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -163,8 +197,7 @@ experts = ["tech", "sales"]
     }
 
     pub fn access(&self, name: &str) -> (Server, Account) {
-        let server =
-            Server::new(Some(&self.server.address()), Some(&self.server.ca_file())).unwrap();
+        let server = Server::new(Some(&self.address), Some(&self.server.ca_file()), None).unwrap();
         (server, Account { jid: jid(name), password: PASSWORD.into() })
     }
 

@@ -37,6 +37,13 @@ impl Person {
         self.client.say(&jid("desk"), text).await;
     }
 
+    /// Answers the last query that they have heard, by its code.
+    pub async fn answer(&self, text: &str) {
+        let last =
+            self.messages.iter().rev().find(|message| message.body.starts_with("[Query ")).unwrap();
+        self.client.say(&last.from.to_bare(), &format!("{} {text}", &last.body[7..15])).await;
+    }
+
     pub async fn send(&self, stanza: &str) {
         self.client.send(Xml::from_stored(stanza.to_owned())).await;
     }

@@ -307,3 +307,14 @@ fn a_path_after_the_code_is_an_answer_and_a_reaction_that_decides_nothing_is_not
     desk.writes(ANA, "1");
     assert_eq!(desk.query(first).replies[0].text, "/healthz");
 }
+
+#[test]
+fn bare_text_stamped_with_the_whole_second_in_which_a_query_opened_is_asked_about() {
+    let mut desk = Story::new();
+    let (second, query) = (desk.now, desk.asks(UMA, "tech", "Is it down?"));
+    desk.wait(minutes(1));
+    desk.wrote_at(second, ANA, "Yes.");
+    desk.assert_told(ANA, "Which query");
+    desk.writes(ANA, "1");
+    assert_eq!(desk.outcome(query), answered_by(ANA));
+}

@@ -141,6 +141,20 @@ fn each_member_is_sent_one_contact_request() {
 }
 
 #[test]
+fn a_member_who_writes_a_day_later_is_asked_again_unless_they_have_refused() {
+    let mut desk = Story::new();
+    desk.step(vec![Event::Bound]);
+    desk.receives(&format!("<presence from='{BO}' type='unsubscribed'/>"));
+    desk.wait(minutes(25 * 60));
+    let requests = [ANA, BO].map(|who| {
+        desk.writes(who, "/queue");
+        desk.writes(who, "/queue");
+        desk.stanzas(who).iter().filter(|stanza| stanza.name() == "presence").count()
+    });
+    assert_eq!(requests, [2, 1]);
+}
+
+#[test]
 fn when_the_only_one_asked_goes_offline_or_bounces_the_next_is_asked_at_once() {
     let mut desk = Story::routed(|tech, _| {
         tech.strategy = Strategy::RoundRobin;
