@@ -11,6 +11,10 @@ is_installed() {
     ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! has_command apt-get ;;
     chromium-driver) has_command chromedriver ;;
     ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
+    libxml2-utils) has_command xmllint ;;
+    nginx) PATH=$PATH:/usr/sbin has_command nginx ;;
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
+    systemd) has_command systemd-analyze ;;
     *) has_command "$1" ;;
   esac
 }
@@ -33,10 +37,12 @@ install_packages() {
   echo "Installing with apt-get: ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
-  if [[ " ${missing[*]} " == *" ejabberd "* ]] && [ -d /run/systemd/system ]; then
-    echo "Turning off the ejabberd service that came with the package, since a private one is used."
-    as_root systemctl disable --quiet --now ejabberd
-  fi
+  for package in "${missing[@]}"; do
+    if [[ $package =~ ^(ejabberd|prosody|nginx)$ ]] && [ -d /run/systemd/system ]; then
+      echo "Turning off the $package service that came with the package, since a private one is used."
+      as_root systemctl disable --quiet --now "$package"
+    fi
+  done
 }
 
 require_rust() {

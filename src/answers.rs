@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
-    log::to_stderr();
+    log::to_stderr(log::Style::default());
     let config = config.load()?;
     let team = config.team_named(options.team.as_deref())?;
     let open = || anyhow::Ok(Upkeep::open(&config.store()?, team)?);

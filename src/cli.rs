@@ -23,12 +23,18 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first config, from flags or from a few questions
+    Init(Init),
+    /// Check the config, the server, the accounts, the model, the tools and the store
+    Doctor(Doctor),
     /// Run every agent in the config, and the console if it has a [web] section
     Run,
     /// Run the experts' console alone
     Web(Web),
     /// Chat with an agent: interactively on a terminal, or line by line from a pipe
-    Chat(Chat),
+    Chat(Login),
+    /// Offer an agent's teams to an MCP host, on standard input and output
+    Mcp(Mcp),
     /// Try everything on a private ejabberd
     Demo(Demo),
     /// List queries, show one with its history, or export them
@@ -42,6 +48,55 @@ pub enum Command {
         #[arg(value_name = "JID", value_parser = parse_account)]
         user: BareJid,
     },
+    /// Print every notice that the config can reword or translate
+    Notices,
+    /// Print the config's JSON Schema
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The agent's address
+    #[arg(long, value_parser = parse_account)]
+    pub jid: Option<BareJid>,
+    /// Someone whom it may ask; may be repeated
+    #[arg(long = "expert", value_name = "JID", value_delimiter = ',', value_parser = parse_account)]
+    pub experts: Vec<BareJid>,
+    /// The variable that will hold the agent's password [default: AGENT_PASSWORD]
+    #[arg(long, value_name = "NAME")]
+    pub password_env: Option<String>,
+    /// The model's name [default: none, so that questions go straight to people]
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// The model's server [default: OpenAI's]
+    #[arg(long, value_name = "URL", requires = "model")]
+    pub base_url: Option<String>,
+    /// The variable that will hold the model's key
+    #[arg(long, value_name = "NAME", requires = "model")]
+    pub api_key_env: Option<String>,
+    #[command(flatten)]
+    pub server: ServerFlags,
+    /// Pin whatever untrusted certificate the server shows now
+    #[arg(long, conflicts_with = "fingerprint")]
+    pub pin: bool,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Mcp {
+    #[command(flatten)]
+    pub login: Login,
+    /// How long a call waits for a person before it returns a ticket
+    #[arg(long, value_name = "TIME", default_value = "45s", value_parser = humantime::parse_duration)]
+    pub wait: Duration,
 }
 
 #[derive(Args)]
@@ -145,7 +200,15 @@ impl ConfigFlag {
     const DEFAULT: &str = "handraise.toml";
 
     pub fn load(&self) -> Result<Config, Mistake> {
-        Config::load(self.file.as_deref().unwrap_or(Self::DEFAULT.as_ref()))
+        Config::load(self.path())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.as_deref().unwrap_or(Self::DEFAULT.as_ref())
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.file.is_none()
     }
 
     /// For commands whose flags can do instead of a config.
@@ -175,18 +238,24 @@ pub struct Web {
     /// Where to serve the page [default: the config's, or else 127.0.0.1:8080]
     #[arg(long, value_name = "IP:PORT")]
     pub listen: Option<SocketAddr>,
+    /// Say that a TLS proxy is in front, so that plain HTTP may be served off loopback
+    #[arg(long)]
+    pub behind_proxy: bool,
+    /// Where to serve /healthz and /readyz
+    #[arg(long, value_name = "IP:PORT")]
+    pub monitor: Option<SocketAddr>,
     #[command(flatten)]
     pub server: ServerFlags,
 }
 
 #[derive(Args)]
-pub struct Chat {
+pub struct Login {
     /// Your address
     #[arg(long, value_parser = parse_account)]
     pub jid: BareJid,
-    /// The agent's address
+    /// The agent's address [default: the config's only agent]
     #[arg(long, value_name = "AGENT", value_parser = parse_account)]
-    pub to: BareJid,
+    pub to: Option<BareJid>,
     /// The variable that holds your password [default: HANDRAISE_PASSWORD, or else a prompt]
     #[arg(long, value_name = "NAME")]
     pub password_env: Option<String>,

@@ -1,14 +1,16 @@
 //! The `handraise` command: reads the arguments and the config, and calls a crate.
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::{
     answers, chat,
     cli::{Cli, Command},
-    config::Mistake,
-    demo, record, serve, signal, stats,
+    config::{self, Mistake},
+    demo, doctor, init, mcp,
+    output::print,
+    record, serve, signal, stats,
 };
 
 /// Runs the command that the arguments name.
@@ -24,17 +26,36 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         // The others hold nothing that needs an orderly end, and a signal ends them as it would any program.
         let stop = signal::on_termination;
         match cli.command {
-            Command::Run => serve::run(&cli.config, stop()?).await,
-            Command::Web(options) => serve::web(&cli.config, options, stop()?).await,
+            Command::Init(options) => init::run(&cli.config, options).await,
+            Command::Doctor(options) => doctor::run(&cli.config, options).await,
+            Command::Run => serve::run(|| cli.config.load()).await,
+            Command::Web(options) => serve::web(&cli.config, options).await,
+            Command::Mcp(options) => mcp::run(&cli.config, options, stop()?).await,
             Command::Chat(options) => chat::run(&cli.config, options, stop()?).await,
             Command::Queries(options) => record::queries(&cli.config, options),
             Command::Stats(options) => stats::stats(&cli.config, options),
             Command::Answers(options) => answers::run(&cli.config, options).await,
             Command::Forget { user } => record::forget(&cli.config, &user),
             Command::Demo(options) => demo::run(options, stop()?).await,
+            Command::Notices => print(notices),
+            Command::Schema => print(|out| Ok(writeln!(out, "{:#}", config::schema())?)),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "handraise", &mut script);
+                print(|out| Ok(out.write_all(&script)?))
+            }
         }
     });
     // A read of standard input cannot be cancelled, and must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+fn notices(out: &mut dyn Write) -> anyhow::Result<()> {
+    writeln!(out, "[notices]")?;
+    for (name, text) in handraise_agent::Notices::defaults() {
+        // JSON's strings are TOML's too, and stay on one line.
+        writeln!(out, "{name} = {}", serde_json::Value::from(text))?;
+    }
+    Ok(())
 }

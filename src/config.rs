@@ -1,9 +1,13 @@
 //! From the config file to each part's settings. Secrets are read only for the part that needs
 //! them, so a console can run from the same file without the agents' passwords.
 
+mod appearance;
 mod file;
 mod mistake;
 mod model;
+mod schema;
+mod serving;
+mod spanned;
 mod teams;
 #[cfg(test)]
 mod tests;
@@ -17,12 +21,14 @@ use std::{
 };
 
 use handraise_agent::{AgentSettings, DecisionWords, Limits, Rules, Team, toolbox::Function};
-use handraise_xmpp::{Server, ServerError};
+use handraise_xmpp::{BareJid, Server, ServerError};
 use secrecy::SecretString;
-use toml::Spanned;
 
-pub use self::mistake::Mistake;
-use self::mistake::{Source, suggest};
+pub use self::{mistake::Mistake, schema::schema, serving::safe};
+use self::{
+    mistake::{Source, suggest},
+    spanned::Spanned,
+};
 use crate::{cli::ServerFlags, secret};
 
 pub struct Config {
@@ -42,14 +48,14 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
     let ca_file = xmpp.and_then(|xmpp| xmpp.ca_file.as_ref()).filter(|_| flags.ca_file.is_none());
     let ca_path = config.zip(ca_file).map(|(config, path)| config.beside(path.get_ref()));
     let mut server = Server::new(
-        flags.server.as_ref().or(address.map(Spanned::get_ref)).map(String::as_str),
+        flags.server.as_ref().or(address.map(|address| address.get_ref())).map(String::as_str),
         flags.ca_file.as_deref().or(ca_path.as_deref()),
         flags.fingerprint.clone().or_else(|| Some(xmpp?.fingerprint.as_ref()?.0.clone())),
     )
     .map_err(|error| {
         let span = match error {
-            ServerError::Address(_) => address.map(Spanned::span),
-            ServerError::CaFile { .. } => ca_file.map(Spanned::span),
+            ServerError::Address(_) => address.map(|address| address.span()),
+            ServerError::CaFile { .. } => ca_file.map(|path| path.span()),
         };
         match config.zip(span) {
             Some((config, span)) => config.source.mistake_at(span, error),
@@ -65,6 +71,12 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Mistake> {
         Self::parse(Source::read(path)?)
+    }
+
+    /// Whether a text would be read as a config. What it names is not looked at.
+    pub fn check_shape(path: &Path, text: &str) -> Result<(), Mistake> {
+        Self::parse(Source { path: path.to_owned(), text: text.to_owned(), is_built: true })
+            .map(drop)
     }
 
     fn parse(source: Source) -> Result<Self, Mistake> {
@@ -93,32 +105,8 @@ impl Config {
         self.source.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
-    pub fn has_console(&self) -> bool {
-        self.file.web.is_some()
-    }
-
-    pub fn console(&self, server: Server) -> handraise_expert_web::Settings {
-        let mut settings = handraise_expert_web::Settings::new(server);
-        let listen = self.file.web.as_ref().and_then(|web| web.listen.as_ref());
-        settings.listen = listen.map_or(settings.listen, |listen| listen.0);
-        settings.agents =
-            self.file.agents.values().map(|agent| agent.jid.get_ref().0.clone()).collect();
-        let members = self
-            .file
-            .teams
-            .values()
-            .flat_map(|team| team.members.get_ref().iter().chain(&team.leads));
-        settings.experts = members.map(|member| member.0.clone()).collect();
-        settings.public_origin = self.public_url().map(|url| url.origin().ascii_serialization());
-        settings
-    }
-
-    /// It ends in a slash, since the page's own links are relative.
-    fn public_url(&self) -> Option<url::Url> {
-        let mut url = self.file.web.as_ref()?.public_url.as_ref()?.0.clone();
-        url.path_segments_mut().ok()?.pop_if_empty().push("");
-        url.set_fragment(None);
-        Some(url)
+    pub fn agent_addresses(&self) -> impl Iterator<Item = &BareJid> {
+        self.file.agents.values().map(|agent| &agent.jid.get_ref().0)
     }
 
     pub fn agents(&self) -> Result<handraise_agent::Settings, Mistake> {
@@ -232,9 +220,11 @@ impl Config {
                 .as_ref()
                 .map_or(default.open_queries, |count| count.0 as usize),
         };
-        let others = self.file.agents.values().map(|other| other.jid.get_ref().0.clone());
+        let (others, notices) = (self.agent_addresses().cloned(), self.notices(agent)?);
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
         Ok(Rules {
+            profile: self.profile(name, agent, &notices)?,
+            notices,
             prompt: agent.prompt.replace("\r\n", "\n"),
             decisions: agent.decisions.unwrap_or(rules.decisions),
             review: agent

@@ -8,9 +8,11 @@ use std::{
     fs::File,
     io::{self, Write},
     path::PathBuf,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result};
+use handraise_agent::Runtime;
 use handraise_chat_client::{Chat, Client};
 use handraise_demo::{
     desk::Desk,
@@ -19,7 +21,6 @@ use handraise_demo::{
 };
 use handraise_expert_web::Console;
 use secrecy::ExposeSecret;
-use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::{chat, cli, config::Config, log, serve};
@@ -97,14 +98,14 @@ async fn run_desk(
     let config = Config::load(&desk.write_config(model)?)?;
     let agents = config.agents()?;
     let server = agents.server.clone();
-    let console = Console::bind(config.console(server.clone())).await?;
+    let console = Console::bind(config.console(server.clone())?).await?;
     let link = console.invite(desk.expert.clone());
-    let (online, is_online) = oneshot::channel();
-    let served = serve::together(agents, Some(console), stop.clone(), || _ = online.send(()));
+    let agents = Arc::new(Runtime::prepare(agents).await?);
+    let served = serve::together(&agents, Some(console), &stop);
 
     let played = async {
         let _stops_desk = stop.drop_guard_ref();
-        if is_online.await.is_err() {
+        if stop.run_until_cancelled(agents.is_up()).await.is_none() {
             return Ok(());
         }
         let as_user =

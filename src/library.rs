@@ -8,7 +8,7 @@ use handraise_agent::toolbox::Function;
 use toml::{Table, Value};
 
 pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
-use crate::{config::Config, log, serve, signal};
+use crate::{config::Config, serve};
 
 /// Why an agent could not start, or could not go on. It names the cause and the next step.
 #[derive(thiserror::Error)]
@@ -84,12 +84,9 @@ impl Agent {
             "agents".to_owned(),
             Table::from_iter([("main".to_owned(), own.into())]).into(),
         );
-        log::to_stderr();
-        let run = async {
-            let config = Config::built(rest, file.as_deref(), functions)?;
-            serve::serve(&config, signal::on_termination()?).await
-        };
-        run.await.map_err(Error)
+        serve::run(|| Config::built(rest.clone(), file.as_deref(), functions.clone()))
+            .await
+            .map_err(Error)
     }
 
     /// Adds a named section, and lists it in the agent's own.

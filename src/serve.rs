@@ -1,66 +1,118 @@
-//! `handraise run` and `handraise web`.
+//! `handraise run` and `handraise web`. SIGHUP has either read its config again.
+
+use std::sync::Arc;
 
 use anyhow::Result;
+use handraise_agent::Runtime;
 use handraise_expert_web::Console;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cli::{ConfigFlag, Web},
     config::{self, Config, Mistake},
-    log,
+    log, monitor, signal,
 };
 
-pub async fn run(config: &ConfigFlag, stop: CancellationToken) -> Result<()> {
-    log::to_stderr();
-    serve(&config.load()?, stop).await
-}
-
-pub async fn serve(config: &Config, stop: CancellationToken) -> Result<()> {
-    let agents = config.agents()?;
-    let console = match config.has_console() {
-        true => Some(Console::bind(config.console(agents.server.clone())).await?),
-        false => None,
+pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
+    let (stop, hangups) = signal::for_a_service()?;
+    let config = load()?;
+    log::to_stderr(config.log());
+    let settings = |config: &Config| {
+        let agents = config.agents()?;
+        let console =
+            config.has_console().then(|| config::safe(config.console(agents.server.clone())?));
+        Ok::<_, Mistake>((agents, console.transpose()?))
     };
-    together(agents, console, stop, || ()).await
+    let (agents, console) = settings(&config)?;
+    let Some(agents) = stop.run_until_cancelled(Runtime::prepare(agents)).await else {
+        return Ok(());
+    };
+    let agents = Arc::new(agents?);
+    let console = match console {
+        Some(settings) => Some(Console::bind(settings).await?),
+        None => None,
+    };
+    let _monitor = match config.monitor() {
+        Some(address) => Some(monitor::start(address, Some(agents.clone())).await?),
+        None => None,
+    };
+    let gateway = console.as_ref().map(Console::handle);
+    let reload = async || {
+        let (new_agents, new_console) = settings(&load()?)?;
+        agents.reload(new_agents).await?;
+        gateway.iter().zip(new_console).for_each(|(gateway, settings)| gateway.reload(settings));
+        Ok(())
+    };
+    tokio::select! {
+        served = together(&agents, console, &stop) => served,
+        () = reload_on(hangups, reload) => Ok(()),
+    }
 }
 
 /// Runs agents and their console, until `stop` or until the agents cannot go on.
 pub async fn together(
-    agents: handraise_agent::Settings,
+    agents: &Arc<Runtime>,
     console: Option<Console>,
-    stop: CancellationToken,
-    online: impl FnOnce(),
+    stop: &CancellationToken,
 ) -> Result<()> {
     let agents = async {
         let _stops_console = stop.drop_guard_ref();
-        handraise_agent::run(agents, stop.clone(), online).await
+        agents.run(stop).await
     };
     let console = async {
         if let Some(console) = console {
-            console.serve(stop.clone()).await;
+            console.serve(stop).await;
         }
     };
     Ok(tokio::join!(agents, console).0?)
 }
 
-pub async fn web(config: &ConfigFlag, options: Web, stop: CancellationToken) -> Result<()> {
-    let config = config.load_if_any()?;
-    let server = config::server(config.as_ref(), &options.server)?;
-    let mut settings = match &config {
-        Some(config) => config.console(server),
-        None => handraise_expert_web::Settings::new(server),
+pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
+    let (stop, hangups) = signal::for_a_service()?;
+    let settings = |config: Option<&Config>| {
+        let server = config::server(config, &options.server)?;
+        let mut settings = match config {
+            Some(config) => config.console(server)?,
+            None => handraise_expert_web::Settings::new(server),
+        };
+        if !options.agents.is_empty() {
+            settings.agents.clone_from(&options.agents);
+        } else if settings.agents.is_empty() {
+            return Err(Mistake::usage(
+                "name an agent with --agent JID, or a config with --config FILE.",
+            ));
+        }
+        settings.listen = options.listen.unwrap_or(settings.listen);
+        settings.is_behind_proxy |= options.behind_proxy;
+        config::safe(settings)
     };
-    if !options.agents.is_empty() {
-        settings.agents = options.agents;
+    let config = flag.load_if_any()?;
+    log::to_stderr(config.as_ref().map(Config::log).unwrap_or_default());
+    let console = Console::bind(settings(config.as_ref())?).await?;
+    let _monitor = match options.monitor {
+        Some(address) => Some(monitor::start(address, None).await?),
+        None => None,
+    };
+    let gateway = console.handle();
+    let reload = async || {
+        gateway.reload(settings(flag.load_if_any()?.as_ref())?);
+        Ok(())
+    };
+    tokio::select! {
+        () = console.serve(&stop) => Ok(()),
+        () = reload_on(hangups, reload) => Ok(()),
     }
-    if settings.agents.is_empty() {
-        return Err(Mistake::usage(
-            "name an agent with --agent JID, or a config with --config FILE.",
-        )
-        .into());
+}
+
+/// Never returns.
+async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
+    while hangups.recv().await.is_some() {
+        match reload().await {
+            Ok(()) => tracing::info!("the config is reloaded"),
+            Err(error) => {
+                tracing::error!("the new config is refused, and the old one stays: {error:#}")
+            }
+        }
     }
-    settings.listen = options.listen.unwrap_or(settings.listen);
-    log::to_stderr();
-    Console::bind(settings).await?.serve(stop).await;
-    Ok(())
+    std::future::pending().await
 }

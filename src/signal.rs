@@ -2,15 +2,26 @@
 
 use std::io;
 
+pub use tokio::signal::unix::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 const SIGXFSZ: i32 = 25;
 
+/// For a command that should end with its terminal.
 pub fn on_termination() -> io::Result<CancellationToken> {
+    on(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
+}
+
+/// To a service, SIGHUP means that its config has changed.
+pub fn for_a_service() -> io::Result<(CancellationToken, Signal)> {
+    Ok((on(&[SignalKind::interrupt(), SignalKind::terminate()])?, signal(SignalKind::hangup())?))
+}
+
+fn on(kinds: &[SignalKind]) -> io::Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
+    for kind in kinds {
+        let (mut signal, stop) = (signal(*kind)?, stop.clone());
         tokio::spawn(async move {
             signal.recv().await;
             stop.cancel();

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use handraise_agent::{
-    record::{Record, Scope, Summary},
+    record::{Record, Scope, Summary, Tokens},
     saved::Upkeep,
 };
 use handraise_xmpp::{measures::Figures, saved::Reuse, text};
@@ -52,7 +52,14 @@ fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     }?;
     table("team", &summary.measures.teams, out)?;
     table("expert", &summary.measures.experts, out)?;
-    summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))
+    summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))?;
+    for Tokens { model, calls, input, output } in &summary.tokens {
+        writeln!(
+            out,
+            "\ntokens of {model}\n  calls: {calls}\n  input: {input}\n  output: {output}"
+        )?;
+    }
+    Ok(())
 }
 
 fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {

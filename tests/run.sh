@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 . deploy/packages.sh
 
 require_rust
-install_packages build-essential ca-certificates ejabberd chromium-driver go-sendxmpp npm shellcheck tmux
+install_packages build-essential ca-certificates ejabberd chromium-driver go-sendxmpp npm shellcheck tmux \
+  prosody curl python3-venv docker-compose nginx systemd libxml2-utils openssl
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt
@@ -15,12 +16,30 @@ if ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
   echo "Installing with npm, into node_modules: the console's linter, type checker and axe-core, and two MCP servers"
   npm ci --silent
 fi
+if ! [ target/python/installed -nt tests/requirements.txt ]; then
+  echo "Installing with pip, into target/python: the official MCP client, and ruff"
+  python3 -m venv target/python
+  target/python/bin/pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+  touch target/python/installed
+fi
 
 set -x
 shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
+tests/deploy.sh
+target/python/bin/ruff check --no-cache tests
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # Most of a story's time is spent waiting, so more run at once than there are cores.
-INSTA_UPDATE=${INSTA_UPDATE:-no} cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
+export INSTA_UPDATE=${INSTA_UPDATE:-no}
+cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
+[ $# = 0 ] || exit 0
+
+# The main stories again, on another server and by another way.
+main=(asking::a_question asking::fifty asking::an_expert asking::a_query_times faults::an_answer
+  faults::a_kill_9 faults::a_server faults::with_the_disk routing::a_kill_9 routing::a_member
+  tools::a_kill_9 console::an_expert_answers command::from_a_pipe mcp::a_host_asks rooms::)
+for way in prosody websocket; do
+  STORIES_ON=$way cargo test --locked --workspace --test stories -- --test-threads 4 "${main[@]}"
+done

@@ -131,7 +131,6 @@ pub(crate) struct Takeover {
 /// Another agent's query, which this conversation is there to answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Errand {
-    pub asker: BareJid,
     pub query: Code,
     /// The agents that it came through, the asker last.
     pub via: Vec<BareJid>,
@@ -140,12 +139,32 @@ pub(crate) struct Errand {
     /// Whether the asker has yet to hear anything.
     pub is_owed: bool,
     pub is_withdrawn: bool,
+    /// Whether the asker comes back for the outcome, and so is sent none.
+    pub is_collected: bool,
     /// What there is to send: the model's last reply, the last person's words, and who did what.
     pub said: Option<String>,
     pub words: Option<String>,
     pub witnesses: Vec<Witness>,
     /// Why nobody answered, in case there is nothing else to send.
     pub why_not: Option<String>,
+}
+
+impl Errand {
+    pub fn new(query: Code, via: Vec<BareJid>, deadline: Timestamp, question: Question) -> Self {
+        Self {
+            query,
+            via,
+            deadline,
+            question,
+            is_owed: true,
+            is_withdrawn: false,
+            is_collected: false,
+            said: None,
+            words: None,
+            witnesses: Vec::new(),
+            why_not: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

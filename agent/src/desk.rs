@@ -22,8 +22,10 @@ mod matching;
 mod remembering;
 mod reporting;
 mod requests;
+mod retracting;
 mod reusing;
 mod reviewing;
+mod rooms;
 mod running;
 mod saving;
 mod showing;
@@ -31,6 +33,7 @@ mod talking;
 #[cfg(test)]
 mod tests;
 mod thinking;
+mod ticketing;
 
 use std::{
     cell::RefCell,
@@ -49,6 +52,7 @@ use jiff::Timestamp;
 use crate::{
     conversation::{Activity, Conversation, Job, Key},
     history::{Step, What},
+    model::Usage,
     notice,
     person::Person,
     query::{About, Query},
@@ -65,6 +69,8 @@ use crate::{
 pub(crate) enum Event {
     /// The process has started, perhaps with another config than before.
     Started,
+    /// It has taken another config while it ran.
+    Reloaded,
     /// The link has a new session, and later: it has been told all that happened before.
     Bound,
     Settled,
@@ -102,6 +108,8 @@ pub(crate) enum Event {
     Forget(BareJid),
     /// The server has taken over the outbox up to this ticket.
     Delivered(u64),
+    /// Calls to models have used these tokens.
+    Spent(Vec<(String, Usage)>),
     /// A webhook is done with the event that has this id.
     Posted(String),
 }
@@ -174,33 +182,7 @@ pub(crate) fn handle(
         freed: BTreeSet::new(),
         unreachable: BTreeSet::new(),
     };
-    match event {
-        Event::Started => desk.started(),
-        Event::Delivered(ticket) => desk.changes.delivered = Some(*ticket),
-        Event::Incoming(Incoming::Message(message)) => desk.receive(message),
-        Event::Incoming(Incoming::Bounce { from, id, .. }) => desk.bounced(from, id),
-        Event::Incoming(Incoming::Presence(from, presence)) => desk.presence(from, *presence),
-        Event::Bound => desk.forget_presence(),
-        Event::Settled => desk.trust_presence(),
-        Event::Posted(id) => desk.changes.posted = Some(id.clone()),
-        Event::Incoming(Incoming::Receipt { .. }) => {}
-        Event::Console(request, what) => desk.serve_console(request, what.as_ref()),
-        Event::Thought { key, generation, turn } => desk.thought(key, *generation, turn.clone()),
-        Event::Summarised { key, since, text } => {
-            text.iter().for_each(|text| desk.summarised(key, *since, text))
-        }
-        Event::Embedded(ids, meanings) => {
-            desk.changes.meanings = meanings.clone().zip(Some(ids.clone()))
-        }
-        Event::Prune => desk.prune(),
-        Event::Forget(user) => desk.forget_for_operator(user),
-        Event::Due(Timer::Query(code)) => desk.query_due(*code),
-        Event::Due(Timer::Conversation(key)) => desk.conversation_due(key),
-        Event::Written { key, run, text } => desk.written(key, run, text.as_deref()),
-        Event::ToolEnded { key, job, ended } => desk.tool_ended(key, job, ended.clone()),
-    }
-    desk.see_to_changed_people();
-    desk.post();
+    setup.rules.notices.apply(|| desk.take(event));
     (desk.changes, desk.effects)
 }
 
@@ -232,6 +214,44 @@ impl Desk<'_> {
         self.window_bytes.is_some()
     }
 
+    fn take(&mut self, event: &Event) {
+        match event {
+            Event::Started => self.started(),
+            Event::Reloaded => {
+                self.fit_config();
+                self.greet_new_members();
+            }
+            Event::Delivered(ticket) => self.changes.delivered = Some(*ticket),
+            Event::Incoming(Incoming::Message(message)) => self.receive(message),
+            Event::Incoming(Incoming::Bounce { from, id, .. }) => self.bounced(from, id),
+            Event::Incoming(Incoming::Displayed { from, id }) => self.displayed(from, id),
+            Event::Incoming(Incoming::Presence(from, presence)) => self.presence(from, *presence),
+            Event::Bound => self.forget_presence(),
+            Event::Settled => self.trust_presence(),
+            Event::Spent(spent) => self.changes.spent.clone_from(spent),
+            Event::Posted(id) => self.changes.posted = Some(id.clone()),
+            Event::Incoming(Incoming::Receipt { .. }) => {}
+            Event::Console(request, what) => self.serve_console(request, what.as_ref()),
+            Event::Thought { key, generation, turn } => {
+                self.thought(key, *generation, turn.clone())
+            }
+            Event::Summarised { key, since, text } => {
+                text.iter().for_each(|text| self.summarised(key, *since, text))
+            }
+            Event::Embedded(ids, meanings) => {
+                self.changes.meanings = meanings.clone().zip(Some(ids.clone()))
+            }
+            Event::Prune => self.prune(),
+            Event::Forget(user) => self.forget_for_operator(user),
+            Event::Due(Timer::Query(code)) => self.query_due(*code),
+            Event::Due(Timer::Conversation(key)) => self.conversation_due(key),
+            Event::Written { key, run, text } => self.written(key, run, text.as_deref()),
+            Event::ToolEnded { key, job, ended } => self.tool_ended(key, job, ended.clone()),
+        }
+        self.see_to_changed_people();
+        self.post();
+    }
+
     fn started(&mut self) {
         for key in self.records.busy() {
             self.with_conversation(&key, |desk, conversation| {
@@ -242,6 +262,11 @@ impl Desk<'_> {
                 desk.recover_jobs(conversation);
             });
         }
+        self.fit_config();
+    }
+
+    /// Ends what needs a team or a tool that has gone, and gives new members what waits in line.
+    fn fit_config(&mut self) {
         let rules = self.rules;
         let teams: Vec<_> =
             rules.all_teams().map(|team| team.name.as_str()).chain([Team::USER]).collect();
@@ -356,7 +381,16 @@ impl Desk<'_> {
         }
         let id = self.new_id();
         self.said.push((
-            Say { id, to: to.clone(), body, query: None, withdraws: None, humans, pending: None },
+            Say {
+                id,
+                to: to.clone(),
+                to_room: self.rules.is_room(to),
+                body,
+                query: None,
+                withdraws: None,
+                humans,
+                pending: None,
+            },
             None,
         ));
     }
@@ -367,6 +401,7 @@ impl Desk<'_> {
         let say = Say {
             id: about.id(self.random.u64(..)),
             to: to.clone(),
+            to_room: self.rules.is_room(to),
             body,
             query: matches!(about, About::Request(_)).then(|| query.card(to, self.has_model())),
             withdraws: query.is_of_no_use_from(to).then_some(query.code),

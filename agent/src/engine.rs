@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     conversation::{Activity, Key},
     desk::{self, Effect, Event, Setup, Task},
+    history::Step,
     settings::Rules,
     store::{Store, StoreError, Transaction},
     transcript::{Entry, Window},
@@ -52,6 +53,14 @@ pub(crate) struct Acts {
     /// Saved questions that have no meaning yet.
     pub unembedded: Vec<(Code, String)>,
     pub wake_at: Option<Timestamp>,
+    /// What has been added to the histories of queries.
+    pub news: Vec<News>,
+}
+
+pub(crate) struct News {
+    pub step: Step,
+    pub team: String,
+    pub opened: Timestamp,
 }
 
 pub(crate) struct Thought {
@@ -72,6 +81,11 @@ impl Engine {
         }
     }
 
+    /// The next batch should start with [`Event::Reloaded`].
+    pub fn reconfigure(&mut self, rules: Rules, window_bytes: Option<usize>) {
+        self.setup = Setup::new(rules, window_bytes);
+    }
+
     pub fn step(
         &mut self,
         store: &mut dyn Store,
@@ -82,16 +96,16 @@ impl Engine {
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let mut transaction = store.begin(&self.setup.rules.jid)?;
         self.setup.shelves.follow(&*transaction);
-        let mut effects = Vec::new();
+        let (mut effects, mut news) = (Vec::new(), Vec::new());
         for event in &batch.events {
-            effects.extend(self.handle(&mut *transaction, event, now)?);
+            effects.extend(self.handle(&mut *transaction, event, now, &mut news)?);
         }
         let mut timer = transaction.next_timer();
         for _ in 0..TIMERS_PER_STEP {
             let Some((_, due)) = timer.take_if(|(at, _)| batch.caught_up && *at <= now) else {
                 break;
             };
-            effects.extend(self.handle(&mut *transaction, &Event::Due(due), now)?);
+            effects.extend(self.handle(&mut *transaction, &Event::Due(due), now, &mut news)?);
             timer = transaction.next_timer();
         }
         let mut tidies =
@@ -151,6 +165,7 @@ impl Engine {
             tasks,
             posts,
             unembedded,
+            news,
             wake_at: if is_stale { Some(now) } else { wake_at },
         })
     }
@@ -160,10 +175,19 @@ impl Engine {
         transaction: &mut dyn Transaction,
         event: &Event,
         now: Timestamp,
+        news: &mut Vec<News>,
     ) -> Result<Vec<Effect>, StoreError> {
         let (changes, effects) =
             desk::handle(&self.setup, transaction, &mut self.random, event, now);
         transaction.apply(&changes, now)?;
+        news.extend(changes.history.into_iter().filter_map(|step| {
+            let query = changes.queries.get(&step.query)?;
+            Some(News {
+                team: step.team.clone().unwrap_or_else(|| query.team.clone()),
+                opened: query.opened,
+                step,
+            })
+        }));
         Ok(effects)
     }
 

@@ -63,6 +63,7 @@ happenings! {
     TakenOver = "taken_over",
     HandedBack = "handed_back",
     Vote = "vote",
+    VoteWithdrawn = "vote_withdrawn",
     Answered = "answered",
     Approved = "approved",
     Modified = "modified",

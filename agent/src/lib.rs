@@ -4,6 +4,7 @@
 
 mod action;
 mod allowance;
+pub mod checks;
 mod conversation;
 mod decision;
 mod desk;
@@ -14,6 +15,7 @@ mod history;
 pub mod hours;
 mod measuring;
 mod mention;
+mod metrics;
 mod model;
 mod notice;
 mod person;
@@ -38,8 +40,9 @@ pub use decision::DecisionWords;
 pub use forget::{Forgotten, forget};
 pub use guard::{Condition, Guard};
 pub use history::What;
+pub use notice::Notices;
 pub use prompt::OWN_TOOLS;
-pub use runtime::{Error, run};
+pub use runtime::{Error, Runtime};
 pub use settings::{AgentSettings, Embeddings, Limits, ModelSettings, Rules, Settings, TokenLimit};
 pub use team::{Backup, Strategy, Team};
 pub use template::Template;

@@ -3,29 +3,32 @@
 
 mod embedder;
 mod endpoint;
+mod provider;
 mod reply;
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use async_openai::{Client, error::OpenAIError};
-use serde::Serialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::sleep;
 
+use self::provider::Provider;
 pub(crate) use self::{
     embedder::Embedder,
     endpoint::{http_client, root_cause},
+    provider::Providers,
+    reply::Usage,
 };
-use self::{endpoint::Endpoint, reply::Completion};
 use crate::{
-    prompt,
-    settings::{ModelSettings, Rules, TokenLimit},
+    Team, prompt,
+    settings::{ModelSettings, Rules},
     transcript::{Message, Turn, Window},
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
-const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -48,63 +51,41 @@ enum Failure {
     GiveUp(String),
 }
 
+/// An agent's model, with its fallbacks.
 pub(crate) struct Model {
-    client: Client<Endpoint>,
-    http: reqwest::Client,
-    settings: ModelSettings,
+    providers: Vec<Arc<Provider>>,
+    pub window_bytes: usize,
+    retry_for: Duration,
     system: String,
     /// The agent's own prompt, without the guidance on tools.
     persona: String,
     tools: Option<Box<RawValue>>,
     /// With the one that uses a saved answer, which would only confuse a model that has been shown none.
     tools_after_offer: Option<Box<RawValue>>,
+    /// By the model's name. It is yet to be stored.
+    spent: Mutex<Vec<(String, Usage)>>,
 }
 
-#[derive(Serialize)]
-struct Request<'a> {
-    model: &'a str,
-    messages: Vec<Message<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(flatten)]
-    token_limit: Option<TokenLimit>,
+fn raw(tools: Vec<serde_json::Value>) -> Option<Box<RawValue>> {
+    serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty())
 }
 
 impl Model {
-    pub fn new(settings: ModelSettings, rules: &Rules) -> Result<Self, ModelError> {
-        let http = endpoint::http_client()?;
-        let client = Client::build(http.clone(), Endpoint::new(&settings)?)
-            .with_http_service(endpoint::single_attempt(http.clone()));
-        let raw = |tools: Vec<_>| {
-            serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty())
-        };
-        Ok(Self {
-            client,
-            http,
-            settings,
+    pub fn new(settings: &ModelSettings, rules: &Rules, providers: Vec<Arc<Provider>>) -> Self {
+        Self {
+            providers,
+            window_bytes: settings.window_bytes(),
+            retry_for: settings.retry_for,
             system: prompt::system(rules),
             persona: rules.prompt.clone(),
             tools: raw(prompt::tools(rules)),
             tools_after_offer: raw([prompt::tools(rules), vec![prompt::use_saved()]].concat()),
-        })
+            spent: Mutex::default(),
+        }
     }
 
-    /// Fails only if the key is refused outright. A server that is down may come up later.
-    pub async fn check_key(&self) -> Result<(), ModelError> {
-        let url = &self.settings.base_url;
-        match self.client.config().list_models(&self.http).timeout(KEY_CHECK_TIME).send().await {
-            Ok(response) if response.status() == reqwest::StatusCode::UNAUTHORIZED => {
-                return Err(ModelError::KeyRefused(url.clone()));
-            }
-            Ok(_) => {}
-            Err(error) => tracing::warn!(
-                "cannot reach the model server at {url} ({}). Until it answers, questions go straight to people.",
-                endpoint::root_cause(&error)
-            ),
-        }
-        Ok(())
+    pub fn take_spent(&self) -> Vec<(String, Usage)> {
+        std::mem::take(&mut self.spent.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The model's next turn, or nothing once retrying has been given up.
@@ -121,63 +102,70 @@ impl Model {
         Some(self.complete(messages.collect(), None).await?.text)
     }
 
+    /// Tries each in turn, and then again after a pause, for as long as that may help.
     async fn complete(&self, messages: Vec<Message<'_>>, tools: Option<&RawValue>) -> Option<Turn> {
-        let request = Request {
-            model: &self.settings.name,
-            messages,
-            tools,
-            temperature: self.settings.temperature,
-            token_limit: self.settings.token_limit,
-        };
-        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut providers: Vec<_> = self.providers.iter().collect();
+        providers.sort_by_cached_key(|provider| provider.has_just_failed());
+        let (mut spent, mut pause) = (Duration::ZERO, FIRST_PAUSE);
         loop {
-            let failure = match self.attempt(&request).await {
-                Ok(turn) => return Some(turn),
-                Err(failure) => failure,
-            };
-            let wait = match failure {
-                Failure::Retry { after, .. } => {
-                    after.unwrap_or_default().max(pause.mul_f64(0.5 + fastrand::f64() / 2.0))
+            let mut wait = Duration::MAX;
+            for provider in std::mem::take(&mut providers) {
+                let (name, (result, took)) =
+                    (&provider.settings.name, provider.call(&messages, tools).await);
+                spent += took;
+                match result {
+                    Ok((turn, usage)) => {
+                        let usage = (usage != Usage::default()).then(|| (name.clone(), usage));
+                        self.spent.lock().unwrap_or_else(PoisonError::into_inner).extend(usage);
+                        return Some(turn);
+                    }
+                    Err(Failure::Retry { why, after }) => {
+                        tracing::warn!(
+                            "the model {name} failed, and is tried again if there is time: {why}"
+                        );
+                        wait = wait.min(
+                            after
+                                .unwrap_or_default()
+                                .max(pause.mul_f64(0.5 + fastrand::f64() / 2.0)),
+                        );
+                        providers.push(provider);
+                    }
+                    Err(Failure::GiveUp(why)) => {
+                        tracing::error!("the model {name} refused a call: {why}")
+                    }
                 }
-                Failure::GiveUp(_) => Duration::MAX,
-            };
-            if wait > self.settings.retry_for.saturating_sub(began.elapsed()) {
-                tracing::error!(
-                    "the model {} failed, and is given up for now: {failure}",
-                    self.settings.name
-                );
+            }
+            if wait > self.retry_for.saturating_sub(spent) {
+                tracing::error!("no model answered a call, so it is given up");
                 return None;
             }
-            tracing::warn!(
-                "the model {} failed, and is tried again: {failure}",
-                self.settings.name
-            );
             sleep(wait).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            (spent, pause) = (spent + wait, LONGEST_PAUSE.min(pause * 2));
         }
     }
+}
 
-    async fn attempt(&self, request: &Request<'_>) -> Result<Turn, Failure> {
-        let retry = |why: &str| Failure::Retry { why: why.to_owned(), after: None };
-        let chat = self.client.chat();
-        let reply =
-            timeout(self.settings.timeout, chat.create_byot::<_, Completion>(request)).await;
-        match reply.map_err(|_| retry("it did not answer in time"))? {
-            Ok(completion) => completion.into_turn().ok_or_else(|| retry("its reply was empty")),
-            Err(OpenAIError::Boxed(error)) => Err(self.without_key(error)),
-            Err(OpenAIError::JSONDeserialize(..)) => {
-                Err(retry("its reply was not a chat completion"))
-            }
-            Err(other) => Err(retry(&endpoint::root_cause(&other))),
-        }
-    }
-
-    /// Some servers repeat the key in their error message.
-    fn without_key(&self, error: tower::BoxError) -> Failure {
-        let hide = |why: &str| self.client.config().hide_key(why);
-        match error.downcast_ref() {
-            Some(Failure::Retry { why, after }) => Failure::Retry { why: hide(why), after: *after },
-            _ => Failure::GiveUp(hide(&error.to_string())),
-        }
-    }
+/// Puts to a model what only a team can know, and sees whether it asks that team.
+pub(crate) async fn try_tool_calling(settings: &ModelSettings) -> Result<String, String> {
+    let provider =
+        Provider::new(settings.clone(), Arc::default()).map_err(|error| error.to_string())?;
+    let team = Team {
+        description: Some("Outages of our VPN".to_owned()),
+        ..Team::new("tech", Vec::new())
+    };
+    let tool = prompt::function(prompt::team_tool(&team, false));
+    let (tools, system) = (raw(vec![tool]), prompt::GUIDANCE);
+    let messages = [
+        Message::System { content: system },
+        Message::User { content: "Please ask the tech team whether our VPN is down.".into() },
+    ];
+    let (result, took) = provider.call(&messages, tools.as_deref()).await;
+    let (turn, _) = result.map_err(|failure| format!("the call failed: {failure}"))?;
+    match turn.calls.iter().find(|call| call.name == team.tool_name) {
+        Some(call) => prompt::parse(&call.arguments)
+            .and_then(|arguments| prompt::question(&arguments))
+            .map_err(|why| format!("it called the tool, but {why}")),
+        None => Err("it answered, and did not call the tool that it was asked to".to_owned()),
+    }?;
+    Ok(format!("it calls tools, and took {:.1} s", took.as_secs_f64()))
 }

@@ -3,7 +3,7 @@
 mod tools;
 
 use handraise_xmpp::{
-    BareJid,
+    BareJid, Code,
     card::{Decision, Kind, Outcome, Relay, Reply, Taken},
     saved::Saved,
     text,
@@ -11,12 +11,12 @@ use handraise_xmpp::{
 
 pub use self::tools::OWN_TOOLS;
 pub(crate) use self::tools::{
-    CONFIDENCE, REASON, USE_SAVED, WITHDRAW, are_numbered, arguments, names, option, parse,
-    question, questions, tools, use_saved,
+    CONFIDENCE, REASON, USE_SAVED, WITHDRAW, are_numbered, arguments, function, names, option,
+    parse, question, questions, team_tool, tools, use_saved,
 };
 use crate::{
     notice,
-    query::{Query, Question},
+    query::{Query, Question, Waiter},
     settings::Rules,
     tool::{self, Arguments},
     transcript::Entry,
@@ -33,7 +33,7 @@ pub(crate) const OFFER_CLOSED: &str = "Saved answers were shown here. They are n
 pub(crate) const NOT_OFFERED: &str =
     "Error: that is not the id of a saved answer that is on offer. Ask the team instead.";
 
-const GUIDANCE: &str = "\
+pub(crate) const GUIDANCE: &str = "\
 You can put a question to people with your tools. Ask when the user needs facts that you do not \
 have, such as current, internal or account details, or needs a judgement or a decision, or wants \
 a person. Do not ask what you can answer well yourself. Write one complete question that makes \
@@ -107,6 +107,7 @@ pub(crate) fn not_approved(query: &Query) -> String {
         _ => "Withdrawn before anyone decided.".to_owned(),
     };
     match query.guarded_call() {
+        _ if matches!(query.waiter, Waiter::Ticket) => format!("{why}\nDo not do it."),
         Some(_) => format!("{why}\nIt did not run. Do not call it again unless the user asks."),
         None => format!("{why}\nThe user did not get your reply."),
     }
@@ -141,6 +142,9 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
     let did = match reply.taken {
         Taken::Late => "answered late, after the question had been given up",
         Taken::Addition => "added to their answer",
+        Taken::Correction if reply.text.is_empty() => {
+            "took back what they last said, so do not rely on it"
+        }
         Taken::Correction => "corrected their answer",
         _ => "answered",
     };
@@ -149,6 +153,7 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
     }
     let care = match query.relay {
         _ if reply.private => " (in private: use it, but do not repeat or reveal these words)",
+        _ if matches!(query.waiter, Waiter::Ticket) => "",
         Relay::Verbatim => " (the user has been shown this)",
         Relay::Quote | Relay::Summary => "",
     };
@@ -165,6 +170,25 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
         reports.collect::<String>(),
         reply.text
     )
+}
+
+pub(crate) fn attachment(url: &str) -> String {
+    format!("[A file, which only people can open] {url}")
+}
+
+pub(crate) fn ticket_waits(code: Code) -> String {
+    format!(
+        "Nobody has replied yet. Do not guess or ask again: collect the outcome later with the ticket {code}."
+    )
+}
+
+pub(crate) fn action_approved(outcome: &Outcome, action: &str) -> String {
+    let how = if matches!(outcome, Outcome::Modified { .. }) {
+        "changed the action, and approved only"
+    } else {
+        "approved exactly"
+    };
+    format!("{} {how} this:\n{action}", notice::names(outcome.by()))
 }
 
 /// Opens a conversation in which another agent asks.

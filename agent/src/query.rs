@@ -141,6 +141,8 @@ pub(crate) enum Waiter {
     },
     /// The model's reply, which the user gets if it is approved.
     Reply,
+    /// A program, which comes back for the outcome.
+    Ticket,
     /// The expert who asked the user this, about that query.
     FollowUp {
         query: Code,
@@ -342,6 +344,18 @@ impl Query {
                 self.replies.iter().find(|reply| reply.taken == Taken::Late).map(|reply| &reply.by)
             }
         }
+    }
+
+    /// The answer with its additions, where each correction replaces what came just before it.
+    pub fn answer_as_corrected(&self) -> String {
+        let mut parts = Vec::new();
+        for reply in self.replies.iter().filter(|reply| reply.taken != Taken::Unused) {
+            if reply.taken == Taken::Correction {
+                parts.pop();
+            }
+            parts.push(reply.text.as_str());
+        }
+        parts.join("\n").trim().to_owned()
     }
 
     /// What a reply from someone who was asked would count as.

@@ -103,4 +103,14 @@ pub struct Summary {
     #[serde(flatten)]
     pub measures: Measures,
     pub reuse: Vec<Reuse>,
+    /// For all teams together, by the whole hour.
+    pub tokens: Vec<Tokens>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Tokens {
+    pub model: String,
+    pub calls: i64,
+    pub input: i64,
+    pub output: i64,
 }

@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
-use handraise_xmpp::{BareJid, Server};
-use secrecy::SecretString;
+use handraise_xmpp::{BareJid, Profile, Server};
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     decision::DecisionWords,
     guard::Guard,
+    notice::Notices,
     team::Team,
     tool::Tool,
     toolbox::{McpServer, Runner},
@@ -41,6 +42,8 @@ pub struct AgentSettings {
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub jid: BareJid,
+    pub profile: Profile,
+    pub notices: Notices,
     pub prompt: String,
     /// What the model may use.
     pub teams: Vec<Team>,
@@ -72,6 +75,8 @@ impl Rules {
         Self {
             allow: vec![BareJid::from(jid.domain().to_owned())],
             jid,
+            profile: Profile::default(),
+            notices: Notices::default(),
             prompt: String::new(),
             teams: Vec::new(),
             tools: Vec::new(),
@@ -111,7 +116,7 @@ impl Rules {
     }
 
     /// Each once, with those that only approve or back others up.
-    pub(crate) fn all_teams(&self) -> impl Iterator<Item = &Team> {
+    pub fn all_teams(&self) -> impl Iterator<Item = &Team> {
         let gates = self.steps().filter_map(|work| match work {
             Work::Gate(gate) => Some(&gate.guard),
             _ => None,
@@ -138,10 +143,15 @@ impl Rules {
     }
 
     pub(crate) fn allows(&self, person: &BareJid) -> bool {
-        self.allow.iter().any(|allowed| match allowed.node() {
-            Some(_) => allowed == person,
-            None => allowed.domain() == person.domain(),
-        })
+        self.is_room(person)
+            || self.allow.iter().any(|allowed| match allowed.node() {
+                Some(_) => allowed == person,
+                None => allowed.domain() == person.domain(),
+            })
+    }
+
+    pub(crate) fn is_room(&self, peer: &BareJid) -> bool {
+        self.profile.rooms.contains(peer)
     }
 
     pub(crate) fn is_expert(&self, person: &BareJid) -> bool {
@@ -183,6 +193,8 @@ pub struct ModelSettings {
     pub timeout: Duration,
     /// How long failing calls are repeated before people are asked instead.
     pub retry_for: Duration,
+    pub max_concurrent: usize,
+    pub fallback: Option<Box<Self>>,
 }
 
 impl ModelSettings {
@@ -198,12 +210,36 @@ impl ModelSettings {
             context_tokens: 16_000,
             timeout: Duration::from_secs(60),
             retry_for: Duration::from_secs(30),
+            max_concurrent: 64,
+            fallback: None,
         }
     }
 
-    /// Tokenizers differ, and few get less than three bytes into a token.
+    /// This one, and then its fallbacks.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |model| model.fallback.as_deref())
+    }
+
+    /// What fits each of them. Tokenizers differ, and few get less than three bytes into a token.
     pub(crate) fn window_bytes(&self) -> usize {
-        self.context_tokens.saturating_mul(3)
+        self.chain().map(|model| model.context_tokens.saturating_mul(3)).min().unwrap_or_default()
+    }
+
+    /// Whether a call to either would be the same call.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let call = |own: &Self| {
+            (
+                own.base_url.clone(),
+                own.name.clone(),
+                own.temperature,
+                own.token_limit,
+                own.timeout,
+                own.max_concurrent,
+            )
+        };
+        call(self) == call(other)
+            && self.api_key.as_ref().map(ExposeSecret::expose_secret)
+                == other.api_key.as_ref().map(ExposeSecret::expose_secret)
     }
 }
 
@@ -214,7 +250,7 @@ pub struct Embeddings {
 }
 
 /// The longest reply, under the name that the server knows it by.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TokenLimit {
     MaxTokens(u32),

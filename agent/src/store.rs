@@ -17,6 +17,7 @@ use crate::{
     conversation::{Conversation, Key},
     history::Step,
     measuring::Scope,
+    model::Usage,
     person::Person,
     query::Query,
     saved::{Meaning, Meanings, Revision, Use, UseKind},
@@ -117,6 +118,8 @@ pub(crate) trait Transaction: Records {
     fn next_timer(&self) -> Option<(Timestamp, Timer)>;
     /// The stanzas of the outbox after this ticket, in order.
     fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)>;
+    /// How many queries are open for each team, and how many stanzas are in the outbox.
+    fn backlog(&self) -> (Vec<(String, i64)>, i64);
     /// The oldest event that a webhook has yet to be told.
     fn next_post(&self, webhook: &str) -> Option<Post>;
     /// Drops the events of all webhooks but these.
@@ -158,6 +161,8 @@ pub(crate) struct Changes {
     pub saved: Vec<(Saved, Option<Vec<u8>>)>,
     pub retired: Option<Code>,
     pub uses: Vec<Use>,
+    /// By the model's name.
+    pub spent: Vec<(String, Usage)>,
     /// With the saved answers that they are of. If their model is a new one, all others are void.
     pub meanings: Option<(Meanings, Vec<Code>)>,
 }

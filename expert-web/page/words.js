@@ -248,6 +248,7 @@ export function happened({ what, team, people }) {
     late_answer: `${who} answered late`,
     addition: `${who} added to the answer`,
     correction: `${who} corrected the answer`,
+    vote_withdrawn: `${who} took their approval back`,
   };
   return sentences[what] ?? "";
 }

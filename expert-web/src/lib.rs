@@ -8,14 +8,18 @@ mod routes;
 mod sessions;
 mod tab;
 mod throttle;
+mod tls;
 mod wire;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+use axum_server::tls_rustls::RustlsConfig;
 use handraise_xmpp::{Account, BareJid, Server};
-use tokio::{net::TcpListener, time::timeout};
+use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio_rustls::rustls::ServerConfig;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use crate::tls::certificate;
 use crate::{sessions::Sessions, throttle::Throttle};
 
 const CLOSING_TIME: Duration = Duration::from_secs(3);
@@ -28,6 +32,9 @@ pub struct Settings {
     pub experts: Vec<BareJid>,
     /// The page's origin behind a proxy, which then need not pass the Host header on.
     pub public_origin: Option<String>,
+    pub tls: Option<Arc<ServerConfig>>,
+    /// If so, the client is whom the proxy names.
+    pub is_behind_proxy: bool,
 }
 
 impl Settings {
@@ -38,6 +45,8 @@ impl Settings {
             agents: Vec::new(),
             experts: Vec::new(),
             public_origin: None,
+            tls: None,
+            is_behind_proxy: false,
         }
     }
 }
@@ -56,8 +65,41 @@ pub struct Console {
     gateway: Arc<Gateway>,
 }
 
+/// Lets a running console be given new settings.
+pub struct Handle(Arc<Gateway>);
+
+impl Handle {
+    /// It takes the people, the agents and a renewed certificate. Where and how it listens stay.
+    pub fn reload(&self, settings: Settings) {
+        let old = self.0.settings();
+        if let Some((current, renewed)) = self.0.tls.as_ref().zip(settings.tls.clone()) {
+            current.reload_from_config(renewed);
+        }
+        self.0.settings.send_replace(Arc::new(Settings {
+            listen: old.listen,
+            server: old.server.clone(),
+            ..settings
+        }));
+    }
+}
+
+impl Gateway {
+    fn settings(&self) -> Arc<Settings> {
+        self.settings.borrow().clone()
+    }
+
+    fn url(&self) -> String {
+        format!(
+            "{}://{}/",
+            if self.tls.is_some() { "https" } else { "http" },
+            self.settings().listen
+        )
+    }
+}
+
 struct Gateway {
-    settings: Settings,
+    settings: watch::Sender<Arc<Settings>>,
+    tls: Option<RustlsConfig>,
     sessions: Sessions,
     throttle: Throttle,
     tabs: TaskTracker,
@@ -72,7 +114,8 @@ impl Console {
             TcpListener::bind(address).await.map_err(|error| ListenError { address, error })?;
         settings.listen = listener.local_addr().unwrap_or(address);
         let gateway = Gateway {
-            settings,
+            tls: settings.tls.clone().map(RustlsConfig::from_config),
+            settings: watch::Sender::new(Arc::new(settings)),
             sessions: Sessions::default(),
             throttle: Throttle::default(),
             tabs: TaskTracker::new(),
@@ -83,26 +126,30 @@ impl Console {
 
     /// A link that signs its holder in as this account for as long as the console runs.
     pub fn invite(&self, account: Account) -> String {
-        format!(
-            "http://{}/#invite={}",
-            self.gateway.settings.listen,
-            self.gateway.sessions.invite(account)
-        )
+        format!("{}#invite={}", self.gateway.url(), self.gateway.sessions.invite(account))
     }
 
-    pub async fn serve(self, stop: CancellationToken) {
+    pub fn handle(&self) -> Handle {
+        Handle(self.gateway.clone())
+    }
+
+    pub async fn serve(self, stop: &CancellationToken) {
         let Self { listener, gateway } = self;
-        let address = gateway.settings.listen;
-        tracing::info!("the console is at http://{address}/");
-        if !address.ip().is_loopback() {
-            tracing::warn!(
-                "the console speaks plain HTTP and takes passwords. Keep it behind a TLS proxy."
-            );
-        }
+        tracing::info!("the console is at {}", gateway.url());
         let service =
             routes::router(gateway.clone()).into_make_service_with_connect_info::<SocketAddr>();
-        // Serving never ends by itself: axum waits out errors in accepting.
-        stop.run_until_cancelled(axum::serve(listener, service).into_future()).await;
+        let serve = async {
+            match gateway.tls.clone() {
+                Some(tls) => {
+                    axum_server::from_tcp_rustls(listener.into_std()?, tls)?.serve(service).await
+                }
+                None => axum::serve(listener, service).await,
+            }
+        };
+        // Errors in accepting are waited out, so this is one in starting.
+        if let Some(Err(error)) = stop.run_until_cancelled(serve).await {
+            tracing::error!("the console has stopped: {error}");
+        }
         gateway.closing.cancel();
         gateway.tabs.close();
         let _ = timeout(CLOSING_TIME, gateway.tabs.wait()).await;

@@ -1,6 +1,10 @@
 //! The gateway's HTTP: signing in and out, the WebSocket, and the headers on every response.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -68,7 +72,7 @@ async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next
     let is_own = text(headers, header::ORIGIN).is_some_and(|origin| {
         let host = origin.split_once("://").map(|(_, host)| host);
         host.is_some() && host == text(headers, header::HOST)
-            || gateway.settings.public_origin.as_deref() == Some(origin)
+            || gateway.settings().public_origin.as_deref() == Some(origin)
     });
     let mut response = if only_reads || is_own {
         next.run(request).await
@@ -85,7 +89,7 @@ async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next
 impl Gateway {
     /// Cookies ignore ports, so two consoles on one host need two names.
     fn cookie_name(&self) -> String {
-        format!("handraise-{}", self.settings.listen.port())
+        format!("handraise-{}", self.settings().listen.port())
     }
 
     fn token<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {
@@ -111,9 +115,10 @@ impl Gateway {
     }
 
     /// Has the XMPP server check the password, once.
-    async fn verify(&self, account: &Account, client: SocketAddr) -> Result<(), Refusal> {
+    async fn verify(&self, account: &Account, client: IpAddr) -> Result<(), Refusal> {
         // With no server configured, the domain decides where the gateway connects to.
-        let mut known = self.settings.agents.iter().chain(&self.settings.experts);
+        let settings = self.settings();
+        let mut known = settings.agents.iter().chain(&settings.experts);
         if !known.any(|jid| jid.domain() == account.jid.domain()) {
             let why = format!(
                 "This console does not serve accounts at {}. Check the address.",
@@ -121,14 +126,14 @@ impl Gateway {
             );
             return Err((StatusCode::BAD_REQUEST, why));
         }
-        self.throttle.attempt(&account.jid, client.ip(), Instant::now()).map_err(|wait| {
+        self.throttle.attempt(&account.jid, client, Instant::now()).map_err(|wait| {
             let why = format!(
                 "Too many failed attempts. Try again in {} min.",
                 wait.as_secs().div_ceil(60)
             );
             (StatusCode::TOO_MANY_REQUESTS, why)
         })?;
-        let mut link = Link::open(self.settings.server.clone(), account.clone(), Role::Console);
+        let mut link = Link::open(self.settings().server.clone(), account.clone(), Role::Console);
         let verdict = loop {
             match link.next().await {
                 Ok(Event::Online) => break Ok(()),
@@ -139,7 +144,7 @@ impl Gateway {
                 }
                 Ok(_) => {}
                 Err(LoginError::Password(jid)) => {
-                    tracing::warn!("a sign-in as {jid} from {} was refused", client.ip());
+                    tracing::warn!("a sign-in as {jid} from {} was refused", client);
                     return Err((
                         StatusCode::UNAUTHORIZED,
                         "The address or the password is wrong.".to_owned(),
@@ -148,7 +153,7 @@ impl Gateway {
                 Err(error) => break Err(format!("Please tell your operator: {error}")),
             }
         };
-        self.throttle.forgive(&account.jid, client.ip());
+        self.throttle.forgive(&account.jid, client);
         if verdict.is_ok() {
             link.close().await;
         }
@@ -170,7 +175,14 @@ async fn sign_in(
         SignIn::Password { jid, password } => {
             let jid = parse_account(&jid).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
             let account = Account { jid, password };
-            gateway.verify(&account, client).await?;
+            let forwarded = headers
+                .get_all("x-forwarded-for")
+                .iter()
+                .next_back()
+                .filter(|_| gateway.settings().is_behind_proxy);
+            let named = forwarded
+                .and_then(|list| list.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+            gateway.verify(&account, named.unwrap_or(client.ip())).await?;
             account
         }
         SignIn::Invite { invite } => gateway.sessions.invited(&invite).ok_or_else(|| {

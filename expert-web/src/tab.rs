@@ -68,7 +68,8 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
         let _ = write(&mut socket, &ToPage::TooManyTabs).await;
         return;
     };
-    let agents = gateway.settings.agents.iter().filter_map(|jid| {
+    let settings = gateway.settings();
+    let agents = settings.agents.iter().filter_map(|jid| {
         Some(Agent {
             jid: jid.with_resource_str(AGENT_RESOURCE).ok()?.into(),
             status: AgentStatus::Connecting,
@@ -77,7 +78,8 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
             awaited: false,
         })
     });
-    let link = Link::open(gateway.settings.server.clone(), session.account.clone(), Role::Console);
+    let link =
+        Link::open(gateway.settings().server.clone(), session.account.clone(), Role::Console);
     let mut tab = Tab { session, socket, link, online: false, agents: agents.collect(), heard: 0 };
     let ended = tab.session.ended.clone();
     ended.run_until_cancelled(gateway.closing.run_until_cancelled(tab.serve(&gateway))).await;

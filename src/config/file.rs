@@ -1,185 +1,379 @@
-//! The config file's shape.
+//! The config file's shape. The comments on its keys are the config's manual: they become its JSON
+//! Schema and docs/reference.md.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
+use super::Spanned;
 pub use super::values::*;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct File {
-    #[serde(default)]
-    pub xmpp: Xmpp,
-    pub model: Option<Spanned<Model>>,
-    pub embeddings: Option<Spanned<Embeddings>>,
-    #[serde(default)]
-    pub store: Store,
-    pub web: Option<Web>,
-    #[serde(default)]
-    pub limits: Limits,
-    #[serde(default)]
-    pub teams: BTreeMap<Spanned<String>, Team>,
-    #[serde(default)]
-    pub people: BTreeMap<Spanned<Account>, Person>,
-    #[serde(default)]
-    pub webhooks: BTreeMap<Spanned<String>, Webhook>,
-    #[serde(default)]
-    pub tools: BTreeMap<Spanned<String>, Tool>,
-    #[serde(default)]
-    pub mcp: BTreeMap<Spanned<String>, Mcp>,
-    #[serde(default)]
-    pub workflows: BTreeMap<Spanned<String>, Workflow>,
-    #[serde(default)]
-    pub decisions: Decisions,
-    #[serde(default)]
-    pub agents: BTreeMap<Spanned<String>, Agent>,
+macro_rules! sections {
+    ($($item:item)*) => {$(
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        $item
+    )*};
+}
+
+sections! {
+    #[schemars(title = "Handraise's config")]
+    pub struct File {
+        #[serde(default)]
+        pub xmpp: Xmpp,
+        pub model: Option<Spanned<Model>>,
+        pub embeddings: Option<Spanned<Embeddings>>,
+        #[serde(default)]
+        pub store: Store,
+        pub web: Option<Web>,
+        pub monitor: Option<Monitor>,
+        #[serde(default)]
+        pub log: Log,
+        #[serde(default)]
+        pub limits: Limits,
+        #[serde(default)]
+        pub teams: BTreeMap<Spanned<String>, Team>,
+        #[serde(default)]
+        pub people: BTreeMap<Spanned<Account>, Person>,
+        #[serde(default)]
+        pub webhooks: BTreeMap<Spanned<String>, Webhook>,
+        #[serde(default)]
+        pub tools: BTreeMap<Spanned<String>, Tool>,
+        #[serde(default)]
+        pub mcp: BTreeMap<Spanned<String>, Mcp>,
+        #[serde(default)]
+        pub workflows: BTreeMap<Spanned<String>, Workflow>,
+        #[serde(default)]
+        pub decisions: Decisions,
+        #[serde(default)]
+        pub notices: Notices,
+        #[serde(default)]
+        pub agents: BTreeMap<Spanned<String>, Agent>,
+    }
+
+    /// How the XMPP server is reached and trusted.
+    #[derive(Default)]
+    pub struct Xmpp {
+        /// `"host:port"` with STARTTLS, `"tls://host:5223"` for direct TLS, or a WebSocket such as `"wss://host:5443/ws"`. Default: DNS for the account's domain.
+        pub server: Option<Spanned<String>>,
+        /// PEM certificates, trusted beside the system's. The server's must be for the account's domain, or for a WebSocket's host.
+        pub ca_file: Option<Spanned<PathBuf>>,
+        /// The SHA-256 of the one certificate to trust, whatever its name, issuer and dates.
+        pub fingerprint: Option<Pin>,
+        /// Whether `ws://` may lead off this machine. Default: false.
+        #[serde(default)]
+        pub allow_plain_text: bool,
+        /// Silence before a ping. After half as long again, the link reconnects. Default: `"30s"`.
+        pub keepalive: Option<Time>,
+    }
+
+    /// Any server with OpenAI's chat completions API. With none, or while it fails, the user's words go straight to a team.
+    pub struct Model {
+        /// The model.
+        pub name: String,
+        /// Such as `"http://127.0.0.1:11434/v1"`. Default: OpenAI's.
+        pub base_url: Option<BaseUrl>,
+        /// The variable with the key. Default: `OPENAI_API_KEY`, for OpenAI only.
+        pub api_key_env: Option<Spanned<String>>,
+        /// The file with the key.
+        pub api_key_file: Option<Spanned<PathBuf>>,
+        /// From 0 to 2. Default: the server's.
+        pub temperature: Option<Spanned<f64>>,
+        /// The longest reply. Default: the server's.
+        pub max_tokens: Option<Count>,
+        /// The same, for servers that want this name.
+        pub max_completion_tokens: Option<Spanned<Count>>,
+        /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
+        pub context_tokens: Option<Spanned<Count>>,
+        /// For one call. Default: `"60s"`.
+        pub timeout: Option<Time>,
+        /// How long failing calls are tried again, its fallbacks' too. Default: `"30s"`.
+        pub retry_for: Option<Time>,
+        /// The most calls at once, for all agents of a process. The rest wait in order. Default: 64.
+        pub max_concurrent: Option<Count>,
+        /// A whole model table. It gets each call that this model fails, and is tried first for the next 30 seconds.
+        pub fallback: Option<Box<Spanned<Model>>>,
+    }
+
+    /// Where conversations, queries and saved answers are kept.
+    #[derive(Default)]
+    pub struct Store {
+        /// It holds what people wrote. One `run` at a time may use it. Default: `"sqlite:handraise.db"`.
+        pub url: Option<Spanned<String>>,
+        /// How long people's words are kept: a day or more. Default: for ever.
+        pub keep_for: Option<Retention>,
+    }
+
+    /// A model that makes the search of saved answers better.
+    pub struct Embeddings {
+        /// A model behind `/v1/embeddings`.
+        pub name: String,
+        /// Default: that of `[model]`, with its key, which goes to no other server.
+        pub base_url: Option<BaseUrl>,
+        /// The variable with the key.
+        pub api_key_env: Option<Spanned<String>>,
+        /// The file with the key.
+        pub api_key_file: Option<Spanned<PathBuf>>,
+        /// How alike two questions must be for one to be offered. Default: 0.65, which suits all-MiniLM-L6-v2.
+        pub min_similarity: Option<Spanned<f32>>,
+    }
+
+    /// The experts' console. `run` serves it if this section is there.
+    pub struct Web {
+        /// Off loopback it needs `cert_file` or `behind_proxy`. Default: `"127.0.0.1:8080"`.
+        pub listen: Option<Listen>,
+        /// Where people reach it, a sub-path included. Queries in chats then link to it.
+        pub public_url: Option<HttpUrl>,
+        /// A PEM certificate chain, to serve HTTPS. It is read again on SIGHUP.
+        pub cert_file: Option<Spanned<PathBuf>>,
+        /// Its private key. Default: it is in `cert_file`.
+        pub key_file: Option<Spanned<PathBuf>>,
+        /// Whether a TLS proxy is in front, which ends `X-Forwarded-For` with the client's address. Default: false.
+        #[serde(default)]
+        pub behind_proxy: bool,
+    }
+
+    /// Serves `/healthz`, `/readyz` and `/metrics`, to anyone who can reach it.
+    pub struct Monitor {
+        /// Default: `"127.0.0.1:9464"`.
+        pub listen: Option<Listen>,
+    }
+
+    /// The log, on standard error. It holds no message text.
+    #[derive(Default)]
+    pub struct Log {
+        /// `"text"`, or `"json"` for one object a line. Default: `"text"`.
+        pub format: Option<IsJson>,
+        /// `"error"`, `"warn"`, `"info"`, or `"debug"` for each step of each query. Default: `"info"`.
+        pub level: Option<Level>,
+    }
+
+    /// For each user. They never block an answer to a query.
+    #[derive(Default)]
+    pub struct Limits {
+        /// Ten times that in an hour brings silence until a quiet minute. Default: 60.
+        pub messages_per_minute: Option<Count>,
+        /// Default: 20.
+        pub open_queries: Option<Count>,
+    }
+
+    /// The experts of one domain. It gives an agent the tool `ask_NAME_expert`.
+    pub struct Team {
+        /// What they know about, for the model and for users who pick a team.
+        pub description: Option<String>,
+        /// Addresses, of people or of agents.
+        pub members: Spanned<Vec<Account>>,
+        /// One clock for the whole query. Then the model carries on, and the user is told that no person answered. Default: `"5m"`.
+        pub timeout: Option<Time>,
+        /// What the user sees of an answer: `"quote"`, `"summary"` or `"verbatim"`. Default: `"quote"`.
+        pub relay: Option<Relay>,
+        /// Its tool's name. Default: `ask_NAME_expert`.
+        pub tool_name: Option<Spanned<String>>,
+        /// Its tool's description. Default: made from `description`.
+        pub tool_description: Option<String>,
+        /// Who gets the team's view in the console.
+        #[serde(default)]
+        pub leads: Vec<Account>,
+        /// Whether its members see the conversation and its tool results, up to their query's end. They always see the user's last words. Default: true.
+        pub sees_conversation: Option<bool>,
+        /// `"reuse"`, or `"suggest"` to show them to its members and not to the model. Default: `"reuse"`.
+        pub saved_answers: Option<OffersSaved>,
+        /// `"all"`, or one member at a time: `"round_robin"`, or `"least_busy"` by open queries. Default: `"all"`.
+        pub strategy: Option<Strategy>,
+        /// The most open queries that a member is given. The rest wait in line, by urgency and then age, with their clock running.
+        pub max_open: Option<Count>,
+        /// How long one member has before the next is asked too. Default: a quarter of the query's time.
+        pub next_after: Option<Time>,
+        /// How long a claim keeps others from being asked. Default: half of the time left.
+        pub claim_for: Option<Time>,
+        /// One reminder so long before the deadline, or `"never"`. Default: a fifth of the query's time, if that is 2 minutes or more.
+        pub remind_before: Option<TimeOrNever>,
+        /// The backup team, or a table of them by urgency. It can have a backup of its own; a circle is refused.
+        pub escalate_to: Option<Spanned<ByUrgency<String>>>,
+        /// How long after this team got the query, or a table of times by urgency. Default: half of the time left.
+        pub escalate_after: Option<Spanned<ByUrgency<Time>>>,
+        /// The response time that `stats` counts against.
+        pub target: Option<Time>,
+        /// When members are asked, such as `"Mon-Fri 9:00-17:30"`. Default: always.
+        pub hours: Option<Shifts>,
+        /// Such as `"Europe/Berlin"`. Hours and holidays need one.
+        pub time_zone: Option<Zone>,
+        /// Days, or ranges such as `"2027-12-24..2027-12-26"`.
+        #[serde(default)]
+        pub holidays: Vec<Holidays>,
+    }
+
+    /// What differs for one member, named by their address.
+    pub struct Person {
+        /// In place of their teams'.
+        pub hours: Option<Shifts>,
+        /// In place of their teams'.
+        pub time_zone: Option<Zone>,
+        /// Beside their teams'.
+        #[serde(default)]
+        pub holidays: Vec<Holidays>,
+    }
+
+    /// A URL that is told each step in the history of queries.
+    pub struct Webhook {
+        /// Where events are posted.
+        pub url: HttpUrl,
+        /// The variable with the secret that signs them. This or `secret_file` is required.
+        pub secret_env: Option<Spanned<String>>,
+        /// The file with that secret.
+        pub secret_file: Option<Spanned<PathBuf>>,
+        /// Default: all.
+        pub events: Option<Vec<Spanned<String>>>,
+        /// Default: all.
+        pub teams: Option<Vec<Spanned<String>>>,
+    }
+
+    /// An XMPP account driven by a model, a prompt, teams and tools.
+    pub struct Agent {
+        /// Its account.
+        pub jid: Spanned<Account>,
+        /// The variable with its password. This or `password_file` is required.
+        pub password_env: Option<Spanned<String>>,
+        /// The file with its password.
+        pub password_file: Option<Spanned<PathBuf>>,
+        /// What clients call it, and its nickname in rooms. Setting it replaces the account's vCard. Default: NAME.
+        pub name: Option<Spanned<String>>,
+        /// The line that clients show under its name. Default: the notice `default_status`.
+        pub status: Option<String>,
+        /// A PNG or JPEG of up to 64 KiB. Setting it replaces the account's vCard.
+        pub picture: Option<Spanned<PathBuf>>,
+        /// The rooms that it sits in. Anyone there may address it.
+        #[serde(default)]
+        pub rooms: Vec<Account>,
+        /// The system prompt. Guidance on when to ask people is added to it.
+        #[serde(default)]
+        pub prompt: String,
+        /// The teams that it may ask.
+        #[serde(default)]
+        pub experts: Vec<Spanned<String>>,
+        /// Its tools and MCP servers.
+        #[serde(default)]
+        pub tools: Vec<Spanned<String>>,
+        /// Its workflows.
+        #[serde(default)]
+        pub workflows: Vec<Spanned<String>>,
+        /// Whether the model may ask the user, and for more than a plain answer. Default: true.
+        pub decisions: Option<bool>,
+        /// An approval table: who signs off its replies.
+        pub review: Option<Approval>,
+        /// The domains and addresses that may chat with it. It never blocks an answer. Default: its own domain.
+        pub allow: Option<Vec<AccountOrDomain>>,
+        /// Agents that are believed when they name a user, beside those in this config.
+        #[serde(default)]
+        pub trusts: Vec<Account>,
+        /// The expert's silence that ends a take-over. Default: `"10m"`.
+        pub takeover_idle: Option<Time>,
+        /// A whole model table of its own. Default: `[model]`.
+        pub model: Option<Spanned<Model>>,
+        /// Notices in its own wording, over those in `[notices]`.
+        #[serde(default)]
+        pub notices: Notices,
+    }
+
+    /// Who must approve, and when.
+    pub struct Approval {
+        /// A team, or `"user"`.
+        pub by: Spanned<String>,
+        /// How many members must approve. One rejection ends it. Default: 1.
+        pub quorum: Option<Spanned<Count>>,
+        /// A CEL expression over `args` and `user`, an address. Approval is needed unless it is false; so also if it fails. Default: always.
+        pub when: Option<Spanned<String>>,
+        /// A late approval never runs anything. Default: `"24h"`.
+        pub timeout: Option<Time>,
+        /// From 0 to 1. Approval is needed too when the model says that it is less sure, or does not say.
+        pub confidence: Option<Spanned<f64>>,
+        /// The sentence above the arguments, such as `"Deploy {release} to {environment}?"`. Default: `"Run NAME?"`.
+        pub template: Option<Spanned<String>>,
+        /// Whether a member may vote on a request from their own conversation. Default: false.
+        #[serde(default)]
+        pub requester_counts: bool,
+    }
+
+    /// Steps that run in order, with gates where people decide.
+    pub struct Workflow {
+        /// For the model, and for `/run`.
+        pub description: String,
+        /// Each has one of `prompt`, `tool` and `ask`.
+        pub steps: Vec<Step>,
+    }
+
+    /// In its texts, `{input}` and `{STEP}` stand for the input and an earlier step's result.
+    pub struct Step {
+        /// What later steps call it.
+        pub name: Spanned<String>,
+        /// What the model is to write.
+        pub prompt: Option<Spanned<String>>,
+        /// A tool to run, with its own approval if it has one.
+        pub tool: Option<Spanned<String>>,
+        /// That tool's arguments.
+        pub arguments: Option<BTreeMap<String, Spanned<serde_json::Value>>>,
+        /// The question of a gate. The keys from `by` on are for gates.
+        pub ask: Option<Spanned<String>>,
+        /// A team, or `"user"`.
+        pub by: Option<Spanned<String>>,
+        /// `"approval"`, `"question"`, `"selection"`, `"correction"` or `"feedback"`. Default: `"approval"`.
+        pub kind: Option<Kind>,
+        /// Those of a selection.
+        pub options: Option<Vec<String>>,
+        /// The earlier step whose result is shown. An edit or a correction replaces that result.
+        pub review: Option<Spanned<String>>,
+        /// How often a rejection with a reason sends the work back to that step. Any other rejection stops the workflow. Default: 2.
+        pub revisions: Option<u32>,
+        /// As for an approval. Default: 1.
+        pub quorum: Option<Spanned<Count>>,
+        /// Default: `"24h"`.
+        pub timeout: Option<Time>,
+        /// As for an approval. Default: false.
+        pub requester_counts: Option<bool>,
+        /// Whether the model's recommendation is shown. Default: true.
+        pub recommend: Option<bool>,
+    }
+
+    /// The phrases that decide an approval. A list replaces the default, which is English and 👍 👎.
+    #[derive(Default)]
+    pub struct Decisions {
+        /// Those that approve.
+        pub affirmative: Option<Vec<String>>,
+        /// Those that reject.
+        pub refusals: Option<Vec<String>>,
+    }
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Xmpp {
-    pub server: Option<Spanned<String>>,
-    pub ca_file: Option<Spanned<PathBuf>>,
-    pub fingerprint: Option<Pin>,
-    #[serde(default)]
-    pub allow_plain_text: bool,
-    pub keepalive: Option<Time>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    pub name: String,
-    pub base_url: Option<BaseUrl>,
-    pub api_key_env: Option<Spanned<String>>,
-    pub api_key_file: Option<Spanned<PathBuf>>,
-    pub temperature: Option<Spanned<f64>>,
-    pub max_tokens: Option<Count>,
-    pub max_completion_tokens: Option<Spanned<Count>>,
-    pub context_tokens: Option<Spanned<Count>>,
-    pub timeout: Option<Time>,
-    pub retry_for: Option<Time>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Store {
-    pub url: Option<Spanned<String>>,
-    pub keep_for: Option<Retention>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Embeddings {
-    pub name: String,
-    pub base_url: Option<BaseUrl>,
-    pub api_key_env: Option<Spanned<String>>,
-    pub api_key_file: Option<Spanned<PathBuf>>,
-    pub min_similarity: Option<Spanned<f32>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Web {
-    pub listen: Option<Listen>,
-    pub public_url: Option<HttpUrl>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Limits {
-    pub messages_per_minute: Option<Count>,
-    pub open_queries: Option<Count>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Team {
-    pub description: Option<String>,
-    pub members: Spanned<Vec<Account>>,
-    pub timeout: Option<Time>,
-    pub relay: Option<Relay>,
-    pub tool_name: Option<Spanned<String>>,
-    pub tool_description: Option<String>,
-    #[serde(default)]
-    pub leads: Vec<Account>,
-    pub sees_conversation: Option<bool>,
-    pub saved_answers: Option<OffersSaved>,
-    pub strategy: Option<Strategy>,
-    pub max_open: Option<Count>,
-    pub next_after: Option<Time>,
-    pub claim_for: Option<Time>,
-    pub remind_before: Option<TimeOrNever>,
-    pub escalate_to: Option<Spanned<ByUrgency<String>>>,
-    pub escalate_after: Option<Spanned<ByUrgency<Time>>>,
-    pub target: Option<Time>,
-    pub hours: Option<Shifts>,
-    pub time_zone: Option<Zone>,
-    #[serde(default)]
-    pub holidays: Vec<Holidays>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Person {
-    pub hours: Option<Shifts>,
-    pub time_zone: Option<Zone>,
-    #[serde(default)]
-    pub holidays: Vec<Holidays>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Webhook {
-    pub url: HttpUrl,
-    pub secret_env: Option<Spanned<String>>,
-    pub secret_file: Option<Spanned<PathBuf>>,
-    pub events: Option<Vec<Spanned<String>>>,
-    pub teams: Option<Vec<Spanned<String>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Agent {
-    pub jid: Spanned<Account>,
-    pub password_env: Option<Spanned<String>>,
-    pub password_file: Option<Spanned<PathBuf>>,
-    #[serde(default)]
-    pub prompt: String,
-    #[serde(default)]
-    pub experts: Vec<Spanned<String>>,
-    #[serde(default)]
-    pub tools: Vec<Spanned<String>>,
-    #[serde(default)]
-    pub workflows: Vec<Spanned<String>>,
-    pub decisions: Option<bool>,
-    pub review: Option<Approval>,
-    pub allow: Option<Vec<AccountOrDomain>>,
-    #[serde(default)]
-    pub trusts: Vec<Account>,
-    pub takeover_idle: Option<Time>,
-    pub model: Option<Spanned<Model>>,
-}
+pub struct Notices(pub BTreeMap<Spanned<String>, String>);
 
 /// Declares a section that names a program or a URL, with the keys that tools and MCP servers share.
 macro_rules! reachable {
-    ($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* }) => {
-        #[derive(Deserialize)]
+    ($(#[$about:meta])* $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
+        $(#[$about])*
         pub struct $name {
             $($(#[$attribute])* pub $field: $type,)*
+            /// An approval table. Default: none for a tool, and by the user for an MCP server's tools.
             pub approval: Option<Approval>,
+            /// A program and its arguments. There is no shell; it runs in the config's folder.
             command: Option<Spanned<Vec<String>>>,
+            /// Its environment: `"NAME"` passes a variable on, and `"NAME=value"` sets one. Even `PATH` must be named.
             #[serde(default)]
             env: Vec<Spanned<String>>,
+            /// An HTTP endpoint instead. Redirects are not followed.
             url: Option<HttpUrl>,
+            /// A table of header names and values.
             #[serde(default)]
             headers: BTreeMap<String, Spanned<String>>,
+            /// A table of header names, and the variables that hold their values.
             #[serde(default)]
             headers_env: BTreeMap<String, Spanned<String>>,
+            /// Past it, a call is stopped with all that it started. Default: `"60s"`.
             timeout: Option<Time>,
+            /// In bytes. Past it, a call is stopped. Default: 65536.
             max_output: Option<Count>,
         }
 
@@ -202,62 +396,28 @@ pub struct Reach<'a> {
     pub max_output: &'a Option<Count>,
 }
 
-reachable!(Tool {
-    description: String,
-    parameters: Option<Spanned<serde_json::Value>>,
-    method: Option<IsGet>,
-    #[serde(default)]
-    idempotent: bool,
-});
+reachable!(
+    /// A command or a URL that the model may call.
+    Tool {
+        /// For the model.
+        description: String,
+        /// A JSON Schema for an object. Arguments can be up to 64 KiB. Default: no arguments.
+        parameters: Option<Spanned<serde_json::Value>>,
+        /// `"GET"` or `"POST"`. Default: `"POST"`.
+        method: Option<IsGet>,
+        /// Whether it may be run again after a crash. Default: false.
+        #[serde(default)]
+        idempotent: bool,
+    }
+);
 
-reachable!(Mcp {
-    tools: Option<Vec<String>>,
-    #[serde(default)]
-    unguarded: Vec<String>,
-});
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Approval {
-    pub by: Spanned<String>,
-    pub quorum: Option<Spanned<Count>>,
-    pub when: Option<Spanned<String>>,
-    pub timeout: Option<Time>,
-    pub confidence: Option<Spanned<f64>>,
-    pub template: Option<Spanned<String>>,
-    #[serde(default)]
-    pub requester_counts: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Workflow {
-    pub description: String,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Step {
-    pub name: Spanned<String>,
-    pub prompt: Option<Spanned<String>>,
-    pub tool: Option<Spanned<String>>,
-    pub arguments: Option<BTreeMap<String, Spanned<serde_json::Value>>>,
-    pub ask: Option<Spanned<String>>,
-    pub by: Option<Spanned<String>>,
-    pub kind: Option<Kind>,
-    pub options: Option<Vec<String>>,
-    pub review: Option<Spanned<String>>,
-    pub revisions: Option<u32>,
-    pub quorum: Option<Spanned<Count>>,
-    pub timeout: Option<Time>,
-    pub requester_counts: Option<bool>,
-    pub recommend: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Decisions {
-    pub affirmative: Option<Vec<String>>,
-    pub refusals: Option<Vec<String>>,
-}
+reachable!(
+    /// An MCP server whose tools the model may call.
+    Mcp {
+        /// Those that it is offered. Default: all.
+        tools: Option<Vec<String>>,
+        /// Those that need no approval.
+        #[serde(default)]
+        unguarded: Vec<String>,
+    }
+);

@@ -38,7 +38,7 @@ impl Source {
                 source.mistake("it is not UTF-8 text. Save it as UTF-8.")
             }
             _ => source
-                .mistake(format!("cannot read it: {error}. Name the config with --config FILE.")),
+                .mistake(format!("cannot read it: {error}. Name the config with --config FILE, or make one with `handraise init`.")),
         })?;
         Ok(source)
     }

@@ -46,6 +46,10 @@ impl Config {
         };
         model.timeout = written.timeout.as_ref().map_or(model.timeout, |time| time.0);
         model.retry_for = written.retry_for.as_ref().map_or(model.retry_for, |time| time.0);
+        model.max_concurrent =
+            written.max_concurrent.as_ref().map_or(model.max_concurrent, |count| count.0 as usize);
+        let fallback = written.fallback.as_ref().map(|own| self.model(own.get_ref(), own.span()));
+        model.fallback = fallback.transpose()?.map(Box::new);
         model.api_key = self.secret("api_key", &written.api_key_env, &written.api_key_file)?;
         self.with_default_key(model, span)
     }

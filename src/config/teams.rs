@@ -8,9 +8,8 @@ use handraise_agent::{
 };
 use handraise_xmpp::{BareJid, card::Urgency};
 use secrecy::ExposeSecret;
-use toml::Spanned;
 
-use super::{Config, Mistake, Teams, file, mistake::suggest};
+use super::{Config, Mistake, Spanned, Teams, file, mistake::suggest};
 
 impl Config {
     pub(super) fn teams(&self) -> Result<Teams<'_>, Mistake> {

@@ -7,9 +7,8 @@ use handraise_agent::{
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use toml::Spanned;
 
-use super::{Config, Mistake, Teams, file, mistake::suggest};
+use super::{Config, Mistake, Spanned, Teams, file, mistake::suggest};
 use crate::secret;
 
 impl Config {

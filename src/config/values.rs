@@ -183,3 +183,14 @@ checked!(Retention(Duration) from toml::Value = |value| {
 });
 
 checked!(Pin(handraise_xmpp::Fingerprint) from String = |text| text.parse());
+
+checked!(IsJson(bool) from String = |text| match text.trim().to_lowercase().as_str() {
+    "json" => Ok(true),
+    "text" => Ok(false),
+    _ => Err(format!("{text:?} is not a format of the log. Write \"text\" or \"json\".")),
+});
+
+checked!(Level(tracing::Level) from String = |text| {
+    let level = text.trim().to_lowercase().replace("warning", "warn").parse();
+    level.map_err(|_| format!("{text:?} is not a level of the log. Write \"error\", \"warn\", \"info\" or \"debug\"."))
+});

@@ -5,9 +5,8 @@ use handraise_agent::{
     workflow::{Argument, Gate, INPUT, Step, Work, Workflow},
 };
 use handraise_xmpp::card::Kind;
-use toml::Spanned;
 
-use super::{Config, Mistake, Teams, file};
+use super::{Config, Mistake, Spanned, Teams, file};
 
 const REVISIONS: u32 = 2;
 

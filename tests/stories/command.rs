@@ -11,7 +11,9 @@ async fn help_reads_well() {
     let mut pages = String::new();
     for arguments in [
         &["--help"][..],
+        &["init", "--help"],
         &["web", "--help"],
+        &["mcp", "--help"],
         &["chat", "--help"],
         &["demo", "--help"],
         &["queries", "--help"],

@@ -20,27 +20,48 @@ use crate::harness::soon;
 
 const HEADER: &str = "<stream:stream xmlns='jabber:client' xmlns:stream='http://etherx.jabber.org/streams' version='1.0'>";
 
+pub type Secured = TlsStream<TcpStream>;
+
 pub struct Peer<Io>(Io);
 
 impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
     /// Returns all up to the end of that text.
     pub async fn expect(&mut self, end: &str) -> String {
+        self.read_to(end).await.expect(end)
+    }
+
+    async fn read_to(&mut self, end: &str) -> Option<String> {
         let mut read = Vec::new();
         while !read.ends_with(end.as_bytes()) {
-            read.push(soon(end, self.0.read_u8()).await.expect(end));
+            read.push(soon(end, self.0.read_u8()).await.ok()?);
         }
-        String::from_utf8(read).unwrap()
+        String::from_utf8(read).ok()
+    }
+
+    /// The next child of the stream, unless that has ended.
+    pub async fn element(&mut self) -> Option<String> {
+        let (mut text, mut depth) = (String::new(), 0);
+        while text.is_empty() || depth > 0 {
+            let tag = self.read_to(">").await?;
+            depth += if tag.contains("</") { -1 } else { i32::from(!tag.ends_with("/>")) };
+            text += &tag;
+        }
+        (depth == 0).then_some(text)
     }
 
     pub async fn send(&mut self, text: &str) {
-        self.0.write_all(text.as_bytes()).await.unwrap();
-        self.0.flush().await.unwrap();
+        self.try_send(text).await.unwrap();
     }
 
-    pub async fn offer(&mut self, features: &str) {
-        self.expect("<stream:stream").await;
-        self.expect(">").await;
-        self.send(&format!("{HEADER}<stream:features>{features}</stream:features>")).await;
+    pub async fn try_send(&mut self, text: &str) -> Option<()> {
+        self.0.write_all(text.as_bytes()).await.ok()?;
+        self.0.flush().await.ok()
+    }
+
+    pub async fn offer(&mut self, features: &str) -> Option<()> {
+        self.read_to("<stream:stream").await?;
+        self.read_to(">").await?;
+        self.try_send(&format!("{HEADER}<stream:features>{features}</stream:features>")).await
     }
 
     async fn answer_iq(&mut self, payload: &str) {
@@ -54,13 +75,13 @@ pub async fn accept(listener: &TcpListener) -> Peer<TcpStream> {
     Peer(soon("a connection", listener.accept()).await.unwrap().0)
 }
 
-/// Logs the agent in. The first features are Openfire's, with `<limits>` twice.
-pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<TlsStream<TcpStream>> {
+/// Up to the bind, if the client goes so far. The first features are Openfire's, with `<limits>` twice.
+pub async fn authenticate(listener: &TcpListener, certificate: &Path) -> Option<Peer<Secured>> {
     let mut plain = accept(listener).await;
     let limits = "<limits xmlns='urn:xmpp:stream-limits:0'><max-bytes>1048576</max-bytes></limits>";
     plain
         .offer(&format!("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>{limits}{limits}"))
-        .await;
+        .await?;
     plain.expect("</starttls>").await;
     plain.send("<proceed xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>").await;
 
@@ -72,15 +93,22 @@ pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<TlsStrea
             .with_no_client_auth()
             .with_single_cert(chain, PrivateKeyDer::from_pem_file(certificate).unwrap())
             .unwrap();
-    let mut peer = Peer(TlsAcceptor::from(Arc::new(config)).accept(plain.0).await.unwrap());
+    let mut peer = Peer(TlsAcceptor::from(Arc::new(config)).accept(plain.0).await.ok()?);
     let mechanisms = "<mechanism>ANONYMOUS</mechanism><mechanism>PLAIN</mechanism>";
     peer.offer(&format!(
         "<mechanisms xmlns='urn:ietf:params:xml:ns:xmpp-sasl'>{mechanisms}</mechanisms>"
     ))
-    .await;
+    .await?;
     assert!(peer.expect("</auth>").await.contains("PLAIN"));
     peer.send("<success xmlns='urn:ietf:params:xml:ns:xmpp-sasl'/>").await;
-    peer.offer("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>").await;
+    peer.offer("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>")
+        .await?;
+    Some(peer)
+}
+
+/// Logs the agent in.
+pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<Secured> {
+    let mut peer = authenticate(listener, certificate).await.unwrap();
     peer.answer_iq("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'><jid>desk@example.org/handraise</jid></bind>").await;
     peer.answer_iq("").await;
     peer.expect("<enable").await;

@@ -55,6 +55,13 @@ shared! {
         /// Saves a new answer, or edits the one with this id. Gives [`Acted`].
         Save { team: String, id: Option<Code>, wording: Wording },
         Retire { id: Code },
+        /// For programs that ask: each gives `{"Ok": …}` or `{"Err": why}`. This one gives the
+        /// agent's teams, and the others a ticket.
+        Teams,
+        /// `arguments` is the JSON that the team's tool takes. An approval is of its `draft`.
+        Ask { code: Code, team: String, arguments: String, is_approval: bool },
+        Collect { code: Code },
+        Withdraw { code: Code },
     }
 
     #[serde(tag = "type", rename_all = "snake_case")]

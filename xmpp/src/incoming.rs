@@ -1,5 +1,5 @@
 //! Reads what arrives, leniently and once. Whatever is not a person's or an agent's own direct
-//! word (headlines, carbons, room traffic, typing notices) reads as nothing.
+//! word (headlines, carbons, a room's history, typing notices) reads as nothing.
 
 use jid::{BareJid, Jid};
 use jiff::Timestamp;
@@ -16,7 +16,10 @@ use crate::{
 };
 
 pub(crate) const REPLY: &str = "urn:xmpp:reply:0";
-const RETRACT: &str = "urn:xmpp:message-retract:1";
+const FASTEN: &str = "urn:xmpp:fasten:0";
+const OLD_RETRACT: &str = "urn:xmpp:message-retract:0";
+pub(crate) const MARKERS: &str = "urn:xmpp:chat-markers:0";
+pub(crate) const RETRACT: &str = "urn:xmpp:message-retract:1";
 const ENCRYPTED: [&str; 3] = [ns::EME, ns::LEGACY_OMEMO, "urn:xmpp:omemo:2"];
 
 #[derive(Clone, Debug)]
@@ -34,10 +37,15 @@ pub enum Incoming {
         id: String,
         pending: Option<Pending>,
     },
+    /// A message of ours has been read (XEP-0333).
+    Displayed {
+        from: BareJid,
+        id: String,
+    },
     Presence(Jid, Presence),
 }
 
-/// A one-to-one message with something in it.
+/// A message with something in it.
 #[derive(Clone, Debug)]
 pub struct Message {
     pub from: Jid,
@@ -53,7 +61,13 @@ pub struct Message {
     /// A console meant it as a line of a take-over.
     pub talk: bool,
     pub encrypted: bool,
+    /// Its body is only the address of a file.
+    pub is_attachment: bool,
+    pub in_room: bool,
+    /// Whose message it replies to, if it says.
+    pub replies_to: Option<Jid>,
     pub wants_receipt: bool,
+    pub wants_marker: bool,
     /// When the recipient's server first saw it, if it was delivered later.
     pub delayed: Option<Timestamp>,
     /// Present on all that an agent sends.
@@ -66,6 +80,7 @@ pub enum Reference {
     RepliesTo(String),
     ReactsTo(String),
     Corrects(String),
+    Retracts(String),
 }
 
 #[derive(Clone, Debug)]
@@ -95,16 +110,24 @@ impl Incoming {
                 id: stanza.attr("id")?.to_owned(),
                 condition: xml::stanza_condition(stanza),
             }),
-            ("message", "chat" | "normal") => match stanza.get_child("received", ns::RECEIPTS) {
-                Some(received) if !stanza.has_child("body", ns::JABBER_CLIENT) => {
-                    Some(Self::Receipt {
-                        from: from.into_bare(),
-                        id: received.attr("id")?.to_owned(),
-                        pending: stanza.get_child("agent", NS).and_then(pending),
-                    })
+            ("message", "groupchat") if stanza.has_child("delay", ns::DELAY) => None,
+            ("message", "chat" | "normal")
+                if let Some(marker) = stanza.get_child("displayed", MARKERS) =>
+            {
+                Some(Self::Displayed { from: from.into_bare(), id: marker.attr("id")?.to_owned() })
+            }
+            ("message", "chat" | "normal" | "groupchat") => {
+                match stanza.get_child("received", ns::RECEIPTS) {
+                    Some(received) if !stanza.has_child("body", ns::JABBER_CLIENT) => {
+                        Some(Self::Receipt {
+                            from: from.into_bare(),
+                            id: received.attr("id")?.to_owned(),
+                            pending: stanza.get_child("agent", NS).and_then(pending),
+                        })
+                    }
+                    _ => message(stanza, from, account).map(Box::new).map(Self::Message),
                 }
-                _ => message(stanza, from, account).map(Box::new).map(Self::Message),
-            },
+            }
             _ => None,
         }
     }
@@ -112,16 +135,32 @@ impl Incoming {
 
 fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     let has = |namespace: &str| stanza.children().any(|child| child.has_ns(namespace));
-    // Servers and rooms are not people, and the body of a retraction is only its fallback.
-    if from.node().is_none() || has(ns::CARBONS) || has(ns::MUC_USER) || has(RETRACT) {
+    let in_room = stanza.attr("type") == Some("groupchat");
+    // Servers are not people, and nor is a room that invites or passes on a whisper.
+    if from.node().is_none() || has(ns::CARBONS) || has(ns::MUC_USER) && !in_room {
         return None;
     }
     let id_in = |name, namespace| Some(stanza.get_child(name, namespace)?.attr("id")?.to_owned());
+    let fastened =
+        stanza.get_child("apply-to", FASTEN).filter(|to| to.has_child("retract", OLD_RETRACT));
+    let retracts = id_in("retract", RETRACT).or_else(|| fastened?.attr("id").map(str::to_owned));
+    let file =
+        stanza.get_child("x", ns::OOB).and_then(|x| x.get_child("url", ns::OOB)).map(Element::text);
     let body = match stanza.get_child("reactions", ns::REACTIONS) {
+        // The body of a retraction is only its fallback.
+        _ if retracts.is_some() => String::new(),
         Some(reactions) => reactions.children().map(Element::text).collect(),
-        None => stanza.get_child("body", ns::JABBER_CLIENT)?.text(),
+        None => stanza
+            .get_child("body", ns::JABBER_CLIENT)
+            .map(Element::text)
+            .or_else(|| file.clone())
+            .unwrap_or_default(),
     };
-    if body.trim().is_empty() {
+    // With neither a body nor a payload, OMEMO is only exchanging keys.
+    let has_payload =
+        stanza.children().any(|child| ENCRYPTED.iter().any(|own| child.has_child("payload", *own)));
+    if body.trim().is_empty() && retracts.is_none() && !has_payload || in_room && retracts.is_some()
+    {
         return None;
     }
     let answer = stanza.get_child("answer", NS);
@@ -129,8 +168,8 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     Some(Message {
         // A stored message may be fetched twice, so it needs an id if its sender gave it none.
         id: stanza.attr("id").or_else(|| backlog::node(stanza)).map(str::to_owned),
-        body,
-        refers: (id_in("reactions", ns::REACTIONS).map(Reference::ReactsTo))
+        refers: (retracts.map(Reference::Retracts))
+            .or_else(|| id_in("reactions", ns::REACTIONS).map(Reference::ReactsTo))
             .or_else(|| id_in("replace", ns::MESSAGE_CORRECT).map(Reference::Corrects))
             .or_else(|| id_in("reply", REPLY).map(Reference::RepliesTo)),
         names: answer.and_then(code).or_else(thread),
@@ -139,7 +178,13 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
             answer.and_then(|answer| answer.attr("decision")) == Some(decision.as_str())
         }),
         talk: answer.is_some_and(|answer| flag(answer, "talk")),
-        encrypted: ENCRYPTED.into_iter().any(has),
+        encrypted: ENCRYPTED.into_iter().any(has) || body.starts_with("?OTR"),
+        is_attachment: file.is_some_and(|url| url.trim() == body.trim()),
+        in_room,
+        replies_to: stanza
+            .get_child("reply", REPLY)
+            .and_then(|reply| reply.attr("to")?.parse().ok()),
+        wants_marker: stanza.has_child("markable", MARKERS),
         wants_receipt: stanza.has_child("request", ns::RECEIPTS),
         delayed: delay(stanza, account),
         agent: stanza.get_child("agent", NS).map(|agent| FromAgent {
@@ -151,6 +196,7 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
             humans: stanza.children().filter(|c| c.is("human", NS)).filter_map(human).collect(),
         }),
         from,
+        body,
     })
 }
 

@@ -83,7 +83,7 @@ pub(crate) fn answer(stanza: &Element, role: Role) -> Option<Xml> {
 fn disco_info(role: Role) -> Tag {
     let identity = match role {
         Role::Agent => "bot",
-        Role::Chat => "console",
+        Role::Chat | Role::Probe => "console",
         Role::Console => "web",
     };
     let tag = |name| Tag::new(name, ns::DISCO_INFO);
@@ -94,7 +94,9 @@ fn disco_info(role: Role) -> Tag {
         ns::MESSAGE_CORRECT,
         ns::REACTIONS,
         ns::RECEIPTS,
+        crate::incoming::MARKERS,
         crate::incoming::REPLY,
+        crate::incoming::RETRACT,
     ];
     let features =
         of_links.into_iter().chain(of_agents.into_iter().filter(|_| role == Role::Agent));

@@ -5,7 +5,14 @@ mod acks;
 pub(crate) mod backlog;
 mod connection;
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use tokio::{
     sync::{mpsc, watch},
@@ -16,7 +23,7 @@ use xmpp_parsers::minidom::Element;
 
 pub use self::acks::Receipt;
 use self::{acks::Acks, connection::Connection};
-use crate::{Account, LoginError, Server, login::Failure, xml::Xml};
+use crate::{Account, LoginError, Profile, Server, login::Failure, xml::Xml};
 
 /// How many stanzas [`Link::send`] always has room for, however many are offered.
 pub const RESERVED: usize = 512;
@@ -32,6 +39,14 @@ pub enum Role {
     Chat,
     /// Has negative priority, so that it never takes a person's chats or offline messages.
     Console,
+    /// As a console, with one resource: ejabberd hands a stored message only to the one it was for.
+    Probe,
+}
+
+impl Role {
+    fn takes_chats(self) -> bool {
+        matches!(self, Self::Agent | Self::Chat)
+    }
 }
 
 #[derive(Debug)]
@@ -53,6 +68,8 @@ pub enum Event {
 pub struct Link {
     outbound: mpsc::Sender<(Xml, Option<u64>)>,
     handled: watch::Sender<Receipt>,
+    profile: watch::Sender<Profile>,
+    is_managed: Arc<AtomicBool>,
     events: mpsc::Receiver<Event>,
     task: AbortOnDropHandle<()>,
     failure: watch::Receiver<Option<LoginError>>,
@@ -62,6 +79,8 @@ pub struct Link {
 struct Owner {
     outbound: mpsc::Receiver<(Xml, Option<u64>)>,
     handled: watch::Receiver<Receipt>,
+    profile: watch::Receiver<Profile>,
+    is_managed: Arc<AtomicBool>,
     events: mpsc::Sender<Event>,
     /// Events that the channel has no room for yet. Nothing is read while there are any.
     waiting: VecDeque<Event>,
@@ -73,17 +92,21 @@ impl Link {
         let (outbound, outbound_rx) = mpsc::channel(QUEUE);
         let (events_tx, events) = mpsc::channel(QUEUE);
         let (handled, handled_rx) = watch::channel(Receipt::default());
+        let (profile, profile_rx) = watch::channel(Profile::default());
         let (failed, failure) = watch::channel(None);
+        let is_managed = Arc::<AtomicBool>::default();
         let mut owner = Owner {
+            is_managed: is_managed.clone(),
             outbound: outbound_rx,
             handled: handled_rx,
+            profile: profile_rx,
             events: events_tx,
             waiting: VecDeque::new(),
         };
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());
         }));
-        Self { outbound, handled, events, task, failure }
+        Self { outbound, handled, profile, is_managed, events, task, failure }
     }
 
     /// The next event, or why the link has stopped for good. Safe to cancel.
@@ -111,6 +134,16 @@ impl Link {
         if self.outbound.capacity() > RESERVED {
             let _ = self.outbound.try_send((stanza, None));
         }
+    }
+
+    /// Has the account show itself so, now and in each later session, before all else that is sent.
+    pub fn show(&self, profile: Profile) {
+        self.profile.send_replace(profile);
+    }
+
+    /// Whether its last session had stream management.
+    pub(crate) fn is_managed(&self) -> bool {
+        self.is_managed.load(Ordering::Relaxed)
     }
 
     /// Lets the server forget this stanza and all before it.
@@ -145,6 +178,7 @@ async fn stay_connected(
 ) -> Result<(), LoginError> {
     let resource = match role {
         Role::Agent => crate::AGENT_RESOURCE.to_owned(),
+        Role::Probe => "doctor".to_owned(),
         Role::Chat => format!("chat-{:08x}", fastrand::u32(..)),
         Role::Console => format!("console-{:08x}", fastrand::u32(..)),
     };

@@ -121,7 +121,7 @@ pub(crate) async fn log_in(
     Ok((stream.into_inner(), features))
 }
 
-async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>, Failure> {
+pub(crate) async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>, Failure> {
     let plain = server.dial(domain).await?;
     let (url, io): (_, Box<dyn Io>) = match &server.way {
         Way::StartTls => {

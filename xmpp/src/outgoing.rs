@@ -8,7 +8,9 @@ use xmpp_parsers::ns;
 use crate::{
     Code, NS,
     card::{Card, Decision},
-    chain, text,
+    chain,
+    incoming::MARKERS,
+    text,
     xml::{Tag, Xml},
 };
 
@@ -37,6 +39,7 @@ pub struct Human {
 pub struct Say {
     pub id: String,
     pub to: BareJid,
+    pub to_room: bool,
     pub body: String,
     /// Set only when the message puts this query to someone.
     pub query: Option<Card>,
@@ -59,7 +62,9 @@ impl Say {
             let is_last = index + 1 == parts.len();
             let pending = self.pending.map(|p| Pending { working: p.working || !is_last, ..p });
             let message = chat(&self.to, &id, &body)
+                .attr("type", if self.to_room { "groupchat" } else { "chat" })
                 .child(Tag::new("active", ns::CHATSTATES))
+                .children(self.query.as_ref().map(|_| Tag::new("markable", MARKERS)))
                 .child(agent(pending))
                 .children(self.query.iter().filter(|_| index == 0).map(chain::query))
                 .children(self.withdraws.map(|code| Tag::new("withdraw", NS).attr("id", code)))
@@ -110,6 +115,17 @@ pub fn receipt(to: &Jid, id: &str, received: &str, pending: Pending) -> Xml {
         .attr("id", id)
         .child(Tag::new("received", ns::RECEIPTS).attr("id", received))
         .child(agent(Some(pending)))
+        .into()
+}
+
+/// Says that a message has been read (XEP-0333).
+pub fn displayed(to: &Jid, id: &str) -> Xml {
+    let marker = Tag::new("displayed", MARKERS).attr("id", id);
+    Tag::client("message")
+        .attr("type", "chat")
+        .attr("to", to)
+        .child(marker)
+        .child(agent(None))
         .into()
 }
 

@@ -23,6 +23,8 @@ pub enum Presence {
     Requested,
     /// Whether they agree to tell us theirs.
     Shared(bool),
+    /// Ours came back, as from a room that we cannot join.
+    Refused,
 }
 
 impl Presence {
@@ -42,6 +44,7 @@ impl Presence {
             Some("subscribe") => Self::Requested,
             Some("subscribed") => Self::Shared(true),
             Some("unsubscribed") => Self::Shared(false),
+            Some("error") => Self::Refused,
             Some(_) => return None,
         })
     }

@@ -78,6 +78,14 @@ impl Server {
         })
     }
 
+    pub fn is_by_dns(&self) -> bool {
+        self.address.is_none()
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self.way, Way::WebSocket { tls_host: None, .. })
+    }
+
     pub(crate) async fn dial(&self, domain: &str) -> io::Result<TcpStream> {
         let stream = match &self.address {
             Some((host, port)) => TcpStream::connect((host.as_str(), *port)).await?,

@@ -76,7 +76,10 @@ fn next_frame(
         } else {
             return match framer.decode(buffer)? {
                 None => Ok(None),
-                Some(Frame::Element(element)) => Ok(Some(String::from(&element))),
+                Some(Frame::Element(mut element)) => {
+                    element.prefixes = Default::default();
+                    Ok(Some(String::from(&element)))
+                }
                 Some(Frame::End) => {
                     Ok(Some(Xml::from(Tag::new("close", FRAMING)).as_str().to_owned()))
                 }

@@ -210,6 +210,7 @@ fn acknowledge(query: &Query, text: &str, taken: Taken, private: bool) -> String
         (Taken::Answer, _) => notice::took_answer(code, text),
         (Taken::Late, _) => notice::took_late(code, text),
         (Taken::Addition, _) => notice::took_addition(code, text),
+        (Taken::Correction, _) if text.is_empty() => notice::took_retraction(code),
         (Taken::Correction, _) => notice::took_correction(code, text),
         (_, Some(first)) => return notice::beaten(code, first),
         (_, None) => return notice::was_withdrawn(code),

@@ -39,8 +39,14 @@ impl Desk<'_> {
             draft.barred.push(conversation.user.clone());
         }
         draft.barred.extend(self.rules.trusted.iter().cloned());
-        let approval =
-            Some(Approval { quorum: guard.quorum, votes: Vec::new(), call, editor: None });
+        // Whoever asked in a room may be any of them, so it takes one more.
+        let is_unnamed = !guard.requester_counts && self.rules.is_room(&conversation.user);
+        let approval = Some(Approval {
+            quorum: guard.quorum + usize::from(is_unnamed),
+            votes: Vec::new(),
+            call,
+            editor: None,
+        });
         Draft { approval, deadline: self.after(guard.timeout), ..draft }
     }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::Desk;
 use crate::{
     conversation::{Conversation, OpenQuery},
-    history::What,
+    history::{Step, What},
     notice,
     query::{About, Draft, Query, Question, Waiter},
     route::{Reach, Route},
@@ -57,7 +57,11 @@ impl Desk<'_> {
     pub(super) fn ask_as(&mut self, conversation: &mut Conversation, code: Code, draft: Draft) {
         let (rules, user) = (self.rules, Team::user());
         let team = rules.team(&draft.team).unwrap_or(&user);
-        let limit = conversation.errand.as_ref().map(|errand| errand.deadline);
+        let limit = conversation
+            .errand
+            .as_ref()
+            .filter(|errand| !errand.is_collected)
+            .map(|errand| errand.deadline);
         let deadline = limit.map_or(draft.deadline, |limit| limit.min(draft.deadline));
         let route = Route {
             limit,
@@ -75,7 +79,9 @@ impl Desk<'_> {
             return self.conclude(conversation, query, Outcome::TimedOut);
         } else if !query.is_own() {
             [team].into_iter().chain(backups).for_each(|team| query.add_stage(team, self.now));
-        } else if self.may_write_to_user(conversation) {
+        } else if self.may_write_to_user(conversation)
+            && !(query.approval.is_some() && rules.is_room(&conversation.user))
+        {
             self.put(&mut query, team, &conversation.user);
         }
         self.dispatch(conversation, query);
@@ -105,6 +111,18 @@ impl Desk<'_> {
         self.with_conversation(&query.conversation.clone(), |desk, conversation| {
             desk.dispatch(conversation, query);
         });
+    }
+
+    /// A read marker from someone's own client.
+    pub(super) fn displayed(&mut self, by: &BareJid, id: &str) {
+        let Some(About::Request(code)) = About::read(id) else { return };
+        let has_seen = |step: &Step| step.what == What::Seen && step.who.as_ref() == Some(by);
+        if let Some(query) = self.query_put_to(by, code).filter(Query::is_open)
+            && !self.records.history(code).iter().any(has_seen)
+        {
+            self.record(code, What::Seen, Some(by));
+            self.save_query(query);
+        }
     }
 
     pub(super) fn query_due(&mut self, code: Code) {

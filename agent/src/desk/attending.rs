@@ -24,10 +24,17 @@ impl Desk<'_> {
     pub(super) fn forget_presence(&mut self) {
         for mut person in self.members() {
             person.presence.clients = None;
+            self.save_person(person);
+        }
+        self.greet_new_members();
+    }
+
+    pub(super) fn greet_new_members(&mut self) {
+        for mut person in self.members() {
             if person.presence.requested.is_none() && person.jid != self.rules.jid {
                 self.request_presence(&mut person);
+                self.save_person(person);
             }
-            self.save_person(person);
         }
     }
 

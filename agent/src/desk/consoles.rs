@@ -79,6 +79,12 @@ impl Desk<'_> {
                 result(&self.as_person(person, |desk, _| desk.save(person, team, *id, wording)))
             }
             Request::Retire { id } => result(&self.retire(person, *id)?),
+            Request::Teams => result(&self.offers_to(person)),
+            Request::Ask { code, team, arguments, is_approval } => {
+                result(&self.open_ticket(person, (*code, team), arguments, *is_approval))
+            }
+            Request::Collect { code } => result(&self.ticket(person, *code)),
+            Request::Withdraw { code } => result(&self.withdraw_ticket(person, *code)),
             Request::Board { team } => result(&self.board(person, team)?),
             Request::Measure { team, since } => result(&self.measures(person, team, *since)?),
         })

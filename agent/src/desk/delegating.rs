@@ -81,25 +81,14 @@ impl Desk<'_> {
             (conversation.user, conversation.unanswered) = (asking.user.clone(), false);
             conversation.add_words(&asking.words);
             let for_person = question.for_person;
-            conversation.errand = Some(Box::new(Errand {
-                asker: agent.jid.clone(),
-                query: asking.code,
-                via,
-                deadline: asking.deadline,
-                question,
-                is_owed: true,
-                is_withdrawn: false,
-                said: None,
-                words: None,
-                why_not: None,
-                witnesses: Vec::new(),
-            }));
+            conversation.errand =
+                Some(Box::new(Errand::new(asking.code, via, asking.deadline, question)));
             desk.append(conversation, entry);
             if for_person { desk.hand_to_people(conversation) } else { desk.think(conversation) }
         });
     }
 
-    fn check_errand(
+    pub(super) fn check_errand(
         &self,
         question: &Question,
         via: &[BareJid],
@@ -115,7 +104,7 @@ impl Desk<'_> {
     }
 
     /// Counts it against its first user, apart from what they write themselves.
-    fn count_errand(
+    pub(super) fn count_errand(
         &mut self,
         agent: &mut Person,
         user: &BareJid,
@@ -144,7 +133,7 @@ impl Desk<'_> {
         counted
     }
 
-    fn drop_errand(&mut self, key: &Key) {
+    pub(super) fn drop_errand(&mut self, key: &Key) {
         if self.conversation(key).errand.is_none() {
             return;
         }
@@ -163,7 +152,7 @@ impl Desk<'_> {
             (errand.said.take(), errand.words.take(), std::mem::take(&mut errand.witnesses));
         let was_owed = std::mem::take(&mut errand.is_owed) && self.now < errand.deadline;
         // Once the asker has its answer or has given up, only a person's word is news.
-        if errand.is_withdrawn || witnesses.is_empty() && !was_owed {
+        if errand.is_withdrawn || errand.is_collected || witnesses.is_empty() && !was_owed {
             return;
         }
         let (body, verdict) = match (said, words, witnesses.last()) {
@@ -174,7 +163,7 @@ impl Desk<'_> {
                 (errand.why_not.take().unwrap_or_else(notice::has_no_answer), Verdict::Unable)
             }
         };
-        self.answer_agent(&errand.asker, errand.query, &body, verdict, &witnesses);
+        self.answer_agent(&conversation.key.0.to_bare(), errand.query, &body, verdict, &witnesses);
     }
 
     fn answer_agent(

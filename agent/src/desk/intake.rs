@@ -2,15 +2,20 @@
 //! `allow` and the limits are checked only after it is known not to be a reply to a query.
 
 use handraise_xmpp::{
-    BareJid, MAX_TEXT, console::Push, incoming::Message, outgoing, presence::Presence,
+    BareJid, MAX_TEXT,
+    console::Push,
+    incoming::{Message, Reference},
+    outgoing,
+    presence::Presence,
 };
 
-use super::{Desk, matching::Meaning};
+use super::{Desk, Effect, matching::Meaning};
 use crate::{
     allowance::Verdict,
     conversation::Key,
     notice,
-    person::{Availability, Person},
+    person::{Availability, Person, Words},
+    prompt,
     query::About,
     settings::Rules,
     store::Received,
@@ -18,6 +23,15 @@ use crate::{
 
 impl Desk<'_> {
     pub(super) fn receive(&mut self, message: &Message) {
+        match (self.rules.is_room(&message.from.to_bare()), message.in_room) {
+            (false, false) => self.take_message(message),
+            (true, true) => self.addressed(message).iter().for_each(|own| self.take_message(own)),
+            // A reply to a whisper would go to the whole room.
+            _ => {}
+        }
+    }
+
+    fn take_message(&mut self, message: &Message) {
         let sender = message.from.to_bare();
         let received = Received::of(message);
         if !received.as_ref().is_some_and(|received| self.records.has_received(received)) {
@@ -43,6 +57,14 @@ impl Desk<'_> {
             let receipt = outgoing::receipt(&message.from, &id, received, pending);
             self.changes.outbox.push((id, receipt));
         }
+        if let Some(id) = message
+            .id
+            .as_ref()
+            .filter(|_| message.wants_marker && message.agent.is_none() && !message.encrypted)
+            && self.rules.knows(&sender)
+        {
+            self.effects.push(Effect::Send(outgoing::displayed(&message.from, id)));
+        }
     }
 
     fn respond(&mut self, person: &mut Person, message: &Message) {
@@ -58,6 +80,9 @@ impl Desk<'_> {
         }
         self.request_presence_again(person);
         self.forget_old_held(person);
+        if let Some(Reference::Retracts(id)) = &message.refers {
+            return self.take_back(person, id, Words::of(message));
+        }
         let meaning = self.interpret(person, message);
         if !matches!(meaning, Meaning::Nothing) {
             person.asked_which = None;
@@ -82,6 +107,10 @@ impl Desk<'_> {
             Meaning::Choice { choice, private } => self.settle(person, choice, private),
             Meaning::Incomplete(hint) => self.nudge(person, hint),
             Meaning::Command(text) => self.command(person, &text),
+            Meaning::Own if message.is_attachment => {
+                self.own_message(person, &prompt::attachment(&message.body));
+                self.nudge(person, notice::attachment());
+            }
             Meaning::Own => self.own_message(person, &message.body),
             Meaning::Nothing => {}
         }

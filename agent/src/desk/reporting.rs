@@ -62,7 +62,7 @@ impl Desk<'_> {
             Waiter::Paused { job, state } => self.pause_ended(conversation, query, *job, state),
             Waiter::Gate { run, .. } => self.gate_ended(conversation, query, &run),
             Waiter::Reply => self.review_ended(conversation, query),
-            Waiter::Call(_) => {}
+            Waiter::Call(_) | Waiter::Ticket => {}
         }
     }
 
@@ -191,6 +191,7 @@ fn reply_report(query: &Query, reply: &Reply, model: Model) -> (Vec<String>, Vec
         let did = match reply.taken {
             Taken::Late => notice::answered_late,
             Taken::Addition => notice::added,
+            Taken::Correction if reply.text.is_empty() => notice::withdrew,
             Taken::Correction => notice::corrected,
             _ => notice::answered,
         };

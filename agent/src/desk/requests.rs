@@ -52,7 +52,11 @@ impl Desk<'_> {
             parts.push(notice::query_words(&query.user, notice::quote(&query.words)));
         }
         parts.extend(query.question.for_person.then(notice::query_for_person));
-        parts.extend((!query.via.is_empty()).then(|| notice::query_via(notice::names(&query.via))));
+        let is_passed_on = query.via.iter().any(|agent| *agent != query.user);
+        parts.extend(
+            matches!(query.waiter, Waiter::Ticket).then(|| notice::query_from_program(&query.user)),
+        );
+        parts.extend(is_passed_on.then(|| notice::query_via(notice::names(&query.via))));
         parts.extend(query.notes.iter().map(|note| {
             let did = match note.kind {
                 NoteKind::Pass | NoteKind::Unable => notice::note_pass,
@@ -87,7 +91,7 @@ impl Desk<'_> {
         sentences.extend(quorum.filter(|&quorum| quorum > 1).map(notice::request_quorum));
         sentences.push(notice::query_foot(
             query.team_of(to),
-            query.question.urgency.as_str(),
+            notice::urgency(query.question.urgency),
             time,
             query.code,
         ));

@@ -3,7 +3,7 @@
 use handraise_xmpp::{
     MAX_TEXT,
     card::{Outcome, Relay},
-    text,
+    styling, text,
 };
 
 use super::{Desk, reporting::Model};
@@ -19,10 +19,14 @@ impl Desk<'_> {
     pub(super) fn reply(&mut self, conversation: &mut Conversation, text: &str, is_final: bool) {
         conversation.unanswered &= !is_final;
         // An agent that asked is sent only the last word.
-        let text = if is_final || conversation.errand.is_none() { text } else { "" };
+        let text = &styling::from_markdown(if is_final || conversation.errand.is_none() {
+            text
+        } else {
+            ""
+        });
         let guard = self.rules.review.as_ref().filter(|guard| {
             guard.applies(
-                &Arguments::from_iter([("text".to_owned(), text.into())]),
+                &Arguments::from_iter([("text".to_owned(), text.as_str().into())]),
                 self.principal(conversation),
                 None,
             )

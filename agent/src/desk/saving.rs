@@ -2,7 +2,7 @@
 
 use handraise_xmpp::{
     BareJid, Code,
-    card::{Kind, Reply, Taken},
+    card::{Kind, Taken},
     console,
     saved::{Saved, Shelf, Wording},
 };
@@ -81,7 +81,7 @@ impl Desk<'_> {
             _ if own.iter().any(|reply| reply.private) => {
                 return Err(notice::private_is_not_saved());
             }
-            _ => as_corrected(&own),
+            _ => query.answer_as_corrected(),
         };
         let (question, expires) = match earlier {
             Some(saved) => (saved.question, saved.expires),
@@ -178,16 +178,4 @@ impl Desk<'_> {
         }
         Ok(Shelf { has_more: skip.saturating_add(answers.len()) < ids.len(), answers })
     }
-}
-
-/// An answer with its additions, where each correction replaces what came just before it.
-fn as_corrected(replies: &[&Reply]) -> String {
-    let mut parts = Vec::new();
-    for reply in replies {
-        if reply.taken == Taken::Correction {
-            parts.pop();
-        }
-        parts.push(reply.text.as_str());
-    }
-    parts.join("\n")
 }

@@ -6,6 +6,7 @@ mod approving;
 mod asking;
 mod chains;
 mod chance;
+mod clients;
 mod consoles;
 mod deciding;
 mod faults;

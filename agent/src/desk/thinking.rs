@@ -50,7 +50,7 @@ impl Desk<'_> {
         conversation.activity = Activity::Thinking;
         conversation.generation += 1;
         self.effects.push(Effect::Rethink(conversation.key.clone()));
-        if conversation.errand.is_none() {
+        if conversation.errand.is_none() && !self.rules.is_room(&conversation.user) {
             self.effects.push(Effect::Send(outgoing::typing(&conversation.user)));
         }
     }

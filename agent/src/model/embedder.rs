@@ -106,6 +106,12 @@ impl Embedder {
         meanings.ok()
     }
 
+    pub async fn try_once(&self) -> Result<(), String> {
+        let meanings =
+            timeout(SAVED_TIME, self.attempt(Vec::new())).await.map_err(|_| "it did not answer")?;
+        meanings.map(drop).map_err(|(Failure::Refused(why) | Failure::Other(why))| why)
+    }
+
     fn past(&self) -> MutexGuard<'_, Past> {
         self.past.lock().unwrap_or_else(PoisonError::into_inner)
     }

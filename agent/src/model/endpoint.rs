@@ -42,6 +42,12 @@ impl Endpoint {
         http.get(self.url("/models")).headers(self.headers())
     }
 
+    /// A call that any server refuses at no cost, but for its key first.
+    pub fn empty_call(&self, http: &reqwest::Client, model: &str) -> RequestBuilder {
+        let body = serde_json::json!({ "model": model, "messages": [] });
+        http.post(self.url("/chat/completions")).headers(self.headers()).json(&body)
+    }
+
     pub fn embeddings(&self, http: &reqwest::Client) -> RequestBuilder {
         http.post(self.url("/embeddings")).headers(self.headers())
     }

@@ -9,6 +9,15 @@ use crate::transcript::{Call, Turn};
 #[derive(Deserialize)]
 pub(super) struct Completion {
     choices: Vec<Choice>,
+    #[serde(default)]
+    usage: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Usage {
+    pub prompt_tokens: u32,
+    pub completion_tokens: u32,
 }
 
 #[derive(Deserialize)]
@@ -17,6 +26,10 @@ struct Choice {
 }
 
 impl Completion {
+    pub fn usage(&self) -> Usage {
+        Usage::deserialize(&self.usage).unwrap_or_default()
+    }
+
     /// `None` if it holds neither text nor a call.
     pub fn into_turn(self) -> Option<Turn> {
         let mut message = self.choices.into_iter().next()?.message;

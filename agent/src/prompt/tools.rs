@@ -1,6 +1,9 @@
 //! The tools that the model is offered, and reading the arguments of the runtime's own.
 
-use handraise_xmpp::card::{Kind, Recommendation, Urgency};
+use handraise_xmpp::{
+    card::{Kind, Recommendation, Urgency},
+    ticket::Offer,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -22,31 +25,22 @@ pub(crate) const REASON: &str = "_reason";
 pub(crate) const CONFIDENCE: &str = "_confidence";
 
 pub(crate) fn tools(rules: &Rules) -> Vec<Value> {
-    let teams = rules.teams.iter().map(|team| {
-        let scope = team.description.as_ref().map(|text| format!(" They know about: {text}"));
-        let default =
-            format!("Ask a person on the {} team.{}", team.name, scope.unwrap_or_default());
-        function(
-            &team.tool_name,
-            team.tool_description.as_ref().unwrap_or(&default),
-            asking(rules.decisions),
-        )
-    });
+    let teams = rules.teams.iter().map(|team| function(team_tool(team, rules.decisions)));
     let user = rules.asks_user().then(|| {
         let description = "Have the user pick an option, or correct or comment on a draft. For a simple question, just reply.";
-        function(&Team::user().tool_name, description, asking(true))
+        named(&Team::user().tool_name, description, asking(true))
     });
     let workflows = rules.workflows.iter().map(|workflow| {
         let input = json!({ INPUT: { "type": "string", "description": "What it is to work on." } });
         let description = format!("Start this workflow: {}", workflow.description);
-        function(&workflow.name, &description, json!({ "type": "object", "properties": input }))
+        named(&workflow.name, &description, json!({ "type": "object", "properties": input }))
     });
     let can_wait = rules.tools.iter().any(|tool| tool.guard.is_some())
         || rules.decisions && !rules.teams.is_empty();
     let withdraw = can_wait.then(|| {
         let tool = json!({ "tool": { "type": "string", "description": "The tool that you called. Leave it out to withdraw all." } });
         let description = "Withdraw your requests that are still waiting for a person, when the user no longer wants them.";
-        function(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
+        named(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
     });
     teams.chain(user).chain(rules.tools.iter().map(own)).chain(workflows).chain(withdraw).collect()
 }
@@ -55,11 +49,7 @@ pub(crate) fn use_saved() -> Value {
     let id = json!({ "id": { "type": "string", "description": "The id of the saved answer." } });
     let description =
         "Use one of the saved answers that you were just shown, if it truly answers the question.";
-    function(
-        USE_SAVED,
-        description,
-        json!({ "type": "object", "properties": id, "required": ["id"] }),
-    )
+    named(USE_SAVED, description, json!({ "type": "object", "properties": id, "required": ["id"] }))
 }
 
 /// The questions that a turn's calls would put to people.
@@ -79,7 +69,22 @@ pub(crate) fn names(rules: &Rules) -> Vec<String> {
         .collect()
 }
 
-fn function(name: &str, description: &str, parameters: Value) -> Value {
+pub(crate) fn team_tool(team: &Team, decisions: bool) -> Offer {
+    let scope = team.description.as_ref().map(|text| format!(" They know about: {text}"));
+    let default = format!("Ask a person on the {} team.{}", team.name, scope.unwrap_or_default());
+    Offer {
+        team: team.name.clone(),
+        tool: team.tool_name.clone(),
+        description: team.tool_description.clone().unwrap_or(default),
+        parameters: asking(decisions),
+    }
+}
+
+pub(crate) fn function(Offer { tool, description, parameters, .. }: Offer) -> Value {
+    named(&tool, &description, parameters)
+}
+
+fn named(name: &str, description: &str, parameters: Value) -> Value {
     json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
 }
 
@@ -108,7 +113,7 @@ fn own(tool: &Tool) -> Value {
             parameters["properties"][CONFIDENCE] = json!({ "type": "number", "description": "From 0 to 1: how sure you are that this call is right." });
         }
     }
-    function(&tool.name, &tool.description, parameters)
+    named(&tool.name, &tool.description, parameters)
 }
 
 /// Some models write nothing at all for a call with no arguments.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use handraise_xmpp::{
-    Account, BareJid, Element, Server, console,
+    Element, console,
     incoming::Incoming,
     iq,
     link::{self, Link, Receipt, Role},
@@ -17,20 +17,21 @@ use jiff::Timestamp;
 use tokio::{
     sync::mpsc,
     task::{AbortHandle, JoinError, JoinSet},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Error;
+use super::{Equipment, Error, Runtime, Seat, rooms::Rooms};
 use crate::{
     conversation::Key,
     desk::{Event, Task},
-    engine::{Acts, Batch, Engine},
-    model::{Embedder, Model, ModelError},
+    engine::{Acts, Batch, Engine, News},
+    history::What,
+    metrics::{Metrics, labels},
+    model::Embedder,
     prompt,
-    settings::{AgentSettings, ModelSettings, Rules},
     store::{Store, StoreError},
-    toolbox::Toolbox,
+    toolbox::Ended,
 };
 
 const BATCH: usize = 256;
@@ -39,16 +40,20 @@ const DELIVERY_WAIT: Duration = Duration::from_millis(20);
 /// The wall clock can jump, and timers are set by it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const STORE_PAUSE: Duration = Duration::from_secs(1);
+/// With the time that the link and the console take to close, a stop takes under 10 seconds.
+const DRAINING_TIME: Duration = Duration::from_secs(7);
 
-struct Agent {
-    name: String,
-    jid: BareJid,
+struct Agent<'a> {
+    seat: &'a Seat,
+    metrics: &'a Metrics,
+    stop: &'a CancellationToken,
     link: Link,
-    model: Option<Arc<Model>>,
-    embedder: Option<Arc<Embedder>>,
+    equipment: Equipment,
+    reloads: mpsc::Receiver<Equipment>,
+    tools_running: usize,
+    rooms: Rooms,
     /// Whether saved questions are with the embeddings model.
     is_embedding: bool,
-    toolbox: Arc<Toolbox>,
     committer: Committer,
     /// The next commit, and the last stanza that is in it.
     batch: Batch,
@@ -58,94 +63,121 @@ struct Agent {
     thinking: HashMap<Key, (u64, AbortHandle)>,
     connection: Connection,
     wake_at: Option<Timestamp>,
-    logged_in: Option<mpsc::Sender<()>>,
 }
 
 #[derive(PartialEq)]
 enum Connection {
-    /// Answers may still be waiting on the server.
     Starting,
+    /// Answers may still be waiting on the server.
+    Online,
     Settled,
     Offline,
 }
 
 pub(super) async fn run(
-    settings: AgentSettings,
-    server: Server,
-    store: Arc<Mutex<dyn Store>>,
-    logged_in: mpsc::Sender<()>,
-    stop: CancellationToken,
+    runtime: &Runtime,
+    seat: &Seat,
+    stop: &CancellationToken,
 ) -> Result<(), Error> {
-    let AgentSettings { name, password, model, embeddings, mut rules, runners, mcp_servers } =
-        settings;
-    let opening = Toolbox::open(runners, mcp_servers, &mut rules.tools);
-    let Some(toolbox) = stop.run_until_cancelled(opening).await else { return Ok(()) };
-    let toolbox = Arc::new(toolbox.map_err(|error| Error::Tools { agent: name.clone(), error })?);
-    let window_bytes = model.as_ref().map(ModelSettings::window_bytes);
-    let Some(model) = stop.run_until_cancelled(checked(model, &rules)).await else { return Ok(()) };
-    let model = model.map_err(|error| Error::Model { agent: name.clone(), error })?;
-    let embedder = embeddings.as_ref().map(Embedder::new).transpose();
-    let embedder = embedder.map_err(|error| Error::Model { agent: name.clone(), error })?;
-    let jid = rules.jid.clone();
-    let engine = Arc::new(Mutex::new(Engine::new(rules, window_bytes, fastrand::Rng::new())));
+    let reloads = seat.reloads.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let Some((equipment, reloads)) = reloads.and_then(|mut all| Some((all.try_recv().ok()?, all)))
+    else {
+        return Ok(());
+    };
+    let engine =
+        Engine::new(equipment.rules.clone(), equipment.window_bytes(), fastrand::Rng::new());
+    let link = Link::open(runtime.server.clone(), seat.account.clone(), Role::Agent);
+    link.show(equipment.rules.profile.clone());
     let mut agent = Agent {
-        name,
-        link: Link::open(server, Account { jid: jid.clone(), password }, Role::Agent),
-        jid,
-        model,
-        embedder: embedder.map(Arc::new),
+        seat,
+        metrics: &runtime.shared.metrics,
+        stop,
+        link,
+        equipment,
+        reloads,
+        tools_running: 0,
+        rooms: Rooms::default(),
         is_embedding: false,
-        toolbox,
-        committer: Committer { engine, store },
+        committer: Committer {
+            engine: Arc::new(Mutex::new(engine)),
+            store: runtime.shared.store.clone(),
+        },
         batch: Batch { events: vec![Event::Started], ..Batch::default() },
         receipt: None,
         calls: JoinSet::new(),
         thinking: HashMap::new(),
         connection: Connection::Starting,
         wake_at: None,
-        logged_in: Some(logged_in),
     };
-    // Stopping is a crash that also ends the session, so there is no second path to get wrong.
-    let served = stop.run_until_cancelled(agent.serve()).await;
+    // What has not ended by then is cut off as by a crash, so there is no second path to get wrong.
+    let time_is_up = async {
+        stop.cancelled().await;
+        seat.trouble.send_replace(Some("it is stopping"));
+        sleep(DRAINING_TIME).await;
+    };
+    let served = tokio::select! {
+        served = agent.serve() => served,
+        () = time_is_up => Ok(()),
+    };
     agent.calls.shutdown().await;
-    served.transpose()?;
+    served?;
     let delivered =
         agent.batch.events.iter().filter_map(Event::delivered).chain(agent.link.close().await);
     let events = delivered.map(Event::Delivered).collect();
-    let _ = agent.committer.step(Batch { events, caught_up: false }).await?;
+    let _ =
+        timeout(STORE_PAUSE / 2, agent.committer.step(Batch { events, caught_up: false })).await;
     Ok(())
 }
 
-async fn checked(
-    model: Option<ModelSettings>,
-    rules: &Rules,
-) -> Result<Option<Arc<Model>>, ModelError> {
-    let Some(settings) = model else { return Ok(None) };
-    let model = Model::new(settings, rules)?;
-    model.check_key().await?;
-    Ok(Some(Arc::new(model)))
-}
-
-impl Agent {
+impl Agent<'_> {
+    /// Once it is to stop it takes no new message, and returns when the calls under way have ended.
     async fn serve(&mut self) -> Result<(), Error> {
         loop {
             let acts = self.commit().await?;
             self.act(acts).await;
+            if self.stop.is_cancelled() && self.tools_running == 0 && self.thinking.is_empty() {
+                return Ok(());
+            }
             self.gather().await?;
         }
     }
 
+    fn reload(&mut self, equipment: Equipment) {
+        let mut engine = self.committer.engine.lock().unwrap_or_else(PoisonError::into_inner);
+        engine.reconfigure(equipment.rules.clone(), equipment.window_bytes());
+        self.link.show(equipment.rules.profile.clone());
+        self.equipment = equipment;
+        self.batch.events.push(Event::Reloaded);
+    }
+
+    fn report(&self, has_store: bool) {
+        let trouble = match self.connection {
+            _ if self.stop.is_cancelled() => return,
+            _ if !has_store => Some("its store takes no writes"),
+            Connection::Starting | Connection::Offline => Some("it is not logged in"),
+            Connection::Online | Connection::Settled => None,
+        };
+        self.seat.trouble.send_replace(trouble);
+    }
+
     /// Waits until there is something to commit, and takes all else that is there already.
     async fn gather(&mut self) -> Result<(), Error> {
-        let mut flush_at = None;
+        let (mut flush_at, is_stopping) = (None, self.stop.is_cancelled());
         while self.batch.events.iter().all(|event| event.delivered().is_some()) {
             let wake_at = self.timer().into_iter().chain(flush_at).min();
             tokio::select! {
                 biased;
+                () = self.stop.cancelled(), if !is_stopping => break,
+                Some(equipment) = self.reloads.recv() => self.reload(equipment),
                 event = self.link.next() => {
-                    self.take(event.map_err(|error| Error::Login { agent: self.name.clone(), error })?);
+                    self.take(event.map_err(|error| Error::Login { agent: self.seat.name.clone(), error })?);
                 }
-                Some(ended) = self.calls.join_next() => self.take_thought(ended)?,
+                Some(ended) = self.calls.join_next() => {
+                    self.take_thought(ended)?;
+                    if is_stopping {
+                        break;
+                    }
+                }
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => break,
             }
             if !self.batch.events.is_empty() || self.receipt.is_some() {
@@ -157,55 +189,74 @@ impl Agent {
         {
             self.take(event);
         }
-        self.batch.caught_up =
-            self.connection == Connection::Settled && self.batch.events.len() < BATCH;
+        self.batch.caught_up = self.is_listening() && self.batch.events.len() < BATCH;
         while let Some(ended) = self.calls.try_join_next() {
             self.take_thought(ended)?;
         }
+        let spent = self.equipment.model.as_ref().map(|model| model.take_spent());
+        self.batch.events.extend(spent.filter(|spent| !spent.is_empty()).map(Event::Spent));
         Ok(())
+    }
+
+    fn is_listening(&self) -> bool {
+        self.connection == Connection::Settled && !self.stop.is_cancelled()
     }
 
     /// No deadline passes while answers may be waiting on the server.
     fn timer(&self) -> Option<Instant> {
-        let wake_at = self.wake_at.filter(|_| self.connection == Connection::Settled)?;
+        let wake_at = self.wake_at.filter(|_| self.is_listening())?;
         let left = Duration::try_from(wake_at.duration_since(Timestamp::now())).unwrap_or_default();
         Some(Instant::now() + left.min(LONGEST_SLEEP))
     }
 
     fn take(&mut self, event: link::Event) {
         match event {
+            // The server keeps it for the next start.
+            link::Event::Stanza(..) if self.stop.is_cancelled() => {}
             link::Event::Stanza(stanza, receipt) => {
-                self.batch.events.extend(self.read(&stanza));
+                let event = self.read(&stanza);
+                self.batch.events.extend(event);
                 self.receipt = Some(receipt);
             }
             link::Event::Delivered(ticket) => self.batch.events.push(Event::Delivered(ticket)),
             link::Event::Online => {
-                tracing::info!("agent \"{}\" is online as {}", self.name, self.jid);
-                self.connection = Connection::Starting;
-                self.logged_in.take().map(|logged_in| logged_in.try_send(()));
+                tracing::info!(
+                    "agent \"{}\" is online as {}",
+                    self.seat.name,
+                    self.seat.account.jid
+                );
+                self.connection = Connection::Online;
+                self.report(true);
             }
             link::Event::Bound => self.batch.events.push(Event::Bound),
             link::Event::Settled => {
                 self.connection = Connection::Settled;
+                Rooms::join_again(&self.equipment.rules, &self.link);
                 self.batch.events.push(Event::Settled);
             }
             link::Event::Offline(why) => {
                 if self.connection != Connection::Offline {
-                    tracing::warn!("agent \"{}\" is waiting for the XMPP server: {why}", self.name);
+                    tracing::warn!(
+                        "agent \"{}\" is waiting for the XMPP server: {why}",
+                        self.seat.name
+                    );
                 }
                 self.connection = Connection::Offline;
+                self.report(true);
             }
         }
     }
 
-    fn read(&self, stanza: &Element) -> Option<Event> {
+    fn read(&mut self, stanza: &Element) -> Option<Event> {
         if let Some((request, payload)) = iq::Request::read(stanza) {
             return Some(Event::Console(request, console::Request::read(payload)));
         }
-        let incoming = Incoming::read(stanza, &self.jid)?;
+        let rules = &self.equipment.rules;
+        let incoming = Incoming::read(stanza, &rules.jid)?;
         if let Incoming::Bounce { from, condition, .. } = &incoming {
-            tracing::warn!("a message from {} to {from} bounced: {condition}", self.jid);
+            tracing::warn!("a message from {} to {from} bounced: {condition}", rules.jid);
         }
+        self.rooms.hear(&incoming, rules, &self.link);
         Some(Event::Incoming(incoming))
     }
 
@@ -219,7 +270,17 @@ impl Agent {
         {
             self.thinking.remove(key);
         }
-        self.is_embedding &= !matches!(event, Event::Embedded(..));
+        match &event {
+            // A tool that started now might be cut off. The model is called again at the next start.
+            Event::Thought { turn: Some(turn), .. }
+                if self.stop.is_cancelled() && !turn.calls.is_empty() =>
+            {
+                return Ok(());
+            }
+            Event::ToolEnded { .. } => self.tools_running -= 1,
+            Event::Embedded(..) => self.is_embedding = false,
+            _ => {}
+        }
         self.batch.events.push(event);
         Ok(())
     }
@@ -233,6 +294,7 @@ impl Agent {
                 Ok(acts) => {
                     if has_failed {
                         tracing::info!("the store takes writes again");
+                        self.report(true);
                     }
                     return Ok(acts);
                 }
@@ -242,6 +304,7 @@ impl Agent {
                             "cannot write to the store: {why}. Is its disk full? Work waits until it can."
                         );
                     }
+                    self.report(false);
                     batch = Batch { caught_up: false, ..failed };
                     sleep(STORE_PAUSE).await;
                 }
@@ -255,13 +318,19 @@ impl Agent {
             self.link.handled(receipt);
         }
         self.wake_at = acts.wake_at;
+        acts.news.iter().for_each(|news| self.note(news));
+        let Equipment { model, embedder, toolbox, .. } = &self.equipment;
         for (key, thought) in acts.thoughts {
             if let Some((_, stale)) = self.thinking.remove(&key) {
                 stale.abort();
             }
-            let (Some(thought), Some(model)) = (thought, self.model.clone()) else { continue };
+            let (Some(thought), Some(model)) =
+                (thought.filter(|_| !self.stop.is_cancelled()), model.clone())
+            else {
+                continue;
+            };
             let (generation, own) = (thought.generation, key.clone());
-            let embedder = self.embedder.clone();
+            let embedder = embedder.clone();
             let call = self.calls.spawn(async move {
                 let mut turn = model.next_turn(&thought.window).await;
                 if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
@@ -272,12 +341,24 @@ impl Agent {
             self.thinking.insert(own, (generation, call));
         }
         for (key, task) in acts.tasks {
-            let (model, toolbox) = (self.model.clone(), self.toolbox.clone());
+            let (model, toolbox) = (model.clone(), toolbox.clone());
+            let runs = self.metrics.tool_runs.clone();
+            self.tools_running += usize::from(matches!(task, Task::Run(_)));
             self.calls.spawn(async move {
                 let write = async |prompt: String| model?.write(&prompt).await;
                 match task {
                     Task::Run(job) => {
                         let ended = toolbox.run(&job).await;
+                        let result = match ended {
+                            Ended::Done(_) | Ended::Asks { .. } => "ok",
+                            Ended::Failed(_) => "failed",
+                            Ended::Unknown(_) => "unknown",
+                        };
+                        runs.get_or_create(&labels([
+                            ("tool", job.cleared.tool()),
+                            ("result", result),
+                        ]))
+                        .inc();
                         Event::ToolEnded { key, job: job.id, ended }
                     }
                     Task::Write { run, prompt } => {
@@ -290,7 +371,7 @@ impl Agent {
             });
         }
         if let Some(embedder) =
-            self.embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
+            embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
         {
             let questions = acts.unembedded;
             self.is_embedding = true;
@@ -303,17 +384,39 @@ impl Agent {
             });
         }
         for (webhook, post) in acts.posts {
-            let http = self.toolbox.http.clone();
+            let http = toolbox.http.clone();
             self.calls.spawn(async move {
                 webhook.deliver(&http, &post).await;
                 Event::Posted(post.id)
             });
         }
         for (stanza, ticket) in acts.stanzas {
+            self.rooms.note(&stanza, &self.equipment.rules);
             match ticket {
                 Some(_) => self.link.send(stanza, ticket).await,
                 None => self.link.offer(stanza),
             }
+        }
+    }
+
+    fn note(&self, News { step, team, opened }: &News) {
+        let (agent, query, event) = (self.seat.name.as_str(), step.query, step.what.as_str());
+        let who = step.who.as_ref().map(|who| who.as_str());
+        if step.what == What::Opened || step.what.is_outcome() {
+            tracing::info!(agent, %query, team, who, "{event}");
+        } else {
+            tracing::debug!(agent, %query, team, who, "{event}");
+        }
+        self.metrics
+            .events
+            .get_or_create(&labels([("agent", agent), ("team", team), ("event", event)]))
+            .inc();
+        if step.what.is_response() {
+            let seconds = step.at.duration_since(*opened).as_secs_f64();
+            self.metrics
+                .response_seconds
+                .get_or_create(&labels([("agent", agent), ("team", team)]))
+                .observe(seconds);
         }
     }
 }

@@ -51,6 +51,21 @@ impl Sqlite {
         })
     }
 
+    /// Whether it can be read whole, and written to. Nothing in it is changed.
+    pub fn check(path: &Path) -> Result<(), StoreError> {
+        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
+        OpenOptions::new().append(true).open(path).map_err(|error| cannot(error.to_string()))?;
+        let connection = Connection::open(path).map_err(|error| cannot(error.to_string()))?;
+        format_of(&connection, path).map_err(|error| match error {
+            StoreError::Unavailable(why) => cannot(why),
+            other => other,
+        })?;
+        match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+            verdict if verdict == "ok" => Ok(()),
+            fault => Err(StoreError::Damaged(fault)),
+        }
+    }
+
     /// A transaction for what belongs to no one agent.
     pub fn begin_for_teams(&mut self) -> Result<Box<dyn Transaction + '_>, StoreError> {
         Ok(Box::new(SqliteTransaction::begin(&self.connection, 0)?))

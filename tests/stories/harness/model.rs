@@ -97,12 +97,20 @@ fn authorization(headers: &HeaderMap) -> Option<String> {
     Some(headers.get("authorization")?.to_str().unwrap().to_owned())
 }
 
-async fn models(State(script): State<Arc<Mutex<Script>>>, headers: HeaderMap) -> Response {
-    match &script.lock().unwrap().key {
-        Some(key) if authorization(&headers) != Some(format!("Bearer {key}")) => {
-            StatusCode::UNAUTHORIZED.into_response()
-        }
-        _ => Json(json!({ "data": [{ "id": "scripted" }] })).into_response(),
+fn is_let_in(script: &Mutex<Script>, headers: &HeaderMap) -> bool {
+    script
+        .lock()
+        .unwrap()
+        .key
+        .as_ref()
+        .is_none_or(|key| authorization(headers) == Some(format!("Bearer {key}")))
+}
+
+/// With a key it refuses every one here, as Anthropic's does.
+async fn models(State(script): State<Arc<Mutex<Script>>>) -> Response {
+    match script.lock().unwrap().key {
+        Some(_) => StatusCode::UNAUTHORIZED.into_response(),
+        None => Json(json!({ "data": [{ "id": "scripted" }] })).into_response(),
     }
 }
 
@@ -111,6 +119,12 @@ async fn complete(
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
+    if !is_let_in(&script, &headers) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    if request["messages"][0].is_null() {
+        return StatusCode::BAD_REQUEST.into_response();
+    }
     let scripted = next_message(&request);
     let fault = {
         let mut script = script.lock().unwrap();
@@ -120,7 +134,8 @@ async fn complete(
     };
     match fault.unwrap_or(Fault::Message(scripted)) {
         Fault::Message(message) => {
-            Json(json!({ "choices": [{ "message": message }] })).into_response()
+            let usage = json!({ "prompt_tokens": 100, "completion_tokens": 10 });
+            Json(json!({ "choices": [{ "message": message }], "usage": usage })).into_response()
         }
         Fault::Status(status) => {
             let body = format!("Refused {:?}", authorization(&headers));

@@ -16,7 +16,7 @@ use xmpp_parsers::{minidom::Element, ns};
 
 use crate::{iq, xml::Tag};
 
-const OFFLINE: &str = "http://jabber.org/protocol/offline";
+pub(crate) const OFFLINE: &str = "http://jabber.org/protocol/offline";
 /// How long after a login the server may still be storing messages, or moving them over.
 pub(super) const SETTLING: Duration = Duration::from_secs(1);
 
@@ -34,8 +34,13 @@ pub(super) fn is_offered(reply: &Element) -> bool {
     query.is_some_and(|query| query.children().any(|child| child.attr("var") == Some(OFFLINE)))
 }
 
-pub(super) fn fetch(id: &str) -> Tag {
-    iq::iq("get", None, id).child(Tag::new("offline", OFFLINE).child(Tag::new("fetch", OFFLINE)))
+pub(crate) fn fetching() -> Tag {
+    Tag::new("offline", OFFLINE).child(Tag::new("fetch", OFFLINE))
+}
+
+pub(crate) fn removing(nodes: impl Iterator<Item = String>) -> Tag {
+    let item = |node| Tag::new("item", OFFLINE).attr("action", "remove").attr("node", node);
+    Tag::new("offline", OFFLINE).children(nodes.map(item))
 }
 
 /// The server's own name for a message that it had stored.
@@ -71,9 +76,7 @@ impl Fetched {
             return None;
         }
         let id = self.removing.insert(crate::unique_id());
-        let item =
-            |(_, node)| Tag::new("item", OFFLINE).attr("action", "remove").attr("node", node);
-        let items = Tag::new("offline", OFFLINE).children(self.kept.drain(..count).map(item));
-        Some(iq::iq("set", None, id).child(items))
+        let nodes = self.kept.drain(..count).map(|(_, node)| node);
+        Some(iq::iq("set", None, id).child(removing(nodes)))
     }
 }

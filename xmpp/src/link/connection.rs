@@ -1,7 +1,7 @@
 //! One connection, from login to its end: binding or resuming, catching up, and then moving
 //! stanzas both ways without either direction ever waiting for the other.
 
-use std::{collections::VecDeque, io, time::Duration};
+use std::{collections::VecDeque, io, sync::atomic::Ordering, time::Duration};
 
 use bytes::BytesMut;
 use futures_util::{FutureExt, StreamExt};
@@ -18,7 +18,7 @@ use super::{
     backlog::{self, Fetched},
 };
 use crate::{
-    Account, LoginError, Server,
+    Account, LoginError, Profile, Server,
     frame::{Frame, Framer},
     iq::{self, Response},
     login::{self, Failure, Transport},
@@ -60,6 +60,7 @@ pub(super) struct Connection<'a> {
     phase: Phase,
     sweep: Sweep,
     fetched: Fetched,
+    shown: Profile,
     /// Whether the server does stream management.
     managed: bool,
     /// Left over from an earlier session, and held back until this one has caught up.
@@ -114,6 +115,7 @@ impl<'a> Connection<'a> {
             phase: Phase::Binding,
             sweep: Sweep::None,
             fetched: Fetched::default(),
+            shown: Profile::default(),
             managed: features.has_child("sm", ns::SM),
             unsent: VecDeque::new(),
             reported: 0,
@@ -133,11 +135,20 @@ impl<'a> Connection<'a> {
         } else {
             self.bind().await?;
             self.unsent = self.acks.take_unacknowledged();
-            let priority = if self.role == Role::Console { "-1" } else { "0" };
+            let priority = if self.role.takes_chats() { "0" } else { "-1" };
             self.send_own(Tag::client("presence").child(Tag::client("priority").text(priority)));
         }
+        self.show();
         self.phase = Phase::CatchingUp(self.ask_for_backlog());
         Ok(())
+    }
+
+    fn show(&mut self) {
+        let profile = self.owner.profile.borrow_and_update().clone();
+        if self.role == Role::Agent {
+            profile.stanzas(&self.shown).into_iter().for_each(|stanza| self.send_own(stanza));
+        }
+        self.shown = profile;
     }
 
     async fn resume(&mut self) -> Result<bool, Failure> {
@@ -168,7 +179,15 @@ impl<'a> Connection<'a> {
             Some(jid) if jid.ends_with(&format!("/{}", self.resource)) => {}
             // A server that keeps the older session may hand out another resource instead.
             Some(_) => return Err(self.conflict()),
-            None => return Err(self.ended_by(&xml::stanza_condition(&reply))),
+            // Openfire says "conflict" when it is busy too, and else the older session will time out.
+            None => {
+                let why = format!(
+                    "it refuses the resource {} ({}). Is another process logged in with it?",
+                    self.resource,
+                    xml::stanza_condition(&reply)
+                );
+                return Err(Failure::Retry(why));
+            }
         }
         if self.role == Role::Agent {
             let id = crate::unique_id();
@@ -178,11 +197,12 @@ impl<'a> Connection<'a> {
         }
         if self.managed {
             // A console reads its queue afresh, and should be seen to be gone as soon as it is.
-            let request = Tag::new("enable", ns::SM).attr("resume", self.role != Role::Console);
+            let request = Tag::new("enable", ns::SM).attr("resume", self.role.takes_chats());
             let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
             self.managed = reply.name() == "enabled";
             self.acks.resumable = reply.attr("id").map(str::to_owned);
         }
+        self.owner.is_managed.store(self.managed, Ordering::Relaxed);
         if !self.managed && self.role == Role::Agent {
             tracing::warn!(
                 "the server has no stream management (XEP-0198), so a crash or a broken \
@@ -228,6 +248,7 @@ impl<'a> Connection<'a> {
                 Ok(()) = self.owner.handled.changed() => {
                     self.acks.owner_handled(*self.owner.handled.borrow_and_update());
                 }
+                Ok(()) = self.owner.profile.changed(), if takes_more => self.show(),
                 () = sleep_until(sweep_at.unwrap_or(heard)), if sweep_at.is_some() => {
                     self.sweep = Sweep::Asked(self.ask_for_backlog());
                 }
@@ -424,7 +445,7 @@ impl<'a> Connection<'a> {
             return self.ping();
         }
         let id = crate::unique_id();
-        self.send_own(backlog::fetch(&id));
+        self.send_own(iq::iq("get", None, &id).child(backlog::fetching()));
         id
     }
 

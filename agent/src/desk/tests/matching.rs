@@ -226,7 +226,7 @@ fn replying_to_one_query_with_the_code_of_another_is_asked_about() {
 #[test]
 fn text_sent_before_a_query_never_answers_it() {
     let mut desk = Story::new();
-    let before = desk.now;
+    let before = desk.now - seconds(1);
     let query = desk.asks(UMA, "tech", "Is the VPN down?");
     desk.wrote_at(before, ANA, "Good morning");
     assert_eq!(desk.outcome(query), None);

@@ -148,3 +148,13 @@ CREATE TABLE uses (
     people INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX uses_of_team ON uses (team, kind, at, people);
+
+-- What each model's server has reported, by the hour.
+CREATE TABLE tokens (
+    hour   INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    calls  INTEGER NOT NULL,
+    input  INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    PRIMARY KEY (hour, model)
+) STRICT, WITHOUT ROWID;

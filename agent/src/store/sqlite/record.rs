@@ -8,13 +8,13 @@ use rusqlite::{Connection, OpenFlags, params};
 
 use super::{
     MIGRATIONS, format_of,
-    transaction::{record, unreadable},
+    transaction::{hour, record, unreadable},
 };
 use crate::{
     history::{Step, What},
     measuring::{Meter, Scope, Trail},
     query::Query,
-    record::{Entry, Filter, Summary},
+    record::{Entry, Filter, Summary, Tokens},
     store::StoreError,
 };
 
@@ -82,7 +82,20 @@ impl Record {
             summary.overruled_the_ai += u32::from(whats.any(|what| what == What::OverruledTheAi));
             meter.add(trail);
         })?;
-        Ok(Summary { measures: meter.finish(), ..summary })
+        let mut tokens = self.0.prepare("SELECT model, sum(calls), sum(input), sum(output) FROM tokens WHERE hour >= ? GROUP BY model ORDER BY model")?;
+        let tokens = tokens.query_map([scope.since.map_or(0, hour)], |row| {
+            Ok(Tokens {
+                model: row.get(0)?,
+                calls: row.get(1)?,
+                input: row.get(2)?,
+                output: row.get(3)?,
+            })
+        })?;
+        Ok(Summary {
+            measures: meter.finish(),
+            tokens: tokens.collect::<Result<_, _>>()?,
+            ..summary
+        })
     }
 }
 

@@ -213,6 +213,13 @@ impl Transaction for SqliteTransaction<'_> {
                 params![agent, webhook, id, micros(*at), body],
             )?;
         }
+        for (model, usage) in &changes.spent {
+            self.execute(
+                "INSERT INTO tokens VALUES (?, ?, 1, ?, ?) ON CONFLICT (hour, model) DO UPDATE
+                 SET calls = tokens.calls + 1, input = tokens.input + excluded.input, output = tokens.output + excluded.output",
+                params![hour(now), model, usage.prompt_tokens, usage.completion_tokens],
+            )?;
+        }
         if let Some(id) = &changes.posted {
             self.execute("DELETE FROM posts WHERE id = ?", [id])?;
         }
@@ -276,6 +283,18 @@ impl Transaction for SqliteTransaction<'_> {
         )
     }
 
+    fn backlog(&self) -> (Vec<(String, i64)>, i64) {
+        let open = "SELECT team, count(*) FROM queries INDEXED BY queries_waking WHERE agent = ? AND wake_at IS NOT NULL GROUP BY team";
+        let unsent =
+            self.select("SELECT count(*) FROM outbox WHERE agent = ?", [self.agent], |row| {
+                row.get(0)
+            });
+        (
+            self.select(open, [self.agent], |row| Ok((row.get(0)?, row.get(1)?))),
+            unsent.into_iter().next().unwrap_or(0),
+        )
+    }
+
     fn next_post(&self, webhook: &str) -> Option<Post> {
         let sql = "SELECT webhook, id, at, body FROM posts WHERE agent = ? AND webhook = ?
                    ORDER BY ticket LIMIT 1";
@@ -333,6 +352,10 @@ impl Drop for SqliteTransaction<'_> {
 
 pub(super) fn micros(time: Timestamp) -> i64 {
     time.as_microsecond()
+}
+
+pub(super) fn hour(time: Timestamp) -> i64 {
+    time.as_second() / 3600
 }
 
 pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {

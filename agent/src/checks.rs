@@ -1,0 +1,89 @@
+//! What `handraise doctor` tries of an agent's model, tools and store. Nothing here runs a tool or
+//! changes a store. Each gives what it found, or what is wrong.
+
+use std::{collections::HashMap, path::Path, time::Duration};
+
+use tokio::{net::TcpStream, time::timeout};
+
+use crate::{
+    model::{self, Embedder},
+    settings::ModelSettings,
+    store::{Sqlite, StoreError},
+    toolbox::{McpServer, Means, Runner, Toolbox},
+};
+
+pub type Checked = Result<String, String>;
+
+pub async fn model(settings: &ModelSettings) -> Checked {
+    model::try_tool_calling(settings).await
+}
+
+pub async fn embeddings(settings: &ModelSettings) -> Checked {
+    let embedder = Embedder::new(settings).map_err(|error| error.to_string())?;
+    embedder.try_once().await.map(|()| "it gives embeddings".to_owned())
+}
+
+pub async fn tool(runner: &Runner) -> Checked {
+    match &runner.means {
+        Means::Command(program) => {
+            let head = std::fs::File::open(&program.path).and_then(|file| {
+                let mut line = Vec::new();
+                std::io::BufRead::read_until(
+                    &mut std::io::BufReader::new(std::io::Read::take(file, 256)),
+                    b'\n',
+                    &mut line,
+                )
+                .map(|_| line)
+            });
+            let head = String::from_utf8_lossy(&head.unwrap_or_default()).into_owned();
+            let interpreter = head
+                .strip_prefix("#!")
+                .and_then(|rest| rest.trim_start().split([' ', '\n']).next());
+            match interpreter.filter(|path| !Path::new(path).exists()) {
+                Some(missing) => {
+                    Err(format!("its first line names {missing:?}, which does not exist"))
+                }
+                None => Ok(format!("{} can be run; it was not", program.path.display())),
+            }
+        }
+        Means::Http { endpoint, .. } => {
+            let host = endpoint.url.host_str().unwrap_or_default();
+            let address =
+                format!("{host}:{}", endpoint.url.port_or_known_default().unwrap_or_default());
+            match timeout(Duration::from_secs(5), TcpStream::connect(&address)).await {
+                Ok(Ok(_)) => Ok(format!("{address} takes connections; it was not called")),
+                Ok(Err(error)) => Err(format!("cannot connect to {address}: {error}")),
+                Err(_) => Err(format!("{address} does not answer")),
+            }
+        }
+        Means::Function(_) => Ok("it is part of the program".to_owned()),
+    }
+}
+
+pub async fn mcp_server(server: McpServer) -> Checked {
+    let mut tools = Vec::new();
+    Toolbox::open(HashMap::new(), vec![server], &mut tools)
+        .await
+        .map_err(|error| error.to_string())?;
+    Ok(format!(
+        "it offers {}",
+        tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ")
+    ))
+}
+
+/// A store that is not there yet is not made, since it would then belong to whoever ran this.
+pub fn store(path: &Path) -> Checked {
+    if path.exists() {
+        return Sqlite::check(path)
+            .map(|()| format!("{} is whole and takes writes", path.display()))
+            .map_err(|error| error.to_string());
+    }
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    match rustix::fs::access(folder, rustix::fs::Access::WRITE_OK) {
+        Ok(()) => Ok(format!("{} will be made at the first start", path.display())),
+        Err(error) => {
+            Err(StoreError::Open { path: path.to_owned(), why: error.to_string() }.to_string())
+        }
+    }
+}

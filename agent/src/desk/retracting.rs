@@ -1,0 +1,46 @@
+//! A person takes a message back (XEP-0424). What has not been acted on is undone, and a user who
+//! got an answer is told that it no longer stands.
+
+use handraise_xmpp::card::Taken;
+
+use super::Desk;
+use crate::{
+    history::What,
+    notice,
+    person::{Person, Words},
+    query::About,
+};
+
+impl Desk<'_> {
+    pub(super) fn take_back(&mut self, person: &mut Person, id: &str, words: Words) {
+        let by = person.jid.clone();
+        if person.held.extract_if(.., |held| held.words.id.as_deref() == Some(id)).count() > 0 {
+            return self.nudge(person, notice::dropped_held());
+        }
+        let query = self.records.replied_to(&by, id).and_then(|code| self.query_put_to(&by, code));
+        let reply = query
+            .iter()
+            .flat_map(|query| &query.replies)
+            .find(|reply| reply.by == by && reply.id.as_deref() == Some(id));
+        match reply.map(|reply| reply.taken).zip(query) {
+            Some((Taken::Approval, mut query)) if query.is_open() => {
+                let code = query.code;
+                query
+                    .approval
+                    .iter_mut()
+                    .for_each(|approval| approval.votes.retain(|voter| *voter != by));
+                self.record(code, What::VoteWithdrawn, Some(&by));
+                self.say_about(&query, About::Notice, &by, notice::took_vote_back(code));
+                self.with_conversation(&query.conversation.clone(), |desk, conversation| {
+                    desk.dispatch(conversation, query)
+                });
+            }
+            Some((Taken::Answer | Taken::Late | Taken::Addition | Taken::Correction, query)) => {
+                // An answer that is corrected to nothing.
+                let words = Words { corrects: Some(id.to_owned()), ..words };
+                self.take_reply(person, query, words, None);
+            }
+            _ => self.nudge(person, notice::cannot_take_back()),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! In a room (XEP-0045) the agent answers only when it is addressed. The room is one user, with one
+//! conversation, and nothing that is said there can approve or answer for a team.
+
+use handraise_xmpp::incoming::Message;
+
+use super::Desk;
+use crate::action::Action;
+
+impl Desk<'_> {
+    /// The message as the room's own, with who wrote it, if it is meant for this agent.
+    pub(super) fn addressed(&self, message: &Message) -> Option<Message> {
+        let (name, nick) = (&self.rules.profile.name, message.from.resource()?.as_str());
+        if nick == name || message.agent.is_some() {
+            return None;
+        }
+        let mut lines = message.body.lines().filter(|line| !line.starts_with('>'));
+        let own =
+            lines.next()?.to_owned() + &lines.map(|line| format!("\n{line}")).collect::<String>();
+        let own = own.trim();
+        let is_called = |text: &str, marks: &[char]| {
+            let rest = text
+                .get(..name.len())
+                .filter(|start| start.to_lowercase() == name.to_lowercase())
+                .map(|_| &text[name.len()..]);
+            rest.filter(|rest| match marks {
+                [] => !rest.starts_with(char::is_alphanumeric),
+                marks => rest.starts_with(marks),
+            })
+            .map(|rest| rest.trim_start_matches([':', ',']).trim().to_owned())
+        };
+        let is_mentioned =
+            own.match_indices('@').any(|(at, _)| is_called(&own[at + 1..], &[]).is_some());
+        let is_reply = message
+            .replies_to
+            .as_ref()
+            .and_then(|to| to.resource())
+            .is_some_and(|to| to.as_str() == name);
+        let text = is_called(own, &[':', ','])
+            .or_else(|| is_called(own.strip_prefix('@')?, &[]))
+            .or_else(|| (is_mentioned || is_reply).then(|| own.to_owned()))?;
+        let body = if Action::parse(&text).is_some() { text } else { format!("{nick}: {text}") };
+        // Two people's clients may give their messages the same id.
+        let id = message.id.as_ref().map(|id| format!("{nick} {id}"));
+        Some(Message {
+            id,
+            body,
+            refers: None,
+            names: None,
+            wants_receipt: false,
+            wants_marker: false,
+            ..message.clone()
+        })
+    }
+}

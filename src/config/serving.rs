@@ -1,0 +1,79 @@
+//! The `[web]`, `[monitor]` and `[log]` sections: what a process serves and says besides its agents.
+
+use std::net::SocketAddr;
+
+use handraise_expert_web::{Settings, certificate};
+use handraise_xmpp::Server;
+
+use super::{Config, Mistake};
+use crate::log;
+
+impl Config {
+    pub fn has_console(&self) -> bool {
+        self.file.web.is_some()
+    }
+
+    pub fn console(&self, server: Server) -> Result<Settings, Mistake> {
+        let mut settings = Settings::new(server);
+        settings.agents = self.agent_addresses().cloned().collect();
+        let members = self
+            .file
+            .teams
+            .values()
+            .flat_map(|team| team.members.get_ref().iter().chain(&team.leads));
+        settings.experts = members.map(|member| member.0.clone()).collect();
+        settings.public_origin = self.public_url().map(|url| url.origin().ascii_serialization());
+        let Some(web) = &self.file.web else { return Ok(settings) };
+        settings.listen = web.listen.as_ref().map_or(settings.listen, |listen| listen.0);
+        settings.is_behind_proxy = web.behind_proxy;
+        settings.tls = match (&web.cert_file, &web.key_file) {
+            (None, None) => None,
+            (None, Some(key)) => {
+                return Err(self
+                    .source
+                    .mistake_at(key.span(), "`key_file` needs a `cert_file`. Add it."));
+            }
+            (Some(chain), key) => {
+                let [chain_path, key_path] =
+                    [chain, key.as_ref().unwrap_or(chain)].map(|path| self.beside(path.get_ref()));
+                Some(
+                    certificate(&chain_path, &key_path)
+                        .map_err(|why| self.source.mistake_at(chain.span(), why))?,
+                )
+            }
+        };
+        Ok(settings)
+    }
+
+    /// It ends in a slash, since the page's own links are relative.
+    pub(super) fn public_url(&self) -> Option<url::Url> {
+        let mut url = self.file.web.as_ref()?.public_url.as_ref()?.0.clone();
+        url.path_segments_mut().ok()?.pop_if_empty().push("");
+        url.set_fragment(None);
+        Some(url)
+    }
+
+    pub fn monitor(&self) -> Option<SocketAddr> {
+        let listen = self.file.monitor.as_ref()?.listen.as_ref();
+        Some(listen.map_or(([127, 0, 0, 1], 9464).into(), |listen| listen.0))
+    }
+
+    pub fn log(&self) -> log::Style {
+        let (written, default) = (&self.file.log, log::Style::default());
+        log::Style {
+            is_json: written.format.as_ref().map_or(default.is_json, |format| format.0),
+            level: written.level.as_ref().map_or(default.level, |level| level.0),
+        }
+    }
+}
+
+/// The console takes passwords, so it never serves them in plain text to other machines unawares.
+pub fn safe(console: Settings) -> Result<Settings, Mistake> {
+    if console.listen.ip().is_loopback() || console.tls.is_some() || console.is_behind_proxy {
+        return Ok(console);
+    }
+    Err(Mistake::usage(&format!(
+        "the console would take passwords in plain text on {}. Under [web], name a certificate in `cert_file`, or if a TLS proxy is in front set `behind_proxy = true` (or --behind-proxy).",
+        console.listen
+    )))
+}

@@ -1,0 +1,296 @@
+//! The doctor's checks of the XMPP server, and the fix for each on each kind of server.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use handraise_agent::{AgentSettings, Settings};
+use handraise_xmpp::{
+    AGENT_RESOURCE, Account, LoginError, Server,
+    probe::{self, Obstacle, Probe},
+};
+
+use super::{Report, Verdict};
+
+/// The usual offline stores take 100 messages, or 100 KiB.
+const MESSAGES: usize = 110;
+/// The usual shapers would take over 8 seconds for this.
+const BYTES: usize = 120 * 1024;
+const BYTES_TIME: Duration = Duration::from_secs(3);
+
+/// For ejabberd, Openfire and Prosody.
+type Fixes = [&'static str; 3];
+const SERVERS: [&str; 3] = ["ejabberd", "Openfire", "Prosody"];
+
+const REACH: Fixes = [
+    "start it, and have an ejabberd_c2s listener on that port in ejabberd.yml",
+    "start it, and see Server Settings > Client Connections",
+    "start it, and see c2s_ports",
+];
+const TLS: Fixes = [
+    "name the domain's certificate in certfiles, and set starttls_required: true on the listener",
+    "set Server Settings > Client Connections > STARTTLS policy, and see TLS Certificates > Identity Store",
+    "enable the module tls, and run prosodyctl cert import",
+];
+const ACCOUNT: Fixes = [
+    "ejabberdctl register NAME DOMAIN PASSWORD, or change_password",
+    "Users/Groups > Create New User, or that user's Password. With LDAP, keep PLAIN in sasl.mechs",
+    "prosodyctl adduser NAME@DOMAIN, or passwd",
+];
+const DELIVERY: Fixes = [
+    "check access_rules and mod_block_strangers",
+    "check its packet filters and privacy lists",
+    "check mod_firewall",
+];
+const MANAGEMENT: Fixes = [
+    "add mod_stream_mgmt to modules",
+    "set the system property stream.management.active to true",
+    "enable the module smacks",
+];
+const OFFLINE: Fixes = [
+    "add mod_offline and mod_disco to modules",
+    "set Server Settings > Offline Messages to Always Store",
+    "enable the modules offline and disco",
+];
+const REDELIVERY: Fixes = [
+    "set resend_on_timeout: if_offline under mod_stream_mgmt, and keep mod_mam's assume_mam_usage off",
+    "keep stream.management.active true, and set Server Settings > Offline Messages to Always Store",
+    "enable the modules smacks and offline",
+];
+const QUOTA: Fixes = [
+    "under shaper_rules, put `10000: agents` first in max_user_offline_messages, with the agents in an acl of that name",
+    "set Server Settings > Offline Messages to Always Store",
+    "raise storage_archive_item_limit",
+];
+const SHAPER: Fixes = [
+    "under shaper_rules, put `none: agents` first in c2s_shaper, with the agents in an acl of that name",
+    "it has no shaper, so look at a proxy or the network",
+    "list the agents in unlimited_jids",
+];
+
+/// Reports with the fix for the server that it is, or for each if that is not known.
+struct Checks<'r> {
+    report: &'r mut Report,
+    software: String,
+}
+
+impl Checks<'_> {
+    fn judge(
+        &mut self,
+        check: &str,
+        found: Result<&str, &str>,
+        at_worst: Verdict,
+        fixes: Fixes,
+    ) -> bool {
+        let is_it = |name: &str| self.software.to_lowercase().contains(&name.to_lowercase());
+        let is_known = SERVERS.into_iter().any(is_it);
+        let fitting = SERVERS.into_iter().zip(fixes).filter(|(name, _)| !is_known || is_it(name));
+        let fixes: Vec<_> = fitting.map(|(name, fix)| format!("{name}: {fix}.")).collect();
+        match found {
+            Ok(found) => self.report.add(Verdict::Ok, check, found, &[]),
+            Err(fault) => self.report.add(
+                at_worst,
+                check,
+                fault,
+                &fixes.iter().map(String::as_str).collect::<Vec<_>>(),
+            ),
+        }
+        found.is_ok()
+    }
+
+    fn blocked(&mut self, check: &str, obstacle: Obstacle) {
+        let (fault, fixes) = match obstacle {
+            Obstacle::Unreachable(why) => (
+                format!(
+                    "{why}. Check that `server` under [xmpp] has the right port for its way: host:5222, tls://host:5223 or wss://…"
+                ),
+                REACH,
+            ),
+            Obstacle::Refused(error @ (LoginError::Password(_) | LoginError::Mechanism(_))) => {
+                (error.to_string(), ACCOUNT)
+            }
+            Obstacle::Refused(error @ (LoginError::Certificate { .. } | LoginError::NoTls(_))) => {
+                (error.to_string(), TLS)
+            }
+            Obstacle::Refused(error) => {
+                return self.report.add(Verdict::Failed, check, &error.to_string(), &[]);
+            }
+        };
+        self.judge(check, Err(&fault), Verdict::Failed, fixes);
+    }
+
+    async fn way_in(&mut self, server: &Server, domain: &str) -> bool {
+        let dialled = probe::dial(server, domain).await;
+        let found = dialled.map(|peer| format!("it is at {peer}")).map_err(|why| match server.is_by_dns() {
+            true => format!("DNS leads to no server for it: {why}. Publish an SRV record _xmpp-client._tcp.{domain}, or set `server` under [xmpp]"),
+            false => why,
+        });
+        if !self.judge(
+            &format!("server of {domain}"),
+            found.as_deref().map_err(String::as_str),
+            Verdict::Failed,
+            REACH,
+        ) {
+            return false;
+        }
+        let secured = probe::secure(server, domain).await;
+        match secured {
+            Ok(()) => self.judge(
+                "TLS",
+                Ok(if server.is_plain() {
+                    "there is none, as configured"
+                } else {
+                    "its certificate is trusted"
+                }),
+                Verdict::Failed,
+                TLS,
+            ),
+            Err(obstacle) => {
+                self.blocked("TLS", obstacle);
+                false
+            }
+        }
+    }
+
+    async fn agent(&mut self, server: &Server, agent: &AgentSettings) -> Result<(), Obstacle> {
+        let jid = &agent.rules.jid;
+        let mut probe =
+            Probe::log_in(server, &Account { jid: jid.clone(), password: agent.password.clone() })
+                .await?;
+        self.software.clone_from(&probe.software);
+        let software = Some(probe.software.as_str())
+            .filter(|name| !name.is_empty())
+            .unwrap_or("a server that gives no name");
+        self.report.add(
+            Verdict::Ok,
+            &format!("login of {jid}"),
+            &format!("it works, on {software}"),
+            &[],
+        );
+
+        let others = probe.others_online().await;
+        let trip = probe
+            .round_trip()
+            .await
+            .map(|time| format!("a message came back in {} ms", time.as_millis()));
+        self.judge(
+            "round trip",
+            trip.as_deref().ok_or("a message to itself did not arrive"),
+            Verdict::Failed,
+            DELIVERY,
+        );
+        self.people(&mut probe, agent).await;
+
+        let is_managed = self.judge(
+            "stream management",
+            either(
+                probe.has_stream_management(),
+                "it is on",
+                "it is off, so a crash or a broken connection loses messages",
+            ),
+            Verdict::Failed,
+            MANAGEMENT,
+        );
+        let stores = self.judge(
+            "offline store",
+            either(
+                probe.has_offline_store(),
+                "it is on",
+                "the server offers none, so what is sent to an agent that is down is not kept",
+            ),
+            Verdict::Failed,
+            OFFLINE,
+        );
+
+        if let Some(other) = others.iter().find(|resource| *resource != AGENT_RESOURCE) {
+            let found = format!(
+                "another client is logged in as {jid}/{other}, and takes messages that are for the agent"
+            );
+            self.report.add(
+                Verdict::Failed,
+                "sessions",
+                &found,
+                &["Log it out, and use this account for nothing else."],
+            );
+        }
+        let why_not = match () {
+            _ if !others.is_empty() => Some("they can be tried only while the agent is stopped"),
+            _ if !is_managed || !stores => Some("they need the two above"),
+            _ if !probe.hands_over_safely() => Some(
+                "this server cannot show its offline store (XEP-0013). Prosody needs no setting for them",
+            ),
+            _ => None,
+        };
+        if let Some(why) = why_not {
+            self.report.add(Verdict::Skipped, "redelivery and offline room", why, &[]);
+        } else {
+            let is_kept;
+            (probe, is_kept) = probe.redelivers().await?;
+            self.judge(
+                "redelivery",
+                either(
+                    is_kept,
+                    "what a killed agent had not acknowledged is kept",
+                    "what a killed agent had not acknowledged is not kept for it",
+                ),
+                Verdict::Failed,
+                REDELIVERY,
+            );
+            let size = if probe.software.contains("Openfire") { 1024 } else { 1 };
+            let taken = probe.offline_room(MESSAGES, size).await;
+            let full = format!(
+                "it took only {taken} more messages. In an outage, the rest would go back to their senders"
+            );
+            self.judge(
+                "offline room",
+                either(taken >= MESSAGES, "it takes more than the usual 100 messages", &full),
+                Verdict::Warning,
+                QUOTA,
+            );
+        }
+        let is_fast = probe.reads_within(BYTES, BYTES_TIME).await;
+        self.judge("shaper", either(is_fast, "the agent is not throttled", "the server reads under 40 KiB a second from the agent, so with several users replies will queue"), Verdict::Warning, SHAPER);
+        probe.close().await;
+        Ok(())
+    }
+
+    async fn people(&mut self, probe: &mut Probe, agent: &AgentSettings) {
+        let people: BTreeSet<_> = agent
+            .rules
+            .all_teams()
+            .flat_map(|team| team.members.iter().chain(&team.leads))
+            .cloned()
+            .collect();
+        let people = Vec::from_iter(people);
+        for (person, exists) in people.iter().zip(probe.accounts(&people).await) {
+            let check = format!("account {person}");
+            match exists {
+                Some(true) => self.report.add(Verdict::Ok, &check, "it exists", &[]),
+                Some(false) => drop(self.judge(&check, Err("there is no such account, or it takes no messages. Check its spelling, or make it"), Verdict::Failed, ACCOUNT)),
+                None => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write /queue to the agent, and see that it replies."]),
+            }
+        }
+        for room in &agent.rules.profile.rooms {
+            let found = probe.room(room).await.map(|()| "it is there".to_owned());
+            self.report.check(&format!("room {room}"), found, &["Make it, persistent and with no password, from any client. If it is for members only, add the agent."]);
+        }
+    }
+}
+
+pub async fn check(report: &mut Report, settings: &Settings) {
+    let mut checks = Checks { report, software: String::new() };
+    let domains: BTreeSet<_> =
+        settings.agents.iter().map(|agent| agent.rules.jid.domain()).collect();
+    for domain in domains {
+        if !checks.way_in(&settings.server, domain.as_str()).await {
+            continue;
+        }
+        for agent in settings.agents.iter().filter(|agent| agent.rules.jid.domain() == domain) {
+            if let Err(obstacle) = checks.agent(&settings.server, agent).await {
+                checks.blocked(&format!("login of {}", agent.rules.jid), obstacle);
+            }
+        }
+    }
+}
+
+fn either<'t>(is_so: bool, yes: &'t str, no: &'t str) -> Result<&'t str, &'t str> {
+    if is_so { Ok(yes) } else { Err(no) }
+}

@@ -1,0 +1,46 @@
+//! What an orchestrator and Prometheus ask: is it alive, can it work, and what has it done.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use anyhow::{Context, Result};
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::get,
+};
+use handraise_agent::Runtime;
+use tokio::{net::TcpListener, sync::Mutex};
+use tokio_util::task::AbortOnDropHandle;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Serves until what it returns is dropped. With no agents, it is ready as long as it is alive.
+pub async fn start(address: SocketAddr, agents: Option<Arc<Runtime>>) -> Result<impl Drop> {
+    let listener = TcpListener::bind(address).await.with_context(|| {
+        format!("the monitor cannot listen on {address}. Choose another address with `listen` under [monitor]")
+    })?;
+    tracing::info!("health and metrics are at http://{}/metrics", listener.local_addr()?);
+    let routes = Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .with_state(agents);
+    Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
+}
+
+async fn ready(State(agents): State<Option<Arc<Runtime>>>) -> (StatusCode, String) {
+    match agents.map(|agents| agents.troubles()).unwrap_or_default().join("\n") {
+        troubles if troubles.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
+        troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles + "\n"),
+    }
+}
+
+async fn metrics(State(agents): State<Option<Arc<Runtime>>>) -> impl IntoResponse {
+    // One scrape at a time, so that many cannot keep the agents from their store.
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    let text = tokio::task::spawn_blocking(|| agents.map(|agents| agents.metrics())).await;
+    ([(CONTENT_TYPE, OPEN_METRICS)], text.ok().flatten().unwrap_or_else(|| "# EOF\n".to_owned()))
+}
