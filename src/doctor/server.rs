@@ -100,7 +100,7 @@ impl Checks<'_> {
         let (fault, fixes) = match obstacle {
             Obstacle::Unreachable(why) => (
                 format!(
-                    "{why}. Check that `server` under [xmpp] has the right port for its way: host:5222, tls://host:5223 or wss://…"
+                    "it does not speak XMPP this way ({why}). Check that `server` under [xmpp] has the right port for its way: host:5222, tls://host:5223 or wss://…"
                 ),
                 REACH,
             ),
@@ -120,7 +120,7 @@ impl Checks<'_> {
     async fn way_in(&mut self, server: &Server, domain: &str) -> bool {
         let dialled = probe::dial(server, domain).await;
         let found = dialled.map(|peer| format!("it is at {peer}")).map_err(|why| match server.is_by_dns() {
-            true => format!("DNS leads to no server for it: {why}. Publish an SRV record _xmpp-client._tcp.{domain}, or set `server` under [xmpp]"),
+            true => format!("{why}. Publish an SRV record _xmpp-client._tcp.{domain}, or set `server` under [xmpp]"),
             false => why,
         });
         if !self.judge(
