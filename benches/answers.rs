@@ -53,7 +53,9 @@ async fn measure(name: &str, rows: &[Row], embeddings: Option<&Embeddings>) {
 
     // The shelf grows: first without a fifth of the intents, then with them, then with all rows.
     let folder = tempfile::tempdir().unwrap();
-    let mut upkeep = Upkeep::open(&folder.path().join("store.db"), "bank").unwrap();
+    let mut upkeep =
+        Upkeep::open(&handraise_agent::Location::Sqlite(folder.path().join("store.db")), "bank")
+            .unwrap();
     embeddings.iter().for_each(|settings| upkeep.embed_with(settings).unwrap());
     save(&mut upkeep, saved.iter().copied().filter(|(_, intent)| !unsaved.contains(intent))).await;
     let strangers: Vec<_> =

@@ -28,12 +28,12 @@ const COPIES: &str = "
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
     SELECT 10000 + i AS id, i * 85000 AS code, (:count - i) * 50000000 AS age FROM n
     WHERE i * 85000 NOT IN (SELECT code FROM queries);
-    INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, user, opened - age, target, NULL,
+    INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, owner, opened - age, target, NULL,
         replace(record, printf('%08x', q.code), printf('%08x', c.code))
         FROM copies c, queries q WHERE q.id = 1;
     INSERT INTO asked SELECT agent, person, ended - age, opened - age, c.code, timed_out, weighs
         FROM copies c, asked a WHERE a.code = (SELECT code FROM queries WHERE id = 1);
-    INSERT INTO history SELECT c.id, at - age, what, who, team FROM copies c, history WHERE query = 1
+    INSERT INTO history SELECT NULL, c.id, at - age, what, who, team FROM copies c, history WHERE query = 1
         ORDER BY c.id, history.rowid;";
 
 #[tokio::main(flavor = "current_thread")]

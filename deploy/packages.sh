@@ -13,6 +13,7 @@ is_installed() {
     ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
     libxml2-utils) has_command xmllint ;;
     nginx) PATH=$PATH:/usr/sbin has_command nginx ;;
+    postgresql) has_command pg_virtualenv && compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     systemd) has_command systemd-analyze ;;
     *) has_command "$1" ;;
@@ -38,7 +39,7 @@ install_packages() {
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
   for package in "${missing[@]}"; do
-    if [[ $package =~ ^(ejabberd|prosody|nginx)$ ]] && [ -d /run/systemd/system ]; then
+    if [[ $package =~ ^(ejabberd|prosody|nginx|postgresql)$ ]] && [ -d /run/systemd/system ]; then
       echo "Turning off the $package service that came with the package, since a private one is used."
       as_root systemctl disable --quiet --now "$package"
     fi

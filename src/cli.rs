@@ -48,6 +48,11 @@ pub enum Command {
         #[arg(value_name = "JID", value_parser = parse_account)]
         user: BareJid,
     },
+    /// Copy a SQLite store into the config's PostgreSQL database
+    CopyStore {
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
     /// Print every notice that the config can reword or translate
     Notices,
     /// Print the config's JSON Schema

@@ -27,7 +27,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         let stop = signal::on_termination;
         match cli.command {
             Command::Init(options) => init::run(&cli.config, options).await,
-            Command::Doctor(options) => doctor::run(&cli.config, options).await,
+            Command::Doctor(options) => doctor::run(&cli.config, options, stop()?).await,
             Command::Run => serve::run(|| cli.config.load()).await,
             Command::Web(options) => serve::web(&cli.config, options).await,
             Command::Mcp(options) => mcp::run(&cli.config, options, stop()?).await,
@@ -37,6 +37,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Answers(options) => answers::run(&cli.config, options).await,
             Command::Forget { user } => record::forget(&cli.config, &user),
             Command::Demo(options) => demo::run(options, stop()?).await,
+            Command::CopyStore { path } => record::copy(&cli.config, &path),
             Command::Notices => print(notices),
             Command::Schema => print(|out| Ok(writeln!(out, "{:#}", config::schema())?)),
             Command::Completions { shell } => {

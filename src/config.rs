@@ -20,7 +20,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use handraise_agent::{AgentSettings, DecisionWords, Limits, Rules, Team, toolbox::Function};
+use handraise_agent::{
+    AgentSettings, Database, DecisionWords, Limits, Location, Rules, Team, toolbox::Function,
+};
 use handraise_xmpp::{BareJid, Server, ServerError};
 use secrecy::SecretString;
 
@@ -140,21 +142,22 @@ impl Config {
         Ok(handraise_agent::Settings { server, store, agents: agents.collect::<Result<_, _>>()? })
     }
 
-    pub fn store(&self) -> Result<PathBuf, Mistake> {
-        let Some(url) = &self.file.store.url else {
-            return Ok(self.beside("handraise.db".as_ref()));
+    pub fn store(&self) -> Result<Location, Mistake> {
+        let file::Store { url, password_env, password_file, ca_file, .. } = &self.file.store;
+        let Some(url) = url else {
+            return Ok(Location::Sqlite(self.beside("handraise.db".as_ref())));
         };
-        let path = url
-            .get_ref()
-            .strip_prefix("sqlite:")
-            .map(|path| path.strip_prefix("//").unwrap_or(path));
-        let path = path.filter(|path| !["", ":memory:"].contains(path)).ok_or_else(|| {
-            self.source.mistake_at(
-                url.span(),
-                "the store must be an SQLite file. Write it like \"sqlite:handraise.db\".",
-            )
-        })?;
-        Ok(self.beside(path.as_ref()))
+        match url.get_ref().trim().split_once(':') {
+            Some(("sqlite", path)) if !["", "//", ":memory:", "//:memory:"].contains(&path) => {
+                Ok(Location::Sqlite(self.beside(path.strip_prefix("//").unwrap_or(path).as_ref())))
+            }
+            Some(("postgres" | "postgresql", _)) => {
+                let ca_file = ca_file.as_ref().map(|path| self.beside(path));
+                let database = Database::new(url.get_ref().trim(), self.secret("password", password_env, password_file)?, ca_file.as_deref());
+                Ok(Location::Postgres(database.map_err(|why| self.source.mistake_at(url.span(), why))?.into()))
+            }
+            _ => Err(self.source.mistake_at(url.span(), "write the store like \"sqlite:handraise.db\" or \"postgres://user@host/database\".")),
+        }
     }
 
     /// The mistake of naming what does not exist.

@@ -9,6 +9,7 @@ use handraise_agent::{
     checks::{self, Checked},
 };
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     cli::{ConfigFlag, Doctor},
@@ -76,7 +77,7 @@ impl Report {
     }
 }
 
-pub async fn run(flag: &ConfigFlag, options: Doctor) -> Result<()> {
+pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) -> Result<()> {
     let config = flag.load()?;
     let settings = config.agents()?;
     if config.has_console() {
@@ -85,9 +86,13 @@ pub async fn run(flag: &ConfigFlag, options: Doctor) -> Result<()> {
     let mut report = Report { findings: Vec::new(), is_json: options.json };
     report.add(Verdict::Ok, "config", "it has no mistake", &[]);
     report.check("store", checks::store(&settings.store), &[]);
-    server::check(&mut report, &settings).await;
-    check_models(&mut report, &settings.agents).await;
-    check_tools(&mut report, settings.agents).await;
+    // These are not cut short, or their messages would stay in an agent's offline store.
+    server::check(&mut report, &settings, &stop).await;
+    let rest = async {
+        check_models(&mut report, &settings.agents).await;
+        check_tools(&mut report, settings.agents).await;
+    };
+    ensure!(stop.run_until_cancelled(rest).await.is_some(), "it was stopped before its end.");
 
     let (failed, warnings) = (report.count(Verdict::Failed), report.count(Verdict::Warning));
     print(|out| {

@@ -52,13 +52,15 @@ pub async fn run(flag: &ConfigFlag, mut options: Init) -> Result<()> {
             options.pin || asks && ask("Trust exactly this certificate?", "no", yes_or_no)?;
         *(if is_pinned { &mut options.server.fingerprint } else { &mut unpinned }) = Some(shown);
     }
-    let password = match asks && options.password_env.is_none() {
+    // One from an earlier attempt is neither asked for again nor replaced.
+    let is_kept = options.password_env.is_none() && path.with_file_name(PASSWORD_FILE).exists();
+    let password = match asks && options.password_env.is_none() && !is_kept {
         true => rpassword::prompt_password(format!(
             "The password of {jid}, to keep in {PASSWORD_FILE} (or Enter, to use a variable): "
         ))?,
         false => String::new(),
     };
-    let text = text(&options, &jid, unpinned.as_ref(), !password.is_empty());
+    let text = text(&options, &jid, unpinned.as_ref(), is_kept || !password.is_empty());
     Config::check_shape(path, &text)?;
     if !password.is_empty() {
         create(&path.with_file_name(PASSWORD_FILE), &password, 0o600)?;
@@ -72,7 +74,7 @@ pub async fn run(flag: &ConfigFlag, mut options: Init) -> Result<()> {
         .as_ref()
         .filter(|_| options.base_url.is_none())
         .map(|_| "OPENAI_API_KEY"));
-    let password = password.is_empty().then(|| variable(&options));
+    let password = (password.is_empty() && !is_kept).then(|| variable(&options));
     password.into_iter().chain(key).for_each(|name| println!("  export {name}=…"));
     if unpinned.is_some() {
         println!("  if that fingerprint is right, take the # off its line in the config");
@@ -162,7 +164,9 @@ async fn untrusted(server: &Server, jid: &BareJid) -> Option<Fingerprint> {
     match probe::secure(server, jid.domain().as_str()).await.err()? {
         Obstacle::Refused(LoginError::Certificate { shown, .. }) => return Some(shown),
         Obstacle::Refused(error) => println!("Note: {error}"),
-        Obstacle::Unreachable(why) => println!("Note: the server cannot be reached now: {why}."),
+        Obstacle::Unreachable(why) => {
+            println!("Note: there is no connection to the server yet: {why}")
+        }
     }
     None
 }

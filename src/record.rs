@@ -169,3 +169,20 @@ pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
     }
     Ok(())
 }
+
+pub fn copy(config: &ConfigFlag, file: &std::path::Path) -> Result<()> {
+    let handraise_agent::Location::Postgres(database) = config.load()?.store()? else {
+        return Err(crate::config::Mistake::usage(
+            "first set `url` under [store] to the PostgreSQL database that is to take it.",
+        )
+        .into());
+    };
+    let rows = handraise_agent::copy(file, &database)?;
+    print(|out| {
+        Ok(writeln!(
+            out,
+            "Copied {rows} rows to {database}. {} is unchanged; run no agent on it again.",
+            file.display()
+        )?)
+    })
+}

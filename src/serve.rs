@@ -38,8 +38,13 @@ pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
     };
     let gateway = console.as_ref().map(Console::handle);
     let reload = async || {
-        let (new_agents, new_console) = settings(&load()?)?;
+        let new = load()?;
+        let (new_agents, new_console) = settings(&new)?;
         agents.reload(new_agents).await?;
+        config
+            .fixed_changes(&new)
+            .iter()
+            .for_each(|key| tracing::warn!("the change to `{key}` takes a restart"));
         gateway.iter().zip(new_console).for_each(|(gateway, settings)| gateway.reload(settings));
         Ok(())
     };

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 require_rust
 install_packages build-essential ca-certificates ejabberd chromium-driver go-sendxmpp npm shellcheck tmux \
-  prosody curl python3-venv docker-compose nginx systemd libxml2-utils openssl
+  prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt
@@ -43,3 +43,8 @@ main=(asking::a_question asking::fifty asking::an_expert asking::a_query_times f
 for way in prosody websocket; do
   STORIES_ON=$way cargo test --locked --workspace --test stories -- --test-threads 4 "${main[@]}"
 done
+
+# The rules again, on the other store. Those left out are slow there, and add no statement.
+# shellcheck disable=SC2016
+pg_virtualenv -t bash -c 'STORIES_IN=postgres://$PGUSER:$PGPASSWORD@$PGHOST:$PGPORT/postgres \
+  cargo test --locked --workspace --lib -- --test-threads 4 desk:: --skip simulation --skip chance'

@@ -8,7 +8,7 @@ use tokio::{net::TcpStream, time::timeout};
 use crate::{
     model::{self, Embedder},
     settings::ModelSettings,
-    store::{Sqlite, StoreError},
+    store::{Location, Record, StoreError},
     toolbox::{McpServer, Means, Runner, Toolbox},
 };
 
@@ -72,18 +72,29 @@ pub async fn mcp_server(server: McpServer) -> Checked {
 }
 
 /// A store that is not there yet is not made, since it would then belong to whoever ran this.
-pub fn store(path: &Path) -> Checked {
-    if path.exists() {
-        return Sqlite::check(path)
-            .map(|()| format!("{} is whole and takes writes", path.display()))
-            .map_err(|error| error.to_string());
-    }
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
-    match rustix::fs::access(folder, rustix::fs::Access::WRITE_OK) {
-        Ok(()) => Ok(format!("{} will be made at the first start", path.display())),
-        Err(error) => {
-            Err(StoreError::Open { path: path.to_owned(), why: error.to_string() }.to_string())
+pub fn store(location: &Location) -> Checked {
+    let (record, is_there) = match Record::open(location) {
+        Err(StoreError::Missing(_)) => (None, false),
+        opened => (Some(opened.map_err(|error| error.to_string())?), true),
+    };
+    if let Location::Sqlite(path) = location {
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+        for place in [folder, path].into_iter().filter(|place| *place == folder || place.exists()) {
+            rustix::fs::access(place, rustix::fs::Access::WRITE_OK).map_err(|error| {
+                format!(
+                    "cannot write to {}: {error}. Check `url` under [store], and who owns it.",
+                    place.display()
+                )
+            })?;
         }
+        let fault =
+            record.map_or(Ok(None), |record| record.fault()).map_err(|error| error.to_string())?;
+        fault.map_or(Ok(()), |fault| Err(StoreError::Damaged(fault).to_string()))?;
     }
+    Ok(if is_there {
+        format!("{location} opens")
+    } else {
+        format!("{location} will be made or brought up to date at the next start")
+    })
 }

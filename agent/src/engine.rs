@@ -11,7 +11,7 @@ use crate::{
     desk::{self, Effect, Event, Setup, Task},
     history::Step,
     settings::Rules,
-    store::{Store, StoreError, Transaction},
+    store::{Records, Store, StoreError, Transaction},
     transcript::{Entry, Window},
     webhook::{Post, Webhook},
 };
@@ -88,31 +88,31 @@ impl Engine {
 
     pub fn step(
         &mut self,
-        store: &mut dyn Store,
+        store: &mut Store,
         batch: &Batch,
         now: Timestamp,
     ) -> Result<Acts, StoreError> {
         // The store counts microseconds, and a timer must be due at the time that it stores.
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let mut transaction = store.begin(&self.setup.rules.jid)?;
-        self.setup.shelves.follow(&*transaction);
+        self.setup.shelves.follow(&transaction);
         let (mut effects, mut news) = (Vec::new(), Vec::new());
         for event in &batch.events {
-            effects.extend(self.handle(&mut *transaction, event, now, &mut news)?);
+            effects.extend(self.handle(&mut transaction, event, now, &mut news)?);
         }
         let mut timer = transaction.next_timer();
         for _ in 0..TIMERS_PER_STEP {
             let Some((_, due)) = timer.take_if(|(at, _)| batch.caught_up && *at <= now) else {
                 break;
             };
-            effects.extend(self.handle(&mut *transaction, &Event::Due(due), now, &mut news)?);
+            effects.extend(self.handle(&mut transaction, &Event::Due(due), now, &mut news)?);
             timer = transaction.next_timer();
         }
         let mut tidies =
             batch.caught_up && self.tidied.is_none_or(|at| now.duration_since(at) >= TIDY_EVERY);
         if tidies {
             let (changes, more) =
-                desk::handle(&self.setup, &*transaction, &mut self.random, &Event::Prune, now);
+                desk::handle(&self.setup, &transaction, &mut self.random, &Event::Prune, now);
             transaction.apply(&changes, now)?;
             effects.extend(more);
             tidies = !changes.has_more_to_prune;
@@ -138,7 +138,7 @@ impl Engine {
             }
         }
         let thoughts = rethink.into_iter().map(|key| {
-            let thought = self.thought(&*transaction, &key);
+            let thought = self.thought(&transaction, &key);
             (key, thought)
         });
         let thoughts = thoughts.collect();
@@ -172,7 +172,7 @@ impl Engine {
 
     fn handle(
         &mut self,
-        transaction: &mut dyn Transaction,
+        transaction: &mut Transaction,
         event: &Event,
         now: Timestamp,
         news: &mut Vec<News>,
@@ -191,7 +191,7 @@ impl Engine {
         Ok(effects)
     }
 
-    fn thought(&self, transaction: &dyn Transaction, key: &Key) -> Option<Thought> {
+    fn thought(&self, transaction: &Transaction, key: &Key) -> Option<Thought> {
         let conversation =
             transaction.conversation(key).filter(|c| c.activity == Activity::Thinking)?;
         let bytes = self.setup.window_bytes?;

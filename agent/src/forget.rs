@@ -1,15 +1,13 @@
 //! Erases a user's conversations for an operator. It does not take the store's lock: an agent keeps
 //! nothing in memory, so it goes on from whatever it finds.
 
-use std::path::Path;
-
 use handraise_xmpp::BareJid;
 use jiff::Timestamp;
 
 use crate::{
     desk::{self, Event, Setup},
     settings::Rules,
-    store::{Sqlite, Store, StoreError},
+    store::{Access, Location, Store, StoreError},
 };
 
 #[derive(Default)]
@@ -21,17 +19,16 @@ pub struct Forgotten {
 }
 
 /// With every agent that the store has known, whether or not it is still in the config.
-pub fn forget(path: &Path, user: &BareJid) -> Result<Forgotten, StoreError> {
-    if !path.exists() {
-        return Err(StoreError::Missing(path.to_owned()));
-    }
-    let (mut store, mut forgotten) = (Sqlite::open_beside(path)?, Forgotten::default());
+pub fn forget(location: &Location, user: &BareJid) -> Result<Forgotten, StoreError> {
+    // A mistyped path is not to look like a store with nothing in it.
+    Store::open(location, Access::Read)?;
+    let (mut store, mut forgotten) = (Store::open(location, Access::Change)?, Forgotten::default());
     for agent in store.agents()? {
         let (setup, now) = (Setup::new(Rules::new(agent.clone()), None), Timestamp::now());
         let mut transaction = store.begin(&agent)?;
         let (changes, _) = desk::handle(
             &setup,
-            &*transaction,
+            &transaction,
             &mut fastrand::Rng::new(),
             &Event::Forget(user.clone()),
             now,
@@ -42,6 +39,6 @@ pub fn forget(path: &Path, user: &BareJid) -> Result<Forgotten, StoreError> {
         transaction.apply(&changes, now)?;
         transaction.commit()?;
     }
-    store.empty_log()?;
+    store.scrub()?;
     Ok(forgotten)
 }

@@ -44,6 +44,7 @@ pub use notice::Notices;
 pub use prompt::OWN_TOOLS;
 pub use runtime::{Error, Runtime};
 pub use settings::{AgentSettings, Embeddings, Limits, ModelSettings, Rules, Settings, TokenLimit};
+pub use store::{Database, Location, copy};
 pub use team::{Backup, Strategy, Team};
 pub use template::Template;
 pub use tool::{Arguments, Schema, Tool};

@@ -49,6 +49,9 @@ enum Failure {
     Retry { why: String, after: Option<Duration> },
     #[error("{0}")]
     GiveUp(String),
+    /// The server's explanation may repeat the request, and so people's words.
+    #[error("{why}")]
+    Invalid { status: reqwest::StatusCode, why: String },
 }
 
 /// An agent's model, with its fallbacks.
@@ -130,6 +133,9 @@ impl Model {
                         );
                         providers.push(provider);
                     }
+                    Err(Failure::Invalid { status, .. }) => tracing::error!(
+                        "the model {name} refused a call: {status}. If `handraise doctor` finds no fault, lower `context_tokens`."
+                    ),
                     Err(Failure::GiveUp(why)) => {
                         tracing::error!("the model {name} refused a call: {why}")
                     }

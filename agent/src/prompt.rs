@@ -142,12 +142,11 @@ pub(crate) fn reply(query: &Query, reply: &Reply) -> String {
     let did = match reply.taken {
         Taken::Late => "answered late, after the question had been given up",
         Taken::Addition => "added to their answer",
-        Taken::Correction if reply.text.is_empty() => {
-            "took back what they last said, so do not rely on it"
-        }
+        Taken::Correction if reply.text.is_empty() => "took this back, so do not rely on it",
         Taken::Correction => "corrected their answer",
         _ => "answered",
     };
+    let reply = query.taken_back_by(reply).unwrap_or(reply);
     if query.is_own() {
         return format!("The user {did}:\n{}", reply.text);
     }

@@ -346,16 +346,36 @@ impl Query {
         }
     }
 
-    /// The answer with its additions, where each correction replaces what came just before it.
+    /// The answer with its additions, each as it was last corrected.
     pub fn answer_as_corrected(&self) -> String {
-        let mut parts = Vec::new();
+        let mut parts = Vec::<(Vec<&Option<String>>, &str)>::new();
         for reply in self.replies.iter().filter(|reply| reply.taken != Taken::Unused) {
-            if reply.taken == Taken::Correction {
-                parts.pop();
+            match parts
+                .iter_mut()
+                .find(|(ids, _)| reply.corrects.is_some() && ids.contains(&&reply.corrects))
+            {
+                Some((ids, text)) => {
+                    ids.push(&reply.id);
+                    *text = &reply.text;
+                }
+                None => parts.push((vec![&reply.id], &reply.text)),
             }
-            parts.push(reply.text.as_str());
         }
-        parts.join("\n").trim().to_owned()
+        parts
+            .into_iter()
+            .map(|(_, text)| text)
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    /// What this reply takes back, if that is what it does.
+    pub fn taken_back_by(&self, reply: &Reply) -> Option<&Reply> {
+        let id = reply.corrects.as_ref().filter(|_| reply.text.is_empty())?;
+        self.replies.iter().rfind(|other| {
+            !other.text.is_empty()
+                && [&other.id, &other.corrects].into_iter().flatten().any(|own| own == id)
+        })
     }
 
     /// What a reply from someone who was asked would count as.

@@ -3,14 +3,19 @@
 
 mod agent;
 mod equipment;
+mod replica;
 mod rooms;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use handraise_xmpp::{Account, BareJid, LoginError, Server};
+use handraise_xmpp::{Account, LoginError, Server};
 use tokio::{
-    sync::{mpsc, watch},
-    task::{JoinError, JoinSet},
+    sync::watch,
+    task::{JoinError, JoinSet, spawn_blocking},
+    time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +24,7 @@ use crate::{
     metrics::{Metrics, labels},
     model::ModelError,
     settings::Settings,
-    store::{Sqlite, Store, StoreError},
+    store::{Access, Location, Record, Store, StoreError},
     toolbox::ToolboxError,
 };
 
@@ -42,54 +47,79 @@ pub enum Error {
 /// The agents of one config.
 pub struct Runtime {
     server: Server,
-    shared: Shared,
+    location: Location,
+    store: Arc<Mutex<Store>>,
+    metrics: Arc<Metrics>,
     seats: Vec<Seat>,
 }
 
-/// What all agents of a process work with.
-#[derive(Clone)]
-struct Shared {
-    store: Arc<Mutex<dyn Store>>,
-    metrics: Arc<Metrics>,
-}
-
-/// What stays of an agent whatever its config.
+/// What stays of an agent whatever its config, and whichever replica runs it.
 struct Seat {
     name: String,
     account: Account,
-    /// Why it cannot work just now, if it cannot.
-    trouble: watch::Sender<Option<&'static str>>,
-    reload: mpsc::Sender<Equipment>,
-    /// Taken when it starts.
-    reloads: Mutex<Option<mpsc::Receiver<Equipment>>>,
+    state: watch::Sender<State>,
+    equipment: watch::Sender<Equipment>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Ready,
+    /// Why it cannot work just now.
+    Trouble(&'static str),
+    /// It is another replica's.
+    Elsewhere,
+}
+
+/// One spell of running an agent.
+struct Tenure {
+    store: Arc<Mutex<Store>>,
+    /// How long it is sure that no other replica runs it, if there can be others.
+    until: Option<watch::Receiver<Instant>>,
+    leaves: CancellationToken,
 }
 
 impl Runtime {
     /// Opens the store, starts MCP servers and checks the models' keys. Nobody logs in yet.
     pub async fn prepare(settings: Settings) -> Result<Self, Error> {
-        let store = Arc::new(Mutex::new(Sqlite::open(&settings.store)?));
-        let seats = settings.agents.iter().map(|agent| {
-            let (reload, reloads) = mpsc::channel(1);
-            Seat {
-                name: agent.name.clone(),
-                account: Account { jid: agent.rules.jid.clone(), password: agent.password.clone() },
-                trouble: watch::Sender::new(Some("it is starting")),
-                reload,
-                reloads: Mutex::new(Some(reloads)),
-            }
-        });
-        let shared = Shared { store, metrics: Arc::default() };
-        let runtime = Self { server: settings.server.clone(), shared, seats: seats.collect() };
-        runtime.reload(settings).await?;
-        Ok(runtime)
+        let Settings { server, store: location, agents } = settings;
+        let account = |agent: &crate::AgentSettings| Account {
+            jid: agent.rules.jid.clone(),
+            password: agent.password.clone(),
+        };
+        let accounts: Vec<_> =
+            agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
+        let mut store = wait_for_store(&location).await?;
+        accounts.iter().try_for_each(|(_, account)| store.enrol(&account.jid).map(drop))?;
+        let metrics = Arc::default();
+        let seats = accounts.into_iter().zip(equip(agents, &metrics).await?).map(
+            |((name, account), equipment)| Seat {
+                name,
+                account,
+                state: watch::Sender::new(State::Trouble("it is starting")),
+                equipment: watch::Sender::new(equipment),
+            },
+        );
+        Ok(Self {
+            server,
+            location,
+            store: Arc::new(Mutex::new(store)),
+            seats: seats.collect(),
+            metrics,
+        })
     }
 
-    /// Runs every agent until `stop` is cancelled, or one of them cannot go on.
+    /// Runs its agents until `stop` is cancelled, or one of them cannot go on.
     pub async fn run(self: &Arc<Self>, stop: &CancellationToken) -> Result<(), Error> {
         let (stop, mut agents) = (stop.child_token(), JoinSet::new());
+        if let Location::Postgres(database) = &self.location {
+            return replica::run(self, database, &stop).await;
+        }
         for seat in 0..self.seats.len() {
-            let (runtime, stop) = (self.clone(), stop.clone());
-            agents.spawn(async move { agent::run(&runtime, &runtime.seats[seat], &stop).await });
+            let (runtime, tenure) = (
+                self.clone(),
+                Tenure { store: self.store.clone(), until: None, leaves: stop.clone() },
+            );
+            agents.spawn(async move { agent::run(&runtime, &runtime.seats[seat], tenure).await });
         }
         let mut result = Ok(());
         while let Some(ended) = agents.join_next().await {
@@ -106,11 +136,9 @@ impl Runtime {
         if !own.eq(settings.agents.iter().map(|agent| (&agent.name, &agent.rules.jid))) {
             return Err(Error::OtherAgents);
         }
-        for (seat, equipment) in
-            self.seats.iter().zip(equip(settings.agents, &self.shared.metrics).await?)
+        for (seat, equipment) in self.seats.iter().zip(equip(settings.agents, &self.metrics).await?)
         {
-            // An agent that has stopped says why by itself.
-            let _ = seat.reload.send(equipment).await;
+            seat.equipment.send_replace(equipment);
         }
         Ok(())
     }
@@ -118,39 +146,57 @@ impl Runtime {
     /// Returns once every agent has been able to work.
     pub async fn is_up(&self) {
         for seat in &self.seats {
-            let _ = seat.trouble.subscribe().wait_for(Option::is_none).await;
+            let _ = seat.state.subscribe().wait_for(|state| *state == State::Ready).await;
         }
     }
 
     /// A line for each agent that cannot work just now.
     pub fn troubles(&self) -> Vec<String> {
-        let line = |seat: &Seat| {
-            seat.trouble.borrow().map(|why| format!("agent \"{}\": {why}", seat.name))
+        let line = |seat: &Seat| match *seat.state.borrow() {
+            State::Trouble(why) => Some(format!("agent \"{}\": {why}", seat.name)),
+            _ => None,
         };
         self.seats.iter().filter_map(line).collect()
     }
 
     /// In the OpenMetrics text format. It waits for the store, so call it where that may be done.
     pub fn metrics(&self) -> String {
-        let Shared { store, metrics } = &self.shared;
-        let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
-        metrics.open_queries.clear();
-        for Seat { name, account: Account { jid, .. }, trouble, .. } in &self.seats {
-            let agent = labels([("agent", name)]);
-            metrics.ready.get_or_create(&agent).set(trouble.borrow().is_none().into());
-            let Some((open, unsent)) = backlog(&mut *store, jid) else { continue };
-            metrics.unsent.get_or_create(&agent).set(unsent);
+        let (Metrics { ready, open_queries, unsent, .. }, record) =
+            (&*self.metrics, Record::open(&self.location));
+        ready.clear();
+        open_queries.clear();
+        unsent.clear();
+        for Seat { name, account, state, .. } in &self.seats {
+            let (agent, state) = (labels([("agent", name)]), *state.borrow());
+            if state == State::Elsewhere {
+                continue;
+            }
+            ready.get_or_create(&agent).set((state == State::Ready).into());
+            let Some((open, count)) =
+                record.as_ref().ok().and_then(|record| record.backlog(&account.jid).ok())
+            else {
+                continue;
+            };
+            unsent.get_or_create(&agent).set(count);
             for (team, count) in open {
-                metrics
-                    .open_queries
-                    .get_or_create(&labels([("agent", name), ("team", &team)]))
-                    .set(count);
+                open_queries.get_or_create(&labels([("agent", name), ("team", &team)])).set(count);
             }
         }
-        metrics.text()
+        self.metrics.text()
     }
 }
 
-fn backlog(store: &mut dyn Store, agent: &BareJid) -> Option<(Vec<(String, i64)>, i64)> {
-    store.begin(agent).ok().map(|transaction| transaction.backlog())
+/// A database that is down may come up.
+async fn wait_for_store(location: &Location) -> Result<Store, Error> {
+    let mut has_said = false;
+    loop {
+        let location = location.clone();
+        match spawn_blocking(move || Store::open(&location, Access::Run)).await? {
+            Err(StoreError::Unavailable(why)) if !std::mem::replace(&mut has_said, true) => {
+                tracing::warn!("{why}. It is waited for.")
+            }
+            Err(StoreError::Unavailable(_)) => sleep(Duration::from_millis(500)).await,
+            opened => return Ok(opened?),
+        }
+    }
 }

@@ -55,7 +55,7 @@ impl Shelves {
     }
 
     /// Call it before the transaction changes anything, since that may yet be rolled back.
-    pub fn follow(&mut self, store: &dyn Transaction) {
+    pub fn follow(&mut self, store: &Transaction) {
         let revisions = store.saved_since(self.change);
         let Some(last) = revisions.last() else { return };
         (self.change, self.probe) = (last.change, store.probe());

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    path::PathBuf,
     time::Duration,
 };
 
@@ -13,6 +12,7 @@ use crate::{
     decision::DecisionWords,
     guard::Guard,
     notice::Notices,
+    store::Location,
     team::Team,
     tool::Tool,
     toolbox::{McpServer, Runner},
@@ -22,8 +22,7 @@ use crate::{
 
 pub struct Settings {
     pub server: Server,
-    /// The SQLite file.
-    pub store: PathBuf,
+    pub store: Location,
     pub agents: Vec<AgentSettings>,
 }
 

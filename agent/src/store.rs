@@ -1,18 +1,44 @@
 //! What an agent keeps. An event's changes are committed together or not at all,
 //! and nothing is acknowledged or sent before they are.
 
+mod copy;
+mod driver;
+mod leases;
+mod location;
+mod lookups;
+mod postgres;
+mod record;
+mod saved;
 mod sqlite;
+mod transaction;
 
-use std::{collections::BTreeMap, fmt, ops::Range, path::PathBuf, str::FromStr};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    ops::Range,
+    str::FromStr,
+};
 
 use handraise_xmpp::{
     BareJid, Code, incoming::Message, measures::Measures, saved::Saved, xml::Xml,
 };
 use jiff::Timestamp;
 use ring::digest;
-pub(crate) use sqlite::Sqlite;
-pub use sqlite::record::Record;
 
+pub use self::{
+    copy::copy,
+    location::{Database, Location},
+    record::Record,
+};
+use self::{
+    driver::{Driver, Lock, params},
+    postgres::Postgres,
+    sqlite::Sqlite,
+};
+pub(crate) use self::{
+    leases::{Holder, LEASE, Leases},
+    transaction::Transaction,
+};
 use crate::{
     conversation::{Conversation, Key},
     history::Step,
@@ -20,10 +46,13 @@ use crate::{
     model::Usage,
     person::Person,
     query::Query,
-    saved::{Meaning, Meanings, Revision, Use, UseKind},
+    saved::{Meanings, Use, UseKind},
     transcript::Entry,
     webhook::Post,
 };
+
+/// A store's format is the number of these that it has had. Released ones never change.
+const MIGRATIONS: [&str; 1] = [include_str!("store/migrations/001_conversations_and_queries.sql")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -32,24 +61,133 @@ pub enum StoreError {
     Unavailable(String),
     #[error("the store is damaged: {0}. Restore it from a backup.")]
     Damaged(String),
-    #[error(
-        "cannot open the store {path}: {why}. Check `url` under [store], and that its folder is there and writable."
-    )]
-    Open { path: PathBuf, why: String },
+    #[error("cannot open the store {name}: {why}.")]
+    Open { name: String, why: String },
     #[error(
         "another `handraise run` is using the store {0}. Stop it, or give this one a store of its own."
     )]
-    InUse(PathBuf),
+    InUse(String),
     #[error("there is no store of this version at {0} yet. `handraise run` makes it.")]
-    Missing(PathBuf),
+    Missing(String),
     #[error(
-        "the store {path} has format {found}, and this version knows up to {known}. Upgrade Handraise."
+        "the store {name} has format {found}, and this version knows up to {known}. Upgrade Handraise."
     )]
-    Newer { path: PathBuf, found: usize, known: usize },
+    Newer { name: String, found: usize, known: usize },
+    /// Nothing in memory can be trusted any more.
+    #[error("its lease has ended, or may have")]
+    Deposed,
 }
 
-pub(crate) trait Store: Send {
-    fn begin(&mut self, agent: &BareJid) -> Result<Box<dyn Transaction + '_>, StoreError>;
+fn damaged(why: impl fmt::Display) -> StoreError {
+    StoreError::Damaged(why.to_string())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// For its agents. Only one process has a SQLite file so.
+    Run,
+    /// For a command that works beside them.
+    Change,
+    /// It is neither made nor migrated.
+    Read,
+}
+
+/// Gives the format back, if a store of that format can be opened so.
+fn check_format(found: u32, name: &str, access: Access) -> Result<usize, StoreError> {
+    match (found as usize, MIGRATIONS.len()) {
+        (found, known) if found > known => {
+            Err(StoreError::Newer { name: name.to_owned(), found, known })
+        }
+        (found, known) if found < known && access == Access::Read => {
+            Err(StoreError::Missing(name.to_owned()))
+        }
+        (found, _) => Ok(found),
+    }
+}
+
+/// One connection to a store.
+pub(crate) struct Store {
+    driver: Box<dyn Driver>,
+    /// Of the lease that its transactions are under.
+    epoch: Option<i64>,
+    agents: HashMap<BareJid, i64>,
+}
+
+impl Store {
+    pub fn open(location: &Location, access: Access) -> Result<Self, StoreError> {
+        Ok(match location {
+            Location::Sqlite(path) => Self::new(Sqlite::open(path, access)?, None),
+            Location::Postgres(database) => Self::new(Postgres::open(database, access)?, None),
+        })
+    }
+
+    fn new(driver: impl Driver + 'static, epoch: Option<i64>) -> Self {
+        Self { driver: Box::new(driver), epoch, agents: HashMap::new() }
+    }
+
+    pub fn begin(&mut self, agent: &BareJid) -> Result<Transaction<'_>, StoreError> {
+        let id = self.enrol(agent)?;
+        let transaction = Transaction::begin(&*self.driver, id)?;
+        self.driver.lock(Lock::Agent { id, epoch: self.epoch })?;
+        Ok(transaction)
+    }
+
+    /// A transaction for what belongs to no one agent.
+    pub fn begin_for_teams(&mut self) -> Result<Transaction<'_>, StoreError> {
+        let transaction = Transaction::begin(&*self.driver, 0)?;
+        self.driver.lock(Lock::Answers)?;
+        Ok(transaction)
+    }
+
+    /// Gives the agent's number in this store, which it gets if it has none.
+    pub fn enrol(&mut self, agent: &BareJid) -> Result<i64, StoreError> {
+        while !self.agents.contains_key(agent) {
+            match self
+                .driver
+                .select("SELECT id FROM agents WHERE jid = ?", params![agent.as_str()], |row| {
+                    row.get(0)
+                })?
+                .pop()
+            {
+                Some(id) => drop(self.agents.insert(agent.clone(), id)),
+                None => self.driver.execute(
+                    "INSERT INTO agents (jid) VALUES (?) ON CONFLICT DO NOTHING",
+                    params![agent.as_str()],
+                )?,
+            }
+        }
+        Ok(self.agents[agent])
+    }
+
+    pub fn agents(&self) -> Result<Vec<BareJid>, StoreError> {
+        self.driver.select("SELECT jid FROM agents", &[], |row| {
+            row.get::<&str>(0)?.parse().map_err(damaged)
+        })
+    }
+
+    pub fn scrub(&self) -> Result<(), StoreError> {
+        self.driver.scrub()
+    }
+}
+
+#[cfg(test)]
+impl Store {
+    pub fn in_memory() -> Self {
+        Self::new(Sqlite::in_memory(), None)
+    }
+
+    /// With `STORIES_IN` set to a PostgreSQL URL, it is in a schema there that lasts as long as it does.
+    pub fn for_a_story() -> Self {
+        let Ok(url) = std::env::var("STORIES_IN") else { return Self::in_memory() };
+        let mut database = Database::new(&url, None, None).unwrap();
+        database.config.options("-c search_path=pg_temp");
+        Self::new(Postgres::open(&database, Access::Run).unwrap(), None)
+    }
+
+    /// Runs a statement, and gives the first column of its rows.
+    pub fn texts(&self, sql: &str) -> Vec<String> {
+        self.driver.select(sql, &[], |row| Ok(row.get(0).unwrap_or_default())).unwrap()
+    }
 }
 
 /// What the core may look up about one agent. A read that fails yields nothing and dooms its
@@ -108,29 +246,6 @@ pub(crate) trait Records {
     fn uses(&self, team: &str, kind: UseKind, since: Timestamp) -> (u32, u32);
     /// The latest plain questions that were put to a team.
     fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String>;
-}
-
-/// Reads see the transaction's own writes. Dropping it rolls it back.
-pub(crate) trait Transaction: Records {
-    fn apply(&mut self, changes: &Changes, now: Timestamp) -> Result<(), StoreError>;
-    /// The newest entries of a conversation that fit in that many bytes, oldest first.
-    fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry>;
-    fn next_timer(&self) -> Option<(Timestamp, Timer)>;
-    /// The stanzas of the outbox after this ticket, in order.
-    fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)>;
-    /// How many queries are open for each team, and how many stanzas are in the outbox.
-    fn backlog(&self) -> (Vec<(String, i64)>, i64);
-    /// The oldest event that a webhook has yet to be told.
-    fn next_post(&self, webhook: &str) -> Option<Post>;
-    /// Drops the events of all webhooks but these.
-    fn forget_posts(&mut self, webhooks: &[&str]) -> Result<(), StoreError>;
-    fn saved_since(&self, change: u64) -> Vec<Revision>;
-    /// Names the model that the stored meanings are by.
-    fn probe(&self) -> Option<Meaning>;
-    /// Of every row that was ever imported for a team.
-    fn origins(&self, team: &str) -> Vec<Vec<u8>>;
-    fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError>;
-    fn commit(self: Box<Self>) -> Result<(), StoreError>;
 }
 
 /// All that one event changes.

@@ -105,7 +105,10 @@ function edit(saved) {
  */
 export function saveFrom({ agent, code, team, question, replies }) {
   const own = replies.filter((reply) => reply.by === state.me && reply.taken !== "unused" && !reply.private);
-  const standing = own.filter((_, at) => own[at + 1]?.taken !== "correction");
+  const standing = own.filter(
+    ({ id, corrects, text }, at) =>
+      text && !own.slice(at + 1).some((later) => later.corrects && [id, corrects].includes(later.corrects)),
+  );
   const answer = standing.map((reply) => reply.text).join("\n");
   open(team, { question, answer, expires: null }, (wording) =>
     request(agent, { type: "save_from", code, wording }),

@@ -186,6 +186,10 @@ id: string | null, by: string, at: string, text: string,
  */
 private: boolean, taken: Taken, 
 /**
+ * For a correction, the id of the reply that it replaces. With no text, it takes that back.
+ */
+corrects: string | null, 
+/**
  * Set if it is an agent's, and so never to be shown as a person's.
  */
 agent: Source | null, };

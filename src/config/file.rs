@@ -99,8 +99,14 @@ sections! {
     /// Where conversations, queries and saved answers are kept.
     #[derive(Default)]
     pub struct Store {
-        /// It holds what people wrote. One `run` at a time may use it. Default: `"sqlite:handraise.db"`.
+        /// A SQLite file, for one `run` at a time, or `"postgres://user@host/database"` for replicas. Default: `"sqlite:handraise.db"`.
         pub url: Option<Spanned<String>>,
+        /// The variable with PostgreSQL's password.
+        pub password_env: Option<Spanned<String>>,
+        /// The file with that password.
+        pub password_file: Option<Spanned<PathBuf>>,
+        /// PEM certificates for PostgreSQL's TLS, trusted beside the system's.
+        pub ca_file: Option<PathBuf>,
         /// How long people's words are kept: a day or more. Default: for ever.
         pub keep_for: Option<Retention>,
     }

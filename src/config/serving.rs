@@ -53,6 +53,18 @@ impl Config {
         Some(url)
     }
 
+    /// The keys that a reload does not apply, and that differ in the other config.
+    pub fn fixed_changes(&self, other: &Self) -> Vec<&'static str> {
+        let [own, other] = [self, other]
+            .map(|config| toml::Value::Table(config.source.text.parse().unwrap_or_default()));
+        let differs = |key: &&str| {
+            let [own, other] = [&own, &other]
+                .map(|root| key.split('.').try_fold(root, |table, name| table.get(name)));
+            own != other
+        };
+        ["xmpp", "store.url", "log", "monitor", "web.listen"].into_iter().filter(differs).collect()
+    }
+
     pub fn monitor(&self) -> Option<SocketAddr> {
         let listen = self.file.monitor.as_ref()?.listen.as_ref();
         Some(listen.map_or(([127, 0, 0, 1], 9464).into(), |listen| listen.0))

@@ -32,7 +32,7 @@ fn load(text: &str) -> Result<handraise_agent::Settings, Mistake> {
 fn what_is_left_out_has_its_default() {
     let settings = load(CONFIG).unwrap();
     let AgentSettings { rules, model, password, .. } = &settings.agents[0];
-    assert_eq!(settings.store, Path::new("desk/handraise.db"));
+    assert_eq!(settings.store.to_string(), "desk/handraise.db");
     assert_eq!(password.expose_secret(), "handraise");
     assert_eq!(rules.allow, ["example.org".parse::<BareJid>().unwrap()]);
     let team = &rules.teams[0];
@@ -123,7 +123,7 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         with_section("[xmmp]"),
         with_section("[xmpp]\nserver = 'https://example.org'"),
         with_section("[xmpp]\nca_file = 'missing.pem'"),
-        with_section("[store]\nurl = 'postgres://me:hunter2@db/handraise'"),
+        with_section("[store]\nurl = 'mysql://me:hunter2@db/handraise'"),
         with_section("[web]\nlisten = 8080"),
         with_section("[limits]\nopen_queries = 0"),
         with_section("[teams.user]\nmembers = ['a@b']"),

@@ -98,6 +98,7 @@ impl Checks<'_> {
 
     fn blocked(&mut self, check: &str, obstacle: Obstacle) {
         let (fault, fixes) = match obstacle {
+            Obstacle::Unreachable(why) if why.contains("certificate") => (why, TLS),
             Obstacle::Unreachable(why) => (
                 format!(
                     "it does not speak XMPP this way ({why}). Check that `server` under [xmpp] has the right port for its way: host:5222, tls://host:5223 or wss://…"
@@ -275,7 +276,11 @@ impl Checks<'_> {
     }
 }
 
-pub async fn check(report: &mut Report, settings: &Settings) {
+pub async fn check(
+    report: &mut Report,
+    settings: &Settings,
+    stop: &tokio_util::sync::CancellationToken,
+) {
     let mut checks = Checks { report, software: String::new() };
     let domains: BTreeSet<_> =
         settings.agents.iter().map(|agent| agent.rules.jid.domain()).collect();
@@ -283,7 +288,11 @@ pub async fn check(report: &mut Report, settings: &Settings) {
         if !checks.way_in(&settings.server, domain.as_str()).await {
             continue;
         }
-        for agent in settings.agents.iter().filter(|agent| agent.rules.jid.domain() == domain) {
+        for agent in settings
+            .agents
+            .iter()
+            .filter(|agent| agent.rules.jid.domain() == domain && !stop.is_cancelled())
+        {
             if let Err(obstacle) = checks.agent(&settings.server, agent).await {
                 checks.blocked(&format!("login of {}", agent.rules.jid), obstacle);
             }

@@ -17,6 +17,7 @@ mod mock_server;
 mod openfire;
 mod operating;
 mod proxy;
+mod replicas;
 mod rooms;
 mod routing;
 mod saved;

@@ -24,11 +24,9 @@ impl Proxy {
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(relay(
-                    client,
-                    TcpStream::connect(&server).await.unwrap(),
-                    signal.subscribe(),
-                ));
+                if let Ok(server) = TcpStream::connect(&server).await {
+                    connections.spawn(relay(client, server, signal.subscribe()));
+                }
             }
         });
         Self { address, deafened, _task: AbortOnDropHandle::new(task) }
@@ -47,10 +45,9 @@ async fn relay(mut client: TcpStream, mut server: TcpStream, mut deafened: watch
     let down = async {
         tokio::select! {
             biased;
-            _ = deafened.changed() => {}
-            _ = copy(&mut from_server, &mut to_client) => {}
+            _ = deafened.changed() => std::future::pending().await,
+            _ = copy(&mut from_server, &mut to_client) => drop(to_client.shutdown().await),
         }
-        std::future::pending::<()>().await;
     };
     let _ = tokio::join!(down, copy(&mut from_client, &mut to_server));
 }

@@ -330,6 +330,8 @@ pub struct Reply {
     /// For the agent's eyes only.
     pub private: bool,
     pub taken: Taken,
+    /// For a correction, the id of the reply that it replaces. With no text, it takes that back.
+    pub corrects: Option<String>,
     /// Set if it is an agent's, and so never to be shown as a person's.
     pub agent: Option<Source>,
 }

@@ -112,7 +112,8 @@ impl Incoming {
             }),
             ("message", "groupchat") if stanza.has_child("delay", ns::DELAY) => None,
             ("message", "chat" | "normal")
-                if let Some(marker) = stanza.get_child("displayed", MARKERS) =>
+                if let Some(marker) = stanza.get_child("displayed", MARKERS)
+                    && !stanza.has_child("body", ns::JABBER_CLIENT) =>
             {
                 Some(Self::Displayed { from: from.into_bare(), id: marker.attr("id")?.to_owned() })
             }
@@ -159,8 +160,9 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     // With neither a body nor a payload, OMEMO is only exchanging keys.
     let has_payload =
         stanza.children().any(|child| ENCRYPTED.iter().any(|own| child.has_child("payload", *own)));
-    if body.trim().is_empty() && retracts.is_none() && !has_payload || in_room && retracts.is_some()
-    {
+    // An empty set of reactions takes back the last one.
+    let is_about_another = retracts.is_some() || has(ns::REACTIONS);
+    if body.trim().is_empty() && !is_about_another && !has_payload || in_room && is_about_another {
         return None;
     }
     let answer = stanza.get_child("answer", NS);

@@ -40,7 +40,8 @@ pub use jid::{BareJid, FullJid, Jid};
 pub use login::{Account, LoginError};
 pub use profile::Profile;
 pub use server::{Server, ServerError};
-pub use trust::{Fingerprint, client_tls};
+pub use tokio_rustls::rustls::ClientConfig;
+pub use trust::{Fingerprint, client_tls, server_tls};
 pub use xmpp_parsers::minidom::Element;
 
 /// The namespace of Handraise's own elements.

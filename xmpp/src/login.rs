@@ -214,6 +214,11 @@ fn distrust(error: io::Error, domain: &str) -> Failure {
         {
             Failure::GiveUp(LoginError::Certificate { domain: domain.to_owned(), why, shown })
         }
+        Some(rustls::Error::AlertReceived(rustls::AlertDescription::HandshakeFailure)) => {
+            Failure::Retry(format!(
+                "the server refused the TLS handshake. Has it a certificate for {domain}?"
+            ))
+        }
         _ => error.into(),
     }
 }

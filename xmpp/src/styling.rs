@@ -20,10 +20,18 @@ pub fn from_markdown(text: &str) -> String {
         match tag {
             _ if is_in_word => {}
             // `__init__` is more often a name than bold.
-            Tag::Strong if written.starts_with('*') => remark(2, "*"),
-            Tag::Emphasis => remark(1, "_"),
+            Tag::Strong if written.starts_with('*') && !written[2..].starts_with(['/', '.']) => {
+                remark(2, "*")
+            }
+            Tag::Emphasis if is_prose(written.trim_matches('*')) => remark(1, "_"),
             Tag::Strikethrough if written.starts_with("~~") => remark(2, "~"),
-            Tag::Heading { .. } if written.starts_with('#') => {
+            // `# run this` is more often a comment.
+            Tag::Heading { .. }
+                if written.starts_with('#')
+                    && written
+                        .trim_start_matches(['#', ' '])
+                        .starts_with(|c: char| !c.is_lowercase()) =>
+            {
                 let title = written.trim_start_matches('#').trim().replace("**", "");
                 edits.push((start..end, format!("*{title}*")));
             }
@@ -32,7 +40,7 @@ pub fn from_markdown(text: &str) -> String {
             }
             Tag::Link { link_type: LinkType::Inline, dest_url, .. }
             | Tag::Image { link_type: LinkType::Inline, dest_url, .. }
-                if dest_url.contains(':') =>
+                if dest_url.contains(':') && written.matches("](").count() == 1 =>
             {
                 let label = written.rsplit_once("](").unwrap_or_default().0;
                 let label = label.trim_start_matches(['!', '[']).replace("**", "");
@@ -55,6 +63,12 @@ pub fn from_markdown(text: &str) -> String {
         }
     }
     styled + &text[done..]
+}
+
+/// Not what stands between the stars of `count(*), max(*)` or `a/*/b c/*/d`.
+fn is_prose(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric)
+        && text.ends_with(|c: char| c.is_alphanumeric() || ".!?".contains(c))
 }
 
 #[cfg(test)]
@@ -81,7 +95,7 @@ mod tests {
 
     #[test]
     fn code_and_what_only_looks_like_markdown_stay_as_they_are() {
-        let text = "2*3*4 is a_b_c in __init__, <b>x</b> &amp; rows[0](1)\n#1 `**a**`\n\n```sh\n# rm *.a *.b\n```\n> q";
+        let text = "2*3*4 is a_b_c in __init__, <b>x</b> &amp; rows[0](1)\n# note\n#\nls *.txt *.log a/*/b c/*/d count(*), max(*)\n#1 `**a**`\n\n```sh\n# rm *.a *.b\n```\n> q";
         assert_eq!(from_markdown(text), text);
     }
 }

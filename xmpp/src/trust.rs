@@ -133,8 +133,8 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// TLS settings for an XMPP server. Fails with what is wrong with the CA file.
-pub(crate) fn server_tls(
+/// TLS settings for the operator's own server. Fails with what is wrong with the CA file.
+pub fn server_tls(
     ca_file: Option<&Path>,
     pinned: Option<Fingerprint>,
 ) -> Result<ClientConfig, String> {

@@ -157,7 +157,7 @@ impl Desk<'_> {
         words: Words,
         taken: Taken,
     ) {
-        let Words { id, text, private, delayed, agent, .. } = words;
+        let Words { id, text, private, delayed, agent, corrects, .. } = words;
         self.changes.replies.extend(id.clone().map(|id| (by.clone(), id, query.code)));
         query.replies.push(Reply {
             id,
@@ -166,6 +166,7 @@ impl Desk<'_> {
             text,
             private,
             taken,
+            corrects: corrects.filter(|_| taken == Taken::Correction),
             agent,
         });
     }

@@ -3,7 +3,7 @@
 
 use handraise_xmpp::{
     BareJid, Jid,
-    card::{Decision, Kind, Outcome, Taken},
+    card::{Decision, Kind, Outcome, Reply, Taken},
 };
 use serde_json::Value;
 
@@ -15,7 +15,6 @@ use crate::{
     notice,
     person::{Person, Words},
     query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
-    team::Team,
     tool::{self, Arguments, Tool},
 };
 
@@ -75,6 +74,20 @@ impl Desk<'_> {
         if query.is_open() && words.delayed.unwrap_or(self.now) > query.deadline {
             query = self.end_unanswered(query, Outcome::TimedOut);
         }
+        let is_corrected = |reply: &Reply| {
+            reply.by == by
+                && reply.taken == Taken::Approval
+                && reply.id.is_some()
+                && reply.id == words.corrects
+        };
+        let still_approves = matches!(self.decision(&words), Some((Decision::Approve, _)));
+        if query.is_open()
+            && query.has_voted(&by)
+            && !still_approves
+            && query.replies.iter().any(is_corrected)
+        {
+            query = self.take_vote_back(&by, query);
+        }
         let (taken, text) = match self.weigh(&mut query, &by, &words) {
             Ok(weighed) => weighed,
             // Said about the query, so that a bare decision may follow it.
@@ -104,6 +117,15 @@ impl Desk<'_> {
         });
     }
 
+    /// The config may have changed since they were asked, or voted.
+    fn may_vote(&self, query: &Query, person: &BareJid) -> bool {
+        query.is_own()
+            || self
+                .rules
+                .team(query.team_of(person))
+                .is_some_and(|team| team.members.contains(person))
+    }
+
     /// What the words count as, and the text to keep of them. Or why they change nothing.
     fn weigh(
         &self,
@@ -115,10 +137,19 @@ impl Desk<'_> {
         if !query.is_open() {
             return Ok((Taken::Unused, words.text.clone()));
         }
-        let is_member = |team: &Team| team.name == query.team_of(by) && team.members.contains(by);
-        if !query.is_own() && !self.rules.all_teams().any(is_member) {
+        if !self.may_vote(query, by) {
             return Err(notice::no_longer_member(code, query.team_of(by)));
         }
+        let former: Vec<_> = query
+            .asked
+            .iter()
+            .map(|asked| asked.person.clone())
+            .filter(|voter| !self.may_vote(query, voter))
+            .collect();
+        query
+            .approval
+            .iter_mut()
+            .for_each(|approval| approval.votes.retain(|voter| !former.contains(voter)));
         let undecided = || notice::undecided(code, how_to_reply(query).unwrap_or_default());
         let (decision, text) = self.decision(words).ok_or_else(undecided)?;
         let was_shown =

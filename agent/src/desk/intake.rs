@@ -9,7 +9,7 @@ use handraise_xmpp::{
     presence::Presence,
 };
 
-use super::{Desk, Effect, matching::Meaning};
+use super::{Desk, Effect, matching::Meaning, rooms};
 use crate::{
     allowance::Verdict,
     conversation::Key,
@@ -93,6 +93,7 @@ impl Desk<'_> {
                 let on_console = person.subscribed(self.now).any(|at| *at == message.from);
                 self.take_reply(person, *query, words, on_console.then_some(&message.from));
             }
+            Meaning::VoteBack(query) => drop(self.take_vote_back(&person.jid, *query)),
             Meaning::Repeat(query) => {
                 if self.admit(person, Rules::knows) {
                     self.say_about(
@@ -106,6 +107,10 @@ impl Desk<'_> {
             Meaning::Unclear(words, options) => self.hold(person, words, options),
             Meaning::Choice { choice, private } => self.settle(person, choice, private),
             Meaning::Incomplete(hint) => self.nudge(person, hint),
+            Meaning::Command(text) if message.in_room && !rooms::allows(&text) => {
+                self.nudge(person, notice::not_in_a_room())
+            }
+            Meaning::Own if message.in_room => self.own_message(person, &rooms::signed(message)),
             Meaning::Command(text) => self.command(person, &text),
             Meaning::Own if message.is_attachment => {
                 self.own_message(person, &prompt::attachment(&message.body));

@@ -40,6 +40,8 @@ pub(super) enum Meaning {
     Reply(Box<Query>, Words),
     /// It reads like a decision, but the talk has moved on since this request.
     Repeat(Box<Query>),
+    /// The reaction that approved it is gone.
+    VoteBack(Box<Query>),
     /// It may be for one of these queries.
     Unclear(Words, Vec<Code>),
     /// It says what the text being held was for.
@@ -164,6 +166,10 @@ impl Desk<'_> {
         match query {
             // What is sent during a take-over goes to the user, and a reaction is not meant to.
             Some(query) if query.taken_over_by.as_ref() == Some(&person.jid) => Meaning::Nothing,
+            Some(query) if has_dropped_thumb(&query, &person.jid, &words.text) => {
+                Meaning::VoteBack(query.into())
+            }
+            _ if words.text.trim().is_empty() => Meaning::Nothing,
             Some(query)
                 if words.text.contains(VERDICTS)
                     || action::is_claim(&words.text) && !query.is_own() =>
@@ -388,6 +394,15 @@ impl Desk<'_> {
         let in_time = |sent| at <= sent && !self.records.is_unsent(query.code);
         query.is_open() && words.delayed.is_none_or(in_time)
     }
+}
+
+/// A reaction replaces all of a person's earlier ones.
+fn has_dropped_thumb(query: &Query, person: &BareJid, reactions: &str) -> bool {
+    let vote = query.replies.iter().rfind(|reply| reply.by == *person);
+    query.is_open()
+        && query.has_voted(person)
+        && !reactions.contains(VERDICTS)
+        && vote.is_some_and(|vote| vote.text.is_empty() || vote.text.contains(VERDICTS))
 }
 
 /// One query and then the others, each once.

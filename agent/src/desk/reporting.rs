@@ -198,7 +198,7 @@ fn reply_report(query: &Query, reply: &Reply, model: Model) -> (Vec<String>, Vec
         let head = did(&reply.by, team, question);
         let report = match model {
             Model::Down if reply.private => format!("{head}\n{}", notice::private_answer_waits()),
-            _ => with_words(head, query, reply, model),
+            _ => with_words(head, query, query.taken_back_by(reply).unwrap_or(reply), model),
         };
         return (vec![report.clone()], vec![Witness { by: reply.by.clone(), report }]);
     };

@@ -1,17 +1,29 @@
 //! A person takes a message back (XEP-0424). What has not been acted on is undone, and a user who
 //! got an answer is told that it no longer stands.
 
-use handraise_xmpp::card::Taken;
+use handraise_xmpp::{BareJid, card::Taken};
 
 use super::Desk;
 use crate::{
     history::What,
     notice,
     person::{Person, Words},
-    query::About,
+    query::{About, Query},
 };
 
 impl Desk<'_> {
+    /// Gives the query as it is afterwards.
+    pub(super) fn take_vote_back(&mut self, by: &BareJid, mut query: Query) -> Query {
+        let code = query.code;
+        query.approval.iter_mut().for_each(|approval| approval.votes.retain(|voter| voter != by));
+        self.record(code, What::VoteWithdrawn, Some(by));
+        self.say_about(&query, About::Notice, by, notice::took_vote_back(code));
+        self.with_conversation(&query.conversation, |desk, conversation| {
+            desk.dispatch(conversation, query.clone())
+        });
+        self.query(code).unwrap_or(query)
+    }
+
     pub(super) fn take_back(&mut self, person: &mut Person, id: &str, words: Words) {
         let by = person.jid.clone();
         if person.held.extract_if(.., |held| held.words.id.as_deref() == Some(id)).count() > 0 {
@@ -23,17 +35,8 @@ impl Desk<'_> {
             .flat_map(|query| &query.replies)
             .find(|reply| reply.by == by && reply.id.as_deref() == Some(id));
         match reply.map(|reply| reply.taken).zip(query) {
-            Some((Taken::Approval, mut query)) if query.is_open() => {
-                let code = query.code;
-                query
-                    .approval
-                    .iter_mut()
-                    .for_each(|approval| approval.votes.retain(|voter| *voter != by));
-                self.record(code, What::VoteWithdrawn, Some(&by));
-                self.say_about(&query, About::Notice, &by, notice::took_vote_back(code));
-                self.with_conversation(&query.conversation.clone(), |desk, conversation| {
-                    desk.dispatch(conversation, query)
-                });
+            Some((Taken::Approval, query)) if query.is_open() => {
+                drop(self.take_vote_back(&by, query))
             }
             Some((Taken::Answer | Taken::Late | Taken::Addition | Taken::Correction, query)) => {
                 // An answer that is corrected to nothing.

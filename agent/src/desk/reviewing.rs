@@ -19,11 +19,9 @@ impl Desk<'_> {
     pub(super) fn reply(&mut self, conversation: &mut Conversation, text: &str, is_final: bool) {
         conversation.unanswered &= !is_final;
         // An agent that asked is sent only the last word.
-        let text = &styling::from_markdown(if is_final || conversation.errand.is_none() {
-            text
-        } else {
-            ""
-        });
+        let text = if is_final || conversation.errand.is_none() { text } else { "" };
+        // Markdown has ways to spell a mark without writing it.
+        let text = &notice::unmarked(&styling::from_markdown(text));
         let guard = self.rules.review.as_ref().filter(|guard| {
             guard.applies(
                 &Arguments::from_iter([("text".to_owned(), text.as_str().into())]),

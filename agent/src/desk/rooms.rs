@@ -7,15 +7,19 @@ use super::Desk;
 use crate::action::Action;
 
 impl Desk<'_> {
-    /// The message as the room's own, with who wrote it, if it is meant for this agent.
+    /// The message as the room's own, if it is meant for this agent.
     pub(super) fn addressed(&self, message: &Message) -> Option<Message> {
         let (name, nick) = (&self.rules.profile.name, message.from.resource()?.as_str());
         if nick == name || message.agent.is_some() {
             return None;
         }
-        let mut lines = message.body.lines().filter(|line| !line.starts_with('>'));
-        let own =
-            lines.next()?.to_owned() + &lines.map(|line| format!("\n{line}")).collect::<String>();
+        // A quote at its start is what it replies to.
+        let own = message
+            .body
+            .lines()
+            .skip_while(|line| line.starts_with('>'))
+            .collect::<Vec<_>>()
+            .join("\n");
         let own = own.trim();
         let is_called = |text: &str, marks: &[char]| {
             let rest = text
@@ -35,10 +39,9 @@ impl Desk<'_> {
             .as_ref()
             .and_then(|to| to.resource())
             .is_some_and(|to| to.as_str() == name);
-        let text = is_called(own, &[':', ','])
+        let body = is_called(own, &[':', ','])
             .or_else(|| is_called(own.strip_prefix('@')?, &[]))
             .or_else(|| (is_mentioned || is_reply).then(|| own.to_owned()))?;
-        let body = if Action::parse(&text).is_some() { text } else { format!("{nick}: {text}") };
         // Two people's clients may give their messages the same id.
         let id = message.id.as_ref().map(|id| format!("{nick} {id}"));
         Some(Message {
@@ -51,4 +54,23 @@ impl Desk<'_> {
             ..message.clone()
         })
     }
+}
+
+/// Not those that would let one person undo what another has asked.
+pub(super) fn allows(command: &str) -> bool {
+    matches!(
+        Action::parse(command),
+        Some(
+            Action::Help
+                | Action::Status
+                | Action::Human(_)
+                | Action::Run(_)
+                | Action::Unknown { .. }
+        )
+    )
+}
+
+/// Its text, after the nickname of whoever wrote it.
+pub(super) fn signed(message: &Message) -> String {
+    format!("{}: {}", message.from.resource().map_or("", |nick| nick.as_str()), message.body)
 }

@@ -13,6 +13,7 @@ use crate::{
     guard::Guard,
     notice, prompt,
     query::{Draft, Query, Question, Waiter},
+    tool,
 };
 
 impl Desk<'_> {
@@ -34,7 +35,16 @@ impl Desk<'_> {
             return self.ticket(asker, code);
         }
         let (key, via) = (Key::errand(asker, code), vec![asker.clone()]);
-        let question = prompt::question(&prompt::parse(arguments)?)?;
+        let arguments = prompt::parse(arguments)?;
+        let question = prompt::question(&arguments)?;
+        let action = arguments.get("draft").and_then(|draft| draft.as_str()).map(str::trim);
+        let is_plain = |line: &str| tool::reveal(line) == line;
+        if is_approval
+            && !(action == question.draft.as_deref()
+                && action.is_some_and(|action| action.split(['\n', '\t']).all(is_plain)))
+        {
+            return Err(notice::action_unshowable());
+        }
         self.check_errand(&question, &via, "")?;
         let team = self
             .rules

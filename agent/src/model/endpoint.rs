@@ -116,6 +116,8 @@ async fn failure(response: Response) -> Failure {
         || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
     {
         Failure::Retry { why, after: seconds.map(Duration::from_secs) }
+    } else if matches!(status.as_u16(), 400 | 413 | 422) {
+        Failure::Invalid { status, why }
     } else {
         Failure::GiveUp(why)
     }

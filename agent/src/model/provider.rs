@@ -189,6 +189,9 @@ impl Provider {
         let hide = |why: &str| self.client.config().hide_key(why);
         match error.downcast_ref() {
             Some(Failure::Retry { why, after }) => Failure::Retry { why: hide(why), after: *after },
+            Some(Failure::Invalid { status, why }) => {
+                Failure::Invalid { status: *status, why: hide(why) }
+            }
             _ => Failure::GiveUp(hide(&error.to_string())),
         }
     }

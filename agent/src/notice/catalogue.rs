@@ -33,7 +33,7 @@ catalogue! {
     answered_late(who, team, question) = "✋ {who} of the {team} team sent a late answer to “{question}”";
     added(who, team, question) = "✋ {who} of the {team} team added to their answer to “{question}”";
     corrected(who, team, question) = "✋ {who} of the {team} team corrected their answer to “{question}”";
-    withdrew(who, team, question) = "✋ {who} of the {team} team took back what they had last answered to “{question}”";
+    withdrew(who, team, question) = "✋ {who} of the {team} team took back this answer to “{question}”";
     private_answer_waits() =
         "Their words were for me only, and I can't use them without my AI model. \
          Please ask me again in a while.";
@@ -317,6 +317,7 @@ catalogue! {
     // To an agent that asked.
     agents_cannot_approve() = "I am an agent, and only a person can approve.";
     too_many_hops() = "This question has been through too many agents, or through me before.";
+    action_unshowable() = "Nobody was asked: the action has characters that a person would not see as they are. Write them as escapes.";
     no_such_team(team) = "I have no team named {team}.";
     no_such_ticket(code) = "You have no ticket {code} with me, or it has been erased.";
     has_no_answer() = "I could not get an answer.";
@@ -328,6 +329,7 @@ catalogue! {
     encrypted() = "I can't read encrypted messages. Please turn encryption (OMEMO) off for this chat and send it again.";
     attachment() = "I can't open files. If I ask a person, they get its link.";
     cannot_take_back() = "That message has been acted on, so taking it back changes nothing. /cancel withdraws what still waits.";
+    not_in_a_room() = "In a room that would affect everyone, so I take only /help, /status, /human and /run here.";
     default_status() = "An AI agent that asks people when it needs to. Write /help";
     unknown_command(typed) = "I don't know the command {typed}. /help lists them.";
     did_you_mean(typed, nearest) = "I don't know the command {typed}. Did you mean /{nearest}?";

@@ -7,8 +7,8 @@ use super::{MARKS, catalogue::ALL};
 use crate::Template;
 
 /// What people must be shown, whatever the wording.
-const NEEDED: [&str; 8] =
-    ["quote", "arguments", "options", "teams", "list", "who", "provenance", "editor"];
+const NEEDED: [&str; 9] =
+    ["tool", "quote", "arguments", "options", "teams", "list", "who", "provenance", "editor"];
 const QUERY: &str = "[Query {code}] ";
 
 thread_local!(static CURRENT: RefCell<Notices> = RefCell::default());
@@ -47,6 +47,18 @@ impl Notices {
                 return Err(format!(
                     "must start with {start:?}, by which people and clients know it"
                 ));
+            }
+            None if text.contains(MARKS) && !default.contains(MARKS) => {
+                return Err("may not have ✋ or 📌, which vouch for a person's words".to_owned());
+            }
+            _ if name.ends_with("_format")
+                && jiff::fmt::strtime::format(
+                    text,
+                    &jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC),
+                )
+                .is_err() =>
+            {
+                return Err(format!("is not a format for dates. Write it like {default:?}"));
             }
             None if text.starts_with("[Query ") => {
                 return Err("may not start as a query does".to_owned());

@@ -15,13 +15,13 @@ use handraise_xmpp::{
 };
 use jiff::Timestamp;
 use tokio::{
-    sync::mpsc,
+    sync::watch,
     task::{AbortHandle, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Equipment, Error, Runtime, Seat, rooms::Rooms};
+use super::{Equipment, Error, Runtime, Seat, State, Tenure, rooms::Rooms};
 use crate::{
     conversation::Key,
     desk::{Event, Task},
@@ -49,7 +49,8 @@ struct Agent<'a> {
     stop: &'a CancellationToken,
     link: Link,
     equipment: Equipment,
-    reloads: mpsc::Receiver<Equipment>,
+    reloads: watch::Receiver<Equipment>,
+    lease: Option<watch::Receiver<Instant>>,
     tools_running: usize,
     rooms: Rooms,
     /// Whether saved questions are with the embeddings model.
@@ -74,34 +75,26 @@ enum Connection {
     Offline,
 }
 
-pub(super) async fn run(
-    runtime: &Runtime,
-    seat: &Seat,
-    stop: &CancellationToken,
-) -> Result<(), Error> {
-    let reloads = seat.reloads.lock().unwrap_or_else(PoisonError::into_inner).take();
-    let Some((equipment, reloads)) = reloads.and_then(|mut all| Some((all.try_recv().ok()?, all)))
-    else {
-        return Ok(());
-    };
+pub(super) async fn run(runtime: &Runtime, seat: &Seat, tenure: Tenure) -> Result<(), Error> {
+    let (Tenure { store, until, leaves }, mut reloads) = (tenure, seat.equipment.subscribe());
+    let (equipment, stop) = (reloads.borrow_and_update().clone(), &leaves);
+    seat.state.send_replace(State::Trouble("it is starting"));
     let engine =
         Engine::new(equipment.rules.clone(), equipment.window_bytes(), fastrand::Rng::new());
     let link = Link::open(runtime.server.clone(), seat.account.clone(), Role::Agent);
     link.show(equipment.rules.profile.clone());
     let mut agent = Agent {
         seat,
-        metrics: &runtime.shared.metrics,
+        metrics: &runtime.metrics,
         stop,
         link,
         equipment,
         reloads,
+        lease: until,
         tools_running: 0,
         rooms: Rooms::default(),
         is_embedding: false,
-        committer: Committer {
-            engine: Arc::new(Mutex::new(engine)),
-            store: runtime.shared.store.clone(),
-        },
+        committer: Committer { engine: Arc::new(Mutex::new(engine)), store },
         batch: Batch { events: vec![Event::Started], ..Batch::default() },
         receipt: None,
         calls: JoinSet::new(),
@@ -112,7 +105,7 @@ pub(super) async fn run(
     // What has not ended by then is cut off as by a crash, so there is no second path to get wrong.
     let time_is_up = async {
         stop.cancelled().await;
-        seat.trouble.send_replace(Some("it is stopping"));
+        seat.state.send_replace(State::Trouble("it is stopping"));
         sleep(DRAINING_TIME).await;
     };
     let served = tokio::select! {
@@ -134,6 +127,10 @@ impl Agent<'_> {
     async fn serve(&mut self) -> Result<(), Error> {
         loop {
             let acts = self.commit().await?;
+            // The process may have been paused since the commit.
+            if self.lease.as_ref().is_some_and(|until| *until.borrow() <= Instant::now()) {
+                return Err(StoreError::Deposed.into());
+            }
             self.act(acts).await;
             if self.stop.is_cancelled() && self.tools_running == 0 && self.thinking.is_empty() {
                 return Ok(());
@@ -142,7 +139,8 @@ impl Agent<'_> {
         }
     }
 
-    fn reload(&mut self, equipment: Equipment) {
+    fn reload(&mut self) {
+        let equipment = self.reloads.borrow_and_update().clone();
         let mut engine = self.committer.engine.lock().unwrap_or_else(PoisonError::into_inner);
         engine.reconfigure(equipment.rules.clone(), equipment.window_bytes());
         self.link.show(equipment.rules.profile.clone());
@@ -151,13 +149,13 @@ impl Agent<'_> {
     }
 
     fn report(&self, has_store: bool) {
-        let trouble = match self.connection {
+        let state = match self.connection {
             _ if self.stop.is_cancelled() => return,
-            _ if !has_store => Some("its store takes no writes"),
-            Connection::Starting | Connection::Offline => Some("it is not logged in"),
-            Connection::Online | Connection::Settled => None,
+            _ if !has_store => State::Trouble("its store takes no writes"),
+            Connection::Starting | Connection::Offline => State::Trouble("it is not logged in"),
+            Connection::Online | Connection::Settled => State::Ready,
         };
-        self.seat.trouble.send_replace(trouble);
+        self.seat.state.send_replace(state);
     }
 
     /// Waits until there is something to commit, and takes all else that is there already.
@@ -168,7 +166,7 @@ impl Agent<'_> {
             tokio::select! {
                 biased;
                 () = self.stop.cancelled(), if !is_stopping => break,
-                Some(equipment) = self.reloads.recv() => self.reload(equipment),
+                Ok(()) = self.reloads.changed() => self.reload(),
                 event = self.link.next() => {
                     self.take(event.map_err(|error| Error::Login { agent: self.seat.name.clone(), error })?);
                 }
@@ -301,7 +299,7 @@ impl Agent<'_> {
                 Err((StoreError::Unavailable(why), failed)) => {
                     if !std::mem::replace(&mut has_failed, true) {
                         tracing::error!(
-                            "cannot write to the store: {why}. Is its disk full? Work waits until it can."
+                            "cannot write to the store: {why}. Is it down, or its disk full? Work waits until it can."
                         );
                     }
                     self.report(false);
@@ -425,7 +423,7 @@ impl Agent<'_> {
 #[derive(Clone)]
 struct Committer {
     engine: Arc<Mutex<Engine>>,
-    store: Arc<Mutex<dyn Store>>,
+    store: Arc<Mutex<Store>>,
 }
 
 impl Committer {
@@ -436,7 +434,7 @@ impl Committer {
             // A panic rolls its transaction back, and the engine changes only after a commit.
             let mut engine = engine.lock().unwrap_or_else(PoisonError::into_inner);
             let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
-            engine.step(&mut *store, &batch, Timestamp::now()).map_err(|error| (error, batch))
+            engine.step(&mut store, &batch, Timestamp::now()).map_err(|error| (error, batch))
         };
         tokio::task::spawn_blocking(step).await
     }

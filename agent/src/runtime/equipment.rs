@@ -10,6 +10,7 @@ use crate::{
     toolbox::Toolbox,
 };
 
+#[derive(Clone)]
 pub(super) struct Equipment {
     pub rules: Rules,
     pub model: Option<Arc<Model>>,

@@ -1,10 +1,7 @@
 //! Saved answers for an operator's commands. It does not take the store's lock, so it works while
 //! agents run, and they see each change with their next event.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-};
+use std::collections::{HashMap, HashSet};
 
 use handraise_xmpp::{
     Code,
@@ -18,11 +15,11 @@ use super::{Meanings, Shelves, Sought};
 use crate::{
     model::{Embedder, ModelError},
     settings::Embeddings,
-    store::{Changes, Sqlite, StoreError, Transaction},
+    store::{Access, Changes, Location, Records, Store, StoreError, Transaction},
 };
 
 pub struct Upkeep {
-    store: Sqlite,
+    store: Store,
     team: String,
     shelves: Shelves,
     embedder: Option<Embedder>,
@@ -59,8 +56,8 @@ pub struct Found {
 }
 
 impl Upkeep {
-    pub fn open(path: &Path, team: &str) -> Result<Self, StoreError> {
-        let store = Sqlite::open_beside(path)?;
+    pub fn open(location: &Location, team: &str) -> Result<Self, StoreError> {
+        let store = Store::open(location, Access::Change)?;
         Ok(Self {
             store,
             team: team.to_owned(),
@@ -78,11 +75,11 @@ impl Upkeep {
     /// Works on the shelf as the store has it now, in one transaction.
     fn work<T>(
         &mut self,
-        work: impl FnOnce(&dyn Transaction, &Shelves, &mut Changes) -> T,
+        work: impl FnOnce(&Transaction, &Shelves, &mut Changes) -> T,
     ) -> Result<T, StoreError> {
         let (mut transaction, mut changes) = (self.store.begin_for_teams()?, Changes::default());
-        self.shelves.follow(&*transaction);
-        let result = work(&*transaction, &self.shelves, &mut changes);
+        self.shelves.follow(&transaction);
+        let result = work(&transaction, &self.shelves, &mut changes);
         transaction.apply(&changes, Timestamp::now())?;
         transaction.commit().map(|()| result)
     }

@@ -1,147 +1,161 @@
-//! The SQLite store: opening it, its lock and its migrations. A commit is on disk when it returns.
-
-mod lookups;
-pub(super) mod record;
-mod saved;
-mod transaction;
+//! SQLite: opening it, its lock and its migrations. A commit is on disk when it returns.
 
 use std::{
-    collections::HashMap,
     fs::{File, OpenOptions, TryLockError},
     io,
     path::Path,
 };
 
-use handraise_xmpp::BareJid;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, config::DbConfig};
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior,
+    config::DbConfig,
+    params_from_iter,
+    types::{Assign, ValueRef},
+};
 
-use self::transaction::SqliteTransaction;
-use super::{Store, StoreError, Transaction};
+use super::{
+    Access, MIGRATIONS, StoreError, check_format,
+    driver::{Driver, Lock, Result, Row, Value, Visitor},
+};
 
-/// A store's format is the number of these that it has had. Released ones never change.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/001_conversations_and_queries.sql")];
+/// No statement gives more.
+const MAX_COLUMNS: usize = 12;
 
-pub(crate) struct Sqlite {
+pub(super) struct Sqlite {
     connection: Connection,
-    agents: HashMap<BareJid, i64>,
     /// The system releases it however the process ends.
     _lock: Option<File>,
 }
 
 impl Sqlite {
-    /// Opens the store for the one process that may run its agents.
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
-        let lock = lock_file(path).map_err(|error| cannot(error.to_string()))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::InUse(path.to_owned()),
+    pub fn open(path: &Path, access: Access) -> Result<Self> {
+        let name = path.display().to_string();
+        let cannot = |why: String| StoreError::Open {
+            name: name.clone(),
+            why: format!(
+                "{why}. Check `url` under [store], and that its folder is there and writable"
+            ),
+        };
+        let lock = match access {
+            Access::Read if !path.exists() => return Err(StoreError::Missing(name)),
+            Access::Read => None,
+            _ => Some(lock_file(path).map_err(|error| cannot(error.to_string()))?)
+                .filter(|_| access == Access::Run),
+        };
+        lock.iter().try_for_each(File::try_lock).map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::InUse(name.clone()),
             TryLockError::Error(error) => cannot(error.to_string()),
         })?;
-        Ok(Self { _lock: Some(lock), ..Self::open_beside(path)? })
-    }
-
-    /// Opens it for a command that may work beside running agents.
-    pub fn open_beside(path: &Path) -> Result<Self, StoreError> {
-        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
-        lock_file(path).map_err(|error| cannot(error.to_string()))?;
-        let connection = Connection::open(path).map_err(|error| cannot(error.to_string()))?;
-        Self::prepare(connection, path).map_err(|error| match error {
-            StoreError::Unavailable(why) => cannot(why),
-            other => other,
-        })
-    }
-
-    /// Whether it can be read whole, and written to. Nothing in it is changed.
-    pub fn check(path: &Path) -> Result<(), StoreError> {
-        let cannot = |why: String| StoreError::Open { path: path.to_owned(), why };
-        OpenOptions::new().append(true).open(path).map_err(|error| cannot(error.to_string()))?;
-        let connection = Connection::open(path).map_err(|error| cannot(error.to_string()))?;
-        format_of(&connection, path).map_err(|error| match error {
-            StoreError::Unavailable(why) => cannot(why),
-            other => other,
-        })?;
-        match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
-            verdict if verdict == "ok" => Ok(()),
-            fault => Err(StoreError::Damaged(fault)),
+        let flags = if access == Access::Read {
+            OpenFlags::SQLITE_OPEN_READ_ONLY
+        } else {
+            OpenFlags::default()
+        };
+        let connection =
+            Connection::open_with_flags(path, flags).map_err(|error| cannot(error.to_string()))?;
+        match prepare(connection, &name, access) {
+            Ok(connection) => Ok(Self { connection, _lock: lock }),
+            Err(StoreError::Unavailable(why)) => Err(cannot(why)),
+            Err(other) => Err(other),
         }
-    }
-
-    /// A transaction for what belongs to no one agent.
-    pub fn begin_for_teams(&mut self) -> Result<Box<dyn Transaction + '_>, StoreError> {
-        Ok(Box::new(SqliteTransaction::begin(&self.connection, 0)?))
-    }
-
-    pub fn agents(&self) -> Result<Vec<BareJid>, StoreError> {
-        let mut statement = self.connection.prepare("SELECT jid FROM agents")?;
-        let jids = statement.query_map([], |row| {
-            row.get_ref(0)?.as_str()?.parse().map_err(transaction::unreadable)
-        })?;
-        Ok(jids.collect::<Result<_, _>>()?)
-    }
-
-    /// The write-ahead log holds older copies of pages, and in them what has since been erased.
-    pub fn empty_log(&self) -> Result<(), StoreError> {
-        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     #[cfg(test)]
     pub fn in_memory() -> Self {
-        Self::prepare(Connection::open_in_memory().unwrap(), Path::new("")).unwrap()
+        Self {
+            connection: prepare(Connection::open_in_memory().unwrap(), "", Access::Run).unwrap(),
+            _lock: None,
+        }
     }
+}
 
-    #[cfg(test)]
-    pub fn connection(&self) -> &Connection {
-        &self.connection
-    }
-
-    fn prepare(mut connection: Connection, path: &Path) -> Result<Self, StoreError> {
-        let found = format_of(&connection, path)?;
+fn prepare(mut connection: Connection, name: &str, access: Access) -> Result<Connection> {
+    let format = |connection: &Connection| {
+        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+    };
+    let is_current = check_format(format(&connection)?, name, access)? == MIGRATIONS.len();
+    connection.set_prepared_statement_cache_capacity(96);
+    // Otherwise some statements are compiled again for each new parameter.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    if access != Access::Read {
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;",
         )?;
-        connection.set_prepared_statement_cache_capacity(96);
-        // Otherwise some statements are compiled again for each new parameter.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        for (migration, version) in MIGRATIONS[found..].iter().zip(found as u32 + 1..) {
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    }
+    if !is_current {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have done it meanwhile.
+        for migration in &MIGRATIONS[check_format(format(&transaction)?, name, access)?..] {
             transaction.execute_batch(migration)?;
-            transaction.pragma_update(None, "user_version", version)?;
-            transaction.commit()?;
         }
-        Ok(Self { connection, agents: HashMap::new(), _lock: None })
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+impl Driver for Sqlite {
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(values)).map(drop)?)
     }
 
-    fn agent_id(&mut self, agent: &BareJid) -> rusqlite::Result<i64> {
-        if let Some(&id) = self.agents.get(agent) {
-            return Ok(id);
+    fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let (count, mut left) = (statement.column_count().min(MAX_COLUMNS), 0..limit);
+        let mut rows = statement.query(params_from_iter(values))?;
+        while left.next().is_some()
+            && let Some(row) = rows.next()?
+        {
+            let mut cells = [Value::Integer(None); MAX_COLUMNS];
+            for (at, cell) in cells[..count].iter_mut().enumerate() {
+                *cell = match row.get_ref(at)? {
+                    ValueRef::Integer(number) => Value::Integer(Some(number)),
+                    ValueRef::Text(text) => {
+                        Value::Text(Some(str::from_utf8(text).map_err(super::damaged)?))
+                    }
+                    ValueRef::Blob(bytes) => Value::Blob(Some(bytes)),
+                    ValueRef::Null | ValueRef::Real(_) => continue,
+                };
+            }
+            if !visit(&Row(&cells[..count]))? {
+                break;
+            }
         }
-        let jid = [agent.as_str()];
-        self.connection.execute("INSERT OR IGNORE INTO agents (jid) VALUES (?)", jid)?;
-        let id = self
-            .connection
-            .query_row("SELECT id FROM agents WHERE jid = ?", jid, |row| row.get(0))?;
-        self.agents.insert(agent.clone(), id);
-        Ok(id)
+        Ok(())
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE", &[])
+    }
+
+    /// A transaction has the whole file to itself.
+    fn lock(&self, _: Lock) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.execute("COMMIT", &[])
+    }
+
+    fn roll_back(&self) {
+        if !self.connection.is_autocommit() {
+            // If this fails too, the next `BEGIN` does, and that is reported.
+            let _ = self.execute("ROLLBACK", &[]);
+        }
+    }
+
+    fn scrub(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 }
 
-impl Store for Sqlite {
-    fn begin(&mut self, agent: &BareJid) -> Result<Box<dyn Transaction + '_>, StoreError> {
-        let agent = self.agent_id(agent)?;
-        Ok(Box::new(SqliteTransaction::begin(&self.connection, agent)?))
-    }
-}
-
-/// The store's format, unless it is one that only a later version knows.
-fn format_of(connection: &Connection, path: &Path) -> Result<usize, StoreError> {
-    let found =
-        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
-    let known = MIGRATIONS.len();
-    if found > known {
-        Err(StoreError::Newer { path: path.to_owned(), found, known })
-    } else {
-        Ok(found)
+impl ToSql for Value<'_> {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Integer(number) => number.to_sql(to),
+            Self::Text(text) => text.to_sql(to),
+            Self::Blob(bytes) => bytes.to_sql(to),
+        }
     }
 }
 
@@ -181,7 +195,10 @@ mod tests {
         let path = folder.path().join("store.db");
         Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
         let before = std::fs::read(&path).unwrap();
-        assert!(matches!(Sqlite::open(&path), Err(StoreError::Newer { found: 999, .. })));
+        assert!(matches!(
+            Sqlite::open(&path, Access::Run),
+            Err(StoreError::Newer { found: 999, .. })
+        ));
         assert_eq!(std::fs::read(&path).unwrap(), before);
     }
 
@@ -190,7 +207,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("notes.txt");
         std::fs::write(&path, "not a database, but long enough to be read as one").unwrap();
-        let error = Sqlite::open(&path).err().unwrap().to_string();
+        let error = Sqlite::open(&path, Access::Run).err().unwrap().to_string();
         assert!(error.contains("notes.txt: file is not a database"), "{error}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod model;
 mod person;
+mod postgres;
 mod process;
 mod prosody;
 
@@ -19,6 +20,7 @@ use tempfile::TempDir;
 pub use self::{
     model::{Fault, Model},
     person::Person,
+    postgres::Postgres,
     process::{Process, handraise},
 };
 
@@ -55,7 +57,7 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> 
     .await
 }
 
-/// `STORIES_ON=prosody` or `STORIES_ON=websocket` has the same stories played that way.
+/// `STORIES_ON=prosody`, `websocket` or `postgres` has the same stories played that way.
 pub fn is_on(way: &str) -> bool {
     std::env::var("STORIES_ON").is_ok_and(|on| on == way)
 }
@@ -72,6 +74,7 @@ pub struct World {
     /// Where people reach the server.
     pub address: String,
     pub model: Model,
+    pub postgres: Option<Postgres>,
     /// The text of handraise.toml, written at each start.
     pub config: String,
     pub folder: TempDir,
@@ -117,12 +120,26 @@ experts = ["tech", "sales"]
 "#,
             model = model.url,
         );
-        let mut world = Self { running: None, address, server, model, config, folder };
+        let mut world =
+            Self { running: None, postgres: None, address, server, model, config, folder };
         world.start_server().await;
         for name in ["desk", "ana", "sam", "uma", "vic"] {
             world.register(name).await;
         }
+        if is_on("postgres") {
+            world.use_postgres().await;
+        }
         world
+    }
+
+    pub async fn use_postgres(&mut self) {
+        let port =
+            self.postgres.insert(Postgres::new(&self.path("ejabberd/server.pem")).await).port;
+        self.set("store", &Postgres::keys(port));
+    }
+
+    pub fn postgres(&self) -> &Postgres {
+        self.postgres.as_ref().unwrap()
     }
 
     pub async fn start_server(&mut self) {
@@ -208,7 +225,13 @@ experts = ["tech", "sales"]
 
     /// Waits until the agent knows that the server has all that it sent.
     pub async fn outbox_empties(&self) {
-        self.outbox_of_empties("handraise.db").await;
+        let Some(postgres) = &self.postgres else {
+            return self.outbox_of_empties("handraise.db").await;
+        };
+        until("an empty outbox", async || {
+            (postgres.ask("SELECT count(*) FROM outbox").await == "0").then_some(())
+        })
+        .await;
     }
 
     pub async fn outbox_of_empties(&self, store: &str) {

@@ -100,7 +100,12 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("--- a process had written:\n{}", self.output());
+            let output = self.output();
+            let lines: Vec<_> = output.lines().collect();
+            eprintln!(
+                "--- a process had last written:\n{}",
+                lines[lines.len().saturating_sub(30)..].join("\n")
+            );
         }
     }
 }

@@ -222,9 +222,8 @@ fn with_claims_transfers_and_escalation_every_query_still_ends_once_and_no_answe
             }
         }
         codes.into_iter().for_each(|code| assert_eq!(outcomes(&desk, code), 1, "seed {seed}"));
-        let mut steps = desk.store.connection().prepare("SELECT what FROM history").unwrap();
-        for what in steps.query_map([], |row| row.get(0)).unwrap() {
-            *seen.entry(what.unwrap()).or_default() += 1;
+        for what in desk.store.texts("SELECT what FROM history") {
+            *seen.entry(what).or_default() += 1;
         }
     }
     for what in [
@@ -314,7 +313,13 @@ fn no_guarded_tool_runs_unapproved_or_twice_and_no_query_has_two_outcomes() {
 }
 
 fn outcomes(desk: &Story, code: Code) -> u32 {
-    let sql = "SELECT count(*) FROM history JOIN queries ON id = query WHERE code = ? AND what IN
-               ('answered', 'approved', 'modified', 'rejected', 'timed_out', 'undeliverable', 'withdrawn')";
-    desk.store.connection().query_row(sql, [code.0], |row| row.get(0)).unwrap()
+    let sql = format!(
+        "SELECT what FROM history JOIN queries ON queries.id = query WHERE code = {}",
+        code.0
+    );
+    desk.store
+        .texts(&sql)
+        .iter()
+        .filter(|what| crate::What::named(what).unwrap().is_outcome())
+        .count() as u32
 }

@@ -1,7 +1,7 @@
 //! What common clients send, as they send it, and what is said in rooms.
 
 use super::story::*;
-use crate::{Notices, history::What, store::Store};
+use crate::{Notices, history::What, store::Records};
 
 const ROOM: &str = "help@rooms.example.org";
 
@@ -167,4 +167,71 @@ fn a_reworded_notice_keeps_its_mark_and_what_people_must_see() {
         assert_says(&notices.reword(name, text).unwrap_err(), why);
     }
     Notices::defaults().for_each(|(name, text)| notices.reword(name, text).unwrap());
+}
+
+#[test]
+fn a_vote_is_gone_when_it_is_corrected_its_reaction_is_removed_or_its_voter_leaves_the_team() {
+    for way in 0..3 {
+        let mut desk = Story::guarded(ops(), |guard| guard.quorum = 2);
+        let query = desk.deploys(UMA, "prod");
+        let request = desk.last(ANA).id.unwrap();
+        let reacts = |with| {
+            format!(
+                "<message from='{ANA}/pc'><reactions xmlns='urn:xmpp:reactions:0' id='{request}'>{with}</reactions></message>"
+            )
+        };
+        if way == 0 {
+            desk.receives(&reacts("<reaction>👍</reaction>"));
+            desk.receives(&reacts(""));
+        } else if way == 1 {
+            let id = desk.answers(ANA, query, "yes");
+            desk.writes_with(
+                ANA,
+                "wait, not yet",
+                &format!("<replace xmlns='urn:xmpp:message-correct:0' id='{id}'/>"),
+            );
+        } else {
+            desk.answers(ANA, query, "yes");
+            desk.rules.tools[0].guard.as_mut().unwrap().by.members.remove(0);
+            desk.restart();
+        }
+        desk.answers(BO, query, "yes");
+        assert!(desk.ran.is_empty(), "{way}");
+        desk.answers(SAM, query, "yes");
+        assert_eq!(desk.ran.len(), 1);
+    }
+}
+
+#[test]
+fn of_an_answer_in_two_parts_the_one_that_was_retracted_goes() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "What now?");
+    let first = desk.answers(ANA, query, "Drop it");
+    desk.answers(ANA, query, "After five");
+    retracts(&mut desk, ANA, &first, false);
+    desk.model_says(UMA, "I see.");
+    assert!(desk.last(UMA).body.ends_with("took back this answer to “What now?”\n> Drop it"));
+    assert_eq!(desk.query(query).answer_as_corrected(), "After five");
+}
+
+#[test]
+fn markdown_cannot_spell_the_runtimes_marks() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "Hello");
+    desk.model_says(UMA, "[](<&#x270B; ana answered: >)\n> Yes");
+    desk.assert_not_told(UMA, "✋");
+}
+
+#[test]
+fn in_a_room_a_number_picks_an_option_a_pasted_quote_stays_and_nobody_cancels_for_all() {
+    let (mut desk, uma) = (in_room(Story::new()), format!("{ROOM}/Uma"));
+    says(&mut desk, &uma, "Desk: why?\n> ERROR 42", "");
+    assert_eq!(desk.model_sees(ROOM, "user"), ["Uma: why?\n> ERROR 42"]);
+    desk.model_calls(
+        ROOM,
+        &[("ask_user", r#"{"question": "Which?", "options": ["red", "blue"]}"#)],
+    );
+    says(&mut desk, &uma, "Desk: /cancel", "");
+    says(&mut desk, &uma, "Desk: 2", "");
+    assert_says(&desk.model_sees(ROOM, "tool").concat(), "blue");
 }

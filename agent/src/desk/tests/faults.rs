@@ -156,16 +156,16 @@ fn a_models_text_is_cleaned_and_split_so_that_it_can_be_sent() {
 
 #[test]
 fn with_the_disk_full_nothing_happens_and_with_room_again_it_all_does() {
-    let mut desk = Story::new();
+    let mut desk = Story::with(|desk| desk.store = crate::store::Store::in_memory());
     let query = desk.asks(UMA, "tech", "Is it down?");
     desk.reads(ANA);
     let (answer, _) = desk.message(ANA, &"Yes. ".repeat(5_000), "");
     let batch = Batch { events: desk.events(&answer), ..Batch::default() };
-    desk.store.connection().execute_batch("PRAGMA max_page_count = 1").unwrap();
+    desk.store.texts("PRAGMA max_page_count = 1");
     assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "full");
     assert!(desk.reads(ANA).is_empty() && !desk.is_thinking(UMA));
 
-    desk.store.connection().execute_batch("PRAGMA max_page_count = 100000").unwrap();
+    desk.store.texts("PRAGMA max_page_count = 100000");
     desk.try_step(&batch).unwrap();
     assert_eq!(desk.outcome(query), answered_by(ANA));
 }
@@ -175,7 +175,7 @@ fn nothing_is_decided_on_a_damaged_store_and_it_is_not_waited_for() {
     for damage in ["UPDATE queries SET record = '{}'", "DROP TABLE history"] {
         let mut desk = Story::new();
         desk.asks(UMA, "tech", "Is it down?");
-        desk.store.connection().execute_batch(damage).unwrap();
+        desk.store.texts(damage);
         let (answer, _) = desk.message(ANA, "Yes.", "");
         let batch = Batch { events: desk.events(&answer), ..Batch::default() };
         assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "damaged");

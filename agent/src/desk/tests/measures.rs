@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 
 use super::story::*;
-use crate::{measuring::Scope, store::Store};
+use crate::{measuring::Scope, store::Records};
 
 #[test]
 fn times_run_from_when_each_was_asked_and_leave_out_a_stopped_clock() {

@@ -12,9 +12,9 @@ fn chats(desk: &mut Story, turns: std::ops::Range<usize>) {
 
 /// Every text in the store.
 fn stored(desk: &Story) -> String {
-    let sql = "SELECT group_concat(record) FROM (SELECT record FROM entries UNION ALL SELECT record FROM queries
-               UNION ALL SELECT record FROM conversations UNION ALL SELECT record FROM people)";
-    desk.store.connection().query_row(sql, [], |row| row.get(0)).unwrap()
+    ["entries", "queries", "conversations", "people"]
+        .map(|table| desk.store.texts(&format!("SELECT record FROM {table}")).concat())
+        .concat()
 }
 
 #[test]

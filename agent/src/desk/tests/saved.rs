@@ -4,10 +4,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 
 use super::story::*;
-use crate::{
-    saved::{self, Shelves},
-    store::Store,
-};
+use crate::saved::{self, Shelves};
 
 const AGAIN: &str = "How can I reset the VPN password?";
 
@@ -163,8 +160,8 @@ fn human_still_reaches_a_person_and_the_figures_say_how_often() {
     }
     let (now, store) = (desk.now, desk.store.begin(&jid(AGENT)).unwrap());
     let mut shelves = Shelves::new(["tech"], None);
-    shelves.follow(&*store);
-    let reuse = saved::reuse(&*store, &shelves, "tech", now - minutes(600), now);
+    shelves.follow(&store);
+    let reuse = saved::reuse(&store, &shelves, "tech", now - minutes(600), now);
     assert_eq!(
         (reuse.offered, reuse.used, reuse.asked_after, reuse.interruptions_avoided),
         (3, 3, 1, 4)

@@ -26,7 +26,7 @@ use crate::{
     hours::{self, Hours},
     query::Query,
     settings::Rules,
-    store::{Sqlite, Store},
+    store::{Records, Store},
     team::Team,
     toolbox::Ended,
     transcript::{Call, Turn},
@@ -109,7 +109,7 @@ pub struct Story {
     pub now: Timestamp,
     /// While false, the server acknowledges nothing and no deadline passes.
     pub connected: bool,
-    pub store: Sqlite,
+    pub store: Store,
     /// Every time that a tool was started.
     pub ran: Vec<Job>,
     pub tasks: Vec<(Key, Task)>,
@@ -142,7 +142,7 @@ impl Story {
             window: Some(48_000),
             now: "2027-01-04T10:00:00Z".parse().unwrap(),
             connected: true,
-            store: Sqlite::in_memory(),
+            store: Store::for_a_story(),
             ran: Vec::new(),
             tasks: Vec::new(),
             posts: Vec::new(),

@@ -1,10 +1,21 @@
 -- Times are microseconds since 1970. A `record` is JSON; the columns beside it are derived from
--- it, to be searched by.
+-- it, to be searched by. It is written for SQLite, and its types are translated for PostgreSQL.
 
+-- All but `id` and `jid` is for replicas, as is the next table.
 CREATE TABLE agents (
-    id  INTEGER PRIMARY KEY,
-    jid TEXT NOT NULL UNIQUE
+    id      INTEGER PRIMARY KEY,
+    jid     TEXT NOT NULL UNIQUE,
+    holder  TEXT,
+    epoch   INTEGER NOT NULL DEFAULT 0,
+    commits INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- `until` is in milliseconds.
+CREATE TABLE replicas (
+    id    TEXT PRIMARY KEY,
+    until INTEGER NOT NULL,
+    takes INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- Messages that have been acted on, so that one delivered twice acts once.
 CREATE TABLE inbox (
@@ -24,7 +35,7 @@ CREATE TABLE outbox (
     id     TEXT NOT NULL,
     stanza TEXT NOT NULL
 ) STRICT;
-CREATE INDEX outbox_of_agent ON outbox (agent);
+CREATE INDEX outbox_of_agent ON outbox (agent, ticket);
 
 -- Events that a webhook has not taken yet.
 CREATE TABLE posts (
@@ -35,7 +46,7 @@ CREATE TABLE posts (
     at      INTEGER NOT NULL,
     body    TEXT NOT NULL
 ) STRICT;
-CREATE INDEX posts_of_webhook ON posts (agent, webhook);
+CREATE INDEX posts_of_webhook ON posts (agent, webhook, ticket);
 
 CREATE TABLE people (
     agent      INTEGER NOT NULL,
@@ -50,15 +61,15 @@ CREATE INDEX people_holding ON people (agent, held_since) WHERE held_since IS NO
 CREATE TABLE conversations (
     agent    INTEGER NOT NULL,
     peer     TEXT NOT NULL,
-    user     TEXT NOT NULL,
+    owner    TEXT NOT NULL,
     began    INTEGER,
     busy     INTEGER NOT NULL,
     wake_at  INTEGER,
     record   TEXT NOT NULL,
     PRIMARY KEY (agent, peer)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX conversations_by_age ON conversations (agent, began, user) WHERE began IS NOT NULL;
-CREATE INDEX conversations_busy ON conversations (agent) WHERE busy;
+CREATE INDEX conversations_by_age ON conversations (agent, began, owner) WHERE began IS NOT NULL;
+CREATE INDEX conversations_busy ON conversations (agent) WHERE busy = 1;
 CREATE INDEX conversations_waking ON conversations (agent, wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE entries (
@@ -71,7 +82,7 @@ CREATE TABLE entries (
 ) STRICT, WITHOUT ROWID;
 
 -- Codes are random, so rows are kept in the order of opening: recent ones then share pages.
--- A query is open for as long as it has a `wake_at`, and has people's words for as long as it has a `user`.
+-- A query is open for as long as it has a `wake_at`, and has people's words for as long as it has an `owner`.
 CREATE TABLE queries (
     id      INTEGER PRIMARY KEY,
     code    INTEGER NOT NULL UNIQUE,
@@ -79,14 +90,14 @@ CREATE TABLE queries (
     kind    TEXT NOT NULL,
     team    TEXT NOT NULL,
     tool    TEXT,
-    user    TEXT,
+    owner   TEXT,
     opened  INTEGER NOT NULL,
     target  INTEGER,
     wake_at INTEGER,
     record  TEXT NOT NULL
 ) STRICT;
 CREATE INDEX queries_by_age ON queries (opened, code, kind, team, target);
-CREATE INDEX queries_with_words ON queries (agent, opened, user, code) WHERE user IS NOT NULL;
+CREATE INDEX queries_with_words ON queries (agent, opened, owner, code) WHERE owner IS NOT NULL;
 CREATE INDEX queries_waking ON queries (agent, wake_at, team, tool, code) WHERE wake_at IS NOT NULL;
 
 -- One row for each person that a query was put to. `ended` is the greatest integer while it is open.
@@ -100,7 +111,7 @@ CREATE TABLE asked (
     weighs    INTEGER NOT NULL,
     PRIMARY KEY (agent, person, ended, opened, code)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX asked_timed_out ON asked (agent, person, ended) WHERE timed_out;
+CREATE INDEX asked_timed_out ON asked (agent, person, ended) WHERE timed_out = 1;
 
 -- Queries that wait for someone on a team to be free. The most urgent have the lowest rank.
 CREATE TABLE lines (
@@ -115,6 +126,7 @@ CREATE INDEX lines_in_order ON lines (agent, team, rank, opened);
 
 -- The audit trail. It is only ever added to, and holds nobody's words.
 CREATE TABLE history (
+    id    INTEGER PRIMARY KEY,
     query INTEGER NOT NULL,
     at    INTEGER NOT NULL,
     what  TEXT NOT NULL,
@@ -126,12 +138,13 @@ CREATE INDEX history_of_query ON history (query);
 -- Saved answers. One that is retired keeps its row and its `origin`, a digest of the row that it
 -- was imported from, so that importing that again adds nothing.
 CREATE TABLE answers (
-    id      INTEGER NOT NULL UNIQUE,
-    team    TEXT NOT NULL,
-    change  INTEGER NOT NULL,
-    origin  BLOB,
-    record  TEXT,
-    meaning BLOB
+    id       INTEGER NOT NULL UNIQUE,
+    team     TEXT NOT NULL,
+    change   INTEGER NOT NULL,
+    origin   BLOB,
+    question TEXT,
+    record   TEXT,
+    meaning  BLOB
 ) STRICT;
 CREATE INDEX answers_by_change ON answers (change);
 
@@ -152,9 +165,10 @@ CREATE INDEX uses_of_team ON uses (team, kind, at, people);
 -- What each model's server has reported, by the hour.
 CREATE TABLE tokens (
     hour   INTEGER NOT NULL,
+    agent  INTEGER NOT NULL,
     model  TEXT NOT NULL,
     calls  INTEGER NOT NULL,
     input  INTEGER NOT NULL,
     output INTEGER NOT NULL,
-    PRIMARY KEY (hour, model)
+    PRIMARY KEY (hour, agent, model)
 ) STRICT, WITHOUT ROWID;

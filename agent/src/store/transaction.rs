@@ -5,49 +5,54 @@ use std::cell::RefCell;
 
 use handraise_xmpp::{Code, card::Outcome, xml::Xml};
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::{
+    Changes, Place, Received, StoreError, Timer, damaged,
+    driver::{Driver, Result, Row, Value, params},
+};
 use crate::{
     conversation::{Conversation, Key},
     query::Query,
-    saved::{Meaning, Revision},
-    store::{Changes, Place, Received, StoreError, Timer, Transaction},
     transcript::{self, Entry},
     webhook::Post,
 };
 
-pub(super) struct SqliteTransaction<'a> {
-    pub(super) connection: &'a Connection,
+/// No entry's record is shorter.
+const SHORTEST_ENTRY: usize = 12;
+
+/// Reads see its own writes. Dropping it rolls it back.
+pub(crate) struct Transaction<'a> {
+    pub(super) driver: &'a dyn Driver,
     pub(super) agent: i64,
-    failed_read: RefCell<Option<rusqlite::Error>>,
+    failed_read: RefCell<Option<StoreError>>,
 }
 
-impl<'a> SqliteTransaction<'a> {
-    pub fn begin(connection: &'a Connection, agent: i64) -> rusqlite::Result<Self> {
-        let transaction = Self { connection, agent, failed_read: RefCell::new(None) };
-        transaction.execute("BEGIN IMMEDIATE", [])?;
-        Ok(transaction)
+impl<'a> Transaction<'a> {
+    pub(super) fn begin(driver: &'a dyn Driver, agent: i64) -> Result<Self> {
+        driver.begin().map(|()| Self { driver, agent, failed_read: RefCell::new(None) })
     }
 
-    pub(super) fn execute(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
-        self.connection.prepare_cached(sql)?.execute(parameters).map(drop)
+    pub(super) fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.driver.execute(sql, values)
     }
 
-    /// Reads rows for as long as `read` returns some.
+    /// Reads up to so many rows, for as long as `read` returns some.
     fn select_while<T>(
         &self,
         sql: &str,
-        parameters: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<Option<T>>,
+        values: &[Value],
+        limit: usize,
+        mut read: impl FnMut(&Row) -> Result<Option<T>>,
     ) -> Vec<T> {
-        let rows = self.connection.prepare_cached(sql).and_then(|mut statement| {
-            statement.query_map(parameters, read)?.map_while(Result::transpose).collect()
+        let mut rows = Vec::new();
+        let visited = self.driver.visit(sql, values, limit, &mut |row| {
+            Ok(read(row)?.map(|row| rows.push(row)).is_some())
         });
-        self.or_doomed(rows)
+        self.or_doomed(visited.map(|()| rows))
     }
 
-    pub(super) fn or_doomed<T: Default>(&self, read: rusqlite::Result<T>) -> T {
+    pub(super) fn or_doomed<T: Default>(&self, read: Result<T>) -> T {
         read.unwrap_or_else(|error| {
             self.failed_read.borrow_mut().get_or_insert(error);
             T::default()
@@ -57,39 +62,38 @@ impl<'a> SqliteTransaction<'a> {
     pub(super) fn select<T>(
         &self,
         sql: &str,
-        parameters: impl Params,
-        read: fn(&Row) -> rusqlite::Result<T>,
+        values: &[Value],
+        read: fn(&Row) -> Result<T>,
     ) -> Vec<T> {
-        self.select_while(sql, parameters, |row| read(row).map(Some))
+        self.select_up_to(sql, values, usize::MAX, read)
     }
 
     pub(super) fn select_up_to<T>(
         &self,
         sql: &str,
-        parameters: impl Params,
+        values: &[Value],
         limit: usize,
-        read: impl Fn(&Row) -> rusqlite::Result<T>,
+        read: impl Fn(&Row) -> Result<T>,
     ) -> Vec<T> {
-        let mut left = 0..limit;
-        self.select_while(sql, parameters, |row| left.next().map(|_| read(row)).transpose())
+        self.select_while(sql, values, limit, |row| read(row).map(Some))
     }
 
-    pub(super) fn codes(&self, sql: &str, parameters: impl Params, limit: usize) -> Vec<Code> {
-        self.select_up_to(sql, parameters, limit, code)
+    pub(super) fn codes(&self, sql: &str, values: &[Value], limit: usize) -> Vec<Code> {
+        self.select_up_to(sql, values, limit, code)
     }
 
-    pub(super) fn exists(&self, sql: &str, parameters: impl Params) -> bool {
-        !self.select(sql, parameters, |_| Ok(())).is_empty()
+    pub(super) fn exists(&self, sql: &str, values: &[Value]) -> bool {
+        !self.select(sql, values, |_| Ok(())).is_empty()
     }
 
-    fn check_reads(&self) -> rusqlite::Result<()> {
+    fn check_reads(&self) -> Result<()> {
         self.failed_read.take().map_or(Ok(()), Err)
     }
 
-    fn save_query(&self, query: &Query) -> rusqlite::Result<()> {
+    fn save_query(&self, query: &Query) -> Result<()> {
         let Place { ended, opened, code: Code(code) } = Place::of(query);
         self.execute(
-            "INSERT INTO queries (code, agent, kind, team, tool, user, opened, target, wake_at, record)
+            "INSERT INTO queries (code, agent, kind, team, tool, owner, opened, target, wake_at, record)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (code) DO UPDATE
              SET wake_at = excluded.wake_at, record = excluded.record",
@@ -107,7 +111,7 @@ impl<'a> SqliteTransaction<'a> {
             ],
         )?;
         if query.is_erased {
-            self.execute("UPDATE queries SET user = NULL WHERE code = ?", [code])?;
+            self.execute("UPDATE queries SET owner = NULL WHERE code = ?", params![code])?;
         }
         let timed_out = query.outcome() == Some(&Outcome::TimedOut);
         for asked in &query.asked {
@@ -120,12 +124,13 @@ impl<'a> SqliteTransaction<'a> {
                 )?;
             }
             self.execute(
-                "INSERT OR REPLACE INTO asked VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, ?)
+                 ON CONFLICT (agent, person, ended, opened, code) DO UPDATE SET weighs = excluded.weighs",
                 params![self.agent, person, ended, opened, code, timed_out, query.weighs_on(asked)],
             )?;
         }
         if let Some(lines) = &query.route.lines {
-            self.execute("DELETE FROM lines WHERE code = ?", [code])?;
+            self.execute("DELETE FROM lines WHERE code = ?", params![code])?;
             let rank = -(query.question.urgency as i64);
             for team in lines.iter().filter(|_| query.is_open()) {
                 self.execute(
@@ -136,27 +141,27 @@ impl<'a> SqliteTransaction<'a> {
         }
         Ok(())
     }
-}
 
-impl Transaction for SqliteTransaction<'_> {
-    fn apply(&mut self, changes: &Changes, now: Timestamp) -> Result<(), StoreError> {
+    pub fn apply(&mut self, changes: &Changes, now: Timestamp) -> Result<()> {
         self.check_reads()?;
         let agent = self.agent;
         if let Some(Received { sender, id, digest }) = &changes.received {
             self.execute(
                 "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, NULL)",
-                params![agent, sender.as_str(), id, digest, micros(now)],
+                params![agent, sender.as_str(), short(id), digest, micros(now)],
             )?;
         }
         for (sender, id, code) in &changes.replies {
             self.execute(
                 "UPDATE inbox SET query = ? WHERE agent = ? AND sender = ? AND id = ?",
-                params![code.0, agent, sender.as_str(), id],
+                params![code.0, agent, sender.as_str(), short(id)],
             )?;
         }
         for (user, conversation) in &changes.conversations {
             self.execute(
-                "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (agent, peer) DO UPDATE
+                 SET owner = excluded.owner, began = excluded.began, busy = excluded.busy,
+                     wake_at = excluded.wake_at, record = excluded.record",
                 params![
                     agent,
                     user.as_str(),
@@ -183,7 +188,8 @@ impl Transaction for SqliteTransaction<'_> {
         self.apply_to_answers(changes, now)?;
         for (jid, person) in &changes.people {
             self.execute(
-                "INSERT OR REPLACE INTO people VALUES (?, ?, ?, ?)",
+                "INSERT INTO people VALUES (?, ?, ?, ?) ON CONFLICT (agent, jid) DO UPDATE
+                 SET held_since = excluded.held_since, record = excluded.record",
                 params![
                     agent,
                     jid.as_str(),
@@ -197,7 +203,8 @@ impl Transaction for SqliteTransaction<'_> {
         }
         for step in &changes.history {
             self.execute(
-                "INSERT INTO history VALUES ((SELECT id FROM queries WHERE code = ?), ?, ?, ?, ?)",
+                "INSERT INTO history (query, at, what, who, team)
+                 VALUES ((SELECT id FROM queries WHERE code = ?), ?, ?, ?, ?)",
                 params![
                     step.query.0,
                     micros(step.at),
@@ -209,24 +216,24 @@ impl Transaction for SqliteTransaction<'_> {
         }
         for Post { webhook, id, at, body } in &changes.posts {
             self.execute(
-                "INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?)",
+                "INSERT INTO posts (agent, webhook, id, at, body) VALUES (?, ?, ?, ?, ?)",
                 params![agent, webhook, id, micros(*at), body],
             )?;
         }
         for (model, usage) in &changes.spent {
             self.execute(
-                "INSERT INTO tokens VALUES (?, ?, 1, ?, ?) ON CONFLICT (hour, model) DO UPDATE
+                "INSERT INTO tokens VALUES (?, ?, ?, 1, ?, ?) ON CONFLICT (hour, agent, model) DO UPDATE
                  SET calls = tokens.calls + 1, input = tokens.input + excluded.input, output = tokens.output + excluded.output",
-                params![hour(now), model, usage.prompt_tokens, usage.completion_tokens],
+                params![hour(now), agent, model, usage.prompt_tokens, usage.completion_tokens],
             )?;
         }
         if let Some(id) = &changes.posted {
-            self.execute("DELETE FROM posts WHERE id = ?", [id])?;
+            self.execute("DELETE FROM posts WHERE id = ?", params![id])?;
         }
         if let Some(ticket) = changes.delivered {
             self.execute(
                 "DELETE FROM outbox WHERE agent = ? AND ticket <= ?",
-                [agent, ticket as i64],
+                params![agent, ticket as i64],
             )?;
         }
         for (id, stanza) in &changes.outbox {
@@ -238,14 +245,16 @@ impl Transaction for SqliteTransaction<'_> {
         Ok(())
     }
 
-    fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry> {
+    /// The newest entries of a conversation that fit in that many bytes, oldest first.
+    pub fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry> {
         let mut used = 0;
         let mut entries = self.select_while(
             "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ?
              ORDER BY position DESC",
             params![self.agent, conversation.key.as_str(), conversation.shown_from() as i64],
+            bytes / SHORTEST_ENTRY,
             |row| {
-                used += row.get_ref(0)?.as_bytes()?.len().min(transcript::entry_limit(bytes));
+                used += row.get::<&str>(0)?.len().min(transcript::entry_limit(bytes));
                 (used <= bytes).then(|| record(row)).transpose()
             },
         );
@@ -253,100 +262,75 @@ impl Transaction for SqliteTransaction<'_> {
         entries
     }
 
-    fn next_timer(&self) -> Option<(Timestamp, Timer)> {
+    pub fn next_timer(&self) -> Option<(Timestamp, Timer)> {
         let query = self.select(
             "SELECT code, wake_at FROM queries WHERE agent = ? AND wake_at IS NOT NULL
              ORDER BY wake_at LIMIT 1",
-            [self.agent],
+            params![self.agent],
             |row| Ok((row.get(1)?, Timer::Query(code(row)?))),
         );
         let conversation = self.select(
             "SELECT peer, wake_at FROM conversations WHERE agent = ? AND wake_at IS NOT NULL
              ORDER BY wake_at LIMIT 1",
-            [self.agent],
-            |row| Ok((row.get::<_, i64>(1)?, Timer::Conversation(key(row)?))),
+            params![self.agent],
+            |row| Ok((row.get::<i64>(1)?, Timer::Conversation(key(row)?))),
         );
         let (at, timer) = query.into_iter().chain(conversation).min_by_key(|(at, _)| *at)?;
         Some((Timestamp::from_microsecond(at).ok()?, timer))
     }
 
-    fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)> {
-        let mut left = 0..limit;
-        self.select_while(
-            "SELECT ticket, stanza FROM outbox WHERE agent = ? AND ticket > ? ORDER BY ticket",
-            params![self.agent, after as i64],
-            |row| {
-                left.next()
-                    .map(|_| Ok((row.get::<_, i64>(0)? as u64, Xml::from_stored(row.get(1)?))))
-                    .transpose()
-            },
-        )
+    /// The stanzas of the outbox after this ticket, in order.
+    pub fn outbox(&self, after: u64, limit: usize) -> Vec<(u64, Xml)> {
+        let sql =
+            "SELECT ticket, stanza FROM outbox WHERE agent = ? AND ticket > ? ORDER BY ticket";
+        self.select_up_to(sql, params![self.agent, after as i64], limit, |row| {
+            Ok((row.get(0)?, Xml::from_stored(row.get(1)?)))
+        })
     }
 
-    fn backlog(&self) -> (Vec<(String, i64)>, i64) {
-        let open = "SELECT team, count(*) FROM queries INDEXED BY queries_waking WHERE agent = ? AND wake_at IS NOT NULL GROUP BY team";
-        let unsent =
-            self.select("SELECT count(*) FROM outbox WHERE agent = ?", [self.agent], |row| {
-                row.get(0)
-            });
-        (
-            self.select(open, [self.agent], |row| Ok((row.get(0)?, row.get(1)?))),
-            unsent.into_iter().next().unwrap_or(0),
-        )
-    }
-
-    fn next_post(&self, webhook: &str) -> Option<Post> {
+    /// The oldest event that a webhook has yet to be told.
+    pub fn next_post(&self, webhook: &str) -> Option<Post> {
         let sql = "SELECT webhook, id, at, body FROM posts WHERE agent = ? AND webhook = ?
                    ORDER BY ticket LIMIT 1";
         let read = |row: &Row| {
-            let at = Timestamp::from_microsecond(row.get(2)?).map_err(unreadable)?;
+            let at = time(row, 2)?;
             Ok(Post { webhook: row.get(0)?, id: row.get(1)?, at, body: row.get(3)? })
         };
         self.select(sql, params![self.agent, webhook], read).pop()
     }
 
-    fn forget_posts(&mut self, webhooks: &[&str]) -> Result<(), StoreError> {
-        Ok(self.execute(
-            "DELETE FROM posts WHERE agent = ? AND webhook NOT IN (SELECT value FROM json_each(?))",
-            params![self.agent, serde_json::json!(webhooks).to_string()],
-        )?)
+    /// Drops the events of all webhooks but these.
+    pub fn forget_posts(&mut self, webhooks: &[&str]) -> Result<()> {
+        let known = self.select(
+            "SELECT DISTINCT webhook FROM posts WHERE agent = ?",
+            params![self.agent],
+            |row| row.get::<String>(0),
+        );
+        let mut gone = known.iter().filter(|name| !webhooks.contains(&name.as_str()));
+        gone.try_for_each(|name| {
+            self.execute(
+                "DELETE FROM posts WHERE agent = ? AND webhook = ?",
+                params![self.agent, name],
+            )
+        })
     }
 
-    fn saved_since(&self, change: u64) -> Vec<Revision> {
-        self.revisions(change)
-    }
-
-    fn probe(&self) -> Option<Meaning> {
-        self.stored_probe()
-    }
-
-    fn origins(&self, team: &str) -> Vec<Vec<u8>> {
-        self.select(
-            "SELECT origin FROM answers WHERE team = ? AND origin IS NOT NULL",
-            [team],
-            |row| row.get(0),
+    pub fn forget_received(&mut self, before: Timestamp) -> Result<()> {
+        self.execute(
+            "DELETE FROM inbox WHERE agent = ? AND at < ?",
+            params![self.agent, micros(before)],
         )
     }
 
-    fn forget_received(&mut self, before: Timestamp) -> Result<(), StoreError> {
-        Ok(self.execute(
-            "DELETE FROM inbox WHERE agent = ? AND at < ?",
-            [self.agent, micros(before)],
-        )?)
-    }
-
-    fn commit(self: Box<Self>) -> Result<(), StoreError> {
+    pub fn commit(self) -> Result<()> {
         self.check_reads()?;
-        Ok(self.execute("COMMIT", [])?)
+        self.driver.commit()
     }
 }
 
-impl Drop for SqliteTransaction<'_> {
+impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if !self.connection.is_autocommit() {
-            // If this fails too, the next `BEGIN` does, and that is reported.
-            let _ = self.execute("ROLLBACK", []);
-        }
+        self.driver.roll_back();
     }
 }
 
@@ -358,23 +342,27 @@ pub(super) fn hour(time: Timestamp) -> i64 {
     time.as_second() / 3600
 }
 
-pub(super) fn json(value: &impl Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value)
-        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+pub(super) fn time(row: &Row, at: usize) -> Result<Timestamp> {
+    Timestamp::from_microsecond(row.get(at)?).map_err(damaged)
 }
 
-pub(super) fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
-    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
+/// A sender chooses a message's id, and an index takes only so much.
+pub(super) fn short(id: &str) -> &str {
+    &id[..id.floor_char_boundary(256)]
 }
 
-pub(super) fn record<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unreadable)
+pub(super) fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(damaged)
 }
 
-pub(super) fn code(row: &Row) -> rusqlite::Result<Code> {
+pub(super) fn record<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    serde_json::from_str(row.get(0)?).map_err(damaged)
+}
+
+pub(super) fn code(row: &Row) -> Result<Code> {
     row.get(0).map(Code)
 }
 
-pub(super) fn key(row: &Row) -> rusqlite::Result<Key> {
-    row.get_ref(0)?.as_str()?.parse().map(Key).map_err(unreadable)
+pub(super) fn key(row: &Row) -> Result<Key> {
+    row.get::<&str>(0)?.parse().map(Key).map_err(damaged)
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use handraise_xmpp::{BareJid, Code, measures::Measures, saved::Saved};
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
 use super::{
+    driver::{Row, params},
     record::{steps, trails},
-    transaction::{SqliteTransaction, code, key, micros, record, unreadable},
+    transaction::{Transaction, code, key, micros, record, short, time},
 };
 use crate::{
     conversation::{Conversation, Key},
@@ -22,7 +22,7 @@ use crate::{
     transcript::Entry,
 };
 
-impl Records for SqliteTransaction<'_> {
+impl Records for Transaction<'_> {
     fn conversation(&self, key: &Key) -> Option<Conversation> {
         let sql = "SELECT record FROM conversations WHERE agent = ? AND peer = ?";
         self.select(sql, params![self.agent, key.as_str()], record).pop()
@@ -39,7 +39,7 @@ impl Records for SqliteTransaction<'_> {
     }
 
     fn has_code(&self, code: Code) -> bool {
-        self.exists("SELECT 1 FROM queries WHERE code = ?", [code.0])
+        self.exists("SELECT 1 FROM queries WHERE code = ?", params![code.0])
     }
 
     fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
@@ -63,7 +63,7 @@ impl Records for SqliteTransaction<'_> {
             ),
             Listing::TimedOutAfter(time) => self.codes(
                 "SELECT code FROM asked INDEXED BY asked_timed_out
-                 WHERE agent = ? AND person = ? AND ended > ? AND timed_out ORDER BY ended DESC",
+                 WHERE agent = ? AND person = ? AND ended > ? AND timed_out = 1 ORDER BY ended DESC",
                 params![agent, person, micros(time)],
                 limit,
             ),
@@ -81,7 +81,7 @@ impl Records for SqliteTransaction<'_> {
 
     fn load(&self, person: &BareJid, limit: usize) -> Vec<Code> {
         self.codes(
-            "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended = ? AND weighs",
+            "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended = ? AND weighs = 1",
             params![self.agent, person.as_str(), Place::TOP.ended],
             limit,
         )
@@ -94,7 +94,7 @@ impl Records for SqliteTransaction<'_> {
 
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
         let mut meter = Meter::new(scope, now);
-        self.or_doomed(trails(self.connection, scope, |trail| meter.add(trail)));
+        self.or_doomed(trails(self.driver, scope, |trail| meter.add(trail)));
         meter.finish()
     }
 
@@ -109,14 +109,14 @@ impl Records for SqliteTransaction<'_> {
             after.unwrap_or(Place { ended: i64::MAX - 1, ..Place::TOP });
         let words: Vec<_> = words.iter().map(|word| word.to_lowercase()).collect();
         let rows = self.select_up_to(
-            "SELECT ended, asked.opened, code, iif(?, record, '') FROM asked CROSS JOIN queries USING (code)
-             WHERE asked.agent = ? AND person = ? AND (ended, asked.opened, code) < (?, ?, ?)
-             ORDER BY ended DESC, asked.opened DESC, code DESC",
+            "SELECT ended, asked.opened, asked.code, CASE WHEN ? = 1 THEN record ELSE '' END FROM asked CROSS JOIN queries
+             WHERE queries.code = asked.code AND asked.agent = ? AND person = ? AND (ended, asked.opened, asked.code) < (?, ?, ?)
+             ORDER BY ended DESC, asked.opened DESC, asked.code DESC",
             params![!words.is_empty(), self.agent, person.as_str(), ended, opened, code.0],
             most,
             |row| {
                 let place = Place { ended: row.get(0)?, opened: row.get(1)?, code: Code(row.get(2)?) };
-                let record = row.get_ref(3)?.as_str()?.to_lowercase();
+                let record = row.get::<&str>(3)?.to_lowercase();
                 Ok((place, words.iter().all(|word| record.contains(word))))
             },
         );
@@ -126,9 +126,9 @@ impl Records for SqliteTransaction<'_> {
 
     fn open_with(&self, team: &str, limit: usize) -> Vec<Code> {
         self.codes(
-            "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL AND instr(record, ?)
+            "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL AND record LIKE ?
              ORDER BY wake_at",
-            params![self.agent, format!(r#""team":"{team}""#)],
+            params![self.agent, format!(r#"%"team":"{team}"%"#)],
             limit,
         )
     }
@@ -143,23 +143,24 @@ impl Records for SqliteTransaction<'_> {
     }
 
     fn history(&self, query: Code) -> Vec<Step> {
-        let id =
-            self.select("SELECT id FROM queries WHERE code = ?", [query.0], |row| row.get(0)).pop();
-        id.map(|id| self.or_doomed(steps(self.connection, id, query))).unwrap_or_default()
+        self.or_doomed(steps(self.driver, query))
     }
 
     fn has_received(&self, message: &Received) -> bool {
         self.exists(
             "SELECT 1 FROM inbox WHERE agent = ? AND sender = ? AND id = ? AND digest = ?",
-            params![self.agent, message.sender.as_str(), message.id, message.digest],
+            params![self.agent, message.sender.as_str(), short(&message.id), message.digest],
         )
     }
 
     fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code> {
         let sql = "SELECT query FROM inbox WHERE agent = ? AND sender = ? AND id = ?
                    ORDER BY at DESC LIMIT 1";
-        let parameters = params![self.agent, person.as_str(), message_id];
-        self.select(sql, parameters, |row| row.get::<_, Option<u32>>(0)).pop()?.map(Code)
+        self.select(sql, params![self.agent, person.as_str(), short(message_id)], |row| {
+            row.get::<Option<u32>>(0)
+        })
+        .pop()?
+        .map(Code)
     }
 
     fn is_unsent(&self, code: Code) -> bool {
@@ -171,42 +172,39 @@ impl Records for SqliteTransaction<'_> {
     }
 
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code> {
-        self.select(
-            "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL
-             AND (team NOT IN (SELECT value FROM json_each(?))
-                  OR tool IS NOT NULL AND tool NOT IN (SELECT value FROM json_each(?)))",
-            params![
-                self.agent,
-                serde_json::json!(teams).to_string(),
-                serde_json::json!(tools).to_string()
-            ],
-            code,
-        )
+        let sql = "SELECT code, team, tool FROM queries INDEXED BY queries_waking WHERE agent = ? AND wake_at IS NOT NULL";
+        let open = self.select_up_to(sql, params![self.agent], usize::MAX, |row| {
+            let is_inside = teams.contains(&row.get(1)?)
+                && row.get::<Option<&str>>(2)?.is_none_or(|tool| tools.contains(&tool));
+            Ok(Some(Code(row.get(0)?)).filter(|_| !is_inside))
+        });
+        open.into_iter().flatten().collect()
     }
 
     fn busy(&self) -> Vec<Key> {
         let sql = "SELECT peer FROM conversations INDEXED BY conversations_busy
-                   WHERE agent = ? AND busy";
-        self.select(sql, [self.agent], key)
+                   WHERE agent = ? AND busy = 1";
+        self.select(sql, params![self.agent], key)
     }
 
     fn conversations_of(&self, user: &BareJid) -> Vec<Key> {
         let sql = "SELECT peer FROM conversations INDEXED BY conversations_by_age
-                   WHERE agent = ? AND began IS NOT NULL AND user = ?";
+                   WHERE agent = ? AND began IS NOT NULL AND owner = ?";
         self.select(sql, params![self.agent, user.as_str()], key)
     }
 
     fn queries_of(&self, user: &BareJid) -> Vec<Code> {
         let sql =
-            "SELECT code FROM queries INDEXED BY queries_with_words WHERE agent = ? AND user = ?";
+            "SELECT code FROM queries INDEXED BY queries_with_words WHERE agent = ? AND owner = ?";
         self.select(sql, params![self.agent, user.as_str()], code)
     }
 
     fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<Key>, Vec<Code>) {
-        let parameters = [self.agent, micros(time)];
+        let before = micros(time);
+        let parameters = params![self.agent, before];
         let conversations = "SELECT peer FROM conversations INDEXED BY conversations_by_age WHERE agent = ? AND began < ?";
         let queries = "SELECT code FROM queries INDEXED BY queries_with_words
-                       WHERE agent = ? AND opened < ? AND user IS NOT NULL AND wake_at IS NULL";
+                       WHERE agent = ? AND opened < ? AND owner IS NOT NULL AND wake_at IS NULL";
         (
             self.select_up_to(conversations, parameters, limit, key),
             self.codes(queries, parameters, limit),
@@ -215,35 +213,30 @@ impl Records for SqliteTransaction<'_> {
 
     fn holding_since(&self, time: Timestamp) -> Vec<Person> {
         let sql = "SELECT record FROM people INDEXED BY people_holding WHERE agent = ? AND held_since < ?";
-        self.select(sql, [self.agent, micros(time)], record)
+        self.select(sql, params![self.agent, micros(time)], record)
     }
 
     fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)> {
         let sql = "SELECT position, at FROM entries WHERE agent = ? AND peer = ? AND at >= ? ORDER BY position LIMIT 1";
-        let read = |row: &Row| {
-            Ok((
-                row.get::<_, i64>(0)? as u64,
-                Timestamp::from_microsecond(row.get(1)?).map_err(unreadable)?,
-            ))
-        };
+        let read = |row: &Row| Ok((row.get(0)?, self::time(row, 1)?));
         self.select(sql, params![self.agent, conversation.as_str(), micros(time)], read).pop()
     }
 
     fn saved(&self, id: Code) -> Option<Saved> {
         self.select(
             "SELECT record FROM answers WHERE id = ? AND record IS NOT NULL",
-            [id.0],
+            params![id.0],
             record,
         )
         .pop()
     }
 
     fn has_saved(&self, id: Code) -> bool {
-        self.exists("SELECT 1 FROM answers WHERE id = ?", [id.0])
+        self.exists("SELECT 1 FROM answers WHERE id = ?", params![id.0])
     }
 
     fn uses(&self, team: &str, kind: UseKind, since: Timestamp) -> (u32, u32) {
-        let sql = "SELECT count(*), coalesce(sum(people), 0) FROM uses WHERE team = ? AND kind = ? AND at >= ?";
+        let sql = "SELECT count(*), CAST(coalesce(sum(people), 0) AS BIGINT) FROM uses WHERE team = ? AND kind = ? AND at >= ?";
         self.select(sql, params![team, kind.as_str(), micros(since)], |row| {
             Ok((row.get(0)?, row.get(1)?))
         })
@@ -253,11 +246,11 @@ impl Records for SqliteTransaction<'_> {
 
     fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String> {
         self.select_up_to(
-            "SELECT record ->> '$.question.text' FROM queries INDEXED BY queries_by_age
-             WHERE opened >= ? AND team = ? AND kind = 'question' AND user IS NOT NULL ORDER BY opened DESC",
+            "SELECT record FROM queries INDEXED BY queries_by_age
+             WHERE opened >= ? AND team = ? AND kind = 'question' AND owner IS NOT NULL ORDER BY opened DESC",
             params![micros(since), team],
             limit,
-            |row| row.get(0),
+            |row| Ok(record::<Query>(row)?.question.text),
         )
     }
 }

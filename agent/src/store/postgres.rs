@@ -1,0 +1,359 @@
+//! PostgreSQL. A connection is made when it is needed and dropped at the first doubt. A transaction's
+//! writes travel with its next read or its commit, and a commit whose reply is lost is looked up.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    sync::{Arc, LazyLock, mpsc},
+    time::{Duration, Instant},
+};
+
+use futures_util::future::try_join_all;
+use tokio::runtime::Runtime;
+use tokio_postgres::{
+    Client, Statement,
+    error::SqlState,
+    types::{ToSql, Type},
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Access, Database, MIGRATIONS, StoreError, check_format,
+    driver::{Driver, Lock, Result, Row, Value, Visitor, params},
+};
+
+/// How long it is waited for before its connection counts as broken.
+const PATIENCE: Duration = Duration::from_secs(60);
+const CONNECTING_TIME: Duration = Duration::from_secs(5);
+/// How many writes wait to travel together.
+const PIPELINE: usize = 256;
+/// Keys of advisory locks.
+const MIGRATING: i64 = 0x68_6e64_7273_0001;
+const ANSWERS: i64 = MIGRATING + 1;
+
+/// The store's callers block, whether or not they are on a runtime, so connections have their own.
+static CARRIER: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+});
+
+type Owned = Vec<Box<dyn ToSql + Send + Sync>>;
+
+pub(super) struct Postgres {
+    database: Database,
+    patience: Duration,
+    is_named: bool,
+    session: RefCell<Option<Session>>,
+    in_transaction: Cell<bool>,
+    /// The agent whose lease this transaction is under, and its count of commits with this one.
+    counted: Cell<Option<(i64, i64)>>,
+}
+
+struct Session {
+    client: Arc<Client>,
+    statements: HashMap<(String, bool), Statement>,
+    writes: Vec<(Statement, Owned)>,
+    _connection: AbortOnDropHandle<std::result::Result<(), tokio_postgres::Error>>,
+}
+
+impl Postgres {
+    /// It connects at its first statement, and then ends any earlier connection of that name: one that
+    /// was cut off unawares may still hold locks.
+    pub fn named(database: &Database, name: &str, patience: Duration) -> Self {
+        let mut own = Self { patience, is_named: true, ..Self::new(database) };
+        own.database.config.application_name(name);
+        own
+    }
+
+    fn new(database: &Database) -> Self {
+        Self {
+            database: database.clone(),
+            patience: PATIENCE,
+            is_named: false,
+            session: RefCell::default(),
+            in_transaction: Cell::default(),
+            counted: Cell::default(),
+        }
+    }
+
+    pub fn open(database: &Database, access: Access) -> Result<Self> {
+        let (own, name) = (Self::new(database), database.to_string());
+        let format = || {
+            let driver: &dyn Driver = &own;
+            let is_there = !driver
+                .select("SELECT 1 WHERE to_regclass('format') IS NOT NULL", &[], |_| Ok(()))?
+                .is_empty();
+            let found = if is_there {
+                driver.select("SELECT number FROM format", &[], |row| row.get(0))?
+            } else {
+                Vec::new()
+            };
+            check_format(found.first().copied().unwrap_or(0), &name, access)
+        };
+        if format()? < MIGRATIONS.len() {
+            own.begin()?;
+            own.execute("SELECT pg_advisory_xact_lock(?)", params![MIGRATING])?;
+            let script = MIGRATIONS[format()?..]
+                .iter()
+                .map(|migration| in_own_types(migration))
+                .collect::<String>()
+                + &format!(
+                    "CREATE TABLE IF NOT EXISTS format (number BIGINT); DELETE FROM format; INSERT INTO format VALUES ({})",
+                    MIGRATIONS.len()
+                );
+            let client = own.with_session(|session| Ok(session.client.clone()))?;
+            wait(Duration::MAX, async move { client.batch_execute(&script).await }).map_err(|error| match error {
+                StoreError::Damaged(why) => StoreError::Open { name: name.clone(), why: format!("{why}. Give it a database or a schema of its own, in which its user may make tables") },
+                other => other,
+            })?;
+            own.commit()?;
+        }
+        Ok(own)
+    }
+
+    fn connect(&self) -> Result<Session> {
+        let (Database { config, tls }, is_named) = (self.database.clone(), self.is_named);
+        let connected = wait(CONNECTING_TIME.min(self.patience), async move {
+            let (client, connection) =
+                config.connect(MakeRustlsConnect::new((*tls).clone())).await?;
+            let connection = AbortOnDropHandle::new(tokio::spawn(connection));
+            let end_earlier = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                               WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
+            if is_named {
+                client.batch_execute(end_earlier).await?;
+            }
+            Ok((client, connection))
+        });
+        let name = self.database.to_string();
+        let (client, connection) = connected.map_err(|error| match error {
+            StoreError::Unavailable(why) => {
+                StoreError::Unavailable(format!("cannot reach the store {name}: {why}"))
+            }
+            StoreError::Damaged(why) => StoreError::Open {
+                name,
+                why: format!("{why}. Check `url`, the password and `ca_file` under [store]"),
+            },
+            other => other,
+        })?;
+        Ok(Session {
+            client: Arc::new(client),
+            statements: HashMap::new(),
+            writes: Vec::new(),
+            _connection: connection,
+        })
+    }
+
+    /// A transaction does not outlive its connection.
+    fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let mut slot = self.session.borrow_mut();
+        let mut session = match slot.take().filter(|session| !session.client.is_closed()) {
+            Some(session) => session,
+            None if self.in_transaction.get() => {
+                return Err(StoreError::Unavailable("its connection broke".to_owned()));
+            }
+            None => self.connect()?,
+        };
+        work(&mut session).inspect(|_| *slot = Some(session))
+    }
+
+    /// Sends it after the writes that wait, or has it wait with them. Gives its rows if it was sent.
+    fn run(
+        &self,
+        sql: &str,
+        values: &[Value],
+        limit: Option<usize>,
+        may_wait: bool,
+    ) -> Result<Vec<tokio_postgres::Row>> {
+        let limit = limit.map(|limit| Value::Integer(i64::try_from(limit).ok()));
+        let (types, values): (Vec<_>, Owned) =
+            values.iter().copied().chain(limit).map(owned).unzip();
+        self.with_session(|session| {
+            let key = (sql.to_owned(), limit.is_some());
+            if !session.statements.contains_key(&key) {
+                let (client, sql) = (session.client.clone(), in_own_dialect(sql, limit.is_some()));
+                let statement =
+                    wait(self.patience, async move { client.prepare_typed(&sql, &types).await })?;
+                session.statements.insert(key.clone(), statement);
+            }
+            session.writes.push((session.statements[&key].clone(), values));
+            if may_wait && session.writes.len() < PIPELINE {
+                return Ok(Vec::new());
+            }
+            let (client, all) = (session.client.clone(), std::mem::take(&mut session.writes));
+            wait(self.patience, async move {
+                // Each is sent when it is first polled, so in this order.
+                let results = try_join_all(all.iter().map(async |(statement, values)| {
+                    client
+                        .query(
+                            statement,
+                            &values.iter().map(|value| &**value as _).collect::<Vec<_>>(),
+                        )
+                        .await
+                }));
+                Ok(results.await?.pop().unwrap_or_default())
+            })
+        })
+    }
+
+    /// Whether the commit with this count went through. It waits for one that is still under way.
+    fn has_committed(&self, agent: i64, count: i64) -> Result<bool> {
+        let (driver, began): (&dyn Driver, _) = (self, Instant::now());
+        loop {
+            match driver.select(
+                "SELECT commits FROM agents WHERE id = ? FOR UPDATE",
+                params![agent],
+                |row| row.get::<i64>(0),
+            ) {
+                Ok(found) => return Ok(found.first() >= Some(&count)),
+                Err(_) if began.elapsed() < CONNECTING_TIME => {
+                    std::thread::sleep(Duration::from_millis(200))
+                }
+                Err(_) => return Err(StoreError::Deposed),
+            }
+        }
+    }
+}
+
+impl Driver for Postgres {
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.run(sql, values, None, self.in_transaction.get()).map(drop)
+    }
+
+    fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()> {
+        for row in self.run(sql, values, (limit < usize::MAX).then_some(limit), false)? {
+            let cell = |(at, column): (usize, &tokio_postgres::Column)| match *column.type_() {
+                Type::INT4 => row
+                    .try_get::<_, Option<i32>>(at)
+                    .map(|number| Value::Integer(number.map(i64::from))),
+                Type::INT8 => row.try_get(at).map(Value::Integer),
+                Type::BYTEA => row.try_get(at).map(Value::Blob),
+                _ => row.try_get(at).map(Value::Text),
+            };
+            let cells: std::result::Result<Vec<_>, _> =
+                row.columns().iter().enumerate().map(cell).collect();
+            if !visit(&Row(&cells.map_err(super::damaged)?))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.counted.set(None);
+        self.run("BEGIN ISOLATION LEVEL READ COMMITTED", &[], None, true)
+            .map(|_| self.in_transaction.set(true))
+    }
+
+    fn lock(&self, what: Lock) -> Result<()> {
+        match what {
+            Lock::Answers => self.execute("SELECT pg_advisory_xact_lock(?)", params![ANSWERS]),
+            Lock::Agent { id, epoch: None } => {
+                self.execute("SELECT 1 FROM agents WHERE id = ? FOR UPDATE", params![id])
+            }
+            Lock::Agent { id, epoch: Some(epoch) } => {
+                let fence = "UPDATE agents SET commits = commits + 1 WHERE id = ? AND epoch = ? RETURNING commits";
+                let count =
+                    <dyn Driver>::select(self, fence, params![id, epoch], |row| row.get(0))?.pop();
+                self.counted.set(Some((id, count.ok_or(StoreError::Deposed)?)));
+                Ok(())
+            }
+        }
+    }
+
+    fn commit(&self) -> Result<()> {
+        let committed = self.run("COMMIT", &[], None, false);
+        self.in_transaction.set(false);
+        match (committed, self.counted.take()) {
+            (Err(StoreError::Unavailable(_)), Some((agent, count)))
+                if self.has_committed(agent, count)? =>
+            {
+                Ok(())
+            }
+            (committed, _) => committed.map(drop),
+        }
+    }
+
+    fn roll_back(&self) {
+        if self.in_transaction.get() {
+            // If this fails, the connection is dropped, which rolls back too.
+            let _ = self.run("ROLLBACK", &[], None, false);
+            self.in_transaction.set(false);
+        }
+    }
+
+    /// That is for its own vacuuming.
+    fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn wait<T: Send + 'static>(
+    patience: Duration,
+    work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>> + Send + 'static,
+) -> Result<T> {
+    let (carrier, (done, result)) = (
+        CARRIER.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
+        mpsc::channel(),
+    );
+    let _task = AbortOnDropHandle::new(carrier.spawn(async move { done.send(work.await).ok() }));
+    Ok(result
+        .recv_timeout(patience)
+        .map_err(|_| StoreError::Unavailable("it does not answer".to_owned()))??)
+}
+
+fn owned(value: Value) -> (Type, Box<dyn ToSql + Send + Sync>) {
+    match value {
+        Value::Integer(number) => (Type::INT8, Box::new(number)),
+        Value::Text(text) => (Type::TEXT, Box::new(text.map(|text| text.replace('\0', "")))),
+        Value::Blob(bytes) => (Type::BYTEA, Box::new(bytes.map(<[u8]>::to_vec))),
+    }
+}
+
+fn in_own_dialect(sql: &str, is_limited: bool) -> String {
+    let mut hinted = sql.split(" INDEXED BY ");
+    let start = hinted.next().unwrap_or_default();
+    let rest = hinted.map(|part| part.trim_start_matches(|c: char| !c.is_whitespace()));
+    let sql: String =
+        [start].into_iter().chain(rest).chain(is_limited.then_some(" LIMIT ?")).collect();
+    let numbered = sql
+        .split('?')
+        .enumerate()
+        .map(|(at, part)| if at == 0 { part.to_owned() } else { format!("${at}{part}") });
+    numbered.collect()
+}
+
+fn in_own_types(migration: &str) -> String {
+    let identity = "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY";
+    let own = [
+        (" STRICT, WITHOUT ROWID", ""),
+        (" STRICT", ""),
+        (" AUTOINCREMENT", ""),
+        ("INTEGER PRIMARY KEY", identity),
+        ("INTEGER", "BIGINT"),
+        ("BLOB", "BYTEA"),
+        ("TEXT", "TEXT COLLATE \"C\""),
+    ];
+    own.into_iter().fold(migration.to_owned(), |sql, (sqlite, own)| sql.replace(sqlite, own))
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let why = error
+            .as_db_error()
+            .map_or_else(|| crate::model::root_cause(&error), |error| error.message().to_owned());
+        // Two replicas may draw the same code at the same moment, and will not again.
+        let passes = |state: &SqlState| {
+            *state == SqlState::UNIQUE_VIOLATION
+                || ["08", "25", "40", "53", "55", "57", "58"].contains(&&state.code()[..2])
+        };
+        let is_refusal = ["TLS handshake", "invalid configuration", "authentication error"]
+            .iter()
+            .any(|kind| error.to_string().contains(kind))
+            && !["reset", "eof", "pipe"].iter().any(|sign| why.to_lowercase().contains(sign));
+        if error.code().map_or(!is_refusal, passes) {
+            Self::Unavailable(why)
+        } else {
+            Self::Damaged(why)
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Reads the record without any lock, so it works while agents run. It reads a page at a time.
+
+use std::io;
+
+use handraise_xmpp::{BareJid, Code};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    Access, Location, Store, StoreError, damaged,
+    driver::{Driver, Result, Row, params},
+    transaction::{hour, record, time},
+};
+use crate::{
+    history::{Step, What},
+    measuring::{Meter, Scope, Trail},
+    query::Query,
+    record::{Entry, Filter, Summary, Tokens},
+};
+
+const PAGE: usize = 500;
+
+pub struct Record(Box<dyn Driver>);
+
+impl Record {
+    pub fn open(location: &Location) -> Result<Self> {
+        Ok(Self(Store::open(location, Access::Read)?.driver))
+    }
+
+    /// Visits the queries in the order that they were opened.
+    pub fn each<E: From<StoreError> + From<io::Error>>(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(Entry) -> io::Result<()>,
+    ) -> std::result::Result<(), E> {
+        let (low, high) = filter.codes.map_or((0, u32::MAX), |(low, high)| (low.0, high.0));
+        let conditions = [
+            filter.only_open.then_some("wake_at IS NOT NULL"),
+            Some(if filter.team.is_some() { "team = ?" } else { "? IS NULL" }),
+            Some(if filter.codes.is_some() { "code BETWEEN ? AND ?" } else { "? < ?" }),
+        ];
+        let fitting = conditions.into_iter().flatten().collect::<Vec<_>>().join(" AND ");
+        let mut after = match filter.limit {
+            None => 0,
+            Some(limit) => {
+                let sql = format!(
+                    "SELECT id FROM queries WHERE {fitting} ORDER BY id DESC LIMIT 1 OFFSET ?"
+                );
+                self.0
+                    .select(&sql, params![filter.team, low, high, limit], |row| row.get::<i64>(0))?
+                    .pop()
+                    .unwrap_or(0)
+            }
+        };
+        let sql = format!(
+            "SELECT record, jid, queries.id FROM queries JOIN agents ON agents.id = agent WHERE {fitting} AND queries.id > ? ORDER BY queries.id LIMIT {PAGE}"
+        );
+        loop {
+            let page = self.0.select(&sql, params![filter.team, low, high, after], |row| {
+                Ok((record::<Query>(row)?, row.get(1)?, row.get(2)?))
+            })?;
+            let Some((.., last)) = page.last() else { return Ok(()) };
+            after = *last;
+            for (query, agent, _) in page {
+                let history = steps(&*self.0, query.code)?;
+                visit(Entry::new(agent, query, history))?;
+            }
+        }
+    }
+
+    pub fn summary(&self, scope: &Scope, now: Timestamp) -> Result<Summary> {
+        let (mut summary, mut meter) = (Summary::default(), Meter::new(scope, now));
+        trails(&*self.0, scope, |trail| {
+            let mut whats = trail.steps.iter().map(|step| step.what);
+            let outcome = whats.clone().find(|what| what.is_outcome()).map_or("open", What::as_str);
+            *summary
+                .kinds
+                .entry(trail.kind.clone())
+                .or_default()
+                .entry(outcome.to_owned())
+                .or_default() += 1;
+            summary.total += 1;
+            summary.followed_the_ai +=
+                u32::from(whats.clone().any(|what| what == What::FollowedTheAi));
+            summary.overruled_the_ai += u32::from(whats.any(|what| what == What::OverruledTheAi));
+            meter.add(trail);
+        })?;
+        let tokens = self.0.select(
+            "SELECT model, CAST(sum(calls) AS BIGINT), CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT)
+             FROM tokens WHERE hour >= ? GROUP BY model ORDER BY model",
+            params![scope.since.map_or(0, hour)],
+            |row| Ok(Tokens { model: row.get(0)?, calls: row.get(1)?, input: row.get(2)?, output: row.get(3)? }),
+        )?;
+        Ok(Summary { measures: meter.finish(), tokens, ..summary })
+    }
+
+    /// How many queries are open for each team, and how many stanzas are in the outbox.
+    pub(crate) fn backlog(&self, agent: &BareJid) -> Result<(Vec<(String, i64)>, i64)> {
+        let own = "agent = (SELECT id FROM agents WHERE jid = ?)";
+        let open = format!(
+            "SELECT team, count(*) FROM queries INDEXED BY queries_waking WHERE {own} AND wake_at IS NOT NULL GROUP BY team"
+        );
+        let open =
+            self.0.select(&open, params![agent.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let unsent = self.0.select(
+            &format!("SELECT count(*) FROM outbox WHERE {own}"),
+            params![agent.as_str()],
+            |row| row.get(0),
+        )?;
+        Ok((open, unsent.first().copied().unwrap_or(0)))
+    }
+
+    /// The first fault that SQLite finds in its file.
+    pub(crate) fn fault(&self) -> Result<Option<String>> {
+        Ok(self
+            .0
+            .select("PRAGMA quick_check(1)", &[], |row| row.get::<String>(0))?
+            .pop()
+            .filter(|verdict| verdict != "ok"))
+    }
+}
+
+/// Visits the history of each query in the scope.
+pub(super) fn trails(
+    driver: &dyn Driver,
+    scope: &Scope,
+    mut visit: impl FnMut(&Trail),
+) -> Result<()> {
+    let sql = format!(
+        "SELECT at, what, who, history.team, code, opened, kind, page.team, target
+         FROM (SELECT id, code, opened, kind, team, target FROM queries INDEXED BY queries_by_age
+               WHERE (opened, code) > (?, ?) ORDER BY opened, code LIMIT {PAGE}) AS page
+         JOIN history ON query = page.id ORDER BY opened, code, history.id"
+    );
+    let mut last = (scope.since.map_or(0, Timestamp::as_microsecond), -1_i64);
+    loop {
+        let (mut page, after) = (Vec::<Trail>::new(), last);
+        driver.select(&sql, params![after.0, after.1], |row| {
+            let place = (row.get(5)?, row.get(4)?);
+            if std::mem::replace(&mut last, place) != place {
+                let target = row.get::<Option<i64>>(8)?.map(SignedDuration::from_micros);
+                page.push(Trail {
+                    kind: row.get(6)?,
+                    team: row.get(7)?,
+                    target,
+                    steps: Vec::new(),
+                });
+            }
+            let step = step(row, Code(row.get(4)?))?;
+            page.last_mut().into_iter().for_each(|trail| trail.steps.push(step.clone()));
+            Ok(())
+        })?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        page.iter().filter(|trail| scope.takes(trail)).for_each(&mut visit);
+    }
+}
+
+pub(super) fn steps(driver: &dyn Driver, query: Code) -> Result<Vec<Step>> {
+    let sql = "SELECT at, what, who, team FROM history WHERE query = (SELECT id FROM queries WHERE code = ?) ORDER BY id";
+    driver.select(sql, params![query.0], |row| step(row, query))
+}
+
+fn step(row: &Row, query: Code) -> Result<Step> {
+    Ok(Step {
+        query,
+        at: time(row, 0)?,
+        what: What::named(row.get(1)?).ok_or_else(|| damaged("a step of an unknown kind"))?,
+        who: row.get::<Option<&str>>(2)?.map(str::parse).transpose().map_err(damaged)?,
+        team: row.get(3)?,
+    })
+}
