@@ -26,7 +26,7 @@ fi
 set -x
 shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
-target/python/bin/ruff check --no-cache tests
+target/python/bin/ruff check --no-cache tests benches
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check

@@ -88,8 +88,7 @@ impl Runtime {
         };
         let accounts: Vec<_> =
             agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
-        let mut store = wait_for_store(&location).await?;
-        accounts.iter().try_for_each(|(_, account)| store.enrol(&account.jid).map(drop))?;
+        let store = wait_for_store(&location, &accounts).await?;
         let metrics = Arc::default();
         let seats = accounts.into_iter().zip(equip(agents, &metrics).await?).map(
             |((name, account), equipment)| Seat {
@@ -187,11 +186,18 @@ impl Runtime {
 }
 
 /// A database that is down may come up.
-async fn wait_for_store(location: &Location) -> Result<Store, Error> {
+async fn wait_for_store(location: &Location, agents: &[(String, Account)]) -> Result<Store, Error> {
     let mut has_said = false;
     loop {
-        let location = location.clone();
-        match spawn_blocking(move || Store::open(&location, Access::Run)).await? {
+        let (location, agents) = (location.clone(), agents.to_vec());
+        let open = move || {
+            let mut store = Store::open(&location, Access::Run)?;
+            agents
+                .iter()
+                .try_for_each(|(_, agent)| store.enrol(&agent.jid).map(drop))
+                .map(|()| store)
+        };
+        match spawn_blocking(open).await? {
             Err(StoreError::Unavailable(why)) if !std::mem::replace(&mut has_said, true) => {
                 tracing::warn!("{why}. It is waited for.")
             }

@@ -27,7 +27,7 @@ class LoopbackAgent(LLMAgent):
 async def main(port: int, model_url: str) -> None:
     # By default the whole of a conversation is kept, and its length has no limit.
     agent = LoopbackAgent(
-        jid="desk@example.org",
+        jid="peer@example.org",
         password=os.environ["HANDRAISE_PASSWORD"],
         provider=LLMProvider(model="openai/scripted", base_url=model_url, api_key="unused"),
         system_prompt="You are a help desk. When you are unsure, ask the human expert.",

@@ -54,6 +54,8 @@ impl Desk {
                 tls_port: port(&folder.join("tls.port"))?,
                 websocket_port: port(&folder.join("websocket.port"))?,
                 changes: Vec::new(),
+                erlang_flags: Vec::new(),
+                joins: None,
             },
             console_port: port(&folder.join("console.port"))?,
             agent: account(&folder, "helpdesk")?,

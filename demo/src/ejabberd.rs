@@ -35,6 +35,9 @@ pub struct Options {
     pub websocket_port: u16,
     /// Texts of the config, each with what is to stand in its place.
     pub changes: Vec<(String, String)>,
+    /// For a node of a cluster, with the node that it is to join at this start.
+    pub erlang_flags: Vec<String>,
+    pub joins: Option<String>,
 }
 
 impl Options {
@@ -107,7 +110,12 @@ impl Ejabberd {
             .env("ERL_CRASH_DUMP_SECONDS", "0")
             // Idle schedulers would otherwise spin, on cores that the model needs.
             .args(["+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none", "-noshell"])
-            .args(["-mnesia", "dir", "\"spool\"", "-s", "ejabberd", "-eval", CONTROL])
+            .args(["-mnesia", "dir", "\"spool\"", "-s", "ejabberd"])
+            .args(&options.erlang_flags)
+            .args(options.joins.iter().flat_map(|node| {
+                ["-eval".to_owned(), format!("ok = ejabberd_cluster:join('{node}').")]
+            }))
+            .args(["-eval", CONTROL])
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
         let mut process = child::tethered(&mut erl).context("cannot start Erlang")?;

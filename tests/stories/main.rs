@@ -9,6 +9,7 @@ mod console;
 mod demo;
 mod doctor;
 mod examples;
+mod fault_run;
 mod faults;
 mod gateway;
 mod harness;
@@ -23,3 +24,5 @@ mod routing;
 mod saved;
 mod tools;
 mod transports;
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod trial;

@@ -12,24 +12,47 @@ use tokio_util::task::AbortOnDropHandle;
 pub struct Proxy {
     pub address: String,
     deafened: watch::Sender<()>,
+    cuts: watch::Sender<()>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Proxy {
     pub async fn to(server: String) -> Self {
+        Self::to_any(vec![server]).await
+    }
+
+    /// Connections go by turns to those that take them.
+    pub async fn to_any(mut servers: Vec<String>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let deafened = watch::Sender::new(());
-        let signal = deafened.clone();
+        let (deafened, cuts) = (watch::Sender::new(()), watch::Sender::new(()));
+        let (signal, mut cut) = (deafened.clone(), cuts.subscribe());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
-                if let Ok(server) = TcpStream::connect(&server).await {
-                    connections.spawn(relay(client, server, signal.subscribe()));
+            loop {
+                let client = tokio::select! {
+                    accepted = listener.accept() => accepted.unwrap().0,
+                    _ = cut.changed() => {
+                        connections.shutdown().await;
+                        continue;
+                    }
+                };
+                servers.rotate_left(1);
+                for server in &servers {
+                    if let Ok(server) = TcpStream::connect(server).await {
+                        let _ = (client.set_nodelay(true), server.set_nodelay(true));
+                        connections.spawn(relay(client, server, signal.subscribe()));
+                        break;
+                    }
                 }
             }
         });
-        Self { address, deafened, _task: AbortOnDropHandle::new(task) }
+        Self { address, deafened, cuts, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Closes the open connections, with whatever is on its way in them.
+    pub fn cut(&self) {
+        self.cuts.send_replace(());
     }
 
     /// From now on the open connections carry nothing from the server, and are never closed.
@@ -42,6 +65,7 @@ impl Proxy {
 async fn relay(mut client: TcpStream, mut server: TcpStream, mut deafened: watch::Receiver<()>) {
     let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
         (client.split(), server.split());
+    let unheard = deafened.clone();
     let down = async {
         tokio::select! {
             biased;
@@ -49,7 +73,14 @@ async fn relay(mut client: TcpStream, mut server: TcpStream, mut deafened: watch
             _ = copy(&mut from_server, &mut to_client) => drop(to_client.shutdown().await),
         }
     };
-    let _ = tokio::join!(down, copy(&mut from_client, &mut to_server));
+    let up = async {
+        let _ = copy(&mut from_client, &mut to_server).await;
+        // Across a broken network, the server never hears that its client has gone.
+        if !unheard.has_changed().unwrap_or(true) {
+            let _ = to_server.shutdown().await;
+        }
+    };
+    tokio::join!(down, up);
 }
 
 /// A reverse proxy that takes the path off, refuses any other, and sets its own Host header.

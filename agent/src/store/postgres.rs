@@ -81,7 +81,7 @@ impl Postgres {
         let format = || {
             let driver: &dyn Driver = &own;
             let is_there = !driver
-                .select("SELECT 1 WHERE to_regclass('format') IS NOT NULL", &[], |_| Ok(()))?
+                .select("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'format'", &[], |_| Ok(()))?
                 .is_empty();
             let found = if is_there {
                 driver.select("SELECT number FROM format", &[], |row| row.get(0))?

@@ -94,6 +94,8 @@ impl World {
             port: free_port(),
             tls_port: free_port(),
             websocket_port: free_port(),
+            erlang_flags: Vec::new(),
+            joins: None,
             changes: changes.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect(),
         };
         let websocket = format!("wss://127.0.0.1:{}/ws", server.websocket_port);

@@ -178,13 +178,14 @@ fn next_message(request: &Value) -> Value {
         json!({ "tool_calls": [{ "function": function }] })
     } else if last["role"] == "tool" {
         json!({ "content": format!("I hear: {}", text.lines().last().unwrap_or_default()) })
-    } else if ["tech", "sales", "human"].contains(&team) {
+    } else if ["tech", "sales", "human", "deploy"].contains(&team) {
         let arguments = if question.starts_with('{') {
             question.to_owned()
         } else {
             json!({ "question": question }).to_string()
         };
-        let function = json!({ "name": format!("ask_{team}_expert"), "arguments": arguments });
+        let name = if team == "deploy" { team.to_owned() } else { format!("ask_{team}_expert") };
+        let function = json!({ "name": name, "arguments": arguments });
         json!({ "content": null, "tool_calls": [{ "id": "", "type": "function", "function": function }] })
     } else {
         json!({ "content": format!("You said: {text}") })

@@ -64,6 +64,12 @@ impl Person {
         .await
     }
 
+    /// Drops the messages that have been looked at.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn forget(&mut self) {
+        self.messages.drain(..std::mem::take(&mut self.read));
+    }
+
     pub async fn is_asked(&mut self) -> Code {
         self.hears("[Query ").await.agent.unwrap().query.unwrap().code
     }

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -85,6 +85,13 @@ impl Postgres {
     /// With no checkpoint, so that the next start is a recovery.
     pub async fn crash(&mut self) {
         self.process.take().unwrap().signal(Signal::QUIT).await;
+    }
+
+    /// The processes that write its files.
+    pub fn workers(&self) -> Vec<Pid> {
+        let own = self.process.as_ref().unwrap().pid().as_raw_pid();
+        let children = fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
+        children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect()
     }
 
     /// The lines for `[store]`, to reach it at this port.

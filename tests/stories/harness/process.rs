@@ -92,6 +92,10 @@ impl Process {
         kill_process(self.pid(), Signal::CONT).unwrap();
     }
 
+    pub async fn end(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
     pub async fn kill_9(self) {
         self.signal(Signal::KILL).await;
     }

@@ -1,0 +1,162 @@
+//! The people of a fault run: users who ask one thing after another, an expert in a chat client who
+//! also approves, and one in the console.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
+
+use futures_util::{SinkExt, StreamExt};
+use handraise_xmpp::{
+    Account, BareJid, Server,
+    incoming::{Incoming, Message},
+    link::{Event, Link, Role},
+    outgoing, unique_id,
+};
+use serde_json::{Value, json};
+use tokio::time::{interval, sleep, timeout};
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+
+use super::checker::{Observed, Received, reports, tokens};
+use crate::harness::PASSWORD;
+
+/// After this long a user gives a consultation up, and it counts as lost unless it comes later.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// It takes its offline messages as carefully as an agent does, so that what is lost is not its fault.
+pub struct Careful<'o> {
+    name: String,
+    account: BareJid,
+    link: Link,
+    seen: HashSet<String>,
+    observed: &'o RefCell<Observed>,
+}
+
+impl<'o> Careful<'o> {
+    pub fn new((server, account): (Server, Account), observed: &'o RefCell<Observed>) -> Self {
+        let name = account.jid.node().unwrap().to_string();
+        Self {
+            name,
+            account: account.jid.clone(),
+            link: Link::open(server, account, Role::Agent),
+            seen: HashSet::new(),
+            observed,
+        }
+    }
+
+    async fn say(&self, to: &BareJid, text: &str) {
+        self.link.send(outgoing::from_person(to, &unique_id(), text), None).await;
+    }
+
+    /// The next message with an id that is new to it.
+    pub async fn hear(&mut self) -> Message {
+        loop {
+            let Event::Stanza(stanza, receipt) = self.link.next().await.unwrap() else { continue };
+            self.link.handled(receipt);
+            if let Some(Incoming::Message(message)) = Incoming::read(&stanza, &self.account) {
+                let (id, body) = (message.id.clone().unwrap(), message.body.clone());
+                self.observed.borrow_mut().received.push(Received {
+                    by: self.name.clone(),
+                    id: id.clone(),
+                    body,
+                });
+                if self.seen.insert(id) {
+                    return *message;
+                }
+            }
+        }
+    }
+
+    pub async fn consult(&mut self, agent: &BareJid, number: usize, kind: &str) {
+        let token = format!("{}x{number}", self.name);
+        self.observed.borrow_mut().asked.insert(token.clone(), self.name.clone());
+        self.say(agent, &format!("{kind}: {token}")).await;
+        let until_done = async {
+            let mut has_heard = false;
+            loop {
+                let message = self.hear().await;
+                has_heard |= reports(&message.body).any(|(question, _)| question == token);
+                let pending = message.agent.and_then(|agent| agent.pending);
+                if message.body.contains("Which team") {
+                    self.say(agent, "tech").await;
+                } else if has_heard && pending.is_some_and(|pending| !pending.working) {
+                    break;
+                }
+            }
+        };
+        let _ = timeout(PATIENCE, until_done).await;
+    }
+
+    pub async fn answer_all(&mut self) {
+        loop {
+            let message = self.hear().await;
+            let Some(query) = message.agent.and_then(|agent| agent.query) else { continue };
+            let token = tokens(&query.question).last().unwrap();
+            let reply = if query.question.starts_with("Deploy") {
+                let approves = !token.ends_with(['0', '4', '8']);
+                self.observed.borrow_mut().decided.insert(token.to_owned(), approves);
+                if approves { "yes".to_owned() } else { "no".to_owned() }
+            } else {
+                format!("It is {token}")
+            };
+            self.say(&message.from.to_bare(), &format!("{} {reply}", query.code)).await;
+        }
+    }
+}
+
+/// As the page does: it answers each open card, and sends that again until the card has ended.
+pub async fn answer_in_the_console(address: &str) {
+    loop {
+        sit_at_the_console(address).await;
+        sleep(Duration::from_millis(200)).await;
+    }
+}
+
+async fn sit_at_the_console(address: &str) -> Option<()> {
+    let (origin, http) = (
+        format!("http://{address}"),
+        reqwest::Client::builder()
+            .tls_backend_preconfigured(handraise_xmpp::client_tls())
+            .no_proxy(),
+    );
+    let sign_in = http.build().ok()?.post(format!("{origin}/session")).header("origin", &origin);
+    let response = sign_in
+        .json(&json!({ "jid": "sam@example.org", "password": PASSWORD }))
+        .send()
+        .await
+        .ok()?;
+    let mut request = format!("ws://{address}/socket").into_client_request().ok()?;
+    request.headers_mut().insert("origin", origin.parse().ok()?);
+    request.headers_mut().insert(
+        "cookie",
+        response.headers().get("set-cookie")?.to_str().ok()?.split(';').next()?.parse().ok()?,
+    );
+    let (mut socket, _) =
+        tokio_tungstenite::connect_async_with_config(request, None, true).await.ok()?;
+    let (mut unconfirmed, mut again) =
+        (BTreeMap::<String, String>::new(), interval(Duration::from_secs(3)));
+    loop {
+        let mut due = Vec::new();
+        tokio::select! {
+            _ = again.tick() => due.extend(unconfirmed.values().cloned()),
+            frame = socket.next() => {
+                let frame: Value = serde_json::from_str(frame?.ok()?.to_text().ok()?).unwrap_or_default();
+                let cards = frame["cards"].as_array().into_iter().flatten().chain([&frame["push"]["card"]]);
+                unconfirmed.remove(frame["push"]["id"].as_str().unwrap_or_default());
+                for card in cards.filter(|card| card.is_object()) {
+                    let (code, token) = (card["code"].as_str()?, tokens(card["question"].as_str()?).last()?);
+                    let answer = json!({ "agent": frame["agent"], "type": "answer", "id": code, "code": code, "text": format!("It is {token}"), "private": false, "talk": false });
+                    if !card["end"].is_null() {
+                        unconfirmed.remove(code);
+                    } else if unconfirmed.insert(code.to_owned(), answer.to_string()).is_none() {
+                        due.push(answer.to_string());
+                    }
+                }
+            }
+        }
+        for answer in due {
+            socket.send(answer.into()).await.ok()?;
+        }
+    }
+}
