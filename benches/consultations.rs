@@ -28,6 +28,7 @@ struct Run {
     load: Load,
     idle_mib: f64,
     after_mib: f64,
+    own_mib: f64,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -42,7 +43,12 @@ async fn main() {
             let idle_mib = memory_mib(&agent);
             let load =
                 load::apply(*product, &agent, (&mut users, &mut expert), EACH, CONVERSATION).await;
-            runs.push(Run { load, idle_mib, after_mib: memory_mib(&agent) });
+            runs.push(Run {
+                load,
+                idle_mib,
+                after_mib: memory_mib(&agent),
+                own_mib: load::own_memory_mib(&agent),
+            });
             agent.signal(if *product == Product::Peer { Signal::KILL } else { Signal::TERM }).await;
         }
     }
@@ -66,6 +72,7 @@ async fn main() {
     });
     row("memory when idle, MiB", 1, |run| run.idle_mib);
     row("memory after the load, MiB", 1, |run| run.after_mib);
+    row("… of which not mapped from files", 1, |run| run.own_mib);
     row("wrong answers, of 1,000", 0, |run| run.load.wrong as f64);
     row("lost answers, of 1,000", 0, |run| run.load.lost as f64);
 }

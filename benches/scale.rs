@@ -77,7 +77,7 @@ async fn burst() {
                 tokio::select! {
                     query = expert.hears("[Query ") => due.push_back((tokio::time::Instant::now() + Duration::from_secs(2), query.body)),
                     () = sleep_until(next.unwrap_or_else(tokio::time::Instant::now)), if next.is_some() => {
-                        expert.say(&load::reply_to(Handraise, &due.pop_front().unwrap().1)).await;
+                        load::write(&expert, "desk", &load::reply_to(Handraise, &due.pop_front().unwrap().1), "").await;
                     }
                 }
             }

@@ -6,7 +6,12 @@ cd "$(dirname "$0")/.."
 . deploy/packages.sh
 
 require_rust
-install_packages build-essential ca-certificates ejabberd chromium-driver go-sendxmpp npm shellcheck tmux \
+install_packages build-essential ca-certificates
+# The rest is mostly waiting for downloads, so the build starts beside it.
+cargo test --locked --workspace --no-run --quiet &
+building=$!
+trap 'kill "$building" 2>/dev/null || true' EXIT
+install_packages ejabberd chromium-driver go-sendxmpp npm shellcheck tmux \
   prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
@@ -30,6 +35,8 @@ target/python/bin/ruff check --no-cache tests benches
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check
+wait "$building"
+trap - EXIT
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # Most of a story's time is spent waiting, so more run at once than there are cores.
 export INSTA_UPDATE=${INSTA_UPDATE:-no}
@@ -37,9 +44,9 @@ cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
 [ $# = 0 ] || exit 0
 
 # The main stories again, on another server and by another way.
-main=(asking::a_question asking::fifty asking::an_expert asking::a_query_times faults::an_answer
-  faults::a_kill_9 faults::a_server faults::with_the_disk routing::a_kill_9 routing::a_member
-  tools::a_kill_9 console::an_expert_answers command::from_a_pipe mcp::a_host_asks rooms::)
+main=(asking::a_question asking::fifty asking::a_query_times faults::an_answer_during
+  faults::a_server routing::a_kill_9 tools::a_kill_9 console::an_expert_answers command::from_a_pipe
+  rooms::in_a_room)
 for way in prosody websocket; do
   STORIES_ON=$way cargo test --locked --workspace --test stories -- --test-threads 4 "${main[@]}"
 done

@@ -84,7 +84,7 @@ pub async fn apply(
             if (number + 1) % conversation == 0 {
                 thread = unique_id();
                 if product == Product::Handraise {
-                    user.say("/new").await;
+                    write(user, "desk", "/new", "").await;
                     user.hears("new conversation").await;
                 }
             }
@@ -109,9 +109,19 @@ pub async fn apply(
     }
 }
 
+/// With no request for a receipt, which only one of the two would answer.
+pub async fn write(from: &Person, to: &str, text: &str, more: &str) {
+    from.send(&format!(
+        "<message type='chat' to='{}' id='{}'><body>{text}</body>{more}</message>",
+        jid(to),
+        unique_id()
+    ))
+    .await;
+}
+
 pub async fn ask(product: Product, user: &mut Person, question: &str, thread: &str) -> String {
     if product == Product::Handraise {
-        user.say(&format!("human: {question}")).await;
+        write(user, "desk", &format!("human: {question}"), "").await;
     } else {
         let field = |name, value| format!("<field var='{name}'><value>{value}</value></field>");
         let form = format!(
@@ -119,12 +129,7 @@ pub async fn ask(product: Product, user: &mut Person, question: &str, thread: &s
             field("message_type", "llm"),
             field("_thread_node", thread)
         );
-        user.send(&format!(
-            "<message type='chat' to='{}' id='{}'><body>human: {question}</body>{form}</message>",
-            jid("peer"),
-            unique_id()
-        ))
-        .await;
+        write(user, "peer", &format!("human: {question}"), &form).await;
     }
     user.hears("I hear").await.body
 }
@@ -143,7 +148,8 @@ pub fn reply_to(product: Product, query: &str) -> String {
 async fn answer(product: Product, expert: &mut Person) {
     loop {
         let query = expert.hears("[Query ").await;
-        expert.client.say(&query.from.to_bare(), &reply_to(product, &query.body)).await;
+        write(expert, query.from.node().unwrap().as_str(), &reply_to(product, &query.body), "")
+            .await;
     }
 }
 
@@ -159,10 +165,19 @@ pub fn cpu_ms(process: &Process) -> f64 {
 
 /// Its resident set.
 pub fn memory_mib(process: &Process) -> f64 {
+    mib(process, "VmRSS:")
+}
+
+/// What of that is not mapped from files, such as its code.
+pub fn own_memory_mib(process: &Process) -> f64 {
+    mib(process, "RssAnon:")
+}
+
+fn mib(process: &Process, field: &str) -> f64 {
     let status = proc_file(process, "status");
     let kib = status
         .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next())
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().next())
         .unwrap();
     kib.parse::<f64>().unwrap() / 1024.0
 }

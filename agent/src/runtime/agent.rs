@@ -1,6 +1,8 @@
 //! One running agent: gathers what the link, the model and the clock bring, has the engine commit
 //! it, and then does what the engine says. Whatever arrives during one commit shares the next.
 
+mod acting;
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
@@ -24,14 +26,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Equipment, Error, Runtime, Seat, State, Tenure, rooms::Rooms};
 use crate::{
     conversation::Key,
-    desk::{Event, Task},
-    engine::{Acts, Batch, Engine, News},
-    history::What,
-    metrics::{Metrics, labels},
-    model::Embedder,
-    prompt,
+    desk::Event,
+    engine::{Acts, Batch, Engine},
+    metrics::Metrics,
     store::{Store, StoreError},
-    toolbox::Ended,
 };
 
 const BATCH: usize = 256;
@@ -308,113 +306,6 @@ impl Agent<'_> {
                 }
                 Err((error, _)) => return Err(error.into()),
             }
-        }
-    }
-
-    async fn act(&mut self, acts: Acts) {
-        if let Some(receipt) = self.receipt.take() {
-            self.link.handled(receipt);
-        }
-        self.wake_at = acts.wake_at;
-        acts.news.iter().for_each(|news| self.note(news));
-        let Equipment { model, embedder, toolbox, .. } = &self.equipment;
-        for (key, thought) in acts.thoughts {
-            if let Some((_, stale)) = self.thinking.remove(&key) {
-                stale.abort();
-            }
-            let (Some(thought), Some(model)) =
-                (thought.filter(|_| !self.stop.is_cancelled()), model.clone())
-            else {
-                continue;
-            };
-            let (generation, own) = (thought.generation, key.clone());
-            let embedder = embedder.clone();
-            let call = self.calls.spawn(async move {
-                let mut turn = model.next_turn(&thought.window).await;
-                if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
-                    turn.meanings = embedder.embed_asked(prompt::questions(turn)).await;
-                }
-                Event::Thought { key, generation, turn }
-            });
-            self.thinking.insert(own, (generation, call));
-        }
-        for (key, task) in acts.tasks {
-            let (model, toolbox) = (model.clone(), toolbox.clone());
-            let runs = self.metrics.tool_runs.clone();
-            self.tools_running += usize::from(matches!(task, Task::Run(_)));
-            self.calls.spawn(async move {
-                let write = async |prompt: String| model?.write(&prompt).await;
-                match task {
-                    Task::Run(job) => {
-                        let ended = toolbox.run(&job).await;
-                        let result = match ended {
-                            Ended::Done(_) | Ended::Asks { .. } => "ok",
-                            Ended::Failed(_) => "failed",
-                            Ended::Unknown(_) => "unknown",
-                        };
-                        runs.get_or_create(&labels([
-                            ("tool", job.cleared.tool()),
-                            ("result", result),
-                        ]))
-                        .inc();
-                        Event::ToolEnded { key, job: job.id, ended }
-                    }
-                    Task::Write { run, prompt } => {
-                        Event::Written { key, run, text: write(prompt).await }
-                    }
-                    Task::Summarise { since, prompt } => {
-                        Event::Summarised { key, since, text: write(prompt).await }
-                    }
-                }
-            });
-        }
-        if let Some(embedder) =
-            embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
-        {
-            let questions = acts.unembedded;
-            self.is_embedding = true;
-            self.calls.spawn(async move {
-                let meanings = embedder.embed_saved(&questions).await;
-                if meanings.is_none() {
-                    sleep(Embedder::REST).await;
-                }
-                Event::Embedded(questions.into_iter().map(|(id, _)| id).collect(), meanings)
-            });
-        }
-        for (webhook, post) in acts.posts {
-            let http = toolbox.http.clone();
-            self.calls.spawn(async move {
-                webhook.deliver(&http, &post).await;
-                Event::Posted(post.id)
-            });
-        }
-        for (stanza, ticket) in acts.stanzas {
-            self.rooms.note(&stanza, &self.equipment.rules);
-            match ticket {
-                Some(_) => self.link.send(stanza, ticket).await,
-                None => self.link.offer(stanza),
-            }
-        }
-    }
-
-    fn note(&self, News { step, team, opened }: &News) {
-        let (agent, query, event) = (self.seat.name.as_str(), step.query, step.what.as_str());
-        let who = step.who.as_ref().map(|who| who.as_str());
-        if step.what == What::Opened || step.what.is_outcome() {
-            tracing::info!(agent, %query, team, who, "{event}");
-        } else {
-            tracing::debug!(agent, %query, team, who, "{event}");
-        }
-        self.metrics
-            .events
-            .get_or_create(&labels([("agent", agent), ("team", team), ("event", event)]))
-            .inc();
-        if step.what.is_response() {
-            let seconds = step.at.duration_since(*opened).as_secs_f64();
-            self.metrics
-                .response_seconds
-                .get_or_create(&labels([("agent", agent), ("team", team)]))
-                .observe(seconds);
         }
     }
 }
