@@ -10,6 +10,8 @@ mod decision;
 mod desk;
 mod engine;
 mod forget;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod guard;
 mod history;
 pub mod hours;

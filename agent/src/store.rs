@@ -170,7 +170,7 @@ impl Store {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl Store {
     pub fn in_memory() -> Self {
         Self::new(Sqlite::in_memory(), None)
@@ -185,6 +185,7 @@ impl Store {
     }
 
     /// Runs a statement, and gives the first column of its rows.
+    #[cfg(test)]
     pub fn texts(&self, sql: &str) -> Vec<String> {
         self.driver.select(sql, &[], |row| Ok(row.get(0).unwrap_or_default())).unwrap()
     }

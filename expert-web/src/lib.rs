@@ -4,6 +4,8 @@
 //! Internal to Handraise: this API changes without notice.
 
 mod assets;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod routes;
 mod sessions;
 mod tab;

@@ -17,6 +17,8 @@ pub mod chain;
 mod code;
 pub mod console;
 mod frame;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 pub mod incoming;
 pub mod iq;
 pub mod link;

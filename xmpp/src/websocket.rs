@@ -105,7 +105,7 @@ async fn receive(
             .strip_prefix("<?")
             .and_then(|rest| rest.split_once("?>"))
             .map_or(element, |(_, rest)| rest.trim_start());
-        let text = match element.split([' ', '\n', '\t', '/', '>']).next() {
+        let text = match element.split([' ', '\n', '\r', '\t', '/', '>']).next() {
             Some("<open") => &header,
             Some("<close") => "</stream:stream>",
             _ => element,
@@ -141,6 +141,18 @@ mod tests {
                 "<close xmlns='urn:ietf:params:xml:ns:xmpp-framing'/>",
             ];
             assert_eq!(frames, expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn any_white_space_may_follow_the_name_of_open_and_close() {
+        for space in [" ", "\t", "\n", "\r\n"] {
+            let frame = |name| Ok(Message::text(format!("<{name}{space}xmlns='{FRAMING}'/>")));
+            let mut read = Vec::new();
+            receive(futures_util::stream::iter(["open", "close"].map(frame)), &mut read)
+                .await
+                .unwrap();
+            assert!(read.starts_with(b"<stream:stream ") && read.ends_with(b"</stream:stream>"));
         }
     }
 }

@@ -60,7 +60,7 @@ impl Sqlite {
         }
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn in_memory() -> Self {
         Self {
             connection: prepare(Connection::open_in_memory().unwrap(), "", Access::Run).unwrap(),
