@@ -27,6 +27,7 @@ async fn main() -> ExitCode {
         consultations: number(2, 10_000),
         faults: number(3, 200),
         is_cluster,
+        without: &[],
     };
     let (began, (observed, dealt)) = (Instant::now(), trial::run(plan).await);
     let verdict = observed.verdict();

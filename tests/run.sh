@@ -31,7 +31,7 @@ fi
 set -x
 shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
-target/python/bin/ruff check --no-cache tests benches
+target/python/bin/ruff check --no-cache --config 'src = []' tests benches
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check

@@ -31,6 +31,8 @@ pub struct Plan {
     pub faults: usize,
     /// Three replicas, PostgreSQL and two nodes of ejabberd, in place of one process, SQLite and one node.
     pub is_cluster: bool,
+    /// The kinds of fault to leave out.
+    pub without: &'static [Blow],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,6 +108,7 @@ pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
             }
             if left.is_empty() {
                 left = site.blows();
+                left.retain(|blow| !plan.without.contains(blow));
             }
             let blow = left.pop().unwrap();
             site.deal(blow).await;
