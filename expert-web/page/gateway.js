@@ -3,7 +3,7 @@
 import { changed, state } from "./state.js";
 
 /** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, Reuse, Shelf, ToPage } from "./wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: Shelf, save: Acted, save_from: Acted, retire: null}} Results */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: Shelf, save: Acted, save_from: Acted, retire: null, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
 
 const SILENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 5_000;
