@@ -171,6 +171,7 @@ impl Store {
 }
 
 #[cfg(any(test, fuzzing))]
+#[allow(clippy::unwrap_used, reason = "only tests and fuzzing use it")]
 impl Store {
     pub fn in_memory() -> Self {
         Self::new(Sqlite::in_memory(), None)

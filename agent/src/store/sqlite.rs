@@ -61,6 +61,7 @@ impl Sqlite {
     }
 
     #[cfg(any(test, fuzzing))]
+    #[allow(clippy::unwrap_used, reason = "only tests and fuzzing use it")]
     pub fn in_memory() -> Self {
         Self {
             connection: prepare(Connection::open_in_memory().unwrap(), "", Access::Run).unwrap(),
