@@ -31,6 +31,7 @@ fi
 set -x
 shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
+# With no folders of source, ruff does not take the package `mcp` for src/mcp.
 target/python/bin/ruff check --no-cache --config 'src = []' tests benches
 npx biome ci --error-on-warnings
 npx tsc
@@ -40,8 +41,12 @@ trap - EXIT
 cargo clippy --locked --workspace --all-targets -- --deny warnings
 # Most of a story's time is spent waiting, so more run at once than there are cores.
 export INSTA_UPDATE=${INSTA_UPDATE:-no}
-cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
-[ $# = 0 ] || exit 0
+[ $# = 0 ] || exec cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
+cargo test --locked --workspace --no-fail-fast -- --test-threads 4 --skip simulation
+# The simulation only computes, so it goes beside the rest, which mostly waits.
+cargo test --locked --workspace --lib --quiet -- --test-threads 1 simulation &
+simulating=$!
+trap 'kill "$simulating" 2>/dev/null || true' EXIT
 
 # The main stories again, on another server and by another way.
 main=(asking::a_question asking::fifty asking::a_query_times faults::an_answer_during
@@ -55,3 +60,4 @@ done
 # shellcheck disable=SC2016
 pg_virtualenv -t bash -c 'STORIES_IN=postgres://$PGUSER:$PGPASSWORD@$PGHOST:$PGPORT/postgres \
   cargo test --locked --workspace --lib -- --test-threads 4 desk:: --skip simulation --skip chance'
+wait "$simulating"
