@@ -22,7 +22,6 @@ use tokio::process::Command;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const RUNS: usize = 5;
 const USERS: usize = 50;
-const EACH: usize = 20;
 
 struct Run {
     load: Load,
@@ -41,8 +40,18 @@ async fn main() {
         for (product, runs) in columns.iter_mut().take(1 + usize::from(has_peer)) {
             let agent = start(*product, &world).await;
             let idle_mib = memory_mib(&agent);
-            let load =
-                load::apply(*product, &agent, (&mut users, &mut expert), EACH, CONVERSATION).await;
+            let load = load::apply(
+                *product,
+                &agent,
+                (&mut users, &mut expert),
+                CONVERSATION,
+                CONVERSATION,
+            )
+            .await;
+            eprintln!(
+                "{product:?}: {:.2} ms each, {:.0} a second, {} wrong, {} lost",
+                load.cpu_ms, load.per_second, load.wrong, load.lost
+            );
             runs.push(Run {
                 load,
                 idle_mib,
@@ -73,8 +82,8 @@ async fn main() {
     row("memory when idle, MiB", 1, |run| run.idle_mib);
     row("memory after the load, MiB", 1, |run| run.after_mib);
     row("… of which not mapped from files", 1, |run| run.own_mib);
-    row("wrong answers, of 1,000", 0, |run| run.load.wrong as f64);
-    row("lost answers, of 1,000", 0, |run| run.load.lost as f64);
+    row("wrong answers, of 500", 0, |run| run.load.wrong as f64);
+    row("lost answers, of 500", 0, |run| run.load.lost as f64);
 }
 
 async fn start(product: Product, world: &World) -> Process {

@@ -44,7 +44,7 @@ export INSTA_UPDATE=${INSTA_UPDATE:-no}
 [ $# = 0 ] || exec cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
 cargo test --locked --workspace --no-fail-fast -- --test-threads 4 --skip simulation
 # The simulation only computes, so it goes beside the rest, which mostly waits.
-cargo test --locked --workspace --lib --quiet -- --test-threads 1 simulation &
+cargo test --locked --workspace --lib --quiet -- simulation &
 simulating=$!
 trap 'kill "$simulating" 2>/dev/null || true' EXIT
 

@@ -17,7 +17,7 @@ pub const CONVERSATION: usize = 10;
 /// A reply that takes longer is lost.
 const PATIENCE: Duration = Duration::from_secs(8);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Product {
     Handraise,
     /// spade-llm.
