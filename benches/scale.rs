@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use figures::spread;
 use futures_util::future::join_all;
-use harness::jid;
+use harness::{Person, Process, World, jid};
 use load::{CONVERSATION, Product::Handraise, apply, cpu_ms, memory_mib};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::time::{sleep, sleep_until};
@@ -42,20 +42,9 @@ async fn main() {
     }
     burst().await;
     open_queries().await;
-    growth(
-        "ten times the stored history (20,000 queries, against 2,000)",
-        "",
-        [2_000, 20_000],
-        CONVERSATION,
-    )
-    .await;
-    growth(
-        "a conversation ten times the context window, against one that just fills it",
-        "context_tokens = 1000",
-        [300, 3_000],
-        usize::MAX,
-    )
-    .await;
+    history().await;
+    long_conversation().await;
+    takeover().await;
 }
 
 fn row(name: &str, values: Vec<f64>, digits: usize) {
@@ -67,7 +56,7 @@ async fn burst() {
     let (_agent, mut seconds, mut wrong) = (world.run().await, Vec::new(), Vec::new());
     for run in 0..RUNS {
         let (began, mut due) = (Instant::now(), std::collections::VecDeque::new());
-        let ask = async |user: &mut harness::Person| {
+        let ask = async |user: &mut Person| {
             let question = format!("Is order {run} of {} on its way?", user.client.jid());
             load::ask(Handraise, user, &question, "").await.ends_with(&format!("> Yes: {question}"))
         };
@@ -125,28 +114,95 @@ async fn open_queries() {
     row("… seconds from a start until a waiting answer reaches its user", restarts, 2);
 }
 
-/// The CPU for each consultation once there have been so many, and once there have been ten times that.
-async fn growth(name: &str, model: &str, sizes: [usize; 2], conversation: usize) {
-    let (mut world, mut users, mut expert) = load::world(50).await;
-    world.set("model", model);
-    let (agent, mut done, mut costs) = (world.run().await, 0, Vec::new());
-    for size in sizes {
-        let mut consult = async |each| {
-            apply(Handraise, &agent, (&mut users, &mut expert), each, conversation).await.cpu_ms
-        };
-        consult(size.saturating_sub(done).max(50) / 50).await;
-        let mut runs = Vec::new();
-        for _ in 0..RUNS {
-            runs.push(consult(CONVERSATION).await);
-        }
-        costs.push(runs);
-        done = size + RUNS * CONVERSATION * 50;
+/// An agent with 50 users of its own. Two are measured by turns, since the machine's speed drifts.
+struct Desk {
+    agent: Process,
+    users: Vec<Person>,
+    expert: Person,
+    /// By each user.
+    consulted: usize,
+    _world: World,
+}
+
+impl Desk {
+    async fn open(model: &str) -> Self {
+        let (mut world, users, expert) = load::world(50).await;
+        world.set("model", model);
+        Self { agent: world.run().await, users, expert, consulted: 0, _world: world }
+    }
+
+    /// Gives the CPU for each consultation.
+    async fn consult(&mut self, each: usize, conversation: usize) -> f64 {
+        self.consulted += each;
+        let people = (&mut self.users[..], &mut self.expert);
+        apply(Handraise, &self.agent, people, each, conversation).await.cpu_ms
+    }
+}
+
+async fn history() {
+    let (mut small, mut large, mut ratios) =
+        (Desk::open("").await, Desk::open("").await, Vec::new());
+    small.consult(4 * CONVERSATION, CONVERSATION).await;
+    for _ in 0..RUNS {
+        large.consult(10 * small.consulted - large.consulted, CONVERSATION).await;
+        let cost = large.consult(CONVERSATION, CONVERSATION).await;
+        ratios.push(cost / small.consult(CONVERSATION, CONVERSATION).await);
     }
     row(
-        &format!("{name}: times the CPU for each consultation"),
-        costs[0].iter().zip(&costs[1]).map(|(small, large)| large / small).collect(),
+        "ten times the stored history (from 20,000 queries, against 2,000): times the CPU for each consultation",
+        ratios,
         2,
     );
+}
+
+async fn long_conversation() {
+    /// So many consultations fill this window.
+    const FULL: (usize, &str) = (6, "context_tokens = 1000");
+    let (mut short, mut long, mut ratios) =
+        (Desk::open(FULL.1).await, Desk::open(FULL.1).await, Vec::new());
+    long.consult(10 * FULL.0, usize::MAX).await;
+    for _ in 0..RUNS {
+        short.consult(1, 1).await;
+        short.consult(FULL.0, usize::MAX).await;
+        let cost = long.consult(FULL.0, usize::MAX).await;
+        ratios.push(cost / short.consult(FULL.0, usize::MAX).await);
+    }
+    row(
+        "a conversation ten times the context window, against one that has just filled it: times the CPU for each consultation",
+        ratios,
+        2,
+    );
+}
+
+async fn takeover() {
+    let (mut world, mut users, mut expert) = load::world(50).await;
+    world.use_postgres().await;
+    let (mut holder, mut rates) = (world.run().await, Vec::new());
+    for _ in 0..RUNS {
+        let people = (&mut users[..], &mut expert);
+        rates.push(apply(Handraise, &holder, people, CONVERSATION, CONVERSATION).await.per_second);
+    }
+    row("on PostgreSQL, over TLS on the same two cores: consultations a second", rates, 0);
+    for (name, signal) in [("`kill -9`", Signal::KILL), ("SIGTERM", Signal::TERM)] {
+        let mut seconds = Vec::new();
+        for _ in 0..RUNS {
+            let standby = world.standby().await;
+            users[0].say("human: Is it down?").await;
+            expert.is_asked().await;
+            let began = Instant::now();
+            std::mem::replace(&mut holder, standby).signal(signal).await;
+            expert.answer("Yes.").await;
+            users[0].hears("> Yes.").await;
+            seconds.push(began.elapsed().as_secs_f64());
+        }
+        row(
+            &format!(
+                "… seconds from {name} of a replica until another has passed on a waiting answer"
+            ),
+            seconds,
+            1,
+        );
+    }
 }
 
 async fn soak() {

@@ -50,6 +50,7 @@ pub enum Command {
     },
     /// Copy a SQLite store into the config's PostgreSQL database
     CopyStore {
+        /// The SQLite store
         #[arg(value_name = "FILE")]
         path: PathBuf,
     },

@@ -1,6 +1,9 @@
 //! What an orchestrator and Prometheus ask: is it alive, can it work, and what has it done.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Context, Result};
 use axum::{
@@ -16,8 +19,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+/// Empty while they are being prepared, which takes as long as their store is down.
+pub type Agents = Arc<OnceLock<Arc<Runtime>>>;
+
 /// Serves until what it returns is dropped. With no agents, it is ready as long as it is alive.
-pub async fn start(address: SocketAddr, agents: Option<Arc<Runtime>>) -> Result<impl Drop> {
+pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<impl Drop> {
     let listener = TcpListener::bind(address).await.with_context(|| {
         format!("the monitor cannot listen on {address}. Choose another address with `listen` under [monitor]")
     })?;
@@ -30,17 +36,20 @@ pub async fn start(address: SocketAddr, agents: Option<Arc<Runtime>>) -> Result<
     Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
 }
 
-async fn ready(State(agents): State<Option<Arc<Runtime>>>) -> (StatusCode, String) {
-    match agents.map(|agents| agents.troubles()).unwrap_or_default().join("\n") {
+async fn ready(State(agents): State<Option<Agents>>) -> (StatusCode, String) {
+    let starting = || vec!["it is starting, or waits for its store".to_owned()];
+    let troubles =
+        agents.map(|agents| agents.get().map_or_else(starting, |agents| agents.troubles()));
+    match troubles.unwrap_or_default().join("\n") {
         troubles if troubles.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
         troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles + "\n"),
     }
 }
 
-async fn metrics(State(agents): State<Option<Arc<Runtime>>>) -> impl IntoResponse {
+async fn metrics(State(agents): State<Option<Agents>>) -> impl IntoResponse {
     // One scrape at a time, so that many cannot keep the agents from their store.
     static TURN: Mutex<()> = Mutex::const_new(());
     let _turn = TURN.lock().await;
-    let text = tokio::task::spawn_blocking(|| agents.map(|agents| agents.metrics())).await;
+    let text = tokio::task::spawn_blocking(|| Some(agents?.get()?.metrics())).await;
     ([(CONTENT_TYPE, OPEN_METRICS)], text.ok().flatten().unwrap_or_else(|| "# EOF\n".to_owned()))
 }

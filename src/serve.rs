@@ -24,16 +24,18 @@ pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
         Ok::<_, Mistake>((agents, console.transpose()?))
     };
     let (agents, console) = settings(&config)?;
+    let monitored = monitor::Agents::default();
+    let _monitor = match config.monitor() {
+        Some(address) => Some(monitor::start(address, Some(monitored.clone())).await?),
+        None => None,
+    };
     let Some(agents) = stop.run_until_cancelled(Runtime::prepare(agents)).await else {
         return Ok(());
     };
-    let agents = Arc::new(agents?);
+    let agents = agents?;
+    let agents = monitored.get_or_init(|| Arc::new(agents));
     let console = match console {
         Some(settings) => Some(Console::bind(settings).await?),
-        None => None,
-    };
-    let _monitor = match config.monitor() {
-        Some(address) => Some(monitor::start(address, Some(agents.clone())).await?),
         None => None,
     };
     let gateway = console.as_ref().map(Console::handle);
@@ -49,7 +51,7 @@ pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
         Ok(())
     };
     tokio::select! {
-        served = together(&agents, console, &stop) => served,
+        served = together(agents, console, &stop) => served,
         () = reload_on(hangups, reload) => Ok(()),
     }
 }

@@ -61,8 +61,7 @@ pub async fn tool(runner: &Runner) -> Checked {
 }
 
 pub async fn mcp_server(server: McpServer) -> Checked {
-    let mut tools = Vec::new();
-    Toolbox::open(HashMap::new(), vec![server], &mut tools)
+    let (_, tools) = Toolbox::open(HashMap::new(), vec![server], |_| false)
         .await
         .map_err(|error| error.to_string())?;
     Ok(format!(
@@ -91,6 +90,9 @@ pub fn store(location: &Location) -> Checked {
         let fault =
             record.map_or(Ok(None), |record| record.fault()).map_err(|error| error.to_string())?;
         fault.map_or(Ok(()), |fault| Err(StoreError::Damaged(fault).to_string()))?;
+    }
+    if let (Location::Postgres(database), false) = (location, is_there) {
+        database.check_rights().map_err(|error| error.to_string())?;
     }
     Ok(if is_there {
         format!("{location} opens")

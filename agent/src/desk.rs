@@ -13,27 +13,30 @@ mod commands;
 mod consoles;
 mod delegating;
 mod dispatching;
+mod editing;
 mod following;
+mod forgetting;
 mod forwarding;
 mod holding;
 mod intake;
+mod jobs;
 mod leading;
 mod matching;
-mod remembering;
 mod reporting;
 mod requests;
 mod retracting;
 mod reusing;
 mod reviewing;
 mod rooms;
-mod running;
 mod saving;
 mod showing;
+mod summarising;
 mod talking;
 #[cfg(test)]
 mod tests;
 mod thinking;
 mod ticketing;
+mod workflows;
 
 use std::{
     cell::RefCell,

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use handraise_xmpp::{Code, xml::Xml};
+use handraise_xmpp::{BareJid, Code, xml::Xml};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -66,6 +66,8 @@ pub(crate) struct News {
 pub(crate) struct Thought {
     pub generation: u64,
     pub window: Window,
+    /// The person who waits for it, and may be shown that it takes time.
+    pub awaited_by: Option<BareJid>,
 }
 
 impl Engine {
@@ -205,6 +207,8 @@ impl Engine {
             words: conversation.words,
             bytes,
         };
-        Some(Thought { generation: conversation.generation, window })
+        let awaited_by = Some(conversation.user)
+            .filter(|user| conversation.errand.is_none() && !self.setup.rules.is_room(user));
+        Some(Thought { generation: conversation.generation, window, awaited_by })
     }
 }

@@ -76,6 +76,11 @@ fn named_in(line: &str) -> Option<Code> {
         .find_map(|(at, _)| after_label(&line[at..])?.get(..8)?.parse().ok())
 }
 
+/// A number as people type one to pick from a list: `2`, `2.` or `2)`.
+pub(crate) fn number(text: &str) -> Option<usize> {
+    text.trim_end_matches(['.', ')']).parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -187,6 +187,10 @@ impl Person {
         self.back_at(now) != Some(now)
     }
 
+    pub fn is_console(&self, address: &Jid, now: Timestamp) -> bool {
+        self.subscribed(now).any(|at| at == address)
+    }
+
     pub fn has_console(&self, now: Timestamp) -> bool {
         self.subscribed(now).next().is_some()
     }

@@ -229,7 +229,8 @@ impl Query {
         match &self.waiter {
             Waiter::Paused { job, .. } => Some(job.cleared.tool()),
             Waiter::Gate { workflow, .. } => Some(workflow),
-            _ => self.guarded_call().map(|call| call.tool.as_str()),
+            Waiter::Guarded(_) => self.guarded_call().map(|call| call.tool.as_str()),
+            Waiter::Call(_) | Waiter::Reply | Waiter::Ticket | Waiter::FollowUp { .. } => None,
         }
     }
 
@@ -238,7 +239,8 @@ impl Query {
         match &self.waiter {
             Waiter::Gate { run, .. } | Waiter::Guarded(Caller::Run(run)) => Some(run),
             Waiter::Paused { job, .. } if let Caller::Run(run) = &job.caller => Some(run),
-            _ => None,
+            Waiter::Paused { .. } | Waiter::Guarded(Caller::Model(_)) => None,
+            Waiter::Call(_) | Waiter::Reply | Waiter::Ticket | Waiter::FollowUp { .. } => None,
         }
     }
 
@@ -354,7 +356,7 @@ impl Query {
                     ids.push(&reply.id);
                     *text = &reply.text;
                 }
-                None => parts.push((vec![&reply.id], &reply.text)),
+                None => parts.push((vec![&reply.id, &reply.corrects], &reply.text)),
             }
         }
         parts
@@ -365,9 +367,20 @@ impl Query {
             .join("\n")
     }
 
+    /// A person's reply that is, or last corrected, the message with this id.
+    pub fn reply_named(&self, by: &BareJid, id: &str) -> Option<&Reply> {
+        let is_named = |reply: &&Reply| {
+            [&reply.id, &reply.corrects].into_iter().flatten().any(|own| own == id)
+        };
+        self.replies.iter().filter(|reply| reply.by == *by).rfind(is_named)
+    }
+
     /// What this reply takes back, if that is what it does.
     pub fn taken_back_by(&self, reply: &Reply) -> Option<&Reply> {
-        let id = reply.corrects.as_ref().filter(|_| reply.text.is_empty())?;
+        let id = reply
+            .corrects
+            .as_ref()
+            .filter(|_| reply.taken == Taken::Correction && reply.text.is_empty())?;
         self.replies.iter().rfind(|other| {
             !other.text.is_empty()
                 && [&other.id, &other.corrects].into_iter().flatten().any(|own| own == id)

@@ -9,7 +9,7 @@ use crate::{
     person::Availability,
     query::Query,
     route::{Reach, Situation, Stage},
-    team::{Strategy, Team},
+    team::Team,
 };
 
 /// What routing knows of one member of a team.
@@ -145,7 +145,7 @@ fn survey<'a>(
         }
     }
     ready.sort_by_key(|(person, member)| {
-        let load = if team.strategy == Strategy::LeastBusy { member.load } else { 0 };
+        let load = if team.strategy.counts_load() { member.load } else { 0 };
         let is_preferred =
             query.route.prefers.as_ref() == Some(person) && member.availability.is_at_hand();
         (!is_preferred, member.availability, load, member.turn)
@@ -176,5 +176,5 @@ fn survey<'a>(
 }
 
 pub(crate) fn asks_all(query: &Query, team: &Team) -> bool {
-    team.strategy == Strategy::All || query.quorum() > 1
+    team.strategy.asks_all() || query.quorum() > 1
 }

@@ -3,8 +3,10 @@
 
 mod agent;
 mod equipment;
+mod gauges;
 mod replica;
 mod rooms;
+mod sharing;
 
 use std::{
     sync::{Arc, Mutex},
@@ -19,12 +21,15 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::equipment::{Equipment, equip};
+use self::{
+    equipment::{Equipment, equip},
+    gauges::Gauges,
+};
 use crate::{
-    metrics::{Metrics, labels},
+    metrics::Metrics,
     model::ModelError,
-    settings::Settings,
-    store::{Access, Location, Record, Store, StoreError},
+    settings::{AgentSettings, Settings},
+    store::{Access, Database, Location, Store, StoreError},
     toolbox::ToolboxError,
 };
 
@@ -47,10 +52,17 @@ pub enum Error {
 /// The agents of one config.
 pub struct Runtime {
     server: Server,
-    location: Location,
-    store: Arc<Mutex<Store>>,
+    storage: Storage,
+    gauges: Gauges,
     metrics: Arc<Metrics>,
     seats: Vec<Seat>,
+}
+
+enum Storage {
+    /// This process has it to itself, and its agents take turns.
+    Own(Arc<Mutex<Store>>),
+    /// Replicas share it, and each lease has a connection.
+    Shared(Box<Database>),
 }
 
 /// What stays of an agent whatever its config, and whichever replica runs it.
@@ -82,13 +94,17 @@ impl Runtime {
     /// Opens the store, starts MCP servers and checks the models' keys. Nobody logs in yet.
     pub async fn prepare(settings: Settings) -> Result<Self, Error> {
         let Settings { server, store: location, agents } = settings;
-        let account = |agent: &crate::AgentSettings| Account {
+        let store = wait_for_store(&location, &agents).await?;
+        let storage = match &location {
+            Location::Sqlite(_) => Storage::Own(Arc::new(Mutex::new(store))),
+            Location::Postgres(database) => Storage::Shared(database.clone()),
+        };
+        let account = |agent: &AgentSettings| Account {
             jid: agent.rules.jid.clone(),
             password: agent.password.clone(),
         };
         let accounts: Vec<_> =
             agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
-        let store = wait_for_store(&location, &accounts).await?;
         let metrics = Arc::default();
         let seats = accounts.into_iter().zip(equip(agents, &metrics).await?).map(
             |((name, account), equipment)| Seat {
@@ -98,26 +114,19 @@ impl Runtime {
                 equipment: watch::Sender::new(equipment),
             },
         );
-        Ok(Self {
-            server,
-            location,
-            store: Arc::new(Mutex::new(store)),
-            seats: seats.collect(),
-            metrics,
-        })
+        Ok(Self { server, storage, gauges: Gauges::new(location), seats: seats.collect(), metrics })
     }
 
     /// Runs its agents until `stop` is cancelled, or one of them cannot go on.
     pub async fn run(self: &Arc<Self>, stop: &CancellationToken) -> Result<(), Error> {
         let (stop, mut agents) = (stop.child_token(), JoinSet::new());
-        if let Location::Postgres(database) = &self.location {
-            return replica::run(self, database, &stop).await;
-        }
+        let store = match &self.storage {
+            Storage::Own(store) => store,
+            Storage::Shared(database) => return replica::run(self, database, &stop).await,
+        };
         for seat in 0..self.seats.len() {
-            let (runtime, tenure) = (
-                self.clone(),
-                Tenure { store: self.store.clone(), until: None, leaves: stop.clone() },
-            );
+            let (runtime, tenure) =
+                (self.clone(), Tenure { store: store.clone(), until: None, leaves: stop.clone() });
             agents.spawn(async move { agent::run(&runtime, &runtime.seats[seat], tenure).await });
         }
         let mut result = Ok(());
@@ -160,46 +169,24 @@ impl Runtime {
 
     /// In the OpenMetrics text format. It waits for the store, so call it where that may be done.
     pub fn metrics(&self) -> String {
-        let (Metrics { ready, open_queries, unsent, .. }, record) =
-            (&*self.metrics, Record::open(&self.location));
-        ready.clear();
-        open_queries.clear();
-        unsent.clear();
-        for Seat { name, account, state, .. } in &self.seats {
-            let (agent, state) = (labels([("agent", name)]), *state.borrow());
-            if state == State::Elsewhere {
-                continue;
-            }
-            ready.get_or_create(&agent).set((state == State::Ready).into());
-            let Some((open, count)) =
-                record.as_ref().ok().and_then(|record| record.backlog(&account.jid).ok())
-            else {
-                continue;
-            };
-            unsent.get_or_create(&agent).set(count);
-            for (team, count) in open {
-                open_queries.get_or_create(&labels([("agent", name), ("team", &team)])).set(count);
-            }
-        }
+        self.gauges.set(&self.seats, &self.metrics);
         self.metrics.text()
     }
 }
 
 /// A database that is down may come up.
-async fn wait_for_store(location: &Location, agents: &[(String, Account)]) -> Result<Store, Error> {
+async fn wait_for_store(location: &Location, agents: &[AgentSettings]) -> Result<Store, Error> {
     let mut has_said = false;
     loop {
-        let (location, agents) = (location.clone(), agents.to_vec());
+        let location = location.clone();
+        let agents: Vec<_> = agents.iter().map(|agent| agent.rules.jid.clone()).collect();
         let open = move || {
             let mut store = Store::open(&location, Access::Run)?;
-            agents
-                .iter()
-                .try_for_each(|(_, agent)| store.enrol(&agent.jid).map(drop))
-                .map(|()| store)
+            agents.iter().try_for_each(|agent| store.enrol(agent).map(drop)).map(|()| store)
         };
         match spawn_blocking(open).await? {
             Err(StoreError::Unavailable(why)) if !std::mem::replace(&mut has_said, true) => {
-                tracing::warn!("{why}. It is waited for.")
+                tracing::warn!("{why} It is tried until it is up.")
             }
             Err(StoreError::Unavailable(_)) => sleep(Duration::from_millis(500)).await,
             opened => return Ok(opened?),

@@ -42,7 +42,7 @@ pub(crate) struct Shelves {
 }
 
 impl Shelves {
-    pub const MIN_SIMILARITY: f32 = 0.65;
+    const MIN_SIMILARITY: f32 = 0.65;
 
     pub fn new<'t>(teams: impl IntoIterator<Item = &'t str>, min_similarity: Option<f32>) -> Self {
         let teams = teams.into_iter().map(|team| (team.to_owned(), Index::default())).collect();

@@ -110,6 +110,14 @@ impl Rules {
         }))
     }
 
+    /// Of any kind that the model or a workflow can call.
+    pub(crate) fn has_tool_named(&self, name: &str) -> bool {
+        self.tool(name).is_some()
+            || self.teams.iter().chain([&Team::user()]).any(|team| team.tool_name == name)
+            || self.workflows.iter().any(|workflow| workflow.name == name)
+            || [crate::prompt::USE_SAVED, crate::prompt::WITHDRAW].contains(&name)
+    }
+
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
         self.all_tools().find(|tool| tool.name == name)
     }

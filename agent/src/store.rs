@@ -105,6 +105,12 @@ fn check_format(found: u32, name: &str, access: Access) -> Result<usize, StoreEr
     }
 }
 
+impl Database {
+    pub(crate) fn check_rights(&self) -> Result<(), StoreError> {
+        Postgres::check_rights(self)
+    }
+}
+
 /// One connection to a store.
 pub(crate) struct Store {
     driver: Box<dyn Driver>,

@@ -48,6 +48,24 @@ pub enum Strategy {
     LeastBusy,
 }
 
+impl Strategy {
+    /// Otherwise members are asked one at a time, and take turns.
+    pub(crate) fn asks_all(self) -> bool {
+        match self {
+            Self::All => true,
+            Self::RoundRobin | Self::LeastBusy => false,
+        }
+    }
+
+    /// Whether whoever has fewer open queries comes first.
+    pub(crate) fn counts_load(self) -> bool {
+        match self {
+            Self::LeastBusy => true,
+            Self::All | Self::RoundRobin => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Backup {
     pub team: Arc<Team>,

@@ -143,13 +143,13 @@ pub(crate) struct Toolbox {
 }
 
 impl Toolbox {
-    /// Starts the MCP servers, and adds their tools to `tools`.
+    /// Starts the MCP servers, and gives their tools too.
     pub async fn open(
         runners: HashMap<String, Runner>,
         servers: Vec<McpServer>,
-        tools: &mut Vec<Tool>,
-    ) -> Result<Self, ToolboxError> {
-        let http = crate::model::http_client()?;
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Result<(Self, Vec<Tool>), ToolboxError> {
+        let (http, mut tools) = (crate::model::http_client()?, Vec::new());
         let mut slots: HashMap<_, _> =
             runners.into_iter().map(|(name, runner)| (name, Slot::Own(runner))).collect();
         for settings in servers {
@@ -157,16 +157,17 @@ impl Toolbox {
             let failed = |why| ToolboxError::Mcp { name: name.clone(), why };
             let server = Arc::new(mcp::Server::new(settings, http.clone()));
             for (own_name, tool) in server.tools().await.map_err(failed)? {
-                if slots
-                    .insert(tool.name.clone(), Slot::Mcp { server: server.clone(), tool: own_name })
-                    .is_some()
-                {
+                if is_taken(&tool.name) || slots.contains_key(&tool.name) {
                     return Err(failed(format!("would give a second tool named {}", tool.name)));
                 }
+                slots.insert(
+                    tool.name.clone(),
+                    Slot::Mcp { server: server.clone(), tool: own_name },
+                );
                 tools.push(tool);
             }
         }
-        Ok(Self { slots, http })
+        Ok((Self { slots, http }, tools))
     }
 
     pub async fn run(&self, job: &Job) -> Ended {

@@ -82,7 +82,7 @@ sections! {
         pub temperature: Option<Spanned<f64>>,
         /// The longest reply. Default: the server's.
         pub max_tokens: Option<Count>,
-        /// The same, for servers that want this name.
+        /// `max_tokens`, for servers that want this name.
         pub max_completion_tokens: Option<Spanned<Count>>,
         /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
         pub context_tokens: Option<Spanned<Count>>,
@@ -158,7 +158,7 @@ sections! {
     /// For each user. They never block an answer to a query.
     #[derive(Default)]
     pub struct Limits {
-        /// Ten times that in an hour brings silence until a quiet minute. Default: 60.
+        /// Whoever sends ten times this in an hour is ignored until they pause for a minute. Default: 60.
         pub messages_per_minute: Option<Count>,
         /// Default: 20.
         pub open_queries: Option<Count>,
@@ -288,7 +288,7 @@ sections! {
         pub by: Spanned<String>,
         /// How many members must approve. One rejection ends it. Default: 1.
         pub quorum: Option<Spanned<Count>>,
-        /// A CEL expression over `args` and `user`, an address. Approval is needed unless it is false; so also if it fails. Default: always.
+        /// A CEL expression over `args` and `user`, an address. Approval is skipped only if it is false, and so is needed if it fails. Default: always.
         pub when: Option<Spanned<String>>,
         /// A late approval never runs anything. Default: `"24h"`.
         pub timeout: Option<Time>,
@@ -319,7 +319,7 @@ sections! {
         pub tool: Option<Spanned<String>>,
         /// That tool's arguments.
         pub arguments: Option<BTreeMap<String, Spanned<serde_json::Value>>>,
-        /// The question of a gate. The keys from `by` on are for gates.
+        /// The question of a gate. All keys but `name`, `prompt`, `tool` and `arguments` are for gates.
         pub ask: Option<Spanned<String>>,
         /// A team, or `"user"`.
         pub by: Option<Spanned<String>>,
@@ -362,7 +362,7 @@ macro_rules! reachable {
         $(#[$about])*
         pub struct $name {
             $($(#[$attribute])* pub $field: $type,)*
-            /// An approval table. Default: none for a tool, and by the user for an MCP server's tools.
+            /// An approval table. Without one, a tool needs no approval, and an MCP server's tools need the user's.
             pub approval: Option<Approval>,
             /// A program and its arguments. There is no shell; it runs in the config's folder.
             command: Option<Spanned<Vec<String>>>,
@@ -420,7 +420,7 @@ reachable!(
 reachable!(
     /// An MCP server whose tools the model may call.
     Mcp {
-        /// Those that it is offered. Default: all.
+        /// Which of its tools the model may call. Default: all.
         tools: Option<Vec<String>>,
         /// Those that need no approval.
         #[serde(default)]

@@ -62,7 +62,7 @@ impl Config {
                 .map(|root| key.split('.').try_fold(root, |table, name| table.get(name)));
             own != other
         };
-        ["xmpp", "store.url", "log", "monitor", "web.listen"].into_iter().filter(differs).collect()
+        ["xmpp", "store", "log", "monitor", "web.listen"].into_iter().filter(differs).collect()
     }
 
     pub fn monitor(&self) -> Option<SocketAddr> {

@@ -191,6 +191,7 @@ impl Config {
             Some(Transport::Http(endpoint)) => {
                 Means::Http { endpoint, get: written.method.as_ref().is_some_and(|get| get.0) }
             }
+            // `check_tools` has seen to it that it has one of these.
             None => Means::Function(self.functions[name].0.clone()),
         };
         Ok(Runner { means, bounds: bounds(&written.reach()) })

@@ -175,3 +175,15 @@ async fn someone_outside_allow_and_a_message_over_the_limit_cost_no_model_call()
     uma.hears("over 64 KiB").await;
     assert_eq!(world.model.script().calls, 0);
 }
+
+#[tokio::test]
+async fn the_user_sees_a_typing_notice_while_the_model_works() {
+    let world = World::new().await;
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    world.model.script().faults.push_back(Fault::Hang);
+    uma.say("Hello").await;
+    let states = "http://jabber.org/protocol/chatstates";
+    let notice =
+        uma.stanza("a typing notice", |stanza| stanza.has_child("composing", states)).await;
+    assert_eq!(notice.attr("from"), Some("desk@example.org/handraise"));
+}

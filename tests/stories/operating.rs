@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-async fn get(url: &str) -> (StatusCode, String) {
+pub async fn get(url: &str) -> (StatusCode, String) {
     let client = reqwest::Client::builder()
         .tls_backend_preconfigured(handraise_xmpp::client_tls())
         .no_proxy();

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{harness::*, proxy::Proxy};
+use crate::{harness::*, operating::get, proxy::Proxy};
 
 async fn world() -> World {
     let mut world = World::new().await;
@@ -13,29 +13,23 @@ async fn world() -> World {
     world
 }
 
-async fn standby(world: &World) -> Process {
-    let count = async || world.postgres().ask("SELECT count(*) FROM replicas").await;
-    let (before, replica) = (count().await, world.spawn(&["run"]));
-    until("its first renewal", async || (count().await != before).then_some(())).await;
-    replica
-}
-
 #[tokio::test]
 async fn when_a_replica_dies_another_goes_on_with_its_queries_and_its_timers() {
     let mut world = world().await;
     world.set("teams.sales", "timeout = '4s'");
-    let (first, second) = (world.run().await, standby(&world).await);
+    let (first, second) = (world.run().await, world.standby().await);
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     uma.say("tech: Is it down?").await;
     ana.is_asked().await;
-    uma.say("sales: Any discount?").await;
-    uma.hears("I'm asking the sales").await;
+    let mut vic = world.person("vic").await;
+    vic.say("sales: Any discount?").await;
+    vic.hears("I'm asking the sales").await;
     world.outbox_empties().await;
     assert!(!second.output().contains("takes agent"));
     first.kill_9().await;
     ana.answer("Yes.").await;
     uma.hears("> Yes.").await;
-    uma.hears("No person answered").await;
+    vic.hears("No person answered").await;
     assert_eq!((uma.count("> Yes.").await, ana.count("[Query ").await), (1, 1));
 }
 
@@ -47,7 +41,7 @@ async fn a_replica_that_was_only_paused_does_nothing_with_what_it_had_in_hand() 
         "description = 'd'\ncommand = ['sh', '-c', 'echo >>runs']\napproval = { by = 'tech' }",
     );
     world.set("agents.desk", "tools = ['deploy']");
-    let (first, second) = (world.run().await, standby(&world).await);
+    let (first, second) = (world.run().await, world.standby().await);
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     world.model.will_call(&[("deploy", json!({}))]);
     uma.say("Go").await;
@@ -226,4 +220,26 @@ async fn the_sample_of_every_format_opens_whole_and_goes_on_also_when_copied_to_
         assert!(said(&["forget", "uma@example.org"]).await.contains("queries 4"));
         assert!(said(&["answers", "list", "--team", "tech"]).await.contains("Use the portal."));
     }
+}
+
+#[tokio::test]
+async fn what_is_no_store_is_not_copied_and_a_start_that_waits_for_postgresql_is_alive() {
+    let mut world = world().await;
+    fs::write(world.path("empty.db"), "").unwrap();
+    for (file, cause) in [("empty.db", "not a SQLite store"), ("typo.db", "no such file")] {
+        let (exit, said) = world.spawn(&["copy-store", file]).exit().await;
+        assert!(exit == Some(1) && said.contains(cause), "{said}");
+    }
+    assert_eq!(fs::read(world.path("empty.db")).unwrap(), b"");
+
+    let address = format!("127.0.0.1:{}", free_port());
+    world.set("monitor", &format!("listen = '{address}'"));
+    world.postgres.as_mut().unwrap().crash().await;
+    let agent = world.spawn(&["run"]);
+    agent.says("Is PostgreSQL running").await;
+    for (path, status) in [("healthz", 200), ("readyz", 503)] {
+        assert_eq!(get(&format!("http://{address}/{path}")).await.0, status);
+    }
+    world.postgres.as_mut().unwrap().start().await;
+    agent.says("is online").await;
 }

@@ -170,13 +170,15 @@ async fn arguments_cannot_change_where_an_http_tool_goes_or_its_headers() {
         ("get", &get),
         ("moved", &keys("moved")),
         ("flood", &keys("flood")),
+        ("lost", &keys("lost")),
     ])
     .await;
+    let routes = routes.route("/lost", axum::routing::any(axum::http::StatusCode::GATEWAY_TIMEOUT));
     let _server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
     let _agent = world.run().await;
 
     let arguments = json!({ "account": "theirs", "q": "a&b\r\nHandraise-User: boss" });
-    let calls = ["post", "get", "moved", "flood"].map(|tool| (tool, arguments.clone()));
+    let calls = ["post", "get", "moved", "flood", "lost"].map(|tool| (tool, arguments.clone()));
     let results = results(&world, &mut world.person("uma").await, &calls).await;
     assert_eq!(results[0], format!("POST /echo uma@example.org {PASSWORD} {arguments}"));
     assert_eq!(
@@ -187,7 +189,8 @@ async fn arguments_cannot_change_where_an_http_tool_goes_or_its_headers() {
     );
     assert!(
         results[2].starts_with("Failed: it answered 307")
-            && results[3].contains("more than 65536 bytes"),
+            && results[3].contains("more than 65536 bytes")
+            && results[4].contains("unknown"),
         "{results:?}"
     );
 }

@@ -30,6 +30,7 @@ pub const RESERVED: usize = 512;
 const QUEUE: usize = 2 * RESERVED;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const LASTING: Duration = Duration::from_secs(2);
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 /// What the link is for, which decides its resource and what the server routes to it.
@@ -75,6 +76,17 @@ pub struct Link {
     failure: watch::Receiver<Option<LoginError>>,
 }
 
+/// Lets another task do as [`Link::offer`] does, and does not keep the link open.
+pub struct Offers(mpsc::WeakSender<(Xml, Option<u64>)>);
+
+impl Offers {
+    pub fn offer(&self, stanza: Xml) {
+        if let Some(queue) = self.0.upgrade().filter(|queue| queue.capacity() > RESERVED) {
+            let _ = queue.try_send((stanza, None));
+        }
+    }
+}
+
 /// The link's side of the channels to its owner.
 struct Owner {
     outbound: mpsc::Receiver<(Xml, Option<u64>)>,
@@ -84,6 +96,8 @@ struct Owner {
     events: mpsc::Sender<Event>,
     /// Events that the channel has no room for yet. Nothing is read while there are any.
     waiting: VecDeque<Event>,
+    /// Whether the latest connection got as far as [`Event::Online`].
+    was_online: bool,
 }
 
 impl Link {
@@ -102,6 +116,7 @@ impl Link {
             profile: profile_rx,
             events: events_tx,
             waiting: VecDeque::new(),
+            was_online: false,
         };
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());
@@ -131,9 +146,11 @@ impl Link {
     /// Queues a stanza that is better dropped than waited for. The link takes nothing until it has
     /// caught up, so an owner that waited here while it had a backlog to read would wait for ever.
     pub fn offer(&self, stanza: Xml) {
-        if self.outbound.capacity() > RESERVED {
-            let _ = self.outbound.try_send((stanza, None));
-        }
+        self.offers().offer(stanza);
+    }
+
+    pub fn offers(&self) -> Offers {
+        Offers(self.outbound.downgrade())
     }
 
     /// Has the account show itself so, now and in each later session, before all else that is sent.
@@ -187,6 +204,7 @@ async fn stay_connected(
     loop {
         let began = Instant::now();
         let ended = Connection::run(server, account, role, &resource, &mut acks, owner).await;
+        let is_established = std::mem::take(&mut owner.was_online);
         let why = match ended {
             Ok(()) => return Ok(()),
             Err(Failure::GiveUp(error)) => return Err(error),
@@ -200,7 +218,7 @@ async fn stay_connected(
             return Ok(());
         }
         // Only a connection that lasted resets the pause, so one that dies at once cannot spin.
-        if began.elapsed() > LONGEST_PAUSE {
+        if is_established && began.elapsed() > LASTING {
             pause = FIRST_PAUSE;
         }
         sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;

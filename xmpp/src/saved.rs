@@ -62,7 +62,7 @@ impl Saved {
 
 impl Wording {
     pub const MAX_QUESTION: usize = 2 * 1024;
-    pub const MAX_ANSWER: usize = 16 * 1024;
+    const MAX_ANSWER: usize = 16 * 1024;
 
     /// As it is kept, or what is wrong with it.
     pub fn checked(&self) -> Result<Self, &'static str> {

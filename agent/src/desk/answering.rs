@@ -11,7 +11,7 @@ use super::{Desk, saving::Typed};
 use crate::{
     action,
     history::What,
-    notice,
+    mention, notice,
     person::{Person, Words},
     prompt,
     query::{About, Query, Question, Waiter},
@@ -66,12 +66,16 @@ impl Desk<'_> {
         if !query.is_own() {
             person.last_replied = Some(code);
         }
-        if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() {
+        let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
+        let (corrects, private) =
+            (corrected.is_some(), words.private || corrected.is_some_and(|reply| reply.private));
+        if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() && !corrects {
             return self.talk(person, query, words, console);
         } else if words.is_talk {
             return self.decline(person, words, console, notice::talk_has_ended());
         }
         if action::is_claim(&words.text)
+            && console.is_none()
             && !words.is_explicit()
             && words.agent.is_none()
             && !query.is_own()
@@ -90,9 +94,6 @@ impl Desk<'_> {
         if earlier().count() >= MAX_REPLIES_EACH {
             return self.decline(person, words, console, notice::too_many_replies(code));
         }
-        let corrected = earlier().find(|reply| reply.id.is_some() && reply.id == words.corrects);
-        let private = words.private || corrected.is_some_and(|reply| reply.private);
-        let corrects = corrected.is_some();
         if query.approval.is_some() {
             return self.decide(person, query, words, console);
         }
@@ -134,16 +135,20 @@ impl Desk<'_> {
     /// The answer that the words stand for: a number picks an option, and "ok" keeps a draft.
     fn resolve(&self, query: &Query, words: &Words) -> Result<String, String> {
         let Question { kind, options, draft, .. } = &query.question;
-        let approves = matches!(self.decision(words), Some((Decision::Approve, _)));
-        if let Some(draft) = draft.as_ref().filter(|_| *kind == Kind::Correction && approves) {
-            return Ok(draft.clone());
+        match (draft.as_ref().filter(|_| *kind == Kind::Correction), self.decision(words)) {
+            (Some(draft), Some((Decision::Approve, _))) => return Ok(draft.clone()),
+            // A model knows a refusal when it reads one. A workflow would go on with that word.
+            (Some(_), Some((Decision::Reject, ""))) if query.run().is_some() => {
+                return Err(notice::undecided(query.code, notice::how_to_correct()));
+            }
+            _ => {}
         }
         if words.decision.is_some() {
             return Err(notice::takes_no_decision(query.code));
         }
         match prompt::option(options, &words.text) {
             Some(option) => Ok(option.clone()),
-            None if !options.is_empty() && words.text.parse::<usize>().is_ok() => {
+            None if !options.is_empty() && mention::number(&words.text).is_some() => {
                 Err(notice::no_such_option(query.code, options.len()))
             }
             None => Ok(words.text.clone()),
@@ -158,7 +163,9 @@ impl Desk<'_> {
         taken: Taken,
     ) {
         let Words { id, text, private, delayed, agent, corrects, .. } = words;
-        self.changes.replies.extend(id.clone().map(|id| (by.clone(), id, query.code)));
+        // Clients name the first of a chain of corrections, which may have been no reply itself.
+        let names = id.iter().chain(&corrects);
+        self.changes.replies.extend(names.map(|id| (by.clone(), id.clone(), query.code)));
         query.replies.push(Reply {
             id,
             by: by.clone(),
@@ -166,7 +173,7 @@ impl Desk<'_> {
             text,
             private,
             taken,
-            corrects: corrects.filter(|_| taken == Taken::Correction),
+            corrects,
             agent,
         });
     }
@@ -185,10 +192,12 @@ impl Desk<'_> {
         console: Option<&Jid>,
         reason: String,
     ) {
-        // If the refusal is missed and the answer sent again, it is refused again.
-        self.changes.received = None;
         match console.zip(words.id) {
-            Some((console, id)) => self.push(&Push::Declined { id, reason }, console),
+            Some((console, id)) => {
+                // If the refusal is missed and the answer sent again, it is refused again.
+                self.changes.received = None;
+                self.push(&Push::Declined { id, reason }, console)
+            }
             None => self.nudge(person, reason),
         }
     }
@@ -198,10 +207,8 @@ impl Desk<'_> {
 fn answer_in_save(query: &Query, by: &BareJid, words: &Words) -> Option<String> {
     let typed = Typed::read(&words.text).ok().filter(|_| words.verb == Some(Verb::Save))?;
     let answer = typed.answer.filter(|_| query.approval.is_none())?;
-    let is_corrected = |reply: &Reply| {
-        reply.by == *by && reply.id.is_some() && reply.id == words.corrects && reply.text != answer
-    };
-    let taken = query.would_take(by, query.replies.iter().any(is_corrected));
+    let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(by, id));
+    let taken = query.would_take(by, corrected.is_some_and(|reply| reply.text != answer));
     matches!(taken, Taken::Answer | Taken::Late | Taken::Correction).then(|| answer.to_owned())
 }
 

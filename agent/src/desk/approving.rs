@@ -3,9 +3,8 @@
 
 use handraise_xmpp::{
     BareJid, Jid,
-    card::{Decision, Kind, Outcome, Reply, Taken},
+    card::{Decision, Kind, Outcome, Taken},
 };
-use serde_json::Value;
 
 use super::{Desk, requests::how_to_reply};
 use crate::{
@@ -15,7 +14,7 @@ use crate::{
     notice,
     person::{Person, Words},
     query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
-    tool::{self, Arguments, Tool},
+    tool::{self, Arguments},
 };
 
 impl Desk<'_> {
@@ -74,17 +73,12 @@ impl Desk<'_> {
         if query.is_open() && words.delayed.unwrap_or(self.now) > query.deadline {
             query = self.end_unanswered(query, Outcome::TimedOut);
         }
-        let is_corrected = |reply: &Reply| {
-            reply.by == by
-                && reply.taken == Taken::Approval
-                && reply.id.is_some()
-                && reply.id == words.corrects
-        };
+        let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
         let still_approves = matches!(self.decision(&words), Some((Decision::Approve, _)));
         if query.is_open()
             && query.has_voted(&by)
             && !still_approves
-            && query.replies.iter().any(is_corrected)
+            && corrected.is_some_and(|reply| reply.taken == Taken::Approval)
         {
             query = self.take_vote_back(&by, query);
         }
@@ -164,42 +158,6 @@ impl Desk<'_> {
         }
     }
 
-    /// An edit that changes nothing is an approval.
-    fn edit(
-        &self,
-        query: &mut Query,
-        text: &str,
-        is_whole: bool,
-    ) -> Result<(Taken, String), String> {
-        let Some(call) = query.approval.as_mut().and_then(|approval| approval.call.as_mut()) else {
-            let edited = Question { draft: Some(text.to_owned()), ..query.question.clone() };
-            return match &query.question.draft {
-                Some(draft) if draft == text => Ok((Taken::Approval, String::new())),
-                Some(_) if text.is_empty() || !edited.fits() => {
-                    Err("the text must be there, and under 64 KiB".to_owned())
-                }
-                Some(_) => Ok((Taken::Edit, text.to_owned())),
-                None => Err("it has no text to edit".to_owned()),
-            };
-        };
-        let tool = self.rules.tool(&call.tool).ok_or("its tool is no longer in the config")?;
-        let changes = read_edit(text, tool)?;
-        let known = tool.schema.properties();
-        if let Some(name) = changes
-            .keys()
-            .find(|name| !known.contains(&name.as_str()) && !call.arguments.contains_key(*name))
-        {
-            return Err(format!("{} has no argument {name:?}", tool.name));
-        }
-        let mut edited = if is_whole { Arguments::new() } else { call.arguments.clone() };
-        edited.extend(changes);
-        tool.schema.check(&edited)?;
-        if edited == call.arguments {
-            return Ok((Taken::Approval, String::new()));
-        }
-        Ok((Taken::Edit, tool::show(call.edited.insert(edited))))
-    }
-
     /// Counts a vote. Returns what to tell the voter, and the outcome if that settles it.
     fn count(
         &mut self,
@@ -253,32 +211,6 @@ impl Desk<'_> {
         }
     }
 
-    /// The edited request, for the same people and with the same deadline.
-    fn successor(&self, edited: &Query, editor: BareJid) -> Draft {
-        let (mut question, mut approval) =
-            (Question { recommendation: None, ..edited.question.clone() }, edited.approval.clone());
-        if let Some(approval) = &mut approval {
-            approval.editor = Some(editor);
-            match &mut approval.call {
-                Some(call) => {
-                    call.arguments = call.edited.take().unwrap_or_default();
-                    question.text = self.sentence(&call.tool, &call.arguments);
-                }
-                None => question.draft = edited.deciding_reply().map(|reply| reply.text.clone()),
-            }
-        }
-        Draft {
-            team: edited.team.clone(),
-            backups: edited.route.stages.iter().skip(1).map(|stage| stage.team.clone()).collect(),
-            barred: edited.route.barred.clone(),
-            deadline: edited.deadline,
-            question,
-            approval,
-            relay: edited.relay,
-            waiter: edited.waiter.clone(),
-        }
-    }
-
     /// The plain sentence that a request to run a tool opens with.
     pub(super) fn sentence(&self, tool: &str, arguments: &Arguments) -> String {
         let template =
@@ -291,33 +223,4 @@ impl Desk<'_> {
         };
         template.map_or_else(|| notice::run_tool(tool), |template| template.fill(value))
     }
-}
-
-/// A JSON object, or `name=value` pairs. A value with spaces needs quotes, so that no stray word
-/// becomes part of one.
-fn read_edit(text: &str, tool: &Tool) -> Result<Arguments, String> {
-    if text.starts_with('{') {
-        return serde_json::from_str(text)
-            .map_err(|error| format!("that is not a JSON object ({error})"));
-    }
-    let how = || "write /edit name=value, with quotes around a value that has spaces".to_owned();
-    let (mut changes, mut rest) = (Arguments::new(), text);
-    while changes.is_empty() || !rest.is_empty() {
-        let (name, after) = rest.split_once('=').ok_or_else(how)?;
-        let (name, after) = (name.trim(), after.trim_start());
-        let (value, length) = if after.starts_with(['"', '[', '{']) {
-            let mut values = serde_json::Deserializer::from_str(after).into_iter::<Value>();
-            (values.next().and_then(Result::ok).ok_or_else(how)?, values.byte_offset())
-        } else {
-            let word = after.split_whitespace().next().ok_or_else(how)?;
-            let is_text = tool.schema.json()["properties"][name]["type"] == "string";
-            (
-                word.parse().ok().filter(|_| !is_text).unwrap_or_else(|| Value::from(word)),
-                word.len(),
-            )
-        };
-        changes.insert(name.to_owned(), value);
-        rest = after[length..].trim_start();
-    }
-    Ok(changes)
 }

@@ -11,7 +11,7 @@ use crate::{
     query::{About, Query, Waiter},
     route::{Asked, Pause, Reach, Situation},
     routing::{self, Member, Move, Roster},
-    team::{Strategy, Team},
+    team::Team,
 };
 
 /// How long a query may sit unseen in a console before it goes to the person's chat too.
@@ -27,9 +27,9 @@ impl<'a> Roster<'a> for Desk<'a> {
     fn member(&self, team: &Team, jid: &BareJid) -> Member {
         let person = self.person(jid);
         let at_work = |from| team.hours.get(jid).map_or(Some(from), |hours| hours.opening(from));
-        let most = match team.strategy {
-            Strategy::LeastBusy => Some(AT_ONCE.max(team.max_open.unwrap_or(0))),
-            _ => team.max_open,
+        let most = match team.strategy.counts_load() {
+            true => Some(AT_ONCE.max(team.max_open.unwrap_or(0))),
+            false => team.max_open,
         };
         Member {
             availability: person.availability(self.now),
@@ -145,7 +145,7 @@ impl Desk<'_> {
             left: None,
         });
         self.record_for(query.code, What::Asked, Some(jid), &team.name);
-        if team.strategy != Strategy::All {
+        if !team.strategy.asks_all() {
             let turns = team.members.iter().map(|member| self.person(member).turn);
             person.turn = turns.max().unwrap_or(0) + 1;
             self.save_person(person);

@@ -127,7 +127,8 @@ fn team_option((team, number): (&Team, usize)) -> String {
 }
 
 fn picked<'t>(teams: &'t [Team], text: &str) -> Option<&'t Team> {
-    let text = text.trim_end_matches(['.', ')']);
-    let by_number = text.parse().ok().and_then(|number: usize| teams.get(number.checked_sub(1)?));
-    by_number.or_else(|| teams.iter().find(|team| team.name.eq_ignore_ascii_case(text)))
+    let by_number =
+        crate::mention::number(text).and_then(|number| teams.get(number.checked_sub(1)?));
+    let name = text.trim_end_matches('.');
+    by_number.or_else(|| teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)))
 }

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use super::{Desk, matching::MAX_OPTIONS};
 use crate::{
-    action, notice,
+    action, mention, notice,
     person::{Held, Person, Words},
 };
 
@@ -42,8 +42,7 @@ impl Desk<'_> {
 
     pub(super) fn choice_by_number(&self, person: &Person, text: &str) -> Option<Choice> {
         let held = person.held.last()?;
-        let number =
-            text.trim_end_matches(['.', ')']).parse().ok().filter(|&n| n <= MAX_OPTIONS)?;
+        let number = mention::number(text).filter(|&n| n <= MAX_OPTIONS)?;
         let is_fresh = person.asked_which.is_some_and(|asked| {
             self.possible(person, self.now).iter().all(|query| query.opened <= asked)
         });

@@ -42,10 +42,12 @@ impl Desk<'_> {
                 None => self.respond(&mut person, message),
             }
             person.lost_talk = None;
+            // Their reply may have opened a query that was put to them.
+            person.turn = self.person(&sender).turn;
             person.last_wrote = Some(message.delayed.unwrap_or(self.now));
             self.save_person(person);
         } else if let Some(id) = message.id.clone().filter(|_| message.names.is_some())
-            && self.person(&sender).subscribed(self.now).any(|at| *at == message.from)
+            && self.person(&sender).is_console(&message.from, self.now)
         {
             self.push(&Push::Accepted { id }, &message.from);
         }
@@ -89,8 +91,11 @@ impl Desk<'_> {
         }
         match meaning {
             Meaning::Reply(query, words) => {
-                person.held.retain(|held| held.words.text != words.text);
-                let on_console = person.subscribed(self.now).any(|at| *at == message.from);
+                let said = |words: &Words| (words.text.clone(), words.decision, words.verb);
+                person.held.retain(|held| {
+                    said(&held.words) != said(&words) || !held.options.contains(&query.code)
+                });
+                let on_console = person.is_console(&message.from, self.now);
                 self.take_reply(person, *query, words, on_console.then_some(&message.from));
             }
             Meaning::VoteBack(query) => drop(self.take_vote_back(&person.jid, *query)),

@@ -72,13 +72,24 @@ impl Desk<'_> {
         let mut words =
             Words { private, decision, by_button: decision.is_some(), ..Words::of(message) };
         words.is_talk = message.talk;
-        if (words.by_button || words.is_talk)
-            && let Some(query) = message.names.and_then(|code| self.query_put_to(&person.jid, code))
+        let named = message.names.and_then(|code| self.query_put_to(&person.jid, code));
+        // A console has buttons for commands, so what is typed there is taken as it is.
+        let is_typed_on_console =
+            |query: &Query| query.approval.is_none() && person.is_console(&message.from, self.now);
+        if let Some(query) =
+            named.filter(|query| words.by_button || words.is_talk || is_typed_on_console(query))
         {
-            return Meaning::Reply(
-                query.into(),
-                Words { text: message.body.trim().to_owned(), ..words },
-            );
+            let text = match Action::parse(message.body.trim()) {
+                Some(Action::Private(rest))
+                    if !words.by_button && !words.is_talk && !rest.is_empty() =>
+                {
+                    words.private = true;
+                    rest
+                }
+                _ => message.body.trim(),
+            };
+            words.private |= !words.by_button && !words.is_talk && says_private(text);
+            return Meaning::Reply(query.into(), Words { text: text.to_owned(), ..words });
         }
         (words.decision, words.by_button, words.is_talk) = (None, false, false);
         match &message.refers {
@@ -94,12 +105,10 @@ impl Desk<'_> {
         let (typed, text) = self.typed_code(person, text);
         let text = strip_actions(text, &mut words);
         let is_empty = text.is_empty() && words.decision.is_none() && words.verb.is_none();
-        // Wherever it stands, it is safer to honour than to publish.
-        words.private |=
-            text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")));
+        words.private |= says_private(text);
         let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
         match Action::parse(text) {
-            // What a console sends in an `<answer>` is an answer, even if it reads like a command.
+            // What comes in an `<answer>` is an answer, even if it reads like a command.
             _ if words.is_explicit() || message.names.is_some() => {}
             Some(Action::Unknown { nearest: None, .. }) if is_named => {}
             Some(_) => return Meaning::Command(text.to_owned()),
@@ -375,12 +384,14 @@ impl Desk<'_> {
             let left = query.asked(&person.jid).and_then(|asked| asked.left);
             left.is_none_or(|left| left > sent - AFTERTHOUGHT)
         };
-        let queries = codes.into_iter().filter_map(|code| self.query(code)).filter(is_theirs);
-        let mut queries: Vec<_> = queries.take(MAX_OPTIONS).collect();
         // Prosody's stamps have whole seconds. What may have come first is then asked about.
-        let is_same_second =
-            |at: Timestamp| sent.subsec_nanosecond() == 0 && at.as_second() == sent.as_second();
-        queries.retain(|query| query.opened <= sent || is_same_second(query.opened));
+        let came_first = |Query { opened, .. }: &Query| {
+            *opened <= sent
+                || sent.subsec_nanosecond() == 0 && opened.as_second() == sent.as_second()
+        };
+        let queries = codes.into_iter().filter_map(|code| self.query(code));
+        let mut queries: Vec<_> =
+            queries.filter(is_theirs).filter(came_first).take(MAX_OPTIONS).collect();
         queries.sort_by_key(|query| (!query.is_open(), query.opened));
         queries
     }
@@ -396,13 +407,18 @@ impl Desk<'_> {
     }
 }
 
+/// Wherever it stands, it is safer to honour than to publish.
+fn says_private(text: &str) -> bool {
+    text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")))
+}
+
 /// A reaction replaces all of a person's earlier ones.
 fn has_dropped_thumb(query: &Query, person: &BareJid, reactions: &str) -> bool {
     let vote = query.replies.iter().rfind(|reply| reply.by == *person);
     query.is_open()
         && query.has_voted(person)
         && !reactions.contains(VERDICTS)
-        && vote.is_some_and(|vote| vote.text.is_empty() || vote.text.contains(VERDICTS))
+        && vote.is_some_and(|vote| vote.text.contains(VERDICTS))
 }
 
 /// One query and then the others, each once.

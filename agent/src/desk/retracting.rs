@@ -30,10 +30,7 @@ impl Desk<'_> {
             return self.nudge(person, notice::dropped_held());
         }
         let query = self.records.replied_to(&by, id).and_then(|code| self.query_put_to(&by, code));
-        let reply = query
-            .iter()
-            .flat_map(|query| &query.replies)
-            .find(|reply| reply.by == by && reply.id.as_deref() == Some(id));
+        let reply = query.as_ref().and_then(|query| query.reply_named(&by, id));
         match reply.map(|reply| reply.taken).zip(query) {
             Some((Taken::Approval, query)) if query.is_open() => {
                 drop(self.take_vote_back(&by, query))

@@ -15,7 +15,7 @@ use crate::{
     notice, prompt,
     query::Question,
     saved::{Meaning, Sought, Use, UseKind},
-    team::{Strategy, Team},
+    team::Team,
     tool::Arguments,
     transcript::Source,
 };
@@ -183,7 +183,7 @@ impl Desk<'_> {
     }
 
     fn count_use(&mut self, team: &Team, kind: UseKind) {
-        let people = if team.strategy == Strategy::All { team.members.len() } else { 1 };
+        let people = if team.strategy.asks_all() { team.members.len() } else { 1 };
         self.changes.uses.push(Use { team: team.name.clone(), kind, people: people as u32 });
     }
 }

@@ -1,6 +1,5 @@
 //! The model's turns: it is called when there is news, and what it replies is acted on.
 
-use handraise_xmpp::outgoing;
 use jiff::SignedDuration;
 use serde_json::{Map, Value};
 
@@ -50,9 +49,6 @@ impl Desk<'_> {
         conversation.activity = Activity::Thinking;
         conversation.generation += 1;
         self.effects.push(Effect::Rethink(conversation.key.clone()));
-        if conversation.errand.is_none() && !self.rules.is_room(&conversation.user) {
-            self.effects.push(Effect::Send(outgoing::typing(&conversation.user)));
-        }
     }
 
     /// Has the model go on from new results, at once or when the rest of their turn is in.

@@ -180,7 +180,7 @@ pub(crate) fn are_numbered(options: &[String]) -> bool {
 
 /// The option that the text is the name of, or else the number of.
 pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
-    let number = text.trim_end_matches(['.', ')']).parse::<usize>().ok();
+    let number = crate::mention::number(text);
     let numbered = || options.get(number?.checked_sub(1)?).filter(|_| are_numbered(options));
     options.iter().find(|option| option.to_lowercase() == text.to_lowercase()).or_else(numbered)
 }

@@ -297,7 +297,7 @@ impl Agent<'_> {
                 Err((StoreError::Unavailable(why), failed)) => {
                     if !std::mem::replace(&mut has_failed, true) {
                         tracing::error!(
-                            "cannot write to the store: {why}. Is it down, or its disk full? Work waits until it can."
+                            "cannot write to the store ({why}). Is it down, or its disk full? Work waits until it can."
                         );
                     }
                     self.report(false);

@@ -30,13 +30,19 @@ pub(super) async fn equip(
 ) -> Result<Vec<Equipment>, Error> {
     let (mut all, mut providers) = (Vec::new(), Providers::new(metrics.clone()));
     for AgentSettings { name, model, embeddings, mut rules, runners, mcp_servers, .. } in agents {
-        let toolbox = Toolbox::open(runners, mcp_servers, &mut rules.tools).await;
-        let toolbox =
-            Arc::new(toolbox.map_err(|error| Error::Tools { agent: name.clone(), error })?);
+        let opened = Toolbox::open(runners, mcp_servers, |name| rules.has_tool_named(name)).await;
+        let (toolbox, served) =
+            opened.map_err(|error| Error::Tools { agent: name.clone(), error })?;
+        rules.tools.extend(served);
         let failed = |error| Error::Model { agent: name.clone(), error };
         let model = checked(model, &rules, &mut providers).await.map_err(failed)?;
         let embedder = embeddings.as_ref().map(Embedder::new).transpose().map_err(failed)?;
-        all.push(Equipment { rules, model, embedder: embedder.map(Arc::new), toolbox });
+        all.push(Equipment {
+            rules,
+            model,
+            embedder: embedder.map(Arc::new),
+            toolbox: Arc::new(toolbox),
+        });
     }
     Ok(all)
 }

@@ -7,71 +7,34 @@ use std::{
     time::Duration,
 };
 
-use handraise_xmpp::{BareJid, LoginError};
+use handraise_xmpp::LoginError;
 use tokio::{
     sync::watch,
-    task::{JoinSet, spawn_blocking},
-    time::{Instant, sleep, sleep_until},
+    task::{JoinError, JoinHandle, JoinSet, spawn_blocking},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Runtime, State, Tenure, agent};
-use crate::store::{Database, Holder, LEASE, Leases, Store, StoreError};
+use super::{
+    Error, Runtime, State, Tenure, agent,
+    sharing::{Moves, Sharer},
+};
+use crate::store::{Database, LEASE, Store, StoreError};
 
 const BEAT: Duration = Duration::from_millis(500);
 /// It counts on its lease for this much less than the others wait.
 const MARGIN: Duration = Duration::from_secs(1);
-/// An agent that is free for so many beats is taken whatever the shares, since no other may know it.
-const ORPHANED: u32 = 4;
 
-/// What a beat has found, by the agents' places in the config.
-#[derive(Default)]
-struct Moves {
-    taken: Vec<(usize, Store)>,
-    to_give: Option<usize>,
-}
-
-struct Sharer {
-    leases: Leases,
-    agents: Vec<BareJid>,
-    free_for: Vec<u32>,
-}
-
-impl Sharer {
-    fn beat(&mut self, running: &[usize], takes: bool) -> Result<Moves, StoreError> {
-        let (others, all, mut moves) =
-            (self.leases.renew(takes)?, self.leases.all()?, Moves::default());
-        let share = self.agents.len().div_ceil(others.len() + 1);
-        for (seat, jid) in
-            self.agents.iter().enumerate().filter(|(seat, _)| !running.contains(seat))
-        {
-            let Some(lease) = all.iter().find(|lease| lease.agent == jid.as_str()) else {
-                continue;
-            };
-            self.free_for[seat] =
-                if lease.holder == Holder::Nobody { self.free_for[seat] + 1 } else { 0 };
-            let has_room =
-                running.len() + moves.taken.len() < share || self.free_for[seat] > ORPHANED;
-            match lease.holder {
-                Holder::This => self.leases.release(jid)?,
-                Holder::Nobody if takes && has_room => {
-                    moves.taken.extend(
-                        self.leases
-                            .take(jid, lease.epoch)?
-                            .map(|epoch| (seat, self.leases.store(seat, epoch))),
-                    );
-                }
-                _ => {}
-            }
-        }
-        let holds = |other: &String| {
-            all.iter().filter(|lease| lease.holder == Holder::Other(other.clone())).count()
-        };
-        if running.len() > share && others.iter().any(|other| holds(other) < share) {
-            moves.to_give = running.iter().copied().min();
-        }
-        Ok(moves)
-    }
+struct Replica<'a> {
+    runtime: &'a Arc<Runtime>,
+    stop: &'a CancellationToken,
+    sharer: Arc<Mutex<Sharer>>,
+    /// How long its leases are sure.
+    until: watch::Sender<Instant>,
+    /// The agents that it runs, by their places in the config, with what has each leave.
+    running: HashMap<usize, CancellationToken>,
+    tasks: JoinSet<(usize, Result<(), Error>)>,
+    is_cut_off: bool,
 }
 
 pub(super) async fn run(
@@ -79,73 +42,82 @@ pub(super) async fn run(
     database: &Database,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
-    let agents: Vec<_> = runtime.seats.iter().map(|seat| seat.account.jid.clone()).collect();
-    let sharer = Arc::new(Mutex::new(Sharer {
-        leases: Leases::new(database),
-        free_for: vec![0; agents.len()],
-        agents,
-    }));
-    let (until, mut tasks) = (watch::Sender::new(Instant::now()), JoinSet::new());
-    let (mut running, mut result, mut is_cut_off) =
-        (HashMap::<usize, CancellationToken>::new(), Ok(()), false);
-    while !(stop.is_cancelled() && tasks.is_empty()) {
-        let (began, seats, takes, own) = (
-            Instant::now(),
-            Vec::from_iter(running.keys().copied()),
-            !stop.is_cancelled(),
-            sharer.clone(),
-        );
-        let beat = spawn_blocking(move || {
-            own.lock().unwrap_or_else(PoisonError::into_inner).beat(&seats, takes)
-        });
-        match beat.await? {
-            Ok(moves) => {
-                until.send_replace(began + LEASE - MARGIN);
-                moves.to_give.and_then(|seat| running.get(&seat)).inspect(|leaves| leaves.cancel());
-                for (seat, store) in moves.taken {
-                    let leaves = running.entry(seat).or_insert(stop.child_token()).clone();
-                    tasks.spawn(hold(
-                        runtime.clone(),
-                        seat,
-                        Tenure {
-                            store: Arc::new(Mutex::new(store)),
-                            until: Some(until.subscribe()),
-                            leaves,
-                        },
-                    ));
-                }
-                is_cut_off = false;
-            }
-            Err(error) if !std::mem::replace(&mut is_cut_off, true) => {
-                tracing::error!("this replica cannot renew its leases: {error}")
-            }
-            Err(_) => {}
-        }
-        for (_, seat) in
-            runtime.seats.iter().enumerate().filter(|(seat, _)| !running.contains_key(seat))
-        {
-            seat.state.send_replace(if is_cut_off {
-                State::Trouble("its store cannot be reached")
-            } else {
-                State::Elsewhere
-            });
-        }
+    let agents = runtime.seats.iter().map(|seat| seat.account.jid.clone()).collect();
+    let mut replica = Replica {
+        runtime,
+        stop,
+        sharer: Arc::new(Mutex::new(Sharer::new(database, agents))),
+        until: watch::Sender::new(Instant::now()),
+        running: HashMap::new(),
+        tasks: JoinSet::new(),
+        is_cut_off: false,
+    };
+    let mut result = Ok(());
+    while !(stop.is_cancelled() && replica.tasks.is_empty()) {
+        replica.beat().await?;
+        replica.report();
         tokio::select! {
             () = sleep(BEAT) => {}
-            Some(ended) = tasks.join_next() => {
+            Some(ended) = replica.tasks.join_next() => {
                 let (seat, ended) = ended?;
-                running.remove(&seat);
+                replica.running.remove(&seat);
                 ended.is_err().then(|| stop.cancel());
                 result = result.and(ended);
             }
         }
     }
-    let leave = spawn_blocking(move || {
-        sharer.lock().unwrap_or_else(PoisonError::into_inner).leases.leave()
-    });
     // Without it the others wait for the lease's end.
-    let _ = tokio::time::timeout(BEAT, leave).await;
+    let _ = timeout(BEAT, replica.share(Sharer::leave)).await;
     result
+}
+
+impl Replica<'_> {
+    /// Off the async threads, since it waits for the database.
+    fn share<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&mut Sharer) -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let sharer = self.sharer.clone();
+        spawn_blocking(move || step(&mut sharer.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    async fn beat(&mut self) -> Result<(), JoinError> {
+        let (began, takes) = (Instant::now(), !self.stop.is_cancelled());
+        let running = Vec::from_iter(self.running.keys().copied());
+        let moves = self.share(move |sharer| sharer.beat(&running, takes)).await?;
+        let was_cut_off = std::mem::replace(&mut self.is_cut_off, moves.is_err());
+        match moves {
+            Ok(Moves { taken, to_give }) => {
+                self.until.send_replace(began + LEASE - MARGIN);
+                to_give.and_then(|seat| self.running.get(&seat)).inspect(|leaves| leaves.cancel());
+                taken.into_iter().for_each(|(seat, store)| self.start(seat, store));
+            }
+            Err(_) if was_cut_off => {}
+            Err(error) => tracing::error!("this replica cannot renew its leases: {error}"),
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, seat: usize, store: Store) {
+        let tenure = Tenure {
+            store: Arc::new(Mutex::new(store)),
+            until: Some(self.until.subscribe()),
+            leaves: self.running.entry(seat).or_insert(self.stop.child_token()).clone(),
+        };
+        self.tasks.spawn(hold(self.runtime.clone(), seat, tenure));
+    }
+
+    /// Of the agents that it does not run. The others say for themselves.
+    fn report(&self) {
+        let state = match self.is_cut_off {
+            true => State::Trouble("its store cannot be reached"),
+            false => State::Elsewhere,
+        };
+        let seats = self.runtime.seats.iter().enumerate();
+        for (_, seat) in seats.filter(|(at, _)| !self.running.contains_key(at)) {
+            seat.state.send_replace(state);
+        }
+    }
 }
 
 /// Runs an agent for as long as its lease is sure. Losing that is as a crash, and no failure.
@@ -176,6 +148,9 @@ async fn hold(runtime: Arc<Runtime>, at: usize, tenure: Tenure) -> (usize, Resul
                 .await;
             (at, Ok(()))
         }
-        ended => (at, ended),
+        ended => (
+            at,
+            ended.inspect(|()| tracing::info!("this replica hands over agent \"{}\"", seat.name)),
+        ),
     }
 }

@@ -11,10 +11,7 @@ use super::{
 
 /// Gives the number of rows. It takes the file's lock, so no agent runs on it meanwhile.
 pub fn copy(file: &Path, database: &Database) -> Result<usize> {
-    if !file.exists() {
-        return Err(StoreError::Missing(file.display().to_string()));
-    }
-    let from: &dyn Driver = &Sqlite::open(file, Access::Run)?;
+    let from: &dyn Driver = &source(file)?;
     let to: &dyn Driver = &Postgres::open(database, Access::Change)?;
     let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
     let tables: Vec<String> = from.select(tables, &[], |row| row.get(0))?;
@@ -24,6 +21,23 @@ pub fn copy(file: &Path, database: &Database) -> Result<usize> {
     let rows =
         tables.iter().map(|table| copy_table(from, to, table, database)).sum::<Result<_>>()?;
     to.commit().map(|()| rows)
+}
+
+/// It is looked at before it is opened for writing, which would make a store of any SQLite file.
+fn source(file: &Path) -> Result<Sqlite> {
+    let refusal =
+        |why: &str| StoreError::Open { name: file.display().to_string(), why: why.to_owned() };
+    match Sqlite::open(file, Access::Read).map(drop).and_then(|()| Sqlite::open(file, Access::Run))
+    {
+        Err(_) if !file.exists() => {
+            Err(refusal("there is no such file. Name the one that `url` named before"))
+        }
+        Err(StoreError::InUse(_)) => Err(refusal("`handraise run` is using it. Stop that first")),
+        Err(StoreError::Missing(_) | StoreError::Open { .. }) => Err(refusal(
+            "it is not a SQLite store of this version. If an older one made it, first run this one on it",
+        )),
+        opened => opened,
+    }
 }
 
 fn copy_table(

@@ -4,6 +4,8 @@
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
+    error::Error as _,
+    io,
     sync::{Arc, LazyLock, mpsc},
     time::{Duration, Instant},
 };
@@ -11,7 +13,7 @@ use std::{
 use futures_util::future::try_join_all;
 use tokio::runtime::Runtime;
 use tokio_postgres::{
-    Client, Statement,
+    Client, Error, Statement,
     error::SqlState,
     types::{ToSql, Type},
 };
@@ -28,12 +30,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const CONNECTING_TIME: Duration = Duration::from_secs(5);
 /// How many writes wait to travel together.
 const PIPELINE: usize = 256;
+const NEEDS_RIGHTS: &str =
+    "Give it a database or a schema of its own, in which its user may make tables";
 /// Keys of advisory locks.
 const MIGRATING: i64 = 0x68_6e64_7273_0001;
 const ANSWERS: i64 = MIGRATING + 1;
 
 /// The store's callers block, whether or not they are on a runtime, so connections have their own.
-static CARRIER: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+static CARRIER: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
 });
 
@@ -53,7 +57,7 @@ struct Session {
     client: Arc<Client>,
     statements: HashMap<(String, bool), Statement>,
     writes: Vec<(Statement, Owned)>,
-    _connection: AbortOnDropHandle<std::result::Result<(), tokio_postgres::Error>>,
+    _connection: AbortOnDropHandle<std::result::Result<(), Error>>,
 }
 
 impl Postgres {
@@ -102,13 +106,25 @@ impl Postgres {
                     MIGRATIONS.len()
                 );
             let client = own.with_session(|session| Ok(session.client.clone()))?;
-            wait(Duration::MAX, async move { client.batch_execute(&script).await }).map_err(|error| match error {
-                StoreError::Damaged(why) => StoreError::Open { name: name.clone(), why: format!("{why}. Give it a database or a schema of its own, in which its user may make tables") },
-                other => other,
+            let made = wait(Duration::MAX, async move { client.batch_execute(&script).await })?;
+
+            made.map_err(|error| match error.code().is_none_or(passes) {
+                true => error.into(),
+                false => own.refusal(&cause(&error), NEEDS_RIGHTS),
             })?;
             own.commit()?;
         }
         Ok(own)
+    }
+
+    /// Fails as the first start would, if its user may not make the tables.
+    pub fn check_rights(database: &Database) -> Result<()> {
+        let (own, sql) = (
+            Self::new(database),
+            "SELECT 1 WHERE has_schema_privilege(current_schema(), 'CREATE')",
+        );
+        let may = <dyn Driver>::select(&own, sql, &[], |_| Ok(()))?.pop();
+        may.ok_or_else(|| own.refusal("its user may not make tables", NEEDS_RIGHTS))
     }
 
     fn connect(&self) -> Result<Session> {
@@ -124,23 +140,29 @@ impl Postgres {
             }
             Ok((client, connection))
         });
-        let name = self.database.to_string();
-        let (client, connection) = connected.map_err(|error| match error {
-            StoreError::Unavailable(why) => {
-                StoreError::Unavailable(format!("cannot reach the store {name}: {why}"))
+        let down = |why| {
+            StoreError::Unavailable(format!(
+                "cannot reach the store {}: {why}. Is PostgreSQL running there?",
+                self.database
+            ))
+        };
+        let (client, connection) = match connected.map_err(|silence| down(silence.to_string()))? {
+            Ok(connected) => connected,
+            Err(error) if is_outage(&error) => return Err(down(cause(&error))),
+            Err(error) => {
+                return Err(self.refusal(&cause(&error), advice(&error)));
             }
-            StoreError::Damaged(why) => StoreError::Open {
-                name,
-                why: format!("{why}. Check `url`, the password and `ca_file` under [store]"),
-            },
-            other => other,
-        })?;
+        };
         Ok(Session {
             client: Arc::new(client),
             statements: HashMap::new(),
             writes: Vec::new(),
             _connection: connection,
         })
+    }
+
+    fn refusal(&self, cause: &str, advice: &str) -> StoreError {
+        StoreError::Open { name: self.database.to_string(), why: format!("{cause}. {advice}") }
     }
 
     /// A transaction does not outlive its connection.
@@ -172,7 +194,7 @@ impl Postgres {
             if !session.statements.contains_key(&key) {
                 let (client, sql) = (session.client.clone(), in_own_dialect(sql, limit.is_some()));
                 let statement =
-                    wait(self.patience, async move { client.prepare_typed(&sql, &types).await })?;
+                    wait(self.patience, async move { client.prepare_typed(&sql, &types).await })??;
                 session.statements.insert(key.clone(), statement);
             }
             session.writes.push((session.statements[&key].clone(), values));
@@ -180,7 +202,7 @@ impl Postgres {
                 return Ok(Vec::new());
             }
             let (client, all) = (session.client.clone(), std::mem::take(&mut session.writes));
-            wait(self.patience, async move {
+            let rows = wait(self.patience, async move {
                 // Each is sent when it is first polled, so in this order.
                 let results = try_join_all(all.iter().map(async |(statement, values)| {
                     client
@@ -190,8 +212,9 @@ impl Postgres {
                         )
                         .await
                 }));
-                Ok(results.await?.pop().unwrap_or_default())
-            })
+                results.await
+            });
+            Ok(rows??.pop().unwrap_or_default())
         })
     }
 
@@ -289,16 +312,16 @@ impl Driver for Postgres {
 
 fn wait<T: Send + 'static>(
     patience: Duration,
-    work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>> + Send + 'static,
-) -> Result<T> {
+    work: impl Future<Output = std::result::Result<T, Error>> + Send + 'static,
+) -> Result<std::result::Result<T, Error>> {
     let (carrier, (done, result)) = (
         CARRIER.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
         mpsc::channel(),
     );
     let _task = AbortOnDropHandle::new(carrier.spawn(async move { done.send(work.await).ok() }));
-    Ok(result
+    result
         .recv_timeout(patience)
-        .map_err(|_| StoreError::Unavailable("it does not answer".to_owned()))??)
+        .map_err(|_| StoreError::Unavailable("it does not answer".to_owned()))
 }
 
 fn owned(value: Value) -> (Type, Box<dyn ToSql + Send + Sync>) {
@@ -336,24 +359,44 @@ fn in_own_types(migration: &str) -> String {
     own.into_iter().fold(migration.to_owned(), |sql, (sqlite, own)| sql.replace(sqlite, own))
 }
 
-impl From<tokio_postgres::Error> for StoreError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        let why = error
-            .as_db_error()
-            .map_or_else(|| crate::model::root_cause(&error), |error| error.message().to_owned());
-        // Two replicas may draw the same code at the same moment, and will not again.
-        let passes = |state: &SqlState| {
-            *state == SqlState::UNIQUE_VIOLATION
-                || ["08", "25", "40", "53", "55", "57", "58"].contains(&&state.code()[..2])
-        };
-        let is_refusal = ["TLS handshake", "invalid configuration", "authentication error"]
+fn cause(error: &Error) -> String {
+    error
+        .as_db_error()
+        .map_or_else(|| crate::model::root_cause(error), |error| error.message().to_owned())
+}
+
+/// For a refusal to connect.
+fn advice(error: &Error) -> &'static str {
+    match error.code() {
+        Some(&SqlState::INVALID_CATALOG_NAME) => "Make it with `createdb -O USER NAME`",
+        Some(_) => "Check `url` and the password under [store]",
+        None => {
+            "Check the password and `ca_file` under [store], and that the server has `ssl` on. `sslmode=disable` in the URL goes without TLS"
+        }
+    }
+}
+
+/// Whether waiting may mend it. Two replicas may draw the same code at the same moment, and will not again.
+fn passes(state: &SqlState) -> bool {
+    *state == SqlState::UNIQUE_VIOLATION
+        || ["08", "25", "40", "53", "55", "57", "58"]
             .iter()
-            .any(|kind| error.to_string().contains(kind))
-            && !["reset", "eof", "pipe"].iter().any(|sign| why.to_lowercase().contains(sign));
-        if error.code().map_or(!is_refusal, passes) {
-            Self::Unavailable(why)
-        } else {
-            Self::Damaged(why)
+            .any(|class| state.code().starts_with(class))
+}
+
+/// Of a failure to connect. rustls gives a certificate that it refuses as invalid data.
+fn is_outage(error: &Error) -> bool {
+    let broken = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+    error.code().is_some_and(passes)
+        || error.is_closed()
+        || broken.is_some_and(|broken| broken.kind() != io::ErrorKind::InvalidData)
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        match error.code().is_none_or(passes) {
+            true => Self::Unavailable(cause(&error)),
+            false => Self::Damaged(cause(&error)),
         }
     }
 }

@@ -75,6 +75,15 @@ fn prepare(mut connection: Connection, name: &str, access: Access) -> Result<Con
         connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
     };
     let is_current = check_format(format(&connection)?, name, access)? == MIGRATIONS.len();
+    let has_tables = || {
+        connection
+            .prepare("SELECT 1 FROM sqlite_schema, pragma_user_version WHERE user_version = 0")?
+            .exists([])
+    };
+    if !is_current && has_tables()? {
+        let why = "it is another program's database. Give `url` under [store] a file of its own";
+        return Err(StoreError::Open { name: name.to_owned(), why: why.to_owned() });
+    }
     connection.set_prepared_statement_cache_capacity(96);
     // Otherwise some statements are compiled again for each new parameter.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
@@ -210,5 +219,12 @@ mod tests {
         std::fs::write(&path, "not a database, but long enough to be read as one").unwrap();
         let error = Sqlite::open(&path, Access::Run).err().unwrap().to_string();
         assert!(error.contains("notes.txt: file is not a database"), "{error}");
+
+        let path = folder.path().join("other.db");
+        Connection::open(&path).unwrap().execute_batch("CREATE TABLE t (x)").unwrap();
+        let before = std::fs::read(&path).unwrap();
+        let error = Sqlite::open(&path, Access::Run).err().unwrap().to_string();
+        assert!(error.contains("another program's database"), "{error}");
+        assert_eq!(std::fs::read(&path).unwrap(), before);
     }
 }

@@ -315,9 +315,11 @@ impl<'a> Transaction<'a> {
         })
     }
 
+    /// A vote is known for as long as it can be taken back.
     pub fn forget_received(&mut self, before: Timestamp) -> Result<()> {
         self.execute(
-            "DELETE FROM inbox WHERE agent = ? AND at < ?",
+            "DELETE FROM inbox WHERE agent = ? AND at < ? AND (query IS NULL OR NOT EXISTS
+                 (SELECT 1 FROM queries WHERE code = inbox.query AND wake_at IS NOT NULL))",
             params![self.agent, micros(before)],
         )
     }

@@ -1,7 +1,7 @@
 //! A tool that is an HTTP endpoint. Arguments go in the body or the query string and nowhere else,
 //! and no redirect is followed, so they cannot change the host or the headers.
 
-use reqwest::Client;
+use reqwest::{Client, StatusCode};
 use serde_json::Value;
 
 use super::{Bounds, Ended, Endpoint, Invocation};
@@ -54,6 +54,10 @@ async fn exchange(request: reqwest::RequestBuilder, bounds: Bounds) -> reqwest::
     let body = String::from_utf8_lossy(&body).into_owned();
     Ok(match response.status() {
         status if status.is_success() => Ended::Done(body),
+        // A gateway says so when it has lost the reply, too.
+        status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
+            Ended::Unknown(format!("its gateway answered {status}"))
+        }
         status => Ended::Failed(format!("it answered {status}. {body}")),
     })
 }

@@ -215,6 +215,14 @@ experts = ["tech", "sales"]
         process
     }
 
+    /// Another replica, once the others can know of it.
+    pub async fn standby(&self) -> Process {
+        let count = async || self.postgres().ask("SELECT count(*) FROM replicas").await;
+        let (before, replica) = (count().await, self.spawn(&["run"]));
+        until("its first renewal", async || (count().await != before).then_some(())).await;
+        replica
+    }
+
     pub fn access(&self, name: &str) -> (Server, Account) {
         let server = Server::new(Some(&self.address), Some(&self.server.ca_file()), None).unwrap();
         (server, Account { jid: jid(name), password: PASSWORD.into() })

@@ -342,6 +342,7 @@ impl<'a> Connection<'a> {
             self.phase = Phase::Online;
             let unsent = std::mem::take(&mut self.unsent);
             self.resend(unsent);
+            self.owner.was_online = true;
             self.owner.waiting.push_back(Event::Online);
             if self.role == Role::Agent {
                 self.sweep = Sweep::Due(Instant::now() + backlog::SETTLING);

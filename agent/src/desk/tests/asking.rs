@@ -42,13 +42,6 @@ fn only_a_message_that_puts_a_query_looks_like_one() {
 }
 
 #[test]
-fn the_user_sees_a_typing_notice_while_the_model_works() {
-    let mut desk = Story::new();
-    desk.writes(UMA, "Hello");
-    assert!(desk.stanzas(UMA)[0].has_child("composing", "http://jabber.org/protocol/chatstates"));
-}
-
-#[test]
 fn a_user_who_writes_again_gets_a_reply_and_still_gets_the_answer() {
     let mut desk = Story::new();
     let query = desk.asks(UMA, "tech", "Is the VPN down?");

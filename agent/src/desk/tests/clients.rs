@@ -235,3 +235,48 @@ fn in_a_room_a_number_picks_an_option_a_pasted_quote_stays_and_nobody_cancels_fo
     says(&mut desk, &uma, "Desk: 2", "");
     assert_says(&desk.model_sees(ROOM, "tool").concat(), "blue");
 }
+
+#[test]
+fn a_vote_that_was_given_by_a_correction_or_days_ago_can_be_taken_back() {
+    for is_corrected in [true, false] {
+        let mut desk = Story::guarded(ops(), |guard| {
+            (guard.quorum, guard.timeout) = (2, minutes(72 * 60).unsigned_abs());
+        });
+        let query = desk.deploys(UMA, "prod");
+        if is_corrected {
+            let id = desk.answers(ANA, query, "yse");
+            let corrects = format!("<replace xmlns='urn:xmpp:message-correct:0' id='{id}'/>");
+            desk.writes_with(ANA, &format!("{query} yes"), &corrects);
+            desk.writes_with(ANA, "wait", &corrects);
+        } else {
+            let id = desk.answers(ANA, query, "yes");
+            desk.wait(minutes(30 * 60));
+            desk.writes(VIC, "/status");
+            retracts(&mut desk, ANA, &id, false);
+        }
+        desk.answers(BO, query, "yes");
+        assert!(desk.ran.is_empty(), "{is_corrected}");
+    }
+}
+
+#[test]
+fn a_reaction_leaves_a_vote_that_was_no_reaction() {
+    let mut desk = Story::guarded(ops(), |guard| guard.quorum = 2);
+    let query = desk.deploys(UMA, "prod");
+    let request = desk.last(ANA).id.unwrap();
+    desk.answers(ANA, query, "/approve");
+    desk.receives(&format!("<message from='{ANA}/pc'><reactions xmlns='urn:xmpp:reactions:0' id='{request}'><reaction>🎉</reaction></reactions></message>"));
+    desk.answers(BO, query, "yes");
+    assert_eq!(desk.ran.len(), 1);
+}
+
+#[test]
+fn an_answer_can_be_retracted_during_a_take_over() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    let id = desk.answers(ANA, query, "Yes.");
+    desk.model_says(UMA, "It is.");
+    desk.answers(ANA, query, "/takeover");
+    retracts(&mut desk, ANA, &id, false);
+    desk.assert_told(UMA, "took back");
+}

@@ -320,3 +320,14 @@ fn paging_gives_each_query_once_and_the_open_ones_first_however_large_they_are()
     let (open, ended) = (codes.iter().skip(1).step_by(2).rev(), codes.iter().step_by(2).rev());
     assert!(desk.lists(BO).iter().map(|card| &card.code).eq(open.chain(ended)));
 }
+
+#[test]
+fn what_is_typed_in_a_console_is_an_answer_even_if_it_reads_like_an_action() {
+    for text in ["/release notes are in the wiki", "/pass the token", "Checking", "> 3 days"] {
+        let mut desk = Story::new();
+        desk.subscribes(ANA);
+        let query = desk.asks(UMA, "tech", "Which?");
+        desk.answers_on_console(ANA, query, text, "");
+        assert_eq!(desk.query(query).answer_as_corrected(), text);
+    }
+}

@@ -318,3 +318,38 @@ fn bare_text_stamped_with_the_whole_second_in_which_a_query_opened_is_asked_abou
     desk.writes(ANA, "1");
     assert_eq!(desk.outcome(query), answered_by(ANA));
 }
+
+#[test]
+fn a_delayed_bare_answer_is_weighed_against_all_that_came_before_it_however_many_came_after() {
+    let mut desk = Story::new();
+    let earlier = [desk.asks(UMA, "tech", "First?"), desk.asks(VIC, "tech", "Second?")];
+    desk.wait(seconds(5));
+    let sent = desk.now;
+    for number in 0..8 {
+        desk.wait(seconds(2));
+        desk.asks(&format!("user{number}@example.org"), "tech", "Later?");
+    }
+    desk.wrote_at(sent, ANA, "Yes.");
+    assert_eq!(earlier.map(|code| desk.outcome(code)), [None, None]);
+    desk.answers(ANA, earlier[0], "");
+    assert_eq!(desk.outcome(earlier[0]), answered_by(ANA));
+}
+
+#[test]
+fn a_choice_that_comes_twice_settles_one_kept_text_even_if_that_was_declined() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "Which?");
+    desk.model_calls(
+        UMA,
+        &[("ask_tech_expert", r#"{"question": "Which?", "options": ["red", "blue"]}"#)],
+    );
+    let first = desk.open(UMA)[0];
+    desk.wait(seconds(1));
+    desk.asks(VIC, "tech", "Second?");
+    desk.writes(ANA, "For the second.");
+    desk.writes(ANA, "77");
+    let (choice, _) = desk.message(ANA, "1", "");
+    desk.receives(&choice);
+    desk.receives(&choice);
+    assert_eq!(desk.outcome(first), None);
+}

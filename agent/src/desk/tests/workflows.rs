@@ -183,3 +183,14 @@ fn a_workflow_is_no_way_round_the_review_of_replies() {
     desk.assert_not_told(UMA, "Snail");
     desk.assert_told(ANA, "> Snail");
 }
+
+#[test]
+fn a_bare_refusal_is_no_corrected_text_for_a_workflow_to_go_on_with() {
+    let mut desk = release(|gate| gate.kind = Kind::Correction, None);
+    at_review(&mut desk);
+    let code = desk.open(UMA)[0];
+    desk.answers(SAM, code, "No");
+    desk.assert_told(SAM, "Reply with the corrected text");
+    desk.answers(SAM, code, "No Snail");
+    assert_eq!(desk.runs_of("deploy"), [json!({ "release": "No Snail", "environment": "prod" })]);
+}

@@ -1,6 +1,9 @@
 //! What an agent does once a commit is on disk: it acknowledges, sends, calls and logs.
 
-use tokio::time::sleep;
+use std::{pin::pin, time::Duration};
+
+use handraise_xmpp::outgoing;
+use tokio::time::{sleep, timeout};
 
 use super::Agent;
 use crate::{
@@ -13,6 +16,9 @@ use crate::{
     runtime::Equipment,
     toolbox::Ended,
 };
+
+/// A wait for the model that is over by then needs no typing notice.
+const UNNOTICED: Duration = Duration::from_millis(250);
 
 impl Agent<'_> {
     pub(super) async fn act(&mut self, acts: Acts) {
@@ -32,9 +38,19 @@ impl Agent<'_> {
                 continue;
             };
             let (generation, own) = (thought.generation, key.clone());
-            let embedder = embedder.clone();
+            let (embedder, offers) = (embedder.clone(), self.link.offers());
             let call = self.calls.spawn(async move {
-                let mut turn = model.next_turn(&thought.window).await;
+                let mut call = pin!(model.next_turn(&thought.window));
+                let mut turn = match timeout(UNNOTICED, &mut call).await {
+                    Ok(turn) => turn,
+                    Err(_) => {
+                        thought
+                            .awaited_by
+                            .iter()
+                            .for_each(|user| offers.offer(outgoing::typing(user)));
+                        call.await
+                    }
+                };
                 if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
                     turn.meanings = embedder.embed_asked(prompt::questions(turn)).await;
                 }

@@ -1,73 +1,15 @@
-//! A conversation that outgrows the model's context is summarised, and what people wrote is erased
-//! when they or the operator ask, or when it has been kept long enough. History is never erased.
+//! What people wrote is erased when they or the operator ask, or when it has been kept long enough.
+//! History is never erased.
 
-use handraise_xmpp::{BareJid, text};
-use jiff::SignedDuration;
+use handraise_xmpp::BareJid;
 
-use super::{Desk, Effect, Task};
-use crate::{
-    conversation::{Conversation, Key, Summarising},
-    notice,
-    person::Person,
-    prompt,
-    route::signed,
-    transcript::Entry,
-};
+use super::Desk;
+use crate::{conversation::Conversation, person::Person, route::signed};
 
-/// A summary that has not come after this long was lost in a restart, or has failed.
-const SUMMARY_TIME: SignedDuration = SignedDuration::from_mins(5);
 /// How many records one event erases for their age.
 pub(crate) const PRUNED_AT_ONCE: usize = 200;
-const SUMMARISED_AT_ONCE: u64 = 2_000;
 
 impl Desk<'_> {
-    /// Starts before the window is full, so that nothing drops out of it meanwhile.
-    pub(super) fn summarise_if_long(&mut self, conversation: &mut Conversation) {
-        let is_under_way = conversation
-            .summarising
-            .is_some_and(|own| self.now.duration_since(own.since) < SUMMARY_TIME);
-        let Some(window) =
-            self.window_bytes.filter(|window| conversation.bytes > window * 3 / 4 && !is_under_way)
-        else {
-            return;
-        };
-        let from =
-            conversation.shown_from().max(conversation.length.saturating_sub(SUMMARISED_AT_ONCE));
-        let entries = self.records.entries(&conversation.key, from..conversation.length);
-        // The newest third stays word for word, and starts with something that the user wrote.
-        let mut kept = 0;
-        let split = entries.iter().rposition(|entry| {
-            kept += entry.size(window);
-            kept > window / 3 && matches!(entry, Entry::User(_))
-        });
-        let Some(split) = split.filter(|split| *split > 0) else { return };
-        let bytes = conversation
-            .bytes
-            .saturating_sub(entries[split..].iter().map(|entry| entry.size(window)).sum());
-        conversation.summarising =
-            Some(Summarising { since: self.now, until: from + split as u64, bytes });
-        let prompt = prompt::summarise(
-            conversation.summary.as_ref().map(|(_, text)| text.as_str()),
-            &entries[..split],
-            window,
-        );
-        self.effects.push(Effect::Start(
-            conversation.key.clone(),
-            Task::Summarise { since: self.now, prompt },
-        ));
-    }
-
-    pub(super) fn summarised(&mut self, key: &Key, since: jiff::Timestamp, summary: &str) {
-        self.with_conversation(key, |desk, conversation| {
-            if let Some(done) = conversation.summarising.take_if(|own| own.since == since) {
-                let most = desk.window_bytes.unwrap_or(0) / 8;
-                conversation.summary =
-                    Some((done.until, text::clip(&notice::unmarked(summary), most)));
-                conversation.bytes = conversation.bytes.saturating_sub(done.bytes);
-            }
-        });
-    }
-
     /// Erases all of a user's conversations with this agent. Returns false, and changes nothing,
     /// while a tool runs for them, since people must still be told how that ends.
     pub(super) fn forget(&mut self, user: &mut Person) -> bool {

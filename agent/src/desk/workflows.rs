@@ -256,7 +256,7 @@ impl<'a> Desk<'a> {
         let waiter = Waiter::Gate { workflow: run.workflow.clone(), run: run.id.clone() };
         let draft = match gate.kind {
             Kind::Approval => self.approval(conversation, &gate.guard, question, None, waiter),
-            _ => Draft {
+            Kind::Question | Kind::Selection | Kind::Correction | Kind::Feedback => Draft {
                 deadline: self.after(gate.guard.timeout),
                 ..self.draft(conversation, &gate.guard.by, question, waiter)
             },
@@ -276,7 +276,7 @@ impl<'a> Desk<'a> {
                 .find(|word| word.eq_ignore_ascii_case(first))?
                 .to_owned(),
             Kind::Selection => prompt::option(&gate.options, first)?.clone(),
-            _ => notice::excerpt(first),
+            Kind::Question | Kind::Correction | Kind::Feedback => notice::excerpt(first),
         };
         Some(Recommendation {
             text,

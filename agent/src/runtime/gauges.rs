@@ -1,0 +1,43 @@
+//! The metrics that are read from the store at each scrape, for the agents that this process runs.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::{Seat, State};
+use crate::{
+    metrics::{Metrics, labels},
+    store::{Location, Record},
+};
+
+pub(super) struct Gauges {
+    location: Location,
+    /// Opened at the first scrape that finds the store there.
+    record: Mutex<Option<Record>>,
+}
+
+impl Gauges {
+    pub fn new(location: Location) -> Self {
+        Self { location, record: Mutex::default() }
+    }
+
+    /// One that cannot be read is left out, which is better than an old value.
+    pub fn set(&self, seats: &[Seat], Metrics { ready, open_queries, unsent, .. }: &Metrics) {
+        let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        *record = record.take().or_else(|| Record::open(&self.location).ok());
+        ready.clear();
+        open_queries.clear();
+        unsent.clear();
+        for Seat { name, account, state, .. } in seats {
+            let (agent, state) = (labels([("agent", name)]), *state.borrow());
+            if state == State::Elsewhere {
+                continue;
+            }
+            ready.get_or_create(&agent).set((state == State::Ready).into());
+            let backlog = record.as_ref().and_then(|record| record.backlog(&account.jid).ok());
+            let Some((open, count)) = backlog else { continue };
+            unsent.get_or_create(&agent).set(count);
+            for (team, count) in open {
+                open_queries.get_or_create(&labels([("agent", name), ("team", &team)])).set(count);
+            }
+        }
+    }
+}
