@@ -1,4 +1,5 @@
 //! The fault run at length. `cargo bench --bench faults -- sqlite|cluster [SEED [CONSULTATIONS FAULTS]]`
+//! With `--stock`, ejabberd goes without deploy/mod_drain.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -17,7 +18,7 @@ use trial::{Plan, checker::Verdict};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<_> =
-        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let number = |at: usize, default| {
         arguments.get(at).map_or(default, |typed| typed.parse().expect("a number"))
     };
@@ -27,7 +28,7 @@ async fn main() -> ExitCode {
         consultations: number(2, 10_000),
         faults: number(3, 200),
         is_cluster,
-        without: &[],
+        drains: !std::env::args().any(|argument| argument == "--stock"),
     };
     let (began, (observed, dealt)) = (Instant::now(), trial::run(plan).await);
     let verdict = observed.verdict();

@@ -29,7 +29,7 @@ if ! [ target/python/installed -nt tests/requirements.txt ]; then
 fi
 
 set -x
-shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
+shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
 # With no folders of source, ruff does not take the package `mcp` for src/mcp.
 target/python/bin/ruff check --no-cache --config 'src = []' tests benches

@@ -1,24 +1,23 @@
 //! A short fault run, and proof that its checker would see each kind of harm.
 
 use crate::trial::{
-    self, Blow, Plan,
+    self, Plan,
     checker::{Observed, Received, Verdict, reports},
 };
 
-/// Restarts of ejabberd under load are left to the long run, since they lose a message now and then.
 fn short(faults: usize, is_cluster: bool) -> Plan {
-    Plan { seed: 1, consultations: 200, faults, is_cluster, without: &[Blow::RestartEjabberd] }
+    Plan { seed: 1, consultations: 200, faults, is_cluster, drains: true }
 }
 
 #[tokio::test]
 async fn three_replicas_on_postgresql_and_an_ejabberd_cluster_come_through_faults() {
-    let (observed, _) = trial::run(short(9, true)).await;
+    let (observed, _) = trial::run(short(10, true)).await;
     assert_eq!(observed.verdict(), Verdict::default());
 }
 
 #[tokio::test]
 async fn one_process_on_sqlite_comes_through_faults_and_planted_harm_is_caught() {
-    let (observed, _) = trial::run(short(7, false)).await;
+    let (observed, _) = trial::run(short(8, false)).await;
     assert_eq!(observed.verdict(), Verdict::default());
 
     let is_answer = |message: &&Received| {

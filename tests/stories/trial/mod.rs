@@ -8,6 +8,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fs,
+    process::Command,
     time::Duration,
 };
 
@@ -31,8 +32,8 @@ pub struct Plan {
     pub faults: usize,
     /// Three replicas, PostgreSQL and two nodes of ejabberd, in place of one process, SQLite and one node.
     pub is_cluster: bool,
-    /// The kinds of fault to leave out.
-    pub without: &'static [Blow],
+    /// Whether ejabberd has deploy/mod_drain, without which its restarts drop messages.
+    pub drains: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,7 +109,6 @@ pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
             }
             if left.is_empty() {
                 left = site.blows();
-                left.retain(|blow| !plan.without.contains(blow));
             }
             let blow = left.pop().unwrap();
             site.deal(blow).await;
@@ -138,6 +138,12 @@ impl Site {
         let mut nodes = Vec::new();
         for number in 1..=1 + u8::from(plan.is_cluster) {
             let options = node(&world, number);
+            if plan.drains {
+                let install = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/mod_drain/install.sh");
+                let modules = options.folder.join(".ejabberd-modules");
+                let installed = Command::new(install).arg(modules).output().unwrap();
+                assert!(installed.status.success(), "{installed:?}");
+            }
             nodes.push((options.clone(), Some(Ejabberd::start(options).await.unwrap())));
         }
         let names = AGENTS
