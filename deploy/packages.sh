@@ -10,6 +10,8 @@ is_installed() {
     build-essential) has_command cc ;;
     ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! has_command apt-get ;;
     chromium-driver) has_command chromedriver ;;
+    # Chromium needs it where user namespaces are denied. Root goes without, and only Debian has it.
+    chromium-sandbox) [ "$(id -u)" = 0 ] || [ -e /usr/lib/chromium/chrome-sandbox ] || ! grep -qsx ID=debian /etc/os-release ;;
     ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
     libxml2-utils) has_command xmllint ;;
     nginx) PATH=$PATH:/usr/sbin has_command nginx ;;
