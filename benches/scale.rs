@@ -1,6 +1,6 @@
 //! How `handraise run` takes many users, many open queries, long histories and a long time.
 //!
-//! `cargo bench --bench scale` prints the table in docs/performance.md, and `-- soak` its last row.
+//! `cargo bench --bench scale` prints the table in docs/performance.md, and `-- soak` its last rows.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod figures;
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use figures::spread;
 use futures_util::future::join_all;
 use harness::{Person, Process, World, jid};
-use load::{CONVERSATION, Product::Handraise, apply, cpu_ms, memory_mib};
+use load::{CONVERSATION, Product::Handraise, apply, cpu_ms, memory_mib, own_memory_mib};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::time::{sleep, sleep_until};
 
@@ -213,11 +213,15 @@ async fn soak() {
         let load =
             apply(Handraise, &agent, (&mut users, &mut expert), CONVERSATION, CONVERSATION).await;
         count += load.latencies_ms.len() - load.wrong;
-        memory.extend((round % 30 == 0).then(|| format!("{:.1}", memory_mib(&agent))));
+        memory.extend((round % 30 == 0).then(|| [memory_mib(&agent), own_memory_mib(&agent)]));
         sleep_until(began + Duration::from_secs(10) * round).await;
     }
+    let column = |at: usize| {
+        memory.iter().map(|mib| format!("{:.1}", mib[at])).collect::<Vec<_>>().join(", ")
+    };
     println!(
         "| a 30-minute soak, with {count} right answers: MiB at each fifth minute | {} |",
-        memory.join(", ")
+        column(0)
     );
+    println!("| … of which not mapped from files | {} |", column(1));
 }
