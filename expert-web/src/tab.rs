@@ -8,7 +8,7 @@ use std::{
 
 use axum::extract::ws::{Message, WebSocket};
 use handraise_xmpp::{
-    AGENT_RESOURCE, BareJid, Element, Jid, MAX_TEXT,
+    AGENT_RESOURCE, BareJid, Element, Jid, MAX_STANZA_TEXT, MAX_TEXT,
     console::{self, Page, Push, Request, Subscribed},
     incoming::Incoming,
     iq::Response,
@@ -30,8 +30,6 @@ const RENEW_EVERY: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(6);
 const WRITE_TIME: Duration = Duration::from_secs(30);
 const MAX_ID: usize = 64;
-/// Above this, a server would close the connection rather than pass the answer on.
-const MAX_STANZA_TEXT: usize = 200 * 1024;
 
 /// What a page may send in one tick: room for a day's unsent answers, and none for a flood.
 const MAX_EACH_TICK: u32 = 200;

@@ -4,7 +4,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use handraise_xmpp::{
-    Account, BareJid, Jid, LoginError, Server,
+    Account, BareJid, Jid, LoginError, MAX_STANZA_TEXT, Server,
     console::{self, Request},
     iq::Response,
     link::{Event, Link, Role},
@@ -17,8 +17,6 @@ use tokio::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Well under what a server takes, and above any question that fits on a card.
-const MAX_REQUEST: usize = 200 * 1024;
 
 type Waiter = oneshot::Sender<Result<Value, String>>;
 
@@ -73,7 +71,7 @@ impl Line {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, Trouble> {
-        if console::size(&request) > MAX_REQUEST {
+        if console::size(&request) > MAX_STANZA_TEXT {
             return Err(Trouble::Refusal("That is over 64 KiB. Shorten it.".to_owned()));
         }
         let (agent, (waiter, response)) = (&self.agent, oneshot::channel());

@@ -55,6 +55,10 @@ pub const AGENT_RESOURCE: &str = "handraise";
 /// The longest text that a person may send, in bytes.
 pub const MAX_TEXT: usize = 64 * 1024;
 
+/// The most that one text or request may take in a stanza, escaped. Much above it, a server would
+/// close the connection rather than pass it on.
+pub const MAX_STANZA_TEXT: usize = 200 * 1024;
+
 /// An id that no other stanza has.
 pub fn unique_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
