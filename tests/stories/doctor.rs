@@ -102,7 +102,11 @@ async fn a_mistyped_member_a_missing_room_a_second_client_the_model_tools_and_th
     world.set("tools.a", "description = 'd'\ncommand = ['./script']");
     world.set("tools.b", &format!("description = 'd'\nurl = 'http://127.0.0.1:{}/'", free_port()));
     world.set("mcp.c", "command = ['false']");
-    world.set("agents.desk", "tools = ['a', 'b', 'c']\nrooms = ['nowhere@conference.example.org']");
+    world.set("mcp.d", &format!("url = 'http://127.0.0.1:{}/mcp'", free_port()));
+    world.set(
+        "agents.desk",
+        "tools = ['a', 'b', 'c', 'd']\nrooms = ['nowhere@conference.example.org']",
+    );
     world.set(
         "model.fallback",
         &format!("name = 'spare'\nbase_url = 'http://127.0.0.1:{}/v1'", free_port()),
@@ -120,6 +124,7 @@ async fn a_mistyped_member_a_missing_room_a_second_client_the_model_tools_and_th
             &["tool a", "/bin/sh\\\\r"],
             &["tool b", "cannot connect"],
             &["MCP server c", "handshake"],
+            &["MCP server d", "cannot be reached", "refused"],
         ],
     );
 }

@@ -220,9 +220,9 @@ async fn an_mcp_server_gets_no_secrets_is_restarted_when_it_dies_and_is_guarded_
 async fn an_mcp_server_over_streamable_http_works_too() {
     let (mut world, port) = (World::new().await, free_port().to_string());
     let mut command = Command::new(mcp_server("everything"));
-    let server = Process::spawn(
-        command.arg("streamableHttp").env_clear().env("PATH", env!("PATH")).env("PORT", &port),
-    );
+    command.arg("streamableHttp").env_clear().env("PATH", env!("PATH")).env("PORT", &port);
+    // Debian 12 has Node.js 18, where this server finds no `crypto` otherwise.
+    let server = Process::spawn(command.env("NODE_OPTIONS", "--experimental-global-webcrypto"));
     server.says("listening").await;
     world.set(
         "mcp.demo",

@@ -6,16 +6,20 @@ use std::{process::Stdio, sync::Arc, time::Duration};
 use rmcp::{
     RoleClient, ServiceError, ServiceExt,
     model::{CallToolRequestParams, CallToolResult, MetaObject, RequestMetaObject},
-    service::RunningService,
+    service::{ClientInitializeError, RunningService},
     transport::{
-        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
 
 use super::{Bounds, Ended, Invocation, McpServer, Transport, command::Family};
-use crate::tool::{Schema, Tool};
+use crate::{
+    model::root_cause,
+    tool::{Schema, Tool},
+};
 
 /// A server that is started through a package manager may have to be downloaded first.
 const STARTING_TIME: Duration = Duration::from_secs(120);
@@ -128,10 +132,24 @@ impl Server {
                 )
             }
         };
-        Ok(Session {
-            client: client.map_err(|_| "did not complete MCP's handshake")?,
-            _family: family,
-        })
+        Ok(Session { client: client.map_err(|error| failed_handshake(&error))?, _family: family })
+    }
+}
+
+/// Without the error's own text, which may repeat the URL or a header, and so a secret.
+fn failed_handshake(error: &ClientInitializeError) -> String {
+    let http: Option<&StreamableHttpError<reqwest::Error>> = match error {
+        ClientInitializeError::TransportError { error, .. } => error.error.downcast_ref(),
+        _ => None,
+    };
+    match http {
+        Some(StreamableHttpError::Client(error)) if error.is_connect() => {
+            format!("cannot be reached: {}", root_cause(error))
+        }
+        Some(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
+            "wants other credentials in its headers".to_owned()
+        }
+        _ => "did not complete MCP's handshake".to_owned(),
     }
 }
 
