@@ -8,6 +8,8 @@
 
 %% A session that hangs must not keep the server from stopping.
 -define(PATIENCE_MS, 5000).
+%% For a message that is being routed, on any node, to reach its session.
+-define(ROUTING_MS, 300).
 
 -spec start(binary(), map()) -> ok.
 start(_Host, _Options) -> ejabberd_hooks:add(ejabberd_stopping, ?MODULE, drain, 50).
@@ -28,7 +30,24 @@ mod_doc() -> #{desc => "Stores unacknowledged messages before the server stops."
 -spec drain() -> ok.
 drain() ->
     ejabberd_listener:stop_listeners(),
+    divert(3),
     end_sessions(erlang:monotonic_time(millisecond) + ?PATIENCE_MS).
+
+%% The router looks a session up twice, and drops the message if the session ends between the two.
+%% So sessions first become unavailable, which sends new messages to the offline store.
+%% It looks again, since a client may have sent its presence meanwhile.
+-spec divert(non_neg_integer()) -> ok.
+divert(0) -> ok;
+divert(Tries) ->
+    Diverted = [ejabberd_sm:unset_presence(Id, User, Host, Resource, <<>>)
+                || {User, Host, Resource} <- ejabberd_sm:dirty_get_sessions_list(),
+                   lists:keymember(Resource, 2, ejabberd_sm:get_user_present_resources(User, Host)),
+                   {_, Pid} = Id <- [ejabberd_sm:get_session_sid(User, Host, Resource)],
+                   node(Pid) =:= node()],
+    case Diverted of
+        [] -> ok;
+        _ -> timer:sleep(?ROUTING_MS), divert(Tries - 1)
+    end.
 
 %% It looks again, since a client that was logging in may have got its session meanwhile.
 -spec end_sessions(integer()) -> ok.
