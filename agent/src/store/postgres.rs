@@ -377,8 +377,9 @@ fn advice(error: &Error) -> &'static str {
 }
 
 /// Whether waiting may mend it. Two replicas may draw the same code at the same moment, and will not again.
+/// A failed write that PostgreSQL has no code for is an internal error, whereas damage has its own.
 fn passes(state: &SqlState) -> bool {
-    *state == SqlState::UNIQUE_VIOLATION
+    [SqlState::UNIQUE_VIOLATION, SqlState::INTERNAL_ERROR].contains(state)
         || ["08", "25", "40", "53", "55", "57", "58"]
             .iter()
             .any(|class| state.code().starts_with(class))
@@ -398,5 +399,16 @@ impl From<Error> for StoreError {
             true => Self::Unavailable(cause(&error)),
             false => Self::Damaged(cause(&error)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_that_failed_on_the_server_is_waited_for_and_damage_is_not() {
+        assert!([SqlState::DISK_FULL, SqlState::INTERNAL_ERROR].iter().all(passes));
+        assert!(![SqlState::DATA_CORRUPTED, SqlState::INDEX_CORRUPTED].iter().any(passes));
     }
 }
