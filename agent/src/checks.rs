@@ -6,8 +6,8 @@ use std::{collections::HashMap, path::Path, time::Duration};
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
+    ModelSettings,
     model::{self, Embedder},
-    settings::ModelSettings,
     store::{Location, Record, StoreError},
     toolbox::{McpServer, Means, Runner, Toolbox},
 };

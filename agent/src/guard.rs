@@ -28,6 +28,17 @@ pub struct Guard {
     pub sentence: Option<Template>,
     /// Whether a member may vote on a request from their own conversation.
     pub requester_counts: bool,
+    pub editable: Editable,
+}
+
+/// What an approver may change before they approve.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Editable {
+    #[default]
+    Everything,
+    /// Only these arguments. With an empty list nothing can be edited, not even a draft.
+    Only(Vec<String>),
 }
 
 impl Guard {
@@ -40,6 +51,7 @@ impl Guard {
             confidence: None,
             sentence: None,
             requester_counts: false,
+            editable: Editable::default(),
         }
     }
 

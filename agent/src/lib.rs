@@ -40,12 +40,13 @@ pub mod workflow;
 
 pub use decision::DecisionWords;
 pub use forget::{Forgotten, forget};
-pub use guard::{Condition, Guard};
+pub use guard::{Condition, Editable, Guard};
 pub use history::What;
+pub use model::settings::*;
 pub use notice::Notices;
 pub use prompt::OWN_TOOLS;
 pub use runtime::{Error, Runtime};
-pub use settings::{AgentSettings, Embeddings, Limits, ModelSettings, Rules, Settings, TokenLimit};
+pub use settings::{AgentSettings, Limits, Rules, Settings};
 pub use store::{Database, Location, copy};
 pub use team::{Backup, Strategy, Team};
 pub use template::Template;

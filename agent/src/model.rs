@@ -5,6 +5,7 @@ mod embedder;
 mod endpoint;
 mod provider;
 mod reply;
+pub mod settings;
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -22,8 +23,7 @@ pub(crate) use self::{
     reply::Usage,
 };
 use crate::{
-    Team, prompt,
-    settings::{ModelSettings, Rules},
+    ModelSettings, Rules, Team, prompt,
     transcript::{Message, Turn, Window},
 };
 

@@ -17,6 +17,11 @@ macro_rules! sections {
     )*};
 }
 
+mod model;
+mod serving;
+
+pub use self::{model::*, serving::*};
+
 sections! {
     #[schemars(title = "Handraise's config")]
     pub struct File {
@@ -68,34 +73,6 @@ sections! {
         pub keepalive: Option<Time>,
     }
 
-    /// Any server with OpenAI's chat completions API. With none, or while it fails, the user's words go straight to a team.
-    pub struct Model {
-        /// The model.
-        pub name: String,
-        /// Such as `"http://127.0.0.1:11434/v1"`. Default: OpenAI's.
-        pub base_url: Option<BaseUrl>,
-        /// The variable with the key. Default: `OPENAI_API_KEY`, for OpenAI only.
-        pub api_key_env: Option<Spanned<String>>,
-        /// The file with the key.
-        pub api_key_file: Option<Spanned<PathBuf>>,
-        /// From 0 to 2. Default: the server's.
-        pub temperature: Option<Spanned<f64>>,
-        /// The longest reply. Default: the server's.
-        pub max_tokens: Option<Count>,
-        /// `max_tokens`, for servers that want this name.
-        pub max_completion_tokens: Option<Spanned<Count>>,
-        /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
-        pub context_tokens: Option<Spanned<Count>>,
-        /// For one call. Default: `"60s"`.
-        pub timeout: Option<Time>,
-        /// How long failing calls are tried again, its fallbacks' too. Default: `"30s"`.
-        pub retry_for: Option<Time>,
-        /// The most calls at once, for all agents of a process. The rest wait in order. Default: 64.
-        pub max_concurrent: Option<Count>,
-        /// A whole model table. It gets each call that this model fails, and is tried first for the next 30 seconds.
-        pub fallback: Option<Box<Spanned<Model>>>,
-    }
-
     /// Where conversations, queries and saved answers are kept.
     #[derive(Default)]
     pub struct Store {
@@ -109,50 +86,6 @@ sections! {
         pub ca_file: Option<PathBuf>,
         /// How long people's words are kept: a day or more. Default: for ever.
         pub keep_for: Option<Retention>,
-    }
-
-    /// A model that makes the search of saved answers better.
-    pub struct Embeddings {
-        /// A model behind `/v1/embeddings`.
-        pub name: String,
-        /// Default: that of `[model]`, with its key, which goes to no other server.
-        pub base_url: Option<BaseUrl>,
-        /// The variable with the key.
-        pub api_key_env: Option<Spanned<String>>,
-        /// The file with the key.
-        pub api_key_file: Option<Spanned<PathBuf>>,
-        /// How alike two questions must be for one to be offered. Default: 0.65, which suits all-MiniLM-L6-v2.
-        pub min_similarity: Option<Spanned<f32>>,
-    }
-
-    /// The experts' console. `run` serves it if this section is there.
-    pub struct Web {
-        /// Off loopback it needs `cert_file` or `behind_proxy`. Default: `"127.0.0.1:8080"`.
-        pub listen: Option<Listen>,
-        /// Where people reach it, a sub-path included. Queries in chats then link to it.
-        pub public_url: Option<HttpUrl>,
-        /// A PEM certificate chain, to serve HTTPS. It is read again on SIGHUP.
-        pub cert_file: Option<Spanned<PathBuf>>,
-        /// Its private key. Default: it is in `cert_file`.
-        pub key_file: Option<Spanned<PathBuf>>,
-        /// Whether a TLS proxy is in front, which ends `X-Forwarded-For` with the client's address. Default: false.
-        #[serde(default)]
-        pub behind_proxy: bool,
-    }
-
-    /// Serves `/healthz`, `/readyz` and `/metrics`, to anyone who can reach it.
-    pub struct Monitor {
-        /// Default: `"127.0.0.1:9464"`.
-        pub listen: Option<Listen>,
-    }
-
-    /// The log, on standard error. It holds no message text.
-    #[derive(Default)]
-    pub struct Log {
-        /// `"text"`, or `"json"` for one object a line. Default: `"text"`.
-        pub format: Option<IsJson>,
-        /// `"error"`, `"warn"`, `"info"`, or `"debug"` for each step of each query. Default: `"info"`.
-        pub level: Option<Level>,
     }
 
     /// For each user. They never block an answer to a query.

@@ -16,8 +16,8 @@ use super::{
     endpoint::{Endpoint, http_client, root_cause},
 };
 use crate::{
+    ModelSettings,
     saved::{Meaning, Meanings},
-    settings::ModelSettings,
 };
 
 const PROBE: &str = "Which model gave this sentence its meaning?";

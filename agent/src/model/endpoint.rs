@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tower::util::BoxCloneSyncService;
 
 use super::{Failure, ModelError};
-use crate::settings::ModelSettings;
+use crate::ModelSettings;
 
 /// How much of an error's body is logged.
 const EXPLANATION: usize = 400;

@@ -19,8 +19,8 @@ use super::{
     reply::{Completion, Usage},
 };
 use crate::{
+    ModelSettings, TokenLimit,
     metrics::{Metrics, labels},
-    settings::{ModelSettings, TokenLimit},
     transcript::{Message, Turn},
 };
 

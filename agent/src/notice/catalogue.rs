@@ -27,6 +27,10 @@ catalogue! {
         "I've passed your message to the {team} team. They have {time} to answer (query {code}).";
     no_model() = "I'm working without an AI model, so a person will answer.";
     model_failed() = "My AI model isn't answering right now.";
+    model_is_slow() = "My AI model is busy, so my reply is taking longer than usual. I haven't forgotten you.";
+    model_looped() = "I tried several steps and still have no answer for you.";
+    model_declined() = "My AI model declined to reply to that.";
+    reply_cut() = "(This reply was cut short, because it reached my limit on length.)";
     nobody_to_ask() = "I have nobody to pass your message to. Please try again later.";
     pick_team(teams) = "Which team should get your message? Reply with a number.\n{teams}";
     answered(who, team, question) = "✋ {who} of the {team} team answered “{question}”";

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Error;
 use crate::{
+    AgentSettings, ModelSettings, Rules,
     metrics::Metrics,
     model::{Embedder, Model, ModelError, Providers},
-    settings::{AgentSettings, ModelSettings, Rules},
     toolbox::Toolbox,
 };
 

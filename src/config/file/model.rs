@@ -1,0 +1,52 @@
+//! The keys of `[model]` and `[embeddings]`.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::{Spanned, values::*};
+
+sections! {
+    /// Any server with OpenAI's chat completions API. With none, or while it fails, the user's words go straight to a team.
+    pub struct Model {
+        /// The model.
+        pub name: String,
+        /// Such as `"http://127.0.0.1:11434/v1"`. Default: OpenAI's.
+        pub base_url: Option<BaseUrl>,
+        /// The variable with the key. Default: `OPENAI_API_KEY`, for OpenAI only.
+        pub api_key_env: Option<Spanned<String>>,
+        /// The file with the key.
+        pub api_key_file: Option<Spanned<PathBuf>>,
+        /// From 0 to 2. Default: the server's.
+        pub temperature: Option<Spanned<f64>>,
+        /// The longest reply. Default: the server's.
+        pub max_tokens: Option<Count>,
+        /// `max_tokens`, for servers that want this name.
+        pub max_completion_tokens: Option<Spanned<Count>>,
+        /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
+        pub context_tokens: Option<Spanned<Count>>,
+        /// For one call. Default: `"60s"`.
+        pub timeout: Option<Time>,
+        /// How long failing calls are tried again, its fallbacks' too. Default: `"30s"`.
+        pub retry_for: Option<Time>,
+        /// The most calls at once, for all agents of a process. The rest wait in order. Default: 64.
+        pub max_concurrent: Option<Count>,
+        /// A whole model table. It gets each call that this model fails, and is tried first for the next 30 seconds.
+        pub fallback: Option<Box<Spanned<Model>>>,
+    }
+
+    /// A model that makes the search of saved answers better.
+    pub struct Embeddings {
+        /// A model behind `/v1/embeddings`.
+        pub name: String,
+        /// Default: that of `[model]`, with its key, which goes to no other server.
+        pub base_url: Option<BaseUrl>,
+        /// The variable with the key.
+        pub api_key_env: Option<Spanned<String>>,
+        /// The file with the key.
+        pub api_key_file: Option<Spanned<PathBuf>>,
+        /// How alike two questions must be for one to be offered. Default: 0.65, which suits all-MiniLM-L6-v2.
+        pub min_similarity: Option<Spanned<f32>>,
+    }
+}

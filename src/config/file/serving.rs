@@ -1,0 +1,40 @@
+//! The keys of `[web]`, `[monitor]` and `[log]`.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::{Spanned, values::*};
+
+sections! {
+    /// The experts' console. `run` serves it if this section is there.
+    pub struct Web {
+        /// Off loopback it needs `cert_file` or `behind_proxy`. Default: `"127.0.0.1:8080"`.
+        pub listen: Option<Listen>,
+        /// Where people reach it, a sub-path included. Queries in chats then link to it.
+        pub public_url: Option<HttpUrl>,
+        /// A PEM certificate chain, to serve HTTPS. It is read again on SIGHUP.
+        pub cert_file: Option<Spanned<PathBuf>>,
+        /// Its private key. Default: it is in `cert_file`.
+        pub key_file: Option<Spanned<PathBuf>>,
+        /// Whether a TLS proxy is in front, which ends `X-Forwarded-For` with the client's address. Default: false.
+        #[serde(default)]
+        pub behind_proxy: bool,
+    }
+
+    /// Serves `/healthz`, `/readyz` and `/metrics`, to anyone who can reach it.
+    pub struct Monitor {
+        /// Default: `"127.0.0.1:9464"`.
+        pub listen: Option<Listen>,
+    }
+
+    /// The log, on standard error. It holds no message text.
+    #[derive(Default)]
+    pub struct Log {
+        /// `"text"`, or `"json"` for one object a line. Default: `"text"`.
+        pub format: Option<IsJson>,
+        /// `"error"`, `"warn"`, `"info"`, or `"debug"` for each step of each query. Default: `"info"`.
+        pub level: Option<Level>,
+    }
+}

@@ -1,0 +1,1 @@
+//! Model servers, each with the rules that its provider documents.
