@@ -52,7 +52,7 @@ impl Client {
                     let incoming = Incoming::read(&stanza, &self.jid);
                     Heard::Stanza(stanza, incoming)
                 }
-                Event::Bound | Event::Settled | Event::Delivered(_) => continue,
+                Event::Bound | Event::Settled | Event::CaughtUp | Event::Delivered(_) => continue,
             });
         }
     }

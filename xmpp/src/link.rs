@@ -4,6 +4,7 @@
 mod acks;
 pub(crate) mod backlog;
 mod connection;
+mod liveness;
 
 use std::{
     collections::VecDeque,
@@ -58,6 +59,8 @@ pub enum Event {
     Online,
     /// An agent has been online for long enough that nothing older can still turn up.
     Settled,
+    /// All that the server had sent before the latest [`Link::catch_up`] has been handed over.
+    CaughtUp,
     /// Not connected, and why. The link keeps trying.
     Offline(String),
     /// Pass the receipt to [`Link::handled`] once the stanza is safe.
@@ -70,6 +73,10 @@ pub struct Link {
     outbound: mpsc::Sender<(Xml, Option<u64>)>,
     handled: watch::Sender<Receipt>,
     profile: watch::Sender<Profile>,
+    /// How often [`Link::catch_up`] has been called.
+    catch_ups: watch::Sender<u64>,
+    /// For each [`Event::CaughtUp`] on its way, the number of the call that it answers.
+    caught_up: mpsc::UnboundedReceiver<u64>,
     is_managed: Arc<AtomicBool>,
     events: mpsc::Receiver<Event>,
     task: AbortOnDropHandle<()>,
@@ -92,6 +99,8 @@ struct Owner {
     outbound: mpsc::Receiver<(Xml, Option<u64>)>,
     handled: watch::Receiver<Receipt>,
     profile: watch::Receiver<Profile>,
+    catch_ups: watch::Receiver<u64>,
+    caught_up: mpsc::UnboundedSender<u64>,
     is_managed: Arc<AtomicBool>,
     events: mpsc::Sender<Event>,
     /// Events that the channel has no room for yet. Nothing is read while there are any.
@@ -107,6 +116,8 @@ impl Link {
         let (events_tx, events) = mpsc::channel(QUEUE);
         let (handled, handled_rx) = watch::channel(Receipt::default());
         let (profile, profile_rx) = watch::channel(Profile::default());
+        let (catch_ups, catch_ups_rx) = watch::channel(0);
+        let (caught_up_tx, caught_up) = mpsc::unbounded_channel();
         let (failed, failure) = watch::channel(None);
         let is_managed = Arc::<AtomicBool>::default();
         let mut owner = Owner {
@@ -114,6 +125,8 @@ impl Link {
             outbound: outbound_rx,
             handled: handled_rx,
             profile: profile_rx,
+            catch_ups: catch_ups_rx,
+            caught_up: caught_up_tx,
             events: events_tx,
             waiting: VecDeque::new(),
             was_online: false,
@@ -121,20 +134,40 @@ impl Link {
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());
         }));
-        Self { outbound, handled, profile, is_managed, events, task, failure }
+        Self { outbound, handled, profile, catch_ups, caught_up, is_managed, events, task, failure }
     }
 
     /// The next event, or why the link has stopped for good. Safe to cancel.
     pub async fn next(&mut self) -> Result<Event, LoginError> {
-        match self.events.recv().await {
-            Some(event) => Ok(event),
-            None => Err(self.failure.borrow().clone().unwrap_or(LoginError::Stopped)),
+        while let Some(event) = self.events.recv().await {
+            if !self.is_outdated(&event) {
+                return Ok(event);
+            }
         }
+        Err(self.failure.borrow().clone().unwrap_or(LoginError::Stopped))
     }
 
     /// The next event, if there is one already.
     pub fn try_next(&mut self) -> Option<Event> {
-        self.events.try_recv().ok()
+        loop {
+            let event = self.events.try_recv().ok()?;
+            if !self.is_outdated(&event) {
+                return Some(event);
+            }
+        }
+    }
+
+    /// Makes a round trip to the server, after which [`Event::CaughtUp`] follows all that the server
+    /// had sent until then. Only the latest call is answered. If the connection breaks first,
+    /// [`Event::Offline`], [`Event::Online`] and [`Event::Settled`] follow instead.
+    pub fn catch_up(&self) {
+        self.catch_ups.send_modify(|calls| *calls += 1);
+    }
+
+    /// Whether this answers a call of [`Link::catch_up`] that a later call has replaced.
+    fn is_outdated(&mut self, event: &Event) -> bool {
+        matches!(event, Event::CaughtUp)
+            && self.caught_up.try_recv() != Ok(*self.catch_ups.borrow())
     }
 
     /// Queues a stanza. Tickets must rise; each comes back in an [`Event::Delivered`].

@@ -224,6 +224,7 @@ impl Agent<'_> {
                 self.connection = Connection::Online;
                 self.report(true);
             }
+            link::Event::CaughtUp => {}
             link::Event::Bound => self.batch.events.push(Event::Bound),
             link::Event::Settled => {
                 self.connection = Connection::Settled;

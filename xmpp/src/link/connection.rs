@@ -16,6 +16,7 @@ use super::{
     Event, Owner, Role,
     acks::{Acks, Origin, Sent},
     backlog::{self, Fetched},
+    liveness::{Liveness, Verdict},
 };
 use crate::{
     Account, LoginError, Profile, Server,
@@ -59,6 +60,8 @@ pub(super) struct Connection<'a> {
     writer: Writer,
     phase: Phase,
     sweep: Sweep,
+    /// The id of the ping that was sent for [`super::Link::catch_up`], and the number of that call.
+    round_trip: Option<(String, u64)>,
     fetched: Fetched,
     shown: Profile,
     /// Whether the server does stream management.
@@ -114,6 +117,7 @@ impl<'a> Connection<'a> {
             writer: Writer { half, buffer: BytesMut::new(), flushed: true },
             phase: Phase::Binding,
             sweep: Sweep::None,
+            round_trip: None,
             fetched: Fetched::default(),
             shown: Profile::default(),
             managed: features.has_child("sm", ns::SM),
@@ -229,8 +233,8 @@ impl<'a> Connection<'a> {
     }
 
     async fn pump(&mut self, keepalive: Duration) -> Result<(), Failure> {
-        let mut heard = Instant::now();
-        let mut check = std::pin::pin!(sleep_until(heard + keepalive));
+        let mut liveness = Liveness::new(keepalive, Instant::now());
+        let mut check = std::pin::pin!(sleep_until(liveness.due()));
         loop {
             let is_idle = self.phase == Phase::Online && self.acks.all_handled();
             if is_idle && self.fetched.removing.is_none() {
@@ -239,6 +243,7 @@ impl<'a> Connection<'a> {
             self.exchange_counts();
             let sweep_at = if let Sweep::Due(at) = self.sweep { Some(at) } else { None };
             let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
+            let is_settled = self.phase == Phase::Online && self.sweep == Sweep::None;
             let owner_is_behind = !self.owner.waiting.is_empty();
             tokio::select! {
                 biased;
@@ -249,13 +254,17 @@ impl<'a> Connection<'a> {
                     self.acks.owner_handled(*self.owner.handled.borrow_and_update());
                 }
                 Ok(()) = self.owner.profile.changed(), if takes_more => self.show(),
-                () = sleep_until(sweep_at.unwrap_or(heard)), if sweep_at.is_some() => {
+                Ok(()) = self.owner.catch_ups.changed(), if is_settled => {
+                    let call = *self.owner.catch_ups.borrow_and_update();
+                    self.round_trip = Some((self.ping(), call));
+                }
+                () = sleep_until(sweep_at.unwrap_or(liveness.due())), if sweep_at.is_some() => {
                     self.sweep = Sweep::Asked(self.ask_for_backlog());
                 }
                 next = self.owner.outbound.recv(), if takes_more => self.take_outbound(next),
                 flushed = self.writer.flush(), if !self.writer.flushed => flushed?,
                 frame = self.reader.next(), if !owner_is_behind => {
-                    heard = Instant::now();
+                    liveness.heard(Instant::now());
                     let frame = frame.transpose()?;
                     if self.phase == Phase::Closing && matches!(frame, Some(Frame::End) | None) {
                         return Ok(());
@@ -264,25 +273,19 @@ impl<'a> Connection<'a> {
                 }
                 () = &mut check => {
                     if owner_is_behind {
-                        heard = Instant::now();
+                        liveness.heard(Instant::now());
                     }
-                    check.as_mut().reset(self.check_liveness(heard, keepalive)?);
+                    match liveness.check(Instant::now()) {
+                        Verdict::Wait => {}
+                        Verdict::Ping => drop(self.ping()),
+                        Verdict::Dead => {
+                            return Err(Failure::Retry("the server stopped answering".to_owned()));
+                        }
+                    }
+                    check.as_mut().reset(liveness.due());
                 }
             }
         }
-    }
-
-    /// Pings a silent server, and gives up on one that stays silent. Returns when to look again.
-    fn check_liveness(&mut self, heard: Instant, keepalive: Duration) -> Result<Instant, Failure> {
-        let give_up = heard + keepalive + keepalive / 2;
-        if Instant::now() >= give_up {
-            return Err(Failure::Retry("the server stopped answering".to_owned()));
-        }
-        if heard.elapsed() < keepalive {
-            return Ok(heard + keepalive);
-        }
-        self.ping();
-        Ok(give_up)
     }
 
     /// Takes all that the owner has queued, so that it goes out in one write.
@@ -350,6 +353,9 @@ impl<'a> Connection<'a> {
         } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
             self.sweep = Sweep::None;
             self.owner.waiting.push_back(Event::Settled);
+        } else if let Some((_, call)) = self.round_trip.take_if(|(id, _)| response_id == Some(id)) {
+            let _ = self.owner.caught_up.send(call);
+            self.owner.waiting.push_back(Event::CaughtUp);
         } else if response_id.is_some() && response_id == self.fetched.removing.as_deref() {
             self.fetched.removing = None;
         } else if let Some(answer) = iq::answer(&stanza, self.role) {
