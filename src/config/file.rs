@@ -232,6 +232,8 @@ sections! {
         /// Whether a member may vote on a request from their own conversation. Default: false.
         #[serde(default)]
         pub requester_counts: bool,
+        /// What an approver may change before approving: `true` for everything, `false` for nothing, or a list of arguments. Default: true.
+        pub editable: Option<Spanned<Editable>>,
     }
 
     /// Steps that run in order, with gates where people decide.
@@ -270,6 +272,8 @@ sections! {
         pub timeout: Option<Time>,
         /// As for an approval. Default: false.
         pub requester_counts: Option<bool>,
+        /// Whether an approver may change the result that is shown. Default: true.
+        pub editable: Option<Spanned<Editable>>,
         /// Whether the model's recommendation is shown. Default: true.
         pub recommend: Option<bool>,
     }

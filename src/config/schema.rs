@@ -36,6 +36,7 @@ written_as! {
     HttpUrl | BaseUrl = { "type": "string", "pattern": "^https?://" },
     Time | Retention = { "type": "string", "pattern": "^[0-9].*[a-zA-Z]$" },
     TimeOrNever = { "type": ["string", "boolean"] },
+    Editable = { "type": ["boolean", "array"], "items": { "type": "string" } },
     Count = { "type": "integer", "minimum": 1 },
     Shifts = { "type": ["string", "array"], "items": { "type": "string" } },
     Relay = { "enum": ["quote", "summary", "verbatim"] },

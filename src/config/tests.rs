@@ -175,6 +175,10 @@ fn a_schema_condition_or_workflow_that_cannot_work_is_refused_with_its_line() {
         approval("by = 'user', when = 'args.env'"),
         approval("by = 'user', template = 'To {evn}?'"),
         approval("by = 'user', confidence = 80"),
+        approval("by = 'user', editable = ['evn']"),
+        approval("by = 'user', editable = 'no'"),
+        steps("{ name = 'a', ask = 'Good?', by = 'user', editable = ['text'] }"),
+        steps("{ name = 'a', ask = 'Why?', by = 'user', kind = 'question', editable = false }"),
         "[mcp.files]\n".to_owned(),
         steps(""),
         steps("{ name = 'a' }"),
@@ -191,4 +195,31 @@ fn a_schema_condition_or_workflow_that_cannot_work_is_refused_with_its_line() {
     let errors = sections
         .map(|section| load(&format!("{section}{CONFIG}")).err().expect(&section).to_string());
     insta::assert_snapshot!(errors.join("\n"));
+}
+
+#[test]
+fn an_approval_says_what_can_be_edited_and_by_default_everything_can() {
+    use handraise_agent::{Editable, workflow::Work};
+    let editable = |key: &str| {
+        let settings = load(&format!(
+            "{CONFIG}tools = ['refund']
+            workflows = ['post']
+            [tools.refund]
+            description = 'd'
+            command = ['true']
+            parameters = {{ type = 'object', properties = {{ amount = {{}}, note = {{}} }} }}
+            approval = {{ by = 'user', {key} }}
+            [workflows.post]
+            description = 'd'
+            steps = [{{ name = 'a', ask = 'Good?', by = 'user', editable = false }}]"
+        ));
+        let rules = settings.unwrap().agents.remove(0).rules;
+        let Work::Gate(gate) = &rules.workflows[0].steps[0].work else { panic!("not a gate") };
+        assert_eq!(gate.guard.editable, Editable::Only(Vec::new()));
+        rules.tools[0].guard.clone().unwrap().editable
+    };
+    assert_eq!(editable(""), Editable::Everything);
+    assert_eq!(editable("editable = true"), Editable::Everything);
+    assert_eq!(editable("editable = false"), Editable::Only(Vec::new()));
+    assert_eq!(editable("editable = ['note']"), Editable::Only(vec!["note".to_owned()]));
 }

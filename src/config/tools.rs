@@ -1,7 +1,7 @@
 //! The `[tools]` and `[mcp]` sections, and approvals.
 
 use handraise_agent::{
-    Condition, Guard, Schema, Team, Template, Tool,
+    Condition, Editable, Guard, Schema, Team, Template, Tool,
     toolbox::{Bounds, Endpoint, McpServer, Means, Program, Runner, Transport},
 };
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -166,8 +166,29 @@ impl Config {
                 .map(|text| self.template(text.get_ref(), text.span(), &names))
                 .transpose()?,
             requester_counts: written.requester_counts,
+            editable: self.editable(owner, written.editable.as_ref(), &names)?,
             ..guard
         })
+    }
+
+    /// A schema that lists no `arguments` takes any, so any may be named then.
+    fn editable(
+        &self,
+        owner: &str,
+        written: Option<&Spanned<file::Editable>>,
+        arguments: &[&str],
+    ) -> Result<Editable, Mistake> {
+        let Some(written) = written else { return Ok(Editable::default()) };
+        let editable = &written.get_ref().0;
+        if let Editable::Only(names) = editable
+            && !arguments.is_empty()
+            && let Some(name) = names.iter().find(|name| !arguments.contains(&name.as_str()))
+        {
+            let (owner, name) =
+                (format!("the `editable` of {owner}"), Spanned::new(written.span(), name.clone()));
+            return Err(self.unknown(&owner, "argument", &name, arguments.iter().copied()));
+        }
+        Ok(editable.clone())
     }
 
     pub(super) fn template(

@@ -120,6 +120,14 @@ checked!(IsGet(bool) from String = |text| match text.trim().to_uppercase().as_st
     _ => Err(format!("{text:?} is not a method that a tool can have. Write \"GET\" or \"POST\".")),
 });
 
+checked!(Editable(handraise_agent::Editable) from toml::Value = |value| match value {
+    toml::Value::Boolean(true) => Ok(handraise_agent::Editable::Everything),
+    toml::Value::Boolean(false) => Ok(handraise_agent::Editable::Only(Vec::new())),
+    _ => Vec::deserialize(value.clone()).map(handraise_agent::Editable::Only).map_err(|_| {
+        format!("{value} does not say what can be edited. Write true or false without quotes, or a list of arguments like [\"note\"].")
+    }),
+});
+
 checked!(Kind(card::Kind) from String = |text| {
     serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
         format!("{text:?} is not a kind of gate. Write \"approval\", \"question\", \"selection\", \"correction\" or \"feedback\".")

@@ -1,7 +1,7 @@
 //! The `[workflows]` sections.
 
 use handraise_agent::{
-    Guard, Team,
+    Editable, Guard, Team,
     workflow::{Argument, Gate, INPUT, Step, Work, Workflow},
 };
 use handraise_xmpp::card::Kind;
@@ -92,6 +92,7 @@ impl Place<'_> {
             step.quorum.is_some(),
             step.timeout.is_some(),
             step.requester_counts.is_some(),
+            step.editable.is_some(),
             step.recommend.is_some(),
         ];
         if step.ask.is_none() && of_gates.contains(&true)
@@ -160,6 +161,15 @@ impl Place<'_> {
         } else if kind != Kind::Approval && guard.quorum > 1 {
             return Err(self.mistake("has a `quorum`, which only an approval can have."));
         }
+        let editable =
+            step.editable.as_ref().map(|own| own.get_ref().0.clone()).unwrap_or_default();
+        if matches!(&editable, Editable::Only(names) if !names.is_empty()) {
+            return Err(
+                self.mistake("is a gate, which has no arguments. Set `editable` to true or false.")
+            );
+        } else if kind != Kind::Approval && editable != Editable::Everything {
+            return Err(self.mistake("has `editable`, which only an approval can have."));
+        }
         Ok(Gate {
             question: self.config.template(question.get_ref(), question.span(), self.names)?,
             kind,
@@ -167,6 +177,7 @@ impl Place<'_> {
             guard: Guard {
                 timeout: step.timeout.as_ref().map_or(guard.timeout, |time| time.0),
                 requester_counts: step.requester_counts.unwrap_or_default(),
+                editable,
                 ..guard
             },
             reviews: reviews.transpose()?,
