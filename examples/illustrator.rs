@@ -22,7 +22,7 @@ async fn generate(
 async fn main() -> Result<(), Error> {
     let approval = Approval::by("art").template("Pay for a picture of {prompt}?");
     Agent::new("desk@example.org", "HANDRAISE_PASSWORD")
-        .model("gpt-4o-mini")
+        .model("gpt-6-luna")
         .team("art", ["ana@example.org"])
         .tool(
             Tool::new("generate_image", "Make a picture, which costs money", generate)

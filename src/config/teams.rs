@@ -183,6 +183,14 @@ impl Config {
         Ok(Some(Hours { zone: zone.0.clone(), shifts, holidays }))
     }
 
+    /// Each webhook's name and secret, for `doctor` to look at.
+    pub fn webhook_secrets(&self) -> impl Iterator<Item = (&str, secrecy::SecretString)> {
+        self.file.webhooks.iter().filter_map(|(name, written)| {
+            let secret = self.secret("secret", &written.secret_env, &written.secret_file).ok()??;
+            Some((name.get_ref().as_str(), secret))
+        })
+    }
+
     pub(super) fn webhooks(&self, teams: &Teams) -> Result<Vec<Webhook>, Mistake> {
         let webhook = |(name, written): (&Spanned<String>, &file::Webhook)| {
             let owner = format!("webhook \"{name}\"");

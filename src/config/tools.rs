@@ -1,5 +1,7 @@
 //! The `[tools]` and `[mcp]` sections, and approvals.
 
+use std::collections::BTreeMap;
+
 use handraise_agent::{
     Condition, Editable, Guard, Schema, Team, Template, Tool,
     toolbox::{Bounds, Endpoint, McpServer, Means, Program, Runner, Transport},
@@ -274,12 +276,20 @@ impl Config {
     }
 
     fn endpoint(&self, url: &file::HttpUrl, reach: &file::Reach) -> Result<Endpoint, Mistake> {
-        let plain = reach
-            .headers
-            .iter()
-            .map(|(name, value)| (name, value, Ok(value.get_ref().as_str().into())));
-        let secrets = reach
-            .headers_env
+        Ok(Endpoint {
+            url: url.0.clone(),
+            headers: self.headers(reach.headers, reach.headers_env)?,
+        })
+    }
+
+    pub(super) fn headers(
+        &self,
+        plain: &BTreeMap<String, Spanned<String>>,
+        from_env: &BTreeMap<String, Spanned<String>>,
+    ) -> Result<HeaderMap, Mistake> {
+        let plain =
+            plain.iter().map(|(name, value)| (name, value, Ok(value.get_ref().as_str().into())));
+        let secrets = from_env
             .iter()
             .map(|(name, variable)| (name, variable, self.variable("headers_env", variable)));
         let mut headers = HeaderMap::new();
@@ -296,7 +306,7 @@ impl Config {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        Ok(Endpoint { url: url.0.clone(), headers })
+        Ok(headers)
     }
 
     fn variable(&self, key: &str, name: &Spanned<String>) -> Result<SecretString, Mistake> {

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use super::{Meanings, Shelves, Sought};
 use crate::{
+    Embeddings,
     model::{Embedder, ModelError},
-    settings::Embeddings,
     store::{Access, Changes, Location, Records, Store, StoreError, Transaction},
 };
 
