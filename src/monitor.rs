@@ -14,17 +14,19 @@ use axum::{
     routing::get,
 };
 use handraise_agent::Runtime;
-use tokio::{net::TcpListener, sync::Mutex};
+use handraise_expert_web::http;
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const MAX_CONNECTIONS: usize = 64;
 
 /// Empty while they are being prepared, which takes as long as their store is down.
 pub type Agents = Arc<OnceLock<Arc<Runtime>>>;
 
 /// Serves until what it returns is dropped. With no agents, it is ready as long as it is alive.
 pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<impl Drop> {
-    let listener = TcpListener::bind(address).await.with_context(|| {
+    let listener = http::listen(address).with_context(|| {
         format!("the monitor cannot listen on {address}. Choose another address with `listen` under [monitor]")
     })?;
     tracing::info!("health and metrics are at http://{}/metrics", listener.local_addr()?);
@@ -33,7 +35,8 @@ pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<impl D
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .with_state(agents);
-    Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
+    let limits = http::Limits::new(http::share_of_files(16).min(MAX_CONNECTIONS));
+    Ok(AbortOnDropHandle::new(tokio::spawn(http::serve(listener, routes, limits, || None))))
 }
 
 async fn ready(State(agents): State<Option<Agents>>) -> (StatusCode, String) {
@@ -49,7 +52,12 @@ async fn ready(State(agents): State<Option<Agents>>) -> (StatusCode, String) {
 async fn metrics(State(agents): State<Option<Agents>>) -> impl IntoResponse {
     // One scrape at a time, so that many cannot keep the agents from their store.
     static TURN: Mutex<()> = Mutex::const_new(());
-    let _turn = TURN.lock().await;
-    let text = tokio::task::spawn_blocking(|| Some(agents?.get()?.metrics())).await;
+    let turn = TURN.lock().await;
+    let text = tokio::task::spawn_blocking(move || {
+        // Held here, since the work goes on even if its client hangs up.
+        let _turn = turn;
+        Some(agents?.get()?.metrics())
+    })
+    .await;
     ([(CONTENT_TYPE, OPEN_METRICS)], text.ok().flatten().unwrap_or_else(|| "# EOF\n".to_owned()))
 }

@@ -1,11 +1,14 @@
 //! The experts' console: a page, and a gateway that logs in to XMPP as the expert. It stores
-//! nothing, and the XMPP server is the only authority on who someone is.
+//! nothing but the keys that seal its cookies, and the XMPP server is the only authority on who
+//! someone is.
 //!
 //! Internal to Handraise: this API changes without notice.
 
 mod assets;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+pub mod http;
+mod keys;
 mod routes;
 mod sessions;
 mod tab;
@@ -13,18 +16,31 @@ mod throttle;
 mod tls;
 mod wire;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use axum_server::tls_rustls::RustlsConfig;
 use handraise_xmpp::{Account, BareJid, Server};
-use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, watch},
+    time::{sleep, timeout},
+};
 use tokio_rustls::rustls::ServerConfig;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
-pub use crate::tls::certificate;
-use crate::{sessions::Sessions, throttle::Throttle};
+pub use crate::{keys::KeyFolder, tls::certificate};
+use crate::{keys::Keys, sessions::Sessions, throttle::Throttle};
 
 const CLOSING_TIME: Duration = Duration::from_secs(3);
+/// How soon a tab is closed after its sign-in has expired, or was ended at another gateway.
+const SWEEP_EVERY: Duration = Duration::from_secs(2);
+/// Checking a password takes a connection to the XMPP server. Further sign-ins wait their turn.
+const MAX_PASSWORD_CHECKS: usize = 32;
+/// For all people together. Each tab is two sockets.
+const MAX_TABS: usize = 2_000;
+const MAX_CONNECTIONS: usize = 1_024;
 
 pub struct Settings {
     pub listen: SocketAddr,
@@ -37,6 +53,7 @@ pub struct Settings {
     pub tls: Option<Arc<ServerConfig>>,
     /// If so, the client is whom the proxy names.
     pub is_behind_proxy: bool,
+    pub key_folder: KeyFolder,
 }
 
 impl Settings {
@@ -49,17 +66,21 @@ impl Settings {
             public_origin: None,
             tls: None,
             is_behind_proxy: false,
+            key_folder: KeyFolder::usual(None),
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the console cannot listen on {address}: {error}. Stop what is using it, or choose another address with `listen` under [web]."
-)]
-pub struct ListenError {
-    address: SocketAddr,
-    error: io::Error,
+pub enum StartError {
+    #[error(
+        "the console cannot listen on {address}: {error}. Stop what is using it, or choose another address with `listen` under [web]."
+    )]
+    Listen { address: SocketAddr, error: io::Error },
+    #[error(
+        "the console cannot keep sign-ins in {folder}: {error}. Let it write there, or name another folder in `sign_ins_dir` under [web]."
+    )]
+    KeyFolder { folder: PathBuf, error: io::Error },
 }
 
 pub struct Console {
@@ -74,12 +95,10 @@ impl Handle {
     /// It takes the people, the agents and a renewed certificate. Where and how it listens stay.
     pub fn reload(&self, settings: Settings) {
         let old = self.0.settings();
-        if let Some((current, renewed)) = self.0.tls.as_ref().zip(settings.tls.clone()) {
-            current.reload_from_config(renewed);
-        }
         self.0.settings.send_replace(Arc::new(Settings {
             listen: old.listen,
             server: old.server.clone(),
+            tls: old.tls.clone().map(|current| settings.tls.unwrap_or(current)),
             ..settings
         }));
     }
@@ -91,18 +110,39 @@ impl Gateway {
     }
 
     fn url(&self) -> String {
-        format!(
-            "{}://{}/",
-            if self.tls.is_some() { "https" } else { "http" },
-            self.settings().listen
-        )
+        let settings = self.settings();
+        format!("{}://{}/", if settings.tls.is_some() { "https" } else { "http" }, settings.listen)
+    }
+
+    /// Sign-ins are kept on disk, so they are used on a thread that may block.
+    async fn with_sessions<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Sessions) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let sessions = self.sessions.clone();
+        tokio::task::spawn_blocking(move || work(&sessions)).await?
+    }
+
+    /// Never returns.
+    async fn sweep_sessions(&self) {
+        let mut was_failing = false;
+        loop {
+            let swept = self.with_sessions(|sessions| sessions.sweep(sessions::now())).await;
+            if let (Err(error), false) = (&swept, was_failing) {
+                tracing::warn!("the console cannot tidy its folder of sign-ins: {error}");
+            }
+            was_failing = swept.is_err();
+            sleep(SWEEP_EVERY).await;
+        }
     }
 }
 
 struct Gateway {
     settings: watch::Sender<Arc<Settings>>,
-    tls: Option<RustlsConfig>,
-    sessions: Sessions,
+    sessions: Arc<Sessions>,
+    password_checks: Semaphore,
+    /// A permit for each tab that may still be opened.
+    free_tabs: Arc<Semaphore>,
     throttle: Throttle,
     tabs: TaskTracker,
     /// Cancelled when the gateway stops. Pages then try to reconnect.
@@ -110,15 +150,16 @@ struct Gateway {
 }
 
 impl Console {
-    pub async fn bind(mut settings: Settings) -> Result<Self, ListenError> {
+    pub async fn bind(mut settings: Settings) -> Result<Self, StartError> {
         let address = settings.listen;
         let listener =
-            TcpListener::bind(address).await.map_err(|error| ListenError { address, error })?;
+            http::listen(address).map_err(|error| StartError::Listen { address, error })?;
         settings.listen = listener.local_addr().unwrap_or(address);
         let gateway = Gateway {
-            tls: settings.tls.clone().map(RustlsConfig::from_config),
+            sessions: Arc::new(Sessions::new(Keys::open(&settings.key_folder)?)),
             settings: watch::Sender::new(Arc::new(settings)),
-            sessions: Sessions::default(),
+            password_checks: Semaphore::new(MAX_PASSWORD_CHECKS),
+            free_tabs: Arc::new(Semaphore::new(http::share_of_files(8).min(MAX_TABS))),
             throttle: Throttle::default(),
             tabs: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -138,20 +179,13 @@ impl Console {
     pub async fn serve(self, stop: &CancellationToken) {
         let Self { listener, gateway } = self;
         tracing::info!("the console is at {}", gateway.url());
-        let service =
-            routes::router(gateway.clone()).into_make_service_with_connect_info::<SocketAddr>();
-        let serve = async {
-            match gateway.tls.clone() {
-                Some(tls) => {
-                    axum_server::from_tcp_rustls(listener.into_std()?, tls)?.serve(service).await
-                }
-                None => axum::serve(listener, service).await,
-            }
-        };
-        // Errors in accepting are waited out, so this is one in starting.
-        if let Some(Err(error)) = stop.run_until_cancelled(serve).await {
-            tracing::error!("the console has stopped: {error}");
-        }
+        let limits = http::Limits::new(http::share_of_files(8).min(MAX_CONNECTIONS));
+        let settings = gateway.settings.subscribe();
+        let tls = move || settings.borrow().tls.clone();
+        let server = http::serve(listener, routes::router(gateway.clone()), limits, tls);
+        let server = AbortOnDropHandle::new(tokio::spawn(server));
+        stop.run_until_cancelled(gateway.sweep_sessions()).await;
+        drop(server);
         gateway.closing.cancel();
         gateway.tabs.close();
         let _ = timeout(CLOSING_TIME, gateway.tabs.wait()).await;

@@ -1,6 +1,7 @@
 //! The gateway's HTTP: signing in and out, the WebSocket, and the headers on every response.
 
 use std::{
+    io,
     net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
@@ -8,7 +9,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{ConnectInfo, DefaultBodyLimit, Request, State, WebSocketUpgrade},
+    extract::{ConnectInfo, Request, State, WebSocketUpgrade},
     http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
@@ -23,17 +24,18 @@ use tokio::time::Instant;
 
 use crate::{
     Gateway, assets,
-    sessions::{LIFETIME, Session},
+    sessions::{self, Ending, LIFETIME, Session},
     tab,
     wire::SignIn,
 };
 
-const MAX_BODY: usize = 8 * 1024;
 /// Room for the longest answer, however JSON escapes it.
 const MAX_FRAME: usize = 512 * 1024;
 
-/// For all people together. Each is two sockets.
-const MAX_TABS: usize = 2_000;
+/// The cookie outlasts its key, so that the form can still say why the sign-in has ended.
+const COOKIE_AGE: Duration = LIFETIME.saturating_mul(7);
+/// On a response that says that nobody is signed in: why not, in a sentence for the form.
+const ENDED: HeaderName = HeaderName::from_static("sign-in-ended");
 
 const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -55,7 +57,6 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .route("/session", get(check).post(sign_in).delete(sign_out))
         .route("/socket", get(socket))
         .fallback(get(assets::serve))
-        .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(middleware::from_fn_with_state(gateway.clone(), guard))
         .with_state(gateway)
 }
@@ -86,40 +87,64 @@ async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next
     response
 }
 
+fn unavailable(error: io::Error) -> Refusal {
+    tracing::error!("the console cannot use its folder of sign-ins: {error}");
+    let why = "The console cannot read its sign-ins. Please tell your operator.";
+    (StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
+}
+
 impl Gateway {
-    /// Cookies ignore ports, so two consoles on one host need two names.
-    fn cookie_name(&self) -> String {
-        format!("handraise-{}", self.settings().listen.port())
+    /// Cookies ignore ports, so two consoles on one host need two names. The port is the one that
+    /// the browser uses, which all gateways behind one proxy have in common.
+    fn cookie_name(&self, headers: &HeaderMap) -> String {
+        let settings = self.settings();
+        let site = settings.public_origin.as_deref().or_else(|| text(headers, header::HOST));
+        let port = site.and_then(|site| site.rsplit_once(':')?.1.parse::<u16>().ok());
+        format!("handraise-{}", port.unwrap_or(0))
     }
 
-    fn token<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {
-        let cookies = text(headers, header::COOKIE)?
-            .split(';')
-            .filter_map(|pair| pair.trim().split_once('='));
-        cookies.into_iter().find_map(|(name, token)| (name == self.cookie_name()).then_some(token))
+    /// A browser sends the cookie with the longest path first, and that one is this console's.
+    fn cookie(&self, headers: &HeaderMap) -> Option<String> {
+        let wanted = self.cookie_name(headers);
+        // Other sites' cookies on the same host may hold any bytes.
+        headers.get_all(header::COOKIE).iter().find_map(|line| {
+            let line = String::from_utf8_lossy(line.as_bytes());
+            let mut pairs = line.split(';').filter_map(|pair| pair.trim().split_once('='));
+            pairs.find_map(|(name, value)| (name == wanted).then(|| value.to_owned()))
+        })
     }
 
-    fn session(&self, headers: &HeaderMap) -> Result<Session, StatusCode> {
-        self.token(headers)
-            .and_then(|token| self.sessions.get(token))
-            .ok_or(StatusCode::UNAUTHORIZED)
+    /// The request's sign-in, or why it has ended. None if the request has no cookie.
+    async fn session(
+        &self,
+        headers: &HeaderMap,
+    ) -> Result<Option<Result<Session, Ending>>, Refusal> {
+        let Some(cookie) = self.cookie(headers) else { return Ok(None) };
+        let opened = self.with_sessions(move |sessions| sessions.open(&cookie, sessions::now()));
+        Ok(Some(opened.await.map_err(unavailable)?.and_then(|session| {
+            if self.serves(&session.account) { Ok(session) } else { Err(Ending::NotServed) }
+        })))
+    }
+
+    /// With no server configured, an account's domain decides where the gateway connects to.
+    fn serves(&self, account: &Account) -> bool {
+        let settings = self.settings();
+        let mut known = settings.agents.iter().chain(&settings.experts);
+        known.any(|jid| jid.domain() == account.jid.domain())
     }
 
     fn set_cookie(&self, headers: &HeaderMap, token: &str, age: Duration) -> Response {
         let is_https =
             text(headers, header::ORIGIN).is_some_and(|origin| origin.starts_with("https:"));
         let (name, age, secure) =
-            (self.cookie_name(), age.as_secs(), if is_https { "; Secure" } else { "" });
+            (self.cookie_name(headers), age.as_secs(), if is_https { "; Secure" } else { "" });
         let cookie = format!("{name}={token}; Max-Age={age}; HttpOnly; SameSite=Strict{secure}");
         (StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]).into_response()
     }
 
     /// Has the XMPP server check the password, once.
     async fn verify(&self, account: &Account, client: IpAddr) -> Result<(), Refusal> {
-        // With no server configured, the domain decides where the gateway connects to.
-        let settings = self.settings();
-        let mut known = settings.agents.iter().chain(&settings.experts);
-        if !known.any(|jid| jid.domain() == account.jid.domain()) {
+        if !self.serves(account) {
             let why = format!(
                 "This console does not serve accounts at {}. Check the address.",
                 account.jid.domain()
@@ -133,6 +158,7 @@ impl Gateway {
             );
             (StatusCode::TOO_MANY_REQUESTS, why)
         })?;
+        let _turn = self.password_checks.acquire().await;
         let mut link = Link::open(self.settings().server.clone(), account.clone(), Role::Console);
         let verdict = loop {
             match link.next().await {
@@ -161,8 +187,16 @@ impl Gateway {
     }
 }
 
-async fn check(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Json<Option<String>> {
-    Json(gateway.session(&headers).ok().map(|session| session.account.jid.to_string()))
+/// Says who is signed in, or null.
+async fn check(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    Ok(match gateway.session(&headers).await? {
+        Some(Ok(session)) => Json(session.account.jid.as_str()).into_response(),
+        Some(Err(ending)) => ([(ENDED, ending.sentence())], Json(())).into_response(),
+        None => Json(()).into_response(),
+    })
 }
 
 async fn sign_in(
@@ -192,27 +226,49 @@ async fn sign_in(
             )
         })?,
     };
-    Ok(gateway.set_cookie(&headers, &gateway.sessions.start(account), LIFETIME))
+    let replaced = gateway.cookie(&headers);
+    let started = gateway.with_sessions(move |sessions| {
+        // The browser drops that cookie now, and so could never sign it out.
+        replaced.map_or(Ok(()), |cookie| sessions.sign_out(&cookie, sessions::now()))?;
+        sessions.start(&account, sessions::now())
+    });
+    let cookie = started.await.map_err(unavailable)?.ok_or_else(|| {
+        let why = "That password is too long for the console. Use one of under 2,000 characters.";
+        (StatusCode::BAD_REQUEST, why.to_owned())
+    })?;
+    Ok(gateway.set_cookie(&headers, &cookie, COOKIE_AGE))
 }
 
-async fn sign_out(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Response {
-    if let Some(token) = gateway.token(&headers) {
-        gateway.sessions.end(token);
+async fn sign_out(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    if let Some(cookie) = gateway.cookie(&headers) {
+        let ended = gateway.with_sessions(move |all| all.sign_out(&cookie, sessions::now()));
+        ended.await.map_err(unavailable)?;
     }
-    gateway.set_cookie(&headers, "", Duration::ZERO)
+    Ok(gateway.set_cookie(&headers, "", Duration::ZERO))
 }
 
 async fn socket(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
-) -> Result<Response, StatusCode> {
-    let session = gateway.session(&headers)?;
-    if gateway.tabs.len() >= MAX_TABS {
-        return Err(StatusCode::SERVICE_UNAVAILABLE);
-    }
+) -> Result<Response, Refusal> {
+    let Some(Ok(session)) = gateway.session(&headers).await? else {
+        return Err((StatusCode::UNAUTHORIZED, "Please sign in.".to_owned()));
+    };
+    let Ok(permit) = gateway.free_tabs.clone().try_acquire_owned() else {
+        tracing::warn!(
+            "a tab of {} was refused, since {} are open. Raise the limit of open files, or add a gateway",
+            session.account.jid,
+            gateway.tabs.len(),
+        );
+        return Err((StatusCode::SERVICE_UNAVAILABLE, "Too many tabs are open.".to_owned()));
+    };
     let upgrade = upgrade.max_message_size(MAX_FRAME).max_frame_size(MAX_FRAME);
-    Ok(upgrade.on_upgrade(move |socket| {
-        gateway.tabs.track_future(tab::run(gateway.clone(), session, socket))
+    Ok(upgrade.on_upgrade(async move |socket| {
+        gateway.tabs.track_future(tab::run(gateway.clone(), session, socket)).await;
+        drop(permit);
     }))
 }

@@ -1,41 +1,82 @@
-//! Who is signed in. A password lives here, in memory, and is dropped when its session ends.
+//! Who is signed in. A sign-in is a cookie that holds the account, sealed with a key of its own.
+//! The browser has only the cookie and the gateway only the key, so neither holds a readable
+//! password at rest. Deleting the key ends the sign-in, at every gateway that shares the folder.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    collections::{HashMap, VecDeque},
+    io,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::{Duration, SystemTime},
 };
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use handraise_xmpp::{Account, BareJid, unique_id};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::Instant,
-};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+use secrecy::{ExposeSecret, zeroize::Zeroizing};
 use tokio_util::sync::CancellationToken;
+
+use crate::keys::{self, Key, KeyName, Keys, Owner};
 
 pub(crate) const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const SESSIONS_EACH: usize = 16;
 /// Each tab is an XMPP connection, and past ten ejabberd drops an account's oldest: their own client.
 const TABS_EACH: usize = 5;
+const ENDINGS_REMEMBERED: usize = 4_096;
+/// A browser silently drops a cookie of over 4,096 bytes, its name included.
+const MAX_COOKIE: usize = 4_000;
+/// What is sealed is padded to a multiple of this, which hides the password's length.
+const PADDING: usize = 128;
 
-#[derive(Clone)]
-pub(crate) struct Session {
-    pub account: Account,
-    pub until: Instant,
-    pub ended: CancellationToken,
-    /// Shared by all of the account's sessions.
-    tabs: Arc<Semaphore>,
+/// In milliseconds since 1970. A sign-in outlasts the process, so it goes by the calendar.
+pub(crate) fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
-impl Session {
-    pub fn open_tab(&self) -> Option<OwnedSemaphorePermit> {
-        self.tabs.clone().try_acquire_owned().ok()
+pub(crate) struct Session {
+    pub account: Account,
+    name: KeyName,
+}
+
+/// Why a cookie no longer signs anyone in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Expired,
+    SignedOut,
+    PasswordRefused,
+    LoginFailed,
+    TooMany,
+    NotServed,
+    Unknown,
+}
+
+impl Ending {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Expired => "Your sign-in has ended, because it lasts 24 hours.",
+            Self::SignedOut => "You have signed out.",
+            Self::PasswordRefused => {
+                "Your sign-in has ended, because the chat server no longer accepts your password."
+            }
+            Self::LoginFailed => {
+                "Your sign-in has ended, because the console could not log in to the chat server."
+            }
+            Self::TooMany => "Your sign-in has ended, because you signed in on 16 other browsers.",
+            Self::NotServed => {
+                "Your sign-in has ended, because this console no longer serves your domain."
+            }
+            Self::Unknown => {
+                "Your sign-in has ended, because the console no longer has a record of it."
+            }
+        }
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Sessions {
-    by_token: Mutex<HashMap<String, Session>>,
+    keys: Keys,
+    /// Each open tab's sign-in, and the token that closes the tab.
+    tabs: Mutex<Vec<(KeyName, Weak<CancellationToken>)>>,
+    /// The sign-ins that this process has ended lately, the latest last.
+    endings: Mutex<VecDeque<(KeyName, Ending)>>,
     invited: Mutex<HashMap<String, Account>>,
 }
 
@@ -44,51 +85,102 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Sessions {
-    /// Returns the token for the session's cookie.
-    pub fn start(&self, account: Account) -> String {
-        self.end_where(|_, session| session.until <= Instant::now());
-        let mut own: Vec<_> = lock(&self.by_token)
-            .values()
-            .filter(|s| s.account.jid == account.jid)
-            .cloned()
-            .collect();
-        own.sort_by_key(|session| std::cmp::Reverse(session.until));
-        if let Some(oldest) = own.get(SESSIONS_EACH - 1) {
-            self.end_where(|_, session| {
-                session.account.jid == account.jid && session.until <= oldest.until
-            });
-        }
-        let tabs = own
-            .first()
-            .map_or_else(|| Arc::new(Semaphore::new(TABS_EACH)), |other| other.tabs.clone());
-        let session = Session {
-            account,
-            until: Instant::now() + LIFETIME,
-            ended: CancellationToken::new(),
-            tabs,
+    pub fn new(keys: Keys) -> Self {
+        Self { keys, tabs: Mutex::default(), endings: Mutex::default(), invited: Mutex::default() }
+    }
+
+    /// Returns the cookie's value, or None if the account is too long for a cookie.
+    pub fn start(&self, account: &Account, now: u64) -> io::Result<Option<String>> {
+        let name = KeyName::new(&account.jid, now + LIFETIME.as_millis() as u64)?;
+        let key = keys::random()?;
+        let cookie = seal(account, &key).map(|sealed| format!("{name}.{sealed}"));
+        let Some(cookie) = cookie.filter(|cookie| cookie.len() <= MAX_COOKIE) else {
+            return Ok(None);
         };
-        let token = unique_id();
-        lock(&self.by_token).insert(token.clone(), session);
-        token
-    }
-
-    pub fn get(&self, token: &str) -> Option<Session> {
-        lock(&self.by_token).get(token).filter(|session| session.until > Instant::now()).cloned()
-    }
-
-    pub fn end(&self, token: &str) {
-        self.end_where(|own, _| own == token);
-    }
-
-    /// For when the server refuses the account, so that no session tries its password again.
-    pub fn end_all_of(&self, jid: &BareJid) {
-        self.end_where(|_, session| session.account.jid == *jid);
-    }
-
-    fn end_where(&self, ends: impl Fn(&str, &Session) -> bool) {
-        for (_, session) in lock(&self.by_token).extract_if(|token, session| ends(token, session)) {
-            session.ended.cancel();
+        for older in self.names_of(&account.jid)?.into_iter().rev().skip(SESSIONS_EACH - 1) {
+            self.end(older, Ending::TooMany)?;
         }
+        self.keys.insert(name, key);
+        Ok(Some(cookie))
+    }
+
+    /// Fails only if the keys cannot be read, which says nothing about the sign-in.
+    pub fn open(&self, cookie: &str, now: u64) -> io::Result<Result<Session, Ending>> {
+        let parts =
+            cookie.split_once('.').and_then(|(name, sealed)| Some((KeyName::parse(name)?, sealed)));
+        let Some((name, sealed)) = parts else { return Ok(Err(Ending::Unknown)) };
+        if name.expires <= now {
+            return Ok(Err(Ending::Expired));
+        }
+        let account = self.keys.get(name)?.and_then(|key| unseal(sealed, &key));
+        let session = account.map(|account| Session { account, name });
+        Ok(session.ok_or_else(|| self.ending_of(name).unwrap_or(Ending::Unknown)))
+    }
+
+    /// Counts a tab for as long as the token is held. The token is cancelled when the sign-in ends.
+    /// None if the account has as many tabs as it may.
+    pub fn open_tab(&self, session: &Session) -> Option<Arc<CancellationToken>> {
+        let mut tabs = lock(&self.tabs);
+        tabs.retain(|(_, token)| token.strong_count() > 0);
+        if tabs.iter().filter(|(name, _)| name.owner == session.name.owner).count() >= TABS_EACH {
+            return None;
+        }
+        let token = Arc::new(CancellationToken::new());
+        tabs.push((session.name, Arc::downgrade(&token)));
+        // It may have ended since its cookie was opened.
+        if self.ending_of(session.name).is_some() {
+            token.cancel();
+        }
+        Some(token)
+    }
+
+    pub fn sign_out(&self, cookie: &str, now: u64) -> io::Result<()> {
+        self.open(cookie, now)?.map_or(Ok(()), |session| self.end(session.name, Ending::SignedOut))
+    }
+
+    pub fn end_all_of(&self, jid: &BareJid, ending: Ending) -> io::Result<()> {
+        self.names_of(jid)?.into_iter().try_for_each(|name| self.end(name, ending))
+    }
+
+    /// Closes the tabs whose sign-in has expired or was ended elsewhere, and deletes expired keys.
+    pub fn sweep(&self, now: u64) -> io::Result<()> {
+        // Read first, so that a tab that opens meanwhile is not judged by an older list of keys.
+        let in_use: Vec<_> = lock(&self.tabs).iter().map(|(name, _)| *name).collect();
+        let names = self.keys.names();
+        let is_deleted = |name| names.as_ref().is_ok_and(|names| !names.contains(&name));
+        for name in in_use.into_iter().filter(|name| name.expires <= now || is_deleted(*name)) {
+            self.close_tabs(name);
+        }
+        let mut expired = names?.into_iter().take_while(|name| name.expires <= now);
+        expired.try_for_each(|name| self.keys.remove(name))
+    }
+
+    /// The oldest first.
+    fn names_of(&self, jid: &BareJid) -> io::Result<Vec<KeyName>> {
+        let owner = Owner::of(jid);
+        Ok(self.keys.names()?.into_iter().filter(|name| name.owner == owner).collect())
+    }
+
+    fn end(&self, name: KeyName, ending: Ending) -> io::Result<()> {
+        self.keys.remove(name)?;
+        let mut endings = lock(&self.endings);
+        if endings.len() == ENDINGS_REMEMBERED {
+            endings.pop_front();
+        }
+        endings.push_back((name, ending));
+        drop(endings);
+        self.close_tabs(name);
+        Ok(())
+    }
+
+    fn ending_of(&self, name: KeyName) -> Option<Ending> {
+        lock(&self.endings).iter().find_map(|(ended, ending)| (*ended == name).then_some(*ending))
+    }
+
+    fn close_tabs(&self, name: KeyName) {
+        let tabs = lock(&self.tabs);
+        let own = tabs.iter().filter(|(own, _)| *own == name);
+        own.filter_map(|(_, token)| token.upgrade()).for_each(|token| token.cancel());
     }
 
     pub fn invite(&self, account: Account) -> String {
@@ -101,3 +193,28 @@ impl Sessions {
         lock(&self.invited).get(token).cloned()
     }
 }
+
+/// A key seals only one text, so its nonce can be fixed.
+fn cipher(key: &Key) -> Option<(LessSafeKey, Nonce)> {
+    let key = LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, key).ok()?);
+    Some((key, Nonce::assume_unique_for_key(Default::default())))
+}
+
+fn seal(account: &Account, key: &Key) -> Option<String> {
+    let mut text = serde_json::to_vec(&(&account.jid, account.password.expose_secret())).ok()?;
+    text.resize(text.len().next_multiple_of(PADDING), b' ');
+    let (key, nonce) = cipher(key)?;
+    key.seal_in_place_append_tag(nonce, Aad::empty(), &mut text).ok()?;
+    Some(BASE64.encode(text))
+}
+
+fn unseal(sealed: &str, key: &Key) -> Option<Account> {
+    let mut buffer = Zeroizing::new(BASE64.decode(sealed).ok()?);
+    let (key, nonce) = cipher(key)?;
+    let text = key.open_in_place(nonce, Aad::empty(), &mut buffer).ok()?;
+    let (jid, password) = serde_json::from_slice(text).ok()?;
+    Some(Account { jid, password })
+}
+
+#[cfg(test)]
+mod tests;

@@ -8,7 +8,7 @@ use std::{
 
 use axum::extract::ws::{Message, WebSocket};
 use handraise_xmpp::{
-    AGENT_RESOURCE, BareJid, Element, Jid, MAX_STANZA_TEXT, MAX_TEXT,
+    AGENT_RESOURCE, BareJid, Element, Jid, LoginError, MAX_STANZA_TEXT, MAX_TEXT,
     console::{self, Page, Push, Request, Subscribed},
     incoming::Incoming,
     iq::Response,
@@ -16,11 +16,11 @@ use handraise_xmpp::{
     outgoing::Answer,
     text,
 };
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use crate::{
     Gateway,
-    sessions::Session,
+    sessions::{Ending, Session},
     wire::{Action, AgentStatus, FromPage, ToPage},
 };
 
@@ -62,7 +62,7 @@ struct Agent {
 }
 
 pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: WebSocket) {
-    let Some(_permit) = session.open_tab() else {
+    let Some(ended) = gateway.sessions.open_tab(&session) else {
         let _ = write(&mut socket, &ToPage::TooManyTabs).await;
         return;
     };
@@ -79,7 +79,6 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
     let link =
         Link::open(gateway.settings().server.clone(), session.account.clone(), Role::Console);
     let mut tab = Tab { session, socket, link, online: false, agents: agents.collect(), heard: 0 };
-    let ended = tab.session.ended.clone();
     ended.run_until_cancelled(gateway.closing.run_until_cancelled(tab.serve(&gateway))).await;
     drop(tab.socket);
     tab.link.close().await;
@@ -95,6 +94,8 @@ async fn write(socket: &mut WebSocket, message: &ToPage) -> Result<(), Closed> {
 
 impl Tab {
     async fn serve(&mut self, gateway: &Gateway) -> Result<(), Closed> {
+        let agents = self.agents.iter().map(|agent| agent.jid.to_bare().to_string()).collect();
+        self.tell(ToPage::Agents { agents }).await?;
         for index in 0..self.agents.len() {
             self.set_status(index, AgentStatus::Connecting).await?;
         }
@@ -105,8 +106,7 @@ impl Tab {
                 event = self.link.next() => match event {
                     Ok(event) => self.on_link(event).await?,
                     Err(error) => {
-                        tracing::warn!("signed {} out: {error}", self.session.account.jid);
-                        gateway.sessions.end_all_of(&self.session.account.jid);
+                        self.sign_out(gateway, &error).await;
                         return Err(Closed);
                     }
                 },
@@ -122,8 +122,20 @@ impl Tab {
                     self.tell(ToPage::Pulse { now_ms: now.as_secs_f64() * 1000.0 }).await?;
                     self.subscribe().await?;
                 }
-                () = sleep_until(self.session.until) => return Err(Closed),
             }
+        }
+    }
+
+    /// Ends all of the account's sign-ins, so that none repeats a login that must fail.
+    async fn sign_out(&mut self, gateway: &Gateway, error: &LoginError) {
+        let jid = self.session.account.jid.clone();
+        tracing::warn!("signed {jid} out: {error}");
+        let ending = match error {
+            LoginError::Password(_) => Ending::PasswordRefused,
+            _ => Ending::LoginFailed,
+        };
+        if let Err(error) = gateway.with_sessions(move |all| all.end_all_of(&jid, ending)).await {
+            tracing::error!("the console cannot delete a sign-in's key: {error}");
         }
     }
 

@@ -6,7 +6,7 @@ use std::{collections::HashMap, net::IpAddr, sync::Mutex, time::Duration};
 use handraise_xmpp::BareJid;
 use tokio::time::Instant;
 
-use crate::sessions::lock;
+use crate::{http::network_of, sessions::lock};
 
 const WINDOW: Duration = Duration::from_secs(5 * 60);
 const FOR_AN_ACCOUNT: u32 = 5;
@@ -25,7 +25,10 @@ pub(crate) struct Throttle {
 }
 
 fn limits(jid: &BareJid, address: IpAddr) -> [(Key, u32); 2] {
-    [(Key::Account(jid.clone()), FOR_AN_ACCOUNT), (Key::Address(address), FOR_AN_ADDRESS)]
+    [
+        (Key::Account(jid.clone()), FOR_AN_ACCOUNT),
+        (Key::Address(network_of(address)), FOR_AN_ADDRESS),
+    ]
 }
 
 impl Throttle {

@@ -57,6 +57,10 @@ pub(crate) enum ToPage {
     Link {
         online: bool,
     },
+    /// The first message: all the agents that the gateway serves.
+    Agents {
+        agents: Vec<String>,
+    },
     Agent {
         agent: String,
         status: AgentStatus,

@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use handraise_expert_web::{Settings, certificate};
+use handraise_agent::Location;
+use handraise_expert_web::{KeyFolder, Settings, certificate};
 use handraise_xmpp::Server;
 
 use super::{Config, Mistake};
@@ -23,6 +24,7 @@ impl Config {
             .flat_map(|team| team.members.get_ref().iter().chain(&team.leads));
         settings.experts = members.map(|member| member.0.clone()).collect();
         settings.public_origin = self.public_url().map(|url| url.origin().ascii_serialization());
+        settings.key_folder = self.key_folder();
         let Some(web) = &self.file.web else { return Ok(settings) };
         settings.listen = web.listen.as_ref().map_or(settings.listen, |listen| listen.0);
         settings.is_behind_proxy = web.behind_proxy;
@@ -45,6 +47,16 @@ impl Config {
         Ok(settings)
     }
 
+    fn key_folder(&self) -> KeyFolder {
+        if let Some(folder) = self.file.web.as_ref().and_then(|web| web.sign_ins_dir.as_ref()) {
+            return KeyFolder::Named(self.beside(folder));
+        }
+        KeyFolder::usual(match self.store() {
+            Ok(Location::Sqlite(store)) => Some(store.with_file_name("handraise-sign-ins")),
+            _ => None,
+        })
+    }
+
     /// It ends in a slash, since the page's own links are relative.
     pub(super) fn public_url(&self) -> Option<url::Url> {
         let mut url = self.file.web.as_ref()?.public_url.as_ref()?.0.clone();
@@ -62,7 +74,10 @@ impl Config {
                 .map(|root| key.split('.').try_fold(root, |table, name| table.get(name)));
             own != other
         };
-        ["xmpp", "store", "log", "monitor", "web.listen"].into_iter().filter(differs).collect()
+        ["xmpp", "store", "log", "monitor", "web.listen", "web.sign_ins_dir"]
+            .into_iter()
+            .filter(differs)
+            .collect()
     }
 
     pub fn monitor(&self) -> Option<SocketAddr> {

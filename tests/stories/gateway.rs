@@ -1,7 +1,9 @@
 //! The console's HTTP side, as seen by a client that is not its own page.
 
+mod flood;
+
 use futures_util::{SinkExt, StreamExt};
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use serde_json::json;
 use tokio_tungstenite::{
     connect_async,
@@ -12,9 +14,15 @@ use crate::harness::*;
 
 struct Gateway {
     world: World,
-    _process: Process,
+    process: Process,
     address: String,
     origin: String,
+}
+
+fn http() -> reqwest::Client {
+    let builder =
+        reqwest::Client::builder().tls_backend_preconfigured(handraise_xmpp::client_tls());
+    builder.no_proxy().build().unwrap()
 }
 
 impl Gateway {
@@ -22,15 +30,11 @@ impl Gateway {
         let mut world = World::new().await;
         let address = format!("127.0.0.1:{}", free_port());
         world.set("web", &format!("listen = '{address}'"));
-        Self { _process: world.run().await, world, origin: format!("http://{address}"), address }
+        Self { process: world.run().await, world, origin: format!("http://{address}"), address }
     }
 
     async fn sign_in(&self, origin: &str, jid: &str, password: &str) -> Response {
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(handraise_xmpp::client_tls())
-            .no_proxy();
-        let request =
-            http.build().unwrap().post(format!("{}/session", self.origin)).header("origin", origin);
+        let request = http().post(format!("{}/session", self.origin)).header("origin", origin);
         request.json(&json!({ "jid": jid, "password": password })).send().await.unwrap()
     }
 
@@ -100,6 +104,32 @@ async fn a_password_that_the_server_has_refused_is_never_tried_again() {
     for cookie in [cookie, on_another_device] {
         assert_eq!(gateway.refusal(&gateway.origin, &cookie).await, Some(StatusCode::UNAUTHORIZED));
     }
+}
+
+#[tokio::test]
+async fn gateways_behind_one_proxy_share_a_sign_in_and_no_restart_undoes_signing_out() {
+    let mut gateway = Gateway::start().await;
+    let (cookie, other) = (gateway.cookie().await, format!("127.0.0.1:{}", free_port()));
+    let second = gateway.world.spawn(&["web", "--listen", &other]);
+    second.says("the console is at").await;
+    let (socket, _) = connect_async(gateway.socket(&gateway.origin, &cookie)).await.unwrap();
+
+    // As a proxy sends it to the second gateway.
+    let proxied = async |method| {
+        let request = http().request(method, format!("http://{other}/session"));
+        let request = request.header("host", &gateway.address).header("origin", &gateway.origin);
+        request.header("cookie", &cookie).send().await.unwrap().text().await.unwrap()
+    };
+    assert_eq!(proxied(Method::GET).await, r#""ana@example.org""#);
+    proxied(Method::DELETE).await;
+    assert_eq!(proxied(Method::GET).await, "null");
+    soon("the tab at the first gateway to close", socket.count()).await;
+
+    let on_another_device = gateway.cookie().await;
+    gateway.process.end().await;
+    gateway.process = gateway.world.run().await;
+    assert_eq!(gateway.refusal(&gateway.origin, &cookie).await, Some(StatusCode::UNAUTHORIZED));
+    connect_async(gateway.socket(&gateway.origin, &on_another_device)).await.unwrap();
 }
 
 #[tokio::test]

@@ -21,6 +21,8 @@ sections! {
         /// Whether a TLS proxy is in front, which ends `X-Forwarded-For` with the client's address. Default: false.
         #[serde(default)]
         pub behind_proxy: bool,
+        /// The folder for the keys with which sign-ins outlast a restart. Default: beside an SQLite store, or else in the user's state folder.
+        pub sign_ins_dir: Option<PathBuf>,
     }
 
     /// Serves `/healthz`, `/readyz` and `/metrics`, to anyone who can reach it.
