@@ -2,7 +2,7 @@
 
 import { toast } from "./attention.js";
 import { focusForm } from "./controls.js";
-import { choices, element, find, write } from "./dom.js";
+import { choices, discard, element, find, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { saveFrom } from "./saved.js";
 import {
@@ -19,7 +19,7 @@ import {
 /** @import { Query } from "./state.js" */
 /** @import { Roster, Verb } from "./wire.js" */
 /** @typedef {Exclude<Verb, "save">} Act */
-/** @typedef {{agent: string, code: string, question: string}} Subject */
+/** @typedef {{agent: string, code: string, question: string, isRow?: boolean}} Subject A query, or a row of a lead's board. */
 
 const HOUR_MS = 3_600_000;
 /** @type {[string, string][]} */
@@ -72,6 +72,8 @@ const dialog = find(document, "#act", HTMLDialogElement);
 const form = find(document, "#act-form", HTMLFormElement);
 const menu = find(document, "#act-choice", HTMLSelectElement);
 const box = find(document, "#act-text", HTMLTextAreaElement);
+/** The code of the board's row that the dialog is for. A lead has no card by which to check it. */
+let rowCode = "";
 
 /**
  * @param {Query} query
@@ -145,6 +147,17 @@ async function act({ agent, code }, verb, text) {
 }
 
 /**
+ * Discards the dialog if it is for a row that the board no longer has.
+ * @param {{code: string}[]} rows
+ */
+export function keepOnlyForRows(rows) {
+  if (!rowCode || rows.some(({ code }) => code === rowCode)) return;
+  if (dialog.open && !form.ariaBusy) toast("That query is no longer on the team's board.", "warn");
+  rowCode = "";
+  discard(dialog);
+}
+
+/**
  * Opens the dialog, which stays with this query whatever is selected meanwhile.
  * @param {Subject} subject
  * @param {Act} verb
@@ -181,6 +194,8 @@ export function askHow(subject, verb, recipients, then = focusForm) {
   const purpose = `${verb} ${subject.code}`;
   if (form.dataset.purpose !== purpose) box.value = "";
   form.dataset.purpose = purpose;
+  rowCode = subject.isRow ? subject.code : "";
+  dialog.dataset.query = subject.isRow ? "" : `${subject.agent}/${subject.code}`;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (form.ariaBusy) return;

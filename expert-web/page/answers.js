@@ -48,9 +48,11 @@ export function pendingAnswers() {
   return names.sort().flatMap((name) => JSON.parse(localStorage.getItem(name) ?? "[]"));
 }
 
+/** @param {Pending} pending */
+const keyOf = ({ agent, code }) => `${agent}/${code}`;
+
 /** @param {Query} query */
-export const pendingFor = (query) =>
-  pendingAnswers().filter(({ agent, code }) => agent === query.agent && code === query.code);
+export const pendingFor = (query) => pendingAnswers().filter((pending) => keyOf(pending) === query.key);
 
 /**
  * @param {Query} query
@@ -100,6 +102,41 @@ export function confirm(id) {
   return draft;
 }
 
+/** The keys of the queries that this person has a draft or an unsent answer for. */
+export function storedKeys() {
+  const drafts = Object.keys(localStorage).filter((name) => name.startsWith(prefix("draft")));
+  return [
+    ...drafts.map((name) => name.slice(prefix("draft").length).split(" ")[0]),
+    ...pendingAnswers().map(keyOf),
+  ];
+}
+
+/**
+ * Discards a query's drafts and unsent answers, and returns whether any text went with them.
+ * @param {string} key
+ */
+export function discardStored(key) {
+  const [drafts, unsent] = [[key, `${key} talk`], pendingAnswers().filter((one) => keyOf(one) === key)];
+  const hadText = unsent.length > 0 || drafts.some((name) => draftOf(name).text);
+  for (const name of drafts) localStorage.removeItem(prefix("draft") + name);
+  for (const { id } of unsent) confirm(id);
+  return hadText;
+}
+
+/** For each person who has used this browser, how many unsent answers and drafts it holds. */
+export function waitingHere() {
+  /** @type {Map<string, {answers: number, drafts: number}>} */
+  const counts = new Map();
+  for (const [name, json] of Object.entries(localStorage)) {
+    const [, who, kind] = name.match(/^handraise (\S+) (draft|pending) /) ?? [];
+    if (!who || !JSON.parse(json).text) continue;
+    const count = counts.get(who) ?? { answers: 0, drafts: 0 };
+    count[kind === "draft" ? "drafts" : "answers"] += 1;
+    counts.set(who, count);
+  }
+  return counts;
+}
+
 /**
  * Puts an answer that was not taken back into its draft.
  * @param {string} id
@@ -108,8 +145,8 @@ export function confirm(id) {
 export function takeBack(id, problem) {
   const pending = pendingAnswers().find((answer) => answer.id === id);
   if (!pending) return;
-  const query = state.queries.get(`${pending.agent}/${pending.code}`);
-  const key = query ? draftKey(query) : `${pending.agent}/${pending.code}`;
+  const query = state.queries.get(keyOf(pending));
+  const key = query ? draftKey(query) : keyOf(pending);
   const text = `${pending.draft.text}\n${draftOf(key).text}`.trim();
   keepDraft(key, { ...pending.draft, text, problem });
   confirm(id);

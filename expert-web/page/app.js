@@ -1,12 +1,13 @@
 // Starts the page, and turns what the gateway says into state.
 
 import { mountActions } from "./actions.js";
-import { confirm, draftOf, keepDraft, sendPendingAgain, takeBack } from "./answers.js";
+import { confirm, discardStored, draftOf, keepDraft, sendPendingAgain, takeBack } from "./answers.js";
 import { announce, toast, watchAttention } from "./attention.js";
+import { beginCheck, finishCheck, noteConfirmed, removeAllOf } from "./checking.js";
 import { mountControls } from "./controls.js";
 import { mountConversation } from "./conversation.js";
 import { mountDetail } from "./detail.js";
-import { element, isWide } from "./dom.js";
+import { discard, element, isWide } from "./dom.js";
 import { stayConnected } from "./gateway.js";
 import { mountHeader } from "./header.js";
 import { mountHistory } from "./history.js";
@@ -21,7 +22,9 @@ import {
   isTalking,
   isWaiting,
   keepCard,
+  onRemove,
   openNext,
+  removeQuery,
   select,
   selectedQuery,
   state,
@@ -31,18 +34,15 @@ import {
 /** @import { Agent, Query } from "./state.js" */
 /** @import { Card, Push, ToPage } from "./wire.js" */
 
-/**
- * The open queries that a listing under way has not named yet. Those left at its end have ended.
- * @type {Map<string, Set<string>>}
- */
-const unlisted = new Map();
+/** The dialogs that can hold a query's words. */
+const dialogs = [...document.querySelectorAll("dialog")].filter(({ id }) => id !== "sheet");
 
 /**
  * @param {string} jid
  * @param {Partial<Agent>} news
  */
 function updateAgent(jid, news) {
-  const fresh = { listed: false, teams: [], away: false, leads: [] };
+  const fresh = { listed: false, teams: [], away: false, offline_store_full: false, leads: [] };
   state.agents.set(jid, { status: "connecting", ...fresh, ...state.agents.get(jid), ...news });
 }
 
@@ -59,23 +59,29 @@ function receive(message) {
       break;
     case "agent":
       updateAgent(message.agent, { status: message.status });
+      if (message.status !== "refused") break;
+      updateAgent(message.agent, { teams: [], leads: [] });
+      removeAllOf(message.agent);
+      break;
+    case "agents":
+      // Nothing of an agent that is no longer served can be checked. Drafts wait for its return.
+      for (const jid of state.agents.keys()) if (!message.agents.includes(jid)) state.agents.delete(jid);
+      for (const { agent, key } of state.queries.values())
+        if (!message.agents.includes(agent)) state.queries.delete(key);
       break;
     case "standing":
       updateAgent(message.agent, message.standing);
       break;
-    case "listing": {
-      const open = [...state.queries.values()].filter(
-        (query) => query.agent === message.agent && (!query.end || isTalking(query)),
-      );
-      unlisted.set(message.agent, new Set(open.map((query) => query.key)));
+    case "listing":
+      beginCheck(message.agent);
       return;
-    }
     case "cards":
       for (const card of message.cards) receiveCard(message.agent, card);
       break;
     case "listed":
-      for (const key of unlisted.get(message.agent) ?? []) state.queries.delete(key);
+      state.missing = "";
       updateAgent(message.agent, { status: "online", listed: true });
+      finishCheck(message.agent, (card) => receiveCard(message.agent, card));
       fillIdlePane();
       sendPendingAgain();
       break;
@@ -96,7 +102,8 @@ function receive(message) {
 function receivePush(agent, push) {
   if (push.type === "card") receiveCard(agent, push.card);
   else if (push.type === "accepted") confirm(push.id);
-  else takeBack(push.id, push.reason);
+  else if (push.type === "declined") takeBack(push.id, push.reason);
+  else if (push.type === "gone") removeQuery(`${agent}/${push.code}`);
 }
 
 /**
@@ -104,9 +111,10 @@ function receivePush(agent, push) {
  * @param {Card} card
  */
 function receiveCard(agent, card) {
-  const before = state.queries.get(`${agent}/${card.code}`);
-  const query = keepCard(agent, card);
-  unlisted.get(agent)?.delete(query.key);
+  const key = `${agent}/${card.code}`;
+  const [before, query] = [state.queries.get(key), keepCard(agent, card)];
+  noteConfirmed(agent, key);
+  if (!query) return;
   for (const reply of card.replies.filter(({ by }) => by === state.me)) {
     const draft = confirm(reply.id);
     if (!draft || reply.taken === "unused") continue;
@@ -128,6 +136,16 @@ function receiveCard(agent, card) {
   }
 }
 
+/** @param {string} key */
+function discardWritten(key) {
+  const own = dialogs.filter((dialog) => dialog.dataset.query === key);
+  const wasOpen = own.some((dialog) => dialog.open);
+  own.forEach(discard);
+  if (!discardStored(key) && !wasOpen) return;
+  const why = state.erased.has(key) ? "was erased" : "is no longer yours to see";
+  toast(`Query ${key.split("/")[1]} ${why}, so what you had written for it was discarded.`, "warn");
+}
+
 /** @param {Query} answered */
 function moveOn(answered) {
   if (answered.key !== state.selected || isWaiting(answered) || draftOf(answered.key).text) return;
@@ -138,8 +156,9 @@ function moveOn(answered) {
 // Only a pane that is empty or done with, so that no keystroke lands on a query that it was not meant for.
 function fillIdlePane() {
   const isDoneWith = selectedQuery()?.end && element("answer-form").hidden;
+  const isEmpty = !state.selected || state.selected === state.missing;
   const isBusy = document.querySelector("dialog[open], #search:focus");
-  if ((!state.selected || isDoneWith) && !isBusy && isWide()) openNext();
+  if ((isEmpty || isDoneWith) && !isBusy && isWide()) openNext();
 }
 
 function followAddress() {
@@ -160,18 +179,20 @@ mountLead();
 mountSaved();
 mountShortcuts();
 watchAttention();
+onRemove(discardWritten);
 addEventListener("storage", changed);
 addEventListener("hashchange", followAddress);
 setInterval(changed, 1000);
 
-for (;;) {
-  state.me = await signIn();
+for (let ended = ""; ; ) {
+  state.me = await signIn(ended);
   state.connection = "connecting";
   element("console").hidden = false;
   followAddress();
-  await stayConnected(receive);
+  ended = await stayConnected(receive);
   element("console").hidden = true;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  dialogs.forEach(discard);
   Object.assign(state, { me: "", loaded: undefined, tab: "mine" });
   state.agents.clear();
   state.queries.clear();

@@ -2,7 +2,7 @@
 
 import { element, setting, write } from "./dom.js";
 import { request } from "./gateway.js";
-import { changed, isWaiting, onChange, select, selectedQuery, state } from "./state.js";
+import { changed, isWaiting, onChange, onRemove, select, selectedQuery, state } from "./state.js";
 import { name } from "./words.js";
 
 /** @import { Query } from "./state.js" */
@@ -13,12 +13,20 @@ const wantsSound = setting("sound", false);
 /** @type {AudioContext | undefined} */
 let audio;
 let toastTimer = 0;
+/** The key of the query that the toast quotes, if any. */
+let quoted = "";
+/**
+ * By the key of the query that each quotes.
+ * @type {Map<string, Notification>}
+ */
+const notifications = new Map();
 
 /**
  * Says something briefly, to screen readers too.
  * @param {string} text
  */
-export function toast(text, tone = "") {
+export function toast(text, tone = "", key = "") {
+  quoted = key;
   write(element("toast"), text, tone);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => write(element("toast"), ""), tone ? 8000 : 4000);
@@ -29,9 +37,11 @@ export function announce(query) {
   const title = `${name(query.agent)} asks the ${query.team} team`;
   const body = query.question.slice(0, 200);
   if (wantsSound.checked) chime();
-  if (query.key !== state.selected) toast(`New: ${body}`);
+  if (query.key !== state.selected) toast(`New: ${body}`, "", query.key);
   if (document.hasFocus() || window.Notification?.permission !== "granted") return;
-  new Notification(title, { body, tag: query.key }).onclick = () => {
+  const notification = new Notification(title, { body, tag: query.key });
+  notifications.set(query.key, notification);
+  notification.onclick = () => {
     window.focus();
     select(query.key);
   };
@@ -60,7 +70,12 @@ export function watchAttention() {
   for (const sign of ["pointermove", "click", "keydown"]) document.addEventListener(sign, noteSeen);
   element("notify").onclick = () => Notification.requestPermission().then(changed);
   wantsSound.addEventListener("change", () => wantsSound.checked && chime());
+  onRemove((key) => key === quoted && toast(""));
   onChange(() => {
+    for (const [key, notification] of notifications) {
+      const query = state.queries.get(key);
+      if (!(query && isWaiting(query)) && notifications.delete(key)) notification.close?.();
+    }
     const count = [...state.queries.values()].filter(isWaiting).length;
     document.title = count ? `(${count}) Handraise` : "Handraise";
     element("notify").hidden = window.Notification?.permission !== "default";

@@ -18,6 +18,7 @@ import { renderSuggestions, ticked } from "./suggestions.js";
 import { audience, name } from "./words.js";
 
 /** @import { Draft } from "./answers.js" */
+/** @import { Piece } from "./diff.js" */
 /** @import { Query } from "./state.js" */
 
 const form = find(document, "#answer-form", HTMLFormElement);
@@ -43,7 +44,7 @@ export function mountControls() {
   form.oninput = onQuery(keepInput);
   form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
-    if (!sendButton.disabled && !sendButton.hidden) send(query, draft);
+    if (!sendButton.disabled && !sendButton.hidden && !warnsOfPrivate(query, draft)) send(query, draft);
   });
   form.onkeydown = (event) => {
     const isChat = selectedQuery()?.taken_over_by === state.me && event.target === box && !event.shiftKey;
@@ -55,12 +56,13 @@ export function mountControls() {
     else form.requestSubmit();
   };
   element("approve").onclick = onQuery((query, draft) => {
-    const problem =
-      "An approval carries no words, and no conditions. Empty the box, or edit or reject instead.";
+    const problem = `An approval carries no words, and no conditions. Empty the box, or ${element("edit").hidden ? "" : "edit or "}reject instead.`;
     if (box.value.trim()) keepDraft(query.key, { ...draft, problem });
     else sendAnswer(query, "", "approve");
   });
-  element("reject").onclick = onQuery((query) => sendAnswer(query, box.value, "reject"));
+  element("reject").onclick = onQuery((query, draft) => {
+    if (!warnsOfPrivate(query, draft)) sendAnswer(query, box.value, "reject");
+  });
   element("add").onclick = element("edit").onclick = onQuery((query, draft) => {
     const [text, reason] = draft.editing
       ? [draft.reason ?? "", ""]
@@ -71,6 +73,7 @@ export function mountControls() {
   onChange(() => {
     const [query, hadFocus] = [selectedQuery(), form.contains(document.activeElement)];
     if (query) render(query, draftOf(draftKey(query)));
+    else if (shown) drawChanges("", []);
     // Someone who is going through the queue with single keys keeps them.
     if (query && shown !== query.key && !state.isCommanding) focusForm();
     else if (hadFocus && form.hidden) element("reading").focus({ preventScroll: true });
@@ -83,7 +86,7 @@ export function mountControls() {
 /** Puts the focus in the first control that takes an answer. */
 export function focusForm() {
   state.isCommanding = false;
-  const controls = [...form.querySelectorAll("#options input, #fields [data-argument], #answer")];
+  const controls = [...form.querySelectorAll("#options input, #fields [data-argument]:enabled, #answer")];
   const first = controls.find((control) => control.checkVisibility()) ?? element("reading");
   if (first instanceof HTMLElement) first.focus({ preventScroll: true });
 }
@@ -120,6 +123,21 @@ function keepInput(query, draft, { target }) {
     next.edits = { ...draft.edits, [target.dataset.argument ?? ""]: target.value };
   }
   keepDraft(draftKey(query), next);
+}
+
+/**
+ * In a chat, /private keeps words from the user. Here it is only text, so someone who types it
+ * from habit is stopped once.
+ * @param {Query} query
+ * @param {Draft} draft
+ */
+function warnsOfPrivate(query, draft) {
+  const advice = element("private-label").hidden ? "" : " Tick “For the agent's eyes only” instead.";
+  const problem = `Not sent: /private does nothing here, so the user could see these words.${advice} To send them as they are, send again.`;
+  const isHabit = !box.hidden && !draft.private && /(^|\s)[/!]private\b/i.test(box.value);
+  if (!isHabit || draft.problem === problem) return false;
+  keepDraft(draftKey(query), { ...draft, problem });
+  return true;
 }
 
 /**
@@ -193,7 +211,8 @@ function render(query, draft) {
 
   element("approve").hidden = mode !== "decide" || Boolean(query.approval?.votes.includes(state.me));
   element("reject").hidden = mode !== "decide";
-  element("edit").hidden = !((mode === "decide" || mode === "edit") && (query.approval?.call || query.draft));
+  const isEditable = (query.approval?.call || query.draft) && query.approval?.editable?.length !== 0;
+  element("edit").hidden = !(mode === "edit" || (mode === "decide" && isEditable));
   write(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
   sendButton.hidden = mode === "decide" || mode === "closed";
   sendButton.disabled = fields?.length === 0;
@@ -203,19 +222,27 @@ function render(query, draft) {
   );
   write(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
 
-  showFields(fields ?? [], draft.edits ?? {});
+  showFields(fields ?? [], draft.edits ?? {}, query.approval?.editable ?? null);
   renderOptions(mode === "answer" ? query.options : [], draft.option);
   const original = isCorrecting || mode === "edit" ? query.draft : null;
   const signature = JSON.stringify([query.key, fields, draft.edits, original !== null && text]);
   if (signature === drawn) return;
-  drawn = signature;
   const pieces = fields
     ? argumentChanges(fields, draft.edits ?? {})
     : original === null || original === text
       ? []
       : diff(original, text);
-  element("changes-section").hidden = pieces.length === 0;
   element("changes").classList.toggle("code", Boolean(fields));
+  drawChanges(signature, pieces);
+}
+
+/**
+ * @param {string} signature
+ * @param {Piece[]} pieces
+ */
+function drawChanges(signature, pieces) {
+  drawn = signature;
+  element("changes-section").hidden = pieces.length === 0;
   showDiff(element("changes"), pieces);
 }
 

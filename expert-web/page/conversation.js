@@ -4,7 +4,16 @@
 import { pendingFor } from "./answers.js";
 import { element, part, showList, write } from "./dom.js";
 import { request } from "./gateway.js";
-import { changed, isTalking, isUp, onChange, selectedDetail, selectedQuery, state } from "./state.js";
+import {
+  changed,
+  isTalking,
+  isUp,
+  onChange,
+  removeQuery,
+  selectedDetail,
+  selectedQuery,
+  state,
+} from "./state.js";
 import { clock, happened, speaker } from "./words.js";
 
 /** @import { Query } from "./state.js" */
@@ -13,7 +22,7 @@ import { clock, happened, speaker } from "./words.js";
 /** The user and the model go on talking while a query is open, and no card says so. */
 const REFRESH_MS = 5000;
 
-let asked = { version: "", at: 0, isPending: false };
+let asked = { version: "", at: 0, isPending: false, hasFailed: false };
 
 export function mountConversation() {
   onChange(() => {
@@ -27,14 +36,22 @@ export function mountConversation() {
 
 /** @param {Query} query */
 function refresh(query) {
-  const version = `${query.key} ${query.revision}`;
-  const isStale = (!query.end || !selectedDetail()) && !document.hidden && Date.now() - asked.at > REFRESH_MS;
+  const version = `${query.key} ${query.revision} ${state.listings}`;
+  const isStale =
+    (!query.end || !selectedDetail() || asked.hasFailed) &&
+    !document.hidden &&
+    Date.now() - asked.at > REFRESH_MS;
   if (asked.isPending || !isUp(query.agent) || (version === asked.version && !isStale)) return;
-  asked = { version, at: Date.now(), isPending: true };
+  asked = { version, at: Date.now(), isPending: true, hasFailed: false };
   request(query.agent, { type: "detail", code: query.code })
-    .then((detail) => Object.assign(state, { loaded: { key: query.key, detail } }))
-    // It is asked for again, and the banner says what is wrong meanwhile.
-    .catch(() => {})
+    .then((detail) => {
+      if (state.queries.has(query.key)) state.loaded = { key: query.key, detail };
+    })
+    .catch(({ cause }) => {
+      if (cause === "item-not-found") removeQuery(query.key);
+      // It is asked for again shortly, and the banner says what is wrong meanwhile.
+      else asked.hasFailed = true;
+    })
     .finally(() => {
       asked.isPending = false;
       changed();

@@ -1,7 +1,9 @@
 // The selected query: its question, who is on it, and what has been written on it.
 
 import { draftOf, pendingFor } from "./answers.js";
-import { element, find, part, showList, write } from "./dom.js";
+import { showDiff } from "./diff.js";
+import { element, find, part, showList, wipe, write } from "./dom.js";
+import { changeLines } from "./editor.js";
 import { request } from "./gateway.js";
 import {
   changed,
@@ -12,6 +14,7 @@ import {
   isWaiting,
   keepCard,
   onChange,
+  removeQuery,
   select,
   selectedQuery,
   state,
@@ -26,6 +29,8 @@ const RETRY_MS = 2000;
 
 /** The key of the query that is being fetched. */
 let fetching = "";
+/** The edit that is on show, as JSON. Comparing long texts is too slow to do at each render. */
+let drawnEdit = "";
 
 export function mountDetail() {
   element("back").onclick = () => select("");
@@ -37,9 +42,11 @@ export function mountDetail() {
 function render() {
   const query = selectedQuery();
   element("console").dataset.pane = query ? "query" : "queue";
+  if (!query && !element("query").hidden) wipe(element("query"));
   element("query").hidden = !query;
   element("queue").hidden = isInView();
   element("nothing").hidden = Boolean(query) || isInView();
+  renderEdit(query);
   if (query) {
     renderQuery(query);
     renderReplies(query);
@@ -65,7 +72,7 @@ function fetchSelected() {
       },
       ({ cause }) =>
         cause === "item-not-found"
-          ? Object.assign(state, { missing: key })
+          ? removeQuery(key)
           : new Promise((resolve) => setTimeout(resolve, RETRY_MS)),
     )
     .finally(() => {
@@ -77,7 +84,9 @@ function fetchSelected() {
 function renderNothing() {
   const isMissing = Boolean(state.selected) && state.selected === state.missing;
   const [title, text] = isMissing
-    ? ["No such query", "The link is wrong, or that query was not put to you."]
+    ? state.erased.has(state.selected)
+      ? ["This query was erased", "Its user asked for that, or it was older than this desk keeps."]
+      : ["No such query", "The link is wrong, or that query is not yours to see."]
     : isLoading() || state.selected
       ? ["Loading…", ""]
       : [...state.queries.values()].some(isWaiting)
@@ -145,6 +154,17 @@ function renderQuery(query) {
     write(part(node, ".by"), step.sibling ? `Beside this call: ${step.name}` : step.name);
     write(part(node, ".text"), step.result || "It returned nothing.");
   });
+}
+
+/** @param {Query | undefined} query */
+function renderEdit(query) {
+  const edit = query?.approval?.edit ?? null;
+  if (JSON.stringify(edit) === drawnEdit) return;
+  drawnEdit = JSON.stringify(edit);
+  element("edited-section").hidden = !edit?.changes.length;
+  write(element("edited-title"), edit ? `What ${name(edit.by)} changed` : "");
+  element("edited").classList.toggle("code", Boolean(query?.approval?.call));
+  showDiff(element("edited"), changeLines(edit?.changes ?? []));
 }
 
 /** @param {Query} query */

@@ -69,12 +69,40 @@ export function choices(menu, options, value) {
 }
 
 /**
+ * The elements whose content a script has put there.
+ * @type {WeakSet<Element>}
+ */
+const filled = new WeakSet();
+
+/**
+ * Takes out all that was written or typed in a part of the page. Hiding it would leave it there.
+ * @param {HTMLElement} root
+ */
+export function wipe(root) {
+  for (const node of root.querySelectorAll("*")) {
+    if (filled.has(node)) node.replaceChildren();
+    else if (node instanceof HTMLTextAreaElement) node.value = "";
+  }
+}
+
+/**
+ * Closes a dialog, and empties it.
+ * @param {HTMLDialogElement} dialog
+ */
+export function discard(dialog) {
+  dialog.close();
+  delete dialog.dataset.query;
+  wipe(dialog);
+}
+
+/**
  * Leaves equal text alone, so that a selection in it survives.
  * @param {HTMLElement} target
  * @param {string} text
  * @param {string} [tone]
  */
 export function write(target, text, tone = "") {
+  filled.add(target);
   if (target.textContent !== text) target.textContent = text;
   if ((target.dataset.tone ?? "") !== tone) target.dataset.tone = tone;
 }
@@ -88,6 +116,7 @@ export function write(target, text, tone = "") {
  * @param {(node: HTMLElement, item: T) => void} fill
  */
 export function showList(list, template, items, fill) {
+  filled.add(list);
   const wanted = new Set(items.map((item) => item.key));
   /** @type {Map<string, HTMLElement>} */
   const nodes = new Map();

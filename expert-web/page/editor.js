@@ -57,10 +57,17 @@ export function editedArguments(fields, edits) {
  * @returns {Piece[]}
  */
 export function argumentChanges(fields, edits) {
-  return fields.flatMap((field) => {
-    const json = jsonOf(field, edits);
-    if (json === field.value) return [];
-    const [before, after] = [field.value ?? "", json ?? ""];
+  const changes = fields.map((field) => ({ name: field.name, from: field.value, to: jsonOf(field, edits) }));
+  return changeLines(changes.filter(({ from, to }) => from !== to));
+}
+
+/**
+ * @param {{name: string, from: string | null, to: string | null}[]} changes
+ * @returns {Piece[]}
+ */
+export function changeLines(changes) {
+  return changes.flatMap(({ name, from, to }) => {
+    const [before, after] = [from ?? "", to ?? ""];
     /** @type {Piece[]} */
     const pieces = /\s/.test(before)
       ? diff(before, after)
@@ -69,16 +76,21 @@ export function argumentChanges(fields, edits) {
           ["span", before && after && " "],
           ["ins", after],
         ];
-    return [["span", `${field.name}: `], ...pieces, ["span", "\n"]];
+    return [["span", `${name}: `], ...pieces, ["span", "\n"]];
   });
 }
 
 /**
  * @param {Field[]} fields
  * @param {Edits} edits
+ * @param {string[] | null} editable The arguments that may be changed, or null for all.
  */
-export function showFields(fields, edits) {
-  const items = fields.map((field) => ({ key: field.name, field }));
+export function showFields(fields, edits, editable) {
+  /** @param {Field} field */
+  const isLocked = (field) => editable !== null && !editable.includes(field.name);
+  const items = fields
+    .filter((field) => field.value !== null || !isLocked(field))
+    .map((field) => ({ key: field.name, field }));
   showList(element("fields"), "argument", items, (node, { field }) => {
     const [menu, box] = [
       find(node, "select", HTMLSelectElement),
@@ -86,10 +98,9 @@ export function showFields(fields, edits) {
     ];
     const value = shownIn(field, edits);
     write(part(node, "code"), field.name);
-    write(
-      part(node, "small"),
-      [field.required ? "" : "Optional.", field.description].filter(Boolean).join(" "),
-    );
+    const rule = isLocked(field) ? "This cannot be changed." : field.required ? "" : "Optional.";
+    write(part(node, "small"), [rule, field.description].filter(Boolean).join(" "));
+    menu.disabled = box.disabled = isLocked(field);
     /** @type {[string, string][]} */
     const options = field.choices.map((json) => [json, json.startsWith('"') ? JSON.parse(json) : json]);
     choices(menu, field.required ? options : [["", "Left out"], ...options], value);

@@ -17,7 +17,7 @@ let lastId = 0;
 /** @type {Record<string, string>} */
 const REFUSALS = {
   forbidden: "The agent does not let you do that.",
-  "item-not-found": "That query was not put to you.",
+  "item-not-found": "That query was not put to you, or is no longer yours.",
   "policy-violation": "That is too long. Please shorten it.",
   timeout: "The agent did not respond, so this may not have been done. Please check.",
 };
@@ -59,17 +59,22 @@ export function request(agent, what) {
 }
 
 /**
- * The signed-in address, null for nobody, or undefined if the gateway cannot be reached.
- * @returns {Promise<string | null | undefined>}
+ * The signed-in address, or else null and why a sign-in has ended, if one has. Undefined if the
+ * gateway cannot be reached.
+ * @returns {Promise<{me: string | null, ended: string} | undefined>}
  */
 export function whoIsSignedIn() {
   return fetch("session", { signal: AbortSignal.timeout(SILENCE_MS) })
-    .then((response) => response.json())
+    .then(async (response) =>
+      response.ok
+        ? { me: await response.json(), ended: response.headers.get("sign-in-ended") ?? "" }
+        : undefined,
+    )
     .catch(() => undefined);
 }
 
 /**
- * Stays connected, and returns once this person is no longer signed in.
+ * Stays connected, and once this person is no longer signed in, returns why.
  * @param {(message: ToPage) => void} receive
  */
 export async function stayConnected(receive) {
@@ -83,7 +88,7 @@ export async function stayConnected(receive) {
     changed();
     await new Promise((resolve) => setTimeout(resolve, pause));
     const who = await whoIsSignedIn();
-    if (who !== undefined && who !== state.me) return;
+    if (who && who.me !== state.me) return who.ended || "You have signed out.";
   }
 }
 

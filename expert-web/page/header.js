@@ -5,7 +5,9 @@ import { element, isWide, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "./state.js";
 
-const KEPT = "Answers that you send are kept, and go out when it is back.";
+const KEPT = "Keep this page open, and the answers that you send go out when it is back.";
+const STORE_FULL =
+  "The chat server has no room for more offline messages to you. Queries still arrive here. To empty it, sign in once with a chat client.";
 const CONNECTION = {
   connecting: ["Connecting…", "", ""],
   online: ["Connected", "good", ""],
@@ -19,12 +21,11 @@ const memberships = () => [...state.agents].filter(([, agent]) => agent.teams.le
 const isAway = () => memberships().some(([, agent]) => agent.away);
 
 export function mountHeader() {
-  element("sign-out").onclick = () =>
-    fetch("session", { method: "DELETE" }).then(
-      () => select(""),
-      () =>
-        toast("You are still signed in: the console cannot be reached. Try again when it is back.", "bad"),
-    );
+  element("sign-out").onclick = async () => {
+    const response = await fetch("session", { method: "DELETE" }).catch(() => undefined);
+    if (response?.ok) select("");
+    else toast("You are still signed in: the console cannot be reached. Try again when it is back.", "bad");
+  };
   element("view-lead").onclick = () => select(LEAD_VIEW);
   element("view-saved").onclick = () => select(SAVED_VIEW);
   element("view-queue").onclick = () => {
@@ -60,6 +61,8 @@ function render() {
     ? "No agent here knows your address. Ask your operator to add you to a team."
     : "";
   const away = isAway() ? "You are away, and get no new queries." : "";
+  const full = agents.some(([, agent]) => agent.offline_store_full) ? STORE_FULL : "";
+  write(element("note"), full);
   write(element("connection"), text, tone);
   write(element("banner"), problem || refusal || offline.join(" ") || away);
   write(element("me"), state.me);

@@ -22,7 +22,8 @@ export function mountHistory() {
     const agents = [...state.agents.keys()].filter(
       (agent) => isUp(agent) && (state.filters.agent || agent) === agent,
     );
-    const terms = state.tab === "done" ? JSON.stringify([state.me, text, state.filters, agents]) : "";
+    const terms =
+      state.tab === "done" ? JSON.stringify([state.me, state.listings, text, state.filters, agents]) : "";
     if (terms === (search?.terms ?? "")) return;
     const next = new Map(agents.map((agent) => [agent, null]));
     search = terms ? { terms, text, keys: new Set(), next, busy: 0, problem: "" } : undefined;
@@ -54,7 +55,8 @@ async function fetchMore(own, agent) {
   for (let count = 0; own === search && own.next.has(agent) && count < ENOUGH; changed()) {
     const after = own.next.get(agent) ?? null;
     const { cards, next } = await request(agent, { type: "search", text: own.text, team, kind, after });
-    for (const card of cards) own.keys.add(keepCard(agent, card).key);
+    const kept = cards.flatMap((card) => keepCard(agent, card) ?? []);
+    for (const { key } of kept) own.keys.add(key);
     count += cards.length;
     if (next) own.next.set(agent, next);
     else own.next.delete(agent);

@@ -1,8 +1,8 @@
 // The lead's view of one team. Its figures are the agent's, which counts them as `handraise stats` does.
 
-import { askHow } from "./actions.js";
+import { askHow, keepOnlyForRows } from "./actions.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
-import { choices, element, find, part, showList, write } from "./dom.js";
+import { choices, element, find, part, showList, wipe, write } from "./dom.js";
 import { request } from "./gateway.js";
 import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "./state.js";
 import { names, span, teamChoices, timeLeft } from "./words.js";
@@ -43,8 +43,15 @@ export function mountLead() {
   onChange(() => {
     element("lead").hidden = state.selected !== LEAD_VIEW;
     if (state.selected === LEAD_VIEW) render();
-    else view.of = "";
+    else if (view.of) leave();
   });
+}
+
+function leave() {
+  view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
+  drawn = "";
+  wipe(element("lead"));
+  keepOnlyForRows([]);
 }
 
 function render() {
@@ -61,6 +68,7 @@ function render() {
   write(element("lead-note"), view.problem || (view.measures ? "" : idle));
   find(document, "#export", HTMLButtonElement).disabled = !view.measures;
   renderBoard(agent, view.board);
+  if (view.board || !team) keepOnlyForRows(view.board?.rows ?? []);
   renderReuse(view.reuse);
   const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
   if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
@@ -72,7 +80,7 @@ function render() {
  * @param {string | undefined} team
  */
 function refresh(agent, team) {
-  const of = `${state.me} ${teamMenu.value} ${periodMenu.value}`;
+  const of = `${state.me} ${state.listings} ${teamMenu.value} ${periodMenu.value}`;
   if (of !== view.of) view = { of, boardAt: 0, measuresAt: 0, problem: "" };
   if (!team || !isUp(agent) || document.hidden) return;
   const own = view;
@@ -161,7 +169,7 @@ function renderBoard(agent, board) {
     write(part(node, ".when"), ...timeLeft(row));
     part(node, "button").ariaLabel = `Reassign: ${row.question}`;
     part(node, "button").onclick = () =>
-      askHow(row, "transfer", board?.recipients ?? [], () => {
+      askHow({ ...row, isRow: true }, "transfer", board?.recipients ?? [], () => {
         view.boardAt = 0;
         changed();
       });

@@ -1,9 +1,9 @@
 // A team's saved answers: the view that lists them, and the dialog that saves or edits one.
 
 import { toast } from "./attention.js";
-import { choices, element, find, input, onSearch, part, showList, write } from "./dom.js";
+import { choices, discard, element, find, input, onSearch, part, showList, wipe, write } from "./dom.js";
 import { request } from "./gateway.js";
-import { changed, isUp, now, onChange, SAVED_VIEW, state } from "./state.js";
+import { changed, isLoading, isUp, now, onChange, SAVED_VIEW, state } from "./state.js";
 import { provenance, teamChoices } from "./words.js";
 
 /** @import { Query } from "./state.js" */
@@ -19,6 +19,8 @@ const teamMenu = find(document, "#saved-team", HTMLSelectElement);
 /** @type {{of: string, answers?: (Saved & {key: string})[], hasMore: boolean, problem: string}} */
 let shelf = { of: "", hasMore: false, problem: "" };
 let text = "";
+/** The team, as the menu names it, whose saved answer the dialog holds. */
+let editedTeam = "";
 
 export function mountSaved() {
   onSearch("saved-search", (typed) => {
@@ -35,7 +37,14 @@ export function mountSaved() {
   onChange(() => {
     element("saved").hidden = state.selected !== SAVED_VIEW;
     if (state.selected === SAVED_VIEW) render();
-    else shelf.of = "";
+    else if (shelf.of) {
+      shelf = { of: "", hasMore: false, problem: "" };
+      wipe(element("saved"));
+    }
+    if (editedTeam && !teamChoices("teams").some(([team]) => team === editedTeam)) {
+      editedTeam = "";
+      discard(dialog);
+    }
   });
 }
 
@@ -43,10 +52,10 @@ function render() {
   const options = teamChoices("teams");
   choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
   const [agent, team] = teamMenu.value.split("/");
-  const of = JSON.stringify([state.me, teamMenu.value, text]);
-  if (of !== shelf.of && team && isUp(agent)) {
-    shelf = { of, hasMore: false, problem: "" };
-    fetchMore();
+  const of = JSON.stringify([state.me, state.listings, teamMenu.value, text]);
+  if (of !== shelf.of && (!team || isUp(agent))) {
+    shelf = { of, hasMore: false, problem: team || isLoading() ? "" : "You are not on a team." };
+    if (team) fetchMore();
   }
   const none = text
     ? "No saved question is like that."
@@ -88,6 +97,7 @@ async function fetchMore() {
 function edit(saved) {
   const [agent, team] = teamMenu.value.split("/");
   const id = saved?.id ?? null;
+  [editedTeam, dialog.dataset.query] = [teamMenu.value, ""];
   const retire = id
     ? () => request(agent, { type: "retire", id }).then(() => ({ done: true, told: "" }))
     : undefined;
@@ -103,13 +113,14 @@ function edit(saved) {
  * Offers to save what this person has answered. Private words are not filled in.
  * @param {Query} query
  */
-export function saveFrom({ agent, code, team, question, replies }) {
+export function saveFrom({ agent, code, key, team, question, replies }) {
   const own = replies.filter((reply) => reply.by === state.me && reply.taken !== "unused" && !reply.private);
   const standing = own.filter(
     ({ id, corrects, text }, at) =>
       text && !own.slice(at + 1).some((later) => later.corrects && [id, corrects].includes(later.corrects)),
   );
   const answer = standing.map((reply) => reply.text).join("\n");
+  [editedTeam, dialog.dataset.query] = ["", key];
   open(team, { question, answer, expires: null }, (wording) =>
     request(agent, { type: "save_from", code, wording }),
   );

@@ -1,29 +1,56 @@
 // Signing in. The password goes to the gateway once, and the page keeps nothing of it.
 
+import { waitingHere } from "./answers.js";
 import { element, find, input, write } from "./dom.js";
 import { whoIsSignedIn } from "./gateway.js";
 
 /** @import { SignIn } from "./wire.js" */
 
 const INVITE = "#invite=";
+const RETRY_MS = 1000;
 
 /**
  * Returns the signed-in address, showing the form for as long as there is none.
+ * @param {string} ended Why the last sign-in on this page has ended, if one has.
  * @returns {Promise<string>}
  */
-export async function signIn() {
+export async function signIn(ended) {
   if (location.hash.startsWith(INVITE)) {
     const invite = location.hash.slice(INVITE.length);
     history.replaceState(null, "", location.pathname);
     await attempt({ invite });
   }
+  /** @type {Promise<SignIn> | undefined} */
+  let submission;
   for (;;) {
-    const me = await whoIsSignedIn();
-    element("sign-in").hidden = Boolean(me);
-    if (me) return me;
-    input(input("jid").value ? "password" : "jid").focus();
-    await attempt(await submitted());
+    const who = await whoIsSignedIn();
+    element("sign-in").hidden = Boolean(who?.me);
+    if (who?.me) return who.me;
+    write(element("sign-in-ended"), who ? who.ended || ended : "The console cannot be reached just now.");
+    write(element("sign-in-waiting"), waiting());
+    element("sign-in-news").hidden = !element("sign-in-news").textContent?.trim();
+    if (!submission) input(input("jid").value ? "password" : "jid").focus();
+    // The sign-in may well stand, and then the page goes on by itself once the gateway is back.
+    /** @type {Promise<undefined>} */
+    const pause = new Promise((resolve) => who || setTimeout(resolve, RETRY_MS));
+    submission ??= submitted();
+    const request = await Promise.race([submission, pause]);
+    if (!request) continue;
+    submission = undefined;
+    await attempt(request);
   }
+}
+
+/** Only counts, since whoever is at this browser may be someone else. */
+function waiting() {
+  /** @type {(count: number, noun: string) => string} */
+  const some = (count, noun) => (count ? `${count} ${noun}${count > 1 ? "s" : ""}` : "");
+  const sentences = [...waitingHere()].map(([who, { answers, drafts }]) => {
+    const held = [some(answers, "unsent answer"), some(drafts, "draft")].filter(Boolean).join(" and ");
+    const next = answers ? ` Sign in to send the answer${answers > 1 ? "s" : ""}.` : "";
+    return `This browser holds ${held} from ${who}.${next}`;
+  });
+  return sentences.join(" ");
 }
 
 /** @returns {Promise<SignIn>} */

@@ -29,6 +29,13 @@ export const state = {
   loaded: undefined,
   /** The key of a query that its agent would not give. */
   missing: "",
+  /**
+   * The keys of queries that are known to be erased, so that no older card brings one back.
+   * @type {Set<string>}
+   */
+  erased: new Set(),
+  /** How often an agent has listed its queries. What a view fetched before that is fetched again. */
+  listings: 0,
   /** @type {Tab} */
   tab: "mine",
   filters: { team: "", agent: "", kind: "" },
@@ -94,16 +101,41 @@ export function passesFilters(query) {
 }
 
 /**
- * Keeps the card unless a newer one came first.
+ * Keeps the card unless a newer one came first. Returns nothing for an erased query.
  * @param {string} agent
  * @param {Card} card
  */
 export function keepCard(agent, card) {
   const query = { ...card, agent, key: `${agent}/${card.code}`, due: Date.parse(card.deadline) };
+  if (card.is_erased) state.erased.add(query.key);
+  if (state.erased.has(query.key)) return void removeQuery(query.key);
   const known = state.queries.get(query.key);
   if (known && known.revision > card.revision) return known;
   state.queries.set(query.key, query);
   return query;
+}
+
+/** @type {((key: string) => void)[]} */
+const removers = [];
+
+/**
+ * A module that keeps anything of a query outside the state drops it here.
+ * @param {(key: string) => void} remove
+ */
+export function onRemove(remove) {
+  removers.push(remove);
+}
+
+/**
+ * Drops all of a query that was erased, or that this person may no longer see.
+ * @param {string} key
+ */
+export function removeQuery(key) {
+  state.queries.delete(key);
+  if (state.loaded?.key === key) state.loaded = undefined;
+  if (state.selected === key) state.missing = key;
+  for (const remove of removers) remove(key);
+  changed();
 }
 
 /** @param {string} key */

@@ -145,10 +145,11 @@ export function fate({ taken, private: isPrivate, agent, by }) {
 export function audience({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
   if (team === "user") return "";
   if (taken_over_by === state.me) return "The user sees your name and your words at once.";
+  if (isPrivate && takes_private)
+    return "The user will see your name and the AI's reply. Your words are not quoted, but the AI may use or paraphrase them.";
   if (approval && relay !== "summary")
     return "The user will see your name and your decision, with your reason if you reject.";
   if (relay === "summary" && !takes_private) return "The user will see your name, but not your words.";
-  if (isPrivate) return "The user will see your name and the AI's reply, but not your words.";
   if (relay === "summary")
     return "The user will see your name and the AI's summary, or your words if the AI is down.";
   return "The user will see your name and your words.";

@@ -1,6 +1,7 @@
 //! The console's page, in Chromium.
 
 mod looks;
+mod restarting;
 mod working;
 
 use fantoccini::key::Key;
@@ -56,7 +57,8 @@ async fn gateway(world: &World, listen: &str) -> Process {
         "--listen",
         listen,
     ];
-    let gateway = Process::spawn(handraise(&folder).arg("web").args(flags));
+    let mut command = handraise(&folder);
+    let gateway = Process::spawn(command.arg("web").args(flags).env("HOME", world.path("home")));
     gateway.says("the console is at").await;
     gateway
 }
@@ -137,8 +139,9 @@ async fn a_reload_a_second_tab_and_a_gateway_restart_show_the_same_queue_and_dra
     assert_same().await;
 
     first.kill_9().await;
+    browser.shows("#connection", "Offline").await;
     let _second = gateway(&world, &listen).await;
-    browser.sign_in("ana").await;
+    browser.shows("#connection", "Connected").await;
     assert_same().await;
 }
 
@@ -148,7 +151,8 @@ async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
     let mut desk = Desk::with(|world| world.set("teams.tech", "timeout = '8s'")).await;
     desk.browser.sign_in("ana").await;
     let stub = "window.notified = []; document.hasFocus = () => false;
-        window.Notification = class { static permission = 'granted'; constructor(title, { body }) { notified.push(body) } }";
+        window.Notification = class { static permission = 'granted'; constructor(title, { body }) { notified.push(body) }
+            close() { window.wasClosed = true } }";
     desk.browser.run(stub).await;
     desk.uma.client.say(&jid("ana"), "Lunch?").await;
     desk.ask("tech: Is the VPN down?").await;
@@ -159,6 +163,7 @@ async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
     ana.hears("Lunch?").await;
     ana.is_asked().await;
     desk.browser.shows("#state", "Timed out").await;
+    assert_eq!(desk.browser.run("return window.wasClosed").await, true);
     desk.browser.looks_right("timed-out").await;
 }
 
