@@ -1,5 +1,7 @@
 //! Where the XMPP server is, and by which way it is reached.
 
+mod srv;
+
 use std::{
     io,
     path::{Path, PathBuf},
@@ -13,7 +15,6 @@ use tokio::{
 };
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::http::Uri;
-use tokio_xmpp::connect::DnsConfig;
 
 use crate::trust::{self, Fingerprint};
 
@@ -89,9 +90,7 @@ impl Server {
     pub(crate) async fn dial(&self, domain: &str) -> io::Result<TcpStream> {
         let stream = match &self.address {
             Some((host, port)) => TcpStream::connect((host.as_str(), *port)).await?,
-            None => DnsConfig::srv_default_client(domain).resolve().await.map_err(|_| {
-                io::Error::other(format!("DNS names no server for {domain} that answers"))
-            })?,
+            None => srv::connect(domain).await?,
         };
         // Stanzas are small, and Nagle's delay would be most of a consultation's latency.
         stream.set_nodelay(true)?;
