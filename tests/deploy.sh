@@ -49,11 +49,16 @@ check_openfire() {
   local password='a<b&c]]>"' found
   echo "$password" >"$secrets/user-password"
   mkdir -p openfire/conf_org openfire/resources/security_org
-  SECRETS=$secrets XMPP_DOMAIN=example.org OPENFIRE_DIR=openfire OPENFIRE_DATA_DIR=empty \
+  SECRETS=$secrets XMPP_DOMAIN=example.org OPENFIRE_DIR=openfire OPENFIRE_DATA_DIR=$work/volume \
     deploy/compose/start-openfire.sh true
   found=$(xmllint --xpath 'string(//users/*[username="user"]/password)' \
     openfire/conf_org/openfire.xml)
   [ "$found" = "$password" ] || fail "Openfire would be given the password $found."
+  # A new container gets the same volume, and the image's files afresh.
+  mkdir -p volume/conf recreated
+  touch openfire/embedded-db/openfire.script || fail "Openfire's database is outside the volume."
+  OPENFIRE_DIR=recreated OPENFIRE_DATA_DIR=$work/volume deploy/compose/start-openfire.sh true
+  [ -f recreated/embedded-db/openfire.script ] || fail "A new container has lost the database."
 }
 
 check_systemd() {

@@ -12,7 +12,7 @@ pub use crate::small_model::{SET_UP_COSTS, is_small_ready, small};
 use crate::{child, download::http_client};
 
 const OPENAI: &str = "https://api.openai.com/v1";
-const OPENAI_MODEL: &str = "gpt-4o-mini";
+const OPENAI_MODEL: &str = "gpt-6-luna";
 const OLLAMA: &str = "127.0.0.1:11434";
 const LOOKUP_TIME: Duration = Duration::from_secs(5);
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lays out what Openfire's image copies into an empty volume, then runs the arguments.
+# Lays out what Openfire's image copies into an empty volume, keeps its database in that volume,
+# and then runs the arguments.
 set -euo pipefail
 secrets=${SECRETS:-/run/secrets}
 
@@ -39,5 +40,17 @@ if [ ! -d "$OPENFIRE_DATA_DIR/conf" ]; then
   </autosetup>
 </jive>
 XML
+fi
+
+# Openfire keeps its database in its own folder, and the image does not link that to the volume.
+# A database that this container has already made there is moved over.
+database=$OPENFIRE_DIR/embedded-db
+if [ ! -L "$database" ]; then
+  mkdir -p "$OPENFIRE_DATA_DIR/embedded-db"
+  if [ -d "$database" ]; then
+    cp -a "$database/." "$OPENFIRE_DATA_DIR/embedded-db"
+    rm -r "$database"
+  fi
+  ln -s "$OPENFIRE_DATA_DIR/embedded-db" "$database"
 fi
 exec "$@"
