@@ -1,5 +1,6 @@
 //! The fault run at length. `cargo bench --bench faults -- sqlite|cluster [SEED [CONSULTATIONS FAULTS]]`
-//! With `--stock`, ejabberd goes without deploy/mod_drain.
+//! With `--stock`, ejabberd goes without deploy/mod_drain. With `--kills`, every fault is a `kill -9`
+//! of the agent. `STORIES_SERVER` names another server, as docs/servers.md says.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -29,6 +30,7 @@ async fn main() -> ExitCode {
         faults: number(3, 200),
         is_cluster,
         drains: !std::env::args().any(|argument| argument == "--stock"),
+        only_kills: std::env::args().any(|argument| argument == "--kills"),
     };
     let (began, (observed, dealt)) = (Instant::now(), trial::run(plan).await);
     let verdict = observed.verdict();

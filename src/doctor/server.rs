@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use handraise_agent::{AgentSettings, Settings};
 use handraise_xmpp::{
     AGENT_RESOURCE, Account, LoginError, Server,
-    probe::{self, Obstacle, Probe},
+    probe::{self, Mailbox, Obstacle, Probe},
 };
 
 use super::{Report, Verdict};
@@ -56,7 +56,7 @@ const REDELIVERY: Fixes = [
     "enable the modules smacks and offline",
 ];
 const QUOTA: Fixes = [
-    "under shaper_rules, put `10000: agents` first in max_user_offline_messages, with the agents in an acl of that name",
+    "under shaper_rules, raise max_user_offline_messages to 10000 for everyone",
     "set Server Settings > Offline Messages to Always Store",
     "raise storage_archive_item_limit",
 ];
@@ -223,34 +223,45 @@ impl Checks<'_> {
         if let Some(why) = why_not {
             self.report.add(Verdict::Skipped, "redelivery and offline room", why, &[]);
         } else {
-            let is_kept;
-            (probe, is_kept) = probe.redelivers().await?;
-            self.judge(
-                "redelivery",
-                either(
-                    is_kept,
-                    "what a killed agent had not acknowledged is kept",
-                    "what a killed agent had not acknowledged is not kept for it",
-                ),
-                Verdict::Failed,
-                REDELIVERY,
-            );
-            let size = if probe.software.contains("Openfire") { 1024 } else { 1 };
-            let taken = probe.offline_room(MESSAGES, size).await;
-            let full = format!(
-                "it took only {taken} more messages. In an outage, the rest would go back to their senders"
-            );
-            self.judge(
-                "offline room",
-                either(taken >= MESSAGES, "it takes more than the usual 100 messages", &full),
-                Verdict::Warning,
-                QUOTA,
-            );
+            probe = self.offline_store(probe).await?;
         }
         let is_fast = probe.reads_within(BYTES, BYTES_TIME).await;
         self.judge("shaper", either(is_fast, "the agent is not throttled", "the server reads under 40 KiB a second from the agent, so with several users replies will queue"), Verdict::Warning, SHAPER);
         probe.close().await;
         Ok(())
+    }
+
+    /// Tries how much the agent's offline store takes, and whether a crash would lose a message.
+    async fn offline_store(&mut self, mut probe: Probe) -> Result<Probe, Obstacle> {
+        let size = if probe.software.contains("Openfire") { 1024 } else { 1 };
+        let taken = probe.offline_room(MESSAGES, size).await;
+        if taken == 0 {
+            let full = "the agent's offline store is full, so what is sent to it now goes back to its sender. Start the agent to empty it";
+            self.judge("offline room", Err(full), Verdict::Failed, QUOTA);
+            self.report.add(Verdict::Skipped, "redelivery", "it needs room in that store", &[]);
+            return Ok(probe);
+        }
+        let (probe, is_kept) = probe.redelivers().await?;
+        self.judge(
+            "redelivery",
+            either(
+                is_kept,
+                "what a killed agent had not acknowledged is kept",
+                "what a killed agent had not acknowledged is not kept for it",
+            ),
+            Verdict::Failed,
+            REDELIVERY,
+        );
+        let small = format!(
+            "the agent's offline store took only {taken} more messages. In an outage, the rest would go back to their senders. If members have the same limit, queries to one who is offline or uses only the console will bounce too"
+        );
+        self.judge(
+            "offline room",
+            either(taken >= MESSAGES, "it takes more than the usual 100 messages", &small),
+            Verdict::Warning,
+            QUOTA,
+        );
+        Ok(probe)
     }
 
     async fn people(&mut self, probe: &mut Probe, agent: &AgentSettings) {
@@ -261,12 +272,13 @@ impl Checks<'_> {
             .cloned()
             .collect();
         let people = Vec::from_iter(people);
-        for (person, exists) in people.iter().zip(probe.accounts(&people).await) {
+        for (person, mailbox) in people.iter().zip(probe.mailboxes(&people).await) {
             let check = format!("account {person}");
-            match exists {
-                Some(true) => self.report.add(Verdict::Ok, &check, "it exists", &[]),
-                Some(false) => drop(self.judge(&check, Err("there is no such account, or it takes no messages. Check its spelling, or make it"), Verdict::Failed, ACCOUNT)),
-                None => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write /queue to the agent, and see that it replies."]),
+            match mailbox {
+                Mailbox::Open => self.report.add(Verdict::Ok, &check, "it exists", &[]),
+                Mailbox::Full => drop(self.judge(&check, Err("their offline store is full, so queries cannot reach their chat client. Signing in with a chat client empties it; the console does not"), Verdict::Warning, QUOTA)),
+                Mailbox::Missing => drop(self.judge(&check, Err("there is no such account, or it takes no messages. Check its spelling, or make it"), Verdict::Failed, ACCOUNT)),
+                Mailbox::Unknown => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write /queue to the agent, and see that it replies."]),
             }
         }
         for room in &agent.rules.profile.rooms {

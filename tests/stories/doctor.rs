@@ -161,6 +161,22 @@ async fn a_server_that_would_lose_bounce_or_throttle_messages_is_found_out() {
 }
 
 #[tokio::test]
+async fn a_member_whose_offline_store_is_full_is_not_taken_for_a_missing_account() {
+    let world = World::with_changes(&[("messages: 10000", "messages: 1")]).await;
+    let mut uma = world.person("uma").await;
+    uma.client.say(&jid("ana"), "Hello").await;
+    uma.flush().await;
+    calls_tools(&world);
+    assert_names(
+        &complaints(&world).await.1,
+        &[
+            &["ana@example.org", "offline store is full", "max_user_offline_messages"],
+            &["offline room", "took only 1 "],
+        ],
+    );
+}
+
+#[tokio::test]
 async fn init_shows_an_untrusted_certificate_pins_it_when_told_and_overwrites_nothing() {
     let world = World::new().await;
     let flags = format!(

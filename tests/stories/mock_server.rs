@@ -4,7 +4,7 @@
 use std::{path::Path, sync::Arc};
 
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf},
     net::{TcpListener, TcpStream},
 };
 use tokio_rustls::{
@@ -24,7 +24,7 @@ pub type Secured = TlsStream<TcpStream>;
 
 pub struct Peer<Io>(Io);
 
-impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
+impl<Io: AsyncRead + Unpin> Peer<Io> {
     /// Returns all up to the end of that text.
     pub async fn expect(&mut self, end: &str) -> String {
         self.read_to(end).await.expect(end)
@@ -48,7 +48,9 @@ impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
         }
         (depth == 0).then_some(text)
     }
+}
 
+impl<Io: AsyncWrite + Unpin> Peer<Io> {
     pub async fn send(&mut self, text: &str) {
         self.try_send(text).await.unwrap();
     }
@@ -56,6 +58,13 @@ impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
     pub async fn try_send(&mut self, text: &str) -> Option<()> {
         self.0.write_all(text.as_bytes()).await.ok()?;
         self.0.flush().await.ok()
+    }
+}
+
+impl<Io: AsyncRead + AsyncWrite + Unpin> Peer<Io> {
+    pub fn split(self) -> (Peer<ReadHalf<Io>>, Peer<WriteHalf<Io>>) {
+        let (reader, writer) = tokio::io::split(self.0);
+        (Peer(reader), Peer(writer))
     }
 
     pub async fn offer(&mut self, features: &str) -> Option<()> {
@@ -76,14 +85,23 @@ pub async fn accept(listener: &TcpListener) -> Peer<TcpStream> {
 }
 
 /// Up to the bind, if the client goes so far. The first features are Openfire's, with `<limits>` twice.
-pub async fn authenticate(listener: &TcpListener, certificate: &Path) -> Option<Peer<Secured>> {
-    let mut plain = accept(listener).await;
+pub async fn authenticate(
+    socket: TcpStream,
+    certificate: &Path,
+    is_direct_tls: bool,
+    more_features: &str,
+) -> Option<Peer<Secured>> {
+    let mut plain = Peer(socket);
     let limits = "<limits xmlns='urn:xmpp:stream-limits:0'><max-bytes>1048576</max-bytes></limits>";
-    plain
-        .offer(&format!("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>{limits}{limits}"))
-        .await?;
-    plain.expect("</starttls>").await;
-    plain.send("<proceed xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>").await;
+    let mut first_limits = limits.repeat(2);
+    if !is_direct_tls {
+        let limits = std::mem::take(&mut first_limits);
+        plain
+            .offer(&format!("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>{limits}"))
+            .await?;
+        plain.expect("</starttls>").await;
+        plain.send("<proceed xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>").await;
+    }
 
     let chain = CertificateDer::pem_file_iter(certificate).unwrap().map(Result::unwrap).collect();
     let config =
@@ -96,19 +114,21 @@ pub async fn authenticate(listener: &TcpListener, certificate: &Path) -> Option<
     let mut peer = Peer(TlsAcceptor::from(Arc::new(config)).accept(plain.0).await.ok()?);
     let mechanisms = "<mechanism>ANONYMOUS</mechanism><mechanism>PLAIN</mechanism>";
     peer.offer(&format!(
-        "<mechanisms xmlns='urn:ietf:params:xml:ns:xmpp-sasl'>{mechanisms}</mechanisms>"
+        "<mechanisms xmlns='urn:ietf:params:xml:ns:xmpp-sasl'>{mechanisms}</mechanisms>{first_limits}"
     ))
     .await?;
-    assert!(peer.expect("</auth>").await.contains("PLAIN"));
+    assert!(peer.read_to("</auth>").await?.contains("PLAIN"));
     peer.send("<success xmlns='urn:ietf:params:xml:ns:xmpp-sasl'/>").await;
-    peer.offer("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>")
-        .await?;
+    peer.offer(&format!(
+        "<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'/><sm xmlns='urn:xmpp:sm:3'/>{more_features}"
+    ))
+    .await?;
     Some(peer)
 }
 
 /// Logs the agent in.
 pub async fn log_in(listener: &TcpListener, certificate: &Path) -> Peer<Secured> {
-    let mut peer = authenticate(listener, certificate).await.unwrap();
+    let mut peer = authenticate(accept(listener).await.0, certificate, false, "").await.unwrap();
     peer.answer_iq("<bind xmlns='urn:ietf:params:xml:ns:xmpp-bind'><jid>desk@example.org/handraise</jid></bind>").await;
     peer.answer_iq("").await;
     peer.expect("<enable").await;

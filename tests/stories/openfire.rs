@@ -1,242 +1,147 @@
-//! Openfire's own ways, played by a double that follows its source. Its first stream features and
-//! its lone PLAIN mechanism, as with LDAP, are in `mock_server`.
+//! Openfire's own ways, against a double that does what Openfire 5.1.1 was seen to do.
 
-use handraise_xmpp::Element;
-use tokio::net::TcpListener;
+mod double;
 
+use std::fs;
+
+use tokio::process::Command;
+
+use self::double::Openfire;
 use crate::{
     doctor::{assert_names, calls_tools, complaints},
     harness::*,
-    mock_server::{self, Peer, Secured},
 };
 
-const OFFLINE: &str = "http://jabber.org/protocol/offline";
-const QUOTA: usize = 100 * 1024;
-
-struct Openfire {
-    listener: TcpListener,
-    certificate: std::path::PathBuf,
-    /// Each with the millisecond in which it was stored, which is its only name.
-    stored: Vec<(usize, String)>,
-    clock: usize,
-    /// How many binds it refuses, as it does when it is busy.
-    busy_for: usize,
+async fn with_openfire() -> (World, Openfire) {
+    let mut world = World::without_server(&[]).await;
+    let server = Openfire::start(&world.path("ejabberd/server.pem"), false).await;
+    world.config = world.config.replace(&world.address, &server.address);
+    (world, server)
 }
 
-struct Session {
-    peer: Peer<Secured>,
-    jid: String,
-    received: usize,
-    /// Messages, which go to the offline store if the session ends first.
-    unacknowledged: Vec<String>,
+/// Uma has asked, and the server has the query. Returns Ana's answer, with its code.
+async fn ask(server: &Openfire) -> String {
+    server.chat("uma", "tech: Is it down?");
+    let query = server.is_sent("[Query ").await;
+    format!("{} Yes.", &query.split_once("[Query ").unwrap().1[..8])
 }
 
-impl Openfire {
-    async fn for_world(world: &mut World) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        world.config =
-            world.config.replace(&world.address, &listener.local_addr().unwrap().to_string());
-        Self {
-            listener,
-            certificate: world.path("ejabberd/server.pem"),
-            stored: Vec::new(),
-            clock: 1,
-            busy_for: 0,
-        }
-    }
-
-    /// None if the client went no further than TLS.
-    async fn accept(&self) -> Option<Session> {
-        let peer = mock_server::authenticate(&self.listener, &self.certificate).await?;
-        Some(Session { peer, jid: String::new(), received: 0, unacknowledged: Vec::new() })
-    }
-
-    /// Serves until the client sends a stanza with that text, or goes.
-    async fn serve(&mut self, session: &mut Session, until: &str) -> Option<String> {
-        while let Some(text) = session.peer.element().await {
-            let element = handraise_xmpp::xml::parse(text.as_bytes()).unwrap();
-            let reply = self.reply(session, &element, &text);
-            session.peer.try_send(&reply).await;
-            if text.contains(until) {
-                return Some(text);
-            }
-        }
-        self.stored.extend(session.unacknowledged.drain(..).map(|message| (0, message)));
-        session.peer.try_send("</stream:stream>").await;
-        None
-    }
-
-    fn reply(&mut self, session: &mut Session, element: &Element, text: &str) -> String {
-        let (id, to) =
-            (element.attr("id").unwrap_or_default(), element.attr("to").unwrap_or_default());
-        let own = session.jid.clone();
-        let result =
-            |payload: &str| format!("<iq type='result' id='{id}' to='{own}'>{payload}</iq>");
-        let error = |condition: &str| {
-            let name = element.name();
-            format!(
-                "<{name} type='error' id='{id}' from='{to}'><error type='cancel'><{condition} xmlns='urn:ietf:params:xml:ns:xmpp-stanzas'/></error></{name}>"
-            )
-        };
-        session.received += usize::from(["iq", "message", "presence"].contains(&element.name()));
-        let payload = element.children().next();
-        match (element.name(), payload.map(Element::ns).unwrap_or_default().as_str()) {
-            ("enable", _) => {
-                session.received = 0;
-                "<enabled xmlns='urn:xmpp:sm:3'/>".to_owned()
-            }
-            ("r", _) => format!("<a xmlns='urn:xmpp:sm:3' h='{}'/>", session.received),
-            ("a", _) => {
-                session.unacknowledged.clear();
-                String::new()
-            }
-            ("iq", _) if element.attr("type") == Some("result") => String::new(),
-            ("iq", "urn:ietf:params:xml:ns:xmpp-bind") if self.busy_for > 0 => {
-                self.busy_for -= 1;
-                error("conflict")
-            }
-            ("iq", bind @ "urn:ietf:params:xml:ns:xmpp-bind") => {
-                session.jid = format!(
-                    "desk@example.org/{}",
-                    payload.unwrap().children().next().unwrap().text()
-                );
-                format!(
-                    "<iq type='result' id='{id}'><bind xmlns='{bind}'><jid>{}</jid></bind></iq>",
-                    session.jid
-                )
-            }
-            ("iq", info @ "http://jabber.org/protocol/disco#info") => {
-                let features = [OFFLINE, "msgoffline", "jabber:iq:last"]
-                    .map(|var| format!("<feature var='{var}'/>"));
-                result(&format!(
-                    "<query xmlns='{info}'><identity category='server' type='im' name='Openfire Server'/>{}</query>",
-                    features.concat()
-                ))
-            }
-            ("iq", OFFLINE) if text.contains("<fetch") => {
-                let marked = |(at, message): &(usize, String)| {
-                    message.replace(
-                        "</message>",
-                        &format!(
-                            "<offline xmlns='{OFFLINE}'><item node='{at}'/></offline></message>"
-                        ),
-                    )
-                };
-                self.stored.iter().map(marked).collect::<String>() + &result("")
-            }
-            ("iq", OFFLINE) => {
-                let nodes: Vec<_> = payload
-                    .unwrap()
-                    .children()
-                    .map(|item| item.attr("node").unwrap().parse().unwrap())
-                    .collect();
-                let is_repeated = nodes.windows(2).any(|pair| pair[0] == pair[1]);
-                self.stored.retain(|(at, _)| !nodes.contains(at));
-                if is_repeated { error("item-not-found") } else { result("") }
-            }
-            ("iq", "jabber:iq:last") if ["ana@example.org", "sam@example.org"].contains(&to) => {
-                error("forbidden")
-            }
-            ("iq", "urn:xmpp:ping") if to == "example.org" => result(""),
-            ("iq", _) => error("service-unavailable"),
-            ("message", _) if to.starts_with("desk@") => {
-                let message = text.replacen(' ', &format!(" from='{own}' "), 1);
-                self.clock += 1;
-                if to == own {
-                    session.unacknowledged = vec![message.clone()];
-                    return message;
-                } else if self.stored.iter().map(|(_, stored)| stored.len()).sum::<usize>()
-                    + message.len()
-                    > QUOTA
-                {
-                    return error("service-unavailable");
-                }
-                self.stored.push((self.clock, message));
-                String::new()
-            }
-            // A message to an account that does not exist gets no error.
-            _ => String::new(),
-        }
-    }
+#[tokio::test]
+async fn an_answer_sent_after_a_kill_9_reaches_the_user() {
+    let (world, server) = with_openfire().await;
+    let agent = world.run().await;
+    let answer = ask(&server).await;
+    agent.kill_9().await;
+    server.sees_all_connections_end().await;
+    server.chat("ana", &answer);
+    let _agent = world.run().await;
+    server.is_sent("I hear: Yes.").await;
 }
 
-fn chat(from: &str, body: &str) -> String {
-    format!(
-        "<message type='chat' from='{from}@example.org/pc' id='1'><body>{body}</body></message>"
-    )
+#[tokio::test]
+async fn an_answer_that_is_unacknowledged_when_openfire_restarts_reaches_the_user() {
+    let (world, server) = with_openfire().await;
+    let _agent = world.run().await;
+    let answer = ask(&server).await;
+    server.state().is_silent = true;
+    server.chat("ana", &answer);
+    server.restart();
+    server.is_sent("I hear: Yes.").await;
+}
+
+#[tokio::test]
+async fn what_is_handled_is_acknowledged_though_openfire_does_not_ask() {
+    let (world, server) = with_openfire().await;
+    let _agent = world.run().await;
+    server.chat("uma", "Hello");
+    server.is_sent("You said: Hello").await;
+    until("the acknowledgement", async || server.holds_nothing().then_some(())).await;
+}
+
+#[tokio::test]
+async fn an_agent_logs_in_over_direct_tls_where_the_limits_come_twice() {
+    let mut world = World::without_server(&[]).await;
+    let server = Openfire::start(&world.path("ejabberd/server.pem"), true).await;
+    world.config = world.config.replace(&world.address, &format!("tls://{}", server.address));
+    let _agent = world.run().await;
+    server.chat("uma", "Hello");
+    server.is_sent("You said: Hello").await;
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_is_called_that_even_if_a_trusted_one_has_its_name() {
+    let mut world = World::without_server(&[]).await;
+    // As Openfire makes them: issued by and for the domain, and not marked as a CA.
+    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=example.org \
+                -addext subjectAltName=DNS:example.org -addext basicConstraints=CA:FALSE -keyout - -out -";
+    for name in ["shown.pem", "earlier.pem"] {
+        let made = Command::new("openssl").args(make.split_whitespace()).output().await.unwrap();
+        assert!(made.status.success(), "{made:?}");
+        fs::write(world.path(name), made.stdout).unwrap();
+    }
+    let server = Openfire::start(&world.path("shown.pem"), false).await;
+    let config = world.config.replace(&world.address, &server.address);
+    for trusted in ["ejabberd/ca.pem", "earlier.pem"] {
+        world.config = config.replace("ejabberd/ca.pem", trusted);
+        let (exit, said) = world.spawn(&["run"]).exit().await;
+        assert!(exit == Some(1) && said.contains("not trusted: it is self-signed"), "{said}");
+    }
+    world.config = config.replace("ejabberd/ca.pem", "shown.pem");
+    world.run().await;
 }
 
 #[tokio::test]
 async fn an_agent_waits_out_a_busy_bind_takes_each_message_of_one_millisecond_and_answers_liveness_checks()
  {
-    let mut world = World::new().await;
-    let mut server = Openfire::for_world(&mut world).await;
-    (server.busy_for, server.stored) = (1, vec![(7, chat("uma", "One")), (7, chat("vic", "Two"))]);
-    let _agent = world.spawn(&["run"]);
-    let mut refused = server.accept().await.unwrap();
-    server.serve(&mut refused, "<bind").await.unwrap();
-    let mut session = server.accept().await.unwrap();
-    let mut replies = String::new();
-    for _ in 0..2 {
-        replies += &server.serve(&mut session, "You said").await.unwrap();
+    let (world, server) = with_openfire().await;
+    server.state().busy_for = 1;
+    server.chat("uma", "One");
+    server.state().clock -= 1;
+    server.chat("vic", "Two");
+    let _agent = world.run().await;
+    server.is_sent("You said: One").await;
+    server.is_sent("You said: Two").await;
+    for (id, payload) in [
+        ("ping-1", "<ping xmlns='urn:xmpp:ping'/>"),
+        ("version-1", "<query xmlns='jabber:iq:version'/>"),
+    ] {
+        server.ask_agent(&format!("<iq type='get' from='example.org' id='{id}'>{payload}</iq>"));
+        assert!(server.is_sent(id).await.contains("result"));
     }
-    assert!(replies.contains("You said: One") && replies.contains("You said: Two"), "{replies}");
-    for (id, payload) in
-        [("p1", "<ping xmlns='urn:xmpp:ping'/>"), ("v1", "<query xmlns='jabber:iq:version'/>")]
-    {
-        session
-            .peer
-            .send(&format!("<iq type='get' from='example.org' id='{id}'>{payload}</iq>"))
-            .await;
-        assert!(server.serve(&mut session, id).await.unwrap().contains("result"));
-    }
-    assert_eq!(server.stored, []);
+    until("an empty store", async || server.holds_nothing().then_some(())).await;
 }
 
 #[tokio::test]
-async fn what_a_killed_agents_session_held_comes_to_its_next_and_a_mistyped_members_silence_times_out()
- {
-    let mut world = World::new().await;
+async fn the_doctor_passes_redelivery_and_finds_a_mistyped_member_and_a_full_and_a_small_store() {
+    let (mut world, server) = with_openfire().await;
     world.config = world.config.replace("ana@", "anna@");
-    world.set("teams.tech", "timeout = '1s'");
-    let mut server = Openfire::for_world(&mut world).await;
-    let agent = world.spawn(&["run"]);
-    let mut first = server.accept().await.unwrap();
-    server.serve(&mut first, "<fetch").await.unwrap();
-    agent.kill_9().await;
-    first.unacknowledged.push(chat("uma", "tech: Is it down?"));
-    server.serve(&mut first, "the end").await;
-
-    let _agent = world.spawn(&["run"]);
-    let mut second = server.accept().await.unwrap();
-    server.serve(&mut second, "did not reply to").await.unwrap();
-    // Openfire lets go of a detached session's messages only for a login with the same resource.
-    assert_eq!(first.jid, second.jid);
-}
-
-#[tokio::test]
-async fn the_doctor_finds_a_mistyped_member_and_the_small_offline_store_and_names_openfires_fix() {
-    let mut world = World::new().await;
-    world.config = world.config.replace("ana@", "anna@");
-    let mut server = Openfire::for_world(&mut world).await;
+    server.state().full.push("sam@example.org");
     calls_tools(&world);
-    let serve = async {
-        loop {
-            if let Some(mut session) = server.accept().await {
-                server.serve(&mut session, "the end").await;
-            }
-        }
-    };
-    let (_, complaints) = tokio::select! {
-        found = complaints(&world) => found,
-        () = serve => unreachable!(),
-    };
     assert_names(
-        &complaints,
+        &complaints(&world).await.1,
         &[
             &["anna@", "no such account", "Openfire: Users/Groups"],
-            &["offline room", "Always Store"],
+            &["sam@", "offline store is full", "Always Store"],
+            &["offline room", "took only", "Always Store"],
         ],
     );
-    assert_eq!(server.stored, []);
+    assert!(server.holds_nothing());
+}
+
+#[tokio::test]
+async fn the_doctor_sees_the_loss_on_a_server_that_drops_what_an_agents_resumable_session_held() {
+    let (world, server) = with_openfire().await;
+    server.state().hides_its_make = true;
+    calls_tools(&world);
+    let (exit, complaints) = complaints(&world).await;
+    assert_names(&complaints, &[&["redelivery", "is not kept"], &["offline room"]]);
+    assert_eq!(exit, Some(1));
+}
+
+#[tokio::test]
+async fn the_doctor_says_that_the_agents_offline_store_is_full_and_does_not_blame_redelivery() {
+    let (world, server) = with_openfire().await;
+    server.state().full.push("desk@example.org");
+    calls_tools(&world);
+    assert_names(&complaints(&world).await.1, &[&["agent's offline store is full"]]);
 }

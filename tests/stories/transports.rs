@@ -1,5 +1,7 @@
 //! Each way to reach the server, and to trust it.
 
+use handraise_xmpp::link::{Event, Link, Role};
+
 use crate::{harness::*, proxy::Proxy};
 
 /// With a WebSocket that has no TLS, and its address.
@@ -46,6 +48,30 @@ async fn a_websocket_that_goes_silent_is_resumed_with_nothing_lost_or_doubled() 
     agent.says("the server stopped answering").await;
     uma.hears("> Yes.").await;
     assert_eq!((uma.count("> Yes.").await, ana.count("[Query ").await), (1, 1));
+}
+
+#[tokio::test]
+async fn a_link_has_caught_up_only_after_all_that_was_sent_before_the_latest_request() {
+    let world = World::new().await;
+    let (mut ana, (server, account)) = (world.person("ana").await, world.access("desk"));
+    let mut link = Link::open(server, account, Role::Agent);
+    soon("the login", async { while !matches!(link.next().await.unwrap(), Event::Settled) {} })
+        .await;
+    for _ in 0..3 {
+        link.catch_up();
+        ana.say("In time").await;
+        ana.flush().await;
+    }
+    link.catch_up();
+    let mut messages = 0;
+    loop {
+        match soon("the round trip", link.next()).await.unwrap() {
+            Event::Stanza(stanza, _) => messages += usize::from(stanza.name() == "message"),
+            Event::CaughtUp => break,
+            _ => {}
+        }
+    }
+    assert_eq!(messages, 3);
 }
 
 #[tokio::test]

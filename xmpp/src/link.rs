@@ -107,11 +107,23 @@ struct Owner {
     waiting: VecDeque<Event>,
     /// Whether the latest connection got as far as [`Event::Online`].
     was_online: bool,
+    /// Whether to ask for sessions that can be resumed, on a server where that is safe.
+    wants_resumption: bool,
 }
 
 impl Link {
     /// Starts to connect, and goes on trying for as long as that can help.
     pub fn open(server: Server, account: Account, role: Role) -> Self {
+        // A console reads its queue afresh, and should be seen to be gone as soon as it is.
+        Self::start(server, account, role, role.takes_chats())
+    }
+
+    /// A probe whose session is set up as an agent's is, so that the server treats its end alike.
+    pub(crate) fn open_probe_like_agent(server: Server, account: Account) -> Self {
+        Self::start(server, account, Role::Probe, Role::Agent.takes_chats())
+    }
+
+    fn start(server: Server, account: Account, role: Role, wants_resumption: bool) -> Self {
         let (outbound, outbound_rx) = mpsc::channel(QUEUE);
         let (events_tx, events) = mpsc::channel(QUEUE);
         let (handled, handled_rx) = watch::channel(Receipt::default());
@@ -130,6 +142,7 @@ impl Link {
             events: events_tx,
             waiting: VecDeque::new(),
             was_online: false,
+            wants_resumption,
         };
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());

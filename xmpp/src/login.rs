@@ -5,7 +5,16 @@ use std::{error::Error, io};
 
 use futures_util::{SinkExt, StreamExt};
 use jid::BareJid;
-use sasl::common::{ChannelBinding, Credentials};
+use sasl::{
+    client::{
+        Mechanism,
+        mechanisms::{Plain, Scram},
+    },
+    common::{
+        ChannelBinding, Credentials,
+        scram::{Sha1, Sha256},
+    },
+};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     io::{AsyncBufRead, AsyncWrite, BufReader},
@@ -16,11 +25,13 @@ use tokio_rustls::{
     rustls::{self, pki_types::ServerName},
 };
 use tokio_tungstenite::tungstenite;
-use tokio_xmpp::{
-    error::AuthError,
-    xmlstream::{PendingFeaturesRecv, StreamHeader, Timeouts, XmlStream, initiate_stream},
+use tokio_xmpp::xmlstream::{StreamHeader, Timeouts, XmlStream, initiate_stream};
+use xmpp_parsers::{
+    minidom::Element,
+    ns,
+    sasl::{Auth, Challenge, Response},
+    starttls,
 };
-use xmpp_parsers::{minidom::Element, ns, sasl::DefinedCondition, starttls};
 
 use crate::{
     Fingerprint, Server,
@@ -28,9 +39,6 @@ use crate::{
     trust::Distrust,
     websocket, xml,
 };
-
-/// PLAIN stays, because a server backed by LDAP may offer nothing else. ANONYMOUS does not.
-const MECHANISMS: [&str; 3] = ["SCRAM-SHA-256", "SCRAM-SHA-1", "PLAIN"];
 
 pub(crate) type Transport = BufReader<Box<dyn Io>>;
 
@@ -105,20 +113,62 @@ pub(crate) async fn log_in(
 ) -> Result<(Transport, Element), Failure> {
     let domain = account.jid.domain().as_str();
     let secured = BufReader::new(secure(server, domain).await?);
-    let (features, secured) = open(secured, domain).await?.recv_features().await?;
-    let mut mechanisms = features.sasl_mechanisms;
-    mechanisms.retain(|name| MECHANISMS.contains(&name.as_str()));
+    let mut stream = open(secured, domain).await?;
+    let mechanism = choose_mechanism(&next(&mut stream, domain).await?, account)?;
+    authenticate(&mut stream, mechanism, &account.jid).await?;
+    let restarted = stream.initiate_reset();
+    let mut stream = restarted.send_header(header(domain)).await?.skip_features();
+    let features = next(&mut stream, domain).await?;
+    Ok((stream.into_inner(), features))
+}
+
+/// PLAIN stays, because a server backed by LDAP may offer nothing else. ANONYMOUS does not.
+fn choose_mechanism(
+    features: &Element,
+    account: &Account,
+) -> Result<Box<dyn Mechanism + Send>, Failure> {
+    let offered = features.get_child("mechanisms", ns::SASL);
+    let offers =
+        |name| offered.is_some_and(|all| all.children().any(|one| one.text().trim() == name));
     // With channel binding on TLS 1.3, ejabberd and Openfire both answer "not authorized".
     let credentials = Credentials::default()
         .with_username(account.jid.node().map_or("", |node| node.as_str()))
         .with_password(account.password.expose_secret())
         .with_channel_binding(ChannelBinding::None);
-    let restarted = tokio_xmpp::client_login(secured, mechanisms, credentials)
-        .await
-        .map_err(|error| refusal(error, &account.jid))?;
-    let mut stream = restarted.send_header(header(domain)).await?.skip_features();
-    let features = next(&mut stream, domain).await?;
-    Ok((stream.into_inner(), features))
+    if offers("SCRAM-SHA-256") {
+        Ok(Box::new(Scram::<Sha256>::from_credentials(credentials)?))
+    } else if offers("SCRAM-SHA-1") {
+        Ok(Box::new(Scram::<Sha1>::from_credentials(credentials)?))
+    } else if offers("PLAIN") {
+        Ok(Box::new(Plain::from_credentials(credentials)?))
+    } else {
+        Err(Failure::GiveUp(LoginError::Mechanism(account.jid.domain().to_string())))
+    }
+}
+
+async fn authenticate(
+    stream: &mut XmlStream<Transport, Element>,
+    mut mechanism: Box<dyn Mechanism + Send>,
+    jid: &BareJid,
+) -> Result<(), Failure> {
+    let refused = || Failure::GiveUp(LoginError::Password(jid.clone()));
+    let auth = Auth { mechanism: mechanism.name().parse()?, data: mechanism.initial() };
+    stream.send(&auth).await?;
+    loop {
+        let reply = next(stream, jid.domain().as_str()).await?;
+        match (reply.name(), xml::condition(&reply)) {
+            ("success", _) => return Ok(()),
+            ("failure", "temporary-auth-failure") => {
+                return Err(Failure::Retry("the server cannot check passwords now".to_owned()));
+            }
+            ("failure", _) => return Err(refused()),
+            _ => {
+                let challenge = Challenge::try_from(reply)?;
+                let data = mechanism.response(&challenge.data).map_err(|_| refused())?;
+                stream.send(&Response { data }).await?;
+            }
+        }
+    }
 }
 
 pub(crate) async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>, Failure> {
@@ -157,8 +207,7 @@ pub(crate) async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>,
 
 async fn start_tls(plain: TcpStream, domain: &str) -> Result<TcpStream, Failure> {
     let plain = BufReader::new(plain);
-    // Read as a plain element: Openfire's first features do not pass the strict parser.
-    let mut stream = open(plain, domain).await?.skip_features();
+    let mut stream = open(plain, domain).await?;
     if !next(&mut stream, domain).await?.has_child("starttls", ns::TLS) {
         return Err(Failure::GiveUp(LoginError::NoTls(domain.to_owned())));
     }
@@ -186,11 +235,15 @@ fn header(domain: &str) -> StreamHeader<'_> {
     StreamHeader { to: Some(domain.into()), from: None, id: None }
 }
 
+/// Leaves the features to be read as a plain element. Openfire's hold `<limits>` twice, which the
+/// library's strict parser refuses, and its own login cannot do without that parser.
 async fn open<T: AsyncBufRead + AsyncWrite + Unpin>(
     io: T,
     domain: &str,
-) -> io::Result<PendingFeaturesRecv<T>> {
-    initiate_stream(io, ns::JABBER_CLIENT, header(domain), Timeouts::default()).await
+) -> io::Result<XmlStream<T, Element>> {
+    let opened =
+        initiate_stream(io, ns::JABBER_CLIENT, header(domain), Timeouts::default()).await?;
+    Ok(opened.skip_features())
 }
 
 async fn next<T: AsyncBufRead + Unpin>(
@@ -219,18 +272,6 @@ fn distrust(error: io::Error, domain: &str) -> Failure {
                 "the server refused the TLS handshake. Has it a certificate for {domain}?"
             ))
         }
-        _ => error.into(),
-    }
-}
-
-fn refusal(error: tokio_xmpp::Error, jid: &BareJid) -> Failure {
-    use tokio_xmpp::Error::Auth;
-    match error {
-        Auth(AuthError::Fail(DefinedCondition::TemporaryAuthFailure)) => error.into(),
-        Auth(AuthError::NoMechanism) => {
-            Failure::GiveUp(LoginError::Mechanism(jid.domain().to_string()))
-        }
-        Auth(_) => Failure::GiveUp(LoginError::Password(jid.clone())),
         _ => error.into(),
     }
 }

@@ -18,6 +18,9 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a server gets to finish what it does beside a session's own stanzas.
 const SETTLING: Duration = Duration::from_secs(1);
+/// A query with a few lines of its conversation is about this long.
+const QUERY_BYTES: usize = 2048;
+const HINTS: &str = "urn:xmpp:hints";
 const OWN_IDS: &str = "handraise-probe-";
 
 /// Why there is no connection.
@@ -50,6 +53,17 @@ pub async fn secure(server: &Server, domain: &str) -> Result<(), Obstacle> {
     Ok(secured.map_err(|_| Obstacle::Unreachable("it does not answer".to_owned()))?.map(drop)?)
 }
 
+/// What a probe can tell of somebody else's account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mailbox {
+    Open,
+    /// They are offline, and the server has no room for another message to them.
+    Full,
+    Missing,
+    /// The server does not let it be told.
+    Unknown,
+}
+
 pub struct Probe {
     server: Server,
     account: Account,
@@ -65,8 +79,11 @@ pub struct Probe {
 
 impl Probe {
     pub async fn log_in(server: &Server, account: &Account) -> Result<Self, Obstacle> {
-        let (mut link, mut heard) =
-            (Link::open(server.clone(), account.clone(), Role::Probe), Vec::new());
+        Self::over(Link::open(server.clone(), account.clone(), Role::Probe), server, account).await
+    }
+
+    async fn over(mut link: Link, server: &Server, account: &Account) -> Result<Self, Obstacle> {
+        let mut heard = Vec::new();
         loop {
             match link.next().await.map_err(Obstacle::Refused)? {
                 Event::Online => break,
@@ -143,19 +160,23 @@ impl Probe {
 
     /// Returns its id. With no text, no client shows it.
     async fn send(&self, to: &Jid, text: Option<&str>) -> String {
+        let content = text.map_or(Tag::new("store", HINTS), |text| Tag::client("body").text(text));
+        self.send_message(to, [content]).await
+    }
+
+    async fn send_message(&self, to: &Jid, content: impl IntoIterator<Item = Tag>) -> String {
         let id = format!("{OWN_IDS}{:x}", fastrand::u32(..));
-        let content =
-            text.map_or(Tag::new("store", "urn:xmpp:hints"), |text| Tag::client("body").text(text));
         let message = Tag::client("message").attr("type", "chat").attr("to", to).attr("id", &id);
-        self.link.send(message.child(content).child(Tag::new("agent", NS)).into(), None).await;
+        self.link.send(message.children(content).child(Tag::new("agent", NS)).into(), None).await;
         id
     }
 
-    fn bounces(&mut self) -> Vec<String> {
-        let is_bounce =
-            |stanza: &Element| stanza.name() == "message" && stanza.attr("type") == Some("error");
-        let bounces = std::mem::take(&mut self.heard).into_iter().filter(is_bounce);
-        bounces.filter_map(|stanza| Some(stanza.attr("id")?.to_owned())).collect()
+    /// The condition with which that message came back, if it has.
+    fn bounce(&self, id: &str) -> Option<String> {
+        let is_bounce = |stanza: &&Element| {
+            stanza.attr("id") == Some(id) && stanza.attr("type") == Some("error")
+        };
+        self.heard.iter().find(is_bounce).map(xml::stanza_condition)
     }
 
     pub fn has_stream_management(&self) -> bool {
@@ -205,8 +226,9 @@ impl Probe {
         others
     }
 
-    /// For each, whether the account exists. None where this server does not let that be told.
-    pub async fn accounts(&mut self, people: &[BareJid]) -> Vec<Option<bool>> {
+    /// For each, whether the account exists and can take a query. Each is compared with an address
+    /// that surely does not exist, since servers differ in what they say of one.
+    pub async fn mailboxes(&mut self, people: &[BareJid]) -> Vec<Mailbox> {
         let nobody = |person: &BareJid| {
             Jid::new(&format!("nobody-{}@{}", crate::unique_id(), person.domain()))
                 .unwrap_or(self.own.clone())
@@ -218,25 +240,39 @@ impl Probe {
             ids.push([self.send(person, None).await, self.send(nobody, None).await]);
         }
         self.flush().await;
-        let (bounces, mut found) = (self.bounces(), Vec::new());
+        let mut found = Vec::new();
         for ([person, nobody], [own_id, nobodys_id]) in pairs.iter().zip(ids) {
-            found.push(match (bounces.contains(&own_id), bounces.contains(&nobodys_id)) {
-                (true, _) => Some(false),
-                (_, true) => Some(true),
-                // Openfire drops a message to nobody in silence, but refuses this in another way.
-                _ => {
-                    let last_seen = || Tag::new("query", "jabber:iq:last");
-                    let (own, nobodys) = (
-                        self.refusal(person, last_seen()).await,
-                        self.refusal(nobody, last_seen()).await,
-                    );
-                    let can_tell = nobodys.as_deref() == Some("service-unavailable")
-                        && self.features.iter().any(|feature| feature == "jabber:iq:last");
-                    can_tell.then(|| own != nobodys)
-                }
+            found.push(match (self.bounce(&own_id).as_deref(), self.bounce(&nobodys_id)) {
+                (Some("resource-constraint"), _) => Mailbox::Full,
+                (Some(_), Some(_)) => Mailbox::Missing,
+                (None, Some(_)) => Mailbox::Open,
+                (bounce, None) => match self.mailbox_on_silent_server(person, nobody).await {
+                    Mailbox::Unknown if bounce.is_some() => Mailbox::Missing,
+                    mailbox => mailbox,
+                },
             });
         }
         found
+    }
+
+    /// Openfire drops a message to nobody in silence, but will not say when nobody was last seen.
+    async fn mailbox_on_silent_server(&mut self, person: &Jid, nobody: &Jid) -> Mailbox {
+        let last_seen = || Tag::new("query", "jabber:iq:last");
+        let own = self.refusal(person, last_seen()).await;
+        let nobodys = self.refusal(nobody, last_seen()).await;
+        if nobodys.as_deref() != Some("service-unavailable")
+            || !self.features.iter().any(|feature| feature == "jabber:iq:last")
+        {
+            return Mailbox::Unknown;
+        }
+        if own == nobodys {
+            return Mailbox::Missing;
+        }
+        // Its quota is in bytes, and it checks that before it heeds the hint. So this takes no room.
+        let padding = Tag::new("padding", NS).text(&"?".repeat(QUERY_BYTES));
+        let id = self.send_message(person, [Tag::new("no-store", HINTS), padding]).await;
+        self.flush().await;
+        self.bounce(&id).map_or(Mailbox::Open, |_| Mailbox::Full)
     }
 
     /// Why the agent could not join it, if it could not.
@@ -280,18 +316,34 @@ impl Probe {
             .collect()
     }
 
-    /// Drops the connection with a message unacknowledged, and sees whether the server kept it.
-    /// The account must have no other session, and the server must hand over safely.
-    pub async fn redelivers(mut self) -> Result<(Self, bool), Obstacle> {
-        self.acknowledges = false;
-        let id = self.send(&self.own, Some("?")).await;
-        self.until(|stanza| stanza.attr("id") == Some(&id)).await;
+    /// Sets a session up as an agent does, drops its connection with a message unacknowledged, logs
+    /// in again and sees whether the server kept the message. The account must have no other session,
+    /// and the server must hand over safely.
+    pub async fn redelivers(self) -> Result<(Self, bool), Obstacle> {
         let (server, account) = (self.server.clone(), self.account.clone());
-        drop(self);
+        self.close().await;
+        let link = Link::open_probe_like_agent(server.clone(), account.clone());
+        let mut victim = Self::over(link, &server, &account).await?;
+        victim.acknowledges = false;
+
+        // Openfire drops what a session has sent to itself, so the message comes from another.
+        let link = Link::open(server.clone(), account.clone(), Role::Console);
+        let sender = Self::over(link, &server, &account).await?;
+        let id = sender.send(&victim.own, Some("?")).await;
+        let is_it = |stanza: &Element| stanza.attr("id") == Some(&id);
+        victim.until(is_it).await;
+        sender.close().await;
+        sleep(SETTLING / 2).await;
+        drop(victim);
         sleep(SETTLING).await;
+
+        // It is handed to the new session, or stored, perhaps only as this login ends the old one.
         let mut probe = Self::log_in(&server, &account).await?;
-        let is_kept = probe.clean_up().await.contains(&id);
-        Ok((probe, is_kept))
+        sleep(SETTLING / 2).await;
+        probe.flush().await;
+        let was_handed_over = probe.heard.iter().any(is_it);
+        let was_stored = probe.clean_up().await.contains(&id);
+        Ok((probe, was_handed_over || was_stored))
     }
 
     /// How many of so many messages of that size the offline store takes. The same holds for it.

@@ -20,6 +20,7 @@ use tokio_rustls::rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
+use x509_cert::{Certificate, der::Decode};
 
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -95,15 +96,7 @@ impl ServerCertVerifier for Verifier {
             Some(_) => "it is not the one that is pinned".to_owned(),
             None => match by_roots() {
                 Ok(()) => return Ok(ServerCertVerified::assertion()),
-                Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-                    "its issuer is unknown".to_owned()
-                }
-                Err(Error::InvalidCertificate(why))
-                    if why.to_string().contains("CaUsedAsEndEntity") =>
-                {
-                    "it is self-signed".to_owned()
-                }
-                Err(Error::InvalidCertificate(why)) => why.to_string(),
+                Err(Error::InvalidCertificate(error)) => explain(&error, certificate),
                 Err(other) => other.to_string(),
             },
         };
@@ -131,6 +124,22 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+/// Why the roots do not vouch for a certificate, in an operator's words.
+fn explain(error: &CertificateError, certificate: &CertificateDer) -> String {
+    use CertificateError::{BadSignature, UnknownIssuer};
+    let is_own_issuer = Certificate::from_der(certificate)
+        .is_ok_and(|parsed| parsed.tbs_certificate.issuer == parsed.tbs_certificate.subject);
+    match error {
+        // The signature is bad if a trusted certificate happens to have the same name.
+        UnknownIssuer | BadSignature if is_own_issuer => "it is self-signed",
+        _ if error.to_string().contains("CaUsedAsEndEntity") => "it is self-signed",
+        UnknownIssuer => "its issuer is unknown",
+        BadSignature => "a trusted CA has the name of its issuer, but did not sign it",
+        _ => return error.to_string(),
+    }
+    .to_owned()
 }
 
 /// TLS settings for the operator's own server. Fails with what is wrong with the CA file.

@@ -1,5 +1,6 @@
 //! A private ejabberd, a scripted model, `handraise` processes and people, for tests and benchmarks.
 
+mod given;
 mod model;
 mod person;
 mod postgres;
@@ -17,6 +18,7 @@ use handraise_demo::ejabberd::{Ejabberd, Options};
 use handraise_xmpp::{Account, BareJid, Server};
 use tempfile::TempDir;
 
+use self::given::Given;
 pub use self::{
     model::{Fault, Model},
     person::Person,
@@ -24,7 +26,10 @@ pub use self::{
     process::{Process, handraise},
 };
 
-pub const PASSWORD: &str = "correct-horse";
+pub const PASSWORD: &str = match option_env!("STORIES_PASSWORD") {
+    Some(given) => given,
+    None => "correct-horse",
+};
 /// Only a failing test ever waits this long.
 const PATIENCE: Duration = Duration::from_secs(45);
 
@@ -70,6 +75,7 @@ enum Running {
 /// The agent `desk` has the teams `tech` (ana) and `sales` (sam); uma and vic are users.
 pub struct World {
     running: Option<Running>,
+    given: Option<Given>,
     pub server: Options,
     /// Where people reach the server.
     pub address: String,
@@ -87,6 +93,24 @@ impl World {
 
     /// With these replacements in ejabberd.yml.
     pub async fn with_changes(changes: &[(&str, &str)]) -> Self {
+        let mut world = Self::without_server(changes).await;
+        world.given = Given::take(&mut world.server);
+        if let Some(Given { address, .. }) = &world.given {
+            world.config = world.config.replace(&world.address, address);
+            world.address.clone_from(address);
+        }
+        world.start_server().await;
+        for name in ["desk", "ana", "sam", "uma", "vic"] {
+            world.register(name).await;
+        }
+        if is_on("postgres") {
+            world.use_postgres().await;
+        }
+        world
+    }
+
+    /// With a server's certificates, for a story that brings a double.
+    pub async fn without_server(changes: &[(&str, &str)]) -> Self {
         let (folder, model) = (TempDir::new().unwrap(), Model::start().await);
         let server = Options {
             folder: folder.path().join("ejabberd"),
@@ -122,16 +146,8 @@ experts = ["tech", "sales"]
 "#,
             model = model.url,
         );
-        let mut world =
-            Self { running: None, postgres: None, address, server, model, config, folder };
-        world.start_server().await;
-        for name in ["desk", "ana", "sam", "uma", "vic"] {
-            world.register(name).await;
-        }
-        if is_on("postgres") {
-            world.use_postgres().await;
-        }
-        world
+        server.prepare().unwrap();
+        Self { running: None, given: None, postgres: None, address, server, model, config, folder }
     }
 
     pub async fn use_postgres(&mut self) {
@@ -144,7 +160,15 @@ experts = ["tech", "sales"]
         self.postgres.as_ref().unwrap()
     }
 
+    /// Whether the server is one that `STORIES_SERVER` names.
+    pub fn has_given_server(&self) -> bool {
+        self.given.is_some()
+    }
+
     pub async fn start_server(&mut self) {
+        if let Some(given) = &self.given {
+            return given.start().await;
+        }
         self.running = Some(match is_on("prosody") {
             true => Running::Prosody(prosody::start(&self.server).await.into()),
             false => Running::Ejabberd(Ejabberd::start(self.server.clone()).await.unwrap().into()),
@@ -152,6 +176,9 @@ experts = ["tech", "sales"]
     }
 
     pub async fn stop_server(&mut self) {
+        if let Some(given) = &self.given {
+            return given.stop().await;
+        }
         match self.running.take().unwrap() {
             Running::Ejabberd(server) => server.stop().await,
             Running::Prosody(server) => drop(server.signal(rustix::process::Signal::TERM).await),
@@ -163,6 +190,11 @@ experts = ["tech", "sales"]
     }
 
     pub async fn set_password(&mut self, name: &str, password: &str) {
+        if self.given.is_some() {
+            assert_eq!(password, PASSWORD, "this story needs a server of its own");
+            let (server, account) = self.access(name);
+            return given::reset(server, account).await;
+        }
         match self.running.as_mut().unwrap() {
             Running::Ejabberd(server) => server.register(name, password).await.unwrap(),
             Running::Prosody(_) => prosody::register(&self.server, name, password),

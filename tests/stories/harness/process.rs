@@ -16,7 +16,8 @@ use tokio::{
 use super::{PASSWORD, soon, until};
 
 pub fn handraise(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_handraise"));
+    let other_build = std::env::var_os("STORIES_BINARY");
+    let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_handraise").into()));
     command
         .current_dir(folder)
         .env_clear()

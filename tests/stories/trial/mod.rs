@@ -34,13 +34,15 @@ pub struct Plan {
     pub is_cluster: bool,
     /// Whether ejabberd has deploy/mod_drain, without which its restarts drop messages.
     pub drains: bool,
+    /// Whether every fault is a `kill -9` of the agent.
+    pub only_kills: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Blow {
     KillAgent,
     KillGateway,
-    RestartEjabberd,
+    RestartServer,
     CutConnections,
     StallConnections,
     FailModel,
@@ -49,9 +51,12 @@ pub enum Blow {
     PauseReplica,
 }
 
+type Node = (Options, Option<Ejabberd>);
+
 struct Site {
     world: World,
-    nodes: Vec<(Options, Option<Ejabberd>)>,
+    /// Empty if the server is a given one.
+    nodes: Vec<Node>,
     replicas: Vec<Process>,
     gateway: Process,
     /// Those through which the agents reach ejabberd and PostgreSQL.
@@ -61,7 +66,7 @@ struct Site {
 
 pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
     let (mut site, console) = Site::open(&plan).await;
-    let front = Proxy::to_any(site.nodes.iter().map(|(node, _)| node.address()).collect()).await;
+    let front = Proxy::to_any(addresses(&site.world, &site.nodes)).await;
     let server =
         Server::new(Some(&front.address), Some(&site.world.server.ca_file()), None).unwrap();
     let observed = RefCell::default();
@@ -108,7 +113,7 @@ pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
                 sleep(Duration::from_millis(10)).await;
             }
             if left.is_empty() {
-                left = site.blows();
+                left = if plan.only_kills { vec![Blow::KillAgent] } else { site.blows() };
             }
             let blow = left.pop().unwrap();
             site.deal(blow).await;
@@ -134,28 +139,22 @@ impl Site {
     /// With the console's address.
     async fn open(plan: &Plan) -> (Self, String) {
         let mut world = World::new().await;
-        world.stop_server().await;
-        let mut nodes = Vec::new();
-        for number in 1..=1 + u8::from(plan.is_cluster) {
-            let options = node(&world, number);
-            if plan.drains {
-                let install = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/mod_drain/install.sh");
-                let modules = options.folder.join(".ejabberd-modules");
-                let installed = Command::new(install).arg(modules).output().unwrap();
-                assert!(installed.status.success(), "{installed:?}");
-            }
-            nodes.push((options.clone(), Some(Ejabberd::start(options).await.unwrap())));
-        }
+        let mut nodes = match world.has_given_server() {
+            true => Vec::new(),
+            false => start_nodes(&mut world, plan).await,
+        };
         let names = AGENTS
             .into_iter()
             .chain(["ana", "sam"])
             .map(str::to_owned)
             .chain((0..USERS).map(|number| format!("u{number}")));
         for name in names {
-            nodes[0].1.as_mut().unwrap().register(&name, PASSWORD).await.unwrap();
+            match nodes.first_mut() {
+                Some((_, node)) => node.as_mut().unwrap().register(&name, PASSWORD).await.unwrap(),
+                None => world.register(&name).await,
+            }
         }
-        let mut proxies =
-            vec![Proxy::to_any(nodes.iter().map(|(node, _)| node.address()).collect()).await];
+        let mut proxies = vec![Proxy::to_any(addresses(&world, &nodes)).await];
         world.config = world.config.replace(&world.address, &proxies[0].address);
         if plan.is_cluster {
             world.use_postgres().await;
@@ -216,7 +215,7 @@ approval = { by = 'tech', template = 'Deploy {question}?' }"#,
             KillAgent,
             KillAgent,
             KillGateway,
-            RestartEjabberd,
+            RestartServer,
             CutConnections,
             StallConnections,
             FailModel,
@@ -251,7 +250,11 @@ approval = { by = 'tech', template = 'Deploy {question}?' }"#,
                 outage.await;
                 self.gateway = start(&self.world, "web --config console.toml");
             }
-            Blow::RestartEjabberd => {
+            Blow::RestartServer if self.world.has_given_server() => {
+                self.world.stop_server().await;
+                self.world.start_server().await;
+            }
+            Blow::RestartServer => {
                 let (options, node) = self.random.choice(&mut self.nodes).unwrap();
                 node.take().unwrap().stop().await;
                 *node = Some(
@@ -295,6 +298,30 @@ approval = { by = 'tech', template = 'Deploy {question}?' }"#,
                 self.replicas[replica].resume();
             }
         }
+    }
+}
+
+/// Replaces the world's own ejabberd by the one node or two of the plan.
+async fn start_nodes(world: &mut World, plan: &Plan) -> Vec<Node> {
+    world.stop_server().await;
+    let mut nodes = Vec::new();
+    for number in 1..=1 + u8::from(plan.is_cluster) {
+        let options = node(world, number);
+        if plan.drains {
+            let install = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/mod_drain/install.sh");
+            let modules = options.folder.join(".ejabberd-modules");
+            let installed = Command::new(install).arg(modules).output().unwrap();
+            assert!(installed.status.success(), "{installed:?}");
+        }
+        nodes.push((options.clone(), Some(Ejabberd::start(options).await.unwrap())));
+    }
+    nodes
+}
+
+fn addresses(world: &World, nodes: &[Node]) -> Vec<String> {
+    match world.has_given_server() {
+        true => vec![world.address.clone()],
+        false => nodes.iter().map(|(node, _)| node.address()).collect(),
     }
 }
 

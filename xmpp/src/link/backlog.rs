@@ -56,9 +56,16 @@ pub(super) struct Fetched {
     kept: VecDeque<(u64, String)>,
     /// The id of the removal under way.
     pub removing: Option<String>,
+    /// Openfire removes all that it stored in one millisecond together. So there the newest message
+    /// stays until the second reading, in case another was stored just after the first reading.
+    pub keeps_newest: bool,
 }
 
 impl Fetched {
+    pub fn new(keeps_newest: bool) -> Self {
+        Self { keeps_newest, ..Self::default() }
+    }
+
     /// Notes a stanza. True if it is a stored message that has been read before.
     pub fn repeats(&mut self, stanza: &Element, position: u64) -> bool {
         let Some(node) = node(stanza) else { return false };
@@ -71,12 +78,36 @@ impl Fetched {
 
     /// A request to remove up to so many of the messages that have been handled, if there are any.
     pub fn removal(&mut self, handled: u64, most: usize) -> Option<Tag> {
-        let count = self.kept.partition_point(|(position, _)| *position <= handled).min(most);
+        let newest = self.kept.back().filter(|_| self.keeps_newest).map(|(_, node)| node);
+        let can_go =
+            |(position, node): &&(u64, String)| *position <= handled && Some(node) != newest;
+        let count = self.kept.iter().take(most).take_while(can_go).count();
         if count == 0 {
             return None;
         }
         let id = self.removing.insert(crate::unique_id());
         let nodes = self.kept.drain(..count).map(|(_, node)| node);
         Some(iq::iq("set", None, id).child(removing(nodes)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::xml::{self, Xml};
+
+    #[test]
+    fn the_newest_stored_message_is_removed_only_after_the_second_reading() {
+        let mut fetched = Fetched::new(true);
+        for (position, node) in [(1, "older"), (2, "newest")] {
+            let offline = format!("<offline xmlns='{OFFLINE}'><item node='{node}'/></offline>");
+            let message = xml::parse(format!("<message>{offline}</message>").as_bytes()).unwrap();
+            fetched.repeats(&message, position);
+        }
+        let first = Xml::from(fetched.removal(2, 4).unwrap());
+        assert!(first.as_str().contains("older") && !first.as_str().contains("newest"));
+        assert!(fetched.removal(2, 4).is_none());
+        fetched.keeps_newest = false;
+        assert!(Xml::from(fetched.removal(2, 4).unwrap()).as_str().contains("newest"));
     }
 }

@@ -66,6 +66,9 @@ pub(super) struct Connection<'a> {
     shown: Profile,
     /// Whether the server does stream management.
     managed: bool,
+    /// Openfire drops what a resumable session holds, with no bounce, when a new process binds the
+    /// same resource or when it restarts. What any other session holds goes to its offline store.
+    can_resume_safely: bool,
     /// Left over from an earlier session, and held back until this one has caught up.
     unsent: VecDeque<Sent>,
     /// The count that the server was last given, and whether it has asked since.
@@ -78,6 +81,7 @@ struct Writer {
     half: WriteHalf<Transport>,
     buffer: BytesMut,
     flushed: bool,
+    has_failed: bool,
 }
 
 impl Writer {
@@ -93,6 +97,12 @@ impl Writer {
         self.flushed = true;
         Ok(())
     }
+}
+
+/// By the capabilities node in its stream features, since operators can change the name it gives.
+fn is_openfire(features: &Element) -> bool {
+    let node = features.get_child("c", ns::CAPS).and_then(|caps| caps.attr("node"));
+    node.is_some_and(|node| node.contains("igniterealtime.org/projects/openfire"))
 }
 
 impl<'a> Connection<'a> {
@@ -114,13 +124,14 @@ impl<'a> Connection<'a> {
             acks,
             owner,
             reader: FramedRead::new(reader, Framer::default()),
-            writer: Writer { half, buffer: BytesMut::new(), flushed: true },
+            writer: Writer { half, buffer: BytesMut::new(), flushed: true, has_failed: false },
             phase: Phase::Binding,
             sweep: Sweep::None,
             round_trip: None,
-            fetched: Fetched::default(),
+            fetched: Fetched::new(is_openfire(&features)),
             shown: Profile::default(),
             managed: features.has_child("sm", ns::SM),
+            can_resume_safely: !is_openfire(&features),
             unsent: VecDeque::new(),
             reported: 0,
             report_asked: false,
@@ -200,11 +211,11 @@ impl<'a> Connection<'a> {
             self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
         if self.managed {
-            // A console reads its queue afresh, and should be seen to be gone as soon as it is.
-            let request = Tag::new("enable", ns::SM).attr("resume", self.role.takes_chats());
+            let resume = self.owner.wants_resumption && self.can_resume_safely;
+            let request = Tag::new("enable", ns::SM).attr("resume", resume);
             let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
             self.managed = reply.name() == "enabled";
-            self.acks.resumable = reply.attr("id").map(str::to_owned);
+            self.acks.resumable = reply.attr("id").filter(|_| resume).map(str::to_owned);
         }
         self.owner.is_managed.store(self.managed, Ordering::Relaxed);
         if !self.managed && self.role == Role::Agent {
@@ -244,6 +255,7 @@ impl<'a> Connection<'a> {
             let sweep_at = if let Sweep::Due(at) = self.sweep { Some(at) } else { None };
             let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
             let is_settled = self.phase == Phase::Online && self.sweep == Sweep::None;
+            let can_write = !self.writer.flushed && !self.writer.has_failed;
             let owner_is_behind = !self.owner.waiting.is_empty();
             tokio::select! {
                 biased;
@@ -262,7 +274,8 @@ impl<'a> Connection<'a> {
                     self.sweep = Sweep::Asked(self.ask_for_backlog());
                 }
                 next = self.owner.outbound.recv(), if takes_more => self.take_outbound(next),
-                flushed = self.writer.flush(), if !self.writer.flushed => flushed?,
+                // What the server sent before it went is still read, since it may have no other copy.
+                flushed = self.writer.flush(), if can_write => self.writer.has_failed = flushed.is_err(),
                 frame = self.reader.next(), if !owner_is_behind => {
                     liveness.heard(Instant::now());
                     let frame = frame.transpose()?;
@@ -299,6 +312,7 @@ impl<'a> Connection<'a> {
             }
         }
         self.acks.owner_handled(*self.owner.handled.borrow());
+        self.fetched.keeps_newest = false;
         self.remove_backlog(backlog::REMOVED_AT_CLOSING);
         self.sweep = Sweep::None;
         self.report_asked = true;
@@ -352,6 +366,7 @@ impl<'a> Connection<'a> {
             }
         } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
             self.sweep = Sweep::None;
+            self.fetched.keeps_newest = false;
             self.owner.waiting.push_back(Event::Settled);
         } else if let Some((_, call)) = self.round_trip.take_if(|(id, _)| response_id == Some(id)) {
             let _ = self.owner.caught_up.send(call);
@@ -410,7 +425,12 @@ impl<'a> Connection<'a> {
         }
         // An answer that leaves stanzas out would only be met with another request.
         let handled = self.acks.handled();
-        if self.report_asked && (handled != self.reported || self.acks.all_handled()) {
+        let has_news = handled != self.reported;
+        let answers = self.report_asked && (has_news || self.acks.all_handled());
+        // A session that is not resumed gets all that it had not acknowledged again. Openfire asks only
+        // at every fifth stanza, so a message could come back long after it is known as a duplicate.
+        let volunteers = has_news && self.acks.all_handled() && self.acks.resumable.is_none();
+        if answers || volunteers {
             self.writer.push(&format!("<a xmlns='{}' h='{}'/>", ns::SM, handled as u32));
             self.reported = handled;
             self.report_asked = !self.acks.all_handled();
