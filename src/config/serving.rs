@@ -74,7 +74,7 @@ impl Config {
                 .map(|root| key.split('.').try_fold(root, |table, name| table.get(name)));
             own != other
         };
-        ["xmpp", "store", "log", "monitor", "web.listen", "web.sign_ins_dir"]
+        ["xmpp", "store.url", "store.ca_file", "log", "monitor", "web.listen", "web.sign_ins_dir"]
             .into_iter()
             .filter(differs)
             .collect()
