@@ -138,7 +138,7 @@ impl Runtime {
     }
 
     /// Has every agent go on with these settings, or fails and changes nothing. Their server, store
-    /// and passwords stay as they were.
+    /// and XMPP passwords stay as they were. Dropping it before it ends changes nothing either.
     pub async fn reload(&self, settings: Settings) -> Result<(), Error> {
         let own = self.seats.iter().map(|seat| (&seat.name, &seat.account.jid));
         if !own.eq(settings.agents.iter().map(|agent| (&agent.name, &agent.rules.jid))) {
@@ -147,6 +147,10 @@ impl Runtime {
         for (seat, equipment) in self.seats.iter().zip(equip(settings.agents, &self.metrics).await?)
         {
             seat.equipment.send_replace(equipment);
+        }
+        if let (Storage::Shared(own), Location::Postgres(newer)) = (&self.storage, &settings.store)
+        {
+            own.take_password_from(newer);
         }
         Ok(())
     }
@@ -160,7 +164,15 @@ impl Runtime {
 
     /// A line for each agent that cannot work just now.
     pub fn troubles(&self) -> Vec<String> {
+        // An agent finds this out at its next commit. If one is under way, the store is locked.
+        let is_lost = match &self.storage {
+            Storage::Own(store) => store.try_lock().is_ok_and(|store| store.check().is_err()),
+            Storage::Shared(_) => false,
+        };
         let line = |seat: &Seat| match *seat.state.borrow() {
+            _ if is_lost => {
+                Some(format!("agent \"{}\": its store's file is gone or was replaced", seat.name))
+            }
             State::Trouble(why) => Some(format!("agent \"{}\": {why}", seat.name)),
             _ => None,
         };

@@ -243,3 +243,33 @@ async fn what_is_no_store_is_not_copied_and_a_start_that_waits_for_postgresql_is
     world.postgres.as_mut().unwrap().start().await;
     agent.says("is online").await;
 }
+
+#[tokio::test]
+async fn a_silent_first_host_is_passed_over_and_a_new_password_is_read_on_sighup() {
+    let mut world = world().await;
+    // The system accepts connections for it, and nothing ever reads them.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = world.postgres().port;
+    let url = format!(
+        "postgres://app@{},127.0.0.1:{port}/app?connect_timeout=2",
+        silent.local_addr().unwrap()
+    );
+    let keys =
+        format!("url = '{url}'\npassword_file = 'store.password'\nca_file = 'ejabberd/ca.pem'");
+    world.config = world.config.replace(&Postgres::keys(port), &keys);
+    world.postgres().ask("CREATE USER app PASSWORD 'first'").await;
+    world.postgres().ask("CREATE DATABASE app OWNER app").await;
+    fs::write(world.path("store.password"), "first").unwrap();
+    let (agent, mut uma) = (world.run().await, world.person("uma").await);
+
+    world.postgres().ask("ALTER USER app PASSWORD 'second'").await;
+    world
+        .postgres()
+        .ask("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'")
+        .await;
+    uma.say("Hello").await;
+    agent.says("password authentication failed").await;
+    fs::write(world.path("store.password"), "second").unwrap();
+    rustix::process::kill_process(agent.pid(), Signal::HUP).unwrap();
+    uma.hears("You said: Hello").await;
+}

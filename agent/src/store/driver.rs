@@ -20,6 +20,10 @@ pub(crate) trait Driver: Send {
     fn roll_back(&self);
     /// Rids its files of older copies of what has been erased, as far as it can.
     fn scrub(&self) -> Result<()>;
+    /// Fails if what it writes would not be there at the next start. Call it between transactions.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -30,6 +34,12 @@ pub(crate) enum Lock {
         epoch: Option<i64>,
     },
     Answers,
+}
+
+impl super::Store {
+    pub fn check(&self) -> Result<()> {
+        self.driver.check()
+    }
 }
 
 impl dyn Driver + '_ {

@@ -3,11 +3,11 @@
 use std::{
     fmt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicUsize},
 };
 
 use handraise_xmpp::ClientConfig;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use tokio_postgres::config::{Config, Host, SslMode};
 
 #[derive(Clone)]
@@ -20,7 +20,17 @@ pub enum Location {
 pub struct Database {
     pub(super) config: Config,
     pub(super) tls: Arc<ClientConfig>,
+    pub(super) shared: Arc<Shared>,
 }
+
+/// What all of a process's connections to one database have in common, and what may change.
+pub(super) struct Shared {
+    password: Mutex<Option<SecretSlice<u8>>>,
+    /// Its position in the URL, or `usize::MAX` before any has answered.
+    pub last_good_host: AtomicUsize,
+}
+
+const DEFAULT_PORT: u16 = 5432;
 
 impl Database {
     /// TLS is always verified. It is needed off this machine, unless the URL has `sslmode=disable`.
@@ -46,22 +56,61 @@ impl Database {
             let is_plain = ca_file.is_none() && config.get_hosts().iter().all(is_near);
             config.ssl_mode(if is_plain { SslMode::Disable } else { SslMode::Require });
         }
-        password.map(|password| config.password(password.expose_secret()));
+        let (names, addresses) = (config.get_hosts().len(), config.get_hostaddrs().len());
+        let (hosts, ports) = (names.max(addresses), config.get_ports().len());
+        if hosts == 0
+            || names.min(addresses) > 0 && names != addresses
+            || ports > 1 && ports != hosts
+        {
+            return Err("this URL has no host, or its lists of hosts, addresses and ports differ in length. Write it like \"postgres://user@one:5432,two:5432/database\".".to_owned());
+        }
+        let password =
+            password.as_ref().map(|own| own.expose_secret().as_bytes()).or(config.get_password());
+        let shared = Shared {
+            password: Mutex::new(password.map(|bytes| bytes.to_vec().into())),
+            last_good_host: AtomicUsize::new(usize::MAX),
+        };
         let tls = handraise_xmpp::server_tls(ca_file, None)
             .map_err(|why| format!("`ca_file` cannot be used: {why}."))?;
-        Ok(Self { config, tls: Arc::new(tls) })
+        Ok(Self { config, tls: Arc::new(tls), shared: Arc::new(shared) })
+    }
+
+    /// Each with its port, in the URL's order.
+    pub(super) fn hosts(&self) -> Vec<(Host, u16)> {
+        let (names, ports) = (self.config.get_hosts(), self.config.get_ports());
+        let addresses = self.config.get_hostaddrs().iter().map(|ip| Host::Tcp(ip.to_string()));
+        let hosts = names.iter().cloned().chain(addresses.skip(names.len()));
+        let port = |at| ports.get(at).or(ports.first()).copied().unwrap_or(DEFAULT_PORT);
+        hosts.enumerate().map(|(at, host)| (host, port(at))).collect()
+    }
+
+    /// New connections use it from now on. A password for another server or user is not taken.
+    pub(crate) fn take_password_from(&self, newer: &Self) {
+        if self.hosts() == newer.hosts() && self.config.get_user() == newer.config.get_user() {
+            let password = newer.password().clone();
+            *self.password() = password;
+        }
+    }
+
+    pub(super) fn give_password(&self, to: &mut Config) {
+        if let Some(password) = &*self.password() {
+            to.password(password.expose_secret());
+        }
+    }
+
+    fn password(&self) -> MutexGuard<'_, Option<SecretSlice<u8>>> {
+        self.shared.password.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let host = match self.config.get_hosts().first() {
-            Some(Host::Tcp(name)) => {
-                format!("{name}:{}", self.config.get_ports().first().unwrap_or(&5432))
-            }
-            _ => String::new(),
+        let shown = |(host, port)| match host {
+            Host::Tcp(name) => format!("{name}:{port}"),
+            Host::Unix(_) => String::new(),
         };
-        write!(f, "postgres://{host}/{}", self.config.get_dbname().unwrap_or_default())
+        let hosts: Vec<_> = self.hosts().into_iter().map(shown).collect();
+        write!(f, "postgres://{}/{}", hosts.join(","), self.config.get_dbname().unwrap_or_default())
     }
 }
 

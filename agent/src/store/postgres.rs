@@ -1,6 +1,8 @@
 //! PostgreSQL. A connection is made when it is needed and dropped at the first doubt. A transaction's
 //! writes travel with its next read or its commit, and a commit whose reply is lost is looked up.
 
+mod hosts;
+
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
@@ -17,9 +19,9 @@ use tokio_postgres::{
     error::SqlState,
     types::{ToSql, Type},
 };
-use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::hosts::Failure;
 use super::{
     Access, Database, MIGRATIONS, StoreError, check_format,
     driver::{Driver, Lock, Result, Row, Value, Visitor, params},
@@ -27,6 +29,7 @@ use super::{
 
 /// How long it is waited for before its connection counts as broken.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// For each of its hosts, unless the URL has a `connect_timeout`.
 const CONNECTING_TIME: Duration = Duration::from_secs(5);
 /// How many writes wait to travel together.
 const PIPELINE: usize = 256;
@@ -128,33 +131,28 @@ impl Postgres {
     }
 
     fn connect(&self) -> Result<Session> {
-        let (Database { config, tls }, is_named) = (self.database.clone(), self.is_named);
-        let connected = wait(CONNECTING_TIME.min(self.patience), async move {
-            let (client, connection) =
-                config.connect(MakeRustlsConnect::new((*tls).clone())).await?;
-            let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-            let end_earlier = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                               WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
-            if is_named {
-                client.batch_execute(end_earlier).await?;
-            }
-            Ok((client, connection))
-        });
-        let down = |why| {
-            StoreError::Unavailable(format!(
+        let (database, limit) = (self.database.clone(), CONNECTING_TIME.min(self.patience));
+        let connected = wait(Duration::MAX, async move { hosts::connect(&database, limit).await })?;
+        let (client, connection) = connected.map_err(|failure| match failure {
+            Failure::Outage(why) => StoreError::Unavailable(format!(
                 "cannot reach the store {}: {why}. Is PostgreSQL running there?",
                 self.database
-            ))
-        };
-        let (client, connection) = match connected.map_err(|silence| down(silence.to_string()))? {
-            Ok(connected) => connected,
-            Err(error) if is_outage(&error) => return Err(down(cause(&error))),
-            Err(error) => {
-                return Err(self.refusal(&cause(&error), advice(&error)));
+            )),
+            // The store was open before, so its password may be changing. A reload brings the new one.
+            Failure::Refusal(error) if self.is_named => {
+                StoreError::Unavailable(self.refusal(&cause(&error), advice(&error)).to_string())
             }
-        };
+            Failure::Refusal(error) => self.refusal(&cause(&error), advice(&error)),
+        })?;
+        let client = Arc::new(client);
+        if self.is_named {
+            let end_earlier = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                               WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
+            let client = client.clone();
+            wait(limit, async move { client.batch_execute(end_earlier).await })??;
+        }
         Ok(Session {
-            client: Arc::new(client),
+            client,
             statements: HashMap::new(),
             writes: Vec::new(),
             _connection: connection,
@@ -312,8 +310,8 @@ impl Driver for Postgres {
 
 fn wait<T: Send + 'static>(
     patience: Duration,
-    work: impl Future<Output = std::result::Result<T, Error>> + Send + 'static,
-) -> Result<std::result::Result<T, Error>> {
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<T> {
     let (carrier, (done, result)) = (
         CARRIER.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
         mpsc::channel(),

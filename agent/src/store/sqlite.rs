@@ -1,9 +1,13 @@
 //! SQLite: opening it, its lock and its migrations. A commit is on disk when it returns.
 
+mod files;
+
 use std::{
+    cell::{OnceCell, RefCell},
     fs::{File, OpenOptions, TryLockError},
     io,
     path::Path,
+    time::Duration,
 };
 
 use rusqlite::{
@@ -13,6 +17,7 @@ use rusqlite::{
     types::{Assign, ValueRef},
 };
 
+use self::files::Files;
 use super::{
     Access, MIGRATIONS, StoreError, check_format,
     driver::{Driver, Lock, Result, Row, Value, Visitor},
@@ -21,8 +26,18 @@ use super::{
 /// No statement gives more.
 const MAX_COLUMNS: usize = 12;
 
+/// A connection asks for the write lock this often, for about five seconds. SQLite's own pauses grow
+/// so long that they would miss the gaps between an import's transactions.
+const LOCK_PAUSE: Duration = Duration::from_millis(1);
+const LOCK_TRIES: i32 = 5000;
+
 pub(super) struct Sqlite {
     connection: Connection,
+    access: Access,
+    /// Only a store that agents run on is watched.
+    files: Option<RefCell<Files>>,
+    /// Set once a commit went to files that were gone. If they came back, it would be made twice.
+    lost: OnceCell<String>,
     /// The system releases it however the process ends.
     _lock: Option<File>,
 }
@@ -53,10 +68,20 @@ impl Sqlite {
         };
         let connection =
             Connection::open_with_flags(path, flags).map_err(|error| cannot(error.to_string()))?;
-        match prepare(connection, &name, access) {
-            Ok(connection) => Ok(Self { connection, _lock: lock }),
+        let opened = prepare(connection, &name, access).and_then(|connection| {
+            let files = (access == Access::Run).then(|| Files::watch(path, &connection));
+            let files = files.transpose()?.map(RefCell::new);
+            Ok(Self { connection, access, files, lost: OnceCell::new(), _lock: lock })
+        });
+        match opened {
             Err(StoreError::Unavailable(why)) => Err(cannot(why)),
-            Err(other) => Err(other),
+            other => other,
+        }
+    }
+
+    fn note_own_write(&self) {
+        if let Some(files) = &self.files {
+            files.borrow_mut().note_own_write(&self.connection);
         }
     }
 
@@ -65,12 +90,19 @@ impl Sqlite {
     pub fn in_memory() -> Self {
         Self {
             connection: prepare(Connection::open_in_memory().unwrap(), "", Access::Run).unwrap(),
+            access: Access::Run,
+            files: None,
+            lost: OnceCell::new(),
             _lock: None,
         }
     }
 }
 
 fn prepare(mut connection: Connection, name: &str, access: Access) -> Result<Connection> {
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(LOCK_PAUSE);
+        tries < LOCK_TRIES
+    }))?;
     let format = |connection: &Connection| {
         connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
     };
@@ -120,9 +152,9 @@ impl Driver for Sqlite {
             for (at, cell) in cells[..count].iter_mut().enumerate() {
                 *cell = match row.get_ref(at)? {
                     ValueRef::Integer(number) => Value::Integer(Some(number)),
-                    ValueRef::Text(text) => {
-                        Value::Text(Some(str::from_utf8(text).map_err(super::damaged)?))
-                    }
+                    // A reader then finds the wrong type, and can tell which row is damaged.
+                    ValueRef::Text(text) => str::from_utf8(text)
+                        .map_or(Value::Blob(Some(text)), |text| Value::Text(Some(text))),
                     ValueRef::Blob(bytes) => Value::Blob(Some(bytes)),
                     ValueRef::Null | ValueRef::Real(_) => continue,
                 };
@@ -135,7 +167,8 @@ impl Driver for Sqlite {
     }
 
     fn begin(&self) -> Result<()> {
-        self.execute("BEGIN IMMEDIATE", &[])
+        self.check()?;
+        self.execute(if self.access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])
     }
 
     /// A transaction has the whole file to itself.
@@ -144,7 +177,10 @@ impl Driver for Sqlite {
     }
 
     fn commit(&self) -> Result<()> {
-        self.execute("COMMIT", &[])
+        self.execute("COMMIT", &[])?;
+        self.note_own_write();
+        let checked = self.files.as_ref().map_or(Ok(()), |files| files.borrow().check_paths());
+        checked.inspect_err(|error| drop(self.lost.set(error.to_string())))
     }
 
     fn roll_back(&self) {
@@ -155,7 +191,16 @@ impl Driver for Sqlite {
     }
 
     fn scrub(&self) -> Result<()> {
-        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        let scrubbed = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.note_own_write();
+        Ok(scrubbed?)
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Some(why) = self.lost.get() {
+            return Err(StoreError::Unavailable(why.clone()));
+        }
+        self.files.as_ref().map_or(Ok(()), |files| files.borrow_mut().check(&self.connection))
     }
 }
 
