@@ -4,7 +4,7 @@ mod sheet;
 
 use std::io::{self, BufRead, Write};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use handraise_agent::saved::{Found, Upkeep};
 use handraise_xmpp::{saved::Saved, text};
 
@@ -31,7 +31,11 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
                 Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
             let mut upkeep = open_for_search()?;
-            let imported = upkeep.import(answers)?;
+            let imported = upkeep.import(answers).map_err(|why| {
+                anyhow!(
+                    "the import stopped part-way. Run it again to add the rest. The cause: {why}"
+                )
+            })?;
             print(|out| {
                 Ok(match options.json {
                     true => writeln!(out, "{}", serde_json::to_string(&imported)?),

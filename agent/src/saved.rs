@@ -1,9 +1,12 @@
 //! Saved answers. The store holds them; each process searches its own index of them, which follows
 //! the store, so that search is the same whatever the store is.
 
+mod import;
 mod index;
 mod likeness;
 mod reuse;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -12,13 +15,19 @@ use handraise_xmpp::{Code, saved::Saved};
 use jiff::Timestamp;
 
 use self::index::Index;
-pub use self::upkeep::{Found, Import, Imported, Prepared, Upkeep};
+pub use self::{
+    import::{Import, Imported},
+    upkeep::{Found, Prepared, Upkeep},
+};
 pub(crate) use self::{
     index::Hit,
     likeness::{Meaning, Meanings, Sought},
     reuse::{Use, UseKind, reuse},
 };
 use crate::store::Transaction;
+
+/// How many saved answers one transaction indexes or imports, so that it stays short.
+pub(crate) const PAGE: usize = 250;
 
 /// A saved answer as it stands after its latest change.
 pub(crate) struct Revision {
@@ -28,6 +37,8 @@ pub(crate) struct Revision {
     /// None once it is retired.
     pub saved: Option<Saved>,
     pub meaning: Option<Meaning>,
+    /// Identifies the row that it was imported from.
+    pub origin: Option<Vec<u8>>,
 }
 
 /// The indexes of some teams.
@@ -35,6 +46,8 @@ pub(crate) struct Shelves {
     teams: BTreeMap<String, Index>,
     /// The last change that they hold.
     change: u64,
+    /// Whether the store may have later ones that have not been read yet.
+    is_behind: bool,
     /// What the model behind their meanings makes of a fixed sentence.
     probe: Option<Meaning>,
     /// How alike two questions must be by their meanings for one to be offered for the other.
@@ -49,20 +62,46 @@ impl Shelves {
         Self {
             teams,
             change: 0,
+            is_behind: false,
             probe: None,
             min_similarity: min_similarity.unwrap_or(Self::MIN_SIMILARITY),
         }
     }
 
-    /// Call it before the transaction changes anything, since that may yet be rolled back.
+    /// Keeps what was indexed under an earlier config. For a new team all changes are read again,
+    /// and the other teams' answers can be found meanwhile.
+    pub fn take_over(&mut self, mut earlier: Self) {
+        let has_new_team = self.teams.keys().any(|team| !earlier.teams.contains_key(team));
+        for (team, index) in &mut self.teams {
+            *index = earlier.teams.remove(team).unwrap_or_default();
+        }
+        (self.change, self.probe) = (if has_new_team { 0 } else { earlier.change }, earlier.probe);
+    }
+
+    /// If so, [`Self::follow`] should be called again soon.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    /// Indexes one page of the store's changes. Call it before the transaction changes anything,
+    /// since that may yet be rolled back.
     pub fn follow(&mut self, store: &Transaction) {
         let revisions = store.saved_since(self.change);
+        self.is_behind = revisions.len() >= PAGE;
         let Some(last) = revisions.last() else { return };
         (self.change, self.probe) = (last.change, store.probe());
         for revision in revisions {
             if let Some(index) = self.teams.get_mut(&revision.team) {
                 index.put(revision);
             }
+        }
+        self.teams.values_mut().for_each(Index::reweigh_if_drifted);
+    }
+
+    fn catch_up(&mut self, store: &Transaction) {
+        self.follow(store);
+        while self.is_behind {
+            self.follow(store);
         }
         self.teams.values_mut().for_each(Index::reweigh);
     }

@@ -187,3 +187,16 @@ async fn an_operator_erases_a_user_from_the_stores_files_while_the_agent_runs() 
     ana.hears("it was withdrawn").await;
     assert!(command(&world, "queries").await.1.contains("withdrawn      (erased)"));
 }
+
+#[tokio::test]
+async fn an_idle_agent_indexes_a_large_import_by_itself_and_offers_its_last_row() {
+    let world = World::new().await;
+    let (agent, mut uma) = (world.run().await, world.person("uma").await);
+    let rows: String = (0..1000).map(|number| format!("Room {number}?,Upstairs.\n")).collect();
+    fs::write(world.path("faq.csv"), format!("question,answer\n{rows}Is the VPN down?,No."))
+        .unwrap();
+    assert_eq!(command(&world, "answers import faq.csv --team tech").await.0, Some(0));
+    agent.says("saved answers are indexed").await;
+    uma.say("tech: Is the VPN down?").await;
+    uma.hears("📌 This is a saved answer").await;
+}

@@ -18,17 +18,21 @@ use super::{
 const MIN_BY_WORDS: f32 = 0.45;
 /// The share that words keep beside meanings. They tell names and numbers apart, which meanings blur.
 const WORDS_SHARE: f32 = 0.15;
+/// All lengths are computed again once one question in this many has come or gone. Until then the
+/// weights behind them have hardly changed.
+const DRIFT: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Index {
     /// A question that is retired or reworded leaves its slot empty.
     slots: Vec<Option<Entry>>,
     places: HashMap<Code, usize>,
-    /// The slots that hold each term.
+    /// The slots that hold each term, in ascending order.
     postings: HashMap<Term, Vec<u32>>,
     /// Each slot's length as a vector. They depend on every other question.
     lengths: Vec<f32>,
-    is_stale: bool,
+    /// How many questions have come or gone since all lengths were computed.
+    drift: usize,
     unembedded: BTreeSet<usize>,
 }
 
@@ -72,22 +76,35 @@ impl Index {
         let kept = kept.map(|(place, _)| *place);
         if let Some((place, old)) = old {
             self.unembedded.remove(&place);
-            for term in terms(&old.question).into_iter().filter(|_| kept.is_none()) {
-                self.postings.entry(term).or_default().retain(|own| *own as usize != place);
+            if kept.is_none() {
+                self.drift += 1;
+                for term in terms(&old.question) {
+                    let holders = self.postings.entry(term).or_default();
+                    if let Ok(at) = holders.binary_search(&(place as u32)) {
+                        holders.remove(at);
+                    }
+                }
             }
         }
-        self.is_stale |= kept.is_none();
         let Some(entry) = entry else { return };
-        let place = kept.unwrap_or_else(|| {
-            for term in terms(&entry.question) {
-                self.postings.entry(term).or_default().push(self.slots.len() as u32);
-            }
-            self.slots.push(None);
-            self.slots.len() - 1
-        });
+        let place = kept.unwrap_or_else(|| self.add_slot(&entry.question));
         self.unembedded.extend(entry.meaning.is_none().then_some(place));
         self.places.insert(id, place);
         self.slots[place] = Some(entry);
+    }
+
+    fn add_slot(&mut self, question: &str) -> usize {
+        let (place, mut square) = (self.slots.len(), 0.0_f32);
+        for term in terms(question) {
+            let holders = self.postings.entry(term).or_default();
+            holders.push(place as u32);
+            let count = holders.len();
+            square += self.weight(term, count);
+        }
+        self.slots.push(None);
+        self.lengths.push(square.sqrt());
+        self.drift += 1;
+        place
     }
 
     /// A term's weight, squared. It is smoothed so that on a small shelf no word counts as rare.
@@ -95,8 +112,14 @@ impl Index {
         term.weight() * ((self.places.len() + 10) as f32 / (holders + 2) as f32).ln()
     }
 
+    pub fn reweigh_if_drifted(&mut self) {
+        if self.drift * DRIFT > self.places.len() {
+            self.reweigh();
+        }
+    }
+
     pub fn reweigh(&mut self) {
-        if !std::mem::take(&mut self.is_stale) {
+        if std::mem::take(&mut self.drift) == 0 {
             return;
         }
         let mut squares = vec![0.0; self.slots.len()];
@@ -114,7 +137,7 @@ impl Index {
         at: Option<Timestamp>,
         most: usize,
     ) -> Vec<Hit> {
-        let (mut shared, mut square) = (vec![0.0; self.slots.len()], 0.0_f32);
+        let (mut shared, mut square) = (vec![0.0_f32; self.slots.len()], 0.0_f32);
         for term in &sought.terms {
             let holders = self.postings.get(term).map_or(&[][..], Vec::as_slice);
             let weight = self.weight(*term, holders.len());
@@ -126,7 +149,8 @@ impl Index {
             let entry = entry
                 .as_ref()
                 .filter(|entry| entry.expires.zip(at).is_none_or(|(end, at)| at < end))?;
-            let by_words = shared[place] / (length * self.lengths[place]).max(f32::MIN_POSITIVE);
+            let lengths = (length * self.lengths[place]).max(f32::MIN_POSITIVE);
+            let by_words = (shared[place] / lengths).min(1.0);
             let by_meaning = sought
                 .meaning
                 .zip(entry.meaning.as_ref())

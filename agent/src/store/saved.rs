@@ -3,43 +3,79 @@
 use handraise_xmpp::Code;
 
 use super::{
-    Changes, damaged,
+    Changes, Store, damaged,
     driver::{Lock, Result, Row, params},
     transaction::{Transaction, json, micros},
 };
-use crate::saved::{Meaning, Meanings, Revision};
+use crate::saved::{Meaning, Meanings, PAGE, Revision};
 
 const NEXT: &str = "(SELECT coalesce(max(change), 0) + 1 FROM answers)";
 
+impl Store {
+    /// On a store that was opened for reading, this takes no lock and so holds up no agent.
+    pub fn read_answers<T>(&mut self, read: impl FnOnce(&Transaction) -> T) -> Result<T> {
+        let transaction = Transaction::begin(&*self.driver, 0)?;
+        let result = read(&transaction);
+        transaction.commit().map(|()| result)
+    }
+}
+
+/// An answer whose row does not parse counts as retired, so that it stops nothing else.
+fn revision(row: &Row) -> Result<Revision> {
+    let id = Code(row.get(1).unwrap_or_default());
+    let contents = || -> Result<_> {
+        let (_, team) = (row.get::<u32>(1)?, row.get::<String>(2)?);
+        let record = row.get::<Option<&str>>(3)?;
+        // Serde's message could repeat the answer's words, which the log must not hold.
+        let saved =
+            record.map(serde_json::from_str).transpose().map_err(|_| damaged("its record"))?;
+        Ok((team, saved))
+    };
+    let (team, saved) = contents().unwrap_or_else(|_| {
+        tracing::error!(
+            "the saved answer {id} is skipped, since its row in the store is damaged. Remove it with `handraise answers retire {id}`, and save it again."
+        );
+        (row.get(2).unwrap_or_default(), None)
+    });
+    Ok(Revision {
+        change: row.get(0)?,
+        id,
+        team,
+        saved,
+        meaning: row.get::<&[u8]>(4).ok().map(Meaning::from_bytes),
+        origin: row.get::<&[u8]>(5).ok().map(<[u8]>::to_vec),
+    })
+}
+
 impl Transaction<'_> {
+    /// The next page of changes. It is longer only where several rows share its last number.
     pub fn saved_since(&self, change: u64) -> Vec<Revision> {
-        let sql = "SELECT change, id, team, record, meaning FROM answers WHERE change > ? ORDER BY change";
-        let read = |row: &Row| {
-            Ok(Revision {
-                change: row.get(0)?,
-                id: Code(row.get(1)?),
-                team: row.get(2)?,
-                saved: row
-                    .get::<Option<&str>>(3)?
-                    .map(serde_json::from_str)
-                    .transpose()
-                    .map_err(damaged)?,
-                meaning: row.get::<Option<&[u8]>>(4)?.map(Meaning::from_bytes),
-            })
+        let sql = format!(
+            "SELECT change, id, team, record, meaning, origin FROM answers WHERE change > ? AND change <=
+                 (SELECT max(change) FROM (SELECT change FROM answers WHERE change > ? ORDER BY change LIMIT {PAGE}) AS page)
+             ORDER BY change"
+        );
+        self.select(&sql, params![change as i64, change as i64], revision)
+    }
+
+    /// An answer that changes while this is read can come twice, the newer revision last.
+    pub fn all_saved_since(&self, change: u64) -> impl Iterator<Item = Revision> {
+        let next = |page: &Vec<Revision>| {
+            Some(self.saved_since(page.last().filter(|_| page.len() >= PAGE)?.change))
         };
-        self.select(sql, params![change as i64], read)
+        std::iter::successors(Some(self.saved_since(change)), next).flatten()
+    }
+
+    /// Whether a team has this answer and has not retired it.
+    pub fn has_answer(&self, team: &str, Code(id): Code) -> bool {
+        let sql = "SELECT 1 FROM answers WHERE id = ? AND team = ? AND record IS NOT NULL";
+        self.exists(sql, params![id, team])
     }
 
     /// Names the model that the stored meanings are by.
     pub fn probe(&self) -> Option<Meaning> {
         self.select("SELECT probe FROM embedder", &[], |row| row.get(0).map(Meaning::from_bytes))
             .pop()
-    }
-
-    /// Of every row that was ever imported for a team.
-    pub fn origins(&self, team: &str) -> Vec<Vec<u8>> {
-        let sql = "SELECT origin FROM answers WHERE team = ? AND origin IS NOT NULL";
-        self.select(sql, params![team], |row| row.get(0).map(<[u8]>::to_vec))
     }
 
     /// Under the lock, so that changes are committed in the order of their numbers.
