@@ -5,6 +5,7 @@ mod appearance;
 mod file;
 mod mistake;
 mod model;
+mod reading;
 mod schema;
 mod serving;
 mod spanned;
@@ -36,9 +37,11 @@ use crate::{cli::ServerFlags, secret};
 pub struct Config {
     source: Source,
     file: file::File,
-    /// The tools that a program brought, by name, each with its arguments' schema.
-    functions: BTreeMap<String, (Function, serde_json::Value)>,
+    functions: Functions,
 }
+
+/// The tools that a program brought, by name, each with its arguments' schema.
+type Functions = BTreeMap<String, (Function, serde_json::Value)>;
 
 /// The teams, by name.
 type Teams<'a> = BTreeMap<&'a str, Team>;
@@ -72,35 +75,38 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Mistake> {
-        Self::parse(Source::read(path)?)
+        Self::parse(Source::read(path)?, BTreeMap::new())
     }
 
     /// Whether a text would be read as a config. What it names is not looked at.
     pub fn check_shape(path: &Path, text: &str) -> Result<(), Mistake> {
-        Self::parse(Source { path: path.to_owned(), text: text.to_owned(), is_built: true })
-            .map(drop)
+        let source = Source { path: path.to_owned(), text: text.to_owned(), is_built: true };
+        reading::read(&source).1.or(())
     }
 
-    fn parse(source: Source) -> Result<Self, Mistake> {
-        let file = toml::from_str(&source.text).map_err(|error| source.explain(&error))?;
-        Ok(Self { source, file, functions: BTreeMap::new() })
+    /// If a key or a value is wrong, the error lists all else that `run` would refuse as well.
+    fn parse(source: Source, functions: Functions) -> Result<Self, Mistake> {
+        let (file, mut found) = reading::read(&source);
+        let Some(file) = file else { return Err(found) };
+        let config = Self { source, file, functions };
+        if !found.is_empty() {
+            found.note(config.settings());
+        }
+        found.or(config)
     }
 
     /// A config that a program has put together, over the one in a file if there is one.
     pub fn built(
         mut table: toml::Table,
         file: Option<&Path>,
-        functions: BTreeMap<String, (Function, serde_json::Value)>,
+        functions: Functions,
     ) -> Result<Self, Mistake> {
         if let Some(path) = file {
             let source = Source::read(path)?;
             merge(&mut table, source.text.parse().map_err(|error| source.explain(&error))?);
         }
         let path = file.unwrap_or(Path::new("")).to_owned();
-        Ok(Self {
-            functions,
-            ..Self::parse(Source { path, text: table.to_string(), is_built: true })?
-        })
+        Self::parse(Source { path, text: table.to_string(), is_built: true }, functions)
     }
 
     fn beside(&self, path: &Path) -> PathBuf {
@@ -111,35 +117,68 @@ impl Config {
         self.file.agents.values().map(|agent| &agent.jid.get_ref().0)
     }
 
+    /// The error lists every mistake in the config.
     pub fn agents(&self) -> Result<handraise_agent::Settings, Mistake> {
         if self.file.agents.is_empty() {
-            return Err(self
+            let mut found = self
                 .source
-                .mistake("it has no agent. Add an [agents.NAME] section with its `jid`."));
+                .mistake("it has no agent. Add an [agents.NAME] section with its `jid`.");
+            found.note(self.settings());
+            return Err(found);
         }
-        let teams = self.teams()?;
-        self.check_tools(&teams)?;
-        self.check_workflows(&teams)?;
-        let mut all_rules = Vec::<Rules>::new();
+        self.settings()
+    }
+
+    /// Each agent's rules and whether it has a model, for a command that changes the store beside the
+    /// agents. An operator's shell has none of their secrets. Every agent gets every team, since only
+    /// a running agent knows which tools an MCP server has, and so which teams guard them.
+    pub fn rules_without_secrets(&self) -> Result<Vec<(Rules, bool)>, Mistake> {
+        let (mut found, mut all) = (Mistake::none(), Vec::new());
+        let teams = self.teams(&mut found);
         for (name, agent) in &self.file.agents {
-            let rules = self.rules(name.get_ref(), agent, &teams)?;
-            if all_rules.iter().any(|other| other.jid == rules.jid) {
-                let message = format!(
-                    "two agents have the address {}. Give each its own account.",
-                    rules.jid
-                );
-                return Err(self.source.mistake_at(agent.jid.span(), message));
+            let mut rules = self.rules(name.get_ref(), agent, &teams, &mut found);
+            for team in teams.values() {
+                if rules.teams.iter().all(|own| own.name != team.name) {
+                    rules.teams.push(team.clone());
+                }
             }
-            all_rules.push(rules);
+            all.push((rules, agent.model.is_some() || self.file.model.is_some()));
         }
-        let (server, store) = (server(Some(self), &ServerFlags::default())?, self.store()?);
-        let agents = self
-            .file
-            .agents
-            .iter()
-            .zip(all_rules)
-            .map(|((name, agent), rules)| self.agent(name, agent, rules, &teams));
-        Ok(handraise_agent::Settings { server, store, agents: agents.collect::<Result<_, _>>()? })
+        found.or(all)
+    }
+
+    /// Checks every section, whether an agent uses it or not.
+    fn settings(&self) -> Result<handraise_agent::Settings, Mistake> {
+        let mut found = Mistake::none();
+        let teams = self.teams(&mut found);
+        self.check_tools(&teams, &mut found);
+        self.check_workflows(&teams, &mut found);
+        let (mut agents, mut addresses) = (Vec::new(), Vec::new());
+        for (name, agent) in &self.file.agents {
+            let address = &agent.jid.get_ref().0;
+            if addresses.contains(&address) {
+                let message =
+                    format!("two agents have the address {address}. Give each its own account.");
+                found.add(self.source.mistake_at(agent.jid.span(), message));
+            }
+            addresses.push(address);
+            let rules = self.rules(name.get_ref(), agent, &teams, &mut found);
+            agents.extend(found.note(self.agent(name, agent, rules, &teams)));
+        }
+        let server = found.note(server(Some(self), &ServerFlags::default()));
+        match (server, found.note(self.store())) {
+            (Some(server), Some(store)) if found.is_empty() => {
+                Ok(handraise_agent::Settings { server, store, agents })
+            }
+            (server, _) => {
+                // Whoever serves the console checks it, but would not get that far.
+                let server = server.or_else(|| Server::new(None, None, None).ok());
+                if let Some(server) = server.filter(|_| self.has_console()) {
+                    found.note(self.console(server).and_then(safe));
+                }
+                Err(found)
+            }
+        }
     }
 
     pub fn store(&self) -> Result<Location, Mistake> {
@@ -178,7 +217,8 @@ impl Config {
         )
     }
 
-    fn rules(&self, name: &str, agent: &file::Agent, known: &Teams) -> Result<Rules, Mistake> {
+    /// It reads no secret. What has a mistake is left out.
+    fn rules(&self, name: &str, agent: &file::Agent, known: &Teams, found: &mut Mistake) -> Rules {
         let (owner, mut rules) =
             (format!("agent \"{name}\""), Rules::new(agent.jid.get_ref().0.clone()));
         let mut taken = handraise_agent::OWN_TOOLS.map(str::to_owned).to_vec();
@@ -193,21 +233,22 @@ impl Config {
             Ok(())
         };
         for wanted in &agent.experts {
-            let team = known
-                .get(wanted.get_ref().as_str())
-                .ok_or_else(|| self.unknown(&owner, "team", wanted, known.keys().copied()))?;
-            take(&team.tool_name, wanted)?;
+            let Some(team) = known.get(wanted.get_ref().as_str()) else {
+                found.add(self.unknown(&owner, "team", wanted, known.keys().copied()));
+                continue;
+            };
+            found.note(take(&team.tool_name, wanted));
             rules.teams.push(team.clone());
         }
         for wanted in &agent.tools {
-            take(wanted.get_ref(), wanted)?;
+            found.note(take(wanted.get_ref(), wanted));
             if !self.file.mcp.contains_key(wanted.get_ref().as_str()) {
-                rules.tools.push(self.named_tool(&owner, wanted, known)?);
+                rules.tools.extend(found.note(self.named_tool(&owner, wanted, known)));
             }
         }
         for wanted in &agent.workflows {
-            take(wanted.get_ref(), wanted)?;
-            rules.workflows.push(self.named_workflow(&owner, wanted, known)?);
+            found.note(take(wanted.get_ref(), wanted));
+            rules.workflows.extend(found.note(self.named_workflow(&owner, wanted, known)));
         }
         if let Some(allow) = &agent.allow {
             rules.allow = allow.iter().map(|allowed| allowed.0.clone()).collect();
@@ -223,42 +264,41 @@ impl Config {
                 .as_ref()
                 .map_or(default.open_queries, |count| count.0 as usize),
         };
-        let (others, notices) = (self.agent_addresses().cloned(), self.notices(agent)?);
+        let (others, notices) = (self.agent_addresses().cloned(), self.notices(agent, found));
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
-        Ok(Rules {
-            profile: self.profile(name, agent, &notices)?,
+        Rules {
+            profile: self.profile(name, agent, &notices, found),
             notices,
             prompt: agent.prompt.replace("\r\n", "\n"),
             decisions: agent.decisions.unwrap_or(rules.decisions),
             review: agent
                 .review
                 .as_ref()
-                .map(|review| self.review(&owner, review, known))
-                .transpose()?,
+                .and_then(|review| found.note(self.review(&owner, review, known))),
             words: DecisionWords::new(affirmative.as_deref(), refusals.as_deref()),
             limits,
             trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
             console_url: self.public_url().map(String::from),
             keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
-            min_similarity: self.embeddings()?.and_then(|settings| settings.min_similarity),
-            webhooks: self.webhooks(known)?,
+            webhooks: found.note(self.webhooks(known, false)).unwrap_or_default(),
             ..rules
-        })
+        }
     }
 
     fn agent(
         &self,
         name: &Spanned<String>,
         agent: &file::Agent,
-        rules: Rules,
+        mut rules: Rules,
         teams: &Teams,
     ) -> Result<AgentSettings, Mistake> {
         let model = agent.model.as_ref().or(self.file.model.as_ref());
         let mistake =
             |what| self.source.mistake_at(name.span(), format!("agent \"{name}\" {what}"));
-        if model.is_none() && rules.teams.is_empty() && rules.workflows.is_empty() {
-            return Err(mistake(
+        let mut found = Mistake::none();
+        if model.is_none() && agent.experts.is_empty() && agent.workflows.is_empty() {
+            found.add(mistake(
                 "has neither a model nor a team. Add a [model] section, or `experts`.",
             ));
         }
@@ -266,29 +306,33 @@ impl Config {
         if model.is_none()
             && steps.any(|step| matches!(step.work, handraise_agent::workflow::Work::Model(_)))
         {
-            return Err(mistake(
+            found.add(mistake(
                 "has a workflow with a `prompt`, and no model. Add a [model] section.",
             ));
         }
-        let password = self.secret("password", &agent.password_env, &agent.password_file)?;
-        Ok(AgentSettings {
-            name: name.get_ref().clone(),
-            password: password.ok_or_else(|| {
-                mistake("has no password. Add `password_env` or `password_file`.")
-            })?,
-            model: model.map(|model| self.model(model.get_ref(), model.span())).transpose()?,
-            embeddings: self.embeddings()?.map(|settings| settings.model),
-            runners: rules
-                .all_tools()
-                .map(|tool| Ok((tool.name.clone(), self.runner(&tool.name)?)))
-                .collect::<Result<_, Mistake>>()?,
-            mcp_servers: agent
-                .tools
-                .iter()
-                .filter_map(|wanted| self.mcp_server(wanted.get_ref(), teams))
-                .collect::<Result<_, _>>()?,
-            rules,
-        })
+        let password = self.secret("password", &agent.password_env, &agent.password_file).and_then(
+            |password| {
+                password.ok_or_else(|| {
+                    mistake("has no password. Add `password_env` or `password_file`.")
+                })
+            },
+        );
+        let model = model.and_then(|model| found.note(self.model(model.get_ref(), model.span())));
+        let embeddings = found.note(self.embeddings()).flatten();
+        rules.min_similarity = embeddings.as_ref().and_then(|settings| settings.min_similarity);
+        rules.webhooks = found.note(self.webhooks(teams, true)).unwrap_or_default();
+        let embeddings = embeddings.map(|settings| settings.model);
+        // A tool with a mistake is not in the rules, and may have more.
+        let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
+        let tools = listed().chain(rules.all_tools().map(|tool| &tool.name));
+        let runners = tools
+            .filter_map(|name| Some((name.clone(), found.note(self.runner(name)?)?)))
+            .collect();
+        let mcp_servers =
+            listed().filter_map(|name| found.note(self.mcp_server(name, teams)?)).collect();
+        let Some(password) = found.note(password) else { return Err(found) };
+        let name = name.get_ref().clone();
+        found.or(AgentSettings { name, password, model, embeddings, runners, mcp_servers, rules })
     }
 
     fn secret(
@@ -307,9 +351,11 @@ impl Config {
                 (path.span(), "file", Err(format!("`{key}_env` is set too. Keep one of them.")))
             }
         };
-        secret
-            .map(Some)
-            .map_err(|why| self.source.mistake_at(span, format!("`{key}_{suffix}`: {why}")))
+        secret.map(Some).map_err(|why| {
+            self.source
+                .mistake_at(span, format!("`{key}_{suffix}`: {why}"))
+                .about_a_missing_secret()
+        })
     }
 }
 

@@ -14,9 +14,9 @@ use handraise_xmpp::{
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
-        Tool,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+        Implementation, JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+        ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -60,7 +60,13 @@ pub async fn run(config: &ConfigFlag, options: cli::Mcp, stop: CancellationToken
 }
 
 impl Teams {
-    async fn call(&self, name: &str, arguments: JsonObject) -> Result<Ticket, String> {
+    /// A new question or approval gets `new_code`.
+    async fn call(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        new_code: Code,
+    ) -> Result<Ticket, String> {
         let until = Instant::now() + self.wait;
         let text = |name: &str| {
             arguments
@@ -75,8 +81,7 @@ impl Teams {
                 "\"ticket\" must be the eight hex digits that an earlier result gave.".to_owned()
             })
         };
-        let code =
-            if [COLLECT, WITHDRAW].contains(&name) { ticket()? } else { Code(fastrand::u32(..)) };
+        let code = if [COLLECT, WITHDRAW].contains(&name) { ticket()? } else { new_code };
         let request = match name {
             COLLECT => Request::Collect { code },
             WITHDRAW => Request::Withdraw { code },
@@ -170,7 +175,9 @@ impl ServerHandler for Teams {
         let tools = all.map(|(name, description, schema)| {
             Tool::new(name, description, rmcp::model::object(schema))
         });
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        // The newest protocol wants both. The teams depend on the account, and a reload can change them.
+        let listed = ListToolsResult::with_all_items(tools.collect());
+        Ok(listed.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
@@ -178,10 +185,13 @@ impl ServerHandler for Teams {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let called = context
-            .ct
-            .run_until_cancelled(self.call(&request.name, request.arguments.unwrap_or_default()))
-            .await;
+        let (name, code) = (request.name.as_ref(), Code(fastrand::u32(..)));
+        let call = self.call(name, request.arguments.unwrap_or_default(), code);
+        let called = context.ct.run_until_cancelled(call).await;
+        if called.is_none() && ![COLLECT, WITHDRAW].contains(&name) {
+            // The host never got the ticket, so nobody could collect an answer.
+            let _ = self.line.ask::<Ticket>(Request::Withdraw { code }).await;
+        }
         let result = match called.unwrap_or_else(|| Err("The call was cancelled.".to_owned())) {
             Ok(ticket) => CallToolResult::structured(json!(ticket)),
             Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),

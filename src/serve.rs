@@ -93,7 +93,8 @@ pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
         settings.is_behind_proxy |= options.behind_proxy;
         config::safe(settings)
     };
-    let config = flag.load_if_any()?;
+    let load = || flag.load_if_any().map_err(Mistake::without_missing_secrets);
+    let config = load()?;
     log::to_stderr(config.as_ref().map(Config::log).unwrap_or_default());
     let console = Console::bind(settings(config.as_ref())?).await?;
     let _monitor = match options.monitor {
@@ -102,7 +103,7 @@ pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
     };
     let gateway = console.handle();
     let reload = async || {
-        gateway.reload(settings(flag.load_if_any()?.as_ref())?);
+        gateway.reload(settings(load()?.as_ref())?);
         Ok(())
     };
     tokio::select! {
@@ -111,10 +112,19 @@ pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
     }
 }
 
-/// Never returns.
+/// Never returns. A signal abandons a reload that is under way, which by then has changed nothing.
 async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
     while hangups.recv().await.is_some() {
-        match reload().await {
+        let reloaded = loop {
+            tokio::select! {
+                biased;
+                reloaded = reload() => break reloaded,
+                Some(()) = hangups.recv() => {
+                    tracing::warn!("the reload under way is abandoned for a newer one");
+                }
+            }
+        };
+        match reloaded {
             Ok(()) => tracing::info!("the config is reloaded"),
             Err(error) => {
                 tracing::error!("the new config is refused, and the old one stays: {error:#}")

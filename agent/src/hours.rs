@@ -40,6 +40,18 @@ impl Shift {
             .map(|day| Self { day, start: 0, end: DAY })
             .collect()
     }
+
+    /// Whether they leave no minute of the week free, so that the time zone makes no difference.
+    pub fn fill_the_week(shifts: &[Self]) -> bool {
+        let mut is_worked = vec![false; 7 * DAY as usize];
+        for shift in shifts {
+            let midnight = i32::from(shift.day.to_monday_zero_offset()) * DAY;
+            for minute in shift.start..shift.end {
+                is_worked[((midnight + minute) % (7 * DAY)) as usize] = true;
+            }
+        }
+        !is_worked.contains(&false)
+    }
 }
 
 impl Hours {

@@ -3,8 +3,15 @@
 mod command;
 mod http;
 mod mcp;
+mod queue;
 
-use std::{collections::HashMap, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    pin::Pin,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use handraise_xmpp::BareJid;
 use secrecy::SecretString;
@@ -18,6 +25,9 @@ use crate::{
     guard::Guard,
     tool::{Arguments, Tool},
 };
+
+/// Processes and open files are limited for the whole process, so all agents and configs share it.
+static QUEUE: LazyLock<queue::Queue> = LazyLock::new(Default::default);
 
 /// How one of the config's tools is run.
 #[derive(Clone)]
@@ -57,13 +67,16 @@ pub struct Endpoint {
 
 #[derive(Clone, Copy)]
 pub struct Bounds {
+    /// It counts from the call's start, and not while it waits for its turn.
     pub timeout: Duration,
     pub output_bytes: usize,
+    /// The most calls of all tools that may run at once.
+    pub running_tools: usize,
 }
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(60), output_bytes: 64 * 1024 }
+        Self { timeout: Duration::from_secs(60), output_bytes: 64 * 1024, running_tools: 64 }
     }
 }
 
@@ -185,6 +198,7 @@ impl Toolbox {
             Slot::Own(runner) => runner.bounds,
             Slot::Mcp { server, .. } => server.bounds(),
         };
+        let _permit = QUEUE.join(&job.user, bounds.running_tools).await;
         let ended = match timeout(bounds.timeout, self.call(slot, call, bounds)).await {
             Ok(Ended::Done(output)) if output.len() > bounds.output_bytes => Ended::flooded(bounds),
             Ok(Ended::Failed(why)) => {

@@ -10,7 +10,7 @@ use super::{Config, Mistake, Spanned, file};
 const MAX_PICTURE: u64 = 64 * 1024;
 
 impl Config {
-    pub(super) fn notices(&self, agent: &file::Agent) -> Result<Notices, Mistake> {
+    pub(super) fn notices(&self, agent: &file::Agent, found: &mut Mistake) -> Notices {
         let mut notices = Notices::default();
         for (name, text) in self.file.notices.0.iter().chain(&agent.notices.0) {
             if Notices::defaults().all(|(own, _)| own != name.get_ref()) {
@@ -23,13 +23,14 @@ impl Config {
                 let message = format!(
                     "there is no notice \"{name}\". The nearest is \"{nearest}\"; `handraise notices` prints them all."
                 );
-                return Err(self.source.mistake_at(name.span(), message));
+                found.add(self.source.mistake_at(name.span(), message));
+            } else if let Err(why) = notices.reword(name.get_ref(), &text.replace("\r\n", "\n")) {
+                found.add(
+                    self.source.mistake_at(name.span(), format!("the notice \"{name}\" {why}.")),
+                );
             }
-            notices.reword(name.get_ref(), &text.replace("\r\n", "\n")).map_err(|why| {
-                self.source.mistake_at(name.span(), format!("the notice \"{name}\" {why}."))
-            })?;
         }
-        Ok(notices)
+        notices
     }
 
     pub(super) fn profile(
@@ -37,27 +38,29 @@ impl Config {
         section: &str,
         agent: &file::Agent,
         notices: &Notices,
-    ) -> Result<Profile, Mistake> {
+        found: &mut Mistake,
+    ) -> Profile {
         let name = agent.name.as_ref().map_or(section, |name| name.get_ref().trim());
         if let Some(written) = agent
             .name
             .as_ref()
             .filter(|_| name.len() > 100 || agent.jid.get_ref().0.with_resource_str(name).is_err())
         {
-            return Err(self
-                .source
-                .mistake_at(written.span(), "`name` must be one line of up to 100 bytes."));
+            found.add(
+                self.source
+                    .mistake_at(written.span(), "`name` must be one line of up to 100 bytes."),
+            );
         }
-        Ok(Profile {
+        Profile {
             name: name.to_owned(),
             status: handraise_xmpp::text::clip(
                 agent.status.as_ref().unwrap_or(&notices.status()),
                 1024,
             ),
-            picture: agent.picture.as_ref().map(|path| self.picture(path)).transpose()?,
+            picture: agent.picture.as_ref().and_then(|path| found.note(self.picture(path))),
             has_vcard: agent.name.is_some() || agent.picture.is_some(),
             rooms: agent.rooms.iter().map(|room| room.0.clone()).collect(),
-        })
+        }
     }
 
     fn picture(&self, written: &Spanned<PathBuf>) -> Result<(&'static str, Vec<u8>), Mistake> {

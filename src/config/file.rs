@@ -88,13 +88,15 @@ sections! {
         pub keep_for: Option<Retention>,
     }
 
-    /// For each user. They never block an answer to a query.
+    /// For each user, except `running_tools`. They never block an answer to a query.
     #[derive(Default)]
     pub struct Limits {
         /// Whoever sends ten times this in an hour is ignored until they pause for a minute. Default: 60.
         pub messages_per_minute: Option<Count>,
         /// Default: 20.
         pub open_queries: Option<Count>,
+        /// The most tool calls that one process runs at once. One user gets at most half of them, and the rest wait their turn. Default: 64.
+        pub running_tools: Option<Count>,
     }
 
     /// The experts of one domain. It gives an agent the tool `ask_NAME_expert`.
@@ -136,7 +138,7 @@ sections! {
         pub target: Option<Time>,
         /// When members are asked, such as `"Mon-Fri 9:00-17:30"`. Default: always.
         pub hours: Option<Shifts>,
-        /// Such as `"Europe/Berlin"`. Hours and holidays need one.
+        /// Such as `"Europe/Berlin"`. Holidays need one, and so do hours other than `"24/7"`.
         pub time_zone: Option<Zone>,
         /// Days, or ranges such as `"2027-12-24..2027-12-26"`.
         #[serde(default)]
@@ -152,6 +154,9 @@ sections! {
         /// Beside their teams'.
         #[serde(default)]
         pub holidays: Vec<Holidays>,
+        /// Whether they work on their teams' holidays. Their own still apply. Default: false.
+        #[serde(default)]
+        pub works_team_holidays: bool,
     }
 
     /// A URL that is told each step in the history of queries.

@@ -1,21 +1,129 @@
-//! A mistake in the config or the flags: where it is, what is wrong, and what to do about it.
+//! Mistakes in the config or the flags: where each is, what is wrong, and what to do about it.
 
 use std::{
-    fs,
+    fmt, fs,
     ops::Range,
     path::{Path, PathBuf},
 };
 
 const MAX_BYTES: u64 = 4 * 1024 * 1024;
 
-/// The command exits with 2 for one of these.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Mistake(String);
+/// One mistake or several, shown a line each in the order of the file. The command exits with 2 for it.
+#[derive(Debug)]
+pub struct Mistake {
+    findings: Vec<Finding>,
+    /// Parts of the text at which a further mistake would only follow from one that is known.
+    ignored: Vec<Range<usize>>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Finding {
+    /// In bytes from the start of the text, or none if it is about the whole.
+    position: Option<usize>,
+    text: String,
+    is_missing_secret: bool,
+}
 
 impl Mistake {
     pub fn usage(message: &str) -> Self {
-        Self(message.to_owned())
+        Self::new(None, message.to_owned())
+    }
+
+    fn new(position: Option<usize>, text: String) -> Self {
+        Self {
+            findings: vec![Finding { position, text, is_missing_secret: false }],
+            ..Self::none()
+        }
+    }
+
+    /// An empty list, to collect mistakes in.
+    pub(super) fn none() -> Self {
+        Self { findings: Vec::new(), ignored: Vec::new() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.findings.is_empty()
+    }
+
+    /// A section is checked again for each agent that uses it, and its mistakes are listed once.
+    pub(super) fn add(&mut self, other: Self) {
+        for finding in other.findings {
+            let is_ignored = finding.position.is_some_and(|position| {
+                self.ignored.iter().any(|span| (span.start..=span.end).contains(&position))
+            });
+            if !is_ignored && !self.findings.contains(&finding) {
+                self.findings.push(finding);
+            }
+        }
+        self.findings.sort_by_key(|finding| finding.position.unwrap_or(usize::MAX));
+    }
+
+    /// Gives the value, or adds its mistakes so that checking can go on.
+    pub(super) fn note<T>(&mut self, result: Result<T, Self>) -> Option<T> {
+        result.map_err(|mistake| self.add(mistake)).ok()
+    }
+
+    /// The value, if no mistake has been added.
+    pub(super) fn or<T>(self, value: T) -> Result<T, Self> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+
+    /// All the values, or else all the mistakes.
+    pub(super) fn all<T, C: FromIterator<T>>(
+        results: impl IntoIterator<Item = Result<T, Self>>,
+    ) -> Result<C, Self> {
+        let mut found = Self::none();
+        let values = results.into_iter().filter_map(|result| found.note(result)).collect();
+        found.or(values)
+    }
+
+    pub(super) fn ignore_more_at(&mut self, span: Range<usize>) {
+        self.ignored.push(span);
+    }
+
+    pub(super) fn about_a_missing_secret(mut self) -> Self {
+        self.findings.iter_mut().for_each(|finding| finding.is_missing_secret = true);
+        self
+    }
+
+    /// For a command that needs no secrets, and may run on a machine that should have none.
+    pub fn without_missing_secrets(mut self) -> Self {
+        self.findings.retain(|finding| !finding.is_missing_secret);
+        self
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<_> = self.findings.iter().map(|finding| finding.text.as_str()).collect();
+        if lines.len() > 1 {
+            writeln!(f, "the config has {} mistakes:", lines.len())?;
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl std::error::Error for Mistake {}
+
+/// What serde has found wrong. Only its message tells.
+pub enum Fault<'e> {
+    UnknownKey { key: &'e str, valid: Vec<&'e str> },
+    MissingKey(&'e str),
+    Other,
+}
+
+impl<'e> Fault<'e> {
+    pub fn of(error: &'e toml::de::Error) -> Self {
+        let message = error.message();
+        // Serde quotes the key at fault first, and then the valid ones.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        match quoted.next() {
+            Some(key) if message.starts_with("unknown field") => {
+                Self::UnknownKey { key, valid: quoted.collect() }
+            }
+            Some(key) if message.starts_with("missing field") => Self::MissingKey(key),
+            _ => Self::Other,
+        }
     }
 }
 
@@ -43,32 +151,27 @@ impl Source {
         Ok(source)
     }
 
-    pub fn mistake(&self, message: impl std::fmt::Display) -> Mistake {
+    pub fn mistake(&self, message: impl fmt::Display) -> Mistake {
         let place =
             if self.is_built { String::new() } else { format!("{}: ", self.path.display()) };
-        Mistake(format!("{place}{message}"))
+        Mistake::new(None, format!("{place}{message}"))
     }
 
     /// The line itself is not shown, since a secret may have been put in it.
-    pub fn mistake_at(&self, span: Range<usize>, message: impl std::fmt::Display) -> Mistake {
-        if self.is_built {
-            return self.mistake(message);
-        }
+    pub fn mistake_at(&self, span: Range<usize>, message: impl fmt::Display) -> Mistake {
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-        Mistake(format!("{}:{line}: {message}", self.path.display()))
+        let place =
+            if self.is_built { String::new() } else { format!("{}:{line}: ", self.path.display()) };
+        Mistake::new(Some(span.start), format!("{place}{message}"))
     }
 
     pub fn explain(&self, error: &toml::de::Error) -> Mistake {
         let message = error.message();
-        // Serde quotes the key at fault first, and then the valid ones.
-        let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
-        let message = match quoted.split_first() {
-            Some((key, valid)) if message.starts_with("unknown field") => {
-                format!("there is no key \"{key}\" here. {}", suggest(key, valid))
+        let message = match Fault::of(error) {
+            Fault::UnknownKey { key, valid } => {
+                format!("there is no key \"{key}\" here. {}", suggest(key, &valid))
             }
-            Some((key, _)) if message.starts_with("missing field") => {
-                format!("this section needs the key \"{key}\". Add it.")
-            }
+            Fault::MissingKey(key) => format!("this section needs the key \"{key}\". Add it."),
             _ if message.ends_with(['.', '?']) => message.to_owned(),
             _ => format!(
                 "{}. Correct this line.",
@@ -83,11 +186,21 @@ impl Source {
 
 /// The nearest valid name, and all of them unless it is a clear match.
 pub fn suggest(typed: &str, valid: &[&str]) -> String {
-    let typed = typed.to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&typed, &name.to_lowercase());
-    match valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        None => String::new(),
-        Some(nearest) if likeness(nearest) > 0.8 => format!("Did you mean \"{nearest}\"?"),
-        Some(nearest) => format!("The nearest is \"{nearest}\", of: {}.", valid.join(", ")),
+    match (close_match(typed, valid), nearest(typed, valid)) {
+        (Some(name), _) => format!("Did you mean \"{name}\"?"),
+        (None, Some((name, _))) => format!("The nearest is \"{name}\", of: {}.", valid.join(", ")),
+        (None, None) => String::new(),
     }
+}
+
+/// The valid name that was probably meant.
+pub fn close_match<'v>(typed: &str, valid: &[&'v str]) -> Option<&'v str> {
+    nearest(typed, valid).filter(|(_, likeness)| *likeness > 0.8).map(|(name, _)| name)
+}
+
+fn nearest<'v>(typed: &str, valid: &[&'v str]) -> Option<(&'v str, f64)> {
+    let typed = typed.to_lowercase();
+    let scored =
+        valid.iter().map(|name| (*name, strsim::jaro_winkler(&typed, &name.to_lowercase())));
+    scored.rev().max_by(|a, b| a.1.total_cmp(&b.1))
 }

@@ -9,24 +9,27 @@ use handraise_agent::{
 use handraise_xmpp::{BareJid, card::Urgency};
 use secrecy::ExposeSecret;
 
-use super::{Config, Mistake, Spanned, Teams, file, mistake::suggest};
+use super::{
+    Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
+};
 
 impl Config {
-    pub(super) fn teams(&self) -> Result<Teams<'_>, Mistake> {
+    /// A team with a mistake is among them, so that naming it is no further mistake.
+    pub(super) fn teams(&self, found: &mut Mistake) -> Teams<'_> {
         let mut teams = Teams::new();
         for team in &self.file.teams {
-            self.add_team(&mut teams, team, &mut Vec::new())?;
+            self.add_team(&mut teams, team, &mut Vec::new(), found);
         }
         let members: Vec<_> =
             teams.values().flat_map(|team| &team.members).map(|jid| jid.as_str()).collect();
         for person in self.file.people.keys() {
             let address = person.get_ref().0.as_str();
-            if !members.contains(&address) {
+            if !members.contains(&address) && !members.contains(&PLACEHOLDER_ADDRESS) {
                 let message = format!("{address} is on no team. {}", suggest(address, &members));
-                return Err(self.source.mistake_at(person.span(), message));
+                found.add(self.source.mistake_at(person.span(), message));
             }
         }
-        Ok(teams)
+        teams
     }
 
     pub fn team_names(&self) -> impl Iterator<Item = &str> {
@@ -59,11 +62,12 @@ impl Config {
         teams: &mut Teams<'c>,
         (name, written): (&'c Spanned<String>, &file::Team),
         path: &mut Vec<&'c str>,
-    ) -> Result<Team, Mistake> {
+        found: &mut Mistake,
+    ) -> Team {
         if let Some(team) = teams.get(name.get_ref().as_str()) {
-            return Ok(team.clone());
+            return team.clone();
         }
-        let mut team = self.team(name, written)?;
+        let mut team = self.team(name, written, found);
         path.push(name.get_ref());
         for urgency in Urgency::ALL {
             let Some(to) = written
@@ -73,56 +77,65 @@ impl Config {
             else {
                 continue;
             };
-            let backup = self.file.teams.get_key_value(&to).ok_or_else(|| {
-                self.unknown(&format!("team \"{name}\""), "team", &to, self.team_names())
-            })?;
+            let Some(backup) = self.file.teams.get_key_value(&to) else {
+                found.add(self.unknown(
+                    &format!("team \"{name}\""),
+                    "team",
+                    &to,
+                    self.team_names(),
+                ));
+                continue;
+            };
             if let Some(start) = path.iter().position(|own| own == to.get_ref()) {
                 let message = format!(
                     "teams escalate in a circle: {} → {to}. Take `escalate_to` off the one that is the last resort.",
                     path[start..].join(" → ")
                 );
-                return Err(self.source.mistake_at(to.span(), message));
+                found.add(self.source.mistake_at(to.span(), message));
+                continue;
             }
             let after =
                 written.escalate_after.as_ref().and_then(|after| after.get_ref().get(urgency));
-            let backup = Arc::new(self.add_team(teams, backup, path)?);
+            let backup = Arc::new(self.add_team(teams, backup, path, found));
             team.backups.insert(urgency, Backup { team: backup, after: after.map(|time| time.0) });
         }
         path.pop();
         teams.insert(name.get_ref(), team.clone());
-        Ok(team)
+        team
     }
 
-    fn team(&self, name: &Spanned<String>, written: &file::Team) -> Result<Team, Mistake> {
-        let mistake =
-            |span, what: &str| Err(self.source.mistake_at(span, format!("team \"{name}\" {what}")));
+    fn team(&self, name: &Spanned<String>, written: &file::Team, found: &mut Mistake) -> Team {
         let mut team = Team::new(name.get_ref(), Vec::new());
+        let mut without_zone = Vec::new();
+        for file::Account(member) in written.members.get_ref() {
+            if !team.members.contains(member) {
+                team.members.push(member.clone());
+                match self.hours(name, written, member) {
+                    Ok(hours) => team.hours.extend(hours.map(|hours| (member.clone(), hours))),
+                    Err(mistake) => without_zone.push(mistake),
+                }
+            }
+        }
+        // One zone for the team would do for all of them.
+        without_zone.into_iter().take(1).for_each(|mistake| found.add(mistake));
+        let mut mistake = |span, what: &str| {
+            found.add(self.source.mistake_at(span, format!("team \"{name}\" {what}")))
+        };
         if team.name.eq_ignore_ascii_case("user") {
-            return mistake(
+            mistake(
                 name.span(),
                 "has the name that is kept for a conversation's own user. Rename it.",
             );
         }
         if team.name.is_empty() || !Team::is_tool_name(&team.tool_name) {
-            return mistake(
-                name.span(),
-                "needs a name of up to 53 letters (a to z), digits, _ and -.",
-            );
-        }
-        for file::Account(member) in written.members.get_ref() {
-            if !team.members.contains(member) {
-                team.members.push(member.clone());
-                team.hours.extend(
-                    self.hours(name, written, member)?.map(|hours| (member.clone(), hours)),
-                );
-            }
+            mistake(name.span(), "needs a name of up to 53 letters (a to z), digits, _ and -.");
         }
         if team.members.is_empty() {
-            return mistake(written.members.span(), "has no members. List at least one address.");
+            mistake(written.members.span(), "has no members. List at least one address.");
         }
         if let Some(tool_name) = &written.tool_name {
             if !Team::is_tool_name(tool_name.get_ref()) {
-                return mistake(
+                mistake(
                     tool_name.span(),
                     "needs a `tool_name` of up to 64 letters (a to z), digits, _ and -.",
                 );
@@ -130,13 +143,13 @@ impl Config {
             team.tool_name = tool_name.get_ref().clone();
         }
         if let (Some(after), None) = (&written.escalate_after, &written.escalate_to) {
-            return mistake(
+            mistake(
                 after.span(),
                 "has `escalate_after`, and nobody to escalate to. Add `escalate_to`.",
             );
         }
         let time = |time: &Option<file::Time>| time.as_ref().map(|time| time.0);
-        Ok(Team {
+        Team {
             description: written.description.clone(),
             timeout: time(&written.timeout).unwrap_or(team.timeout),
             relay: written.relay.as_ref().map_or(team.relay, |relay| relay.0),
@@ -154,10 +167,10 @@ impl Config {
             remind_before: written.remind_before.as_ref().map(|time| time.0),
             target: time(&written.target),
             ..team
-        })
+        }
     }
 
-    /// A member's own hours and zone replace the team's. The holidays of both apply.
+    /// A member's own hours and zone replace the team's. Someone who always works has none.
     fn hours(
         &self,
         name: &Spanned<String>,
@@ -167,39 +180,55 @@ impl Config {
         let own = self.file.people.iter().find(|(person, _)| person.get_ref().0 == *member);
         let (own_span, own) = (own.map(|(person, _)| person.span()), own.map(|(_, own)| own));
         let shifts = own.and_then(|own| own.hours.as_ref()).or(team.hours.as_ref());
-        let days = team.holidays.iter().chain(own.iter().flat_map(|own| &own.holidays));
+        let shifts = shifts.map_or_else(Shift::around_the_clock, |shifts| shifts.0.clone());
+        let team_days =
+            team.holidays.iter().filter(|_| !own.is_some_and(|own| own.works_team_holidays));
+        let days = team_days.chain(own.iter().flat_map(|own| &own.holidays));
         let holidays: Vec<_> = days.map(|days| days.0.clone()).collect();
-        if shifts.is_none() && holidays.is_empty() {
+        if Shift::fill_the_week(&shifts) && holidays.is_empty() {
             return Ok(None);
         }
         let zone = own.and_then(|own| own.time_zone.as_ref()).or(team.time_zone.as_ref());
         let zone = zone.ok_or_else(|| {
+            let whose = match member.as_str() {
+                PLACEHOLDER_ADDRESS => "the members",
+                address => address,
+            };
             let message = format!(
-                "the hours or holidays of {member} on team \"{name}\" have no time zone. Add one, like time_zone = \"Europe/Berlin\"."
+                "the hours or holidays of {whose} on team \"{name}\" have no time zone. Add one, like time_zone = \"Europe/Berlin\"."
             );
             self.source.mistake_at(own_span.unwrap_or(name.span()), message)
         })?;
-        let shifts = shifts.map_or_else(Shift::around_the_clock, |shifts| shifts.0.clone());
         Ok(Some(Hours { zone: zone.0.clone(), shifts, holidays }))
     }
 
     /// Each webhook's name and secret, for `doctor` to look at.
     pub fn webhook_secrets(&self) -> impl Iterator<Item = (&str, secrecy::SecretString)> {
         self.file.webhooks.iter().filter_map(|(name, written)| {
-            let secret = self.secret("secret", &written.secret_env, &written.secret_file).ok()??;
+            let secret =
+                self.secret("secret", &written.secret_env, &written.secret_file).ok()??;
             Some((name.get_ref().as_str(), secret))
         })
     }
 
-    pub(super) fn webhooks(&self, teams: &Teams) -> Result<Vec<Webhook>, Mistake> {
+    /// Without `signs`, no secret is read, and the webhooks must not be posted to.
+    pub(super) fn webhooks(&self, teams: &Teams, signs: bool) -> Result<Vec<Webhook>, Mistake> {
         let webhook = |(name, written): (&Spanned<String>, &file::Webhook)| {
             let owner = format!("webhook \"{name}\"");
             let mistake =
                 |what: &str| self.source.mistake_at(name.span(), format!("{owner} {what}"));
-            let secret = self.secret("secret", &written.secret_env, &written.secret_file)?;
-            let secret = secret.ok_or_else(|| {
-                mistake("has no secret to sign with. Add `secret_env` or `secret_file`.")
-            })?;
+            let secret = match signs {
+                true => self.secret("secret", &written.secret_env, &written.secret_file),
+                false => Ok(Some("".into())),
+            };
+            let key = secret.and_then(|secret| {
+                let secret = secret.ok_or_else(|| {
+                    mistake("has no secret to sign with. Add `secret_env` or `secret_file`.")
+                })?;
+                Webhook::key(secret.expose_secret()).ok_or_else(|| {
+                    mistake("has a secret that starts with whsec_, and is not base64 after that. Copy it again.")
+                })
+            });
             let event = |event: &Spanned<String>| {
                 let typed = event.get_ref().trim().to_lowercase().replace([' ', '-'], "_");
                 What::named(typed.trim_start_matches("query.")).ok_or_else(|| {
@@ -211,15 +240,24 @@ impl Config {
                 let found = known().find(|name| name == team.get_ref()).map(str::to_owned);
                 found.ok_or_else(|| self.unknown(&owner, "team", team, known()))
             };
-            Ok(Webhook {
+            let mut found = Mistake::none();
+            let events = written
+                .events
+                .as_ref()
+                .and_then(|all| found.note(Mistake::all(all.iter().map(event))));
+            let teams = written
+                .teams
+                .as_ref()
+                .and_then(|all| found.note(Mistake::all(all.iter().map(team))));
+            let Some(key) = found.note(key) else { return Err(found) };
+            found.or(Webhook {
                 name: name.get_ref().clone(),
                 url: written.url.0.clone(),
-                key: Webhook::key(secret.expose_secret())
-                    .ok_or_else(|| mistake("has a secret that starts with whsec_, and is not base64 after that. Copy it again."))?,
-                events: written.events.as_ref().map(|events| events.iter().map(event).collect()).transpose()?,
-                teams: written.teams.as_ref().map(|teams| teams.iter().map(team).collect()).transpose()?,
+                key,
+                events,
+                teams,
             })
         };
-        self.file.webhooks.iter().map(webhook).collect()
+        Mistake::all(self.file.webhooks.iter().map(webhook))
     }
 }

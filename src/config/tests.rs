@@ -20,12 +20,9 @@ experts = ["tech"]
 "#;
 
 fn load(text: &str) -> Result<handraise_agent::Settings, Mistake> {
-    Config::parse(Source {
-        path: "desk/handraise.toml".into(),
-        text: text.to_owned(),
-        is_built: false,
-    })?
-    .agents()
+    let source =
+        Source { path: "desk/handraise.toml".into(), text: text.to_owned(), is_built: false };
+    Config::parse(source, BTreeMap::new())?.agents()
 }
 
 #[test]
@@ -128,7 +125,9 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         with_section("[limits]\nopen_queries = 0"),
         with_section("[teams.user]\nmembers = ['a@b']"),
         with_section("[teams.'a b']\nmembers = ['a@b']"),
-        with_section("[agents.twin]\njid = 'helpdesk@example.org'"),
+        with_section(
+            "[agents.twin]\njid = 'helpdesk@example.org'\npassword_env = 'CARGO_PKG_NAME'",
+        ),
         instead(members, ""),
         instead(members, "members = []"),
         instead(members, "members = 'ana@example.org'"),
@@ -148,6 +147,7 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
     let errors =
         mistakes.map(|(old, new)| load(&CONFIG.replace(old, &new)).err().expect(&new).to_string());
     assert!(errors.iter().all(|error| !error.contains("hunter2")));
+    assert_eq!(errors.iter().find(|error| error.contains('\n')), None, "one mistake is one line");
     insta::assert_snapshot!(errors.join("\n"));
 }
 
@@ -222,4 +222,117 @@ fn an_approval_says_what_can_be_edited_and_by_default_everything_can() {
     assert_eq!(editable("editable = true"), Editable::Everything);
     assert_eq!(editable("editable = false"), Editable::Only(Vec::new()));
     assert_eq!(editable("editable = ['note']"), Editable::Only(vec!["note".to_owned()]));
+}
+
+/// Each line that ends in a comment has one mistake.
+const MANY_MISTAKES: &str = r#"[agents.helpdesk]
+jid = "helpdesk" #
+pasword_env = "CARGO_PKG_NAME" #
+experts = [
+    "tech",
+    "slaes", #
+]
+tools = ["refund", "refnd"] #
+workflows = "post" #
+picture = "missing.png" #
+
+[model]
+base_url = "127.0.0.1:11434" #
+name = some-model #
+temperature = 7 #
+
+[teams.tech]
+members = [
+    "ana", #
+    "bo@example.org",
+]
+holidays = [
+    2027-01-01,
+    "1.1.27", #
+    "2027-02-30", #
+]
+time_zone = "Berlin" #
+timeout = 5 #
+escalate_to = "oncal" #
+
+[teams.sales] #
+colour = "red" #
+
+[people."ana@example.org"]
+hours = "9-17" #
+
+[tools.refund]
+description = "d"
+command = ["true"]
+env = ["HANDRAISE_UNSET"] #
+
+[tools.refund.approval]
+by = "finance" #
+confidence = 80 #
+quorum = "2" #
+
+[[workflow.post.steps]] #
+name = "a"
+prompt = "{b}" #
+
+[[workflow.post.steps]]
+name = "b"
+ask = "Good?"
+by = "sales"
+review = "c" #
+
+[notices]
+askng = "x" #
+
+[store]
+url = "mysql://db" #
+"#;
+
+#[test]
+fn all_mistakes_are_reported_at_once_in_the_order_of_their_lines_and_none_follows_from_another() {
+    let text = format!("{MANY_MISTAKES}[workflow.post]\ndescription = 'd'");
+    let said = load(&text).err().unwrap().to_string();
+    let reported =
+        said.lines().skip(1).map(|line| line.split(':').nth(1).unwrap().parse().unwrap());
+    let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with('#')).map(|(at, _)| at);
+    assert_eq!(reported.collect::<Vec<usize>>(), marked.collect::<Vec<_>>(), "{said}");
+    insta::assert_snapshot!(said);
+}
+
+#[test]
+fn a_bracket_that_is_never_closed_is_one_mistake() {
+    let said = load(&CONFIG.replace("org\"]", "org\"")).err().unwrap().to_string();
+    assert_eq!(said.lines().count(), 1, "{said}");
+}
+
+#[test]
+fn hours_around_the_clock_need_no_zone_and_a_member_can_work_on_their_teams_holidays() {
+    let members = r#"members = ["ana@example.org"]"#;
+    let team = |keys: &str| {
+        let keys = format!("members = ['ana@example.org', 'bo@example.org']\n{keys}");
+        load(&CONFIG.replace(members, &keys))
+            .map(|mut all| all.agents.remove(0).rules.teams.remove(0))
+    };
+    for hours in ["24/7", "24x7", "daily 00:00-24:00", "daily 06:00-18:00, 18:00-06:00"] {
+        assert!(team(&format!("hours = '{hours}'")).unwrap().hours.is_empty(), "{hours}");
+    }
+    assert!(team("hours = 'Mon-Sat 00:00-24:00'").is_err());
+    let holidays = "time_zone = 'UTC'
+        holidays = ['2027-12-25', '2027-12-26']
+        [people.'bo@example.org']
+        works_team_holidays = true
+        holidays = ['2027-08-01']";
+    let hours = team(holidays).unwrap().hours;
+    assert_eq!(hours.values().map(|own| own.holidays.len()).collect::<Vec<_>>(), [2, 1]);
+}
+
+#[test]
+fn the_rules_can_be_read_without_any_secret() {
+    let text = CONFIG.replace("CARGO_PKG_NAME", "HANDRAISE_UNSET")
+        + "[webhooks.pager]\nurl = 'https://example.org'\nsecret_env = 'HANDRAISE_UNSET'
+        [embeddings]\nname = 'e'\napi_key_env = 'HANDRAISE_UNSET'
+        [teams.ops]\nmembers = ['oz@example.org']";
+    let config = Config::parse(Source { path: "x".into(), text, is_built: false }, BTreeMap::new());
+    let (rules, has_model) = config.unwrap().rules_without_secrets().unwrap().remove(0);
+    assert_eq!((rules.teams.len(), rules.webhooks.len(), has_model), (2, 1, true));
 }

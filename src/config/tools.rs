@@ -10,18 +10,20 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::{Config, Mistake, Spanned, Teams, file, mistake::suggest};
+use super::{
+    Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
+};
 use crate::secret;
 
 impl Config {
     /// Checks every section, whether an agent uses it or not. Secrets are left until one does.
-    pub(super) fn check_tools(&self, teams: &Teams) -> Result<(), Mistake> {
+    pub(super) fn check_tools(&self, teams: &Teams, found: &mut Mistake) {
         let tools = self.file.tools.iter().map(|(name, tool)| ("tool", name, tool.reach()));
         for (noun, name, reach) in tools
             .chain(self.file.mcp.iter().map(|(name, server)| ("MCP server", name, server.reach())))
         {
-            let mistake = |what| {
-                Err(self.source.mistake_at(name.span(), format!("{noun} \"{name}\" {what}")))
+            let mut mistake = |what| {
+                found.add(self.source.mistake_at(name.span(), format!("{noun} \"{name}\" {what}")))
             };
             let means = [
                 reach.command.is_some(),
@@ -29,15 +31,20 @@ impl Config {
                 self.functions.contains_key(name.get_ref()),
             ];
             if !Team::is_tool_name(name.get_ref()) {
-                return mistake("needs a name of up to 64 letters (a to z), digits, _ and -.");
-            } else if means.into_iter().filter(|&has| has).count() != 1 {
-                return mistake("needs either a `command` or a `url`.");
-            } else if noun == "tool" && self.file.mcp.contains_key(name.get_ref().as_str()) {
-                return mistake("has the name of an MCP server. Rename one.");
+                mistake("needs a name of up to 64 letters (a to z), digits, _ and -.");
             }
-            reach.command.as_ref().map(|command| self.program(command, &[])).transpose()?;
+            if means.into_iter().filter(|&has| has).count() != 1 {
+                mistake("needs either a `command` or a `url`.");
+            }
+            if noun == "tool" && self.file.mcp.contains_key(name.get_ref().as_str()) {
+                mistake("has the name of an MCP server. Rename one.");
+            }
+            found
+                .note(reach.command.as_ref().map(|command| self.program(command, &[])).transpose());
         }
-        self.file.tools.keys().try_for_each(|name| self.named_tool("", name, teams).map(drop))
+        for name in self.file.tools.keys() {
+            found.note(self.named_tool("", name, teams));
+        }
     }
 
     pub(super) fn named_tool(
@@ -72,15 +79,18 @@ impl Config {
                 span,
                 format!("the `parameters` of {owner} are not a usable JSON Schema: {why}."),
             )
-        })?;
-        Ok(Tool {
+        });
+        let mut found = Mistake::none();
+        let schema = found.note(schema);
+        let guard = written
+            .approval
+            .as_ref()
+            .and_then(|approval| found.note(self.guard(&owner, approval, schema.as_ref(), teams)));
+        let Some(schema) = schema else { return Err(found) };
+        found.or(Tool {
             name: name.get_ref().clone(),
             description: written.description.clone(),
-            guard: written
-                .approval
-                .as_ref()
-                .map(|approval| self.guard(&owner, approval, Some(&schema), teams))
-                .transpose()?,
+            guard,
             schema,
             idempotent: written.idempotent,
         })
@@ -125,7 +135,9 @@ impl Config {
         if let Some(quorum) = quorum {
             let people = guard.by.members.len().max(1);
             guard.quorum = quorum.get_ref().0 as usize;
-            if guard.quorum > people {
+            if guard.quorum > people
+                && !guard.by.members.iter().any(|member| member.as_str() == PLACEHOLDER_ADDRESS)
+            {
                 let message = format!(
                     "{owner} needs {} approvals, and \"{by}\" can give {people}. Lower `quorum`.",
                     guard.quorum
@@ -143,7 +155,8 @@ impl Config {
         schema: Option<&Schema>,
         teams: &Teams,
     ) -> Result<Guard, Mistake> {
-        let guard = self.approvers(owner, &written.by, written.quorum.as_ref(), teams)?;
+        let mut found = Mistake::none();
+        let guard = found.note(self.approvers(owner, &written.by, written.quorum.as_ref(), teams));
         let when = written.when.as_ref().map(|when| {
             Condition::new(when.get_ref(), schema).map_err(|why| {
                 self.source
@@ -153,22 +166,25 @@ impl Config {
         if let Some(confidence) =
             written.confidence.as_ref().filter(|least| !(0.0..=1.0).contains(least.get_ref()))
         {
-            return Err(self
-                .source
-                .mistake_at(confidence.span(), "`confidence` must be from 0 to 1."));
+            found.add(
+                self.source.mistake_at(confidence.span(), "`confidence` must be from 0 to 1."),
+            );
         }
         let names = schema.map(Schema::properties).unwrap_or_default();
-        Ok(Guard {
+        let when = when.and_then(|when| found.note(when));
+        let sentence = written
+            .template
+            .as_ref()
+            .and_then(|text| found.note(self.template(text.get_ref(), text.span(), &names)));
+        let editable = found.note(self.editable(owner, written.editable.as_ref(), &names));
+        let Some((guard, editable)) = guard.zip(editable) else { return Err(found) };
+        found.or(Guard {
             timeout: written.timeout.as_ref().map_or(guard.timeout, |time| time.0),
-            when: when.transpose()?,
+            when,
             confidence: written.confidence.as_ref().map(|least| *least.get_ref()),
-            sentence: written
-                .template
-                .as_ref()
-                .map(|text| self.template(text.get_ref(), text.span(), &names))
-                .transpose()?,
+            sentence,
             requester_counts: written.requester_counts,
-            editable: self.editable(owner, written.editable.as_ref(), &names)?,
+            editable,
             ..guard
         })
     }
@@ -207,17 +223,18 @@ impl Config {
         })
     }
 
-    pub(super) fn runner(&self, name: &str) -> Result<Runner, Mistake> {
-        let written = &self.file.tools[name];
-        let means = match self.transport(&written.reach())? {
-            Some(Transport::Command(program)) => Means::Command(program),
-            Some(Transport::Http(endpoint)) => {
+    /// `None` if that is not the name of a tool with a way to be run.
+    pub(super) fn runner(&self, name: &str) -> Option<Result<Runner, Mistake>> {
+        let written = self.file.tools.get(name)?;
+        let means = match self.transport(&written.reach()) {
+            Ok(Some(Transport::Command(program))) => Means::Command(program),
+            Ok(Some(Transport::Http(endpoint))) => {
                 Means::Http { endpoint, get: written.method.as_ref().is_some_and(|get| get.0) }
             }
-            // `check_tools` has seen to it that it has one of these.
-            None => Means::Function(self.functions[name].0.clone()),
+            Ok(None) => Means::Function(self.functions.get(name)?.0.clone()),
+            Err(mistake) => return Some(Err(mistake)),
         };
-        Ok(Runner { means, bounds: bounds(&written.reach()) })
+        Some(Ok(Runner { means, bounds: self.bounds(&written.reach()) }))
     }
 
     /// `None` if that is not the name of one.
@@ -226,21 +243,21 @@ impl Config {
         name: &str,
         teams: &Teams,
     ) -> Option<Result<McpServer, Mistake>> {
-        let written = self.file.mcp.get(name)?;
-        let server = self.transport(&written.reach()).transpose()?.and_then(|transport| {
-            let guard = written.approval.as_ref().map(|approval| {
-                self.guard(&format!("MCP server \"{name}\""), approval, None, teams)
-            });
-            Ok(McpServer {
-                name: name.to_owned(),
-                transport,
-                bounds: bounds(&written.reach()),
-                guard: guard.transpose()?.unwrap_or_else(|| Guard::by(Team::user())),
-                only: written.tools.clone(),
-                unguarded: written.unguarded.clone(),
-            })
+        let (written, mut found) = (self.file.mcp.get(name)?, Mistake::none());
+        let guard = written.approval.as_ref().and_then(|approval| {
+            found.note(self.guard(&format!("MCP server \"{name}\""), approval, None, teams))
         });
-        Some(server)
+        let Some(transport) = found.note(self.transport(&written.reach()).transpose()?) else {
+            return Some(Err(found));
+        };
+        Some(found.or(McpServer {
+            name: name.to_owned(),
+            transport,
+            bounds: self.bounds(&written.reach()),
+            guard: guard.unwrap_or_else(|| Guard::by(Team::user())),
+            only: written.tools.clone(),
+            unguarded: written.unguarded.clone(),
+        }))
     }
 
     fn transport(&self, reach: &file::Reach) -> Result<Option<Transport>, Mistake> {
@@ -271,7 +288,7 @@ impl Config {
             path,
             arguments: arguments.to_vec(),
             folder,
-            environment: env.iter().map(variable).collect::<Result<_, _>>()?,
+            environment: Mistake::all(env.iter().map(variable))?,
         })
     }
 
@@ -310,18 +327,18 @@ impl Config {
     }
 
     fn variable(&self, key: &str, name: &Spanned<String>) -> Result<SecretString, Mistake> {
-        secret::from_variable(name.get_ref())
-            .map_err(|why| self.source.mistake_at(name.span(), format!("`{key}`: {why}")))
+        secret::from_variable(name.get_ref()).map_err(|why| {
+            self.source.mistake_at(name.span(), format!("`{key}`: {why}")).about_a_missing_secret()
+        })
     }
-}
 
-fn bounds(reach: &file::Reach) -> Bounds {
-    let default = Bounds::default();
-    Bounds {
-        timeout: reach.timeout.as_ref().map_or(default.timeout, |time| time.0),
-        output_bytes: reach
-            .max_output
-            .as_ref()
-            .map_or(default.output_bytes, |bytes| bytes.0 as usize),
+    fn bounds(&self, reach: &file::Reach) -> Bounds {
+        let default = Bounds::default();
+        let count = |count: &Option<file::Count>| count.as_ref().map(|count| count.0 as usize);
+        Bounds {
+            timeout: reach.timeout.as_ref().map_or(default.timeout, |time| time.0),
+            output_bytes: count(reach.max_output).unwrap_or(default.output_bytes),
+            running_tools: count(&self.file.limits.running_tools).unwrap_or(default.running_tools),
+        }
     }
 }

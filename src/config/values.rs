@@ -9,7 +9,10 @@ use handraise_xmpp::{
     parse_account,
 };
 use jiff::{civil::Date, tz::TimeZone};
-use serde::{Deserialize, de::Error};
+use serde::{
+    Deserialize,
+    de::{Error, Visitor},
+};
 
 /// Longer than any real wait, and short enough that no sum of times overflows.
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -50,6 +53,26 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for ByUrgency<T> {
     }
 }
 
+/// Runs a check while toml is still at the value, so that a wrong item of a list gets its own line.
+struct Check<From, To>(fn(From) -> Result<To, String>);
+
+impl<'de, From: Deserialize<'de>, To> Visitor<'de> for Check<From, To> {
+    type Value = To;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_newtype_struct<D: serde::Deserializer<'de>>(self, value: D) -> Result<To, D::Error> {
+        self.0(From::deserialize(value)?).map_err(Error::custom)
+    }
+
+    /// A table's key comes this way.
+    fn visit_str<E: Error>(self, key: &str) -> Result<To, E> {
+        self.visit_newtype_struct(serde::de::value::StrDeserializer::new(key))
+    }
+}
+
 /// Declares a value that is read from a simpler one by a function that may refuse it.
 macro_rules! checked {
     ($(#[$attribute:meta])* $name:ident($inner:ty) from $from:ty = $check:expr) => {
@@ -58,10 +81,8 @@ macro_rules! checked {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let check: fn($from) -> Result<$inner, String> = $check;
-                check(<$from>::deserialize(deserializer)?)
-                    .map(Self)
-                    .map_err(Error::custom)
+                let check = Check::<$from, $inner>($check);
+                deserializer.deserialize_newtype_struct(stringify!($name), check).map(Self)
             }
         }
     };

@@ -11,11 +11,10 @@ use super::{Config, Mistake, Spanned, Teams, file};
 const REVISIONS: u32 = 2;
 
 impl Config {
-    pub(super) fn check_workflows(&self, teams: &Teams) -> Result<(), Mistake> {
-        self.file
-            .workflows
-            .keys()
-            .try_for_each(|name| self.named_workflow("", name, teams).map(drop))
+    pub(super) fn check_workflows(&self, teams: &Teams, found: &mut Mistake) {
+        for name in self.file.workflows.keys() {
+            found.note(self.named_workflow("", name, teams));
+        }
     }
 
     pub(super) fn named_workflow(
@@ -33,11 +32,12 @@ impl Config {
                 self.file.workflows.keys().map(|name| name.get_ref().as_str()),
             ));
         };
+        let mut found = Mistake::none();
         if written.steps.is_empty() || !Team::is_tool_name(name.get_ref()) {
             let message = format!(
                 "workflow \"{name}\" needs at least one step, and a name of letters (a to z), digits, _ and -."
             );
-            return Err(self.source.mistake_at(name.span(), message));
+            found.add(self.source.mistake_at(name.span(), message));
         }
         let (mut names, mut steps) = (vec![INPUT], Vec::new());
         for step in &written.steps {
@@ -48,10 +48,11 @@ impl Config {
                 names: &names,
                 teams,
             };
-            steps.push(Step { name: step.name.get_ref().clone(), work: place.work()? });
+            let work = found.note(place.work());
+            steps.extend(work.map(|work| Step { name: step.name.get_ref().clone(), work }));
             names.push(step.name.get_ref());
         }
-        Ok(Workflow {
+        found.or(Workflow {
             name: name.get_ref().clone(),
             description: written.description.clone(),
             steps,
@@ -130,14 +131,18 @@ impl Place<'_> {
             };
             Ok((name.clone(), argument))
         });
-        Ok(Work::Tool { arguments: arguments.collect::<Result<_, Mistake>>()?, tool })
+        Ok(Work::Tool { arguments: Mistake::all(arguments)?, tool })
     }
 
     fn gate(&self, question: &Spanned<String>) -> Result<Gate, Mistake> {
         let (step, earlier) = (self.step, &self.names[1..]);
-        let by =
-            step.by.as_ref().ok_or_else(|| self.mistake("needs `by`: a team, or \"user\"."))?;
-        let guard = self.config.approvers(&self.owner, by, step.quorum.as_ref(), self.teams)?;
+        let mut found = Mistake::none();
+        let by = step.by.as_ref().ok_or_else(|| self.mistake("needs `by`: a team, or \"user\"."));
+        let guard = found.note(by.and_then(|by| {
+            self.config.approvers(&self.owner, by, step.quorum.as_ref(), self.teams)
+        }));
+        let question =
+            found.note(self.config.template(question.get_ref(), question.span(), self.names));
         let reviews = step.review.as_ref().map(|wanted| {
             let position = earlier.iter().position(|name| name == wanted.get_ref());
             position.ok_or_else(|| {
@@ -150,28 +155,38 @@ impl Place<'_> {
                 if options.is_empty() { Kind::Approval } else { Kind::Selection },
                 |kind| kind.0,
             );
-        if (kind == Kind::Selection) != (options.len() >= 2) {
-            return Err(self.mistake(
-                "must have two or more `options` if it is a selection, and none otherwise.",
-            ));
-        } else if kind == Kind::Correction && reviews.is_none() {
-            return Err(
-                self.mistake("needs `review`, to name the step whose result is to be corrected.")
-            );
-        } else if kind != Kind::Approval && guard.quorum > 1 {
-            return Err(self.mistake("has a `quorum`, which only an approval can have."));
-        }
         let editable =
             step.editable.as_ref().map(|own| own.get_ref().0.clone()).unwrap_or_default();
-        if matches!(&editable, Editable::Only(names) if !names.is_empty()) {
-            return Err(
-                self.mistake("is a gate, which has no arguments. Set `editable` to true or false.")
-            );
-        } else if kind != Kind::Approval && editable != Editable::Everything {
-            return Err(self.mistake("has `editable`, which only an approval can have."));
+        let has_quorum = step.quorum.as_ref().is_some_and(|quorum| quorum.get_ref().0 > 1);
+        let rules = [
+            (
+                (kind == Kind::Selection) != (options.len() >= 2),
+                "must have two or more `options` if it is a selection, and none otherwise.",
+            ),
+            (
+                kind == Kind::Correction && reviews.is_none(),
+                "needs `review`, to name the step whose result is to be corrected.",
+            ),
+            (
+                kind != Kind::Approval && has_quorum,
+                "has a `quorum`, which only an approval can have.",
+            ),
+            (
+                kind != Kind::Approval && editable != Editable::Everything,
+                "has `editable`, which only an approval can have.",
+            ),
+            (
+                matches!(&editable, Editable::Only(names) if !names.is_empty()),
+                "is a gate, which has no arguments. Set `editable` to true or false.",
+            ),
+        ];
+        for (_, what) in rules.into_iter().filter(|(is_broken, _)| *is_broken) {
+            found.add(self.mistake(what));
         }
-        Ok(Gate {
-            question: self.config.template(question.get_ref(), question.span(), self.names)?,
+        let reviews = reviews.and_then(|reviews| found.note(reviews));
+        let Some((guard, question)) = guard.zip(question) else { return Err(found) };
+        found.or(Gate {
+            question,
             kind,
             options,
             guard: Guard {
@@ -180,7 +195,7 @@ impl Place<'_> {
                 editable,
                 ..guard
             },
-            reviews: reviews.transpose()?,
+            reviews,
             revisions: step.revisions.unwrap_or(REVISIONS),
             recommend: step.recommend.unwrap_or(true),
         })

@@ -5,10 +5,19 @@ use tokio::process::Command;
 
 use crate::harness::*;
 
+const NEWEST: &str = "2026-07-28";
+
 async fn host(world: &World, who: &str, wait: &str, calls: Value) -> Process {
+    host_speaking("legacy", world, who, wait, calls).await
+}
+
+async fn host_speaking(mode: &str, world: &World, who: &str, wait: &str, calls: Value) -> Process {
     let root = env!("CARGO_MANIFEST_DIR");
     let mut command = Command::new(format!("{root}/target/python/bin/python"));
-    command.current_dir(world.folder.path()).env("HANDRAISE_PASSWORD", PASSWORD);
+    command
+        .current_dir(world.folder.path())
+        .env("HANDRAISE_PASSWORD", PASSWORD)
+        .env("MCP_MODE", mode);
     command.args([&format!("{root}/tests/mcp_host.py"), env!("CARGO_BIN_EXE_handraise")]);
     let mut host =
         Process::spawn(command.args(["mcp", "--jid", jid(who).as_str(), "--wait", wait]));
@@ -69,7 +78,7 @@ async fn a_hosts_action_is_approved_changed_or_rejected_by_a_person_and_never_by
     let _agent = world.run().await;
     let mut ana = world.person("ana").await;
     let call = json!(["request_approval", { "team": "tech", "question": "Drop it?", "action": "DROP TABLE a" }]);
-    let asking = host(&world, "uma", "30s", json!([call, call, call])).await;
+    let asking = host_speaking("auto", &world, "uma", "30s", json!([call, call, call])).await;
     for decision in ["yes", "/edit DROP TABLE b", "no, it is in use"] {
         assert!(ana.hears("[Query ").await.body.contains("> DROP TABLE a"));
         ana.answer(decision).await;
@@ -90,4 +99,19 @@ async fn a_hosts_action_is_approved_changed_or_rejected_by_a_person_and_never_by
         results(host(&world, "ana", "1s", json!([call])).await).await[1]["status"],
         "undeliverable"
     );
+}
+
+#[tokio::test]
+async fn a_host_on_the_newest_protocol_is_served_and_a_question_that_it_cancels_is_withdrawn() {
+    let world = World::new().await;
+    let (agent, mut ana) = (world.run().await, world.person("ana").await);
+    let ask = |question: &str| json!(["ask_tech_expert", { "question": question }]);
+    let calls = json!([ask("Is the VPN down?"), ask("Is the printer down?")]);
+    let asking = host_speaking(NEWEST, &world, "uma", "40s", calls).await;
+    ana.hears("Is the VPN down?").await;
+    std::fs::write(world.path("cancel"), "").unwrap();
+    agent.says("withdrawn").await;
+    ana.hears("Is the printer down?").await;
+    ana.answer("No.").await;
+    assert_eq!(results(asking).await[1]["text"], "No.");
 }

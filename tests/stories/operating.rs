@@ -210,3 +210,44 @@ async fn the_console_serves_https_and_never_plain_text_off_loopback_unless_a_pro
     let response = Process::spawn(&mut curl).exit().await.1;
     assert!(response.starts_with("HTTP/1.1 204") && response.contains("; Secure"), "{response}");
 }
+
+#[tokio::test]
+async fn a_reload_that_hangs_on_an_mcp_server_gives_way_to_a_newer_one() {
+    let world = World::new().await;
+    let (agent, path) = (world.run().await, world.path("handraise.toml"));
+    let hangs =
+        "tools = ['mute']\n[mcp.mute]\ncommand = ['sh', '-c', 'echo $$ >pid; exec sleep 200']";
+    fs::write(&path, format!("{}{hangs}", world.config)).unwrap();
+    kill_process(agent.pid(), Signal::HUP).unwrap();
+    let pid = || fs::read_to_string(world.path("pid")).ok().filter(|pid| pid.ends_with('\n'));
+    let pid = until("the server's start", async || pid()).await;
+    fs::write(&path, &world.config).unwrap();
+    kill_process(agent.pid(), Signal::HUP).unwrap();
+    agent.says("the config is reloaded").await;
+    until("the server's end", async || (!crate::tools::is_running(&pid)).then_some(())).await;
+}
+
+#[tokio::test]
+async fn once_the_stores_file_is_deleted_it_is_not_ready_and_leaves_messages_on_the_server() {
+    let mut world = World::new().await;
+    if world.postgres.is_some() {
+        world.config = world.config.replace(&Postgres::keys(world.postgres().port), "");
+    }
+    let monitor = format!("127.0.0.1:{}", free_port());
+    world.set("monitor", &format!("listen = '{monitor}'"));
+    let (agent, mut uma) = (world.run().await, world.person("uma").await);
+    uma.say("One").await;
+    uma.hears("You said: One").await;
+    world.outbox_of_empties("handraise.db").await;
+    for name in ["handraise.db", "handraise.db-wal", "handraise.db-shm"] {
+        fs::remove_file(world.path(name)).unwrap();
+    }
+    assert_eq!(get(&format!("http://{monitor}/readyz")).await.0, StatusCode::SERVICE_UNAVAILABLE);
+    uma.say("Two").await;
+    uma.flush().await;
+    agent.says("handraise.db was deleted").await;
+    assert_eq!(world.model.script().calls, 1);
+    agent.kill_9().await;
+    let _agent = world.run().await;
+    uma.hears("You said: Two").await;
+}

@@ -48,7 +48,7 @@ async fn results(world: &World, user: &mut Person, calls: &[(&str, Value)]) -> V
     world.model.results()
 }
 
-fn is_running(pid: &str) -> bool {
+pub fn is_running(pid: &str) -> bool {
     fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z"))
 }
 
@@ -199,12 +199,17 @@ async fn arguments_cannot_change_where_an_http_tool_goes_or_its_headers() {
 async fn an_mcp_server_gets_no_secrets_is_restarted_when_it_dies_and_is_guarded_by_default() {
     let mut world = World::new().await;
     let command = shell(&format!("echo $$ >pid; exec {}", mcp_server("everything")));
-    world.set("mcp.demo", &format!("{command}\nenv = ['PATH']\nunguarded = ['get-env']"));
+    world.set(
+        "mcp.demo",
+        &format!("{command}\nenv = ['PATH']\nunguarded = ['get-env', 'get-resource-reference']"),
+    );
     world.set("agents.desk", "tools = ['demo']");
     let _agent = world.run().await;
     let mut uma = world.person("uma").await;
     let environment = results(&world, &mut uma, &[("demo_get-env", json!({}))]).await.remove(0);
     assert!(environment.contains("PATH") && !environment.contains(PASSWORD), "{environment}");
+    let embedded = results(&world, &mut uma, &[("demo_get-resource-reference", json!({}))]).await;
+    assert!(embedded[0].contains("This is a plaintext resource"), "{embedded:?}");
 
     let pid = fs::read_to_string(world.path("pid")).unwrap();
     kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
@@ -240,4 +245,71 @@ async fn an_mcp_server_over_streamable_http_works_too() {
         ["Echo: hi"]
     );
     assert!(!world.model.script().last_request["tools"].to_string().contains("get-env"));
+}
+
+fn python_server() -> [String; 2] {
+    ["target/python/bin/python", "tests/mcp_server.py"]
+        .map(|path| format!("{}/{path}", env!("CARGO_MANIFEST_DIR")))
+}
+
+#[tokio::test]
+async fn an_mcp_server_is_spoken_to_in_the_newest_protocol_and_an_oversized_result_is_called_that()
+{
+    let (mut world, [python, script]) = (World::new().await, python_server());
+    let tools = "tools = ['version', 'flood']\nunguarded = ['version', 'flood']";
+    world.set("mcp.pipes", &format!("command = ['{python}', '{script}']\n{tools}"));
+    let mut servers = Vec::new();
+    for replies in ["events", "json"] {
+        let port = free_port().to_string();
+        servers.push(Process::spawn(Command::new(&python).args([&script, &port, replies])));
+        world.set(
+            &format!("mcp.{replies}"),
+            &format!("url = 'http://127.0.0.1:{port}/mcp'\n{tools}"),
+        );
+    }
+    for server in &servers {
+        server.says("Uvicorn running").await;
+    }
+    world.set("agents.desk", "tools = ['pipes', 'events', 'json']");
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    for server in ["pipes", "events", "json"] {
+        let flood = results(&world, &mut uma, &[(&format!("{server}_flood"), json!({}))]).await;
+        assert!(flood[0].contains("too large to be read"), "{server}: {flood:?}");
+        let version = results(&world, &mut uma, &[(&format!("{server}_version"), json!({}))]).await;
+        assert_eq!(version, ["2026-07-28"], "{server}");
+    }
+}
+
+#[tokio::test]
+async fn an_mcp_call_that_times_out_is_cancelled_at_its_server() {
+    let (mut world, [python, script]) = (World::new().await, python_server());
+    let keys = "tools = ['hang']\nunguarded = ['hang']\ntimeout = '2s'";
+    world.set("mcp.slow", &format!("command = ['{python}', '{script}']\n{keys}"));
+    world.set("agents.desk", "tools = ['slow']");
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    let results = results(&world, &mut uma, &[("slow_hang", json!({}))]).await;
+    assert!(results[0].contains("stopped after 2s"), "{results:?}");
+    until("the cancellation", async || fs::read(world.path("cancelled")).ok()).await;
+}
+
+#[tokio::test]
+async fn calls_past_a_users_share_wait_without_using_up_their_time_while_others_are_served() {
+    let hold = shell("echo >held; until [ -e go ]; do sleep 0.05; done; echo held");
+    let mut world = with_tools(&[
+        ("hold", &hold),
+        ("brief", &format!("{}\ntimeout = '3s'", shell("ls go"))),
+        ("slow", "command = ['sleep', '100']\ntimeout = '4s'"),
+    ])
+    .await;
+    world.set("limits", "running_tools = 2");
+    let _agent = world.run().await;
+    let (mut uma, mut vic) = (world.person("uma").await, world.person("vic").await);
+    world.model.will_call(&[("hold", json!({})), ("brief", json!({}))]);
+    uma.say("Go").await;
+    until("the tool's start", async || fs::read(world.path("held")).ok()).await;
+    let others = results(&world, &mut vic, &[("slow", json!({}))]).await;
+    assert!(others[0].contains("stopped after 4s"), "{others:?}");
+    fs::write(world.path("go"), "").unwrap();
+    uma.hears("I hear").await;
+    assert_eq!(world.model.results(), ["held", "go"]);
 }

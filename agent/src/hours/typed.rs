@@ -19,7 +19,7 @@ type Words<'a> = Peekable<vec::IntoIter<&'a str>>;
 /// Such as `Mon-Fri 9:00-12:00, 13:00-17:30; Sat 10am-2pm`.
 pub fn shifts(text: &str) -> Result<Vec<Shift>, String> {
     let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
-    if text.trim() == "24/7" {
+    if ["24/7", "24x7", "always"].contains(&text.replace(' ', "").as_str()) {
         return Ok(Shift::around_the_clock());
     }
     let (mut words, mut shifts) = (words(&text), Vec::new());

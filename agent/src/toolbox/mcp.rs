@@ -1,28 +1,51 @@
 //! An MCP server's tools. A server that has died is started again for the next call,
 //! and a call is never repeated.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+mod http;
+mod result;
+
+use std::{
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use rmcp::{
-    RoleClient, ServiceError, ServiceExt,
-    model::{CallToolRequestParams, CallToolResult, MetaObject, RequestMetaObject},
+    ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError,
+    model::{
+        CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, MetaObject,
+        ProtocolVersion, RequestMetaObject,
+    },
     service::{ClientInitializeError, RunningService},
     transport::{
         StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use serde_json::Value;
-use tokio::{sync::Mutex, time::timeout};
+use tokio::{
+    runtime::Handle,
+    sync::Mutex,
+    time::{sleep, timeout},
+};
 
 use super::{Bounds, Ended, Invocation, McpServer, Transport, command::Family};
 use crate::{
+    guard::Editable,
     model::root_cause,
     tool::{Schema, Tool},
 };
 
 /// A server that is started through a package manager may have to be downloaded first.
 const STARTING_TIME: Duration = Duration::from_secs(120);
+/// How long a server has to act on a cancellation before its session is ended.
+const CANCELLING_TIME: Duration = Duration::from_secs(2);
+/// A message may be far longer than the text in it, since it can hold images.
+const MESSAGE_BYTES: usize = 16 * 1024 * 1024;
 
 pub(super) struct Server {
     settings: McpServer,
@@ -31,7 +54,8 @@ pub(super) struct Server {
 }
 
 struct Session {
-    client: RunningService<RoleClient, ()>,
+    client: RunningService<RoleClient, ClientConfig>,
+    oversized_events: Arc<AtomicUsize>,
     _family: Option<Family>,
 }
 
@@ -77,9 +101,26 @@ impl Server {
             };
             Ok((own_name, tool))
         });
-        tools.collect()
+        let tools: Vec<_> = tools.collect::<Result<_, String>>()?;
+        let guarded = || tools.iter().map(|(_, tool)| tool).filter(|tool| tool.guard.is_some());
+        if let Editable::Only(names) = &guard.editable
+            && let Some(name) = names.iter().find(|name| {
+                guarded().all(|tool| !tool.schema.properties().contains(&name.as_str()))
+            })
+        {
+            return Err(format!(
+                "has no guarded tool with the argument \"{name}\", which `editable` names"
+            ));
+        }
+        Ok(tools)
     }
 
+    /// A longer message is not read. A result may hold its text twice, and escaped.
+    fn max_message_bytes(&self) -> usize {
+        MESSAGE_BYTES.max(self.settings.bounds.output_bytes.saturating_mul(4))
+    }
+
+    /// Dropping it tells the server that the call is cancelled.
     pub async fn call(&self, tool: &str, call: Invocation) -> Ended {
         let session = match self.session().await {
             Ok(session) => session,
@@ -93,11 +134,41 @@ impl Server {
         request.meta = Some(RequestMetaObject(MetaObject(
             meta.map(|(key, value)| (key.to_owned(), value.into())).into_iter().collect(),
         )));
+        let oversized_before = session.oversized_events.load(Ordering::SeqCst);
+        let text = |result| result::text(&result, self.settings.bounds.output_bytes);
         let ended = match session.client.call_tool(request).await {
             Ok(result) if result.is_error == Some(true) => Ended::Failed(text(result)),
             Ok(result) => Ended::Done(text(result)),
             Err(ServiceError::McpError(error)) => Ended::Failed(error.message.into_owned()),
-            Err(_) => return Ended::Unknown("its MCP server went away".to_owned()),
+            Err(error)
+                if is_too_large(&error)
+                    || session.oversized_events.load(Ordering::SeqCst) > oversized_before =>
+            {
+                let limit = self.max_message_bytes();
+                Ended::Unknown(format!(
+                    "its result was too large to be read, at more than {limit} bytes"
+                ))
+            }
+            Err(ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. }) => {
+                Ended::Unknown(
+                    "its MCP server answered with something other than a result".to_owned(),
+                )
+            }
+            Err(ServiceError::InputRequiredRoundsExceeded { .. }) => {
+                Ended::Unknown("its MCP server kept asking for more input".to_owned())
+            }
+            Err(error) => {
+                return Ended::Unknown(match http_error(&error) {
+                    Some(StreamableHttpError::HttpStatus(status)) => {
+                        format!("its MCP server answered {status}")
+                    }
+                    Some(
+                        StreamableHttpError::AuthRequired(_)
+                        | StreamableHttpError::InsufficientScope(_),
+                    ) => "its MCP server wants other credentials in its headers".to_owned(),
+                    _ => "its MCP server went away".to_owned(),
+                });
+            }
         };
         retire.session = None;
         ended
@@ -111,29 +182,68 @@ impl Server {
         }
     }
 
+    /// Offers the newest protocol first. Some older servers end or hang up at a request that they do
+    /// not know, and get a second connection with the old handshake alone.
     async fn connect(&self) -> Result<Session, String> {
+        let newest_first = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        };
+        match self.connect_with(newest_first).await {
+            Ok(session) => Ok(session),
+            Err(_) => self.connect_with(ClientLifecycleMode::Initialize).await,
+        }
+    }
+
+    async fn connect_with(&self, lifecycle: ClientLifecycleMode) -> Result<Session, String> {
+        let name = Implementation::new("handraise", env!("CARGO_PKG_VERSION"));
+        let mut own = ClientConfig::new(ClientCapabilities::default(), name);
+        if lifecycle == ClientLifecycleMode::Initialize {
+            own.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        }
+        let (max_bytes, oversized_events) =
+            (self.max_message_bytes(), Arc::<AtomicUsize>::default());
         let (client, family) = match &self.settings.transport {
             Transport::Command(program) => {
                 let spawned = program.spawn(&[], Stdio::inherit());
                 let (mut child, family) =
                     spawned.map_err(|error| format!("cannot be started: {error}"))?;
-                let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
-                (().serve(pipes).await, Some(family))
+                let (output, input) =
+                    child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
+                let pipes = AsyncRwTransport::<RoleClient, _, _>::new(output, input)
+                    .with_max_line_length(max_bytes);
+                (own.serve_with_lifecycle(pipes, lifecycle).await, Some(family))
             }
             Transport::Http(endpoint) => {
                 let headers =
                     endpoint.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
-                    .custom_headers(headers.collect());
-                (
-                    ().serve(StreamableHttpClientTransport::with_client(self.http.clone(), config))
-                        .await,
-                    None,
-                )
+                    .custom_headers(headers.collect())
+                    .max_concurrent_requests(self.settings.bounds.running_tools);
+                let http = http::Client {
+                    http: self.http.clone(),
+                    max_bytes,
+                    oversized_events: oversized_events.clone(),
+                };
+                let transport = StreamableHttpClientTransport::with_client(http, config);
+                (own.serve_with_lifecycle(transport, lifecycle).await, None)
             }
         };
-        Ok(Session { client: client.map_err(|error| failed_handshake(&error))?, _family: family })
+        let client = client.map_err(|error| failed_handshake(&error))?;
+        Ok(Session { client, oversized_events, _family: family })
     }
+}
+
+fn http_error(error: &ServiceError) -> Option<&StreamableHttpError<reqwest::Error>> {
+    match error {
+        ServiceError::TransportSend(error) => error.error.downcast_ref(),
+        _ => None,
+    }
+}
+
+fn is_too_large(error: &ServiceError) -> bool {
+    matches!(error, ServiceError::ResponseTooLarge { .. })
+        || matches!(http_error(error), Some(StreamableHttpError::ResponseBodyTooLarge { .. }))
 }
 
 /// Without the error's own text, which may repeat the URL or a header, and so a secret.
@@ -161,18 +271,17 @@ struct Retire<'a> {
 
 impl Drop for Retire<'_> {
     fn drop(&mut self) {
+        let Some(own) = self.session.take() else { return };
         // If the lock is held, the session is being replaced.
-        if let (Some(own), Ok(mut current)) = (&self.session, self.server.session.try_lock()) {
-            current.take_if(|current| Arc::ptr_eq(current, own));
+        if let Ok(mut current) = self.server.session.try_lock() {
+            current.take_if(|current| Arc::ptr_eq(current, &own));
         }
-    }
-}
-
-fn text(result: CallToolResult) -> String {
-    let parts =
-        result.content.iter().map(|part| part.as_text().map_or("[not text]", |part| &part.text));
-    match result.structured_content {
-        Some(structured) if result.content.is_empty() => structured.to_string(),
-        _ => parts.collect::<Vec<_>>().join("\n"),
+        // Ending the session now would cut off the cancellation that rmcp is sending.
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(async move {
+                sleep(CANCELLING_TIME).await;
+                drop(own);
+            });
+        }
     }
 }
