@@ -172,6 +172,10 @@ impl Source {
                 format!("there is no key \"{key}\" here. {}", suggest(key, &valid))
             }
             Fault::MissingKey(key) => format!("this section needs the key \"{key}\". Add it."),
+            _ if message.contains(", expected struct ") => {
+                "this must be a table of keys. Write it in { }, or under a heading of its own."
+                    .to_owned()
+            }
             _ if message.ends_with(['.', '?']) => message.to_owned(),
             _ => format!(
                 "{}. Correct this line.",

@@ -19,6 +19,8 @@ use super::{
 
 /// A text that needs more repairs than this is probably not a config.
 const MAX_REPAIRS: usize = 500;
+/// The sections that come once for each name, as in `[teams.NAME]`.
+const NAMED: [&str; 7] = ["agents", "mcp", "people", "teams", "tools", "webhooks", "workflows"];
 pub const PLACEHOLDER_ADDRESS: &str = "placeholder@invalid";
 
 type Entry<'t> = Spanned<DeValue<'t>>;
@@ -46,13 +48,15 @@ struct Reader<'t> {
 }
 
 impl<'t> Reader<'t> {
-    /// An error within one value leaves the rest readable. After any other, such as a bracket that
+    /// A repeated key or an error within one value leaves the rest readable. After any other, such as a bracket that
     /// is never closed, all that follows may be misread, and so nothing more is reported.
     fn note_syntax(&mut self, errors: &[Error]) -> Option<()> {
         for error in errors {
             let value = error.span().and_then(|span| plain_value_at(&self.root, span.start));
             self.found.add(self.source.explain(error));
-            self.found.ignore_more_at(value?);
+            if error.message() != "duplicate key" {
+                self.found.ignore_more_at(value?);
+            }
         }
         Some(())
     }
@@ -60,6 +64,9 @@ impl<'t> Reader<'t> {
     fn sections(&mut self) -> Option<File> {
         let first_placeholder = self.source.text.len() + 1;
         self.found.ignore_more_at(first_placeholder..usize::MAX);
+        for kind in NAMED {
+            self.note_unnamed(kind, first_placeholder);
+        }
         for _ in 0..MAX_REPAIRS {
             let table = Spanned::new(self.root.span(), self.root.get_ref().as_table()?.clone());
             let error = match File::deserialize(Deserializer::from(table)) {
@@ -75,6 +82,28 @@ impl<'t> Reader<'t> {
             }?;
         }
         None
+    }
+
+    /// Under `[agents]` with no name, serde would take each key for an agent with mistakes of its own.
+    fn note_unnamed(&mut self, kind: &str, first_placeholder: usize) {
+        let DeValue::Table(root) = self.root.get_mut() else { return };
+        let Some(DeValue::Table(sections)) = root.get_mut(kind).map(Spanned::get_mut) else {
+            return;
+        };
+        let is_stray = |entry: &Entry| !entry.get_ref().is_table();
+        let strays = sections.iter().filter(|(_, entry)| is_stray(entry));
+        if let Some(first) = strays.map(|(key, _)| key.span()).min_by_key(|span| span.start) {
+            let message = format!(
+                "this needs a heading with a name, in single brackets, like [{kind}.NAME]."
+            );
+            self.found.add(self.source.mistake_at(first, message));
+        }
+        for (key, entry) in sections.iter_mut().filter(|(_, entry)| is_stray(entry)) {
+            let start = first_placeholder + self.placeholders.len();
+            self.placeholders.push(Vec::new().into_iter());
+            self.found.ignore_more_at(key.span());
+            *entry = Spanned::new(start..start, DeValue::Table(DeTable::new()));
+        }
     }
 
     /// With no likely name, or if that name is in use, the entry is left out.

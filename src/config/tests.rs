@@ -142,6 +142,10 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         instead("\"some-model\"", "some-model"),
         instead("\"some-model\"", "'m'\ntemperature = 7"),
         instead("http://127", "127"),
+        instead("[agents.helpdesk]", "[agents]"),
+        instead("[teams.tech]", "[[teams.tech]]"),
+        instead(password, &format!("{password}\nreview = 'tech'")),
+        with_member(members),
         instead(CONFIG, ""),
     ];
     let errors =
@@ -257,6 +261,8 @@ escalate_to = "oncal" #
 
 [teams.sales] #
 colour = "red" #
+relay = "quote"
+relay = "summary" #
 
 [people."ana@example.org"]
 hours = "9-17" #
