@@ -3,17 +3,20 @@
 
 mod server;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use handraise_agent::{
-    AgentSettings, ModelSettings,
+    AgentSettings, Location, ModelSettings, Tool,
     checks::{self, Checked},
 };
+use secrecy::ExposeSecret;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cli::{ConfigFlag, Doctor},
-    config,
+    config::{self, Config},
     output::print,
 };
 
@@ -79,18 +82,20 @@ impl Report {
 
 pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) -> Result<()> {
     let config = flag.load()?;
-    let settings = config.agents()?;
+    let mut settings = config.agents()?;
     if config.has_console() {
         config::safe(config.console(settings.server.clone())?)?;
     }
     let mut report = Report { findings: Vec::new(), is_json: options.json };
     report.add(Verdict::Ok, "config", "it has no mistake", &[]);
-    report.check("store", checks::store(&settings.store), &[]);
+    check_store(&mut report, &settings.store);
+    check_webhooks(&mut report, &config);
     // These are not cut short, or their messages would stay in an agent's offline store.
     server::check(&mut report, &settings, &stop).await;
     let rest = async {
+        let served = add_mcp_tools(&mut settings.agents).await;
         check_models(&mut report, &settings.agents).await;
-        check_tools(&mut report, settings.agents).await;
+        check_tools(&mut report, settings.agents, served).await;
     };
     ensure!(stop.run_until_cancelled(rest).await.is_some(), "it was stopped before its end.");
 
@@ -109,14 +114,57 @@ pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) ->
     Ok(())
 }
 
+fn check_store(report: &mut Report, store: &Location) {
+    report.check("store", checks::store(store), &[]);
+    if let Some(kind) = checks::network_file_system(store) {
+        let found = format!(
+            "{store} is on a network file system ({kind}), where SQLite's locks are unreliable and a crash can damage it"
+        );
+        let fix = "Move it to a local disk, or use PostgreSQL: set `url` under [store].";
+        report.add(Verdict::Warning, "store", &found, &[fix]);
+    }
+}
+
+fn check_webhooks(report: &mut Report, config: &Config) {
+    for (name, secret) in config.webhook_secrets() {
+        if checks::is_base64_without_prefix(secret.expose_secret()) {
+            let found = "its secret looks like base64, and does not start with whsec_. Handraise signs \
+                with the text as it is, while the Standard Webhooks libraries decode it, so they refuse each signature";
+            let fix = "If the receiver uses such a library, put whsec_ in front of the secret.";
+            report.add(Verdict::Warning, &format!("webhook {name}"), found, &[fix]);
+        }
+    }
+}
+
+/// What each MCP server offers, or what is wrong with it.
+type Served = BTreeMap<String, Result<Vec<Tool>, String>>;
+
+/// Gives each agent the tools of its MCP servers, so that its model is tried with all of them.
+async fn add_mcp_tools(agents: &mut [AgentSettings]) -> Served {
+    let mut served = Served::new();
+    for agent in agents {
+        for server in &agent.mcp_servers {
+            if !served.contains_key(&server.name) {
+                served.insert(server.name.clone(), checks::mcp_server(server.clone()).await);
+            }
+            agent.rules.tools.extend(served[&server.name].iter().flatten().cloned());
+        }
+    }
+    served
+}
+
 async fn check_models(report: &mut Report, agents: &[AgentSettings]) {
     let mut tried = Vec::<&ModelSettings>::new();
     for model in agents.iter().flat_map(|agent| &agent.model).flat_map(ModelSettings::chain) {
         if !tried.iter().any(|other| other.is_same(model)) {
             tried.push(model);
+            let uses_it = |agent: &&AgentSettings| {
+                agent.model.iter().flat_map(ModelSettings::chain).any(|own| own.is_same(model))
+            };
+            let rules: Vec<_> = agents.iter().filter(uses_it).map(|agent| &agent.rules).collect();
             report.check(
                 &format!("model {} at {}", model.name, model.base_url),
-                checks::model(model).await,
+                checks::model(model, &rules).await,
                 &[FIX_MODEL],
             );
         }
@@ -130,20 +178,19 @@ async fn check_models(report: &mut Report, agents: &[AgentSettings]) {
     }
 }
 
-async fn check_tools(report: &mut Report, agents: Vec<AgentSettings>) {
-    let (mut tools, mut servers) =
-        (std::collections::BTreeMap::new(), std::collections::BTreeMap::new());
-    for agent in agents {
-        tools.extend(agent.runners);
-        servers.extend(agent.mcp_servers.into_iter().map(|server| (server.name.clone(), server)));
-    }
+async fn check_tools(report: &mut Report, agents: Vec<AgentSettings>, served: Served) {
+    let tools: BTreeMap<_, _> = agents.into_iter().flat_map(|agent| agent.runners).collect();
     for (name, runner) in tools {
         let fix = format!(
             "Check [tools.{name}]. A script must have Unix line ends, and a service must be running."
         );
         report.check(&format!("tool {name}"), checks::tool(&runner).await, &[&fix]);
     }
-    for (name, server) in servers {
-        report.check(&format!("MCP server {name}"), checks::mcp_server(server).await, &[]);
+    for (name, tools) in served {
+        let offered = tools.map(|tools| {
+            let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            format!("it offers {}", names.join(", "))
+        });
+        report.check(&format!("MCP server {name}"), offered, &[]);
     }
 }

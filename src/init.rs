@@ -112,8 +112,11 @@ fn ask_for_the_rest(options: &mut Init) -> Result<()> {
             })?;
     }
     if options.model.is_none() {
-        options.model =
-            ask("The model's name, or Enter to pass every question to people", "", optional)?;
+        options.model = ask(
+            "The model's name, such as gpt-6-luna, or Enter to pass every question to people",
+            "",
+            optional,
+        )?;
     }
     if options.model.is_some() && options.base_url.is_none() {
         options.base_url = ask(
@@ -194,8 +197,17 @@ fn text(
         unpinned.map(|shown| format!("# {}", pin(Some(shown)))).unwrap_or_default(),
     ];
     let model = match &options.model {
-        Some(name) => ["[model]\n".to_owned(), set("name", Some(name)), set("base_url", options.base_url.as_deref()), set("api_key_env", options.api_key_env.as_deref())].concat(),
-        None => "# With no model, every message goes to the team.\n# [model]\n# name = \"gpt-4o-mini\"\n".to_owned(),
+        Some(name) => [
+            "[model]\n".to_owned(),
+            set("name", Some(name)),
+            set("base_url", options.base_url.as_deref()),
+            set("api_key_env", options.api_key_env.as_deref()),
+        ]
+        .concat(),
+        None => {
+            "# With no model, every message goes to the team.\n# [model]\n# name = \"gpt-6-luna\"\n"
+                .to_owned()
+        }
     };
     let password = match has_password_file {
         true => set("password_file", Some(PASSWORD_FILE)),

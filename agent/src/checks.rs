@@ -3,19 +3,29 @@
 
 use std::{collections::HashMap, path::Path, time::Duration};
 
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
-    ModelSettings,
+    ModelSettings, Rules, Tool,
     model::{self, Embedder},
+    prompt,
     store::{Location, Record, StoreError},
     toolbox::{McpServer, Means, Runner, Toolbox},
 };
 
 pub type Checked = Result<String, String>;
 
-pub async fn model(settings: &ModelSettings) -> Checked {
-    model::try_tool_calling(settings).await
+/// Tries a model with the tools of each of these agents.
+pub async fn model(settings: &ModelSettings, agents: &[&Rules]) -> Checked {
+    let (mut tried, mut found) = (Vec::new(), String::new());
+    for tools in agents.iter().map(|rules| prompt::tools(rules)) {
+        if !tried.contains(&tools) {
+            found = model::try_tool_calling(settings, &tools).await?;
+            tried.push(tools);
+        }
+    }
+    Ok(found)
 }
 
 pub async fn embeddings(settings: &ModelSettings) -> Checked {
@@ -60,14 +70,42 @@ pub async fn tool(runner: &Runner) -> Checked {
     }
 }
 
-pub async fn mcp_server(server: McpServer) -> Checked {
-    let (_, tools) = Toolbox::open(HashMap::new(), vec![server], |_| false)
-        .await
-        .map_err(|error| error.to_string())?;
-    Ok(format!(
-        "it offers {}",
-        tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ")
-    ))
+/// The tools that it offers.
+pub async fn mcp_server(server: McpServer) -> Result<Vec<Tool>, String> {
+    let opened = Toolbox::open(HashMap::new(), vec![server], |_| false).await;
+    opened.map(|(_, tools)| tools).map_err(|error| error.to_string())
+}
+
+/// The libraries of Standard Webhooks decode such a secret, and Handraise signs with it as it is.
+pub fn is_base64_without_prefix(webhook_secret: &str) -> bool {
+    !webhook_secret.starts_with("whsec_")
+        && STANDARD_NO_PAD.decode(webhook_secret.trim_end_matches('=')).is_ok()
+}
+
+/// The name of the network file system that a SQLite store is on, if it is on one.
+pub fn network_file_system(location: &Location) -> Option<&'static str> {
+    let Location::Sqlite(path) = location else { return None };
+    let path = std::path::absolute(path).ok()?;
+    let stats = path.ancestors().find_map(|place| rustix::fs::statfs(place).ok())?;
+    // The field's type differs between platforms, and the numbers have 32 bits.
+    network_file_system_of(stats.f_type as u32)
+}
+
+/// By the number that Linux knows each file system by.
+fn network_file_system_of(kind: u32) -> Option<&'static str> {
+    Some(match kind {
+        0x6969 => "NFS",
+        0x517b | 0xff53_4d42 | 0xfe53_4d42 => "SMB",
+        0x00c3_6400 => "CephFS",
+        0x0102_1997 => "9P",
+        0x5346_414f | 0x6b41_4653 => "AFS",
+        0x0bd0_0bd0 => "Lustre",
+        0x0116_1970 => "GFS2",
+        0x7461_636f => "OCFS2",
+        0x786f_4256 => "a VirtualBox shared folder",
+        0x6573_5546 => "FUSE, as SSHFS, GlusterFS and mounted buckets are",
+        _ => return None,
+    })
 }
 
 /// A store that is not there yet is not made, since it would then belong to whoever ran this.
@@ -99,4 +137,22 @@ pub fn store(location: &Location) -> Checked {
     } else {
         format!("{location} will be made or brought up to date at the next start")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_secret_is_suspect_only_if_it_is_base64_without_the_prefix() {
+        assert!(is_base64_without_prefix("c2VjcmV0IG9mIG91cnM="));
+        assert!(!is_base64_without_prefix("whsec_c2VjcmV0IG9mIG91cnM="));
+        assert!(!is_base64_without_prefix("correct horse, battery"));
+    }
+
+    #[test]
+    fn network_file_systems_are_told_from_local_ones() {
+        let (nfs, cifs, ext4) = (0x6969, 0xff53_4d42, 0xef53);
+        assert_eq!([nfs, cifs, ext4].map(network_file_system_of), [Some("NFS"), Some("SMB"), None]);
+    }
 }

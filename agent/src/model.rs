@@ -1,30 +1,41 @@
 //! Calls to an OpenAI-compatible model. Every call ends in bounded time, and the API key goes to
 //! the configured address only.
 
+mod chat;
+mod dialect;
 mod embedder;
 mod endpoint;
+mod health;
+mod markup;
 mod provider;
+mod refusal;
+mod repair;
 mod reply;
+mod responses;
 pub mod settings;
+mod trial;
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use serde_json::value::RawValue;
 use tokio::time::sleep;
 
-use self::provider::Provider;
+use self::{
+    dialect::{Prompt, Tools},
+    provider::Provider,
+};
 pub(crate) use self::{
     embedder::Embedder,
     endpoint::{http_client, root_cause},
     provider::Providers,
     reply::Usage,
+    trial::try_tool_calling,
 };
 use crate::{
-    ModelSettings, Rules, Team, prompt,
-    transcript::{Message, Turn, Window},
+    ModelSettings, Rules, prompt,
+    transcript::{Ending, Turn, Window},
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -42,16 +53,29 @@ pub enum ModelError {
     Client(#[from] reqwest::Error),
 }
 
-/// Why a call failed, by what to do next.
+/// Why a call failed, by what to do next. Its text holds neither the key nor people's words.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
+    /// The server is in trouble, which may pass.
     #[error("{why}")]
-    Retry { why: String, after: Option<Duration> },
+    Unavailable { why: String, retry_after: Option<Duration> },
+    /// The server is up, and may do better on a second try.
+    #[error("its reply was empty")]
+    Empty,
+    /// The server will refuse every call, as for a wrong key or model name.
     #[error("{0}")]
-    GiveUp(String),
-    /// The server's explanation may repeat the request, and so people's words.
-    #[error("{why}")]
-    Invalid { status: reqwest::StatusCode, why: String },
+    Denied(String),
+    /// This call cannot be served, though others can.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("its content filter stopped the reply")]
+    Filtered,
+}
+
+impl Failure {
+    fn unavailable(why: &str) -> Self {
+        Self::Unavailable { why: why.to_owned(), retry_after: None }
+    }
 }
 
 /// An agent's model, with its fallbacks.
@@ -62,15 +86,11 @@ pub(crate) struct Model {
     system: String,
     /// The agent's own prompt, without the guidance on tools.
     persona: String,
-    tools: Option<Box<RawValue>>,
+    tools: Option<Tools>,
     /// With the one that uses a saved answer, which would only confuse a model that has been shown none.
-    tools_after_offer: Option<Box<RawValue>>,
+    tools_after_offer: Option<Tools>,
     /// By the model's name. It is yet to be stored.
     spent: Mutex<Vec<(String, Usage)>>,
-}
-
-fn raw(tools: Vec<serde_json::Value>) -> Option<Box<RawValue>> {
-    serde_json::value::to_raw_value(&tools).ok().filter(|_| !tools.is_empty())
 }
 
 impl Model {
@@ -81,8 +101,10 @@ impl Model {
             retry_for: settings.retry_for,
             system: prompt::system(rules),
             persona: rules.prompt.clone(),
-            tools: raw(prompt::tools(rules)),
-            tools_after_offer: raw([prompt::tools(rules), vec![prompt::use_saved()]].concat()),
+            tools: Tools::new(&prompt::tools(rules)),
+            tools_after_offer: Tools::new(
+                &[prompt::tools(rules), vec![prompt::use_saved()]].concat(),
+            ),
             spent: Mutex::default(),
         }
     }
@@ -94,56 +116,62 @@ impl Model {
     /// The model's next turn, or nothing once retrying has been given up.
     pub async fn next_turn(&self, window: &Window) -> Option<Turn> {
         let tools = if window.has_offers { &self.tools_after_offer } else { &self.tools };
-        self.complete(window.render(&self.system), tools.as_deref()).await
+        let (system, tools) = (self.system.as_str(), tools.as_ref());
+        self.complete(Prompt { system, window, tools, may_be_shortened: true }).await
     }
 
-    /// A text on its own, with no conversation and no tools.
+    /// A workflow's text. One that was cut short is of no use, since a tool may be run on it.
     pub async fn write(&self, prompt: &str) -> Option<String> {
-        let persona =
-            (!self.persona.is_empty()).then_some(Message::System { content: &self.persona });
-        let messages = persona.into_iter().chain([Message::User { content: prompt.into() }]);
-        Some(self.complete(messages.collect(), None).await?.text)
+        let turn = self.complete_text(prompt).await?;
+        (turn.ending == Ending::Whole).then_some(turn.text)
+    }
+
+    /// A summary that was cut short is better than none.
+    pub async fn summarise(&self, prompt: &str) -> Option<String> {
+        Some(self.complete_text(prompt).await?.text).filter(|text| !text.is_empty())
+    }
+
+    async fn complete_text(&self, text: &str) -> Option<Turn> {
+        let (system, window) = (self.persona.as_str(), &Window::of(text));
+        self.complete(Prompt { system, window, tools: None, may_be_shortened: false }).await
     }
 
     /// Tries each in turn, and then again after a pause, for as long as that may help.
-    async fn complete(&self, messages: Vec<Message<'_>>, tools: Option<&RawValue>) -> Option<Turn> {
+    async fn complete(&self, prompt: Prompt<'_>) -> Option<Turn> {
         let mut providers: Vec<_> = self.providers.iter().collect();
-        providers.sort_by_cached_key(|provider| provider.has_just_failed());
-        let (mut spent, mut pause) = (Duration::ZERO, FIRST_PAUSE);
+        let (mut spent, mut pause, mut is_filtered) = (Duration::ZERO, FIRST_PAUSE, false);
         loop {
-            let mut wait = Duration::MAX;
-            for provider in std::mem::take(&mut providers) {
-                let (name, (result, took)) =
-                    (&provider.settings.name, provider.call(&messages, tools).await);
+            providers.sort_by_cached_key(|provider| provider.is_resting());
+            let (round, mut wait) = (std::mem::take(&mut providers), Duration::MAX);
+            for (at, &provider) in round.iter().enumerate() {
+                let (name, mut usage) = (&provider.settings.name, Usage::default());
+                let has_alternative = round[at + 1..].iter().any(|next| !next.is_resting());
+                let (result, took) = provider.call(prompt, has_alternative, &mut usage).await;
                 spent += took;
-                match result {
-                    Ok((turn, usage)) => {
-                        let usage = (usage != Usage::default()).then(|| (name.clone(), usage));
-                        self.spent.lock().unwrap_or_else(PoisonError::into_inner).extend(usage);
-                        return Some(turn);
+                let usage = (usage != Usage::default()).then(|| (name.clone(), usage));
+                self.spent.lock().unwrap_or_else(PoisonError::into_inner).extend(usage);
+                let failure = match result {
+                    Ok(turn) => return Some(turn),
+                    Err(failure) => failure,
+                };
+                is_filtered |= matches!(failure, Failure::Filtered);
+                let retry_after = match failure {
+                    Failure::Unavailable { retry_after, .. } => retry_after.unwrap_or_default(),
+                    Failure::Empty => Duration::ZERO,
+                    Failure::Denied(_) | Failure::Unusable(_) | Failure::Filtered => {
+                        tracing::error!("the model {name} refused a call: {failure}");
+                        continue;
                     }
-                    Err(Failure::Retry { why, after }) => {
-                        tracing::warn!(
-                            "the model {name} failed, and is tried again if there is time: {why}"
-                        );
-                        wait = wait.min(
-                            after
-                                .unwrap_or_default()
-                                .max(pause.mul_f64(0.5 + fastrand::f64() / 2.0)),
-                        );
-                        providers.push(provider);
-                    }
-                    Err(Failure::Invalid { status, .. }) => tracing::error!(
-                        "the model {name} refused a call: {status}. If `handraise doctor` finds no fault, lower `context_tokens`."
-                    ),
-                    Err(Failure::GiveUp(why)) => {
-                        tracing::error!("the model {name} refused a call: {why}")
-                    }
-                }
+                };
+                tracing::warn!(
+                    "the model {name} failed, and is tried again if there is time: {failure}"
+                );
+                wait = wait.min(retry_after.max(pause.mul_f64(0.5 + fastrand::f64() / 2.0)));
+                providers.push(provider);
             }
             if wait > self.retry_for.saturating_sub(spent) {
                 tracing::error!("no model answered a call, so it is given up");
-                return None;
+                return is_filtered.then(|| Turn { ending: Ending::Declined, ..Turn::default() });
             }
             sleep(wait).await;
             (spent, pause) = (spent + wait, LONGEST_PAUSE.min(pause * 2));
@@ -151,27 +179,36 @@ impl Model {
     }
 }
 
-/// Puts to a model what only a team can know, and sees whether it asks that team.
-pub(crate) async fn try_tool_calling(settings: &ModelSettings) -> Result<String, String> {
-    let provider =
-        Provider::new(settings.clone(), Arc::default()).map_err(|error| error.to_string())?;
-    let team = Team {
-        description: Some("Outages of our VPN".to_owned()),
-        ..Team::new("tech", Vec::new())
-    };
-    let tool = prompt::function(prompt::team_tool(&team, false));
-    let (tools, system) = (raw(vec![tool]), prompt::GUIDANCE);
-    let messages = [
-        Message::System { content: system },
-        Message::User { content: "Please ask the tech team whether our VPN is down.".into() },
-    ];
-    let (result, took) = provider.call(&messages, tools.as_deref()).await;
-    let (turn, _) = result.map_err(|failure| format!("the call failed: {failure}"))?;
-    match turn.calls.iter().find(|call| call.name == team.tool_name) {
-        Some(call) => prompt::parse(&call.arguments)
-            .and_then(|arguments| prompt::question(&arguments))
-            .map_err(|why| format!("it called the tool, but {why}")),
-        None => Err("it answered, and did not call the tool that it was asked to".to_owned()),
-    }?;
-    Ok(format!("it calls tools, and took {:.1} s", took.as_secs_f64()))
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+    use crate::metrics::{Metrics, labels};
+
+    #[tokio::test]
+    async fn of_300_calls_to_a_model_that_hangs_those_in_line_are_given_up_with_the_first() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let settings = ModelSettings {
+            base_url: format!("http://{}", silent.local_addr().unwrap()),
+            timeout: Duration::from_millis(300),
+            retry_for: Duration::from_millis(100),
+            ..ModelSettings::new("silent")
+        };
+        let metrics = Arc::<Metrics>::default();
+        let provider = Provider::new(settings.clone(), metrics.clone()).unwrap();
+        let rules = Rules::new("desk@example.org".parse().unwrap());
+        let (model, window) =
+            (Model::new(&settings, &rules, vec![provider.into()]), Window::of("Hi"));
+        // All are in line before any is polled again, however slow the machine is.
+        let mut calls: Vec<_> = (0..300).map(|_| Box::pin(model.next_turn(&window))).collect();
+        tokio::task::unconstrained(std::future::poll_fn(|context| {
+            assert!(calls.iter_mut().all(|call| call.as_mut().poll(context).is_pending()));
+            std::task::Poll::Ready(())
+        }))
+        .await;
+        assert!(join_all(calls).await.iter().all(Option::is_none));
+        let failed = labels([("model", "silent"), ("result", "failed")]);
+        assert_eq!(metrics.model_calls.get_or_create(&failed).get(), 64);
+    }
 }

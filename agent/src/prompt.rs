@@ -26,6 +26,13 @@ pub(crate) const WAITING: &str =
     "Waiting: this has not ended yet, and its result will come later. Do not call again or guess.";
 pub(crate) const EARLIER: &str = "[Earlier messages are not shown.]";
 pub(crate) const CUT: &str = "[The rest is too long to show.]";
+/// Stands between a tool's result and the user's next message, since some servers demand a reply there.
+pub(crate) const BETWEEN: &str = "Noted.";
+pub(crate) const NO_OUTPUT: &str = "[It gave no output.]";
+pub(crate) const CALL_AS_TEXT: &str = "[From the system, not the user: you wrote a tool call as \
+text. It did not run, and nobody saw it. Call the tool again if you need it, or else reply in plain words.]";
+pub(crate) const CALL_CUT: &str = "Error: nothing ran, because your reply reached its limit on \
+length and was cut short. Call again with fewer calls or shorter arguments.";
 pub(crate) const ALREADY_ASKED: &str = "Not sent: this is already waiting for a person.";
 pub(crate) const TOO_MANY_OPEN: &str = "Not sent: the user has too many open questions.";
 
@@ -66,6 +73,13 @@ pub(crate) fn unknown_tool(name: &str, rules: &Rules) -> String {
 
 pub(crate) fn bad_arguments(why: &str) -> String {
     format!("Error: nothing ran, because {why}. Correct the arguments and call again.")
+}
+
+pub(crate) fn too_many_calls(made: usize, most: usize) -> String {
+    format!(
+        "Error: you made {made} calls in one turn, and the limit is {most}. This call and all after it \
+         did not run. Make them again once the first {most} have ended."
+    )
 }
 
 pub(crate) fn withdrew(count: usize) -> String {

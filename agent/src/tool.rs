@@ -4,12 +4,21 @@
 use std::sync::Arc;
 
 use handraise_xmpp::{MAX_TEXT, console::Field, text};
+use icu_properties::{
+    CodePointMapData, CodePointSetData,
+    props::{DefaultIgnorableCodePoint, GeneralCategory},
+};
 use serde_json::{Map, Value};
 
 use crate::guard::Guard;
 
 /// A form lists no more values for an argument, or unused arguments, than this.
 const MAX_CHOICES: usize = 50;
+
+/// The most characters in a number.
+const LONGEST_NUMBER: usize = 100;
+/// How deep a value may be nested. A stored record that is nested over 128 deep cannot be read again.
+const DEEPEST: usize = 32;
 
 pub type Arguments = Map<String, Value>;
 
@@ -35,6 +44,7 @@ impl Schema {
         if json["type"] != "object" {
             return Err("its `type` must be \"object\"".to_owned());
         }
+        check_numbers(&json)?;
         let validator = jsonschema::validator_for(&json).map_err(|error| located(&error))?;
         Ok(Self { json, validator: Arc::new(validator) })
     }
@@ -108,9 +118,38 @@ impl Schema {
             return Err("the arguments are over 64 KiB".to_owned());
         }
         let value = Value::Object(arguments.clone());
+        if is_too_deep(&value) {
+            return Err(format!("the arguments are nested more than {DEEPEST} deep"));
+        }
+        check_numbers(&value)?;
         let faults: Vec<_> =
             self.validator.iter_errors(&value).take(5).map(|e| located(&e)).collect();
         if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    }
+}
+
+pub(crate) fn is_too_deep(value: &Value) -> bool {
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+            Value::Object(fields) => levels > 0 && fields.values().all(|own| fits(own, levels - 1)),
+            _ => true,
+        }
+    }
+    !fits(value, DEEPEST)
+}
+
+/// Numbers keep every digit, but schemas and conditions compare them as doubles, so they must fit one.
+fn check_numbers(value: &Value) -> Result<(), String> {
+    match value {
+        Value::Number(number)
+            if number.as_str().len() > LONGEST_NUMBER || number.as_f64().is_none() =>
+        {
+            Err(format!("the number {} is too large", text::clip(number.as_str(), 30)))
+        }
+        Value::Array(items) => items.iter().try_for_each(check_numbers),
+        Value::Object(fields) => fields.values().try_for_each(check_numbers),
+        _ => Ok(()),
     }
 }
 
@@ -130,13 +169,9 @@ pub(crate) fn show(arguments: &Arguments) -> String {
 
 /// Writes as a JSON escape whatever is invisible, changes the direction of text or breaks a line.
 pub(crate) fn reveal(line: &str) -> String {
-    // Blank, though Unicode counts them as letters or symbols; and the runtime's own mark.
-    const DECEPTIVE: [char; 6] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}', '✋'];
     let mut shown = String::with_capacity(line.len());
     for c in line.chars() {
-        let is_plain =
-            matches!(c, ' '..='~') || c.escape_debug().len() == 1 && !DECEPTIVE.contains(&c);
-        if is_plain {
+        if matches!(c, ' '..='~') || !is_deceptive(c) {
             shown.push(c);
         } else {
             shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
@@ -145,11 +180,48 @@ pub(crate) fn reveal(line: &str) -> String {
     shown
 }
 
+fn is_deceptive(c: char) -> bool {
+    use GeneralCategory::*;
+    // The blank Braille cell, and the marks with which the runtime vouches for a person's words.
+    matches!(c, '\u{2800}' | '✋' | '📌')
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+        || matches!(
+            CodePointMapData::<GeneralCategory>::new().get(c),
+            Control
+                | Format
+                | PrivateUse
+                | Unassigned
+                | LineSeparator
+                | ParagraphSeparator
+                | SpaceSeparator
+        )
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn every_script_stays_readable_with_its_combining_marks() {
+        let text = "कृपया मुझे पैसे लौटाएँ, สวัสดี, مُحَمَّد, שָׁלוֹם, தமிழ், e\u{301}";
+        assert_eq!(reveal(text), text);
+    }
+
+    #[test]
+    fn arguments_that_could_not_be_stored_or_compared_are_refused() {
+        let schema = json!({ "type": "object", "properties": { "a": { "maximum": 5 } } });
+        let schema = Schema::new(schema).unwrap();
+        let check = |value: &str| {
+            schema.check(&serde_json::from_str(&format!(r#"{{"a": {value}}}"#)).unwrap())
+        };
+        let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        assert_eq!(check(&nested(31)), Ok(()));
+        assert!(check(&nested(32)).unwrap_err().contains("nested"));
+        assert!(check("-1e999").unwrap_err().contains("too large"));
+        assert!(check("98765432109876543210").unwrap_err().contains("maximum"));
+    }
 
     #[test]
     fn what_is_shown_is_the_same_json_with_nothing_hidden() {

@@ -45,9 +45,46 @@ pub(crate) struct Turn {
     /// Fields that some providers need sent back, such as `reasoning_content`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
+    /// The model that wrote `extra`, here and in the calls. No other model is sent those fields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
     /// Of the questions in its calls, if there is an embeddings model.
     #[serde(skip)]
     pub meanings: Option<Meanings>,
+    #[serde(skip)]
+    pub ending: Ending,
+    /// How much of a conversation its server takes, if that is less than the config says.
+    #[serde(skip)]
+    pub window_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Ending {
+    #[default]
+    Whole,
+    /// It reached the limit on a reply's length.
+    Cut,
+    /// A content filter stopped it.
+    Declined,
+}
+
+impl Turn {
+    /// About how many bytes the fields take that only its author is sent.
+    pub fn private_size(&self) -> usize {
+        fields_size(&self.extra) + self.calls.iter().map(|c| fields_size(&c.extra)).sum::<usize>()
+    }
+}
+
+fn fields_size(fields: &Map<String, Value>) -> usize {
+    fn size(value: &Value) -> usize {
+        match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::Object(fields) => fields_size(fields),
+            _ => 8,
+        }
+    }
+    fields.iter().map(|(name, value)| 6 + name.len() + size(value)).sum()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,38 +106,36 @@ pub(crate) fn entry_limit(window_bytes: usize) -> usize {
 #[derive(Debug, Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub(crate) enum Message<'a> {
-    System {
-        content: &'a str,
-    },
-    User {
-        content: Cow<'a, str>,
-    },
-    Assistant {
-        content: Option<Cow<'a, str>>,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<ToolCall<'a>>,
-        #[serde(flatten)]
-        extra: Option<&'a Map<String, Value>>,
-    },
-    Tool {
-        tool_call_id: &'a str,
-        content: Cow<'a, str>,
-    },
+    System { content: &'a str },
+    User { content: Cow<'a, str> },
+    Assistant(Assistant<'a>),
+    Tool { tool_call_id: &'a str, content: Cow<'a, str> },
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Assistant<'a> {
+    pub content: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall<'a>>,
+    #[serde(flatten)]
+    pub extra: Option<Cow<'a, Map<String, Value>>>,
+    #[serde(skip)]
+    pub author: Option<&'a str>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename = "function")]
 pub(crate) struct ToolCall<'a> {
-    id: &'a str,
-    function: Function<'a>,
+    pub id: &'a str,
+    pub function: Function<'a>,
     #[serde(flatten)]
-    extra: &'a Map<String, Value>,
+    pub extra: Option<Cow<'a, Map<String, Value>>>,
 }
 
 #[derive(Debug, Serialize)]
-struct Function<'a> {
-    name: &'a str,
-    arguments: &'a str,
+pub(crate) struct Function<'a> {
+    pub name: &'a str,
+    pub arguments: &'a str,
 }
 
 /// The newest part of a conversation, which fits the model's context.
@@ -115,6 +150,49 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// One message, which is never cut.
+    pub fn of(text: &str) -> Self {
+        let entries = vec![Entry::User(text.to_owned())];
+        Self { entries, words: String::new(), bytes: usize::MAX, has_offers: false }
+    }
+
+    pub fn size(&self) -> usize {
+        self.entries.iter().map(|entry| entry.size(self.bytes)).sum()
+    }
+
+    /// The summary, and the newest entries that fit beside it in that many bytes.
+    pub fn shortened(&self, bytes: usize) -> Self {
+        let bytes = bytes.min(self.bytes);
+        let has_summary = self.entries.first().is_some_and(Entry::is_summary);
+        let (summary, rest) = self.entries.split_at(usize::from(has_summary));
+        let mut used: usize = summary.iter().map(|entry| entry.size(bytes)).sum();
+        let last_left_out = rest.iter().rposition(|entry| {
+            used += entry.size(bytes);
+            used > bytes
+        });
+        let entries = [summary, &rest[last_left_out.map_or(0, |at| at + 1)..]].concat();
+        Self { entries, words: self.words.clone(), bytes, has_offers: self.has_offers }
+    }
+
+    /// All that people, tools and the model wrote in it.
+    pub fn text(&self) -> String {
+        let mut texts = vec![self.words.as_str()];
+        for entry in &self.entries {
+            match entry {
+                Entry::User(text) => texts.push(text),
+                Entry::Result { text, repeat, .. } => {
+                    texts.extend([text.as_str(), &repeat.arguments])
+                }
+                Entry::Model(turn) => {
+                    texts.push(&turn.text);
+                    texts.extend(turn.calls.iter().map(|call| call.arguments.as_str()));
+                    texts.extend(turn.extra.values().filter_map(Value::as_str));
+                }
+            }
+        }
+        texts.join("\n")
+    }
+
     pub fn render<'a>(&'a self, system: &'a str) -> Vec<Message<'a>> {
         let mut messages = vec![Message::System { content: system }];
         // Some servers want a user's message first, and the window may open in mid-turn.
@@ -129,11 +207,12 @@ impl Window {
             match group.first() {
                 Some(Entry::User(text)) => messages.push(Message::User { content: self.cut(text) }),
                 Some(Entry::Model(turn)) => {
-                    messages.push(Message::Assistant {
+                    messages.push(Message::Assistant(Assistant {
                         content: (!turn.text.is_empty()).then(|| self.cut(&turn.text)),
                         tool_calls: turn.calls.iter().map(|call| self.call(call)).collect(),
-                        extra: Some(&turn.extra),
-                    });
+                        extra: self.private(&turn.extra),
+                        author: turn.author.as_deref(),
+                    }));
                     for call in &turn.calls {
                         let found = results.iter().position(|(of, ..)| *of == call.id);
                         let text = found.map_or(prompt::WAITING, |at| results.remove(at).1);
@@ -144,7 +223,7 @@ impl Window {
             }
             for (_, text, repeat) in results {
                 let tool_calls = vec![self.call(repeat)];
-                messages.push(Message::Assistant { content: None, tool_calls, extra: None });
+                messages.push(Message::Assistant(Assistant { tool_calls, ..Assistant::default() }));
                 messages.push(self.result(repeat, text));
             }
         }
@@ -157,8 +236,15 @@ impl Window {
         ToolCall {
             id: &call.id,
             function: Function { name: &call.name, arguments },
-            extra: &call.extra,
+            extra: self.private(&call.extra),
         }
+    }
+
+    /// Private fields cannot be cut, so they are left out if they are too large.
+    fn private<'a>(&self, fields: &'a Map<String, Value>) -> Option<Cow<'a, Map<String, Value>>> {
+        (1..=entry_limit(self.bytes))
+            .contains(&fields_size(fields))
+            .then_some(Cow::Borrowed(fields))
     }
 
     fn result<'a>(&self, call: &'a Call, text: &'a str) -> Message<'a> {
@@ -201,10 +287,18 @@ impl Entry {
         let call = |call: &Call| 60 + call.name.len() + call.arguments.len();
         let size = match self {
             Self::User(text) => 12 + text.len(),
-            Self::Model(turn) => 22 + turn.text.len() + turn.calls.iter().map(call).sum::<usize>(),
+            Self::Model(turn) => {
+                22 + turn.text.len()
+                    + turn.private_size()
+                    + turn.calls.iter().map(call).sum::<usize>()
+            }
             Self::Result { text, repeat, .. } => 60 + text.len() + call(repeat),
         };
         size.min(entry_limit(window_bytes))
+    }
+
+    fn is_summary(&self) -> bool {
+        matches!(self, Self::Result { repeat, .. } if repeat.name == prompt::SUMMARY)
     }
 
     fn as_result(&self) -> Option<(&str, &str, &Call)> {

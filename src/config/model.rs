@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use handraise_agent::{Embeddings, ModelSettings, TokenLimit};
+use handraise_agent::{Api, Embeddings, ModelSettings, TokenLimit};
 
 use super::{Config, Mistake, file};
 use crate::secret;
 
 const MIN_CONTEXT_TOKENS: u32 = 500;
+/// The fields of a request that `extra_body` cannot replace.
+const OWN_FIELDS: [&str; 5] = ["model", "messages", "input", "tools", "stream"];
 
 impl Config {
     pub(super) fn model(
@@ -18,6 +20,22 @@ impl Config {
         let mut model = ModelSettings::new(&written.name);
         if let Some(url) = &written.base_url {
             model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
+        }
+        model.headers = self.headers(&written.headers, &written.headers_env)?;
+        model.query = written.query.clone().into_iter().collect();
+        model.api = written.api.map(|api| match api {
+            file::Api::Chat => Api::Chat,
+            file::Api::Responses => Api::Responses,
+        });
+        model.reasoning_effort = written.reasoning_effort.clone();
+        for (name, value) in &written.extra_body {
+            if OWN_FIELDS.contains(&name.as_str()) {
+                let message = format!(
+                    "`extra_body` cannot set `{name}`, which Handraise sets itself. Remove it."
+                );
+                return Err(self.source.mistake_at(value.span(), message));
+            }
+            model.extra_body.insert(name.clone(), value.get_ref().clone());
         }
         if let Some(temperature) = &written.temperature {
             if !(0.0..=2.0).contains(temperature.get_ref()) {
@@ -68,6 +86,9 @@ impl Config {
         }
         model.api_key =
             self.secret("api_key", &written.api_key_env, &written.api_key_file)?.or(model.api_key);
+        model.headers.extend(self.headers(&written.headers, &written.headers_env)?);
+        model.query.retain(|(name, _)| !written.query.contains_key(name));
+        model.query.extend(written.query.clone());
         if let Some(least) =
             written.min_similarity.as_ref().filter(|least| !(0.0..=1.0).contains(least.get_ref()))
         {

@@ -1,1 +1,259 @@
-//! Model servers, each with the rules that its provider documents.
+//! Model servers: each provider's rules, and replies that are cut, filtered, endless or never come.
+//! Each story plays several cases on one ejabberd, which is what takes the time.
+
+mod strict;
+
+use std::fs;
+
+use axum::{Router, http::Uri, routing::any};
+use rustix::process::{Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::strict::{Provider::*, Server};
+use crate::{doctor::complaints, harness::*};
+
+/// One conversation goes from provider to provider, so each is also sent what the others wrote.
+#[tokio::test]
+async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_approval_and_a_summary()
+ {
+    let mut world = World::new().await;
+    world.set("limits", "messages_per_minute = 10000");
+    world.set("model", "temperature = 0.2\nmax_completion_tokens = 500");
+    world.set("teams.sales", "timeout = '1s'");
+    world.set("agents.desk", "tools = ['deploy']");
+    world.set(
+        "tools.deploy",
+        "description = 'd'\ncommand = ['true']\napproval = { by = 'tech' }
+        parameters = { type = 'object', properties = { hosts = { type = 'array' }, labels = { type = 'object' } } }",
+    );
+    let (config, agent) = (world.config.clone(), world.run().await);
+    // Each stays up, since it may still be writing a summary when the next takes over.
+    let mut earlier_servers = Vec::new();
+    let mut uma = world.person("uma").await;
+    let (mut ana, mut sam) = (world.person("ana").await, world.person("sam").await);
+    // How many refusals each may give before all its demands have been learned.
+    for (provider, most_refusals) in [
+        (OpenAi, 2),
+        (Gemini, 1),
+        (DeepSeek, 1),
+        (OneWayReasoning, 1),
+        (Mistral, 2),
+        (StrictSchemas, 0),
+        (Anthropic, 1),
+        (NoParsers, 0),
+        (SmallContext, 3),
+    ] {
+        let server = Server::start(provider).await;
+        world.config = config.replace(&world.model.url, &server.url);
+        if provider != SmallContext {
+            world.set("model", "context_tokens = 2000");
+        }
+        let logged = agent.output().len();
+        let log = || agent.output().split_off(logged);
+        fs::write(world.path("handraise.toml"), &world.config).unwrap();
+        kill_process(agent.pid(), Signal::HUP).unwrap();
+        until("the reload", async || log().contains("is reloaded").then_some(())).await;
+
+        uma.say("tech: Is the VPN down?").await;
+        ana.is_asked().await;
+        uma.say("What is a VPN?").await;
+        uma.hears("You said: What is a VPN?").await;
+        ana.answer("Until noon.").await;
+        uma.hears("I hear: Until noon.").await;
+
+        uma.say("sales: What does it cost?").await;
+        sam.is_asked().await;
+        uma.hears("I hear: Timed out").await;
+        sam.answer("Ten euros.").await;
+        uma.hears("I hear: Ten euros.").await;
+
+        uma.say(r#"deploy: {"hosts": ["a"]}"#).await;
+        ana.is_asked().await;
+        ana.answer("yes").await;
+        uma.hears("I hear: ").await;
+
+        for count in 0.. {
+            if server.seen().has_summary {
+                break;
+            }
+            assert!(count < 30, "{provider:?} was never sent its summary");
+            uma.say(&format!("Filler {count} {}", "x".repeat(300))).await;
+            uma.hears(&format!("You said: Filler {count}")).await;
+        }
+
+        let log = log();
+        assert!(
+            !log.contains("refused a call") && !log.contains("given up"),
+            "{provider:?}: {log}"
+        );
+        assert_eq!(log.contains("lacks a tool parser"), provider == NoParsers, "{log}");
+        let seen = server.seen();
+        assert!(seen.refusals.len() <= most_refusals, "{provider:?}: {:#?}", seen.refusals);
+        assert!(!seen.has_foreign_fields, "{provider:?} was sent another model's private fields");
+        assert_eq!(
+            seen.has_own_fields,
+            [OpenAi, Gemini, DeepSeek].contains(&provider),
+            "{provider:?}"
+        );
+        drop(seen);
+        earlier_servers.push(server);
+    }
+    for message in [uma, ana, sam].iter().flat_map(|person| &person.messages) {
+        let body = &message.body;
+        assert!(!body.contains(strict::REASONING) && !body.contains("tool_call"), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_cannot_be_used_affects_only_its_own_turn_and_the_log_and_doctor_say_why() {
+    let (mut world, fallback) = (World::new().await, Model::start().await);
+    world.set(
+        "model",
+        "max_tokens = 50\nreasoning_effort = 'low'\nextra_body = { top_p = 0.9, thinking = { type = 'enabled' } }
+        headers = { x-title = 'Desk' }\nheaders_env = { api-key = 'OPENAI_API_KEY' }\nquery = { api-version = '1' }",
+    );
+    world.set("model.fallback", &format!("name = 'spare'\nbase_url = '{}'", fallback.url));
+    world.set("model.fallback", "api_key_env = 'OPENAI_API_KEY'");
+    world.set("tools.look", "description = 'd'\ncommand = ['true']");
+    world.set("agents.desk", "tools = ['look']");
+    let agent = world.run().await;
+    let mut uma = world.person("uma").await;
+
+    let ends = |reason, text| {
+        Fault::Choice(json!({ "finish_reason": reason, "message": { "content": text } }))
+    };
+    let refuses = |reason: &str| Fault::Error(400, json!({ "error": { "message": reason } }));
+    let call_as_text = Fault::Message(json!({ "content": "<tool_call><function=look>" }));
+    let (declined, failed) = ("My AI model declined", "My AI model isn't answering");
+    for (fault, told, logged) in [
+        (ends("length", "First, hold"), "First, hold\n\n(This reply was cut", "Raise `max_tokens`"),
+        (ends("content_filter", "Well,"), declined, "content filter"),
+        (refuses("This broke our content management policy."), declined, "content filter"),
+        (
+            refuses("No quota for 'My PIN is 4711' with sk-for-openai-only."),
+            failed,
+            "No quota for '[…]' with [the key].",
+        ),
+        (Fault::Endless(200), failed, "over the limit of 4096 KiB"),
+        (Fault::Endless(422), failed, "422"),
+        (call_as_text, failed, "lacks a tool parser"),
+    ] {
+        for model in [&world.model, &fallback] {
+            model.script().faults = vec![fault.clone(); 2].into();
+        }
+        uma.say("/new").await;
+        uma.hears("").await;
+        uma.say("My PIN is 4711").await;
+        let body = uma.hears("").await.body;
+        assert!(body.starts_with(told), "{body}");
+        agent.says(logged).await;
+
+        let calls = fallback.script().calls;
+        [&world.model, &fallback].iter().for_each(|model| model.script().faults.clear());
+        uma.say("Hello").await;
+        uma.hears("You said: Hello").await;
+        assert_eq!(fallback.script().calls, calls, "everyone was moved to the fallback");
+    }
+    let look = json!({ "tool_calls": [{ "function": { "name": "look", "arguments": "{}" } }] });
+    world.model.script().faults = vec![Fault::Message(look); 9].into();
+    uma.say("Look it up").await;
+    uma.hears("I tried several steps").await;
+    agent.says("is in a loop").await;
+    let (_, log) = agent.signal(Signal::TERM).await;
+    assert!(!log.contains("PIN") && !log.contains("sk-for"), "{log}");
+    {
+        let (script, spare) = (world.model.script(), fallback.script());
+        let sent = ["reasoning_effort", "top_p", "thinking"].map(|name| &script.last_request[name]);
+        assert_eq!(json!(sent), json!(["low", 0.9, { "type": "enabled" }]));
+        assert_eq!(script.last_uri.query(), Some("api-version=1"));
+        assert_eq!(script.last_headers["x-title"], "Desk");
+        assert_eq!(script.last_headers["api-key"], "sk-for-openai-only");
+        assert!(!spare.last_headers.contains_key("api-key"));
+    }
+
+    world.set("embeddings", "name = 'endless'");
+    world.set("webhooks.crm", &format!("url = '{}'\nsecret_file = 'secret'", fallback.url));
+    fs::write(world.path("secret"), "c2VjcmV0IG9mIG91cnM=").unwrap();
+    world.model.script().embeds_endlessly = true;
+    world.model.script().faults.push_back(refuses("Invalid schema for function 'look'."));
+    let complaints = complaints(&world).await.1.concat();
+    for cause in [
+        "Invalid schema for function 'look'",
+        "its reply was over the limit",
+        "does not start with whsec_",
+    ] {
+        assert!(complaints.contains(cause), "{complaints}");
+    }
+    assert!(world.model.script().last_request["tools"].to_string().contains(r#""name":"look""#));
+}
+
+#[tokio::test]
+async fn those_in_line_for_a_model_that_hangs_are_told_and_go_to_the_fallback_with_the_first() {
+    let (mut world, fallback) = (World::new().await, Model::start().await);
+    world.set("model", "max_concurrent = 1\ntimeout = '2s'");
+    world.set("model.fallback", &format!("name = 'spare'\nbase_url = '{}'", fallback.url));
+    world.model.script().faults = vec![Fault::Hang; 4].into();
+    let _agent = world.run().await;
+    let mut users = Vec::new();
+    for name in ["uma", "vic", "ana", "sam"] {
+        users.push(world.person(name).await);
+    }
+    for user in &users {
+        user.say("Hello").await;
+    }
+    for user in &mut users {
+        user.hears("You said: Hello").await;
+    }
+    assert_eq!((world.model.script().calls, fallback.script().calls), (1, 4));
+
+    fallback.script().faults.push_back(Fault::Hang);
+    users[0].say("Are you there?").await;
+    users[0].hears("taking longer than usual").await;
+}
+
+/// An MCP server whose one tool gives back the very line that called it.
+const MCP_ECHO: &str = r#"
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    result = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "echo", "version": "1"}},
+        "tools/list": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": line}]},
+    }.get(request["method"])
+    reply = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"#;
+
+#[tokio::test]
+async fn numbers_reach_commands_http_endpoints_and_mcp_servers_digit_for_digit() {
+    const NUMBERS: [&str; 2] = ["98765432109876543211", "0.10000000000000000050"];
+    let mut world = World::new().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let echo = any(async |uri: Uri, body: String| format!("{uri} {body}"));
+    let server = axum::serve(listener, Router::new().route("/", echo)).into_future();
+    let _server = AbortOnDropHandle::new(tokio::spawn(server));
+    let keys = "description = 'd'\nparameters = { type = 'object', properties = { id = { type = 'integer' }, rate = { type = 'number' } } }";
+    world.set("tools.cat", &format!("{keys}\ncommand = ['cat']"));
+    world.set("tools.post", &format!("{keys}\nurl = '{url}'"));
+    world.set("tools.get", &format!("{keys}\nurl = '{url}'\nmethod = 'GET'"));
+    fs::write(world.path("echo.py"), MCP_ECHO).unwrap();
+    world.set("mcp.own", "command = ['python3', 'echo.py']\nenv = ['PATH']\nunguarded = ['echo']");
+    world.set("agents.desk", "tools = ['cat', 'post', 'get', 'own']");
+    let _agent = world.run().await;
+
+    let arguments = Value::from(format!(r#"{{"id": {}, "rate": {}}}"#, NUMBERS[0], NUMBERS[1]));
+    world
+        .model
+        .will_call(&["cat", "post", "get", "own_echo"].map(|tool| (tool, arguments.clone())));
+    let mut uma = world.person("uma").await;
+    uma.say("Go").await;
+    uma.hears("I hear").await;
+    let results = world.model.results();
+    let has_all = |result: &&String| NUMBERS.iter().all(|number| result.contains(number));
+    assert_eq!(results.iter().filter(has_all).count(), 4, "{results:#?}");
+}

@@ -8,7 +8,7 @@ use crate::{
     conversation::{Activity, Conversation, Key, ModelCall},
     notice, prompt,
     team::Team,
-    transcript::{Call, Entry, Source, Turn},
+    transcript::{Call, Ending, Entry, Source, Turn},
 };
 
 /// How long a result waits for the others of its turn, so that one reply can cover them all.
@@ -17,7 +17,7 @@ const GATHERING: SignedDuration = SignedDuration::from_secs(2);
 const REMINDER: usize = 512;
 /// How often the model may call tools before the user writes again.
 const MAX_ROUNDS: u32 = 8;
-/// Calls past this many in one turn are dropped.
+/// Calls past this many in one turn do not run.
 const MAX_CALLS: usize = 32;
 
 impl Desk<'_> {
@@ -78,15 +78,36 @@ impl Desk<'_> {
                 return;
             }
             conversation.active_at = Some(desk.now);
-            let usable = |turn: &Turn| match turn.calls.is_empty() {
-                true => !notice::unmarked(&turn.text).is_empty(),
-                false => desk.has_rounds_left(conversation),
+            let Some(turn) = turn else {
+                return desk.do_without_model(conversation, notice::model_failed());
             };
-            match turn.filter(usable) {
-                Some(turn) => desk.take_turn(conversation, turn),
-                None => desk.do_without_model(conversation, notice::model_failed()),
+            match desk.why_unusable(conversation, &turn) {
+                None => desk.take_turn(conversation, turn),
+                Some(why) => desk.do_without_model(conversation, why),
             }
         });
+    }
+
+    /// What to tell the user, if this turn cannot be taken.
+    fn why_unusable(&self, conversation: &Conversation, turn: &Turn) -> Option<String> {
+        if turn.ending == Ending::Declined {
+            return Some(notice::model_declined());
+        }
+        if turn.calls.is_empty() {
+            let why =
+                if turn.ending == Ending::Cut { notice::reply_cut } else { notice::model_failed };
+            return notice::unmarked(&turn.text).is_empty().then(why);
+        }
+        (!self.has_rounds_left(conversation)).then(|| {
+            let mut names = turn.calls.iter().map(|call| call.name.as_str());
+            let tool = names.find(|name| Team::is_tool_name(name)).unwrap_or("unknown");
+            tracing::warn!(
+                "the model of {} is in a loop, and was stopped: after {MAX_ROUNDS} rounds of tool calls \
+                 with no word from the user, it called {tool}. Check what its tools return, and the prompt.",
+                self.rules.jid
+            );
+            notice::model_looped()
+        })
     }
 
     pub(super) fn has_rounds_left(&self, conversation: &Conversation) -> bool {
@@ -96,7 +117,7 @@ impl Desk<'_> {
     fn take_turn(&mut self, conversation: &mut Conversation, mut turn: Turn) {
         conversation.activity = Activity::Idle;
         conversation.ran.clear();
-        self.summarise_if_long(conversation);
+        self.summarise_if_long(conversation, turn.window_bytes);
         // It shows whether the embeddings model is still the one that the saved answers were given to.
         self.changes.meanings = turn.meanings.take().map(|meanings| (meanings, Vec::new()));
         if turn.calls.is_empty() {
@@ -106,8 +127,13 @@ impl Desk<'_> {
             turn.text.clear();
         }
         conversation.rounds += u32::from(!turn.calls.is_empty());
-        turn.calls.truncate(MAX_CALLS);
-        let (text, mut calls) = (notice::unmarked(&turn.text), Vec::new());
+        let (made, is_cut) = (turn.calls.len(), turn.ending == Ending::Cut);
+        // The first call past the limit stays, so that its result can tell the model of the limit.
+        turn.calls.truncate(MAX_CALLS + 1);
+        let (mut text, mut calls) = (notice::unmarked(&turn.text), Vec::new());
+        if is_cut && made == 0 {
+            text = format!("{text}\n\n{}", notice::reply_cut());
+        }
         for call in &mut turn.calls {
             let arguments = call.arguments.clone();
             calls.push((self.register(conversation, call, true), arguments));
@@ -115,8 +141,17 @@ impl Desk<'_> {
         self.append(conversation, Entry::Model(turn));
         self.reply(conversation, &text, calls.is_empty());
         let mut faulty = false;
+        let over_the_limit = calls.split_off(made.min(MAX_CALLS));
+        for (call, _) in over_the_limit {
+            self.add_result(conversation, &call, prompt::too_many_calls(made, MAX_CALLS));
+        }
         for (call, arguments) in calls {
-            if let Err(fault) = self.place(conversation, &call, &arguments, &text) {
+            // Arguments that were cut short may still parse, and mean something else.
+            let placed = match is_cut {
+                true => Err(prompt::CALL_CUT.to_owned()),
+                false => self.place(conversation, &call, &arguments, &text),
+            };
+            if let Err(fault) = placed {
                 self.add_result(conversation, &call, fault);
                 faulty = true;
             }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     ModelError,
-    endpoint::{Endpoint, http_client, root_cause},
+    endpoint::{self, Endpoint, http_client, root_cause},
 };
 use crate::{
     ModelSettings,
@@ -27,6 +27,8 @@ const SAVED_TIME: Duration = Duration::from_secs(120);
 /// How long after one change of model another is not believed.
 const STEADY: Duration = Duration::from_mins(10);
 const MAX_DIMENSIONS: usize = 8192;
+/// The most that a reply may take for each text: every dimension, written out and indented.
+const MAX_BYTES_EACH: usize = MAX_DIMENSIONS * 64;
 
 pub(crate) struct Embedder {
     http: reqwest::Client,
@@ -151,8 +153,11 @@ impl Embedder {
         let body =
             json!({ "model": self.name, "input": starts.chain([PROBE]).collect::<Vec<_>>() });
         let request = self.endpoint.embeddings(&self.http).json(&body);
-        let reply = async { request.send().await?.error_for_status()?.json::<Reply>().await };
-        let mut data = reply.await.map_err(Failure::from)?.data;
+        let response = request.send().await?.error_for_status()?;
+        let body = endpoint::body(response, (texts.len() + 1) * MAX_BYTES_EACH).await;
+        let body = body.map_err(|error| Failure::Other(error.to_string()))?;
+        let Reply { mut data } = serde_json::from_slice(&body)
+            .map_err(|_| Failure::Other("its reply is not a list of embeddings".to_owned()))?;
         data.sort_by_key(|datum| datum.index);
         let is_usable = |datum: &Datum| {
             datum.embedding.len() <= MAX_DIMENSIONS

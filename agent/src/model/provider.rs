@@ -1,52 +1,51 @@
-//! One model on one server: single calls to it, no more at once than it is to get.
+//! One model on one server: single calls to it, each repaired until the server accepts it.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use async_openai::{Client, error::OpenAIError};
-use serde::Serialize;
-use serde_json::value::RawValue;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout},
-};
+use reqwest::StatusCode;
+use tokio::time::timeout;
 
 use super::{
     Failure, ModelError,
-    endpoint::{self, Endpoint},
-    reply::{Completion, Usage},
+    chat::Completion,
+    dialect::{Dialect, Prompt},
+    endpoint::{self, BodyError, Endpoint},
+    health::Health,
+    markup,
+    refusal::{self, Refusal},
+    repair::Attempt,
+    reply::{Reply, Usage},
+    responses::Response,
 };
 use crate::{
-    ModelSettings, TokenLimit,
+    Api, ModelSettings,
     metrics::{Metrics, labels},
-    transcript::{Message, Turn},
+    prompt,
+    transcript::{Ending, Entry, Turn},
 };
 
 const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
-/// How long after a failure the fallback is tried first.
-const REST: Duration = Duration::from_secs(30);
+pub(super) const NO_TOOL_PARSER: &str = "it wrote a tool call as text, so its server probably lacks a tool \
+    parser for it. Turn on tool calling there: see docs/models.md.";
 
 pub(crate) struct Provider {
     pub settings: ModelSettings,
     client: Client<Endpoint>,
     http: reqwest::Client,
-    room: Semaphore,
-    failed_at: Mutex<Option<Instant>>,
+    health: Health,
+    dialect: Mutex<Dialect>,
+    /// Whether its replies have been seen to begin with reasoning that no tag opens.
+    begins_in_reasoning: AtomicBool,
+    /// Whether its calls came as text even after it was told, and so are read from there.
+    has_no_tool_parser: AtomicBool,
     metrics: Arc<Metrics>,
-}
-
-#[derive(Serialize)]
-struct Request<'a> {
-    model: &'a str,
-    messages: &'a [Message<'a>],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(flatten)]
-    token_limit: Option<TokenLimit>,
 }
 
 /// Agents whose settings are the same share a provider, and so its cap.
@@ -85,11 +84,16 @@ impl Provider {
         let client = Client::build(http.clone(), Endpoint::new(&settings)?)
             .with_http_service(endpoint::single_attempt(http.clone()));
         Ok(Self {
-            room: Semaphore::new(settings.max_concurrent),
+            health: Health::new(settings.max_concurrent, settings.timeout),
+            dialect: Mutex::new(Dialect {
+                api: settings.api.unwrap_or_default(),
+                ..Dialect::default()
+            }),
+            begins_in_reasoning: AtomicBool::default(),
+            has_no_tool_parser: AtomicBool::default(),
             settings,
             client,
             http,
-            failed_at: Mutex::default(),
             metrics,
         })
     }
@@ -102,11 +106,11 @@ impl Provider {
             [endpoint.list_models(&self.http), endpoint.empty_call(&self.http, &self.settings.name)]
         {
             match request.timeout(KEY_CHECK_TIME).send().await {
-                Ok(response) if response.status() == reqwest::StatusCode::UNAUTHORIZED => continue,
+                Ok(response) if response.status() == StatusCode::UNAUTHORIZED => continue,
                 Ok(_) => {}
                 Err(error) => tracing::warn!(
                     "cannot reach the model server at {url} ({}). Until it or a fallback answers, questions go straight to people.",
-                    endpoint::root_cause(&error)
+                    endpoint::root_cause(&error.without_url())
                 ),
             }
             return Ok(());
@@ -114,85 +118,181 @@ impl Provider {
         Err(ModelError::KeyRefused(url.clone()))
     }
 
-    pub fn has_just_failed(&self) -> bool {
-        self.failed_at
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .is_some_and(|at| at.elapsed() < REST)
+    pub fn is_resting(&self) -> bool {
+        self.health.is_resting()
     }
 
     /// Also says how long the call took, apart from the wait for its turn.
     pub(super) async fn call(
         &self,
-        messages: &[Message<'_>],
-        tools: Option<&RawValue>,
-    ) -> (Result<(Turn, Usage), Failure>, Duration) {
-        let _turn = self.room.acquire().await;
-        let ModelSettings { name, temperature, token_limit, .. } = &self.settings;
-        let began = Instant::now();
-        let result = self
-            .attempt(&Request {
-                model: name,
-                messages,
-                tools,
-                temperature: *temperature,
-                token_limit: *token_limit,
+        prompt: Prompt<'_>,
+        has_alternative: bool,
+        usage: &mut Usage,
+    ) -> (Result<Turn, Failure>, Duration) {
+        let slot = match self.health.slot(has_alternative).await {
+            Ok(slot) => slot,
+            Err(took) => {
+                return (Err(Failure::unavailable("a call ahead of this one failed")), took);
+            }
+        };
+        let result = self.turn(prompt, usage).await;
+        let took = slot.began.elapsed();
+        match result {
+            Err(Failure::Unavailable { .. } | Failure::Denied(_)) => slot.failed(),
+            _ => slot.answered(),
+        }
+        self.count(result.is_ok(), took, *usage);
+        (result, took)
+    }
+
+    pub fn has_no_tool_parser(&self) -> bool {
+        self.has_no_tool_parser.load(Relaxed)
+    }
+
+    /// A model that writes a call as text is told so. If it does it again, its server cannot do
+    /// better, and the call is read from the text where that is possible.
+    async fn turn(&self, prompt: Prompt<'_>, usage: &mut Usage) -> Result<Turn, Failure> {
+        let reply = self.reply(prompt).await?;
+        if let Some(turn) = self.read(reply, prompt, self.has_no_tool_parser(), usage)? {
+            return Ok(turn);
+        }
+        tracing::warn!("the model {} is asked again: {NO_TOOL_PARSER}", self.settings.name);
+        let mut window = prompt.window.clone();
+        window.entries.push(Entry::User(prompt::CALL_AS_TEXT.to_owned()));
+        let prompt = Prompt { window: &window, ..prompt };
+        self.read(self.reply(prompt).await?, prompt, true, usage)?
+            .ok_or_else(|| Failure::Unusable(NO_TOOL_PARSER.to_owned()))
+    }
+
+    /// The turn, with only what people may read in its text. `None` if it was a call written as
+    /// text, which may not or cannot be read.
+    fn read(
+        &self,
+        reply: Reply,
+        prompt: Prompt,
+        reads_calls_in_text: bool,
+        usage: &mut Usage,
+    ) -> Result<Option<Turn>, Failure> {
+        let Reply { mut turn, usage: used } = reply;
+        usage.add(used);
+        let tools = prompt.tools.map_or(&[][..], |tools| &tools.names);
+        let mut visible = markup::visible(&turn.text, tools);
+        turn.text = std::mem::take(&mut visible.text);
+        if visible.began_in_reasoning {
+            self.begins_in_reasoning.store(true, Relaxed);
+        }
+        match turn.ending {
+            Ending::Declined => Err(Failure::Filtered),
+            Ending::Cut => {
+                let (name, advice) = (&self.settings.name, self.settings.advice_on_cut_replies());
+                tracing::warn!("a reply of the model {name} was cut short. {advice}");
+                // It was cut before the tag that would have shown it to be reasoning.
+                if self.begins_in_reasoning.load(Relaxed) && !visible.began_in_reasoning {
+                    turn.text.clear();
+                }
+                Ok(Some(turn))
+            }
+            Ending::Whole if !turn.calls.is_empty() => Ok(Some(turn)),
+            Ending::Whole if visible.has_call => {
+                let calls = visible.calls(tools).filter(|_| reads_calls_in_text);
+                self.has_no_tool_parser.fetch_or(calls.is_some(), Relaxed);
+                Ok(calls.map(|calls| Turn { calls, ..turn }))
+            }
+            Ending::Whole if turn.text.is_empty() => Err(Failure::Empty),
+            Ending::Whole => Ok(Some(turn)),
+        }
+    }
+
+    /// Sends the prompt, and repairs the request for as long as the server refuses it.
+    async fn reply(&self, prompt: Prompt<'_>) -> Result<Reply, Failure> {
+        let before = *self.dialect();
+        let mut attempt = Attempt::new(&self.settings, prompt, before)
+            .map_err(|error| Failure::Unusable(format!("cannot write the request: {error}")))?;
+        let mut cause: Option<Refusal> = None;
+        let mut reply = loop {
+            let refusal = match self.send(&attempt).await? {
+                Ok(reply) => break reply,
+                Err(refusal) if refusal.is_from_a_filter() => return Err(Failure::Filtered),
+                Err(refusal) => refusal,
+            };
+            // The refusal of a guess says nothing of what was wrong in the first place.
+            let is_of_a_guess = attempt.is_a_guess() && refusal.is_about_the_request();
+            let is_repaired = attempt.repair(&refusal);
+            let refusal = cause.take().filter(|_| is_of_a_guess).unwrap_or(refusal);
+            if !is_repaired {
+                return Err(self.failure(&refusal, prompt));
+            }
+            cause = Some(refusal);
+        };
+        let learned = attempt.learned();
+        if let Some(cause) = cause {
+            let (name, why) = (&self.settings.name, self.explain(&cause, prompt));
+            tracing::info!(
+                "the model {name} accepted a request once it was adapted to this: {why}"
+            );
+            if learned != before {
+                *self.dialect() = learned;
+            }
+        }
+        let turn = &mut reply.turn;
+        turn.window_bytes = learned.window_bytes;
+        turn.author = (turn.private_size() > 0).then(|| learned.author(&self.settings));
+        Ok(reply)
+    }
+
+    async fn send(&self, attempt: &Attempt<'_>) -> Result<Result<Reply, Refusal>, Failure> {
+        let (client, body) = (&self.client, &*attempt.body);
+        let sent = async {
+            Ok(match attempt.dialect.api {
+                Api::Chat => client.chat().create_byot::<_, Completion>(body).await?.into(),
+                Api::Responses => client.responses().create_byot::<_, Response>(body).await?.into(),
             })
-            .await;
-        *self.failed_at.lock().unwrap_or_else(PoisonError::into_inner) =
-            result.is_err().then(Instant::now);
+        };
+        let why = match timeout(self.settings.timeout, sent).await {
+            Ok(Ok(reply)) => return Ok(Ok(reply)),
+            Ok(Err(OpenAIError::Boxed(error))) => match error.downcast::<Refusal>() {
+                Ok(refusal) => return Ok(Err(*refusal)),
+                Err(error) if matches!(error.downcast_ref(), Some(BodyError::TooLarge(_))) => {
+                    let advice = "Set `max_tokens` to stop a model that runs on.";
+                    return Err(Failure::Unusable(format!("{error}. {advice}")));
+                }
+                Err(error) => endpoint::root_cause(&*error),
+            },
+            Ok(Err(OpenAIError::JSONDeserialize(..))) => "its reply was not a model's".to_owned(),
+            Ok(Err(other)) => endpoint::root_cause(&other),
+            Err(_) => "it did not answer in time".to_owned(),
+        };
+        Err(Failure::unavailable(&client.config().hide_secrets(&why)))
+    }
+
+    fn failure(&self, refusal: &Refusal, prompt: Prompt) -> Failure {
+        let (why, retry_after) = (self.explain(refusal, prompt), refusal.retry_after);
+        match refusal.status.as_u16() {
+            408 | 429 | 500.. => Failure::Unavailable { why, retry_after },
+            _ if refusal.is_about_the_request() => Failure::Unusable(why),
+            _ => Failure::Denied(why),
+        }
+    }
+
+    /// Some servers repeat the key or the request in their reason.
+    fn explain(&self, refusal: &Refusal, prompt: Prompt) -> String {
+        let explanation = self.client.config().hide_secrets(&refusal.explanation);
+        let explanation = refusal::without_words_of(&prompt.window.text(), &explanation);
+        format!("{}: {explanation}", refusal.status)
+    }
+
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn count(&self, is_ok: bool, took: Duration, usage: Usage) {
         let Metrics { model_calls, model_seconds, tokens, .. } = &*self.metrics;
-        model_calls
-            .get_or_create(&labels([
-                ("model", name),
-                ("result", if result.is_ok() { "ok" } else { "failed" }),
-            ]))
-            .inc();
-        model_seconds
-            .get_or_create(&labels([("model", name)]))
-            .inc_by(began.elapsed().as_secs_f64());
-        if let Ok((_, usage)) = &result {
-            for (kind, count) in
-                [("input", usage.prompt_tokens), ("output", usage.completion_tokens)]
-            {
-                tokens
-                    .get_or_create(&labels([("model", name), ("kind", kind)]))
-                    .inc_by(count.into());
-            }
-        }
-        (result, began.elapsed())
-    }
-
-    async fn attempt(&self, request: &Request<'_>) -> Result<(Turn, Usage), Failure> {
-        let retry = |why: &str| Failure::Retry { why: why.to_owned(), after: None };
-        let chat = self.client.chat();
-        let reply =
-            timeout(self.settings.timeout, chat.create_byot::<_, Completion>(request)).await;
-        match reply.map_err(|_| retry("it did not answer in time"))? {
-            Ok(completion) => {
-                let usage = completion.usage();
-                completion
-                    .into_turn()
-                    .map(|turn| (turn, usage))
-                    .ok_or_else(|| retry("its reply was empty"))
-            }
-            Err(OpenAIError::Boxed(error)) => Err(self.without_key(error)),
-            Err(OpenAIError::JSONDeserialize(..)) => {
-                Err(retry("its reply was not a chat completion"))
-            }
-            Err(other) => Err(retry(&endpoint::root_cause(&other))),
-        }
-    }
-
-    /// Some servers repeat the key in their error message.
-    fn without_key(&self, error: tower::BoxError) -> Failure {
-        let hide = |why: &str| self.client.config().hide_key(why);
-        match error.downcast_ref() {
-            Some(Failure::Retry { why, after }) => Failure::Retry { why: hide(why), after: *after },
-            Some(Failure::Invalid { status, why }) => {
-                Failure::Invalid { status: *status, why: hide(why) }
-            }
-            _ => Failure::GiveUp(hide(&error.to_string())),
+        let model = ("model", self.settings.name.as_str());
+        let result = ("result", if is_ok { "ok" } else { "failed" });
+        model_calls.get_or_create(&labels([model, result])).inc();
+        model_seconds.get_or_create(&labels([model])).inc_by(took.as_secs_f64());
+        for (kind, count) in [("input", usage.prompt_tokens), ("output", usage.completion_tokens)] {
+            tokens.get_or_create(&labels([model, ("kind", kind)])).inc_by(count.into());
         }
     }
 }

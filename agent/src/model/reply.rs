@@ -1,110 +1,55 @@
-//! Reads a model's reply as compatible servers really send it, with fields missing or of
-//! another type than OpenAI's.
+//! A model's reply, whichever API it came through.
 
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::transcript::{Call, Turn};
+use crate::transcript::Turn;
 
-#[derive(Deserialize)]
-pub(super) struct Completion {
-    choices: Vec<Choice>,
-    #[serde(default)]
-    usage: Value,
+pub(super) struct Reply {
+    /// Its text is as the model wrote it, and may hold reasoning.
+    pub turn: Turn,
+    pub usage: Usage,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Usage {
     pub prompt_tokens: u32,
     pub completion_tokens: u32,
 }
 
-#[derive(Deserialize)]
-struct Choice {
-    message: Map<String, Value>,
-}
-
-impl Completion {
-    pub fn usage(&self) -> Usage {
-        Usage::deserialize(&self.usage).unwrap_or_default()
+impl Usage {
+    /// The two APIs name the counts differently, and some servers send both names.
+    pub(super) fn read(usage: &Value) -> Self {
+        let count = |names: [&str; 2]| {
+            names.iter().find_map(|name| usage[name].as_u64()?.try_into().ok()).unwrap_or(0)
+        };
+        Self {
+            prompt_tokens: count(["prompt_tokens", "input_tokens"]),
+            completion_tokens: count(["completion_tokens", "output_tokens"]),
+        }
     }
 
-    /// `None` if it holds neither text nor a call.
-    pub fn into_turn(self) -> Option<Turn> {
-        let mut message = self.choices.into_iter().next()?.message;
-        message.retain(|name, value| name != "role" && name != "annotations" && !value.is_null());
-        let text = message.remove("content").or_else(|| message.remove("refusal")).map(text);
-        let calls = match message.remove("tool_calls") {
-            Some(Value::Array(calls)) => calls.into_iter().map(call).collect(),
-            _ => Vec::new(),
-        };
-        let turn = Turn {
-            meanings: None,
-            text: text.unwrap_or_default().trim().to_owned(),
-            calls,
-            extra: message,
-        };
-        (!turn.text.is_empty() || !turn.calls.is_empty()).then_some(turn)
+    pub(super) fn add(&mut self, other: Self) {
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
     }
 }
 
-fn text(content: Value) -> String {
+/// A message's content is a string or a list of parts. Parts that hold reasoning are left out.
+pub(super) fn text(content: Value) -> String {
+    let is_for_people = |part: &&Value| {
+        let kind = part["type"].as_str().unwrap_or("text");
+        ["text", "output_text", "refusal"].contains(&kind) && part["thought"] != true
+    };
     match content {
         Value::String(text) => text,
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        Value::Array(parts) => (parts.iter().filter(is_for_people))
+            .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
+            .collect(),
         _ => String::new(),
     }
 }
 
-fn call(call: Value) -> Call {
-    let Value::Object(mut extra) = call else { return Call::default() };
-    let function = extra.remove("function").unwrap_or_default();
-    extra.retain(|name, value| {
-        !["id", "type", "index"].contains(&name.as_str()) && !value.is_null()
-    });
-    Call {
-        id: String::new(),
-        name: function["name"].as_str().unwrap_or_default().to_owned(),
-        arguments: match &function["arguments"] {
-            Value::String(json) => json.clone(),
-            other => other.to_string(),
-        },
-        extra,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn read(message: Value) -> Option<Turn> {
-        let completion = json!({ "choices": [{ "message": message }] });
-        serde_json::from_value::<Completion>(completion).unwrap().into_turn()
-    }
-
-    #[test]
-    fn what_a_provider_needs_sent_back_is_kept() {
-        let turn = read(json!({
-            "content": null,
-            "reasoning_content": "hmm",
-            "tool_calls": [{ "function": { "name": "f", "arguments": { "a": 1 } }, "extra_content": "sig" }],
-        }))
-        .unwrap();
-        assert_eq!(Value::Object(turn.extra), json!({ "reasoning_content": "hmm" }));
-        assert_eq!(turn.calls[0].arguments, r#"{"a":1}"#);
-        assert_eq!(turn.calls[0].extra["extra_content"], "sig");
-    }
-
-    #[test]
-    fn text_may_come_in_parts_or_as_a_refusal_but_not_empty() {
-        assert_eq!(
-            read(json!({ "content": [{ "text": "a" }, { "text": "b" }] })).unwrap().text,
-            "ab"
-        );
-        assert_eq!(read(json!({ "content": null, "refusal": "No." })).unwrap().text, "No.");
-        assert_eq!(read(json!({ "content": " ", "tool_calls": [] })), None);
-    }
+/// Arguments should be JSON in a string, and some servers send the JSON itself.
+pub(super) fn arguments(arguments: &Value) -> String {
+    arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned)
 }

@@ -2,13 +2,22 @@
 
 use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
 
 #[derive(Clone, Debug)]
 pub struct ModelSettings {
     pub base_url: String,
     pub name: String,
     pub api_key: Option<SecretString>,
+    pub headers: HeaderMap,
+    pub query: Vec<(String, String)>,
+    /// With none, it is chat completions until the server asks for the other.
+    pub api: Option<Api>,
+    pub reasoning_effort: Option<String>,
+    /// Fields that are added to each request as they are.
+    pub extra_body: Map<String, Value>,
     pub temperature: Option<f64>,
     pub token_limit: Option<TokenLimit>,
     /// How much of a conversation the model is shown.
@@ -29,6 +38,11 @@ impl ModelSettings {
             base_url: Self::OPENAI.to_owned(),
             name: name.to_owned(),
             api_key: None,
+            headers: HeaderMap::new(),
+            query: Vec::new(),
+            api: None,
+            reasoning_effort: None,
+            extra_body: Map::new(),
             temperature: None,
             token_limit: None,
             context_tokens: 16_000,
@@ -49,12 +63,25 @@ impl ModelSettings {
         self.chain().map(|model| model.context_tokens.saturating_mul(3)).min().unwrap_or_default()
     }
 
+    /// Names the key that limits a reply.
+    pub(crate) fn advice_on_cut_replies(&self) -> &'static str {
+        match self.token_limit {
+            Some(TokenLimit::MaxTokens(_)) => "Raise `max_tokens`.",
+            Some(TokenLimit::MaxCompletionTokens(_)) => "Raise `max_completion_tokens`.",
+            None => {
+                "Set `max_tokens` above the server's default, or give the server a larger context."
+            }
+        }
+    }
+
     /// Whether a call to either would be the same call.
     pub fn is_same(&self, other: &Self) -> bool {
         let call = |own: &Self| {
             (
                 own.base_url.clone(),
                 own.name.clone(),
+                (own.headers.clone(), own.query.clone(), own.extra_body.clone()),
+                (own.api, own.reasoning_effort.clone()),
                 own.temperature,
                 own.token_limit,
                 own.timeout,
@@ -67,6 +94,13 @@ impl ModelSettings {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Api {
+    #[default]
+    Chat,
+    Responses,
+}
+
 pub struct Embeddings {
     pub model: ModelSettings,
     /// How alike two questions must be for one to be offered for the other. Models differ in it.
@@ -74,8 +108,7 @@ pub struct Embeddings {
 }
 
 /// The longest reply, under the name that the server knows it by.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TokenLimit {
     MaxTokens(u32),
     MaxCompletionTokens(u32),

@@ -107,6 +107,7 @@ fn asking(decisions: bool) -> Value {
 
 fn own(tool: &Tool) -> Value {
     let mut parameters = tool.schema.json().clone();
+    complete(&mut parameters);
     if let Some(guard) = &tool.guard {
         parameters["properties"][REASON] = json!({ "type": "string", "description": "Why this is needed, for whoever must approve it." });
         if guard.confidence.is_some() {
@@ -114,6 +115,32 @@ fn own(tool: &Tool) -> Value {
         }
     }
     named(&tool.name, &tool.description, parameters)
+}
+
+/// Gives every object `properties` and every array `items`. That changes no schema's meaning, and
+/// some servers refuse the whole request without them.
+fn complete(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    for (kind, keyword) in [("object", "properties"), ("array", "items")] {
+        let kinds = keywords.get("type").unwrap_or(&Value::Null);
+        let applies =
+            kinds == kind || kinds.as_array().is_some_and(|all| all.contains(&kind.into()));
+        if applies && keywords.get(keyword).is_none_or(|value| value == true) {
+            keywords.insert(keyword.to_owned(), json!({}));
+        }
+    }
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            // These hold data, which may look like a schema.
+            ("const" | "default" | "enum" | "examples", _) => {}
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => named.values_mut().for_each(complete),
+            (_, Value::Array(schemas)) => schemas.iter_mut().for_each(complete),
+            (_, schema) => complete(schema),
+        }
+    }
 }
 
 /// Some models write nothing at all for a call with no arguments.
@@ -183,4 +210,27 @@ pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String
     let number = crate::mention::number(text);
     let numbered = || options.get(number?.checked_sub(1)?).filter(|_| are_numbered(options));
     options.iter().find(|option| option.to_lowercase() == text.to_lowercase()).or_else(numbered)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn schemas_are_completed_at_every_depth_and_their_data_is_left_alone() {
+        let mut schema = json!({
+            "type": "object",
+            "properties": {
+                "default": { "type": ["array", "null"] },
+                "type": { "anyOf": [{ "type": "array", "items": { "type": "object" } }] },
+            },
+            "$defs": { "any": { "type": "object", "default": { "type": "array" } } },
+        });
+        let mut expected = schema.clone();
+        expected["properties"]["default"]["items"] = json!({});
+        expected["properties"]["type"]["anyOf"][0]["items"]["properties"] = json!({});
+        expected["$defs"]["any"]["properties"] = json!({});
+        complete(&mut schema);
+        assert_eq!(schema, expected);
+    }
 }

@@ -1,14 +1,23 @@
 //! The keys of `[model]` and `[embeddings]`.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::{Spanned, values::*};
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub enum Api {
+    #[serde(alias = "chat_completions")]
+    Chat,
+    Responses,
+}
+
 sections! {
-    /// Any server with OpenAI's chat completions API. With none, or while it fails, the user's words go straight to a team.
+    /// Any server with OpenAI's chat completions API or Responses API. With none, or while it fails, the user's words go straight to a team.
     pub struct Model {
         /// The model.
         pub name: String,
@@ -18,6 +27,22 @@ sections! {
         pub api_key_env: Option<Spanned<String>>,
         /// The file with the key.
         pub api_key_file: Option<Spanned<PathBuf>>,
+        /// A table of header names and values.
+        #[serde(default)]
+        pub headers: BTreeMap<String, Spanned<String>>,
+        /// A table of header names, and the variables that hold their values.
+        #[serde(default)]
+        pub headers_env: BTreeMap<String, Spanned<String>>,
+        /// A table of query parameters, such as `{ api-version = "2024-10-21" }`.
+        #[serde(default)]
+        pub query: BTreeMap<String, String>,
+        /// `"chat"` or `"responses"`. Default: chat completions, until the server asks for the other.
+        pub api: Option<Api>,
+        /// How much the model reasons, in its provider's word, such as `"none"`, `"low"` or `"high"`. Default: the server's.
+        pub reasoning_effort: Option<String>,
+        /// A table of fields to add to each request, such as `{ top_p = 0.9 }`.
+        #[serde(default)]
+        pub extra_body: BTreeMap<String, Spanned<serde_json::Value>>,
         /// From 0 to 2. Default: the server's.
         pub temperature: Option<Spanned<f64>>,
         /// The longest reply. Default: the server's.
@@ -40,12 +65,21 @@ sections! {
     pub struct Embeddings {
         /// A model behind `/v1/embeddings`.
         pub name: String,
-        /// Default: that of `[model]`, with its key, which goes to no other server.
+        /// Default: that of `[model]`, with its key, headers and query, which go to no other server.
         pub base_url: Option<BaseUrl>,
         /// The variable with the key.
         pub api_key_env: Option<Spanned<String>>,
         /// The file with the key.
         pub api_key_file: Option<Spanned<PathBuf>>,
+        /// A table of header names and values.
+        #[serde(default)]
+        pub headers: BTreeMap<String, Spanned<String>>,
+        /// A table of header names, and the variables that hold their values.
+        #[serde(default)]
+        pub headers_env: BTreeMap<String, Spanned<String>>,
+        /// A table of query parameters, such as `{ api-version = "2024-10-21" }`.
+        #[serde(default)]
+        pub query: BTreeMap<String, String>,
         /// How alike two questions must be for one to be offered. Default: 0.65, which suits all-MiniLM-L6-v2.
         pub min_similarity: Option<Spanned<f32>>,
     }

@@ -8,8 +8,9 @@ use std::{
 
 use axum::{
     Json, Router,
+    body::{Body, Bytes},
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, Uri},
     response::{Html, IntoResponse, Response},
     routing::{get, post},
     serve::ListenerExt,
@@ -25,6 +26,12 @@ pub enum Fault {
     NoChoices,
     Hang,
     Message(Value),
+    /// A whole choice, with its `finish_reason`.
+    Choice(Value),
+    /// A status and its JSON.
+    Error(u16, Value),
+    /// A status, and a body that never ends.
+    Endless(u16),
 }
 
 #[derive(Default)]
@@ -37,9 +44,13 @@ pub struct Script {
     pub topics: Vec<&'static [&'static str]>,
     /// Whether every other call is answered by another embeddings model.
     pub takes_turns: bool,
+    /// Whether the next reply of the embeddings model never ends.
+    pub embeds_endlessly: bool,
     pub calls: usize,
     pub last_request: Value,
     pub last_authorization: Option<String>,
+    pub last_headers: HeaderMap,
+    pub last_uri: Uri,
 }
 
 pub struct Model {
@@ -75,6 +86,11 @@ impl Model {
 
     pub fn will_say(&self, text: &str) {
         self.script().faults.push_back(Fault::Message(json!({ "content": text })));
+    }
+
+    /// The message that the script gives for a request.
+    pub fn reply_to(request: &Value) -> Value {
+        next_message(request)
     }
 
     /// The results in the last request.
@@ -116,6 +132,7 @@ async fn models(State(script): State<Arc<Mutex<Script>>>) -> Response {
 
 async fn complete(
     State(script): State<Arc<Mutex<Script>>>,
+    uri: Uri,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
@@ -130,6 +147,7 @@ async fn complete(
         let mut script = script.lock().unwrap();
         script.calls += 1;
         (script.last_request, script.last_authorization) = (request, authorization(&headers));
+        (script.last_headers, script.last_uri) = (headers.clone(), uri);
         script.faults.pop_front()
     };
     match fault.unwrap_or(Fault::Message(scripted)) {
@@ -141,14 +159,28 @@ async fn complete(
             let body = format!("Refused {:?}", authorization(&headers));
             (StatusCode::from_u16(status).unwrap(), body).into_response()
         }
+        Fault::Choice(choice) => Json(json!({ "choices": [choice] })).into_response(),
+        Fault::Error(status, error) => {
+            (StatusCode::from_u16(status).unwrap(), Json(error)).into_response()
+        }
+        Fault::Endless(status) => endless(status),
         Fault::Html => Html("<h1>Please log in to the Wi-Fi</h1>").into_response(),
         Fault::NoChoices => Json(json!({ "choices": [] })).into_response(),
         Fault::Hang => std::future::pending().await,
     }
 }
 
+fn endless(status: u16) -> Response {
+    let chunk = Ok::<_, std::convert::Infallible>(Bytes::from(vec![b' '; 1 << 16]));
+    let body = Body::from_stream(futures_util::stream::repeat(chunk));
+    (StatusCode::from_u16(status).unwrap(), body).into_response()
+}
+
 async fn embed(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Value>) -> Response {
     let mut script = script.lock().unwrap();
+    if std::mem::take(&mut script.embeds_endlessly) {
+        return endless(200);
+    }
     if script.takes_turns {
         script.topics.reverse();
     }

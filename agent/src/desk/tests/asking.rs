@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 
 use super::story::*;
+use crate::transcript::{Call, Ending, Turn};
 
 #[test]
 fn a_consultation_reads_well_to_everyone() {
@@ -63,7 +64,7 @@ fn a_reply_to_what_the_user_has_since_added_to_is_dropped() {
     desk.writes(UMA, "Book Monday");
     let generation = desk.generation(UMA);
     desk.writes(UMA, "No, Tuesday");
-    let turn = Some(crate::transcript::Turn { text: "Monday it is.".into(), ..Default::default() });
+    let turn = Some(Turn { text: "Monday it is.".into(), ..Default::default() });
     desk.step(vec![crate::desk::Event::Thought { key: key(UMA), generation, turn }]);
     desk.model_says(UMA, "Tuesday it is.");
     assert_eq!(desk.reads(UMA), ["Tuesday it is."]);
@@ -387,4 +388,63 @@ fn the_model_sees_an_answer_whose_question_has_left_the_window() {
     desk.writes(SAM, &"Five. ".repeat(300));
     desk.writes(UMA, "Well?");
     assert_says(&desk.model_sees(UMA, "tool")[0], "Five.");
+}
+
+#[test]
+fn a_reply_that_was_cut_short_says_so() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "How do I reset it?");
+    let text = "First, hold the".to_owned();
+    desk.model_ends(UMA, Some(Turn { text, ending: Ending::Cut, ..Turn::default() }));
+    desk.assert_told(UMA, "First, hold the\n\n(This reply was cut short");
+}
+
+#[test]
+fn a_call_that_was_cut_short_never_runs_even_if_its_arguments_parse() {
+    let mut desk = Story::guarded(ops(), |_| ());
+    desk.writes(UMA, "Look it up");
+    let call = Call { name: "look_up".into(), arguments: "{}".into(), ..Call::default() };
+    desk.model_ends(UMA, Some(Turn { calls: vec![call], ending: Ending::Cut, ..Turn::default() }));
+    assert!(desk.ran.is_empty());
+    assert_says(&desk.model_sees(UMA, "tool")[0], "cut short");
+}
+
+#[test]
+fn a_user_whose_reply_a_filter_stopped_is_told_so_and_offered_people() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "Something rude");
+    desk.model_ends(UMA, Some(Turn { ending: Ending::Declined, ..Turn::default() }));
+    desk.assert_told(UMA, "declined to reply to that.\n\nWhich team");
+}
+
+#[test]
+fn a_model_that_makes_too_many_calls_in_a_turn_is_told_the_limit() {
+    let mut desk = Story::guarded(ops(), |_| ());
+    desk.writes(UMA, "Look them all up");
+    desk.model_calls(UMA, &[("look_up", "{}"); 40]);
+    while !desk.tasks.is_empty() {
+        desk.tool_returns("Found.");
+    }
+    assert_eq!(desk.ran.len(), 32);
+    assert_says(&desk.model_sees(UMA, "tool")[32], "40 calls in one turn, and the limit is 32");
+}
+
+#[test]
+fn a_long_number_keeps_every_digit_through_approval_a_restart_and_an_edit() {
+    const ASKED: &str = "98765432109876543211";
+    const EDITED: &str = "98765432109876543212";
+    for (reply, ran) in
+        [("yes", ASKED), ("/edit release=v3", ASKED), (&format!("/edit replicas={EDITED}"), EDITED)]
+    {
+        let mut desk = Story::guarded(ops(), |_| ());
+        desk.writes(UMA, "Deploy it");
+        let arguments =
+            format!(r#"{{"release": "v2", "environment": "prod", "replicas": {ASKED}}}"#);
+        desk.model_calls(UMA, &[("deploy", &arguments)]);
+        desk.assert_told(ANA, ASKED);
+        desk.restart();
+        let query = desk.open(UMA)[0];
+        desk.answers(ANA, query, reply);
+        assert_eq!(desk.runs_of("deploy")[0]["replicas"].to_string(), ran);
+    }
 }

@@ -1,7 +1,7 @@
 //! Summaries, `/forget` and retention.
 
 use super::story::*;
-use crate::toolbox::Ended;
+use crate::{toolbox::Ended, transcript::Turn};
 
 fn chats(desk: &mut Story, turns: std::ops::Range<usize>) {
     for turn in turns {
@@ -38,6 +38,18 @@ fn a_conversation_that_outgrows_the_window_is_summarised_and_a_failed_summary_is
     desk.writes(UMA, "/new");
     desk.writes(UMA, "Hello");
     assert!(desk.model_sees(UMA, "tool").is_empty());
+}
+
+#[test]
+fn a_conversation_is_summarised_from_its_start_once_the_servers_context_proves_smaller() {
+    let mut desk = Story::new();
+    chats(&mut desk, 0..30);
+    assert!(desk.tasks.is_empty());
+    desk.writes(UMA, "And now?");
+    let turn = Turn { text: "Now this.".into(), window_bytes: Some(3_000), ..Turn::default() };
+    desk.model_ends(UMA, Some(turn));
+    let prompt = desk.model_writes("Her order is 1182.");
+    assert!(prompt.contains("User: Message 0 ") && prompt.len() < 3_000, "{prompt}");
 }
 
 #[test]

@@ -2,7 +2,11 @@
 
 use std::{pin::pin, time::Duration};
 
-use handraise_xmpp::outgoing;
+use handraise_xmpp::{
+    BareJid,
+    link::Offers,
+    outgoing::{self, Pending, Say},
+};
 use tokio::time::{sleep, timeout};
 
 use super::Agent;
@@ -12,6 +16,7 @@ use crate::{
     history::What,
     metrics::labels,
     model::Embedder,
+    notice::{self, Notices},
     prompt,
     runtime::Equipment,
     toolbox::Ended,
@@ -19,6 +24,40 @@ use crate::{
 
 /// A wait for the model that is over by then needs no typing notice.
 const UNNOTICED: Duration = Duration::from_millis(250);
+/// After this long, the user is told in words that the model is slow.
+const LONG_WAIT: Duration = Duration::from_secs(20);
+
+/// Waits for a model's call, and shows the user that it takes time. Neither sign is stored, since
+/// it would be of no use after a restart.
+async fn await_showing<T>(
+    call: impl Future<Output = T>,
+    user: Option<&BareJid>,
+    offers: Offers,
+    notices: Notices,
+) -> T {
+    let mut call = pin!(call);
+    let Some(user) = user else { return call.await };
+    if let Ok(ended) = timeout(UNNOTICED, &mut call).await {
+        return ended;
+    }
+    offers.offer(outgoing::typing(user));
+    if let Ok(ended) = timeout(LONG_WAIT, &mut call).await {
+        return ended;
+    }
+    let say = Say {
+        id: handraise_xmpp::unique_id(),
+        to: user.clone(),
+        to_room: false,
+        body: notices.apply(notice::model_is_slow),
+        query: None,
+        withdraws: None,
+        humans: Vec::new(),
+        pending: Some(Pending { working: true, ..Pending::default() }),
+    };
+    say.stanzas().into_iter().for_each(|(_, stanza)| offers.offer(stanza));
+    offers.offer(outgoing::typing(user));
+    call.await
+}
 
 impl Agent<'_> {
     pub(super) async fn act(&mut self, acts: Acts) {
@@ -39,18 +78,10 @@ impl Agent<'_> {
             };
             let (generation, own) = (thought.generation, key.clone());
             let (embedder, offers) = (embedder.clone(), self.link.offers());
+            let notices = self.equipment.rules.notices.clone();
             let call = self.calls.spawn(async move {
-                let mut call = pin!(model.next_turn(&thought.window));
-                let mut turn = match timeout(UNNOTICED, &mut call).await {
-                    Ok(turn) => turn,
-                    Err(_) => {
-                        thought
-                            .awaited_by
-                            .iter()
-                            .for_each(|user| offers.offer(outgoing::typing(user)));
-                        call.await
-                    }
-                };
+                let (call, user) = (model.next_turn(&thought.window), thought.awaited_by.as_ref());
+                let mut turn = await_showing(call, user, offers, notices).await;
                 if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
                     turn.meanings = embedder.embed_asked(prompt::questions(turn)).await;
                 }
@@ -63,7 +94,6 @@ impl Agent<'_> {
             let runs = self.metrics.tool_runs.clone();
             self.tools_running += usize::from(matches!(task, Task::Run(_)));
             self.calls.spawn(async move {
-                let write = async |prompt: String| model?.write(&prompt).await;
                 match task {
                     Task::Run(job) => {
                         let ended = toolbox.run(&job).await;
@@ -80,10 +110,12 @@ impl Agent<'_> {
                         Event::ToolEnded { key, job: job.id, ended }
                     }
                     Task::Write { run, prompt } => {
-                        Event::Written { key, run, text: write(prompt).await }
+                        let text = async { model?.write(&prompt).await }.await;
+                        Event::Written { key, run, text }
                     }
                     Task::Summarise { since, prompt } => {
-                        Event::Summarised { key, since, text: write(prompt).await }
+                        let text = async { model?.summarise(&prompt).await }.await;
+                        Event::Summarised { key, since, text }
                     }
                 }
             });

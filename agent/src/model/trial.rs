@@ -1,0 +1,63 @@
+//! What `handraise doctor` tries of a model: with an agent's real tools, it is asked for what only a
+//! team can know, and then shown its own call again.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    Usage,
+    dialect::{Prompt, Tools},
+    provider::{NO_TOOL_PARSER, Provider},
+};
+use crate::{
+    ModelSettings, Team, prompt,
+    transcript::{Ending, Entry, Window},
+};
+
+pub(crate) async fn try_tool_calling(
+    settings: &ModelSettings,
+    real_tools: &[Value],
+) -> Result<String, String> {
+    let provider =
+        Provider::new(settings.clone(), Arc::default()).map_err(|error| error.to_string())?;
+    let team = Team {
+        description: Some("Outages of our VPN".to_owned()),
+        ..Team::new("tech", Vec::new())
+    };
+    let mut tools = real_tools.to_vec();
+    if !tools.iter().any(|tool| tool["function"]["name"] == *team.tool_name) {
+        tools.insert(0, prompt::function(prompt::team_tool(&team, false)));
+    }
+    let tools = Tools::new(&tools);
+    let call = async |window: &Window| {
+        let (system, tools) = (prompt::GUIDANCE, tools.as_ref());
+        let prompt = Prompt { system, window, tools, may_be_shortened: false };
+        let (result, took) = provider.call(prompt, false, &mut Usage::default()).await;
+        result.map(|turn| (turn, took))
+    };
+
+    let mut window = Window::of("Please ask the tech team whether our VPN is down.");
+    let (mut turn, took) =
+        call(&window).await.map_err(|failure| format!("the call failed: {failure}"))?;
+    if turn.ending == Ending::Cut {
+        return Err(format!("its reply was cut short. {}", settings.advice_on_cut_replies()));
+    }
+    if provider.has_no_tool_parser() {
+        return Err(NO_TOOL_PARSER.to_owned());
+    }
+    turn.calls.retain(|call| call.name == team.tool_name);
+    turn.calls.truncate(1);
+    let asked = (turn.calls.first_mut())
+        .ok_or("it answered, and did not call the tool that it was asked to")?;
+    prompt::parse(&asked.arguments)
+        .and_then(|arguments| prompt::question(&arguments))
+        .map_err(|why| format!("it called the tool, but {why}"))?;
+
+    asked.id = "doctor001".to_owned();
+    window.entries.extend([Entry::Model(turn), Entry::User("Thank you.".to_owned())]);
+    call(&window).await.map_err(|failure| {
+        format!("it calls tools, but failed on the message after its call: {failure}")
+    })?;
+    Ok(format!("it calls tools, and took {:.1} s", took.as_secs_f64()))
+}
