@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use handraise_agent::{Api, Embeddings, ModelSettings, TokenLimit};
+use secrecy::SecretString;
 
 use super::{Config, Mistake, file};
 use crate::secret;
@@ -17,11 +18,12 @@ impl Config {
         written: &file::Model,
         span: Range<usize>,
     ) -> Result<ModelSettings, Mistake> {
-        let mut model = ModelSettings::new(&written.name);
+        let (mut model, mut found) = (ModelSettings::new(&written.name), Mistake::none());
         if let Some(url) = &written.base_url {
             model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
         }
-        model.headers = self.headers(&written.headers, &written.headers_env)?;
+        model.headers =
+            found.note(self.headers(&written.headers, &written.headers_env)).unwrap_or_default();
         model.query = written.query.clone().into_iter().collect();
         model.api = written.api.map(|api| match api {
             file::Api::Chat => Api::Chat,
@@ -33,29 +35,29 @@ impl Config {
                 let message = format!(
                     "`extra_body` cannot set `{name}`, which Handraise sets itself. Remove it."
                 );
-                return Err(self.source.mistake_at(value.span(), message));
+                found.add(self.source.mistake_at(value.span(), message));
             }
             model.extra_body.insert(name.clone(), value.get_ref().clone());
         }
         if let Some(temperature) = &written.temperature {
             if !(0.0..=2.0).contains(temperature.get_ref()) {
-                return Err(self
-                    .source
-                    .mistake_at(temperature.span(), "`temperature` must be from 0 to 2."));
+                let message = "`temperature` must be from 0 to 2.";
+                found.add(self.source.mistake_at(temperature.span(), message));
             }
             model.temperature = Some(*temperature.get_ref());
         }
         if let Some(tokens) = &written.context_tokens {
             if tokens.get_ref().0 < MIN_CONTEXT_TOKENS {
                 let message = format!("`context_tokens` must be at least {MIN_CONTEXT_TOKENS}.");
-                return Err(self.source.mistake_at(tokens.span(), message));
+                found.add(self.source.mistake_at(tokens.span(), message));
             }
             model.context_tokens = tokens.get_ref().0 as usize;
         }
         model.token_limit = match (&written.max_tokens, &written.max_completion_tokens) {
             (Some(_), Some(second)) => {
                 let message = "`max_tokens` and `max_completion_tokens` are one limit. Keep the one that your server takes.";
-                return Err(self.source.mistake_at(second.span(), message));
+                found.add(self.source.mistake_at(second.span(), message));
+                None
             }
             (Some(count), _) => Some(TokenLimit::MaxTokens(count.0)),
             (_, count) => {
@@ -67,57 +69,91 @@ impl Config {
         model.max_concurrent =
             written.max_concurrent.as_ref().map_or(model.max_concurrent, |count| count.0 as usize);
         let fallback = written.fallback.as_ref().map(|own| self.model(own.get_ref(), own.span()));
-        model.fallback = fallback.transpose()?.map(Box::new);
-        model.api_key = self.secret("api_key", &written.api_key_env, &written.api_key_file)?;
-        self.with_default_key(model, span)
+        model.fallback = found.note(fallback.transpose()).flatten().map(Box::new);
+        let key = self.secret("api_key", &written.api_key_env, &written.api_key_file);
+        let key = key.and_then(|key| self.or_default_key(key, &model, span));
+        model.api_key = found.note(key).flatten();
+        found.or(model)
     }
 
     /// With no `base_url` it is on the server of `[model]`, and has that one's key.
     pub fn embeddings(&self) -> Result<Option<Embeddings>, Mistake> {
         let Some(section) = &self.file.embeddings else { return Ok(None) };
         let written = section.get_ref();
-        let mut model = match (&written.base_url, &self.file.model) {
-            (None, Some(chat)) => self.model(chat.get_ref(), chat.span())?,
-            _ => ModelSettings::new(""),
+        let mut found = Mistake::none();
+        let min_similarity = written.min_similarity.as_ref().map(|least| {
+            if !(0.0..=1.0).contains(least.get_ref()) {
+                let message = "`min_similarity` must be from 0 to 1.";
+                found.add(self.source.mistake_at(least.span(), message));
+            }
+            *least.get_ref()
+        });
+        let headers = found.note(self.headers(&written.headers, &written.headers_env));
+        let key = found.note(self.secret("api_key", &written.api_key_env, &written.api_key_file));
+        let model = match (&written.base_url, &self.file.model) {
+            (None, Some(chat)) => found.note(self.model(chat.get_ref(), chat.span())),
+            _ => Some(ModelSettings::new("")),
+        };
+        let (Some(mut model), Some(headers), Some(key)) = (model, headers, key) else {
+            return Err(found);
         };
         model.name = written.name.clone();
         if let Some(url) = &written.base_url {
             model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
         }
-        model.api_key =
-            self.secret("api_key", &written.api_key_env, &written.api_key_file)?.or(model.api_key);
-        model.headers.extend(self.headers(&written.headers, &written.headers_env)?);
+        model.headers.extend(headers);
         model.query.retain(|(name, _)| !written.query.contains_key(name));
         model.query.extend(written.query.clone());
-        if let Some(least) =
-            written.min_similarity.as_ref().filter(|least| !(0.0..=1.0).contains(least.get_ref()))
-        {
-            return Err(self
-                .source
-                .mistake_at(least.span(), "`min_similarity` must be from 0 to 1."));
-        }
-        let min_similarity = written.min_similarity.as_ref().map(|least| *least.get_ref());
-        Ok(Some(Embeddings {
-            model: self.with_default_key(model, section.span())?,
-            min_similarity,
-        }))
+        let key = self.or_default_key(key.or(model.api_key.take()), &model, section.span());
+        model.api_key = found.note(key).flatten();
+        found.or(Some(Embeddings { model, min_similarity }))
     }
 
-    fn with_default_key(
+    /// OpenAI's key goes to no other address unless the config names it.
+    fn or_default_key(
         &self,
-        mut model: ModelSettings,
+        key: Option<SecretString>,
+        model: &ModelSettings,
         span: Range<usize>,
-    ) -> Result<ModelSettings, Mistake> {
-        // OpenAI's key goes to no other address unless the config names it.
-        if model.api_key.is_none() && model.base_url == ModelSettings::OPENAI {
-            let key = secret::from_variable("OPENAI_API_KEY").map_err(|why| {
-                self.source.mistake_at(
-                    span,
-                    format!("with no `base_url`, the model is OpenAI's and needs its key: {why}"),
-                )
-            })?;
-            model.api_key = Some(key);
+    ) -> Result<Option<SecretString>, Mistake> {
+        if key.is_some() || model.base_url != ModelSettings::OPENAI {
+            return Ok(key);
         }
-        Ok(model)
+        secret::from_variable("OPENAI_API_KEY").map(Some).map_err(|why| {
+            let message =
+                format!("with no `base_url`, the model is OpenAI's and needs its key: {why}");
+            self.source.mistake_at(span, message).about_a_missing_secret()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(keys: &str) -> Result<ModelSettings, Mistake> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("handraise.toml");
+        let text = format!("[model]\nname = 'm'\nbase_url = 'http://127.0.0.1:1'\n{keys}");
+        std::fs::write(&path, text).unwrap();
+        let config = Config::load(&path)?;
+        let section = config.file.model.as_ref().unwrap();
+        config.model(section.get_ref(), section.span())
+    }
+
+    #[test]
+    fn the_api_can_be_chosen_and_is_otherwise_left_to_the_server() {
+        assert_eq!(read("api = 'responses'").unwrap().api, Some(Api::Responses));
+        assert_eq!(read("").unwrap().api, None);
+    }
+
+    #[test]
+    fn all_of_a_models_mistakes_are_listed_together() {
+        let keys = "temperature = 7\ncontext_tokens = 9\nextra_body = { stream = true }";
+        let listed = read(keys).unwrap_err().to_string();
+        assert!(
+            listed.contains("3 mistakes") && listed.contains("cannot set `stream`"),
+            "{listed}"
+        );
     }
 }
