@@ -48,6 +48,8 @@ pub enum Command {
         #[arg(value_name = "JID", value_parser = parse_account)]
         user: BareJid,
     },
+    /// List, retry or drop what an agent could not handle and has set aside
+    Quarantine(Quarantine),
     /// Copy a SQLite store into the config's PostgreSQL database
     CopyStore {
         /// The SQLite store
@@ -140,6 +142,38 @@ pub enum AnswersAction {
     },
     /// Stop one from being offered, and erase its words
     Retire { id: Code },
+}
+
+#[derive(Args)]
+pub struct Quarantine {
+    #[command(subcommand)]
+    pub action: Option<QuarantineAction>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum QuarantineAction {
+    /// One line for each thing, the oldest first (the default)
+    List,
+    /// All of one thing. It may hold people's words
+    Show { id: i64 },
+    /// Have the agent try them again, such as after an upgrade
+    Retry(Selection),
+    /// Erase them. Whoever waits on a query among them is told
+    Drop(Selection),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Selection {
+    /// Their numbers in the list
+    #[arg(value_name = "ID")]
+    pub ids: Vec<i64>,
+    /// Everything in the list
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]

@@ -10,11 +10,19 @@ use crate::{
     config::{self, Mistake},
     demo, doctor, init, mcp,
     output::print,
-    record, serve, signal, stats,
+    quarantine, record, serve, signal, stats,
 };
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
+    // A panic's message may quote people's words, and the log holds none.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        match tracing::enabled!(tracing::Level::ERROR) {
+            true => tracing::error!("there is a bug at {place}. Please report it."),
+            false => eprintln!("error: there is a bug. Please report it: {panic}"),
+        }
+    }));
     let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
     ExitCode::from(if error.is::<Mistake>() { 2 } else { 1 })
@@ -36,6 +44,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Stats(options) => stats::stats(&cli.config, options),
             Command::Answers(options) => answers::run(&cli.config, options).await,
             Command::Forget { user } => record::forget(&cli.config, &user),
+            Command::Quarantine(options) => quarantine::run(&cli.config, options),
             Command::Demo(options) => demo::run(options, stop()?).await,
             Command::CopyStore { path } => record::copy(&cli.config, &path),
             Command::Notices => print(notices),

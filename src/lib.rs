@@ -9,7 +9,7 @@
 //! #[tokio::main(flavor = "current_thread")]
 //! async fn main() -> Result<(), Error> {
 //!     Agent::new("agent@example.org", "AGENT_PASSWORD")
-//!         .model("gpt-4o-mini")
+//!         .model("gpt-6-luna")
 //!         .team("human", ["expert@example.org"])
 //!         .run()
 //!         .await
@@ -33,6 +33,7 @@ mod login;
 mod mcp;
 mod monitor;
 mod output;
+mod quarantine;
 mod record;
 mod secret;
 mod serve;

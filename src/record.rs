@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
-use handraise_agent::record::{Entry, Filter, Record};
+use handraise_agent::{
+    operator::{AgentRules, Operator},
+    record::{Entry, Filter, Record},
+};
 use handraise_xmpp::{
     BareJid, Code,
     text::{self, harmless},
@@ -12,7 +15,7 @@ use serde_json::Value;
 
 use crate::{
     cli::{ConfigFlag, Format, Queries, View},
-    config::Mistake,
+    config::{Config, Mistake},
     output::{as_cell, print},
 };
 
@@ -119,7 +122,9 @@ fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
         return Ok(writeln!(out, "{fields}")?);
     }
-    for name in COLUMNS.into_iter().chain(["edited_arguments", "options", "draft", "via"]) {
+    for name in
+        COLUMNS.into_iter().chain(["edited_arguments", "ai_reason", "options", "draft", "via"])
+    {
         let text = harmless(&plain(&fields[name])).replace('\n', &format!("\n{:18}", ""));
         if !text.is_empty() {
             writeln!(out, "{name:18}{text}")?;
@@ -156,8 +161,14 @@ fn row(entry: &Entry) -> io::Result<[String; COLUMNS.len()]> {
     Ok(COLUMNS.map(|name| as_cell(plain(&fields[name]))))
 }
 
+pub fn operator(config: &Config) -> Result<Operator> {
+    let agents = config.rules_without_secrets()?.into_iter();
+    let agents = agents.map(|(rules, has_model)| AgentRules { rules, has_model });
+    Ok(Operator::open(&config.store()?, agents.collect())?)
+}
+
 pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
-    let forgotten = handraise_agent::forget(&config.load()?.store()?, user)?;
+    let forgotten = operator(&config.load()?)?.forget(user)?;
     println!(
         "Erased for {user}: conversations {}, queries {}.",
         forgotten.conversations, forgotten.queries

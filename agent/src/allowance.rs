@@ -48,17 +48,24 @@ impl Allowance {
         *self == Self::default()
     }
 
+    /// Whether over half of either limit is used up, so that a fresh one would be worth having.
+    pub fn is_half_used(&self, now: Timestamp, per_minute: u32) -> bool {
+        let per_hour = per_minute.saturating_mul(MINUTES_WORTH_IN_AN_HOUR);
+        self.minute.count > per_minute / 2 && !has_passed(MINUTE, self.minute.start, now)
+            || self.hour.count > per_hour / 2 && !has_passed(HOUR, self.hour.start, now)
+    }
+
     pub fn count(&mut self, now: Timestamp, per_minute: u32) -> Verdict {
         let per_hour = per_minute.saturating_mul(MINUTES_WORTH_IN_AN_HOUR);
         let hour_is_over = if self.hour.count > per_hour {
-            now.duration_since(self.last_counted) >= MINUTE
+            has_passed(MINUTE, self.last_counted, now)
         } else {
-            now.duration_since(self.hour.start) >= HOUR
+            has_passed(HOUR, self.hour.start, now)
         };
         if hour_is_over {
             self.hour.count = 0;
         }
-        if now.duration_since(self.minute.start) >= MINUTE {
+        if has_passed(MINUTE, self.minute.start, now) {
             self.minute.count = 0;
         }
         self.last_counted = now;
@@ -71,6 +78,11 @@ impl Allowance {
 
     /// Notes a message that is refused at any rate. True if it opens a burst, and so gets the reason.
     pub fn turn_away(&mut self, now: Timestamp) -> bool {
-        now.duration_since(std::mem::replace(&mut self.last_turned_away, now)) >= MINUTE
+        has_passed(MINUTE, std::mem::replace(&mut self.last_turned_away, now), now)
     }
+}
+
+/// A start that lies ahead means that the clock has been set back. The count then starts again.
+fn has_passed(time: SignedDuration, since: Timestamp, now: Timestamp) -> bool {
+    !(SignedDuration::ZERO..time).contains(&now.duration_since(since))
 }

@@ -9,10 +9,14 @@ use handraise_xmpp::{
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{guard::Cleared, query::Question, toolbox::Resume, workflow::Run};
+use crate::{guard::Cleared, query::Question, route, toolbox::Resume, workflow::Run};
 
 /// How long after its last turn a chat still counts as going on.
 const STILL_GOING: SignedDuration = SignedDuration::from_mins(15);
+const ATTACHMENTS: usize = 5;
+const LONGEST_ADDRESS: usize = 2048;
+const ATTACHMENTS_LAST: SignedDuration = SignedDuration::from_hours(24);
+const PRIVATE_ANSWERS: usize = 50;
 
 /// Names a conversation: its peer, and for another agent the code of that agent's query.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,6 +84,30 @@ pub(crate) struct Conversation {
     pub summarising: Option<Summarising>,
     /// When its oldest entry that has not been erased was written.
     pub began: Option<Timestamp>,
+    /// The user's latest messages that set something going, in case they correct one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recent: Vec<Recent>,
+    /// The addresses of the files that the user has sent lately, each with its time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<(String, Timestamp)>,
+    /// The queries whose private answers the model has been shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_answers: Vec<Code>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recent {
+    pub id: String,
+    /// Where its text is in the transcript, if it had any.
+    pub entry: Option<u64>,
+    /// Whether it was `/human` or `/run`.
+    pub is_command: bool,
+}
+
+impl Recent {
+    pub const KEPT: usize = 5;
+    /// A sender chooses the id, and the whole conversation is stored with each change.
+    pub const LONGEST_ID: usize = 256;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -238,14 +266,17 @@ pub(crate) struct Report {
 }
 
 impl Conversation {
-    pub fn new(key: Key) -> Self {
+    /// Its entries and its model calls are numbered from the time. Nothing that is still under way
+    /// for an erased conversation with the same key can then be taken for part of this one.
+    pub fn new(key: Key, now: Timestamp) -> Self {
+        let first = now.as_microsecond().unsigned_abs();
         Self {
             user: key.0.to_bare(),
             key,
-            start: 0,
-            length: 0,
+            start: first,
+            length: first,
             activity: Activity::Idle,
-            generation: 0,
+            generation: first,
             rounds: 0,
             words: String::new(),
             unanswered: false,
@@ -269,7 +300,57 @@ impl Conversation {
             bytes: 0,
             summarising: None,
             began: None,
+            recent: Vec::new(),
+            attachments: Vec::new(),
+            private_answers: Vec::new(),
         }
+    }
+
+    /// Whether there is nothing in it to keep.
+    pub fn is_blank(&self) -> bool {
+        self.began.is_none() && !self.is_at_work() && self.takeover.is_none()
+    }
+
+    /// Notes a message that has just been acted on. `from` was the transcript's length before.
+    pub fn add_recent(&mut self, id: Option<&String>, from: u64, is_command: bool) {
+        if let Some(id) = id.filter(|id| id.len() <= Recent::LONGEST_ID).cloned() {
+            let entry = (from < self.length).then_some(from);
+            push_latest(&mut self.recent, Recent { id, entry, is_command }, Recent::KEPT);
+        }
+    }
+
+    pub fn add_attachment(&mut self, address: &str, now: Timestamp) {
+        if address.len() <= LONGEST_ADDRESS {
+            push_latest(&mut self.attachments, (address.to_owned(), now), ATTACHMENTS);
+        }
+    }
+
+    pub fn add_private_answer(&mut self, query: Code) {
+        self.private_answers.retain(|own| *own != query);
+        push_latest(&mut self.private_answers, query, PRIVATE_ANSWERS);
+    }
+
+    /// The user's latest words, and under them the files that they sent before. Only people can
+    /// open those.
+    pub fn words_with_attachments(&self, now: Timestamp) -> String {
+        let files = self.attachments.iter().filter(|(address, sent)| {
+            now.duration_since(*sent) < ATTACHMENTS_LAST && !self.words.contains(address)
+        });
+        let lines = files.map(|(address, _)| address.as_str());
+        [self.words.as_str()].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Moves its timers, after the system's clock has been set by this much.
+    pub fn shift(&mut self, by: SignedDuration) {
+        let mut times = Vec::from_iter(&mut self.active_at);
+        times.extend(self.takeover.iter_mut().map(|takeover| &mut takeover.until));
+        times.extend(self.errand.iter_mut().map(|errand| &mut errand.deadline));
+        times
+            .extend(self.runs.iter_mut().filter_map(|run| run.writing.as_mut()?.retry_at.as_mut()));
+        if let Activity::Gathering { until } = &mut self.activity {
+            times.push(until);
+        }
+        times.into_iter().for_each(|time| route::shift(time, by));
     }
 
     /// The first entry that the model is shown word for word.
@@ -335,4 +416,9 @@ impl Conversation {
             .chain(self.takeover.as_ref().map(|takeover| takeover.until))
             .min()
     }
+}
+
+fn push_latest<T>(items: &mut Vec<T>, item: T, most: usize) {
+    items.push(item);
+    items.drain(..items.len().saturating_sub(most));
 }

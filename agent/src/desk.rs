@@ -11,9 +11,11 @@ mod attending;
 mod calling;
 mod commands;
 mod consoles;
+mod correcting;
 mod delegating;
 mod dispatching;
 mod editing;
+mod event;
 mod following;
 mod forgetting;
 mod forwarding;
@@ -22,6 +24,8 @@ mod intake;
 mod jobs;
 mod leading;
 mod matching;
+mod reacting;
+mod reconfiguring;
 mod reporting;
 mod requests;
 mod retracting;
@@ -29,6 +33,7 @@ mod reusing;
 mod reviewing;
 mod rooms;
 mod saving;
+mod setting_aside;
 mod showing;
 mod summarising;
 mod talking;
@@ -44,87 +49,31 @@ use std::{
 };
 
 use handraise_xmpp::{
-    BareJid, Code, console,
+    BareJid, Code, Element,
+    account_check::Checked,
+    console,
     incoming::Incoming,
     iq,
     outgoing::{Human, Say},
+    presence,
     xml::Xml,
 };
 use jiff::Timestamp;
 
+pub(crate) use self::event::{Event, Sequel};
 use crate::{
+    access::{Access, Refusal},
     conversation::{Activity, Conversation, Job, Key},
     history::{Step, What},
-    model::Usage,
     notice,
     person::Person,
     query::{About, Query},
     saved::{Meanings, Shelves},
     settings::Rules,
     store::{Changes, Records, Timer},
-    team::Team,
-    toolbox::Ended,
-    transcript::{Entry, Turn},
+    transcript::Entry,
     webhook::{self, Post},
 };
-
-#[derive(Debug)]
-pub(crate) enum Event {
-    /// The process has started, perhaps with another config than before.
-    Started,
-    /// It has taken another config while it ran.
-    Reloaded,
-    /// The link has a new session, and later: it has been told all that happened before.
-    Bound,
-    Settled,
-    Incoming(Incoming),
-    Console(iq::Request, Option<console::Request>),
-    /// A model call has ended. With no turn, it failed for good.
-    Thought {
-        key: Key,
-        generation: u64,
-        turn: Option<Turn>,
-    },
-    /// The model has written what a workflow's step needs, or has failed for now.
-    Written {
-        key: Key,
-        run: String,
-        text: Option<String>,
-    },
-    ToolEnded {
-        key: Key,
-        job: String,
-        ended: Ended,
-    },
-    /// The model has written the summary that was asked for then, or has failed to.
-    Summarised {
-        key: Key,
-        since: Timestamp,
-        text: Option<String>,
-    },
-    /// The embeddings model has given these saved answers their meanings, or has failed to.
-    Embedded(Vec<Code>, Option<Meanings>),
-    Due(Timer),
-    /// It is time to erase what has been kept long enough.
-    Prune,
-    /// The operator has a user's conversations erased.
-    Forget(BareJid),
-    /// The server has taken over the outbox up to this ticket.
-    Delivered(u64),
-    /// Calls to models have used these tokens.
-    Spent(Vec<(String, Usage)>),
-    /// A webhook is done with the event that has this id.
-    Posted(String),
-}
-
-impl Event {
-    pub fn delivered(&self) -> Option<u64> {
-        match self {
-            Self::Delivered(ticket) => Some(*ticket),
-            _ => None,
-        }
-    }
-}
 
 /// What to do once the changes are committed. Each can be lost in a crash without harm:
 /// it is either seen to again from the store, or of no use by then.
@@ -160,13 +109,21 @@ impl Setup {
     }
 }
 
+/// What comes of one event.
+pub(crate) struct Handled {
+    pub changes: Changes,
+    pub effects: Vec<Effect>,
+    /// Events to handle straight after it, each on its own so that one cannot spoil the others.
+    pub next: Vec<Event>,
+}
+
 pub(crate) fn handle(
     setup: &Setup,
     records: &dyn Records,
     random: &mut fastrand::Rng,
     event: &Event,
     now: Timestamp,
-) -> (Changes, Vec<Effect>) {
+) -> Handled {
     let mut desk = Desk {
         rules: &setup.rules,
         window_bytes: setup.window_bytes,
@@ -181,12 +138,13 @@ pub(crate) fn handle(
         read: RefCell::default(),
         changes: Changes::default(),
         effects: Vec::new(),
+        next: Vec::new(),
         said: Vec::new(),
         freed: BTreeSet::new(),
         unreachable: BTreeSet::new(),
     };
     setup.rules.notices.apply(|| desk.take(event));
-    (desk.changes, desk.effects)
+    Handled { changes: desk.changes, effects: desk.effects, next: desk.next }
 }
 
 /// One event being handled. A record is taken out, changed, and saved back.
@@ -203,38 +161,48 @@ struct Desk<'a> {
     read: RefCell<BTreeMap<BareJid, Person>>,
     changes: Changes,
     effects: Vec<Effect>,
+    next: Vec<Event>,
     /// Messages that wait for the event's end, when it is known what is still pending.
     /// Each has the approval that it is about, if any.
     said: Vec<(Say, Option<Code>)>,
     /// People who may now take a query that waits, and people who can no longer be reached.
-    /// Both are seen to at the event's end, when no conversation is taken out.
+    /// Both are seen to after the event, when no conversation is taken out.
     freed: BTreeSet<BareJid>,
     unreachable: BTreeSet<BareJid>,
 }
 
-impl Desk<'_> {
+impl<'a> Desk<'a> {
+    fn access(&self) -> Access<'a> {
+        Access(self.rules)
+    }
+
     fn has_model(&self) -> bool {
         self.window_bytes.is_some()
     }
 
     fn take(&mut self, event: &Event) {
         match event {
-            Event::Started => self.started(),
+            Event::Started => {
+                self.then(self.records.busy(), Sequel::Resume);
+                self.fit_config();
+            }
             Event::Reloaded => {
                 self.fit_config();
                 self.greet_new_members();
+                self.check_accounts();
             }
             Event::Delivered(ticket) => self.changes.delivered = Some(*ticket),
-            Event::Incoming(Incoming::Message(message)) => self.receive(message),
-            Event::Incoming(Incoming::Bounce { from, id, .. }) => self.bounced(from, id),
-            Event::Incoming(Incoming::Displayed { from, id }) => self.displayed(from, id),
-            Event::Incoming(Incoming::Presence(from, presence)) => self.presence(from, *presence),
+            Event::Stanza { stanza, kept_since } => self.take_stanza(stanza, *kept_since),
             Event::Bound => self.forget_presence(),
-            Event::Settled => self.trust_presence(),
+            Event::Settled => {
+                self.trust_presence();
+                self.check_accounts();
+            }
             Event::Spent(spent) => self.changes.spent.clone_from(spent),
             Event::Posted(id) => self.changes.posted = Some(id.clone()),
-            Event::Incoming(Incoming::Receipt { .. }) => {}
-            Event::Console(request, what) => self.serve_console(request, what.as_ref()),
+            Event::ClockSet(by) => self.clock_set(*by),
+            Event::Discard(subject) => self.discard(subject),
+            Event::Then(sequel) => self.take_sequel(sequel),
             Event::Thought { key, generation, turn } => {
                 self.thought(key, *generation, turn.clone())
             }
@@ -255,31 +223,65 @@ impl Desk<'_> {
         self.post();
     }
 
-    fn started(&mut self) {
-        for key in self.records.busy() {
-            self.with_conversation(&key, |desk, conversation| {
-                if conversation.activity == Activity::Thinking {
-                    desk.think(conversation);
-                }
-                desk.resume_writing(conversation);
-                desk.recover_jobs(conversation);
-            });
+    fn take_sequel(&mut self, sequel: &Sequel) {
+        match sequel {
+            Sequel::Resume(key) => self.resume(key),
+            Sequel::Withdraw(code) => self.reconfigured(*code),
+            Sequel::CheckAsked(code) => self.revoke_former_members(*code),
+            Sequel::CheckTakeover(key) => self.end_former_members_takeover(key),
+            Sequel::Route(code) => self.dispatch_again(*code),
+            Sequel::ServeLine(team) => {
+                self.rules.team(team).into_iter().for_each(|team| self.serve_line(team))
+            }
+            Sequel::ShiftQuery(code, by) => self.shift_query(*code, *by),
+            Sequel::ShiftConversation(key, by) => {
+                self.with_conversation(key, |_, own| own.shift(*by))
+            }
+            Sequel::PruneQuery(code) => self.erase_query(*code),
+            Sequel::PruneConversation(key, before) => self.prune_conversation(key, *before),
+            Sequel::PrunePerson(jid, before) => self.prune_person(jid, *before),
+            Sequel::ReportQuery(code) => self.report_query_set_aside(*code),
+            Sequel::ReportStanza { stanza, is_kept } => {
+                self.report_stanza_set_aside(stanza, *is_kept)
+            }
+            Sequel::ReportConversation(key) => self.report_conversation_set_aside(key),
         }
-        self.fit_config();
     }
 
-    /// Ends what needs a team or a tool that has gone, and gives new members what waits in line.
-    fn fit_config(&mut self) {
-        let rules = self.rules;
-        let teams: Vec<_> =
-            rules.all_teams().map(|team| team.name.as_str()).chain([Team::USER]).collect();
-        let workflows = rules.workflows.iter().map(|workflow| workflow.name.as_str());
-        let tools: Vec<_> =
-            rules.all_tools().map(|tool| tool.name.as_str()).chain(workflows).collect();
-        for code in self.records.open_outside(&teams, &tools) {
-            self.reconfigured(code);
+    fn then<T>(&mut self, subjects: impl IntoIterator<Item = T>, sequel: impl Fn(T) -> Sequel) {
+        self.next.extend(subjects.into_iter().map(|subject| Event::Then(sequel(subject))));
+    }
+
+    fn take_stanza(&mut self, stanza: &Element, kept_since: Option<Timestamp>) {
+        if let Some((request, payload)) = iq::Request::read(stanza) {
+            return self.serve_console(&request, console::Request::read(payload).as_ref());
+        } else if let Some(checked) = Checked::read(stanza, &self.rules.jid) {
+            return self.account_checked(&checked);
         }
-        rules.all_teams().for_each(|team| self.serve_line(team));
+        match Incoming::read(stanza, &self.rules.jid) {
+            Some(Incoming::Message(mut message)) => {
+                // Nothing was sent later than now, whatever its stamp says.
+                message.delayed = message.delayed.or(kept_since).map(|sent| sent.min(self.now));
+                self.receive(&message);
+            }
+            Some(Incoming::Bounce { from, id, condition }) => self.bounced(&from, &id, &condition),
+            Some(Incoming::Displayed { from, id }) => self.displayed(&from, &id),
+            Some(Incoming::Presence(from, presence)) => {
+                self.presence(&from, presence, presence::away_text(stanza).as_deref());
+            }
+            Some(Incoming::Receipt { .. }) | None => {}
+        }
+    }
+
+    /// Goes on with what was under way when the process ended.
+    fn resume(&mut self, key: &Key) {
+        self.with_conversation(key, |desk, conversation| {
+            if conversation.activity == Activity::Thinking {
+                desk.think(conversation);
+            }
+            desk.resume_writing(conversation);
+            desk.recover_jobs(conversation);
+        });
     }
 
     fn conversation_due(&mut self, key: &Key) {
@@ -297,7 +299,7 @@ impl Desk<'_> {
     fn conversation(&self, key: &Key) -> Conversation {
         (self.changes.conversations.get(key).cloned())
             .or_else(|| self.records.conversation(key))
-            .unwrap_or_else(|| Conversation::new(key.clone()))
+            .unwrap_or_else(|| Conversation::new(key.clone(), self.now))
     }
 
     fn with_conversation<T>(
@@ -309,6 +311,9 @@ impl Desk<'_> {
         let result = change(self, &mut conversation);
         self.carry_on(&mut conversation);
         self.finish_errand(&mut conversation);
+        if !conversation.is_blank() {
+            conversation.began.get_or_insert(self.now);
+        }
         self.changes.conversations.insert(key.clone(), conversation);
         result
     }
@@ -334,7 +339,21 @@ impl Desk<'_> {
         self.changes.queries.get(&code).cloned().or_else(|| self.records.query(code))
     }
 
-    /// The query, only if it was put to this person. To anyone else it does not exist.
+    /// The query, if this person may see it and respond to it.
+    fn query_for(&self, person: &BareJid, code: Code) -> Option<Query> {
+        self.query(code).filter(|query| self.access().to_query(person, query).is_ok())
+    }
+
+    /// Fails with what to tell a person who may not respond to this query.
+    fn permit(&self, person: &BareJid, query: &Query) -> Result<(), String> {
+        self.access().to_query(person, query).map_err(|refusal| match refusal {
+            Refusal::NeverAsked => notice::nothing_asked(),
+            Refusal::NoLongerMember => notice::no_longer_member(query.code, query.team_of(person)),
+        })
+    }
+
+    /// The query, if it was ever put to this person. It tells what their message is about, and not
+    /// whether they may still respond to it.
     fn query_put_to(&self, person: &BareJid, code: Code) -> Option<Query> {
         self.query(code).filter(|query| query.reach(person).is_some())
     }
@@ -440,6 +459,7 @@ impl Desk<'_> {
         self.post_said();
         self.push_cards();
         self.post_events();
+        self.remove_forgotten();
     }
 
     fn post_events(&mut self) {
@@ -452,6 +472,7 @@ impl Desk<'_> {
                 self.changes.posts.push(Post {
                     webhook: webhook.name.clone(),
                     id: format!("msg_{:032x}", self.random.u128(..)),
+                    query: Some(step.query),
                     at: self.now,
                     body: webhook::body(&self.rules.jid, step, query),
                 });

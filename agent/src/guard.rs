@@ -41,6 +41,12 @@ pub enum Editable {
     Only(Vec<String>),
 }
 
+impl Editable {
+    pub(crate) fn is_nothing(&self) -> bool {
+        matches!(self, Self::Only(names) if names.is_empty())
+    }
+}
+
 impl Guard {
     pub fn by(team: Team) -> Self {
         Self {

@@ -57,6 +57,7 @@ happenings! {
     Released = "released",
     ClaimLapsed = "claim_lapsed",
     Passed = "passed",
+    Revoked = "revoked",
     Transferred = "transferred",
     Extended = "extended",
     FollowedUp = "followed_up",

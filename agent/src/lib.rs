@@ -2,26 +2,27 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
-mod action;
+mod access;
 mod allowance;
 pub mod checks;
 mod conversation;
-mod decision;
 mod desk;
 mod engine;
-mod forget;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod guard;
 mod history;
 pub mod hours;
+mod intent;
 mod measuring;
-mod mention;
 mod metrics;
 mod model;
 mod notice;
+pub mod operator;
 mod person;
+mod private_words;
 mod prompt;
+mod quarantine;
 mod query;
 pub mod record;
 mod route;
@@ -38,10 +39,10 @@ mod transcript;
 mod webhook;
 pub mod workflow;
 
-pub use decision::DecisionWords;
-pub use forget::{Forgotten, forget};
 pub use guard::{Condition, Editable, Guard};
 pub use history::What;
+pub use intent::DecisionWords;
+use intent::mention;
 pub use model::settings::*;
 pub use notice::Notices;
 pub use prompt::OWN_TOOLS;

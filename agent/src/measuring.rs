@@ -169,7 +169,7 @@ fn course(trail: &Trail) -> Course<'_> {
             What::ClockStopped => running_since = None,
             What::Escalated => present.for_each(|share| share.escalated = true),
             What::Transferred => present.for_each(|share| share.has_left = true),
-            What::Passed => {
+            What::Passed | What::Revoked => {
                 present.filter(|share| share.expert == who).for_each(|share| share.has_left = true)
             }
             _ => {}

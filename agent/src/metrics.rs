@@ -16,6 +16,9 @@ pub(crate) struct Metrics {
     pub ready: Family<Labels<1>, Gauge>,
     pub open_queries: Family<Labels<2>, Gauge>,
     pub unsent: Family<Labels<1>, Gauge>,
+    pub unposted: Family<Labels<2>, Gauge>,
+    pub quarantined: Family<Labels<2>, Gauge>,
+    pub set_aside: Family<Labels<2>, Counter>,
     pub events: Family<Labels<3>, Counter>,
     pub response_seconds: Times<2>,
     pub model_calls: Family<Labels<2>, Counter>,
@@ -47,6 +50,12 @@ impl Default for Metrics {
             ),
             open_queries: register!("open_queries", "Queries that wait for someone"),
             unsent: register!("unsent_stanzas", "Stanzas that the server has not acknowledged"),
+            unposted: register!("webhook_backlog", "Events that a webhook has yet to take"),
+            quarantined: register!(
+                "quarantined",
+                "Things that have been set aside and are still kept"
+            ),
+            set_aside: register!("set_aside", "Events and stored rows that could not be handled"),
             events: register!("query_events", "Steps in the histories of queries"),
             response_seconds: register!(
                 "response_seconds",

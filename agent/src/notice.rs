@@ -3,7 +3,11 @@
 mod catalogue;
 mod rewording;
 
-use handraise_xmpp::{card::Urgency, saved::Saved, text};
+use handraise_xmpp::{
+    card::{Edit, Urgency},
+    saved::Saved,
+    text,
+};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 pub(crate) use self::catalogue::*;
@@ -38,6 +42,14 @@ pub(crate) fn excerpt(text: &str) -> String {
 pub(crate) fn quote(text: &str) -> String {
     let lines = text.lines().flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
     lines.map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// What an approver changed, one argument to a line.
+pub(crate) fn changes(edit: &Edit) -> String {
+    let value = |value: &Option<String>| value.as_deref().map_or_else(no_value, excerpt);
+    let lines =
+        edit.changes.iter().map(|own| edit_change(&own.name, value(&own.from), value(&own.to)));
+    edit_changes(lines.collect::<Vec<_>>().join("\n"))
 }
 
 pub(crate) fn day(at: Timestamp) -> String {

@@ -8,13 +8,16 @@ use handraise_xmpp::{
     incoming::Message,
     presence::{Presence, Show},
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{allowance::Allowance, conversation::Key};
 
 /// More clients than anyone has online at once.
 const MAX_CLIENTS: usize = 32;
+const MAX_AWAY_TEXT: usize = 512;
+/// Long enough for a weekend.
+const CONSOLE_EXPECTED: SignedDuration = SignedDuration::from_hours(72);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Person {
@@ -45,6 +48,21 @@ pub(crate) struct Person {
     pub errands: Vec<Key>,
     #[serde(default, skip_serializing_if = "Allowance::is_unused")]
     pub errand_allowance: Allowance,
+    /// When they wrote their last message, if that was a yes or a no. It may be on its way twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_decided: Option<Timestamp>,
+    /// When a console of theirs was last open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub console_seen: Option<Timestamp>,
+    /// Whether the server has sent back a message because it keeps no more for them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub offline_store_full: bool,
+    /// Whether the server has said that this member's account does not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_account: bool,
+    /// They have asked to be forgotten, and the record is kept only until their limit has passed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forgotten: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +73,9 @@ pub(crate) struct Whereabouts {
     pub shared: bool,
     /// Their clients that are online, by resource, if that is known.
     pub clients: Option<BTreeMap<String, Show>>,
+    /// The status text of each of those that says that they are away.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub away_texts: BTreeMap<String, String>,
 }
 
 /// From the first to be asked to the last.
@@ -108,15 +129,11 @@ pub(crate) struct Words {
     pub id: Option<String>,
     pub text: String,
     pub private: bool,
-    /// Given by a button or a command, so that the text is only its reason or its edit.
+    /// Given by a command, so that the text is only its reason or its edit.
     pub decision: Option<Decision>,
     /// Given by a command, so that the text is only what the command takes.
     pub verb: Option<Verb>,
     pub agent: Option<Source>,
-    /// Whether it was a button, beside which all of a request was on show.
-    pub by_button: bool,
-    /// Whether a console sent them as a line of a take-over.
-    pub is_talk: bool,
     /// The id of the message that this one corrects.
     pub corrects: Option<String>,
     /// When they sent it, if the server had to keep it for a while.
@@ -133,8 +150,6 @@ impl Words {
             decision: None,
             verb: None,
             agent: None,
-            by_button: false,
-            is_talk: false,
             corrects: None,
             delayed: message.delayed,
         }
@@ -154,6 +169,12 @@ impl Words {
 pub(crate) struct Subscription {
     pub console: Jid,
     pub until: Timestamp,
+    /// The agent has been away since it was renewed, and so may have missed that it closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_doubt: bool,
+    /// The teams that its owner was on when it was renewed, and those that they led.
+    #[serde(default)]
+    pub teams: Vec<String>,
 }
 
 impl Person {
@@ -175,6 +196,11 @@ impl Person {
             last_replied: None,
             errands: Vec::new(),
             errand_allowance: Allowance::default(),
+            last_decided: None,
+            console_seen: None,
+            offline_store_full: false,
+            has_no_account: false,
+            is_forgotten: false,
         }
     }
 
@@ -192,7 +218,12 @@ impl Person {
     }
 
     pub fn has_console(&self, now: Timestamp) -> bool {
-        self.subscribed(now).next().is_some()
+        self.consoles.iter().any(|console| console.until > now && !console.is_in_doubt)
+    }
+
+    /// Whether a console of theirs is open, or has been so lately that it is expected back.
+    pub fn uses_console(&self, now: Timestamp) -> bool {
+        self.console_seen.is_some_and(|seen| now.duration_since(seen) < CONSOLE_EXPECTED)
     }
 
     /// What they set on purpose counts for more than a phone that is always online.
@@ -203,7 +234,7 @@ impl Person {
             _ if self.talk.is_some() => Availability::Away,
             _ if shows(Show::Available) || self.has_console(now) => Availability::Available,
             _ if shows(Show::Away) => Availability::Away,
-            _ if self.presence.clients.is_some() => Availability::Offline,
+            _ if self.presence.clients.is_some() || self.has_no_account => Availability::Offline,
             _ => Availability::Unknown,
         }
     }
@@ -229,6 +260,16 @@ impl Person {
             (Presence::Shared(false), _) => (*shared, *clients) = (false, None),
             _ => {}
         }
+    }
+
+    /// Notes the status text of a client that is online, if it says that they are away.
+    pub fn take_away_text(&mut self, from: &Jid, text: Option<&str>) {
+        let Whereabouts { clients, away_texts, .. } = &mut self.presence;
+        let resource = from.resource().map(ToString::to_string).unwrap_or_default();
+        away_texts.remove(&resource);
+        let start = text.map(|text| &text[..text.floor_char_boundary(MAX_AWAY_TEXT)]);
+        away_texts.extend(start.map(|text| (resource, text.to_owned())));
+        away_texts.retain(|own, _| clients.as_ref().is_some_and(|online| online.contains_key(own)));
     }
 
     pub fn subscribed(&self, now: Timestamp) -> impl Iterator<Item = &Jid> {

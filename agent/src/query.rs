@@ -1,5 +1,6 @@
 //! A query: one thing that an agent needs from someone. It ends once, with one outcome.
 
+mod labels;
 mod showing;
 
 use std::ops::Range;
@@ -14,8 +15,11 @@ use handraise_xmpp::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::labels::labels;
 use crate::{
     conversation::{Caller, Conversation, Job, Key, ModelCall},
+    guard::Editable,
+    intent::mention,
     notice,
     route::{Asked, Pause, Route},
     saved::Meaning,
@@ -97,6 +101,11 @@ pub(crate) struct Approval {
     pub call: Option<GuardedCall>,
     /// Whose edit of an earlier query this one puts to the others.
     pub editor: Option<BareJid>,
+    #[serde(default)]
+    pub editable: Editable,
+    /// The latest edit, of this query or of that earlier one.
+    #[serde(default)]
+    pub edit: Option<card::Edit>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,10 +120,13 @@ pub(crate) struct GuardedCall {
 }
 
 impl GuardedCall {
+    pub fn current_arguments(&self) -> &Arguments {
+        self.edited.as_ref().unwrap_or(&self.arguments)
+    }
+
     /// The arguments as a chat shows them, if it can show them whole.
     pub fn in_chat(&self) -> Option<String> {
-        Some(tool::show(self.edited.as_ref().unwrap_or(&self.arguments)))
-            .filter(|shown| shown.len() <= CHAT_ARGUMENTS)
+        Some(tool::show(self.current_arguments())).filter(|shown| shown.len() <= CHAT_ARGUMENTS)
     }
 }
 
@@ -177,7 +189,7 @@ impl Query {
             team,
             question,
             approval,
-            words: conversation.words.clone(),
+            words: conversation.words_with_attachments(opened),
             opened_at_entry: conversation.length,
             entries: conversation.start..conversation.length,
             relay,
@@ -222,6 +234,32 @@ impl Query {
 
     pub fn guarded_call(&self) -> Option<&GuardedCall> {
         self.approval.as_ref()?.call.as_ref()
+    }
+
+    /// Whether it is an approval of arguments that are too long for a chat.
+    pub fn needs_console(&self) -> bool {
+        self.guarded_call().is_some_and(|call| call.in_chat().is_none())
+    }
+
+    /// What to tell someone in a chat, if they cannot just write their answer.
+    pub fn how_to_reply(&self) -> Option<String> {
+        let is_fixed =
+            self.approval.as_ref().is_some_and(|approval| approval.editable.is_nothing());
+        Some(match self.question.kind {
+            Kind::Question => return None,
+            Kind::Selection if mention::are_numbered(&self.question.options) => {
+                notice::how_to_select()
+            }
+            Kind::Selection => notice::how_to_select_by_name(),
+            Kind::Correction => notice::how_to_correct(),
+            Kind::Feedback => notice::how_to_comment(),
+            Kind::Approval if self.needs_console() => notice::console_only(self.code),
+            Kind::Approval if is_fixed => notice::how_to_decide(),
+            Kind::Approval if self.guarded_call().is_some() => {
+                notice::how_to_approve(notice::edit_arguments())
+            }
+            Kind::Approval => notice::how_to_approve(notice::edit_text()),
+        })
     }
 
     /// The tool or workflow that must still be in the config for it to go on.
@@ -310,7 +348,9 @@ impl Query {
             reply.text.clear();
             reply.agent.iter_mut().for_each(|source| source.witnesses.clear());
         }
-        if let Some(call) = self.approval.as_mut().and_then(|approval| approval.call.as_mut()) {
+        let Some(approval) = &mut self.approval else { return };
+        approval.edit.iter_mut().for_each(|edit| edit.changes.clear());
+        if let Some(call) = &mut approval.call {
             (call.arguments, call.edited, call.reason, call.steps) = Default::default();
         }
     }

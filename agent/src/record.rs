@@ -44,6 +44,8 @@ pub struct Entry {
     pub tool: Option<String>,
     pub arguments: Option<Arguments>,
     pub edited_arguments: Option<Arguments>,
+    /// Why the model wanted to call the tool, in its own words.
+    pub ai_reason: Option<String>,
     pub opened: Timestamp,
     pub deadline: Timestamp,
     pub ended: Option<Timestamp>,
@@ -69,6 +71,7 @@ impl Entry {
             by: query.outcome().map(|outcome| outcome.by().to_vec()).unwrap_or_default(),
             answer: query.deciding_reply().map(|reply| reply.text.clone()),
             edited_arguments: call.as_ref().and_then(|call| call.edited.clone()),
+            ai_reason: call.as_ref().and_then(|call| call.reason.clone()),
             arguments: call.map(|call| call.arguments),
             code: query.code,
             agent,

@@ -86,6 +86,9 @@ pub(crate) struct Asked {
     pub reach: Reach,
     /// When they passed, or transferred it. Their answer would still count.
     pub left: Option<Timestamp>,
+    /// Their reactions to it. A client sends the whole set each time that it changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reactions: Vec<String>,
 }
 
 /// How far the query has got toward one person.
@@ -101,10 +104,18 @@ pub(crate) enum Reach {
         at: Timestamp,
     },
     Bounced,
+    /// The copy for their chat came back, but they work in a console, which has it or will get it.
+    ConsoleOnly,
+    /// They were taken off the team while they had it.
+    Revoked,
 }
 
 pub(crate) fn signed(time: Duration) -> SignedDuration {
     time.try_into().unwrap_or(SignedDuration::MAX)
+}
+
+pub(crate) fn shift(time: &mut Timestamp, by: SignedDuration) {
+    *time = time.saturating_add(by).unwrap_or(*time);
 }
 
 impl Route {
@@ -193,6 +204,23 @@ impl Query {
     pub fn weighs_on(&self, asked: &Asked) -> bool {
         let is_theirs = self.route.claim.as_ref().is_none_or(|claim| claim.by == asked.person);
         self.is_open() && is_theirs && self.is_held_by(asked) && !self.has_voted(&asked.person)
+    }
+
+    /// Moves all its deadlines and timers, after the system's clock has been set by this much.
+    pub fn shift(&mut self, by: SignedDuration) {
+        let Route { stages, escalate_at, limit, claim, stop, look_at, .. } = &mut self.route;
+        let mut times = vec![&mut self.deadline, escalate_at];
+        times.extend(limit.iter_mut().chain(look_at));
+        times.extend(stages.iter_mut().map(|stage| &mut stage.next_at));
+        times.extend(claim.iter_mut().map(|claim| &mut claim.until));
+        times.extend(stop.iter_mut().map(|stop| &mut stop.since));
+        for Asked { at, reach, left, .. } in &mut self.asked {
+            times.extend(left.iter_mut().chain([at]));
+            if let Reach::Console { until: time } | Reach::Chat { at: time } = reach {
+                times.push(time);
+            }
+        }
+        times.into_iter().for_each(|time| shift(time, by));
     }
 
     /// Hands it to one more team.

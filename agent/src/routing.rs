@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     person::Availability,
     query::Query,
-    route::{Reach, Situation, Stage},
+    route::{Asked, Reach, Situation, Stage},
     team::Team,
 };
 
@@ -115,7 +115,9 @@ fn has_enough_people(query: &Query, surveys: &[Survey]) -> bool {
     let teams = surveys.iter().flat_map(|survey| survey.team.chain(query.question.urgency));
     let may_answer = |person: &&BareJid| {
         !query.route.barred.contains(person)
-            && query.asked(person).is_none_or(|asked| asked.left.is_none())
+            && query
+                .asked(person)
+                .is_none_or(|asked| asked.left.is_none() || asked.reach == Reach::Revoked)
     };
     let people = || teams.flat_map(|team| &team.members).filter(may_answer);
     query.quorum() == 1 || people().collect::<BTreeSet<_>>().len() >= query.quorum()
@@ -130,7 +132,9 @@ fn survey<'a>(
 ) -> Survey<'a> {
     let (mut holders, mut ready, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for person in team.members.iter().filter(|person| !query.route.barred.contains(person)) {
-        match query.asked(person).filter(|asked| asked.leg == query.route.leg) {
+        let is_current =
+            |asked: &&Asked| asked.leg == query.route.leg && asked.reach != Reach::Revoked;
+        match query.asked(person).filter(is_current) {
             Some(asked) if query.is_held_by(asked) => {
                 holders.push(
                     query.has_voted(person)

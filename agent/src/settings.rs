@@ -9,8 +9,8 @@ use handraise_xmpp::{BareJid, Profile, Server};
 use secrecy::SecretString;
 
 use crate::{
-    decision::DecisionWords,
     guard::Guard,
+    intent::DecisionWords,
     model::settings::ModelSettings,
     notice::Notices,
     store::Location,
@@ -146,32 +146,8 @@ impl Rules {
         self.all_teams().find(|team| team.name == name)
     }
 
-    pub(crate) fn trusts(&self, agent: &BareJid) -> bool {
-        self.trusted.contains(agent)
-    }
-
-    pub(crate) fn allows(&self, person: &BareJid) -> bool {
-        self.is_room(person)
-            || self.allow.iter().any(|allowed| match allowed.node() {
-                Some(_) => allowed == person,
-                None => allowed.domain() == person.domain(),
-            })
-    }
-
     pub(crate) fn is_room(&self, peer: &BareJid) -> bool {
         self.profile.rooms.contains(peer)
-    }
-
-    pub(crate) fn is_expert(&self, person: &BareJid) -> bool {
-        self.all_teams().any(|team| team.members.contains(person))
-    }
-
-    /// Whether this person has any business with the agent.
-    pub(crate) fn knows(&self, person: &BareJid) -> bool {
-        self.allows(person)
-            || self
-                .all_teams()
-                .any(|team| team.members.contains(person) || team.leads.contains(person))
     }
 }
 

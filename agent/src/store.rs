@@ -7,6 +7,7 @@ mod leases;
 mod location;
 mod lookups;
 mod postgres;
+mod quarantine;
 mod record;
 mod saved;
 mod sqlite;
@@ -37,6 +38,7 @@ use self::{
 };
 pub(crate) use self::{
     leases::{Holder, LEASE, Leases},
+    quarantine::Outline,
     transaction::Transaction,
 };
 use crate::{
@@ -45,6 +47,7 @@ use crate::{
     measuring::Scope,
     model::Usage,
     person::Person,
+    quarantine::Subject,
     query::Query,
     saved::{Meanings, Use, UseKind},
     transcript::Entry,
@@ -52,7 +55,10 @@ use crate::{
 };
 
 /// A store's format is the number of these that it has had. Released ones never change.
-const MIGRATIONS: [&str; 1] = [include_str!("store/migrations/001_conversations_and_queries.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("store/migrations/001_conversations_and_queries.sql"),
+    include_str!("store/migrations/002_quarantine_and_order.sql"),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -192,18 +198,22 @@ impl Store {
     }
 
     /// Runs a statement, and gives the first column of its rows.
-    #[cfg(test)]
     pub fn texts(&self, sql: &str) -> Vec<String> {
         self.driver.select(sql, &[], |row| Ok(row.get(0).unwrap_or_default())).unwrap()
     }
 }
 
 /// What the core may look up about one agent. A read that fails yields nothing and dooms its
-/// transaction, so that no decision made on it is ever committed.
+/// transaction, so that no decision made on it is ever committed. A single record that cannot be
+/// read counts as missing, and the engine sets it aside.
 pub(crate) trait Records {
     fn conversation(&self, key: &Key) -> Option<Conversation>;
     fn person(&self, jid: &BareJid) -> Option<Person>;
     fn query(&self, code: Code) -> Option<Query>;
+    /// What is known of a query even if its record cannot be read.
+    fn outline(&self, code: Code) -> Option<Outline>;
+    /// Whether this event has come upon a query that could not be read.
+    fn has_met_unreadable_query(&self) -> bool;
     /// Whether any agent's query has this code.
     fn has_code(&self, code: Code) -> bool;
     /// Queries put to a person: open ones first, then by their end, newest first.
@@ -223,7 +233,7 @@ pub(crate) trait Records {
         words: &[&str],
         most: usize,
     ) -> (Vec<Code>, Option<Place>);
-    /// Open queries, among which are those that this team has.
+    /// Open queries, the most urgent first, among which are those that this team has.
     fn open_with(&self, team: &str, limit: usize) -> Vec<Code>;
     fn entries(&self, conversation: &Key, positions: Range<u64>) -> Vec<Entry>;
     fn history(&self, query: Code) -> Vec<Step>;
@@ -234,16 +244,21 @@ pub(crate) trait Records {
     fn is_unsent(&self, code: Code) -> bool;
     /// The open queries that need any team, tool or workflow but these.
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code>;
+    /// The open queries that may have been put to someone whom this refuses for their team.
+    fn asked_of_others(&self, is_member: &dyn Fn(&BareJid, &str) -> bool) -> Vec<Code>;
     /// The conversations that have a model call or a tool under way.
     fn busy(&self) -> Vec<Key>;
+    /// The conversations that have a timer, among them all that have been taken over.
+    fn waiting_conversations(&self) -> Vec<Key>;
+    fn open_queries(&self) -> Vec<Code>;
 
     /// Those that have anything left to erase.
     fn conversations_of(&self, user: &BareJid) -> Vec<Key>;
     fn queries_of(&self, user: &BareJid) -> Vec<Code>;
     /// Up to so many conversations with entries, and ended queries with words, from before then.
     fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<Key>, Vec<Code>);
-    /// People for whom a text has been kept since before then.
-    fn holding_since(&self, time: Timestamp) -> Vec<Person>;
+    /// Up to so many people who were last saved before then, or have had a text held since.
+    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<BareJid>;
     fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)>;
 
     /// Saved answers, and what follows, belong to teams and so to no one agent.
@@ -278,8 +293,15 @@ pub(crate) struct Changes {
     /// Conversations whose entries before that position are to go.
     pub erased: Vec<(Key, u64)>,
     pub has_more_to_prune: bool,
-    /// Whether an operator's command could not be carried out.
-    pub is_refused: bool,
+    pub removed_people: Vec<BareJid>,
+    /// What is replaced or erased for good, and so leaves the quarantine if it is there.
+    pub discarded: Vec<Subject>,
+    /// Open queries that end without their records having been read, and so without knowing who was asked.
+    pub ended_unread: Vec<Code>,
+    /// All that the quarantine holds of this person is erased.
+    pub forgotten: Option<BareJid>,
+    /// The event cannot be handled without a record that cannot be read, so nothing of it counts.
+    pub is_blocked: bool,
     /// Each with its origin, if it is imported.
     pub saved: Vec<(Saved, Option<Vec<u8>>)>,
     pub retired: Option<Code>,
@@ -316,6 +338,8 @@ pub(crate) enum Listing {
     Open {
         after: Option<Place>,
     },
+    /// Open ones, the most urgent first and then the oldest.
+    MostPressing,
     /// Open, or ended after this.
     OpenAt(Timestamp),
     TimedOutAfter(Timestamp),

@@ -1,10 +1,11 @@
 //! Tells an operator's server what happens to queries. Each event is stored with its cause, and
-//! posted in order until that server takes it. The signature is that of Standard Webhooks.
+//! posted until that server takes it. The events of one query are posted in order, and those of
+//! different queries at the same time. The signature is that of Standard Webhooks.
 
 use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use handraise_xmpp::BareJid;
+use handraise_xmpp::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE};
 use ring::hmac;
@@ -34,6 +35,8 @@ pub struct Webhook {
 pub(crate) struct Post {
     pub webhook: String,
     pub id: String,
+    /// Events that an earlier version stored name none.
+    pub query: Option<Code>,
     pub at: Timestamp,
     pub body: String,
 }
@@ -62,7 +65,7 @@ impl Webhook {
         loop {
             let (why, is_hopeless) = match self.attempt(http, post).await {
                 Ok(status) if status.is_success() => return,
-                // These are about the event itself, which would hold up all that follow it.
+                // These are about the event itself, which would hold up all that follow it in its query.
                 Ok(status) => (status.to_string(), matches!(status.as_u16(), 400 | 413 | 422)),
                 Err(error) => (root_cause(&error.without_url()), false),
             };

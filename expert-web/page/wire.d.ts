@@ -20,13 +20,17 @@ talk: boolean, };
 
 export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, } | { "type": "retire", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
 
-export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, };
+export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
 export type Standing = { away: boolean, 
 /**
  * The teams that they are on, and those that they lead.
  */
-teams: Array<string>, leads: Array<string>, };
+teams: Array<string>, leads: Array<string>, 
+/**
+ * Whether messages to their chat come back, because the server keeps no more for them.
+ */
+offline_store_full: boolean, };
 
 export type Page = { cards: Array<Card>, 
 /**
@@ -144,7 +148,11 @@ paused: boolean, taken_over_by: string | null, notes: Array<Note>,
 /**
  * Whether an answer has been saved from it.
  */
-is_saved: boolean, };
+is_saved: boolean, 
+/**
+ * Whether people's words have been erased from it. A console must then drop its own copies.
+ */
+is_erased: boolean, };
 
 export type Recommendation = { text: string, reason: string | null, };
 
@@ -152,7 +160,28 @@ export type Approval = { quorum: number, votes: string[],
 /**
  * With none, it is the draft that is to be approved.
  */
-call: Call | null, };
+call: Call | null, 
+/**
+ * The arguments that an approver may change. With null they may change anything, and with an
+ * empty list nothing, not even a draft.
+ */
+editable: Array<string> | null, 
+/**
+ * Set once an approver has changed the request. The rest of the card has the new values.
+ */
+edit: Edit | null, };
+
+export type Edit = { by: string, changes: Array<Change>, };
+
+export type Change = { name: string, 
+/**
+ * Null if the edit added the argument.
+ */
+from: string | null, 
+/**
+ * Null if the edit removed it.
+ */
+to: string | null, };
 
 export type Call = { id: string, tool: string, 
 /**

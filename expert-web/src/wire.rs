@@ -121,7 +121,7 @@ mod tests {
         let declarations = declarations! {
             SignIn FromPage ToPage AgentStatus Answer
             Request Push Standing Page Acted Detail Line Voice Roster Field Board Row
-            Code Card Recommendation Approval Call PastStep Decision Urgency Relay End Withdrawal
+            Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness Happening
             Measures Figures Part Saved Wording Shelf Reuse Frequent
         };

@@ -196,6 +196,11 @@ impl Approval {
         self.0.insert(key.to_owned(), value.into());
         self
     }
+
+    /// The only arguments that an approver may change. With none, they can only approve or reject.
+    pub fn editable<'a>(self, arguments: impl IntoIterator<Item = &'a str>) -> Self {
+        self.with("editable", Vec::from_iter(arguments))
+    }
 }
 
 fn time(duration: Duration) -> toml::Value {

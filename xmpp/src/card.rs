@@ -65,6 +65,9 @@ pub struct Card {
     /// Whether an answer has been saved from it.
     #[serde(default)]
     pub is_saved: bool,
+    /// Whether people's words have been erased from it. A console must then drop its own copies.
+    #[serde(default)]
+    pub is_erased: bool,
 }
 
 /// Someone is on it, so nobody else is asked until then.
@@ -158,6 +161,33 @@ pub struct Approval {
     pub votes: Vec<BareJid>,
     /// With none, it is the draft that is to be approved.
     pub call: Option<Call>,
+    /// The arguments that an approver may change. With null they may change anything, and with an
+    /// empty list nothing, not even a draft.
+    #[serde(default)]
+    pub editable: Option<Vec<String>>,
+    /// Set once an approver has changed the request. The rest of the card has the new values.
+    #[serde(default)]
+    pub edit: Option<Edit>,
+}
+
+/// Who changed a request for approval, and what they changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Edit {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    pub changes: Vec<Change>,
+}
+
+/// One changed argument, or a changed draft under the name "text". Long values are cut.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Change {
+    pub name: String,
+    /// Null if the edit added the argument.
+    pub from: Option<String>,
+    /// Null if the edit removed it.
+    pub to: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -71,6 +71,8 @@ shared! {
         /// The message with this id has been acted on, though it may not be among a card's replies.
         Accepted { id: String },
         Declined { id: String, reason: String },
+        /// This person may no longer see that query.
+        Gone { code: Code },
     }
 
     pub struct Subscribed {
@@ -85,6 +87,9 @@ shared! {
         /// The teams that they are on, and those that they lead.
         pub teams: Vec<String>,
         pub leads: Vec<String>,
+        /// Whether messages to their chat come back, because the server keeps no more for them.
+        #[serde(default)]
+        pub offline_store_full: bool,
     }
 
     pub struct Page {
@@ -190,6 +195,20 @@ pub fn size(value: &impl Serialize) -> usize {
 impl Request {
     pub fn read(payload: &Element) -> Option<Self> {
         read("request", payload)
+    }
+
+    /// Whether it only reads, and may have to go through many rows.
+    pub fn is_report(&self) -> bool {
+        matches!(
+            self,
+            Self::List { .. }
+                | Self::Search { .. }
+                | Self::Detail { .. }
+                | Self::Board { .. }
+                | Self::Measure { .. }
+                | Self::Reuse { .. }
+                | Self::Shelf { .. }
+        )
     }
 
     pub fn to(&self, agent: &Jid, id: &str) -> Xml {

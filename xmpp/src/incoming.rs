@@ -20,6 +20,8 @@ const FASTEN: &str = "urn:xmpp:fasten:0";
 const OLD_RETRACT: &str = "urn:xmpp:message-retract:0";
 pub(crate) const MARKERS: &str = "urn:xmpp:chat-markers:0";
 pub(crate) const RETRACT: &str = "urn:xmpp:message-retract:1";
+/// The start of 2020. No server has kept a message since before then, so such a stamp is false.
+const EARLIEST_STAMP: Timestamp = Timestamp::constant(1_577_836_800, 0);
 const ENCRYPTED: [&str; 3] = [ns::EME, ns::LEGACY_OMEMO, "urn:xmpp:omemo:2"];
 
 #[derive(Clone, Debug)]
@@ -53,6 +55,8 @@ pub struct Message {
     /// For a reaction, its emoji.
     pub body: String,
     pub refers: Option<Reference>,
+    /// For a reaction, the sender's whole set of them.
+    pub reactions: Vec<String>,
     /// The code in an `<answer>` or a `<thread>`.
     pub names: Option<Code>,
     pub private: bool,
@@ -60,9 +64,11 @@ pub struct Message {
     pub decision: Option<Decision>,
     /// A console meant it as a line of a take-over.
     pub talk: bool,
+    /// A console sent it, so nothing in its body is shorthand or a command.
+    pub literal: bool,
     pub encrypted: bool,
-    /// Its body is only the address of a file.
-    pub is_attachment: bool,
+    /// The address of a file that came with it.
+    pub attachment: Option<String>,
     pub in_room: bool,
     /// Whose message it replies to, if it says.
     pub replies_to: Option<Jid>,
@@ -110,7 +116,7 @@ impl Incoming {
                 id: stanza.attr("id")?.to_owned(),
                 condition: xml::stanza_condition(stanza),
             }),
-            ("message", "groupchat") if stanza.has_child("delay", ns::DELAY) => None,
+            ("message", "groupchat") if is_room_history(stanza, account) => None,
             ("message", "chat" | "normal")
                 if let Some(marker) = stanza.get_child("displayed", MARKERS)
                     && !stanza.has_child("body", ns::JABBER_CLIENT) =>
@@ -147,10 +153,13 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     let retracts = id_in("retract", RETRACT).or_else(|| fastened?.attr("id").map(str::to_owned));
     let file =
         stanza.get_child("x", ns::OOB).and_then(|x| x.get_child("url", ns::OOB)).map(Element::text);
-    let body = match stanza.get_child("reactions", ns::REACTIONS) {
+    let reactions: Option<Vec<_>> = stanza
+        .get_child("reactions", ns::REACTIONS)
+        .map(|reactions| reactions.children().map(Element::text).collect());
+    let body = match &reactions {
         // The body of a retraction is only its fallback.
         _ if retracts.is_some() => String::new(),
-        Some(reactions) => reactions.children().map(Element::text).collect(),
+        Some(reactions) => reactions.concat(),
         None => stanza
             .get_child("body", ns::JABBER_CLIENT)
             .map(Element::text)
@@ -174,14 +183,16 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
             .or_else(|| id_in("reactions", ns::REACTIONS).map(Reference::ReactsTo))
             .or_else(|| id_in("replace", ns::MESSAGE_CORRECT).map(Reference::Corrects))
             .or_else(|| id_in("reply", REPLY).map(Reference::RepliesTo)),
+        reactions: reactions.unwrap_or_default(),
         names: answer.and_then(code).or_else(thread),
         private: answer.is_some_and(|answer| flag(answer, "private")),
         decision: Decision::ALL.into_iter().find(|decision| {
             answer.and_then(|answer| answer.attr("decision")) == Some(decision.as_str())
         }),
         talk: answer.is_some_and(|answer| flag(answer, "talk")),
+        literal: answer.is_some_and(|answer| flag(answer, "literal")),
         encrypted: ENCRYPTED.into_iter().any(has) || body.starts_with("?OTR"),
-        is_attachment: file.is_some_and(|url| url.trim() == body.trim()),
+        attachment: file.map(|url| url.trim().to_owned()).filter(|url| !url.is_empty()),
         in_room,
         replies_to: stanza
             .get_child("reply", REPLY)
@@ -202,11 +213,26 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     })
 }
 
+fn delays(stanza: &Element) -> impl Iterator<Item = &Element> {
+    stanza.children().filter(|child| child.is("delay", ns::DELAY))
+}
+
+fn is_from_server(delay: &Element, account: &BareJid) -> bool {
+    delay.attr("from") == Some(account.domain().as_str())
+}
+
+/// A room stamps the history that it replays. The account's own server stamps a message that it
+/// only had to keep for a while, as when a stream is resumed.
+fn is_room_history(stanza: &Element, account: &BareJid) -> bool {
+    delays(stanza).any(|delay| !is_from_server(delay, account))
+}
+
 fn delay(stanza: &Element, account: &BareJid) -> Option<Timestamp> {
-    let stamps = stanza.children().filter(|child| {
-        child.is("delay", ns::DELAY) && child.attr("from") == Some(account.domain().as_str())
-    });
-    stamps.filter_map(|delay| delay.attr("stamp")?.parse().ok()).min()
+    delays(stanza)
+        .filter(|delay| is_from_server(delay, account))
+        .filter_map(|delay| delay.attr("stamp")?.parse().ok())
+        .filter(|stamp| *stamp >= EARLIEST_STAMP)
+        .min()
 }
 
 pub(crate) fn code(element: &Element) -> Option<Code> {

@@ -12,6 +12,7 @@ macro_rules! shared {
     )*};
 }
 
+pub mod account_check;
 pub mod card;
 pub mod chain;
 mod code;

@@ -152,6 +152,7 @@ impl Answer {
     pub fn to(&self, agent: &BareJid) -> Xml {
         let answer = Tag::new("answer", NS)
             .attr("id", self.code)
+            .attr("literal", true)
             .attr_if("private", self.private.then_some(true))
             .attr_if("decision", self.decision.map(Decision::as_str))
             .attr_if("talk", self.talk.then_some(true));

@@ -50,6 +50,13 @@ impl Presence {
     }
 }
 
+/// The text that a client shows while its owner is away. Some also send it as a reply.
+pub fn away_text(stanza: &Element) -> Option<String> {
+    let is_away =
+        matches!(Presence::read(stanza)?, Presence::Online(show) if show != Show::Available);
+    stanza.get_child("status", ns::JABBER_CLIENT).filter(|_| is_away).map(Element::text)
+}
+
 /// A contact request.
 pub fn request(to: &BareJid, id: &str) -> Xml {
     Tag::client("presence").attr("to", to).attr("id", id).attr("type", "subscribe").into()

@@ -8,11 +8,11 @@ use handraise_xmpp::{
 };
 use jiff::SignedDuration;
 
-use super::{Desk, saving::Typed};
+use super::Desk;
 use crate::{
-    action,
     conversation::Conversation,
     history::What,
+    intent::{SaveRequest, command},
     notice,
     person::Person,
     query::{About, Query},
@@ -41,7 +41,7 @@ impl<'a> Desk<'a> {
         let (key, by) = (query.conversation.clone(), person.jid.clone());
         match verb {
             Verb::HandBack => return self.hand_back(person),
-            Verb::Save => return self.save_typed(&by, query, &Typed::read(text)?),
+            Verb::Save => return self.save_typed(&by, query, &SaveRequest::read(text)?),
             _ => {}
         }
         self.check_may_act(&query, &by, verb, text)?;
@@ -80,14 +80,15 @@ impl<'a> Desk<'a> {
         text: &str,
     ) -> Result<(), String> {
         let code = query.code;
-        let overrules =
-            verb == Verb::Transfer && query.taken_over_by.is_none() && self.leads(by, query);
+        let overrules = verb == Verb::Transfer
+            && query.taken_over_by.is_none()
+            && self.access().may_reassign(by, query);
         let other = query.route.claim.as_ref().filter(|claim| claim.by != *by && !overrules);
         Err(match other {
             _ if query.is_own() => notice::only_answer(code),
-            _ if verb != Verb::TakeOver && (!query.is_open() || query.is_overdue(self.now)) => {
-                let takes_late = query.approval.is_none()
-                    && query.outcome().is_none_or(|own| *own == Outcome::TimedOut);
+            _ if verb != Verb::TakeOver && !query.is_open() => {
+                let takes_late =
+                    query.approval.is_none() && query.outcome() == Some(&Outcome::TimedOut);
                 if takes_late { notice::has_timed_out(code) } else { notice::has_ended(code) }
             }
             _ if text.len() > MAX_NOTE => notice::note_too_long(),
@@ -125,7 +126,10 @@ impl<'a> Desk<'a> {
         let lasts = claim_for.map_or(left / 2, signed).max(SHORTEST_CLAIM).min(left);
         if let Some(asked) = query.asked_mut(by) {
             (asked.leg, asked.left) = (leg, None);
-            if matches!(asked.reach, Reach::Console { .. } | Reach::Bounced) {
+            if matches!(
+                asked.reach,
+                Reach::Console { .. } | Reach::ConsoleOnly | Reach::Bounced | Reach::Revoked
+            ) {
                 asked.reach = Reach::Seen;
             }
         }
@@ -256,7 +260,8 @@ impl<'a> Desk<'a> {
         let mut teams = self.recipients(query);
         teams.sort_by_key(|team| team.name != query.team_of(by));
         let may_have = |person: &&BareJid| {
-            (*person != by || self.leads(by, query)) && !query.route.barred.contains(person)
+            (*person != by || self.access().may_reassign(by, query))
+                && !query.route.barred.contains(person)
         };
         if let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(typed)) {
             let has_others = team.members.iter().any(|member| may_have(&member));
@@ -294,7 +299,7 @@ impl<'a> Desk<'a> {
         by: &BareJid,
         typed: &str,
     ) -> Acted {
-        let more = action::time(typed).map_err(|_| notice::bad_time("/more 10m"))?;
+        let more = command::time(typed).map_err(|_| notice::bad_time("/more 10m"))?;
         let (code, more) = (query.code, more.unwrap_or(query.route.span));
         if query.route.stop.is_some() {
             return Err(notice::clock_is_stopped(code));

@@ -3,18 +3,17 @@
 
 use handraise_xmpp::{
     BareJid, Jid,
-    card::{Decision, Kind, Outcome, Reply, Taken, Verb},
+    card::{Outcome, Reply, Taken, Verb},
     console::Push,
 };
 
-use super::{Desk, saving::Typed};
+use super::{Desk, acting::Acted};
 use crate::{
-    action,
     history::What,
-    mention, notice,
-    person::{Person, Words},
-    prompt,
-    query::{About, Query, Question, Waiter},
+    intent::{Response, ResponseKind, SaveRequest},
+    notice,
+    person::Person,
+    query::{About, Query, Waiter},
 };
 
 /// Limits never block a reply, so this is what stops a bot that answers each acknowledgement.
@@ -22,101 +21,60 @@ const MAX_REPLIES_EACH: usize = 10;
 
 impl Desk<'_> {
     /// A console learns what became of its reply from the card, so it needs no acknowledgement.
-    pub(super) fn take_reply(
-        &mut self,
-        person: &mut Person,
-        mut query: Query,
-        mut words: Words,
-        console: Option<&Jid>,
-    ) {
+    pub(super) fn respond(&mut self, person: &mut Person, query: Query, response: Response) {
         let (code, by) = (query.code, person.jid.clone());
         if query.is_erased {
-            return self.decline(person, words, console, notice::was_erased(code));
+            return self.decline(person, &response, notice::was_erased(code));
         }
-        if let Some(verb) = words.verb {
-            if words.private && verb == Verb::Save {
-                return self.decline(person, words, console, notice::private_is_not_saved());
+        match &response.kind {
+            ResponseKind::Act(verb) => return self.act_by_message(person, query, *verb, &response),
+            ResponseKind::Save(request) => {
+                return self.save_by_message(person, query, request, &response);
             }
-            if let Some(text) = answer_in_save(&query, &by, &words) {
-                self.take_reply(
-                    person,
-                    query.clone(),
-                    Words { verb: None, text, ..words.clone() },
-                    console,
-                );
-                query = self.query(code).unwrap_or(query);
-            }
-            if words.private && verb == Verb::FollowUp {
-                return self.decline(person, words, console, notice::follow_up_is_not_private());
-            }
-            let acted = self.act(person, query.clone(), verb, &words.text);
-            if let Some(talk) = person.talk.as_mut().filter(|_| verb == Verb::TakeOver) {
-                talk.in_chat = console.is_none();
-            }
-            return match (acted, console) {
-                (Ok(_), Some(console)) => self.accept(&words, console),
-                (Ok(told), None) => {
-                    if self.admit(person, |_, _| true) {
-                        self.say_about(&query, About::Notice, &by, told);
-                    }
-                }
-                (Err(reason), _) => self.decline(person, words, console, reason),
+            _ if query.is_own() => {}
+            _ => person.last_replied = Some(code),
+        }
+        if response.kind == ResponseKind::Talk {
+            return match query.taken_over_by.as_ref() == Some(&by) {
+                true => self.talk(person, query, &response),
+                false => self.decline(person, &response, notice::talk_has_ended()),
             };
-        }
-        if !query.is_own() {
-            person.last_replied = Some(code);
-        }
-        let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
-        let (corrects, private) =
-            (corrected.is_some(), words.private || corrected.is_some_and(|reply| reply.private));
-        if query.taken_over_by.as_ref() == Some(&by) && words.decision.is_none() && !corrects {
-            return self.talk(person, query, words, console);
-        } else if words.is_talk {
-            return self.decline(person, words, console, notice::talk_has_ended());
-        }
-        if action::is_claim(&words.text)
-            && console.is_none()
-            && !words.is_explicit()
-            && words.agent.is_none()
-            && !query.is_own()
-            && prompt::option(&query.question.options, &words.text).is_none()
-        {
-            let claim = Words { verb: Some(Verb::Claim), ..words };
-            return self.take_reply(person, query, claim, console);
         }
         let earlier = || query.replies.iter().filter(|reply| reply.by == by);
         // A console may send an answer again long after the inbox has forgotten it.
-        if let Some(console) = console
-            && earlier().any(|reply| reply.id == words.id && reply.text == words.text)
-        {
-            return self.accept(&words, console);
+        if response.console.is_some() && earlier().any(|reply| reply.id == response.id) {
+            self.accept(&response);
+        } else if earlier().count() >= MAX_REPLIES_EACH {
+            self.decline(person, &response, notice::too_many_replies(code));
+        } else if query.approval.is_some() {
+            self.decide(person, query, response);
+        } else if let ResponseKind::Unusable(reason) = &response.kind {
+            self.decline(person, &response, reason.clone());
+        } else {
+            self.answer(person, query, response);
         }
-        if earlier().count() >= MAX_REPLIES_EACH {
-            return self.decline(person, words, console, notice::too_many_replies(code));
+    }
+
+    fn answer(&mut self, person: &mut Person, mut query: Query, mut response: Response) {
+        let (code, by) = (query.code, person.jid.clone());
+        let corrected = response.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
+        let corrects = corrected.is_some();
+        response.private |= corrected.is_some_and(|reply| reply.private);
+        if response.private && !query.takes_private(self.has_model()) {
+            return self.decline(person, &response, notice::private_needs_model(code));
         }
-        if query.approval.is_some() {
-            return self.decide(person, query, words, console);
-        }
-        if private && !query.takes_private(self.has_model()) {
-            return self.decline(person, words, console, notice::private_needs_model(code));
-        }
-        match self.resolve(&query, &words) {
-            Ok(text) => words.text = text,
-            Err(reason) => return self.decline(person, words, console, reason),
-        }
-        if query.is_open() && words.delayed.is_some_and(|sent| sent > query.deadline) {
+        if query.is_open() && response.delayed.is_some_and(|sent| sent > query.deadline) {
             query = self.end_unanswered(query, Outcome::TimedOut);
         }
-
         let taken = query.would_take(&by, corrects);
         // Nobody needs to be told that they have answered a follow-up twice over.
         let is_follow_up =
             matches!(query.waiter, Waiter::FollowUp { .. }) && taken != Taken::Unused;
-        if console.is_none() && words.agent.is_none() && !is_follow_up {
-            let acknowledgement = acknowledge(&query, &words.text, taken, private);
+        if response.console.is_none() && response.agent.is_none() && !is_follow_up {
+            let acknowledgement = acknowledge(&query, &response.text, taken, response.private);
             self.say_about(&query, About::Notice, &by, acknowledgement);
         }
-        self.add_reply(&mut query, &by, Words { private, ..words }, taken);
+        self.add_reply(&mut query, &by, response, taken);
         match taken {
             Taken::Answer => self.end(&mut query, Outcome::Answered { by }),
             Taken::Late => self.record(code, What::LateAnswer, Some(&by)),
@@ -132,84 +90,126 @@ impl Desk<'_> {
         }
     }
 
-    /// The answer that the words stand for: a number picks an option, and "ok" keeps a draft.
-    fn resolve(&self, query: &Query, words: &Words) -> Result<String, String> {
-        let Question { kind, options, draft, .. } = &query.question;
-        match (draft.as_ref().filter(|_| *kind == Kind::Correction), self.decision(words)) {
-            (Some(draft), Some((Decision::Approve, _))) => return Ok(draft.clone()),
-            // A model knows a refusal when it reads one. A workflow would go on with that word.
-            (Some(_), Some((Decision::Reject, ""))) if query.run().is_some() => {
-                return Err(notice::undecided(query.code, notice::how_to_correct()));
+    fn act_by_message(
+        &mut self,
+        person: &mut Person,
+        query: Query,
+        verb: Verb,
+        response: &Response,
+    ) {
+        let by = person.jid.clone();
+        let corrects_act = response.corrects.as_ref().is_some_and(|id| {
+            self.records.replied_to(&by, id) == Some(query.code)
+                && query.reply_named(&by, id).is_none()
+        });
+        let acted = match verb {
+            Verb::FollowUp if response.private => Err(notice::follow_up_is_not_private()),
+            Verb::FollowUp if corrects_act => {
+                self.correct_follow_up(query.clone(), &by, &response.text)
             }
-            _ => {}
-        }
-        if words.decision.is_some() {
-            return Err(notice::takes_no_decision(query.code));
-        }
-        match prompt::option(options, &words.text) {
-            Some(option) => Ok(option.clone()),
-            None if !options.is_empty() && mention::number(&words.text).is_some() => {
-                Err(notice::no_such_option(query.code, options.len()))
+            _ if corrects_act => Err(notice::already_acted(query.code)),
+            _ if query.is_open() && response.delayed.is_some_and(|sent| query.is_overdue(sent)) => {
+                let ended = self.end_unanswered(query.clone(), Outcome::TimedOut);
+                self.act(person, ended, verb, &response.text)
             }
-            None => Ok(words.text.clone()),
+            _ => self.act(person, query.clone(), verb, &response.text),
+        };
+        if acted.is_ok() {
+            self.note_message(&by, response, &query);
         }
+        if let Some(talk) = person.talk.as_mut().filter(|_| verb == Verb::TakeOver) {
+            talk.in_chat = true;
+        }
+        self.report_act(person, &query, response, acted);
+    }
+
+    fn save_by_message(
+        &mut self,
+        person: &mut Person,
+        mut query: Query,
+        request: &SaveRequest,
+        response: &Response,
+    ) {
+        if response.private {
+            return self.decline(person, response, notice::private_is_not_saved());
+        }
+        if let Some(text) = answer_in_save(&query, &person.jid, request, response) {
+            let answer = Response { kind: ResponseKind::Answer, text, ..response.clone() };
+            self.respond(person, query.clone(), answer);
+            query = self.query(query.code).unwrap_or(query);
+        }
+        let acted = self.save_typed(&person.jid, query.clone(), request);
+        self.report_act(person, &query, response, acted);
+    }
+
+    fn report_act(
+        &mut self,
+        person: &mut Person,
+        query: &Query,
+        response: &Response,
+        acted: Acted,
+    ) {
+        match acted {
+            Ok(told) if self.is_within_limits(person) => {
+                self.say_about(query, About::Notice, &person.jid, told);
+            }
+            Ok(_) => {}
+            Err(reason) => self.decline(person, response, reason),
+        }
+    }
+
+    /// Remembers which query a message was about, for when it is corrected or taken back.
+    pub(super) fn note_message(&mut self, by: &BareJid, response: &Response, query: &Query) {
+        // Clients name the first of a chain of corrections, which may have been no reply itself.
+        let names = response.id.iter().chain(&response.corrects);
+        self.changes.replies.extend(names.map(|id| (by.clone(), id.clone(), query.code)));
     }
 
     pub(super) fn add_reply(
         &mut self,
         query: &mut Query,
         by: &BareJid,
-        words: Words,
+        response: Response,
         taken: Taken,
     ) {
-        let Words { id, text, private, delayed, agent, corrects, .. } = words;
-        // Clients name the first of a chain of corrections, which may have been no reply itself.
-        let names = id.iter().chain(&corrects);
-        self.changes.replies.extend(names.map(|id| (by.clone(), id.clone(), query.code)));
-        query.replies.push(Reply {
-            id,
-            by: by.clone(),
-            at: delayed.unwrap_or(self.now),
-            text,
-            private,
-            taken,
-            corrects,
-            agent,
-        });
+        self.note_message(by, &response, query);
+        let Response { id, text, private, delayed, agent, corrects, .. } = response;
+        let (by, at) = (by.clone(), delayed.unwrap_or(self.now));
+        query.replies.push(Reply { id, by, at, text, private, taken, corrects, agent });
     }
 
     /// Tells a console that its message has been acted on.
-    pub(super) fn accept(&mut self, words: &Words, console: &Jid) {
-        if let Some(id) = words.id.clone() {
+    pub(super) fn accept(&mut self, response: &Response) {
+        if let Some((console, id)) = response.console.as_ref().zip(response.id.clone()) {
             self.push(&Push::Accepted { id }, console);
         }
     }
 
-    pub(super) fn decline(
-        &mut self,
-        person: &mut Person,
-        words: Words,
-        console: Option<&Jid>,
-        reason: String,
-    ) {
-        match console.zip(words.id) {
-            Some((console, id)) => {
-                // If the refusal is missed and the answer sent again, it is refused again.
-                self.changes.received = None;
-                self.push(&Push::Declined { id, reason }, console)
-            }
+    pub(super) fn decline(&mut self, person: &mut Person, response: &Response, reason: String) {
+        match response.console.as_ref().zip(response.id.clone()) {
+            Some((console, id)) => self.decline_on_console(console, id, reason),
             None => self.nudge(person, reason),
         }
+    }
+
+    pub(super) fn decline_on_console(&mut self, console: &Jid, id: String, reason: String) {
+        // If the refusal is missed and the answer sent again, it is refused again.
+        self.changes.received = None;
+        self.push(&Push::Declined { id, reason }, console);
     }
 }
 
 /// The answer in a `/save`, if the user is to get it too: as the first, or as a correction.
-fn answer_in_save(query: &Query, by: &BareJid, words: &Words) -> Option<String> {
-    let typed = Typed::read(&words.text).ok().filter(|_| words.verb == Some(Verb::Save))?;
-    let answer = typed.answer.filter(|_| query.approval.is_none())?;
-    let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(by, id));
-    let taken = query.would_take(by, corrected.is_some_and(|reply| reply.text != answer));
-    matches!(taken, Taken::Answer | Taken::Late | Taken::Correction).then(|| answer.to_owned())
+fn answer_in_save(
+    query: &Query,
+    by: &BareJid,
+    request: &SaveRequest,
+    response: &Response,
+) -> Option<String> {
+    let answer = request.answer.as_ref().filter(|_| query.approval.is_none())?;
+    let corrected = response.corrects.as_ref().and_then(|id| query.reply_named(by, id));
+    let taken = query.would_take(by, corrected.is_some_and(|reply| reply.text != *answer));
+    matches!(taken, Taken::Answer | Taken::Late | Taken::Correction).then(|| answer.clone())
 }
 
 fn acknowledge(query: &Query, text: &str, taken: Taken, private: bool) -> String {

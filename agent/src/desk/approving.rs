@@ -2,17 +2,18 @@
 //! nothing that a model or a tool writes is a vote.
 
 use handraise_xmpp::{
-    BareJid, Jid,
-    card::{Decision, Kind, Outcome, Taken},
+    BareJid,
+    card::{Kind, Outcome, Taken},
 };
 
-use super::{Desk, requests::how_to_reply};
+use super::Desk;
 use crate::{
     conversation::Conversation,
     guard::Guard,
     history::What,
+    intent::{Response, ResponseKind},
     notice,
-    person::{Person, Words},
+    person::Person,
     query::{About, Approval, Draft, GuardedCall, Query, Question, Waiter},
     tool::{self, Arguments},
 };
@@ -44,37 +45,21 @@ impl Desk<'_> {
             votes: Vec::new(),
             call,
             editor: None,
+            editable: guard.editable.clone(),
+            edit: None,
         });
         Draft { approval, deadline: self.after(guard.timeout), ..draft }
     }
 
-    /// The decision that a button, a command or the words themselves give, with its reason or edit.
-    pub(super) fn decision<'w>(&self, words: &'w Words) -> Option<(Decision, &'w str)> {
-        match words.decision {
-            // "/approve but use prod" approves nothing.
-            Some(Decision::Approve) if !words.by_button && !words.text.is_empty() => None,
-            // A message needs a body, so a button with no reason sends its own name.
-            Some(decision) if words.by_button && words.text == decision.as_str() => {
-                Some((decision, ""))
-            }
-            Some(decision) => Some((decision, &words.text)),
-            None => self.rules.words.read(&words.text),
-        }
-    }
-
-    pub(super) fn decide(
-        &mut self,
-        person: &mut Person,
-        mut query: Query,
-        words: Words,
-        console: Option<&Jid>,
-    ) {
+    pub(super) fn decide(&mut self, person: &mut Person, mut query: Query, response: Response) {
         let (code, by) = (query.code, person.jid.clone());
-        if query.is_open() && words.delayed.unwrap_or(self.now) > query.deadline {
+        // With no stamp it may have waited unread while the agent stood still, so it is in time.
+        if query.is_open() && response.delayed.is_some_and(|sent| sent > query.deadline) {
             query = self.end_unanswered(query, Outcome::TimedOut);
         }
-        let corrected = words.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
-        let still_approves = matches!(self.decision(&words), Some((Decision::Approve, _)));
+        let corrected = response.corrects.as_ref().and_then(|id| query.reply_named(&by, id));
+        let still_approves = response.kind == ResponseKind::Approve;
+        let in_chat = response.console.is_none();
         if query.is_open()
             && query.has_voted(&by)
             && !still_approves
@@ -82,20 +67,20 @@ impl Desk<'_> {
         {
             query = self.take_vote_back(&by, query);
         }
-        let (taken, text) = match self.weigh(&mut query, &by, &words) {
+        let (taken, text) = match self.weigh(&mut query, &by, &response) {
             Ok(weighed) => weighed,
             // Said about the query, so that a bare decision may follow it.
-            Err(reason) if console.is_none() => {
-                if self.admit(person, |_, _| true) {
+            Err(reason) if in_chat => {
+                if self.is_within_limits(person) {
                     self.say_about(&query, About::Notice, &by, reason);
                 }
                 return;
             }
-            Err(reason) => return self.decline(person, words, console, reason),
+            Err(reason) => return self.decline(person, &response, reason),
         };
-        self.add_reply(&mut query, &by, Words { text, ..words }, taken);
+        self.add_reply(&mut query, &by, Response { text, ..response }, taken);
         let (acknowledgement, outcome) = self.count(&mut query, &by, taken);
-        if console.is_none() {
+        if in_chat {
             self.say_about(&query, About::Notice, &by, acknowledgement);
         }
         let Some(outcome) = outcome else { return self.save_query(query) };
@@ -111,50 +96,26 @@ impl Desk<'_> {
         });
     }
 
-    /// The config may have changed since they were asked, or voted.
-    fn may_vote(&self, query: &Query, person: &BareJid) -> bool {
-        query.is_own()
-            || self
-                .rules
-                .team(query.team_of(person))
-                .is_some_and(|team| team.members.contains(person))
-    }
-
-    /// What the words count as, and the text to keep of them. Or why they change nothing.
+    /// What the response counts as, and the text to keep of it. Or why it changes nothing.
     fn weigh(
         &self,
         query: &mut Query,
         by: &BareJid,
-        words: &Words,
+        response: &Response,
     ) -> Result<(Taken, String), String> {
-        let code = query.code;
-        if !query.is_open() {
-            return Ok((Taken::Unused, words.text.clone()));
-        }
-        if !self.may_vote(query, by) {
-            return Err(notice::no_longer_member(code, query.team_of(by)));
-        }
-        let former: Vec<_> = query
-            .asked
-            .iter()
-            .map(|asked| asked.person.clone())
-            .filter(|voter| !self.may_vote(query, voter))
-            .collect();
-        query
-            .approval
-            .iter_mut()
-            .for_each(|approval| approval.votes.retain(|voter| !former.contains(voter)));
-        let undecided = || notice::undecided(code, how_to_reply(query).unwrap_or_default());
-        let (decision, text) = self.decision(words).ok_or_else(undecided)?;
-        let was_shown =
-            words.by_button || query.guarded_call().is_none_or(|call| call.in_chat().is_some());
-        match decision {
-            Decision::Reject => Ok((Taken::Rejection, text.to_owned())),
-            _ if !was_shown => Err(notice::console_only(code)),
-            Decision::Approve => Ok((Taken::Approval, text.to_owned())),
-            Decision::Edit => {
-                self.edit(query, text, words.by_button).map_err(|why| notice::bad_edit(code, why))
+        let (code, text) = (query.code, response.text.clone());
+        let bad_edit = |why| notice::bad_edit(code, why);
+        match &response.kind {
+            _ if !query.is_open() => Ok((Taken::Unused, text)),
+            ResponseKind::Reject => Ok((Taken::Rejection, text)),
+            ResponseKind::Unusable(reason) => Err(reason.clone()),
+            _ if query.needs_console() && !response.by_button => Err(notice::console_only(code)),
+            ResponseKind::Approve => Ok((Taken::Approval, text)),
+            ResponseKind::EditDraft => self.edit_draft(query, by, &text).map_err(bad_edit),
+            ResponseKind::EditArguments(edited) => {
+                self.edit_arguments(query, by, edited).map_err(bad_edit)
             }
+            _ => Err(notice::undecided(code, query.how_to_reply().unwrap_or_default())),
         }
     }
 

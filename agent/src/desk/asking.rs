@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use handraise_xmpp::{
-    BareJid, Code,
-    card::{Outcome, Withdrawal},
-};
+use handraise_xmpp::{BareJid, Code, card::Outcome};
 use jiff::Timestamp;
 
 use super::Desk;
@@ -13,6 +10,7 @@ use crate::{
     conversation::{Conversation, OpenQuery},
     history::{Step, What},
     notice,
+    person::Person,
     query::{About, Draft, Query, Question, Waiter},
     route::{Reach, Route},
     team::Team,
@@ -72,6 +70,9 @@ impl Desk<'_> {
         let backups: Vec<_> = draft.backups.iter().filter_map(|name| rules.team(name)).collect();
         let mut query =
             Query::open(code, conversation, Draft { deadline, ..draft }, route, self.now);
+        if query.is_own() {
+            self.withhold_private_words(conversation, &mut query);
+        }
         query.meaning = self.meaning_of(&query.question.text).cloned();
         self.record(code, What::Opened, None);
         conversation.open.push(OpenQuery { code, own: query.is_own() });
@@ -79,7 +80,7 @@ impl Desk<'_> {
             return self.conclude(conversation, query, Outcome::TimedOut);
         } else if !query.is_own() {
             [team].into_iter().chain(backups).for_each(|team| query.add_stage(team, self.now));
-        } else if self.may_write_to_user(conversation)
+        } else if self.access().may_write_to_user(conversation)
             && !(query.approval.is_some() && rules.is_room(&conversation.user))
         {
             self.put(&mut query, team, &conversation.user);
@@ -100,13 +101,20 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn bounced(&mut self, from: &BareJid, id: &str) {
+    pub(super) fn bounced(&mut self, from: &BareJid, id: &str, condition: &str) {
         let Some(About::Request(code)) = About::read(id) else { return };
         let Some(mut query) = self.query(code).filter(Query::is_open) else { return };
         if !matches!(query.reach(from), Some(Reach::Chat { .. })) {
             return;
         }
-        query.set_reach(from, Reach::Bounced);
+        let person = self.person(from);
+        let uses_console = person.uses_console(self.now) && !query.is_own();
+        // Openfire, for a full store, gives the condition that ejabberd gives for an unknown account.
+        let has_account = uses_console || person.presence.shared;
+        if condition == "resource-constraint" || condition == "service-unavailable" && has_account {
+            self.save_person(Person { offline_store_full: true, ..person });
+        }
+        query.set_reach(from, if uses_console { Reach::ConsoleOnly } else { Reach::Bounced });
         self.record(code, What::Bounced, Some(from));
         self.with_conversation(&query.conversation.clone(), |desk, conversation| {
             desk.dispatch(conversation, query);
@@ -117,7 +125,7 @@ impl Desk<'_> {
     pub(super) fn displayed(&mut self, by: &BareJid, id: &str) {
         let Some(About::Request(code)) = About::read(id) else { return };
         let has_seen = |step: &Step| step.what == What::Seen && step.who.as_ref() == Some(by);
-        if let Some(query) = self.query_put_to(by, code).filter(Query::is_open)
+        if let Some(query) = self.query_for(by, code).filter(Query::is_open)
             && !self.records.history(code).iter().any(has_seen)
         {
             self.record(code, What::Seen, Some(by));
@@ -169,12 +177,6 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn reconfigured(&mut self, code: Code) {
-        if let Some(query) = self.query(code).filter(Query::is_open) {
-            self.end_unanswered(query, Outcome::Withdrawn { cause: Withdrawal::Reconfigured });
-        }
-    }
-
     pub(super) fn end_unanswered(&mut self, query: Query, outcome: Outcome) -> Query {
         self.with_conversation(&query.conversation, |desk, conversation| {
             desk.conclude(conversation, query.clone(), outcome)
@@ -219,6 +221,12 @@ impl Desk<'_> {
             Outcome::TimedOut => notice::others_timed_out(code, question),
             Outcome::Undeliverable | Outcome::Withdrawn { .. } => notice::others_withdrawn(code),
         };
+        let edit = query.approval.as_ref().and_then(|approval| approval.edit.as_ref());
+        let news =
+            match edit.filter(|_| matches!(outcome, Outcome::Modified { successor: None, .. })) {
+                Some(edit) => format!("{news}\n{}", notice::changes(edit)),
+                None => news,
+            };
         for asked in query.asked.iter().filter(|asked| !query.is_own() && query.is_held_by(asked)) {
             self.freed.insert(asked.person.clone());
             if matches!(asked.reach, Reach::Chat { .. }) && last != Some(&asked.person) {

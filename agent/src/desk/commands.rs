@@ -7,14 +7,12 @@ use handraise_xmpp::{
 
 use super::{Desk, Effect};
 use crate::{
-    action::Action,
     conversation::{Activity, Conversation, Key},
-    mention::Mention,
+    intent::{command::Command, mention::Mention},
     notice,
     person::Person,
-    query::Query,
+    query::{self, Query},
     route::Situation,
-    settings::Rules,
     store::Listing,
 };
 
@@ -23,51 +21,51 @@ const LISTED: usize = 20;
 const LOOKED_AT: usize = 200;
 
 impl Desk<'_> {
-    pub(super) fn command(&mut self, person: &mut Person, text: &str) {
-        let Some(action) = Action::parse(text) else { return };
-        let may = if matches!(action, Action::Run(_) | Action::Human(_)) {
-            Rules::allows
-        } else {
-            Rules::knows
-        };
-        if !self.admit(person, may) {
+    /// `id` is that of their message.
+    pub(super) fn command(&mut self, person: &mut Person, command: Command, id: Option<&String>) {
+        let starts_work = matches!(command, Command::Run(_) | Command::Human(_));
+        if !(if starts_work { self.admit(person) } else { self.admit_known(person) }) {
             return;
         }
-        if action == Action::Cancel("") && !person.held.is_empty() {
+        if command == Command::Cancel("") && !person.held.is_empty() {
             person.held.clear();
             return self.say(&person.jid, notice::dropped_held());
         }
         let jid = &person.jid.clone();
-        if action == Action::Forget {
+        if command == Command::Forget {
             let told =
                 if self.forget(person) { notice::forgotten() } else { notice::cannot_forget_yet() };
             return self.say(jid, told);
         }
         self.with_conversation(&Key::of(jid), |desk, conversation| {
-            let lines = match action {
-                Action::Help => desk.help(jid),
-                Action::Status => desk.status(conversation),
-                Action::Cancel("") => {
+            let from = conversation.length;
+            let lines = match command {
+                Command::Help => desk.help(jid),
+                Command::Status => desk.status(conversation),
+                Command::Cancel("") => {
                     or_else(desk.cancel_all(conversation), notice::nothing_to_cancel)
                 }
-                Action::Cancel(code) => vec![desk.cancel_one(conversation, code)],
-                Action::New => desk.start_afresh(conversation),
-                Action::Run(typed) => Vec::from_iter(desk.run_command(conversation, typed)),
-                Action::Human(typed) => {
+                Command::Cancel(code) => vec![desk.cancel_one(conversation, code)],
+                Command::New => desk.start_afresh(conversation),
+                Command::Run(typed) => Vec::from_iter(desk.run_command(conversation, typed)),
+                Command::Human(typed) => {
                     desk.ask_for_person(conversation, typed);
                     Vec::new()
                 }
-                Action::Queue => or_else(desk.queue(jid), notice::nothing_asked),
-                Action::Away(time) => vec![desk.go_away(person, time).unwrap_or_else(|why| why)],
-                Action::Back => vec![desk.come_back(person).unwrap_or_else(|why| why)],
-                Action::Private(_) | Action::Decide(..) | Action::Act(..) | Action::Forget => {
+                Command::Queue => or_else(desk.queue(jid), notice::nothing_asked),
+                Command::Away(time) => vec![desk.go_away(person, time).unwrap_or_else(|why| why)],
+                Command::Back => vec![desk.come_back(person).unwrap_or_else(|why| why)],
+                Command::Private(_) | Command::Decide(..) | Command::Act(..) | Command::Forget => {
                     vec![notice::private_missing()]
                 }
-                Action::Unknown { typed, nearest: Some(name) } => {
+                Command::Unknown { typed, nearest: Some(name) } => {
                     vec![notice::did_you_mean(typed, name)]
                 }
-                Action::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
+                Command::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
             };
+            if starts_work && conversation.is_at_work() {
+                conversation.add_recent(id, from, true);
+            }
             if !lines.is_empty() {
                 desk.say(jid, lines.join("\n"));
             }
@@ -76,11 +74,11 @@ impl Desk<'_> {
 
     fn help(&self, person: &BareJid) -> Vec<String> {
         let (is_user, has_workflows) =
-            (self.rules.allows(person), !self.rules.workflows.is_empty());
+            (self.access().may_chat(person), !self.rules.workflows.is_empty());
         let parts = [
             is_user.then(notice::help_for_users),
             (is_user && has_workflows).then(notice::help_for_workflows),
-            self.rules.is_expert(person).then(notice::help_for_experts),
+            self.access().is_expert(person).then(notice::help_for_experts),
         ];
         parts.into_iter().flatten().collect()
     }
@@ -125,20 +123,21 @@ impl Desk<'_> {
 
     /// What waits for a person's answer, the most pressing first.
     fn queue(&self, person: &BareJid) -> Vec<String> {
-        let codes = self.records.put_to(person, Listing::OpenAt(self.now), LOOKED_AT);
-        let mut queries: Vec<_> = codes.into_iter().filter_map(|code| self.query(code)).collect();
+        let codes = self.records.put_to(person, Listing::MostPressing, LOOKED_AT);
+        let mut queries: Vec<_> =
+            codes.into_iter().filter_map(|code| self.query_for(person, code)).collect();
         queries.retain(|query| query.is_holder(person));
         queries.sort_by_key(Query::precedence);
-        let line = |query: &Query| {
-            let question = notice::excerpt(&query.question.text);
-            let line = notice::status_asked(query.code, self.time_left(query), question);
+        let listed: Vec<_> = queries.iter().take(LISTED).collect();
+        let line = |(query, label): (&&Query, String)| {
+            let line = notice::status_asked(query.code, self.time_left(query), label);
             match &query.route.claim {
                 Some(claim) => format!("{line} {}", notice::status_claimed(&claim.by)),
                 None => line,
             }
         };
         let more = (queries.len() > LISTED).then(notice::status_more);
-        queries.iter().take(LISTED).map(line).chain(more).collect()
+        listed.iter().zip(query::labels(&listed)).map(line).chain(more).collect()
     }
 
     fn cancel_one(&mut self, conversation: &mut Conversation, typed: &str) -> String {
@@ -200,6 +199,9 @@ impl Desk<'_> {
         conversation.words.clear();
         (conversation.summary, conversation.summarising, conversation.bytes) = (None, None, 0);
         conversation.offers.clear();
+        conversation.recent.clear();
+        conversation.attachments.clear();
+        conversation.private_answers.clear();
         conversation.saved_notes.clear();
         conversation.unanswered = false;
         (conversation.active_at, conversation.expert) = (None, None);

@@ -29,7 +29,7 @@ pub(super) type Served<T> = Result<T, &'static str>;
 
 impl Desk<'_> {
     pub(super) fn serve_console(&mut self, request: &iq::Request, what: Option<&Request>) {
-        let from = request.from.as_ref().filter(|from| self.rules.knows(&from.to_bare()));
+        let from = request.from.as_ref().filter(|from| self.access().is_known(&from.to_bare()));
         let served =
             from.ok_or("forbidden").and_then(|from| self.serve(from, what.ok_or("bad-request")?));
         let response =
@@ -55,9 +55,9 @@ impl Desk<'_> {
             Request::Detail { code } => result(&self.detail(person, &self.theirs(person, *code)?)),
             Request::Seen { code } => result(&self.seen(person, self.theirs(person, *code)?)),
             Request::Act { code, verb, text } => {
-                let led = self
-                    .query(*code)
-                    .filter(|query| *verb == Verb::Transfer && self.leads(person, query));
+                let led = self.query(*code).filter(|query| {
+                    *verb == Verb::Transfer && self.access().may_reassign(person, query)
+                });
                 let query = led.map_or_else(|| self.theirs(person, *code), Ok)?;
                 result(
                     &self.as_person(person, |desk, person| {
@@ -91,7 +91,7 @@ impl Desk<'_> {
     }
 
     fn theirs(&self, person: &BareJid, code: Code) -> Served<Query> {
-        self.query_put_to(person, code).ok_or("item-not-found")
+        self.query_for(person, code).ok_or("item-not-found")
     }
 
     fn as_person(
@@ -108,7 +108,6 @@ impl Desk<'_> {
 
     fn subscribe(&mut self, console: &Jid) -> Subscribed {
         let (person, now) = (self.person(&console.to_bare()), self.now);
-        let renewed = person.subscribed(now).any(|known| known == console);
         let names = |people: fn(&Team) -> &[BareJid]| {
             let teams = self.rules.all_teams().filter(|team| people(team).contains(&person.jid));
             teams.map(|team| team.name.clone()).collect()
@@ -117,17 +116,29 @@ impl Desk<'_> {
             away: person.is_away(now),
             teams: names(|team| &team.members),
             leads: names(|team| &team.leads),
+            offline_store_full: person.offline_store_full,
         };
-        self.change(person, |Person { consoles, .. }| {
+        // After a change of teams, what the console holds may no longer be theirs to see.
+        let teams = [standing.teams.as_slice(), &standing.leads].join(&String::new());
+        let renewed = person.consoles.iter().any(|known| {
+            known.console == *console
+                && known.until > now
+                && !known.is_in_doubt
+                && known.teams == teams
+        });
+        self.change(person, |Person { consoles, console_seen, .. }| {
+            *console_seen = Some(now);
             consoles.retain(|known| known.console != *console && known.until > now);
-            consoles.insert(0, Subscription { console: console.clone(), until: now + LEASE });
+            let (console, until) = (console.clone(), now + LEASE);
+            consoles.insert(0, Subscription { console, until, is_in_doubt: false, teams });
             consoles.truncate(MAX_CONSOLES);
         });
         Subscribed { renewed, standing }
     }
 
     fn seen(&mut self, person: &BareJid, mut query: Query) {
-        let is_on_console = matches!(query.reach(person), Some(Reach::Console { .. }));
+        let is_on_console =
+            matches!(query.reach(person), Some(Reach::Console { .. } | Reach::ConsoleOnly));
         if query.is_open() && (is_on_console || !query.shown) {
             query.shown = true;
             if is_on_console {
@@ -138,14 +149,17 @@ impl Desk<'_> {
         }
     }
 
-    /// Sends each changed query to the consoles of all who were asked.
+    /// Sends each changed query to the consoles of all who may see it.
     pub(super) fn push_cards(&mut self) {
         let mut pushes = Vec::new();
         for query in self.changes.queries.values() {
-            for Asked { person, .. } in &query.asked {
-                let card = || Push::Card { card: query.card(person, self.has_model()).into() };
+            for asked @ Asked { person, .. } in &query.asked {
+                let push = || match self.access().is_still_asked(asked) {
+                    true => Push::Card { card: query.card(person, self.has_model()).into() },
+                    false => Push::Gone { code: query.code },
+                };
                 pushes.extend(
-                    self.person(person).subscribed(self.now).map(|at| (card(), at.clone())),
+                    self.person(person).subscribed(self.now).map(|at| (push(), at.clone())),
                 );
             }
         }

@@ -13,6 +13,7 @@ use super::Desk;
 use crate::{
     allowance,
     conversation::{Conversation, Errand, Key},
+    intent::Response,
     notice,
     person::{Person, Words},
     prompt,
@@ -32,7 +33,7 @@ impl Desk<'_> {
         } else if let Some(code) = said.withdraws {
             self.drop_errand(&Key::errand(&agent.jid, code));
         } else if let Some(mut query) =
-            message.names.and_then(|code| self.query_put_to(&agent.jid, code))
+            message.names.and_then(|code| self.query_for(&agent.jid, code))
             && !query.is_own()
             && let Some(verdict) = said.verdict
             && message.body.len() <= handraise_xmpp::MAX_TEXT
@@ -42,7 +43,12 @@ impl Desk<'_> {
                 let relayed = verdict == Verdict::Relayed && !said.witnesses.is_empty();
                 let agent_source = Origin { relayed, witnesses: said.witnesses.clone() };
                 let words = Words { text, agent: Some(agent_source), ..Words::of(message) };
-                self.take_reply(agent, query, words, None);
+                // A person's words have been read once already, by the agent that asked them.
+                let response = match relayed {
+                    true => Response::answer(words),
+                    false => Response::from_chat(words, &agent.jid, &query, self.rules),
+                };
+                self.respond(agent, query, response);
             } else if query.is_open() {
                 self.with_conversation(&query.conversation.clone(), |desk, conversation| {
                     if desk
@@ -95,7 +101,7 @@ impl Desk<'_> {
         words: &str,
     ) -> Result<(), String> {
         Err(match via.last() {
-            Some(asker) if !self.rules.allows(asker) => notice::not_allowed(),
+            Some(asker) if !self.access().may_chat(asker) => notice::not_allowed(),
             _ if question.kind == Kind::Approval => notice::agents_cannot_approve(),
             _ if via.len() >= MAX_HOPS || via.contains(&self.rules.jid) => notice::too_many_hops(),
             _ if !question.fits() || words.len() > handraise_xmpp::MAX_TEXT => notice::too_long(),
@@ -115,7 +121,7 @@ impl Desk<'_> {
             allowance.count(self.now, per_minute) == allowance::Verdict::Admit
         };
         let most = limits.messages_per_minute.saturating_mul(USERS_EACH);
-        if !self.rules.trusts(&agent.jid) && !is_admitted(&mut agent.allowance, most) {
+        if !self.access().trusts(&agent.jid) && !is_admitted(&mut agent.allowance, most) {
             return Err(notice::too_fast());
         }
         let mut other = (*user != agent.jid).then(|| self.person(user));
@@ -179,18 +185,7 @@ impl Desk<'_> {
         self.changes.outbox.push((id, answer));
     }
 
-    /// Whom tools and their conditions are told that they work for. Anyone can name a first user,
-    /// so that counts only if every agent on the way is trusted.
     pub(super) fn principal<'c>(&self, conversation: &'c Conversation) -> &'c BareJid {
-        conversation
-            .via()
-            .iter()
-            .rfind(|agent| !self.rules.trusts(agent))
-            .unwrap_or(&conversation.user)
-    }
-
-    pub(super) fn may_write_to_user(&self, conversation: &Conversation) -> bool {
-        conversation.via().iter().all(|agent| self.rules.trusts(agent))
-            || self.rules.allows(&conversation.user)
+        self.access().principal(conversation)
     }
 }

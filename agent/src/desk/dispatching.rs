@@ -1,9 +1,9 @@
 //! A query finds its people: this does what `routing` decides, and tells the user where it stands.
 
-use handraise_xmpp::{BareJid, Code, card::Outcome};
+use handraise_xmpp::{BareJid, Code, account_check, card::Outcome};
 use jiff::SignedDuration;
 
-use super::Desk;
+use super::{Desk, Effect, Sequel};
 use crate::{
     conversation::Conversation,
     history::What,
@@ -143,6 +143,7 @@ impl Desk<'_> {
             at: self.now,
             reach: if has_voted { Reach::Seen } else { Reach::Console { until } },
             left: None,
+            reactions: Vec::new(),
         });
         self.record_for(query.code, What::Asked, Some(jid), &team.name);
         if !team.strategy.asks_all() {
@@ -159,6 +160,11 @@ impl Desk<'_> {
         query.set_reach(person, Reach::Chat { at: self.now });
         self.record(query.code, What::SentToChat, Some(person));
         self.say_about(query, About::Request, person, self.request_text(query, person));
+        // This server sends nothing back, so a second check stands in for the bounce.
+        if self.person(person).has_no_account {
+            let tag = About::Request(query.code).id(0);
+            self.effects.push(Effect::Send(account_check::request(person, &tag)));
+        }
     }
 
     /// Tells the user where their query stands, unless they know.
@@ -203,21 +209,16 @@ impl Desk<'_> {
         notice::moment(at, hours.map(|hours| &hours.zone), self.now)
     }
 
-    /// Looks again at what these people have, and at what waits for their teams.
+    /// Has routing look again at what these people have, and at what waits for their teams.
     pub(super) fn see_to_changed_people(&mut self) {
         for person in std::mem::take(&mut self.unreachable) {
-            for code in self.load(&person, AT_ONCE) {
-                self.dispatch_again(code);
-            }
+            self.then(self.load(&person, AT_ONCE), Sequel::Route);
         }
-        let rules = self.rules;
-        while !self.freed.is_empty() {
-            let freed = std::mem::take(&mut self.freed);
-            for team in rules.all_teams() {
-                if team.members.iter().any(|member| freed.contains(member)) {
-                    self.serve_line(team);
-                }
-            }
+        let (freed, rules) = (std::mem::take(&mut self.freed), self.rules);
+        if !freed.is_empty() {
+            let teams =
+                rules.all_teams().filter(|team| team.members.iter().any(|own| freed.contains(own)));
+            self.then(teams.map(|team| team.name.clone()), Sequel::ServeLine);
         }
     }
 
@@ -238,7 +239,7 @@ impl Desk<'_> {
     }
 
     /// Saves nothing if nothing comes of it.
-    fn dispatch_again(&mut self, code: Code) {
+    pub(super) fn dispatch_again(&mut self, code: Code) {
         let is_live = |query: &Query| query.is_open() && !query.is_overdue(self.now);
         let Some(before) = self.query(code).filter(is_live) else { return };
         let mut query = before.clone();

@@ -28,7 +28,10 @@ impl Desk<'_> {
         let code = query.code;
         if text.is_empty() {
             return Err(notice::follow_up_missing());
-        } else if !self.may_write_to_user(conversation) || conversation.takeover.is_some() {
+        } else if conversation.via().first() == Some(&conversation.user) {
+            return Err(notice::asker_is_a_program(code));
+        } else if !self.access().may_write_to_user(conversation) || conversation.takeover.is_some()
+        {
             return Err(notice::user_out_of_reach(code));
         }
         self.take_in_hand(query, by);
@@ -42,6 +45,33 @@ impl Desk<'_> {
         let follow_up = self.ask(conversation, draft);
         self.stop_clock(query, Pause::FollowUp(follow_up), until);
         Ok(notice::you_followed_up(code))
+    }
+
+    /// The expert has corrected the question that the user is being asked.
+    pub(super) fn correct_follow_up(
+        &mut self,
+        mut query: Query,
+        by: &BareJid,
+        text: &str,
+    ) -> Acted {
+        let follow_up = match query.route.pause() {
+            Some(Pause::FollowUp(code)) if !text.is_empty() => self.query(code),
+            _ => None,
+        };
+        let is_theirs =
+            |own: &Query| matches!(&own.waiter, Waiter::FollowUp { by: asker, .. } if asker == by);
+        let mut follow_up =
+            follow_up.filter(is_theirs).ok_or_else(|| notice::already_acted(query.code))?;
+        follow_up.question.text = notice::unmarked(text);
+        if let Some(at) = query.notes.iter().rposition(|note| note.kind == NoteKind::FollowUp) {
+            query.notes.remove(at);
+        }
+        self.add_note(&mut query, by, NoteKind::FollowUp, text);
+        let corrected = notice::question_corrected(by, notice::quote(text));
+        self.say_about(&follow_up, About::Notice, &follow_up.user, corrected);
+        let told = notice::you_followed_up(query.code);
+        [follow_up, query].into_iter().for_each(|query| self.save_query(query));
+        Ok(told)
     }
 
     /// Passes one of the user's replies to the expert, or else the news that there is none.
@@ -65,9 +95,11 @@ impl Desk<'_> {
             }
             None => return,
         };
-        // They may well have left their console since they asked.
-        self.say_about(&query, About::Notice, expert, news);
-        query.set_reach(expert, Reach::Chat { at: self.now });
+        if self.access().to_query(expert, &query).is_ok() {
+            // They may well have left their console since they asked.
+            self.say_about(&query, About::Notice, expert, news);
+            query.set_reach(expert, Reach::Chat { at: self.now });
+        }
         if query.is_open() && query.route.pause() == Some(Pause::FollowUp(follow_up.code)) {
             self.start_clock(&mut query);
             return self.dispatch(conversation, query);

@@ -5,6 +5,7 @@ use handraise_xmpp::card::Relay;
 use super::{Desk, Effect, reporting::Model};
 use crate::{
     conversation::{Activity, Conversation},
+    intent::{mention, unicode},
     notice, prompt,
     query::{Draft, Question, Waiter},
     team::Team,
@@ -27,10 +28,7 @@ impl Desk<'_> {
         if let Some(takeover) = &conversation.takeover {
             return self.say(&conversation.user, notice::already_here(&takeover.by));
         }
-        let (first, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        let name = first.trim_end_matches([':', ',']);
-        let team = self.rules.teams.iter().find(|team| team.name.eq_ignore_ascii_case(name));
-        let text = if team.is_some() { rest.trim() } else { typed };
+        let (team, text) = team_and_text(&self.rules.teams, typed);
         let is_same = |open: &crate::query::Query| {
             open.is_forwarded() && text.is_empty() && team.is_none_or(|team| team.name == open.team)
         };
@@ -46,6 +44,7 @@ impl Desk<'_> {
         }
         (conversation.unanswered, conversation.wants_person) = (true, true);
         (conversation.activity, conversation.active_at) = (Activity::Idle, Some(self.now));
+        conversation.began.get_or_insert(self.now);
         self.effects.push(Effect::Rethink(conversation.key.clone()));
         self.tell_all(conversation, Vec::new(), Model::Down);
         match team {
@@ -76,9 +75,18 @@ impl Desk<'_> {
         if let Some(team) = picked(&self.rules.teams, text) {
             conversation.active_at = Some(self.now);
             self.forward(conversation, team);
-        } else if text.len() < 3 && text.parse::<u8>().is_ok() {
+        } else if mention::number(text).is_some_and(|number| number < 100) {
+            self.say(&conversation.user, self.team_menu());
+        } else if conversation.wants_person && conversation.is_going(self.now) {
+            conversation.active_at = Some(self.now);
+            conversation.add_words(text);
+            self.append(conversation, Entry::User(text.to_owned()));
+            self.say(&conversation.user, notice::pick_team_again());
             self.say(&conversation.user, self.team_menu());
         } else {
+            if conversation.wants_person {
+                self.say(&conversation.user, notice::human_request_dropped());
+            }
             // Words that were abandoned long ago are no part of this message.
             conversation.unanswered = conversation.is_going(self.now);
             conversation.wants_person = false;
@@ -104,7 +112,7 @@ impl Desk<'_> {
         let question = match &conversation.errand {
             Some(errand) => errand.question.clone(),
             None => Question {
-                text: notice::unmarked(&conversation.words),
+                text: notice::unmarked(&conversation.words_with_attachments(self.now)),
                 for_person,
                 ..Question::default()
             },
@@ -119,6 +127,14 @@ impl Desk<'_> {
     }
 }
 
+/// What follows `/human`: the team that it starts with, if it does, and what to ask.
+pub(super) fn team_and_text<'t>(teams: &'t [Team], typed: &'t str) -> (Option<&'t Team>, &'t str) {
+    let (first, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let name = first.trim_end_matches(unicode::ends_clause);
+    let team = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name));
+    (team, if team.is_some() { rest.trim() } else { typed })
+}
+
 fn team_option((team, number): (&Team, usize)) -> String {
     match &team.description {
         Some(description) => format!("{number}. {}: {description}", team.name),
@@ -127,8 +143,7 @@ fn team_option((team, number): (&Team, usize)) -> String {
 }
 
 fn picked<'t>(teams: &'t [Team], text: &str) -> Option<&'t Team> {
-    let by_number =
-        crate::mention::number(text).and_then(|number| teams.get(number.checked_sub(1)?));
-    let name = text.trim_end_matches('.');
-    by_number.or_else(|| teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)))
+    let by_number = mention::number(text).and_then(|number| teams.get(number.checked_sub(1)?));
+    let name = unicode::folded(text.trim_end_matches(unicode::ends_clause));
+    by_number.or_else(|| teams.iter().find(|team| team.name.eq_ignore_ascii_case(&name)))
 }

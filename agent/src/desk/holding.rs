@@ -5,20 +5,15 @@ use jiff::SignedDuration;
 
 use super::{Desk, matching::MAX_OPTIONS};
 use crate::{
-    action, mention, notice,
+    intent::{Choice, Response, command, mention},
+    notice,
     person::{Held, Person, Words},
+    query::{self, Query},
 };
 
 /// Past this many unsettled texts the writer is probably a bot, and is no longer asked.
 const MAX_HELD: usize = 5;
 const HELD_FOR: SignedDuration = SignedDuration::from_hours(24);
-
-pub(super) enum Choice {
-    Query(Code),
-    Own,
-    /// A number that is not on the list, or that may be about something newer than the list.
-    Doubtful,
-}
 
 impl Desk<'_> {
     pub(super) fn forget_old_held(&self, person: &mut Person) {
@@ -48,7 +43,7 @@ impl Desk<'_> {
         });
         Some(match usize::checked_sub(number, 1) {
             _ if !is_fresh => Choice::Doubtful,
-            None => Choice::Own,
+            None => Choice::OwnMessage,
             Some(index) => {
                 held.options.get(index).map_or(Choice::Doubtful, |&code| Choice::Query(code))
             }
@@ -60,17 +55,23 @@ impl Desk<'_> {
         held.words.private |= private;
         match choice {
             Choice::Query(code) => {
-                if let Some(query) = self.query_put_to(&person.jid, code) {
-                    self.take_reply(person, query, held.words, None);
+                match self.query(code).map(|own| self.permit(&person.jid, &own).map(|()| own)) {
+                    Some(Ok(query)) => {
+                        let response =
+                            Response::from_chat(held.words, &person.jid, &query, self.rules);
+                        self.respond(person, query, response);
+                    }
+                    Some(Err(reason)) => self.nudge(person, reason),
+                    None => self.nudge(person, notice::query_set_aside(code)),
                 }
             }
-            Choice::Own if held.words.verb.is_some() => {
+            Choice::OwnMessage if held.words.verb.is_some() => {
                 self.say(&person.jid, notice::dropped_held())
             }
-            Choice::Own => self.own_message(person, &held.words.text),
+            Choice::OwnMessage => self.own_message(person, &held.words.text, None),
             Choice::Doubtful => {
                 person.held.push(held);
-                if !self.admit(person, |_, _| true) {
+                if !self.is_within_limits(person) {
                     return;
                 }
                 self.say(&person.jid, notice::which_again());
@@ -82,18 +83,26 @@ impl Desk<'_> {
     /// Asks about the newest text being held, if there is one.
     fn ask_which(&mut self, person: &mut Person) {
         let Some(held) = person.held.last() else { return };
-        let options = held.options.iter().filter_map(|&code| self.query(code));
-        let lines = options.zip(1..).map(|(query, number): (_, usize)| {
-            let line =
-                if query.is_open() { notice::which_option } else { notice::which_option_ended };
-            line(number, query.code, notice::excerpt(&query.question.text))
-        });
+        let options: Vec<_> =
+            held.options.iter().map(|&code| self.query_for(&person.jid, code)).collect();
+        let mut labels = query::labels(&options.iter().flatten().collect::<Vec<_>>()).into_iter();
+        let lines = options.iter().zip(&held.options).zip(1..).map(
+            |((query, code), number): (_, usize)| {
+                let is_open = query.as_ref().is_some_and(Query::is_open);
+                let line = if is_open { notice::which_option } else { notice::which_option_ended };
+                line(
+                    number,
+                    code,
+                    query.as_ref().and_then(|_| labels.next()).unwrap_or_else(|| "…".to_owned()),
+                )
+            },
+        );
         let lines = lines.collect::<Vec<_>>().join("\n");
         let text = match held.words.verb {
             Some(_) => notice::your_command(),
             None => format!("“{}”", notice::excerpt(&held.words.text)),
         };
-        if action::looks_like_one(&held.words.text) {
+        if command::looks_like_one(&held.words.text) {
             self.say(&person.jid, notice::maybe_a_command());
         }
         self.say(&person.jid, notice::which(text, lines));

@@ -115,7 +115,11 @@ impl Desk<'_> {
             Ended::Unknown(why) => {
                 let approvers = job.approvers.iter().filter(|person| **person != conversation.user);
                 for person in approvers.chain([&conversation.user]) {
-                    if *person != conversation.user || self.may_write_to_user(conversation) {
+                    let may_hear = match *person == conversation.user {
+                        true => self.access().may_write_to_user(conversation),
+                        false => self.access().is_expert(person),
+                    };
+                    if may_hear {
                         self.say(person, notice::outcome_unknown(tool, &why));
                     }
                 }

@@ -20,12 +20,7 @@ const LONGEST_PERIOD: SignedDuration = SignedDuration::from_hours(400 * 24);
 
 impl<'a> Desk<'a> {
     fn team_led_by(&self, person: &BareJid, name: &str) -> Served<&'a Team> {
-        self.rules.team(name).filter(|team| team.leads.contains(person)).ok_or("forbidden")
-    }
-
-    /// Whether they lead a team that has the query.
-    pub(super) fn leads(&self, person: &BareJid, query: &Query) -> bool {
-        query.route.stages.iter().any(|stage| self.team_led_by(person, &stage.team).is_ok())
+        self.access().team_led_by(person, name).ok_or("forbidden")
     }
 
     pub(super) fn board(&self, person: &BareJid, name: &str) -> Served<Board> {

@@ -2,18 +2,22 @@
 //! and in doubt the answer is "ask", never a guess. Nothing is changed here.
 
 use handraise_xmpp::{
-    BareJid, Code,
-    card::Verb,
+    BareJid, Code, Jid,
+    card::{Decision, Verb},
     incoming::{Message, Reference},
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Desk, holding::Choice, saving::Typed};
+use super::Desk;
 use crate::{
-    action::{self, Action},
     conversation::Key,
-    decision::Decision,
-    mention::{self, Mention},
+    intent::{
+        Choice, Intent, Response, ResponseKind, SaveRequest, away_reply,
+        command::{self, Command},
+        decision_in,
+        mention::{Mention, Unquoted},
+        unicode,
+    },
     notice,
     person::{Person, Words},
     query::{About, Query},
@@ -33,30 +37,12 @@ pub(super) const MAX_OPTIONS: usize = 9;
 /// How many are looked at to find those, since some may have been passed on.
 const LOOKED_AT: usize = 200;
 
-/// The reactions that say yes or no. No other may close a query.
-const VERDICTS: [char; 2] = ['👍', '👎'];
-
-pub(super) enum Meaning {
-    Reply(Box<Query>, Words),
-    /// It reads like a decision, but the talk has moved on since this request.
-    Repeat(Box<Query>),
-    /// The reaction that approved it is gone.
-    VoteBack(Box<Query>),
-    /// It may be for one of these queries.
-    Unclear(Words, Vec<Code>),
-    /// It says what the text being held was for.
-    Choice {
-        choice: Choice,
-        private: bool,
-    },
-    /// It lacks something, and this says what.
-    Incomplete(String),
-    Command(String),
-    /// The person's own message to the agent.
-    Own,
-    /// A reaction to something other than a query.
-    Nothing,
-}
+/// A second yes or no that comes this soon after a new request may be the first one, sent again.
+const CROSSING: SignedDuration = SignedDuration::from_secs(15);
+/// After longer than this, nobody is still repeating themselves.
+const REPEATED_WITHIN: SignedDuration = SignedDuration::from_mins(5);
+/// Nobody reads a request that has been shown again in less.
+const READING: SignedDuration = SignedDuration::from_secs(2);
 
 /// What a message's metadata, quotes and first word point at.
 enum Pointer {
@@ -67,51 +53,78 @@ enum Pointer {
 }
 
 impl Desk<'_> {
-    pub(super) fn interpret(&self, person: &Person, message: &Message) -> Meaning {
-        let (private, decision) = (message.private, message.decision);
-        let mut words =
-            Words { private, decision, by_button: decision.is_some(), ..Words::of(message) };
-        words.is_talk = message.talk;
-        let named = message.names.and_then(|code| self.query_put_to(&person.jid, code));
-        // A console has buttons for commands, so what is typed there is taken as it is.
-        let is_typed_on_console =
-            |query: &Query| query.approval.is_none() && person.is_console(&message.from, self.now);
-        if let Some(query) =
-            named.filter(|query| words.by_button || words.is_talk || is_typed_on_console(query))
-        {
-            let text = match Action::parse(message.body.trim()) {
-                Some(Action::Private(rest))
-                    if !words.by_button && !words.is_talk && !rest.is_empty() =>
-                {
-                    words.private = true;
-                    rest
-                }
-                _ => message.body.trim(),
-            };
-            words.private |= !words.by_button && !words.is_talk && says_private(text);
-            return Meaning::Reply(query.into(), Words { text: text.to_owned(), ..words });
+    pub(super) fn is_from_console(&self, person: &Person, message: &Message) -> bool {
+        message.literal || person.is_console(&message.from, self.now)
+    }
+
+    pub(super) fn interpret<'t>(
+        &self,
+        person: &Person,
+        message: &Message,
+        unquoted: &'t Unquoted,
+    ) -> Intent<'t> {
+        let console = self.is_from_console(person, message).then_some(&message.from);
+        let is_literal = console.is_some() || message.decision.is_some() || message.talk;
+        match (&message.refers, message.names) {
+            (_, Some(code)) if is_literal => self.literal(person, message, code, console),
+            (Some(Reference::ReactsTo(id)), _) => self.reaction(person, id, message),
+            _ => self.typed(person, message, unquoted),
         }
-        (words.decision, words.by_button, words.is_talk) = (None, false, false);
-        match &message.refers {
-            Some(Reference::ReactsTo(id)) => return self.reaction(person, id, message, words),
-            Some(Reference::Corrects(id)) => words.corrects = Some(id.clone()),
-            _ => {}
+    }
+
+    /// What a console or a button has sent. It names its query, and is for no other.
+    fn literal(
+        &self,
+        person: &Person,
+        message: &Message,
+        code: Code,
+        console: Option<&Jid>,
+    ) -> Intent<'static> {
+        let query = self.query(code).ok_or_else(notice::nothing_asked);
+        let query = match query.and_then(|query| self.permit(&person.jid, &query).map(|()| query)) {
+            Ok(query) => query,
+            Err(reason) => return Intent::Refused(reason),
+        };
+        let mut response = Response::literal(message, &query, console);
+        // A console that does not mark its text as literal may rely on `/private` being read.
+        if !message.literal && response.kind == ResponseKind::Answer && !response.by_button {
+            response.private |= says_private(&response.text);
+            if let Some(Command::Private(rest)) = Command::parse(&message.body)
+                && !rest.is_empty()
+            {
+                (response.private, response.text) = (true, rest.to_owned());
+            }
         }
-        let unquoted = mention::unquote(
-            &message.body,
-            matches!(message.refers, Some(Reference::RepliesTo(_))),
-        );
-        let text = strip_actions(&unquoted.text, &mut words);
+        Intent::Respond(query.into(), response.into())
+    }
+
+    /// What these words from a chat do with that query.
+    fn for_query(&self, person: &Person, query: Query, words: Words) -> Intent<'static> {
+        match self.permit(&person.jid, &query) {
+            Ok(()) => {
+                let response = Response::from_chat(words, &person.jid, &query, self.rules);
+                Intent::Respond(query.into(), response.into())
+            }
+            Err(reason) => Intent::Refused(reason),
+        }
+    }
+
+    fn typed<'t>(&self, person: &Person, message: &Message, unquoted: &'t Unquoted) -> Intent<'t> {
+        let mut words = Words { private: message.private, ..Words::of(message) };
+        if let Some(Reference::Corrects(id)) = &message.refers {
+            words.corrects = Some(id.clone());
+        }
+        let text = strip_commands(&unquoted.text, &mut words);
         let (typed, text) = self.typed_code(person, text);
-        let text = strip_actions(text, &mut words);
+        let text = strip_commands(text, &mut words);
         let is_empty = text.is_empty() && words.decision.is_none() && words.verb.is_none();
         words.private |= says_private(text);
         let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
-        match Action::parse(text) {
+        match Command::parse(text) {
             // What comes in an `<answer>` is an answer, even if it reads like a command.
             _ if words.is_explicit() || message.names.is_some() => {}
-            Some(Action::Unknown { nearest: None, .. }) if is_named => {}
-            Some(_) => return Meaning::Command(text.to_owned()),
+            Some(Command::Unknown { nearest: None, .. }) if is_named => {}
+            Some(command) => return Intent::Command(command),
             None => {}
         }
         let is_only_code = is_empty && message.names.is_some() && !words.private;
@@ -121,8 +134,8 @@ impl Desk<'_> {
         if words.verb == Some(Verb::HandBack) {
             let query = person.talk.as_ref().and_then(|talk| self.query(talk.query));
             return query.map_or_else(
-                || Meaning::Incomplete(notice::nothing_taken_over()),
-                |query| Meaning::Reply(query.into(), words),
+                || Intent::Refused(notice::nothing_taken_over()),
+                |query| self.for_query(person, query, words),
             );
         }
 
@@ -131,7 +144,7 @@ impl Desk<'_> {
             (Pointer::Query(tagged), Pointer::Query(typed))
                 if tagged.code != typed.code && message.names.is_none() =>
             {
-                return Meaning::Unclear(words, vec![tagged.code, typed.code]);
+                return Intent::Unclear(words, vec![tagged.code, typed.code]);
             }
             (Pointer::Query(query), _) | (_, Pointer::Query(query)) => Pointer::Query(query),
             (tagged, typed) => match (self.quoted(person, &unquoted.codes), tagged, typed) {
@@ -144,50 +157,49 @@ impl Desk<'_> {
         };
         // It may be a command that does not exist, or an answer that starts with a path.
         let is_doubtful =
-            action::looks_like_one(text) && !words.is_explicit() && message.names.is_none();
+            command::looks_like_one(text) && !words.is_explicit() && message.names.is_none();
         match pointer {
-            Pointer::Query(query) if is_doubtful && !query.is_own() => {
-                Meaning::Unclear(words, vec![query.code])
+            Pointer::Query(query) if let Err(reason) = self.permit(&person.jid, &query) => {
+                Intent::Refused(reason)
             }
-            Pointer::Query(query) if !is_empty && self.is_for_model(&query, &words) => Meaning::Own,
-            Pointer::Query(query) if !is_empty || is_only_code => Meaning::Reply(query, words),
+            Pointer::Query(query) if is_doubtful && !query.is_own() => {
+                Intent::Unclear(words, vec![query.code])
+            }
+            Pointer::Query(query) if !is_empty && self.is_for_model(&query, &words) => {
+                Intent::OwnMessage
+            }
+            Pointer::Query(query) if !is_empty || is_only_code => {
+                self.for_query(person, *query, words)
+            }
             Pointer::Query(query)
                 if person.held.last().is_some_and(|held| query.opened <= held.at) =>
             {
-                Meaning::Choice { choice: Choice::Query(query.code), private: words.private }
+                Intent::Choose { choice: Choice::Query(query.code), private: words.private }
             }
-            Pointer::Query(query) => Meaning::Incomplete(notice::answer_missing(
+            Pointer::Query(query) => Intent::Refused(notice::answer_missing(
                 query.code,
                 notice::excerpt(&query.question.text),
             )),
-            _ if is_empty && words.private => Meaning::Incomplete(notice::private_missing()),
-            _ if is_empty => Meaning::Own,
+            _ if is_empty && words.private => Intent::Refused(notice::private_missing()),
+            _ if is_empty => Intent::OwnMessage,
             astray => self.bare(person, words, is_doubtful || matches!(astray, Pointer::Astray)),
         }
     }
 
-    fn reaction(&self, person: &Person, id: &str, message: &Message, words: Words) -> Meaning {
+    fn reaction(&self, person: &Person, id: &str, message: &Message) -> Intent<'static> {
         let query = match About::read(id) {
-            Some(About::Request(code)) => self.query_put_to(&person.jid, code),
+            Some(About::Request(code)) => self.query_for(&person.jid, code),
             _ => None,
         };
-        let words = Words { text: message.body.clone(), ..words };
-        match query {
-            // What is sent during a take-over goes to the user, and a reaction is not meant to.
-            Some(query) if query.taken_over_by.as_ref() == Some(&person.jid) => Meaning::Nothing,
-            Some(query) if has_dropped_thumb(&query, &person.jid, &words.text) => {
-                Meaning::VoteBack(query.into())
-            }
-            _ if words.text.trim().is_empty() => Meaning::Nothing,
-            Some(query)
-                if words.text.contains(VERDICTS)
-                    || action::is_claim(&words.text) && !query.is_own() =>
-            {
-                Meaning::Reply(query.into(), words)
-            }
-            Some(query) => Meaning::Incomplete(notice::reaction_unclear(query.code)),
-            None => Meaning::Nothing,
-        }
+        // What is sent during a take-over goes to the user, and a reaction is not meant to.
+        let Some(query) = query.filter(|query| query.taken_over_by.as_ref() != Some(&person.jid))
+        else {
+            return Intent::Nothing;
+        };
+        let before =
+            query.asked(&person.jid).map(|asked| asked.reactions.as_slice()).unwrap_or_default();
+        let added = message.reactions.iter().filter(|own| !before.contains(own)).cloned().collect();
+        Intent::React(query.into(), added)
     }
 
     /// By `<answer>` or `<thread>`, or else by the message that it replies to or corrects.
@@ -216,13 +228,14 @@ impl Desk<'_> {
         let Some((mention, rest)) = Mention::leading(text) else { return (Pointer::None, text) };
         let codes = match mention {
             Mention::Code(code) => vec![code],
-            Mention::Short(low, high) => {
+            Mention::Short(low, high) | Mention::Unmarked(low, high) => {
                 let ended_after = self.now - SHORT_CODES_LAST;
                 self.records.put_to(&person.jid, Listing::Between { low, high, ended_after }, 2)
             }
         };
         match self.quoted(person, &codes) {
             Pointer::Query(query) => (Pointer::Query(query), rest),
+            Pointer::None if matches!(mention, Mention::Unmarked(..)) => (Pointer::None, text),
             _ => (Pointer::Astray, text),
         }
     }
@@ -237,15 +250,19 @@ impl Desk<'_> {
         }
     }
 
-    fn bare(&self, person: &Person, words: Words, astray: bool) -> Meaning {
+    fn bare(&self, person: &Person, words: Words, astray: bool) -> Intent<'static> {
         if let Some(choice) = self
             .choice_by_number(person, &words.text)
             .filter(|_| words.decision.is_none() && words.verb.is_none())
         {
-            return Meaning::Choice { choice, private: words.private };
+            return Intent::Choose { choice, private: words.private };
         }
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
         let is_explicit = words.is_explicit();
+        let is_expected = !possible.is_empty() || person.talk.is_some();
+        if is_expected && away_reply::is_one(&words.text, person.presence.away_texts.values()) {
+            return Intent::AwayReply;
+        }
         if words.verb == Some(Verb::Save) && !astray {
             return self.to_save(person, words, &possible);
         }
@@ -271,23 +288,29 @@ impl Desk<'_> {
             let options = options(query.code, others.chain(talk.crossed.iter().copied()));
             let is_clear = options.len() == 1 && !astray && person.asked_which.is_none();
             return if is_clear {
-                Meaning::Reply(query.into(), words)
+                self.for_query(person, query, words)
             } else {
-                Meaning::Unclear(words, options)
+                Intent::Unclear(words, options)
             };
         } else if let Some(lost) = person.lost_talk {
-            return Meaning::Unclear(words, options(lost, possible.iter().map(|other| other.code)));
+            return Intent::Unclear(words, options(lost, possible.iter().map(|other| other.code)));
         }
         let corrects_held = person.held.iter().any(|held| words.corrects(&held.words));
         if possible.is_empty() && !corrects_held {
             return if is_explicit {
-                Meaning::Incomplete(notice::nothing_asked())
+                Intent::Refused(notice::nothing_asked())
             } else {
-                Meaning::Own
+                Intent::OwnMessage
             };
         }
         let is_clear = !astray && person.asked_which.is_none();
         let only = match possible.as_slice() {
+            [only]
+                if let Err(reason) = self.permit(&person.jid, only)
+                    && !self.access().may_chat(&person.jid) =>
+            {
+                return Intent::Refused(reason);
+            }
             // It names no query, but there is only one that it can be done with.
             [only] if is_clear && words.verb.is_some() && !self.is_in_doubt(person, only) => only,
             [only]
@@ -297,31 +320,63 @@ impl Desk<'_> {
             {
                 only
             }
-            _ => return Meaning::Unclear(words, possible.iter().map(|query| query.code).collect()),
+            _ => return Intent::Unclear(words, possible.iter().map(|query| query.code).collect()),
         };
-        let is_question = only.approval.is_none() && words.text.ends_with(['?', '？', '؟']);
+        let is_question = only.approval.is_none() && unicode::is_question(&words.text);
         let may_be_own = !only.is_own()
             && (is_question || self.conversation(&Key::of(&person.jid)).is_going(self.now));
         // A request that the server has not taken yet cannot be what they are replying to.
         let has_moved_on =
             || person.last_about != Some(only.code) || self.records.is_unsent(only.code);
-        match only.approval.as_ref().and_then(|_| self.decision(&words)) {
+        let decision = decision_in(&words, &self.rules.words).map(|(decision, _)| decision);
+        let may_be_repeat =
+            decision.is_some_and(|decision| self.may_be_repeat(person, only, &words, decision));
+        match decision.filter(|_| only.approval.is_some()) {
+            _ if may_be_repeat => return Intent::ShowAgain(possible.remove(0).into()),
             _ if is_explicit => {}
-            Some((Decision::Reject, _)) if has_moved_on() && only.is_own() => return Meaning::Own,
-            Some(_) if has_moved_on() => return Meaning::Repeat(possible.remove(0).into()),
-            None if may_be_own && !action::is_claim(&words.text) => {
-                return Meaning::Unclear(words, vec![only.code]);
+            Some(Decision::Reject) if has_moved_on() && only.is_own() => return Intent::OwnMessage,
+            Some(_) if has_moved_on() => return Intent::ShowAgain(possible.remove(0).into()),
+            None if may_be_own && !command::is_claim(&words.text) => {
+                return Intent::Unclear(words, vec![only.code]);
             }
             _ => {}
         }
-        Meaning::Reply(possible.remove(0).into(), words)
+        self.for_query(person, possible.remove(0), words)
+    }
+
+    /// Whether a yes or a no may be their last one over again, written before they could read this
+    /// request. People repeat themselves when a line is slow.
+    fn may_be_repeat(
+        &self,
+        person: &Person,
+        query: &Query,
+        words: &Words,
+        decision: Decision,
+    ) -> bool {
+        let (Some(last), Some(Reach::Chat { at: shown })) =
+            (person.last_decided, query.reach(&person.jid))
+        else {
+            return false;
+        };
+        let is_within = |time, start, end: Timestamp| {
+            (SignedDuration::ZERO..time).contains(&end.duration_since(start))
+        };
+        let sent = words.delayed.unwrap_or(self.now);
+        if last <= shown {
+            is_within(REPEATED_WITHIN, last, shown) && is_within(CROSSING, shown, sent)
+        } else {
+            // Their last one did not settle it, so it was shown again then, unless it was a faulty edit.
+            decision != Decision::Edit
+                && !query.has_voted(&person.jid)
+                && is_within(READING, last, sent)
+        }
     }
 
     /// `/save` is about their last reply. With an answer in it, it may be for an open query instead.
-    fn to_save(&self, person: &Person, words: Words, possible: &[Query]) -> Meaning {
-        let typed = match Typed::read(&words.text) {
+    fn to_save(&self, person: &Person, words: Words, possible: &[Query]) -> Intent<'static> {
+        let typed = match SaveRequest::read(&words.text) {
             Ok(typed) => typed,
-            Err(hint) => return Meaning::Incomplete(hint),
+            Err(hint) => return Intent::Refused(hint),
         };
         let is_recent = |query: &Query| {
             let own = query.replies.iter().rfind(|reply| reply.by == person.jid);
@@ -341,12 +396,12 @@ impl Desk<'_> {
                     && !self.is_in_doubt(person, only)
         };
         match queries.as_slice() {
-            [] => Meaning::Incomplete(notice::nothing_to_save()),
+            [] => Intent::Refused(notice::nothing_to_save()),
             [only] if person.talk.is_none() && person.asked_which.is_none() && is_clear(only) => {
-                Meaning::Reply(queries.remove(0).into(), words)
+                self.for_query(person, queries.remove(0), words)
             }
             [.., last] => {
-                Meaning::Unclear(words, options(last.code, queries.iter().map(|query| query.code)))
+                Intent::Unclear(words, options(last.code, queries.iter().map(|query| query.code)))
             }
         }
     }
@@ -367,7 +422,7 @@ impl Desk<'_> {
         query.is_own()
             && query.approval.is_some()
             && words.decision.is_none()
-            && self.decision(words).is_none()
+            && decision_in(words, &self.rules.words).is_none()
     }
 
     /// The queries that bare text sent at that time might be for, oldest first.
@@ -386,7 +441,9 @@ impl Desk<'_> {
         };
         // Prosody's stamps have whole seconds. What may have come first is then asked about.
         let came_first = |Query { opened, .. }: &Query| {
-            *opened <= sent
+            // A query may seem to open in the future, after the system's clock has been set back.
+            sent == self.now
+                || *opened <= sent
                 || sent.subsec_nanosecond() == 0 && opened.as_second() == sent.as_second()
         };
         let queries = codes.into_iter().filter_map(|code| self.query(code));
@@ -409,16 +466,7 @@ impl Desk<'_> {
 
 /// Wherever it stands, it is safer to honour than to publish.
 fn says_private(text: &str) -> bool {
-    text.split_whitespace().any(|word| Action::parse(word) == Some(Action::Private("")))
-}
-
-/// A reaction replaces all of a person's earlier ones.
-fn has_dropped_thumb(query: &Query, person: &BareJid, reactions: &str) -> bool {
-    let vote = query.replies.iter().rfind(|reply| reply.by == *person);
-    query.is_open()
-        && query.has_voted(person)
-        && !reactions.contains(VERDICTS)
-        && vote.is_some_and(|vote| vote.text.contains(VERDICTS))
+    text.split_whitespace().any(|word| Command::parse(word) == Some(Command::Private("")))
 }
 
 /// One query and then the others, each once.
@@ -433,17 +481,17 @@ fn options(first: Code, others: impl Iterator<Item = Code>) -> Vec<Code> {
 }
 
 /// Cuts a command that is part of a reply, and notes what it says.
-fn strip_actions<'t>(text: &'t str, words: &mut Words) -> &'t str {
-    match Action::parse(text) {
-        Some(Action::Private(rest)) => {
+fn strip_commands<'t>(text: &'t str, words: &mut Words) -> &'t str {
+    match Command::parse(text) {
+        Some(Command::Private(rest)) => {
             words.private = true;
             rest
         }
-        Some(Action::Decide(decision, rest)) if words.decision.is_none() => {
+        Some(Command::Decide(decision, rest)) if words.decision.is_none() => {
             words.decision = Some(decision);
             rest
         }
-        Some(Action::Act(verb, rest)) if words.decision.is_none() && words.verb.is_none() => {
+        Some(Command::Act(verb, rest)) if words.decision.is_none() && words.verb.is_none() => {
             words.verb = Some(verb);
             rest
         }

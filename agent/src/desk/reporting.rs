@@ -12,7 +12,7 @@ use crate::{
     conversation::{Conversation, ModelCall, Report},
     notice, prompt,
     query::{Query, Waiter},
-    route::{Pause, Situation},
+    route::{Pause, Reach, Situation},
     transcript::Source,
 };
 
@@ -83,8 +83,11 @@ impl Desk<'_> {
                 .collect::<Vec<_>>()
                 .join("\n"),
         };
-        let source =
-            if said.is_some_and(|said| said.private) { Source::Private } else { Source::Tool };
+        let is_private = said.is_some_and(|said| said.private);
+        if is_private {
+            conversation.add_private_answer(query.code);
+        }
+        let source = if is_private { Source::Private } else { Source::Tool };
         self.add_result_from(conversation, call, text, source);
         let needs_model = match said {
             Some(said) => said.private || query.relay != Relay::Verbatim,
@@ -247,8 +250,11 @@ fn outcome_report(query: &Query, model: Model) -> Option<String> {
                 return (!query.is_own()).then(|| notice::approved(who, question));
             };
             let arguments = call.and_then(|call| call.in_chat()).map(notice::ran_with);
-            let lines =
-                [notice::approved_edited(who, editor, question)].into_iter().chain(arguments);
+            // Of a draft, the user gets only the new text.
+            let edit =
+                query.approval.as_ref().and_then(|own| own.call.as_ref().and(own.edit.as_ref()));
+            let lines = [notice::approved_edited(who, editor, question)].into_iter();
+            let lines = lines.chain(edit.map(notice::changes)).chain(arguments);
             return Some(lines.collect::<Vec<_>>().join("\n"));
         }
         Outcome::Rejected { .. } if query.is_own() => return call.map(|_| notice::did_not_run()),
@@ -258,7 +264,12 @@ fn outcome_report(query: &Query, model: Model) -> Option<String> {
         Outcome::TimedOut if is_approval => notice::approval_timed_out(question, time),
         Outcome::TimedOut if query.is_own() => notice::stopped_waiting(question),
         Outcome::TimedOut => notice::timed_out(team, time, question),
-        Outcome::Undeliverable if query.asked.iter().any(|asked| asked.left.is_some()) => {
+        Outcome::Undeliverable
+            if query
+                .asked
+                .iter()
+                .any(|asked| asked.left.is_some() && asked.reach != Reach::Revoked) =>
+        {
             let notes = query.notes.iter().filter(|note| note.kind == NoteKind::Unable);
             let reasons =
                 notes.map(|note| notice::agent_unable(&note.by, notice::quote(&note.text)));

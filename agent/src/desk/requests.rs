@@ -2,13 +2,14 @@
 
 use handraise_xmpp::{
     BareJid,
-    card::{Kind, NoteKind, Relay},
+    card::{NoteKind, Relay},
     text,
 };
 
 use super::Desk;
 use crate::{
-    notice, prompt,
+    intent::mention,
+    notice,
     query::{Query, Question, Waiter},
 };
 
@@ -27,9 +28,13 @@ impl Desk<'_> {
                 .and_then(|approval| approval.editor.as_ref())
                 .map(notice::request_edited),
         );
+        parts
+            .extend(query.approval.as_ref().and_then(|own| own.edit.as_ref()).map(notice::changes));
+        let reason = query.guarded_call().and_then(|call| call.reason.as_deref());
+        parts.extend(reason.map(notice::quote).map(notice::request_reason));
         parts.extend(draft.as_deref().map(notice::quote).map(notice::request_draft));
         if !options.is_empty() {
-            let label = |number: usize| match prompt::are_numbered(options) {
+            let label = |number: usize| match mention::are_numbered(options) {
                 true => format!("{number}."),
                 false => "-".to_owned(),
             };
@@ -82,19 +87,21 @@ impl Desk<'_> {
     }
 
     fn foot(&self, query: &Query, to: &BareJid) -> Vec<String> {
-        let (mut sentences, time) = (Vec::from_iter(how_to_reply(query)), self.time_left(query));
+        // A request that is too long for a chat has said already where it can be approved.
+        let how = query.how_to_reply().filter(|_| !query.needs_console());
+        let (mut sentences, time) = (Vec::from_iter(how), self.time_left(query));
         if query.is_own() {
             sentences.push(notice::own_foot(time));
             return sentences;
         }
         let quorum = query.approval.as_ref().map(|approval| approval.quorum);
         sentences.extend(quorum.filter(|&quorum| quorum > 1).map(notice::request_quorum));
-        sentences.push(notice::query_foot(
-            query.team_of(to),
-            notice::urgency(query.question.urgency),
-            time,
-            query.code,
-        ));
+        let (team, urgency) = (query.team_of(to), notice::urgency(query.question.urgency));
+        if query.needs_console() {
+            sentences.push(notice::query_foot_for_console(team, urgency, time));
+            return sentences;
+        }
+        sentences.push(notice::query_foot(team, urgency, time, query.code));
         sentences.push(match (query.takes_private(self.has_model()), query.relay) {
             (true, Relay::Summary) => notice::will_summarise(),
             (true, _) => notice::will_quote(),
@@ -103,18 +110,4 @@ impl Desk<'_> {
         });
         sentences
     }
-}
-
-pub(super) fn how_to_reply(query: &Query) -> Option<String> {
-    Some(match query.question.kind {
-        Kind::Question => return None,
-        Kind::Selection if prompt::are_numbered(&query.question.options) => notice::how_to_select(),
-        Kind::Selection => notice::how_to_select_by_name(),
-        Kind::Correction => notice::how_to_correct(),
-        Kind::Feedback => notice::how_to_comment(),
-        Kind::Approval if query.guarded_call().is_some() => {
-            notice::how_to_approve(notice::edit_arguments())
-        }
-        Kind::Approval => notice::how_to_approve(notice::edit_text()),
-    })
 }

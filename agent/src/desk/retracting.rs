@@ -6,6 +6,7 @@ use handraise_xmpp::{BareJid, card::Taken};
 use super::Desk;
 use crate::{
     history::What,
+    intent::Response,
     notice,
     person::{Person, Words},
     query::{About, Query},
@@ -29,7 +30,7 @@ impl Desk<'_> {
         if person.held.extract_if(.., |held| held.words.id.as_deref() == Some(id)).count() > 0 {
             return self.nudge(person, notice::dropped_held());
         }
-        let query = self.records.replied_to(&by, id).and_then(|code| self.query_put_to(&by, code));
+        let query = self.records.replied_to(&by, id).and_then(|code| self.query_for(&by, code));
         let reply = query.as_ref().and_then(|query| query.reply_named(&by, id));
         match reply.map(|reply| reply.taken).zip(query) {
             Some((Taken::Approval, query)) if query.is_open() => {
@@ -38,7 +39,7 @@ impl Desk<'_> {
             Some((Taken::Answer | Taken::Late | Taken::Addition | Taken::Correction, query)) => {
                 // An answer that is corrected to nothing.
                 let words = Words { corrects: Some(id.to_owned()), ..words };
-                self.take_reply(person, query, words, None);
+                self.respond(person, query, Response::answer(words));
             }
             _ => self.nudge(person, notice::cannot_take_back()),
         }

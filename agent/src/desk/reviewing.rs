@@ -9,7 +9,9 @@ use handraise_xmpp::{
 use super::{Desk, reporting::Model};
 use crate::{
     conversation::{Conversation, ModelCall},
-    notice, prompt,
+    notice,
+    private_words::PrivateWords,
+    prompt,
     query::{Draft, Query, Question, Waiter},
     tool::Arguments,
 };
@@ -21,7 +23,8 @@ impl Desk<'_> {
         // An agent that asked is sent only the last word.
         let text = if is_final || conversation.errand.is_none() { text } else { "" };
         // Markdown has ways to spell a mark without writing it.
-        let text = &notice::unmarked(&styling::from_markdown(text));
+        let text = notice::unmarked(&styling::from_markdown(text));
+        let text = &self.private_words(conversation).withhold(&text, &notice::withheld());
         let guard = self.rules.review.as_ref().filter(|guard| {
             guard.applies(
                 &Arguments::from_iter([("text".to_owned(), text.as_str().into())]),
@@ -47,6 +50,40 @@ impl Desk<'_> {
             ..self.approval(conversation, guard, question, None, Waiter::Reply)
         };
         self.ask(conversation, draft);
+    }
+
+    /// What experts have told this conversation's model in private.
+    pub(super) fn private_words(&self, conversation: &Conversation) -> PrivateWords {
+        let mut private = PrivateWords::default();
+        for query in conversation.private_answers.iter().filter_map(|code| self.query(*code)) {
+            // A bare yes or no is no secret, and the model could hardly reply without it.
+            let is_telling = |text: &str| {
+                !self
+                    .rules
+                    .words
+                    .read(text)
+                    .is_some_and(|(_, rest)| rest.is_empty() || rest == text)
+            };
+            let replies =
+                query.replies.iter().filter(|reply| reply.private && is_telling(&reply.text));
+            replies.for_each(|reply| private.add(&reply.text));
+        }
+        private
+    }
+
+    /// A question that the model puts to the user could repeat them as well as a reply could.
+    pub(super) fn withhold_private_words(&self, conversation: &Conversation, query: &mut Query) {
+        let private = self.private_words(conversation);
+        let Question { text, context, options, draft, recommendation, .. } = &mut query.question;
+        let advice =
+            recommendation.iter_mut().flat_map(|own| own.reason.iter_mut().chain([&mut own.text]));
+        let call = query.approval.as_mut().and_then(|approval| approval.call.as_mut());
+        // What is to be approved must be shown as it will run.
+        let headline = call.is_none().then_some(text);
+        let texts = headline.into_iter().chain(context).chain(options).chain(draft).chain(advice);
+        for text in texts.chain(call.and_then(|call| call.reason.as_mut())) {
+            *text = private.withhold(text, &notice::withheld());
+        }
     }
 
     pub(super) fn review_ended(&mut self, conversation: &mut Conversation, query: &Query) {

@@ -4,7 +4,7 @@
 use handraise_xmpp::incoming::Message;
 
 use super::Desk;
-use crate::action::Action;
+use crate::intent::command::Command;
 
 impl Desk<'_> {
     /// The message as the room's own, if it is meant for this agent.
@@ -57,16 +57,14 @@ impl Desk<'_> {
 }
 
 /// Not those that would let one person undo what another has asked.
-pub(super) fn allows(command: &str) -> bool {
+pub(super) fn allows(command: &Command) -> bool {
     matches!(
-        Action::parse(command),
-        Some(
-            Action::Help
-                | Action::Status
-                | Action::Human(_)
-                | Action::Run(_)
-                | Action::Unknown { .. }
-        )
+        command,
+        Command::Help
+            | Command::Status
+            | Command::Human(_)
+            | Command::Run(_)
+            | Command::Unknown { .. }
     )
 }
 

@@ -8,63 +8,18 @@ use handraise_xmpp::{
 };
 
 use super::{Desk, acting::Acted, consoles::Served};
-use crate::{action, notice, query::Query, saved::Sought};
+use crate::{intent::SaveRequest, notice, query::Query, saved::Sought};
 
 const SHELF: usize = 50;
 const SHELF_BYTES: usize = 96 * 1024;
 
-/// What follows `/save`: `for 30d`, `Q:` and a question, `A:` and an answer, each if it is wanted.
-pub(super) struct Typed<'t> {
-    time: Option<jiff::SignedDuration>,
-    question: Option<&'t str>,
-    pub answer: Option<&'t str>,
-    /// Whether it has `Q:` or `A:`, as a rewording does.
-    pub is_labelled: bool,
-}
-
-impl<'t> Typed<'t> {
-    /// What may be meant as an expiry is never taken for an answer.
-    pub fn read(text: &'t str) -> Result<Self, String> {
-        let label = |text: &'t str, label: &str| {
-            let starts_word =
-                |at: usize| text[..at].chars().next_back().is_none_or(char::is_whitespace);
-            let at = text
-                .to_ascii_lowercase()
-                .match_indices(label)
-                .map(|(at, _)| at)
-                .find(|at| starts_word(*at))?;
-            Some((text[..at].trim(), text[at + label.len()..].trim()))
-        };
-        let filled = |text: &'t str| Some(text).filter(|text| !text.is_empty());
-        let (before, answer) = label(text, "a:").unwrap_or((text, ""));
-        let (head, question) = label(before, "q:").unwrap_or((before, ""));
-        let (head, is_labelled) = (head.to_lowercase(), head.len() < text.len());
-        let after_for = head.strip_prefix("for").map(str::trim_start);
-        let has_for = after_for.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        let time =
-            action::time(&head).ok().filter(|_| head.ends_with(char::is_alphabetic)).flatten();
-        match time {
-            None if !has_for && !head.is_empty() => {
-                Ok(Self { time, question: None, answer: Some(text), is_labelled: false })
-            }
-            None if has_for => Err(notice::save_time_unclear()),
-            Some(_) if !has_for && !is_labelled => Err(notice::save_time_unclear()),
-            _ => Ok(Self { time, question: filled(question), answer: filled(answer), is_labelled }),
-        }
-    }
-}
-
 impl Desk<'_> {
     fn check_team(&self, person: &BareJid, team: &str) -> Served<()> {
-        self.rules
-            .team(team)
-            .filter(|team| team.members.contains(person))
-            .map(drop)
-            .ok_or("forbidden")
+        self.access().is_member_of(person, team).then_some(()).ok_or("forbidden")
     }
 
     /// `/save`. What is not reworded is saved as it was asked and answered.
-    pub(super) fn save_typed(&mut self, by: &BareJid, query: Query, typed: &Typed) -> Acted {
+    pub(super) fn save_typed(&mut self, by: &BareJid, query: Query, typed: &SaveRequest) -> Acted {
         let own: Vec<_> = query
             .replies
             .iter()
@@ -75,8 +30,8 @@ impl Desk<'_> {
             .and_then(|id| self.records.saved(id))
             .filter(|saved| saved.team == query.team_of(by));
         let is_up_to_date = |saved: &&Saved| own.iter().all(|reply| reply.at <= saved.saved_at);
-        let answer = match (typed.answer, earlier.as_ref().filter(is_up_to_date)) {
-            (Some(answer), _) => answer.to_owned(),
+        let answer = match (&typed.answer, earlier.as_ref().filter(is_up_to_date)) {
+            (Some(answer), _) => answer.clone(),
             (None, Some(saved)) => saved.answer.clone(),
             _ if own.iter().any(|reply| reply.private) => {
                 return Err(notice::private_is_not_saved());
@@ -88,7 +43,7 @@ impl Desk<'_> {
             None => (query.question.text.clone(), None),
         };
         let wording = Wording {
-            question: typed.question.map_or(question, str::to_owned),
+            question: typed.question.clone().unwrap_or(question),
             answer,
             expires: typed.time.map(|time| self.now + time).or(expires),
         };

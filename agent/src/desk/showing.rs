@@ -40,10 +40,10 @@ impl Desk<'_> {
     pub(super) fn list(&self, person: &BareJid, after: Option<&str>) -> Served<Page> {
         let codes =
             self.records.put_to(person, Listing::Open { after: place(after)? }, PAGE_CARDS + 1);
-        let mut page =
-            self.page(person, codes.into_iter().filter_map(|code| self.query(code)), PAGE_CARDS);
+        let queries = codes.into_iter().filter_map(|code| self.query(code));
+        let mut page = self.page(person, queries, PAGE_CARDS);
         // Its talk goes on after the query has ended.
-        let talk = self.person(person).talk.and_then(|talk| self.query(talk.query));
+        let talk = self.person(person).talk.and_then(|talk| self.query_for(person, talk.query));
         if page.next.is_none()
             && let Some(query) = talk.filter(|query| !query.is_open())
         {
@@ -76,22 +76,23 @@ impl Desk<'_> {
                 && kind.is_none_or(|kind| kind == card.kind)
                 && words.iter().all(|word| text.contains(word))
         };
-        let found = codes.into_iter().filter_map(|code| self.query(code)).filter(fits);
+        let found = codes.into_iter().filter_map(|code| self.query_for(person, code)).filter(fits);
         let page = self.page(person, found, SEARCH_CARDS);
         Ok(Page { next: page.next.or(rest.map(|rest| rest.to_string())), ..page })
     }
 
     fn page(&self, person: &BareJid, queries: impl Iterator<Item = Query>, most: usize) -> Page {
         let (mut page, mut bytes, mut last) = (Page { cards: Vec::new(), next: None }, 0, None);
-        for query in queries {
-            let card = query.card(person, self.has_model());
-            bytes += console::size(&card);
-            if page.cards.len() == most || bytes > PAGE_BYTES && last.is_some() {
+        for (count, query) in queries.enumerate() {
+            let may_see = self.access().to_query(person, &query).is_ok();
+            let card = may_see.then(|| query.card(person, self.has_model()));
+            bytes += card.as_ref().map_or(0, console::size);
+            if count == most || bytes > PAGE_BYTES && last.is_some() {
                 page.next = last.as_ref().map(Place::to_string);
                 break;
             }
             last = Some(Place::of(&query));
-            page.cards.push(card);
+            page.cards.extend(card);
         }
         page
     }
@@ -116,9 +117,7 @@ impl Desk<'_> {
 
     /// Whole, since one may be sent as it is. So a long one leaves no room for others.
     fn suggestions(&self, person: &BareJid, query: &Query) -> Vec<Saved> {
-        let team =
-            self.rules.team(query.team_of(person)).filter(|team| team.members.contains(person));
-        let team = team.filter(|_| query.answered_by().is_none());
+        let team = self.rules.team(query.team_of(person)).filter(|_| query.answered_by().is_none());
         let close = team.map(|team| {
             self.close_answers(&team.name, &query.question, query.meaning.as_ref(), SUGGESTIONS)
         });
@@ -159,9 +158,7 @@ impl Desk<'_> {
             .takeover
             .as_ref()
             .filter(|talk| talk.by == *person && talk.query == query.code);
-        // Results hold what is kept from the user, who may be on the team too.
-        let sees_all = *person != query.user
-            && self.rules.team(query.team_of(person)).is_some_and(|team| team.sees_conversation);
+        let sees_all = self.access().sees_conversation(person, query);
         let from = if sees_all { query.entries.start } else { talk?.from };
         let until = match query.is_holder(person) {
             _ if talk.is_some() => conversation.length,
@@ -184,6 +181,11 @@ impl Desk<'_> {
             Voice::User | Voice::Model => false,
         };
         lines.retain(|line| !is_foreign(line));
+        let private = self.private_words(&conversation);
+        for line in lines.iter_mut().filter(|line| matches!(line.voice, Voice::Model | Voice::Call))
+        {
+            line.text = private.withhold(&line.text, &notice::withheld());
+        }
         let mut bytes = 0;
         let left_out = lines.iter().rposition(|line| {
             bytes += console::size(line);

@@ -2,7 +2,7 @@
 //! Meanwhile the model is silent; afterwards it knows what was said.
 
 use handraise_xmpp::{
-    BareJid, Jid,
+    BareJid,
     card::{NoteKind, Outcome},
     outgoing::Human,
 };
@@ -12,8 +12,9 @@ use super::{Desk, Effect, acting::Acted, reporting::Model};
 use crate::{
     conversation::{Activity, Conversation, Takeover},
     history::What,
+    intent::Response,
     notice,
-    person::{Person, Talk, Words},
+    person::{Person, Talk},
     prompt,
     query::{About, Query, Waiter},
     route::{Pause, signed},
@@ -69,41 +70,31 @@ impl Desk<'_> {
     }
 
     /// The expert writes to the user.
-    pub(super) fn talk(
-        &mut self,
-        person: &mut Person,
-        mut query: Query,
-        words: Words,
-        console: Option<&Jid>,
-    ) {
-        if words.private {
-            return self.decline(person, words, console, notice::talk_is_not_private());
+    pub(super) fn talk(&mut self, person: &mut Person, mut query: Query, line: &Response) {
+        if line.private {
+            return self.decline(person, line, notice::talk_is_not_private());
         }
         let (by, until) = (person.jid.clone(), self.now + signed(self.rules.takeover_idle));
         // Two bots could otherwise talk through the agent for ever.
-        if console.is_none() && !self.admit(person, |_, _| true) {
+        if line.console.is_none() && !self.is_within_limits(person) {
             return;
         }
-        person.talk = Some(Talk::new(query.code, console.is_none()));
+        person.talk = Some(Talk::new(query.code, line.console.is_none()));
         self.with_conversation(&query.conversation.clone(), |desk, conversation| {
             if let Some(takeover) = &mut conversation.takeover {
                 (takeover.until, takeover.spoke) = (until, true);
             }
             (conversation.unanswered, conversation.active_at) = (false, Some(desk.now));
-            desk.add_aside(
-                conversation,
-                prompt::said(&by, &words.text),
-                Source::Person(by.clone()),
-            );
+            desk.add_aside(conversation, prompt::said(&by, &line.text), Source::Person(by.clone()));
             let human = Human { query: query.code, by: by.clone(), late: false };
-            let line = notice::expert_says(&by, notice::quote(&words.text));
-            desk.say_vouching(&conversation.user, line, vec![human]);
+            let said = notice::expert_says(&by, notice::quote(&line.text));
+            desk.say_vouching(&conversation.user, said, vec![human]);
         });
         if query.is_open() {
             self.stop_clock(&mut query, Pause::TakenOver, until);
         }
-        match console {
-            Some(console) => self.accept(&words, console),
+        match line.console {
+            Some(_) => self.accept(line),
             None => self.say_about(&query, About::Notice, &by, notice::sent_to(&query.user)),
         }
         self.save_query(query);
@@ -142,7 +133,7 @@ impl Desk<'_> {
     pub(super) fn break_off(
         &mut self,
         conversation: &mut Conversation,
-        why: fn(&BareJid) -> String,
+        why: impl FnOnce(&BareJid) -> String,
     ) {
         let Some(Takeover { by, query, .. }) = conversation.takeover.clone() else { return };
         self.save_person(Person { talk: None, lost_talk: Some(query), ..self.person(&by) });

@@ -1,6 +1,7 @@
 //! Stories on a made-up clock. Real stanzas go into the engine and a real store, and what people
 //! would receive comes out; the test plays the model.
 
+mod access;
 mod acting;
 mod approving;
 mod asking;
@@ -8,14 +9,20 @@ mod chains;
 mod chance;
 mod clients;
 mod consoles;
+mod correcting;
 mod deciding;
+mod extreme_input;
 mod faults;
+mod forgetting;
 mod matching;
 mod measures;
+mod pressure;
+mod quarantine;
 mod remembering;
 mod routing;
 mod saved;
 mod simulation;
 mod story;
 mod talking;
+mod words;
 mod workflows;

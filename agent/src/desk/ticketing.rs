@@ -20,7 +20,7 @@ impl Desk<'_> {
     pub(super) fn offers_to(&self, asker: &BareJid) -> Result<Vec<Offer>, String> {
         let offers =
             self.rules.teams.iter().map(|team| prompt::team_tool(team, self.rules.decisions));
-        self.rules.allows(asker).then(|| offers.collect()).ok_or_else(notice::not_allowed)
+        self.access().may_chat(asker).then(|| offers.collect()).ok_or_else(notice::not_allowed)
     }
 
     /// The asker chooses the code, so that a request which is sent twice asks once.

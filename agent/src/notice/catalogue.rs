@@ -48,6 +48,13 @@ catalogue! {
         "No person answered: “{question}” could not be delivered to anyone on the {team} team.";
     reconfigured(question) = "No person answered: my set-up has changed, so “{question}” was withdrawn.";
     stopped_waiting(question) = "I've stopped waiting for your answer to “{question}”";
+    pick_team_again() = "I've added that to your message, which has not gone to anyone yet. /cancel drops it.";
+    human_request_dropped() = "You picked no team earlier, so I asked nobody. Write /human if you still want a person.";
+    correction_passed_on() = "Thanks. The people whom I asked now have your corrected message.";
+    correction_noted() =
+        "I've noted your correction, and have not started anything again. \
+         If something should be done differently, tell me in a new message.";
+    withheld() = "[private]";
     cancelled(question) = "Cancelled: “{question}”";
     stopped() = "Cancelled: I've stopped working on your last message.";
     nothing_to_cancel() = "There is nothing to cancel.";
@@ -114,11 +121,19 @@ catalogue! {
     request_call(tool, arguments) = "{tool} would run with exactly:\n```\n{arguments}\n```";
     request_too_long(tool) = "The arguments of {tool} are too long to show here, so it can be approved only in the console.";
     request_edited(editor) = "✋ {editor} edited an earlier request into this one, and approves it.";
+    edit_changes(list) = "What changed:\n{list}";
+    edit_change(name, from, to) = "- {name}: {from} → {to}";
+    no_value() = "(none)";
+    request_reason(quote) = "The AI's reason:\n{quote}";
     request_draft(quote) = "The AI's draft:\n{quote}";
     request_advice(advice) = "The AI recommends: {advice}";
     request_advice_reason(advice, reason) = "The AI recommends: {advice} (its reason: {reason})";
     request_quorum(quorum) = "It needs {quorum} approvals.";
     how_to_approve(edit) = "Reply yes to approve, no and a reason to reject, or /edit {edit} to approve it changed.";
+    how_to_decide() = "Reply yes to approve, or no and a reason to reject.";
+    shown_again(code) =
+        "You may have written that before this request reached you, so I'm showing it again. \
+         Reply once more, or start your reply with {code}.";
     edit_arguments() = "name=value";
     edit_text() = "and your own text";
     how_to_select() = "Reply with a number.";
@@ -131,7 +146,7 @@ catalogue! {
     no_such_option(code, count) = "That is none of the {count} options of query {code}. Please pick one of them.";
     console_only(code) = "Query {code} can't be shown whole here, so it can be approved only in the console.";
     bad_edit(code, why) = "I can't take that edit, so query {code} is still open: {why}.";
-    no_longer_member(code, team) = "You are no longer on the {team} team, so you can't decide query {code}.";
+    no_longer_member(code, team) = "You are no longer on the {team} team, so you can't answer or act on query {code}.";
     as_edited(arguments) = "```\n{arguments}\n```";
     took_approval(code) = "You approved query {code}.";
     took_vote(code, votes, quorum) = "You approved query {code}. It has {votes} of the {quorum} approvals that it needs.";
@@ -150,6 +165,7 @@ catalogue! {
     query_is_words(user) = "✋ These are the words of {user}.";
     query_foot(team, urgency, time, code) =
         "For the {team} team, urgency {urgency}. Answer within {time}: just reply, or start with {code}.";
+    query_foot_for_console(team, urgency, time) = "For the {team} team, urgency {urgency}. Decide within {time}.";
     will_quote() = "The user will see your name and your words. Start with /private to keep the words from them.";
     will_summarise() =
         "The user will see your name and the AI's summary, or your words if the AI is down. \
@@ -162,7 +178,7 @@ catalogue! {
     took_correction(code, text) = "I took “{text}” as the correction of your answer to query {code}.";
     took_retraction(code) = "I've told the user of query {code} that you took that back.";
     took_vote_back(code) = "You have taken back your approval of query {code}.";
-    kept_private() = "The user won't be shown these words.";
+    kept_private() = "The user won't be shown these words, though the AI may use them in words of its own.";
     beaten(code, who) = "Thanks, but {who} answered query {code} first, so the user won't get this.";
     was_withdrawn(code) = "Thanks, but query {code} was withdrawn, so the user won't get this.";
     private_needs_model(code) =
@@ -171,6 +187,15 @@ catalogue! {
     too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
     answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
     reaction_unclear(code) = "Query {code} is unchanged: of reactions, I take only 👍 and 👎 as an answer, and 👀 as a claim.";
+    away_reply() =
+        "That looks like your client's automatic away message, so I did not take it as an answer. \
+         If it is one, send it again after the query's code.";
+    already_acted(code) = "I have already acted on that command for query {code}, so correcting it changes nothing. Send a new one.";
+    user_corrected(user, code, quote) = "✋ {user} corrected their message for query {code}:\n{quote}";
+    question_corrected(who, quote) = "✋ {who} corrected their question:\n{quote}";
+    offline_store_was_full() =
+        "Some of my messages did not reach you, because the server's store of offline messages for you was full. \
+         /queue shows what is waiting for you.";
     dropped_held() = "I've dropped the text that I was keeping.";
     private_missing() = "Write your answer after /private.";
     nothing_asked() = "No query is waiting for your answer.";
@@ -286,6 +311,7 @@ catalogue! {
     follow_up_missing() = "Write your question for the user after /ask.";
     already_with_user(code) = "Someone is in touch with the user of query {code} already.";
     user_out_of_reach(code) = "I can't put that to the user of query {code}.";
+    asker_is_a_program(code) = "A program asked query {code}, and it cannot answer a question. Answer as well as you can, or /pass.";
     not_their_chat(code) = "Query {code} came from another agent, so there is no chat of mine to take over. /ask reaches its user.";
     already_taken_over(who) = "{who} is talking to that user already.";
     hand_back_first() = "You are talking to a user. Write /handback first.";
@@ -335,6 +361,14 @@ catalogue! {
     cannot_take_back() = "That message has been acted on, so taking it back changes nothing. /cancel withdraws what still waits.";
     not_in_a_room() = "In a room that would affect everyone, so I take only /help, /status, /human and /run here.";
     default_status() = "An AI agent that asks people when it needs to. Write /help";
+    message_set_aside() =
+        "Something went wrong on my side, so I could not act on that message. It has been set aside for my operator.";
+    query_set_aside(code) =
+        "Something went wrong on my side, so query {code} has been set aside for my operator. It is on hold until they see to it.";
+    query_dropped(code) = "Query {code} could not be recovered, so it has ended without an answer. Please ask again if you still need one.";
+    conversation_set_aside() =
+        "Something went wrong on my side, so our conversation is on hold until my operator sees to it. \
+         /forget erases it, so that we can start again.";
     unknown_command(typed) = "I don't know the command {typed}. /help lists them.";
     did_you_mean(typed, nearest) = "I don't know the command {typed}. Did you mean /{nearest}?";
 

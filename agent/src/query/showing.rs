@@ -8,6 +8,7 @@ use handraise_xmpp::{
 
 use super::Query;
 use crate::{
+    guard::Editable,
     route::{Asked, Reach},
     tool,
 };
@@ -58,10 +59,15 @@ impl Query {
                 call: approval.call.as_ref().map(|call| card::Call {
                     id: call.id.clone(),
                     tool: call.tool.clone(),
-                    arguments: tool::show(&call.arguments),
+                    arguments: tool::show(call.current_arguments()),
                     reason: call.reason.clone(),
                     steps: call.steps.clone(),
                 }),
+                editable: match &approval.editable {
+                    Editable::Everything => None,
+                    Editable::Only(names) => Some(names.clone()),
+                },
+                edit: approval.edit.clone(),
             }),
             words: text::clip(
                 &self.words,
@@ -87,6 +93,7 @@ impl Query {
             taken_over_by: self.taken_over_by.clone(),
             notes: self.notes.iter().map(note).collect(),
             is_saved: self.saved_as.is_some(),
+            is_erased: self.is_erased,
         }
     }
 }

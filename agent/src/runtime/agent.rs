@@ -2,6 +2,8 @@
 //! it, and then does what the engine says. Whatever arrives during one commit shares the next.
 
 mod acting;
+mod clock;
+mod reports;
 
 use std::{
     collections::HashMap,
@@ -10,9 +12,8 @@ use std::{
 };
 
 use handraise_xmpp::{
-    Element, console,
+    Element,
     incoming::Incoming,
-    iq,
     link::{self, Link, Receipt, Role},
 };
 use jiff::Timestamp;
@@ -23,20 +24,25 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::{
+    clock::Clock,
+    reports::{Reports, Sorted},
+};
 use super::{Equipment, Error, Runtime, Seat, State, Tenure, rooms::Rooms};
 use crate::{
     conversation::Key,
     desk::Event,
     engine::{Acts, Batch, Engine},
-    metrics::Metrics,
+    metrics::{Metrics, labels},
+    quarantine::Subject,
     store::{Store, StoreError},
 };
 
 const BATCH: usize = 256;
 /// How long the news of a delivery waits for a commit to share.
 const DELIVERY_WAIT: Duration = Duration::from_millis(20);
-/// The wall clock can jump, and timers are set by it.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// An idle agent still looks at its store this often, for what an operator's command has left there.
+const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 const STORE_PAUSE: Duration = Duration::from_secs(1);
 /// With the time that the link and the console take to close, a stop takes under 10 seconds.
 const DRAINING_TIME: Duration = Duration::from_secs(7);
@@ -62,6 +68,14 @@ struct Agent<'a> {
     thinking: HashMap<Key, (u64, AbortHandle)>,
     connection: Connection,
     wake_at: Option<Timestamp>,
+    /// Whether the engine has more to do at once.
+    has_more: bool,
+    /// All that was sent before this time has been read from the link.
+    caught_up_to: Option<Timestamp>,
+    /// When the link was asked to catch up, until it has.
+    catching_up_since: Option<Timestamp>,
+    clock: Clock,
+    reports: Reports,
 }
 
 #[derive(PartialEq)]
@@ -99,6 +113,11 @@ pub(super) async fn run(runtime: &Runtime, seat: &Seat, tenure: Tenure) -> Resul
         thinking: HashMap::new(),
         connection: Connection::Starting,
         wake_at: None,
+        has_more: false,
+        caught_up_to: None,
+        catching_up_since: None,
+        clock: Clock::default(),
+        reports: Reports::default(),
     };
     // What has not ended by then is cut off as by a crash, so there is no second path to get wrong.
     let time_is_up = async {
@@ -116,7 +135,7 @@ pub(super) async fn run(runtime: &Runtime, seat: &Seat, tenure: Tenure) -> Resul
         agent.batch.events.iter().filter_map(Event::delivered).chain(agent.link.close().await);
     let events = delivered.map(Event::Delivered).collect();
     let _ =
-        timeout(STORE_PAUSE / 2, agent.committer.step(Batch { events, caught_up: false })).await;
+        timeout(STORE_PAUSE / 2, agent.committer.step(Batch { events, caught_up_to: None })).await;
     Ok(())
 }
 
@@ -129,6 +148,8 @@ impl Agent<'_> {
             if self.lease.as_ref().is_some_and(|until| *until.borrow() <= Instant::now()) {
                 return Err(StoreError::Deposed.into());
             }
+            self.has_more = acts.has_more;
+            acts.set_aside.iter().for_each(|subject| self.note_set_aside(subject));
             self.act(acts).await;
             if self.stop.is_cancelled() && self.tools_running == 0 && self.thinking.is_empty() {
                 return Ok(());
@@ -158,9 +179,12 @@ impl Agent<'_> {
 
     /// Waits until there is something to commit, and takes all else that is there already.
     async fn gather(&mut self) -> Result<(), Error> {
-        let (mut flush_at, is_stopping) = (None, self.stop.is_cancelled());
-        while self.batch.events.iter().all(|event| event.delivered().is_some()) {
-            let wake_at = self.timer().into_iter().chain(flush_at).min();
+        let (mut commit_at, is_stopping) =
+            (Instant::now() + LONGEST_SLEEP, self.stop.is_cancelled());
+        while !(self.has_news() || self.has_more || self.is_timer_due() || !self.reports.is_empty())
+        {
+            let wake_at =
+                self.catch_up_with_timer().map_or(commit_at, |timer| timer.min(commit_at));
             tokio::select! {
                 biased;
                 () = self.stop.cancelled(), if !is_stopping => break,
@@ -174,35 +198,55 @@ impl Agent<'_> {
                         break;
                     }
                 }
-                () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => break,
+                () = sleep_until(wake_at) => if wake_at == commit_at {
+                    break;
+                },
             }
             if !self.batch.events.is_empty() || self.receipt.is_some() {
-                flush_at.get_or_insert_with(|| Instant::now() + DELIVERY_WAIT);
+                commit_at = commit_at.min(Instant::now() + DELIVERY_WAIT);
             }
         }
+        // A desk that is never idle still has its timers.
+        self.catch_up_with_timer();
         while self.batch.events.len() < BATCH
             && let Some(event) = self.link.try_next()
         {
             self.take(event);
         }
-        self.batch.caught_up = self.is_listening() && self.batch.events.len() < BATCH;
+        self.batch.caught_up_to = self.caught_up_to;
         while let Some(ended) = self.calls.try_join_next() {
             self.take_thought(ended)?;
         }
+        let report = self.reports.next(self.has_news());
+        self.batch.events.extend(report.map(Event::stanza));
         let spent = self.equipment.model.as_ref().map(|model| model.take_spent());
         self.batch.events.extend(spent.filter(|spent| !spent.is_empty()).map(Event::Spent));
         Ok(())
     }
 
-    fn is_listening(&self) -> bool {
-        self.connection == Connection::Settled && !self.stop.is_cancelled()
+    fn has_news(&self) -> bool {
+        self.batch.events.iter().any(|event| event.delivered().is_none())
     }
 
-    /// No deadline passes while answers may be waiting on the server.
-    fn timer(&self) -> Option<Instant> {
-        let wake_at = self.wake_at.filter(|_| self.is_listening())?;
-        let left = Duration::try_from(wake_at.duration_since(Timestamp::now())).unwrap_or_default();
-        Some(Instant::now() + left.min(LONGEST_SLEEP))
+    fn is_timer_due(&self) -> bool {
+        self.wake_at.is_some_and(|at| Some(at) <= self.caught_up_to)
+    }
+
+    /// No deadline passes while an answer that was sent in time may be on its way, as after this
+    /// process or its store has stood still. So when a timer's time has come, the link first makes
+    /// a round trip to the server. Returns when that will be, if it is still to come.
+    fn catch_up_with_timer(&mut self) -> Option<Instant> {
+        let is_listening = self.connection == Connection::Settled && !self.stop.is_cancelled();
+        let wake_at = self
+            .wake_at
+            .filter(|_| is_listening && self.catching_up_since.is_none() && !self.is_timer_due())?;
+        let now = Timestamp::now();
+        if wake_at <= now {
+            self.catching_up_since = Some(now);
+            self.link.catch_up();
+            return None;
+        }
+        Some(Instant::now() + wake_at.duration_since(now).unsigned_abs().min(LONGEST_SLEEP))
     }
 
     fn take(&mut self, event: link::Event) {
@@ -210,8 +254,12 @@ impl Agent<'_> {
             // The server keeps it for the next start.
             link::Event::Stanza(..) if self.stop.is_cancelled() => {}
             link::Event::Stanza(stanza, receipt) => {
-                let event = self.read(&stanza);
-                self.batch.events.extend(event);
+                self.watch_for_errors(&stanza);
+                match self.reports.sort(stanza) {
+                    Sorted::Other(stanza) => self.batch.events.push(Event::stanza(stanza)),
+                    Sorted::Refused(error) => self.link.offer(error),
+                    Sorted::Waiting => {}
+                }
                 self.receipt = Some(receipt);
             }
             link::Event::Delivered(ticket) => self.batch.events.push(Event::Delivered(ticket)),
@@ -224,7 +272,9 @@ impl Agent<'_> {
                 self.connection = Connection::Online;
                 self.report(true);
             }
-            link::Event::CaughtUp => {}
+            link::Event::CaughtUp => {
+                self.caught_up_to = self.catching_up_since.take().or(self.caught_up_to)
+            }
             link::Event::Bound => self.batch.events.push(Event::Bound),
             link::Event::Settled => {
                 self.connection = Connection::Settled;
@@ -238,23 +288,40 @@ impl Agent<'_> {
                         self.seat.name
                     );
                 }
-                self.connection = Connection::Offline;
+                (self.connection, self.catching_up_since) = (Connection::Offline, None);
                 self.report(true);
             }
         }
     }
 
-    fn read(&mut self, stanza: &Element) -> Option<Event> {
-        if let Some((request, payload)) = iq::Request::read(stanza) {
-            return Some(Event::Console(request, console::Request::read(payload)));
-        }
+    /// Logs a message that has come back, and joins a room again that has dropped the agent.
+    fn watch_for_errors(&mut self, stanza: &Element) {
         let rules = &self.equipment.rules;
-        let incoming = Incoming::read(stanza, &rules.jid)?;
-        if let Incoming::Bounce { from, condition, .. } = &incoming {
-            tracing::warn!("a message from {} to {from} bounced: {condition}", rules.jid);
+        let error =
+            (stanza.attr("type") == Some("error")).then(|| Incoming::read(stanza, &rules.jid));
+        let Some(error) = error.flatten() else { return };
+        match &error {
+            Incoming::Bounce { from, condition, .. } if condition == "resource-constraint" => {
+                tracing::warn!(
+                    "a message from {} to {from} bounced: {condition}. The server's store of offline messages for them is full.",
+                    rules.jid
+                )
+            }
+            Incoming::Bounce { from, condition, .. } => {
+                tracing::warn!("a message from {} to {from} bounced: {condition}", rules.jid)
+            }
+            _ => {}
         }
-        self.rooms.hear(&incoming, rules, &self.link);
-        Some(Event::Incoming(incoming))
+        self.rooms.hear(&error, rules, &self.link);
+    }
+
+    /// The cause may quote people's words, so it is in the store and not in the log.
+    fn note_set_aside(&self, subject: &Subject) {
+        let (agent, (kind, name)) = (self.seat.name.as_str(), subject.kind_and_name());
+        tracing::error!(
+            "agent \"{agent}\" could not handle the {kind} {name}, and has set it aside. `handraise quarantine` says why."
+        );
+        self.metrics.set_aside.get_or_create(&labels([("agent", agent), ("kind", kind)])).inc();
     }
 
     fn take_thought(&mut self, ended: Result<Event, JoinError>) -> Result<(), Error> {
@@ -287,6 +354,14 @@ impl Agent<'_> {
         let mut batch = std::mem::take(&mut self.batch);
         let mut has_failed = false;
         loop {
+            if let Some(by) = self.clock.jump() {
+                tracing::warn!(
+                    "the system's clock has been set by {by:#}, and every timer moves with it"
+                );
+                batch.events.insert(0, Event::ClockSet(by));
+                (batch.caught_up_to, self.caught_up_to, self.catching_up_since) =
+                    (None, None, None);
+            }
             match self.committer.step(batch).await? {
                 Ok(acts) => {
                     if has_failed {
@@ -298,11 +373,11 @@ impl Agent<'_> {
                 Err((StoreError::Unavailable(why), failed)) => {
                     if !std::mem::replace(&mut has_failed, true) {
                         tracing::error!(
-                            "cannot write to the store ({why}). Is it down, or its disk full? Work waits until it can."
+                            "cannot write to the store ({why}). Work waits until it can."
                         );
                     }
                     self.report(false);
-                    batch = Batch { caught_up: false, ..failed };
+                    batch = failed;
                     sleep(STORE_PAUSE).await;
                 }
                 Err((error, _)) => return Err(error.into()),

@@ -20,11 +20,12 @@ impl Gauges {
     }
 
     /// One that cannot be read is left out, which is better than an old value.
-    pub fn set(&self, seats: &[Seat], Metrics { ready, open_queries, unsent, .. }: &Metrics) {
+    pub fn set(&self, seats: &[Seat], metrics: &Metrics) {
+        let Metrics { ready, open_queries, unsent, unposted, quarantined, .. } = metrics;
         let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
         *record = record.take().or_else(|| Record::open(&self.location).ok());
         ready.clear();
-        open_queries.clear();
+        [open_queries, unposted, quarantined].into_iter().for_each(|gauges| gauges.clear());
         unsent.clear();
         for Seat { name, account, state, .. } in seats {
             let (agent, state) = (labels([("agent", name)]), *state.borrow());
@@ -33,10 +34,16 @@ impl Gauges {
             }
             ready.get_or_create(&agent).set((state == State::Ready).into());
             let backlog = record.as_ref().and_then(|record| record.backlog(&account.jid).ok());
-            let Some((open, count)) = backlog else { continue };
-            unsent.get_or_create(&agent).set(count);
-            for (team, count) in open {
-                open_queries.get_or_create(&labels([("agent", name), ("team", &team)])).set(count);
+            let Some(backlog) = backlog else { continue };
+            unsent.get_or_create(&agent).set(backlog.unsent);
+            for (gauges, label, counts) in [
+                (open_queries, "team", backlog.open),
+                (unposted, "webhook", backlog.unposted),
+                (quarantined, "kind", backlog.set_aside),
+            ] {
+                for (value, count) in counts {
+                    gauges.get_or_create(&labels([("agent", name), (label, &value)])).set(count);
+                }
             }
         }
     }

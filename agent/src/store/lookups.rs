@@ -1,7 +1,7 @@
 //! The SQL behind what the core looks up. What a consultation needs costs the same however much
 //! history is stored; a search, a lead's figures and erasure go through it.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use handraise_xmpp::{BareJid, Code, measures::Measures, saved::Saved};
 use jiff::Timestamp;
@@ -16,26 +16,35 @@ use crate::{
     history::Step,
     measuring::{Meter, Scope},
     person::Person,
+    quarantine::Subject,
     query::{About, Query},
     saved::UseKind,
-    store::{Listing, Place, Received, Records},
+    store::{Listing, Outline, Place, Received, Records},
     transcript::Entry,
 };
 
 impl Records for Transaction<'_> {
     fn conversation(&self, key: &Key) -> Option<Conversation> {
         let sql = "SELECT record FROM conversations WHERE agent = ? AND peer = ?";
-        self.select(sql, params![self.agent, key.as_str()], record).pop()
+        self.one(sql, params![self.agent, key.as_str()], || Subject::Conversation(key.clone()))
     }
 
     fn person(&self, jid: &BareJid) -> Option<Person> {
         let sql = "SELECT record FROM people WHERE agent = ? AND jid = ?";
-        self.select(sql, params![self.agent, jid.as_str()], record).pop()
+        self.one(sql, params![self.agent, jid.as_str()], || Subject::Person(jid.clone()))
     }
 
     fn query(&self, code: Code) -> Option<Query> {
         let sql = "SELECT record FROM queries WHERE code = ? AND agent = ?";
-        self.select(sql, params![code.0, self.agent], record).pop()
+        self.one(sql, params![code.0, self.agent], || Subject::Query(code))
+    }
+
+    fn outline(&self, code: Code) -> Option<Outline> {
+        self.outline_of(code)
+    }
+
+    fn has_met_unreadable_query(&self) -> bool {
+        self.unreadable.borrow().iter().any(|fault| matches!(fault.subject, Subject::Query(_)))
     }
 
     fn has_code(&self, code: Code) -> bool {
@@ -55,6 +64,13 @@ impl Records for Transaction<'_> {
                     limit,
                 )
             }
+            Listing::MostPressing => self.codes(
+                "SELECT asked.code FROM asked CROSS JOIN queries
+                 WHERE queries.code = asked.code AND asked.agent = ? AND person = ? AND ended = ?
+                 ORDER BY weighs DESC, rank, asked.opened",
+                params![agent, person, Place::TOP.ended],
+                limit,
+            ),
             Listing::OpenAt(time) => self.codes(
                 "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended > ?
                  ORDER BY ended DESC, opened DESC",
@@ -68,9 +84,9 @@ impl Records for Transaction<'_> {
                 limit,
             ),
             Listing::Between { low, high, ended_after } => {
-                let sql = "SELECT record FROM queries WHERE code BETWEEN ? AND ? AND +agent = ?";
-                let queries: Vec<Query> = self.select(sql, params![low.0, high.0, agent], record);
-                let fitting = queries.iter().filter(|query| {
+                let sql = "SELECT code FROM queries WHERE code BETWEEN ? AND ? AND +agent = ?";
+                let codes = self.select(sql, params![low.0, high.0, agent], code);
+                let fitting = codes.into_iter().filter_map(|code| self.query(code)).filter(|query| {
                     query.asked.iter().any(|asked| asked.person.as_str() == person)
                         && query.end().is_none_or(|end| end.at > ended_after)
                 });
@@ -116,7 +132,7 @@ impl Records for Transaction<'_> {
             most,
             |row| {
                 let place = Place { ended: row.get(0)?, opened: row.get(1)?, code: Code(row.get(2)?) };
-                let record = row.get::<&str>(3)?.to_lowercase();
+                let record = row.get::<&str>(3).unwrap_or_default().to_lowercase();
                 Ok((place, words.iter().all(|word| record.contains(word))))
             },
         );
@@ -127,19 +143,21 @@ impl Records for Transaction<'_> {
     fn open_with(&self, team: &str, limit: usize) -> Vec<Code> {
         self.codes(
             "SELECT code FROM queries WHERE agent = ? AND wake_at IS NOT NULL AND record LIKE ?
-             ORDER BY wake_at",
+             ORDER BY rank, wake_at",
             params![self.agent, format!(r#"%"team":"{team}"%"#)],
             limit,
         )
     }
 
     fn entries(&self, conversation: &Key, positions: Range<u64>) -> Vec<Entry> {
-        self.select(
-            "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ? AND position < ?
+        let entries = self.select_up_to(
+            "SELECT record, position FROM entries WHERE agent = ? AND peer = ? AND position >= ? AND position < ?
              ORDER BY position",
             params![self.agent, conversation.as_str(), positions.start as i64, positions.end as i64],
-            record,
-        )
+            usize::MAX,
+            |row| self.entry(conversation, row),
+        );
+        entries.into_iter().flatten().collect()
     }
 
     fn history(&self, query: Code) -> Vec<Step> {
@@ -181,6 +199,33 @@ impl Records for Transaction<'_> {
         open.into_iter().flatten().collect()
     }
 
+    fn asked_of_others(&self, is_member: &dyn Fn(&BareJid, &str) -> bool) -> Vec<Code> {
+        let open = Place::TOP.ended;
+        let sql = "SELECT DISTINCT person, team FROM asked WHERE agent = ? AND ended = ?";
+        let pairs: Vec<(String, String)> =
+            self.select(sql, params![self.agent, open], |row| Ok((row.get(0)?, row.get(1)?)));
+        let sql =
+            "SELECT code FROM asked WHERE agent = ? AND person = ? AND ended = ? AND team = ?";
+        let codes: BTreeSet<_> = pairs
+            .iter()
+            .filter(|(person, team)| !person.parse().is_ok_and(|person| is_member(&person, team)))
+            .flat_map(|(person, team)| {
+                self.select(sql, params![self.agent, person, open, team], code)
+            })
+            .collect();
+        codes.into_iter().collect()
+    }
+
+    fn waiting_conversations(&self) -> Vec<Key> {
+        let sql = "SELECT peer FROM conversations INDEXED BY conversations_waking WHERE agent = ? AND wake_at IS NOT NULL";
+        self.select(sql, params![self.agent], key)
+    }
+
+    fn open_queries(&self) -> Vec<Code> {
+        let sql = "SELECT code FROM queries INDEXED BY queries_waking WHERE agent = ? AND wake_at IS NOT NULL";
+        self.select(sql, params![self.agent], code)
+    }
+
     fn busy(&self) -> Vec<Key> {
         let sql = "SELECT peer FROM conversations INDEXED BY conversations_busy
                    WHERE agent = ? AND busy = 1";
@@ -211,9 +256,12 @@ impl Records for Transaction<'_> {
         )
     }
 
-    fn holding_since(&self, time: Timestamp) -> Vec<Person> {
-        let sql = "SELECT record FROM people INDEXED BY people_holding WHERE agent = ? AND held_since < ?";
-        self.select(sql, params![self.agent, micros(time)], record)
+    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<BareJid> {
+        let sql = "SELECT jid FROM people WHERE agent = ? AND (saved_at < ? OR held_since < ?)";
+        let read = |row: &Row| Ok(row.get::<&str>(0)?.parse().ok());
+        let people =
+            self.select_up_to(sql, params![self.agent, micros(time), micros(time)], limit, read);
+        people.into_iter().flatten().collect()
     }
 
     fn first_entry_since(&self, conversation: &Key, time: Timestamp) -> Option<(u64, Timestamp)> {
@@ -226,9 +274,9 @@ impl Records for Transaction<'_> {
         self.select(
             "SELECT record FROM answers WHERE id = ? AND record IS NOT NULL",
             params![id.0],
-            record,
+            |row| Ok(record(row).ok()),
         )
-        .pop()
+        .pop()?
     }
 
     fn has_saved(&self, id: Code) -> bool {
@@ -245,12 +293,13 @@ impl Records for Transaction<'_> {
     }
 
     fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String> {
-        self.select_up_to(
+        let questions = self.select_up_to(
             "SELECT record FROM queries INDEXED BY queries_by_age
              WHERE opened >= ? AND team = ? AND kind = 'question' AND owner IS NOT NULL ORDER BY opened DESC",
             params![micros(since), team],
             limit,
-            |row| Ok(record::<Query>(row)?.question.text),
-        )
+            |row| Ok(record::<Query>(row).ok().map(|query| query.question.text)),
+        );
+        questions.into_iter().flatten().collect()
     }
 }

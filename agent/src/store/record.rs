@@ -21,12 +21,28 @@ const PAGE: usize = 500;
 
 pub struct Record(Box<dyn Driver>);
 
+/// How much of an agent's work is waiting.
+pub(crate) struct Backlog {
+    /// Open queries, by team.
+    pub open: Vec<(String, i64)>,
+    /// Stanzas in the outbox.
+    pub unsent: i64,
+    /// Events, by the webhook that has yet to take them.
+    pub unposted: Vec<(String, i64)>,
+    /// What is in the quarantine, by kind.
+    pub set_aside: Vec<(String, i64)>,
+}
+
 impl Record {
     pub fn open(location: &Location) -> Result<Self> {
         Ok(Self(Store::open(location, Access::Read)?.driver))
     }
 
-    /// Visits the queries in the order that they were opened.
+    pub(super) fn driver(&self) -> &dyn Driver {
+        &*self.0
+    }
+
+    /// Visits the queries in the order that they were opened. One that cannot be read is left out.
     pub fn each<E: From<StoreError> + From<io::Error>>(
         &self,
         filter: &Filter,
@@ -56,11 +72,12 @@ impl Record {
         );
         loop {
             let page = self.0.select(&sql, params![filter.team, low, high, after], |row| {
-                Ok((record::<Query>(row)?, row.get(1)?, row.get(2)?))
+                Ok((record::<Query>(row).ok(), row.get(1)?, row.get(2)?))
             })?;
             let Some((.., last)) = page.last() else { return Ok(()) };
             after = *last;
             for (query, agent, _) in page {
+                let Some(query) = query else { continue };
                 let history = steps(&*self.0, query.code)?;
                 visit(Entry::new(agent, query, history))?;
             }
@@ -93,20 +110,25 @@ impl Record {
         Ok(Summary { measures: meter.finish(), tokens, ..summary })
     }
 
-    /// How many queries are open for each team, and how many stanzas are in the outbox.
-    pub(crate) fn backlog(&self, agent: &BareJid) -> Result<(Vec<(String, i64)>, i64)> {
+    pub(crate) fn backlog(&self, agent: &BareJid) -> Result<Backlog> {
         let own = "agent = (SELECT id FROM agents WHERE jid = ?)";
-        let open = format!(
-            "SELECT team, count(*) FROM queries INDEXED BY queries_waking WHERE {own} AND wake_at IS NOT NULL GROUP BY team"
-        );
-        let open =
-            self.0.select(&open, params![agent.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let unsent = self.0.select(
-            &format!("SELECT count(*) FROM outbox WHERE {own}"),
-            params![agent.as_str()],
-            |row| row.get(0),
-        )?;
-        Ok((open, unsent.first().copied().unwrap_or(0)))
+        let count = |name: &str, from: &str, condition: &str| {
+            let sql = format!(
+                "SELECT {name}, count(*) FROM {from} WHERE {own} {condition} GROUP BY {name}"
+            );
+            self.0.select(&sql, params![agent.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))
+        };
+        let unsent = format!("SELECT count(*) FROM outbox WHERE {own}");
+        Ok(Backlog {
+            open: count("team", "queries INDEXED BY queries_waking", "AND wake_at IS NOT NULL")?,
+            unsent: self
+                .0
+                .select(&unsent, params![agent.as_str()], |row| row.get(0))?
+                .pop()
+                .unwrap_or(0),
+            unposted: count("webhook", "posts", "")?,
+            set_aside: count("kind", "quarantine", "")?,
+        })
     }
 
     /// The first fault that SQLite finds in its file.
@@ -145,8 +167,9 @@ pub(super) fn trails(
                     steps: Vec::new(),
                 });
             }
-            let step = step(row, Code(row.get(4)?))?;
-            page.last_mut().into_iter().for_each(|trail| trail.steps.push(step.clone()));
+            if let Some(trail) = page.last_mut() {
+                trail.steps.extend(step(row, Code(row.get(4)?)).ok());
+            }
             Ok(())
         })?;
         if page.is_empty() {
@@ -156,9 +179,11 @@ pub(super) fn trails(
     }
 }
 
+/// A step that cannot be read is left out.
 pub(super) fn steps(driver: &dyn Driver, query: Code) -> Result<Vec<Step>> {
     let sql = "SELECT at, what, who, team FROM history WHERE query = (SELECT id FROM queries WHERE code = ?) ORDER BY id";
-    driver.select(sql, params![query.0], |row| step(row, query))
+    let steps = driver.select(sql, params![query.0], |row| Ok(step(row, query).ok()))?;
+    Ok(steps.into_iter().flatten().collect())
 }
 
 fn step(row: &Row, query: Code) -> Result<Step> {

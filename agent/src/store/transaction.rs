@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use handraise_xmpp::{Code, card::Outcome, xml::Xml};
+use handraise_xmpp::{BareJid, Code, card::Outcome, xml::Xml};
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     conversation::{Conversation, Key},
+    quarantine::{Fault, Subject},
     query::Query,
     transcript::{self, Entry},
     webhook::Post,
@@ -26,11 +27,17 @@ pub(crate) struct Transaction<'a> {
     pub(super) driver: &'a dyn Driver,
     pub(super) agent: i64,
     failed_read: RefCell<Option<StoreError>>,
+    pub(super) unreadable: RefCell<Vec<Fault>>,
 }
 
 impl<'a> Transaction<'a> {
     pub(super) fn begin(driver: &'a dyn Driver, agent: i64) -> Result<Self> {
-        driver.begin().map(|()| Self { driver, agent, failed_read: RefCell::new(None) })
+        driver.begin().map(|()| Self {
+            driver,
+            agent,
+            failed_read: RefCell::default(),
+            unreadable: RefCell::default(),
+        })
     }
 
     pub(super) fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
@@ -78,6 +85,23 @@ impl<'a> Transaction<'a> {
         self.select_while(sql, values, limit, |row| read(row).map(Some))
     }
 
+    /// The record of the one row that fits, if it can be read.
+    pub(super) fn one<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        subject: impl Fn() -> Subject,
+    ) -> Option<T> {
+        self.select_up_to(sql, values, usize::MAX, |row| Ok(self.record_or_note(row, &subject)))
+            .pop()?
+    }
+
+    /// Of a row with an entry's record and its position.
+    pub(super) fn entry(&self, conversation: &Key, row: &Row) -> Result<Option<Entry>> {
+        let position = row.get(1)?;
+        Ok(self.record_or_note(row, || Subject::Entry(conversation.clone(), position)))
+    }
+
     pub(super) fn codes(&self, sql: &str, values: &[Value], limit: usize) -> Vec<Code> {
         self.select_up_to(sql, values, limit, code)
     }
@@ -92,9 +116,10 @@ impl<'a> Transaction<'a> {
 
     fn save_query(&self, query: &Query) -> Result<()> {
         let Place { ended, opened, code: Code(code) } = Place::of(query);
+        let rank = -(query.question.urgency as i64);
         self.execute(
-            "INSERT INTO queries (code, agent, kind, team, tool, owner, opened, target, wake_at, record)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            "INSERT INTO queries (code, agent, kind, team, tool, owner, opened, target, rank, wake_at, record)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (code) DO UPDATE
              SET wake_at = excluded.wake_at, record = excluded.record",
             params![
@@ -106,6 +131,7 @@ impl<'a> Transaction<'a> {
                 query.user.as_str(),
                 opened,
                 query.route.target.map(|target| target.as_micros() as i64),
+                rank,
                 query.wake_at().map(micros),
                 json(query)?
             ],
@@ -124,14 +150,13 @@ impl<'a> Transaction<'a> {
                 )?;
             }
             self.execute(
-                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, ?)
-                 ON CONFLICT (agent, person, ended, opened, code) DO UPDATE SET weighs = excluded.weighs",
-                params![self.agent, person, ended, opened, code, timed_out, query.weighs_on(asked)],
+                "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+                 ON CONFLICT (agent, person, ended, opened, code) DO UPDATE SET weighs = excluded.weighs, team = excluded.team",
+                params![self.agent, person, ended, opened, code, timed_out, query.weighs_on(asked), asked.team],
             )?;
         }
         if let Some(lines) = &query.route.lines {
             self.execute("DELETE FROM lines WHERE code = ?", params![code])?;
-            let rank = -(query.question.urgency as i64);
             for team in lines.iter().filter(|_| query.is_open()) {
                 self.execute(
                     "INSERT INTO lines VALUES (?, ?, ?, ?, ?)",
@@ -158,6 +183,11 @@ impl<'a> Transaction<'a> {
             )?;
         }
         for (user, conversation) in &changes.conversations {
+            if conversation.is_blank() {
+                let sql = "DELETE FROM conversations WHERE agent = ? AND peer = ?";
+                self.execute(sql, params![agent, user.as_str()])?;
+                continue;
+            }
             self.execute(
                 "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (agent, peer) DO UPDATE
                  SET owner = excluded.owner, began = excluded.began, busy = excluded.busy,
@@ -166,7 +196,7 @@ impl<'a> Transaction<'a> {
                     agent,
                     user.as_str(),
                     conversation.user.as_str(),
-                    conversation.began.map(micros),
+                    micros(conversation.began.unwrap_or(now)),
                     conversation.is_busy(),
                     conversation.wake_at().map(micros),
                     json(conversation)?
@@ -188,15 +218,33 @@ impl<'a> Transaction<'a> {
         self.apply_to_answers(changes, now)?;
         for (jid, person) in &changes.people {
             self.execute(
-                "INSERT INTO people VALUES (?, ?, ?, ?) ON CONFLICT (agent, jid) DO UPDATE
-                 SET held_since = excluded.held_since, record = excluded.record",
+                "INSERT INTO people VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (agent, jid) DO UPDATE
+                 SET held_since = excluded.held_since, record = excluded.record,
+                     saved_at = excluded.saved_at, is_forgotten = excluded.is_forgotten",
                 params![
                     agent,
                     jid.as_str(),
                     person.held.iter().map(|held| micros(held.at)).min(),
-                    json(person)?
+                    json(person)?,
+                    micros(now),
+                    person.is_forgotten
                 ],
             )?;
+        }
+        changes.removed_people.iter().try_for_each(|jid| self.remove_person(jid))?;
+        for subject in &changes.discarded {
+            if let Subject::Entry(key, position) = subject {
+                let sql = "DELETE FROM entries WHERE agent = ? AND peer = ? AND position = ?";
+                self.execute(sql, params![agent, key.as_str(), *position as i64])?;
+            }
+            self.strike_off(subject)?;
+        }
+        for code in &changes.ended_unread {
+            self.park(&Subject::Query(*code), true, now)?;
+        }
+        if let Some(person) = &changes.forgotten {
+            let sql = "DELETE FROM quarantine WHERE agent = ? AND person = ?";
+            self.execute(sql, params![agent, person.as_str()])?;
         }
         for query in changes.queries.values() {
             self.save_query(query)?;
@@ -214,10 +262,10 @@ impl<'a> Transaction<'a> {
                 ],
             )?;
         }
-        for Post { webhook, id, at, body } in &changes.posts {
+        for Post { webhook, id, query, at, body } in &changes.posts {
             self.execute(
-                "INSERT INTO posts (agent, webhook, id, at, body) VALUES (?, ?, ?, ?, ?)",
-                params![agent, webhook, id, micros(*at), body],
+                "INSERT INTO posts (agent, webhook, id, query, at, body) VALUES (?, ?, ?, ?, ?, ?)",
+                params![agent, webhook, id, query.map(|code| code.0), micros(*at), body],
             )?;
         }
         for (model, usage) in &changes.spent {
@@ -245,21 +293,31 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    pub(super) fn remove_person(&self, jid: &BareJid) -> Result<()> {
+        self.execute(
+            "DELETE FROM people WHERE agent = ? AND jid = ?",
+            params![self.agent, jid.as_str()],
+        )
+    }
+
     /// The newest entries of a conversation that fit in that many bytes, oldest first.
     pub fn window(&self, conversation: &Conversation, bytes: usize) -> Vec<Entry> {
         let mut used = 0;
-        let mut entries = self.select_while(
-            "SELECT record FROM entries WHERE agent = ? AND peer = ? AND position >= ?
+        let entries = self.select_while(
+            "SELECT record, position FROM entries WHERE agent = ? AND peer = ? AND position >= ?
              ORDER BY position DESC",
             params![self.agent, conversation.key.as_str(), conversation.shown_from() as i64],
             bytes / SHORTEST_ENTRY,
             |row| {
-                used += row.get::<&str>(0)?.len().min(transcript::entry_limit(bytes));
-                (used <= bytes).then(|| record(row)).transpose()
+                used += row
+                    .get::<&str>(0)
+                    .unwrap_or_default()
+                    .len()
+                    .min(transcript::entry_limit(bytes));
+                (used <= bytes).then(|| self.entry(&conversation.key, row)).transpose()
             },
         );
-        entries.reverse();
-        entries
+        entries.into_iter().rev().flatten().collect()
     }
 
     pub fn next_timer(&self) -> Option<(Timestamp, Timer)> {
@@ -288,15 +346,25 @@ impl<'a> Transaction<'a> {
         })
     }
 
-    /// The oldest event that a webhook has yet to be told.
-    pub fn next_post(&self, webhook: &str) -> Option<Post> {
-        let sql = "SELECT webhook, id, at, body FROM posts WHERE agent = ? AND webhook = ?
-                   ORDER BY ticket LIMIT 1";
+    /// The ids of the oldest events that a webhook has yet to be told, each with its query.
+    pub fn waiting_posts(&self, webhook: &str, limit: usize) -> Vec<(String, Option<Code>)> {
+        let sql = "SELECT id, query FROM posts WHERE agent = ? AND webhook = ? ORDER BY ticket";
+        self.select_up_to(sql, params![self.agent, webhook], limit, |row| {
+            Ok((row.get(0)?, row.get::<Option<u32>>(1)?.map(Code)))
+        })
+    }
+
+    pub fn post(&self, id: &str) -> Option<Post> {
         let read = |row: &Row| {
-            let at = time(row, 2)?;
-            Ok(Post { webhook: row.get(0)?, id: row.get(1)?, at, body: row.get(3)? })
+            let (query, at) = (row.get::<Option<u32>>(2)?.map(Code), time(row, 3)?);
+            Ok(Post { webhook: row.get(0)?, id: row.get(1)?, query, at, body: row.get(4)? })
         };
-        self.select(sql, params![self.agent, webhook], read).pop()
+        self.select(
+            "SELECT webhook, id, query, at, body FROM posts WHERE id = ?",
+            params![id],
+            read,
+        )
+        .pop()
     }
 
     /// Drops the events of all webhooks but these.
@@ -322,6 +390,18 @@ impl<'a> Transaction<'a> {
                  (SELECT 1 FROM queries WHERE code = inbox.query AND wake_at IS NOT NULL))",
             params![self.agent, micros(before)],
         )
+    }
+
+    /// Removes what was kept of forgotten people only so that their limit on messages still held.
+    pub fn remove_forgotten(&mut self, before: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM people WHERE agent = ? AND is_forgotten = 1 AND saved_at < ?";
+        self.execute(sql, params![self.agent, micros(before)])
+    }
+
+    /// Erases the copies of people's words that were set aside before then.
+    pub fn prune_quarantine(&mut self, before: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM quarantine WHERE agent = ? AND at < ? AND content IS NOT NULL";
+        self.execute(sql, params![self.agent, micros(before)])
     }
 
     pub fn commit(self) -> Result<()> {

@@ -114,6 +114,7 @@ fn a_yes_after_the_talk_has_moved_on_only_shows_the_request_again() {
     desk.writes(UMA, "yes");
     assert!(desk.ran.is_empty());
     desk.assert_told(UMA, &format!("[Query {code}] Deploy v2 to prod?"));
+    desk.wait(seconds(3));
     desk.writes(UMA, "yes");
     assert_eq!(desk.ran.len(), 1);
 }

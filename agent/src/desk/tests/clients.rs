@@ -280,3 +280,17 @@ fn an_answer_can_be_retracted_during_a_take_over() {
     retracts(&mut desk, ANA, &id, false);
     desk.assert_told(UMA, "took back");
 }
+
+#[test]
+fn a_room_message_that_the_server_kept_is_answered_and_the_rooms_history_is_not() {
+    let mut desk = Story::with(|desk| {
+        desk.rules.profile.name = "desk".to_owned();
+        desk.rules.profile.rooms.push(jid(ROOM));
+    });
+    for (id, stamped_by, is_answered) in [(1, ROOM, false), (2, "example.org", true)] {
+        let delay =
+            format!("<delay xmlns='urn:xmpp:delay' from='{stamped_by}' stamp='{}'/>", desk.now);
+        desk.receives(&format!("<message type='groupchat' from='{ROOM}/uma' id='{id}'><body>desk: Hi</body>{delay}</message>"));
+        assert_eq!(desk.is_thinking(ROOM), is_answered);
+    }
+}

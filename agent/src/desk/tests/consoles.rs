@@ -12,7 +12,11 @@ use serde_json::Value;
 use super::story::*;
 
 impl Story {
-    fn requests<T: DeserializeOwned>(&mut self, who: &str, request: Request) -> Result<T, String> {
+    pub fn requests<T: DeserializeOwned>(
+        &mut self,
+        who: &str,
+        request: Request,
+    ) -> Result<T, String> {
         let stanza = request.to(&jid(AGENT).into(), "i");
         self.receives(&stanza.as_str().replacen(' ', &format!(" from='{who}/console' "), 1));
         let stanzas = self.stanzas(who);
@@ -20,11 +24,11 @@ impl Story {
         result.map(|payload| console::read_result(payload.unwrap()).unwrap())
     }
 
-    fn subscribes(&mut self, who: &str) {
+    pub fn subscribes(&mut self, who: &str) {
         self.requests::<Value>(who, Request::Subscribe).unwrap();
     }
 
-    fn pages(&mut self, who: &str, request: impl Fn(Option<String>) -> Request) -> Vec<Card> {
+    pub fn pages(&mut self, who: &str, request: impl Fn(Option<String>) -> Request) -> Vec<Card> {
         let (mut cards, mut after) = (Vec::new(), None);
         loop {
             let page: Page = self.requests(who, request(after)).unwrap();
@@ -36,7 +40,7 @@ impl Story {
         }
     }
 
-    fn searches(&mut self, who: &str, text: &str) -> Vec<Card> {
+    pub fn searches(&mut self, who: &str, text: &str) -> Vec<Card> {
         self.pages(who, |after| Request::Search {
             text: text.to_owned(),
             team: None,
@@ -46,22 +50,22 @@ impl Story {
     }
 
     /// Their open queries, and then their ended ones.
-    fn lists(&mut self, who: &str) -> Vec<Card> {
+    pub fn lists(&mut self, who: &str) -> Vec<Card> {
         [self.pages(who, |after| Request::List { after }), self.searches(who, "")].concat()
     }
 
-    fn lines(&mut self, who: &str, code: Code) -> Option<Vec<String>> {
+    pub fn lines(&mut self, who: &str, code: Code) -> Option<Vec<String>> {
         let detail: Detail = self.requests(who, Request::Detail { code }).unwrap();
         let lines = detail.lines?.into_iter().filter(|line| line.voice != Voice::Call);
         Some(lines.map(|line| line.text).collect())
     }
 
-    fn acts(&mut self, who: &str, code: Code, verb: Verb, text: &str) -> Result<bool, String> {
+    pub fn acts(&mut self, who: &str, code: Code, verb: Verb, text: &str) -> Result<bool, String> {
         self.requests(who, Request::Act { code, verb, text: text.to_owned() })
             .map(|acted: Acted| acted.done)
     }
 
-    fn answers_on_console(
+    pub fn answers_on_console(
         &mut self,
         who: &str,
         code: Code,
@@ -72,11 +76,11 @@ impl Story {
         self.writes_with(&format!("{who}/console"), text, &tag)
     }
 
-    fn pushes(&mut self, who: &str) -> Vec<Push> {
+    pub fn pushes(&mut self, who: &str) -> Vec<Push> {
         self.stanzas(who).iter().map(|stanza| Push::read(stanza).expect("not a push")).collect()
     }
 
-    fn pushed_card(&mut self, who: &str) -> Card {
+    pub fn pushed_card(&mut self, who: &str) -> Card {
         let Some(Push::Card { card }) = self.pushes(who).pop() else { panic!("no card") };
         *card
     }

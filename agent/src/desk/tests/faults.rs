@@ -172,14 +172,34 @@ fn with_the_disk_full_nothing_happens_and_with_room_again_it_all_does() {
 
 #[test]
 fn nothing_is_decided_on_a_damaged_store_and_it_is_not_waited_for() {
-    for damage in ["UPDATE queries SET record = '{}'", "DROP TABLE history"] {
+    let mut desk = Story::new();
+    desk.asks(UMA, "tech", "Is it down?");
+    desk.store.texts("DROP TABLE history");
+    let (answer, _) = desk.message(ANA, "Yes.", "");
+    let batch = Batch { events: desk.events(&answer), ..Batch::default() };
+    assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "damaged");
+    assert!(!desk.is_thinking(ANA) && !desk.is_thinking(UMA));
+}
+
+#[test]
+fn an_implausible_delay_stamp_is_ignored_whoever_sends_it() {
+    for stamp in ["-009999-01-02T02:00:00Z", "1970-01-01T00:00:00Z", "9999-12-30T00:00:00Z"] {
         let mut desk = Story::new();
-        desk.asks(UMA, "tech", "Is it down?");
-        desk.store.texts(damage);
-        let (answer, _) = desk.message(ANA, "Yes.", "");
-        let batch = Batch { events: desk.events(&answer), ..Batch::default() };
-        assert_says(&desk.try_step(&batch).unwrap_err().to_string(), "damaged");
-        assert!(!desk.is_thinking(ANA) && !desk.is_thinking(UMA));
+        let query = desk.asks(UMA, "tech", "Is it down?");
+        let delay = format!("<delay xmlns='urn:xmpp:delay' from='example.org' stamp='{stamp}'/>");
+        for who in ["eve@elsewhere.example", VIC, ANA] {
+            desk.writes_with(who, "Yes.", &delay);
+        }
+        assert!(desk.is_thinking(VIC));
+        assert_eq!(desk.outcome(query), answered_by(ANA), "{stamp}");
+    }
+}
+
+#[test]
+fn no_extreme_time_size_or_number_from_outside_gets_anything_set_aside() {
+    for seed in 0..24 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        super::extreme_input::play(40, &mut |count| random.usize(..count));
     }
 }
 

@@ -10,9 +10,8 @@ pub use handraise_xmpp::{
     card::{Outcome, Relay, Urgency, Withdrawal},
 };
 use handraise_xmpp::{
-    Element, console,
+    Element,
     incoming::{Incoming, Message},
-    iq,
     xml::{self, Tag, Xml},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -114,6 +113,9 @@ pub struct Story {
     pub ran: Vec<Job>,
     pub tasks: Vec<(Key, Task)>,
     pub posts: Vec<Post>,
+    pub expects_faults: bool,
+    /// All that could not be handled.
+    pub set_aside: Vec<crate::quarantine::Subject>,
     engine: Engine,
     starts: u64,
     pub wake_at: Option<Timestamp>,
@@ -146,6 +148,8 @@ impl Story {
             ran: Vec::new(),
             tasks: Vec::new(),
             posts: Vec::new(),
+            expects_faults: false,
+            set_aside: Vec::new(),
             starts: 0,
             wake_at: None,
             thoughts: BTreeMap::new(),
@@ -167,9 +171,16 @@ impl Story {
         self.step(vec![Event::Started]);
     }
 
+    /// Goes on with `rules` as they are now, as after SIGHUP.
+    pub fn reload(&mut self) {
+        self.engine.reconfigure(self.rules.clone(), self.window);
+        self.step(vec![Event::Reloaded]);
+    }
+
     pub fn try_step(&mut self, batch: &Batch) -> Result<(), crate::store::StoreError> {
         let acts = self.engine.step(&mut self.store, batch, self.now)?;
-        self.wake_at = acts.wake_at;
+        self.wake_at = if acts.has_more { Some(self.now) } else { acts.wake_at };
+        self.set_aside.extend(acts.set_aside);
         self.posts.extend(acts.posts.into_iter().map(|(_, post)| post));
         for (user, task) in acts.tasks {
             if let Task::Run(job) = &task {
@@ -192,13 +203,17 @@ impl Story {
             self.unread.entry(jid(to)).or_default().push(stanza);
         }
         if let Some(ticket) = delivered.filter(|_| self.connected) {
-            self.try_step(&Batch { events: vec![Event::Delivered(ticket)], caught_up: false })?;
+            self.try_step(&Batch { events: vec![Event::Delivered(ticket)], caught_up_to: None })?;
         }
         Ok(())
     }
 
+    /// The quarantine would hide a panic, so a story fails at one unless it expects faults.
     pub fn step(&mut self, events: Vec<Event>) {
-        self.try_step(&Batch { events, caught_up: self.connected }).unwrap();
+        self.try_step(&Batch { events, caught_up_to: self.connected.then_some(self.now) }).unwrap();
+        if !self.expects_faults && !self.set_aside.is_empty() {
+            panic!("set aside: {:?}", self.store.texts("SELECT cause FROM quarantine"));
+        }
     }
 
     pub fn wait(&mut self, time: SignedDuration) {
@@ -213,13 +228,7 @@ impl Story {
     }
 
     pub fn events(&self, stanza: &str) -> Vec<Event> {
-        let stanza = xml::parse(stanza.as_bytes()).unwrap();
-        let request = iq::Request::read(&stanza)
-            .map(|(r, payload)| Event::Console(r, console::Request::read(payload)));
-        request
-            .or_else(|| Incoming::read(&stanza, &self.rules.jid).map(Event::Incoming))
-            .into_iter()
-            .collect()
+        vec![Event::stanza(xml::parse(stanza.as_bytes()).unwrap())]
     }
 
     pub fn receives(&mut self, stanza: &str) {

@@ -2,18 +2,22 @@
 
 use handraise_xmpp::Code;
 
+use super::unicode::{self, plain};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mention {
     Code(Code),
     /// `#3f9a`: any code from the first to the second.
     Short(Code, Code),
+    /// `3f9a` with no `#`. It may as well be a word or a number, unless it is one of their codes.
+    Unmarked(Code, Code),
 }
 
 impl Mention {
     pub fn fits(self, code: Code) -> bool {
         match self {
             Self::Code(own) => own == code,
-            Self::Short(low, high) => (low..=high).contains(&code),
+            Self::Short(low, high) | Self::Unmarked(low, high) => (low..=high).contains(&code),
         }
     }
 
@@ -21,17 +25,20 @@ impl Mention {
     pub fn leading(text: &str) -> Option<(Self, &str)> {
         let text = text.trim_start();
         let labelled = after_label(text.strip_prefix('[').unwrap_or(text)).unwrap_or(text);
-        let digits = labelled.strip_prefix('#').unwrap_or(labelled);
+        let digits = labelled.strip_prefix(|c| plain(c) == '#').unwrap_or(labelled);
         let (word, rest) =
             digits.split_at(digits.find(|c: char| !c.is_alphanumeric()).unwrap_or(digits.len()));
-        let mention = match word.parse() {
-            Ok(code) => Self::Code(code),
-            Err(_) if labelled.starts_with('#') => {
-                Code::starting_with(word).map(|(low, high)| Self::Short(low, high))?
-            }
-            Err(_) => return None,
+        let word = unicode::folded(word.get(..word.floor_char_boundary(64))?);
+        let after = rest.trim_start_matches(|c| c == ']' || unicode::ends_clause(c));
+        // "1182.50" and "2024-12" go on, and so are no code.
+        let stands_alone = after.is_empty() || after.starts_with(char::is_whitespace);
+        let mention = match (word.parse(), Code::starting_with(&word)) {
+            (Ok(code), _) => Self::Code(code),
+            (_, Some((low, high))) if digits.len() < labelled.len() => Self::Short(low, high),
+            (_, Some((low, high))) if stands_alone => Self::Unmarked(low, high),
+            _ => return None,
         };
-        let rest = rest.trim_start_matches([']', ':', ',', '.']).trim_start();
+        let rest = after.trim_start();
         // A dash sets the code off only when a space follows: "-5" is an answer.
         let rest = ["- ", "– ", "— "].iter().find_map(|d| rest.strip_prefix(d)).unwrap_or(rest);
         Some((mention, rest.trim()))
@@ -78,7 +85,22 @@ fn named_in(line: &str) -> Option<Code> {
 
 /// A number as people type one to pick from a list: `2`, `2.` or `2)`.
 pub(crate) fn number(text: &str) -> Option<usize> {
-    text.trim_end_matches(['.', ')']).parse().ok()
+    let digits = text.trim_end_matches(|c| plain(c) == ')' || unicode::ends_clause(c));
+    digits.chars().map(plain).collect::<String>().parse().ok()
+}
+
+/// Options that are numbers themselves get no others, or "3" could mean two of them.
+pub(crate) fn are_numbered(options: &[String]) -> bool {
+    !options.iter().any(|option| number(option).is_some())
+}
+
+/// The option that the text is the name of, or else the number of.
+pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
+    let name = |text: &str| unicode::folded(text.trim_end_matches(unicode::ends_clause));
+    let typed = name(options.first().and(Some(text))?);
+    let numbered = || options.get(number(text)?.checked_sub(1)?).filter(|_| are_numbered(options));
+    let exact = options.iter().find(|option| *option == text);
+    exact.or_else(|| options.iter().find(|option| name(option) == typed)).or_else(numbered)
 }
 
 #[cfg(test)]
@@ -94,6 +116,8 @@ mod tests {
             "3F9A1C07: yes",
             "#3f9a yes",
             "#3F9A, yes",
+            "3f9a yes",
+            "＃３ｆ９ａ： yes",
             " #3f9a1c07 - yes",
             "[Query 3f9a1c07] yes",
             "query 3f9a1c07\r\nyes",
@@ -107,7 +131,7 @@ mod tests {
 
     #[test]
     fn words_and_numbers_are_not_codes() {
-        for text in ["face it", "1182 is refunded", "3f9a1c07x", "#3f9", "#3f9a1", "é", ""] {
+        for text in ["fact is", "1182.50 is refunded", "3f9a1c07x", "#3f9", "#3f9a1", "é", ""] {
             assert_eq!(Mention::leading(text), None, "{text}");
         }
     }

@@ -1,9 +1,9 @@
 //! What a person can do, as typed in any chat client: `/x`, or `!x` where the client keeps `/`.
 
-use handraise_xmpp::card::Verb;
+use handraise_xmpp::card::{Decision, Verb};
 use jiff::SignedDuration;
 
-use crate::decision::Decision;
+use super::unicode::{self, plain};
 
 /// Replies that promise an answer, and are not one.
 const CLAIMS: [&str; 17] = [
@@ -31,7 +31,7 @@ const LONGEST_CLAIM: usize = 60;
 const LONGEST_TIME: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Action<'a> {
+pub(crate) enum Command<'a> {
     Help,
     Status,
     /// Followed by a query's code, or by nothing for all of them.
@@ -81,7 +81,7 @@ const ALIKE: [(&str, &str); 12] = [
     ("operator", "human"),
 ];
 
-impl<'a> Action<'a> {
+impl<'a> Command<'a> {
     /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
@@ -129,18 +129,18 @@ impl<'a> Action<'a> {
 
 /// The command as it was typed, its name, and what follows. Not a path or a file's name.
 fn split(text: &str) -> Option<(&str, String, &str)> {
-    let marked = text.strip_prefix(['/', '!'])?;
+    let marked = text.strip_prefix(|c| matches!(plain(c), '/' | '!'))?;
     let start = marked.trim_start();
     let (word, rest) = start.split_at(
         start.find(|c: char| !c.is_alphabetic() && !matches!(c, '-' | '_')).unwrap_or(start.len()),
     );
-    let name = word.replace(['-', '_'], "").to_lowercase();
+    let name = unicode::folded(word).replace(['-', '_'], "");
     let is_path = rest.starts_with('/')
         || rest.strip_prefix('.').is_some_and(|end| end.starts_with(char::is_alphanumeric));
     let is_loose = start.len() < marked.len() && !NAMES.contains(&name.as_str());
     let typed = &text[..text.len() - rest.len()];
     ((1..=20).contains(&name.len()) && !is_path && !is_loose)
-        .then(|| (typed, name, rest.trim_start_matches([':', '.', ',', ';', '!'])))
+        .then(|| (typed, name, rest.trim_start_matches(unicode::ends_clause)))
 }
 
 pub(crate) fn looks_like_one(text: &str) -> bool {
@@ -149,9 +149,9 @@ pub(crate) fn looks_like_one(text: &str) -> bool {
 
 /// A promise to answer, and nothing else but how soon.
 pub(crate) fn is_claim(text: &str) -> bool {
-    let plain: String = text.chars().take(LONGEST_CLAIM + 1).collect();
+    let start: String = text.chars().take(LONGEST_CLAIM + 1).collect();
     let plain =
-        plain.to_lowercase().replace('’', "'").replace(['.', '!', ',', '…', '-', '–', '—'], " ");
+        unicode::folded(&start).replace(|c| unicode::ends_clause(c) || unicode::is_dash(c), " ");
     let words: Vec<_> = plain.split_whitespace().collect();
     let is_filler = |word: &&str| {
         FILLERS.split(' ').any(|filler| filler == *word) || word.parse::<u8>().is_ok()
@@ -165,7 +165,7 @@ pub(crate) fn is_claim(text: &str) -> bool {
 
 /// A length of time after a command, if there is one. A bare number is minutes.
 pub(crate) fn time(typed: &str) -> Result<Option<SignedDuration>, ()> {
-    let typed = typed.trim_start_matches("time").trim_start_matches("for").trim().to_lowercase();
+    let typed = unicode::folded(typed.trim_start_matches("time").trim_start_matches("for").trim());
     if typed.is_empty() {
         return Ok(None);
     }
@@ -190,16 +190,17 @@ mod tests {
 
     #[test]
     fn commands_take_either_prefix_and_any_case() {
-        assert_eq!(Action::parse(" !STATUS "), Some(Action::Status));
-        assert_eq!(Action::parse("/Private: between us"), Some(Action::Private("between us")));
-        assert_eq!(Action::parse("/private:between us"), Some(Action::Private("between us")));
+        assert_eq!(Command::parse(" !STATUS "), Some(Command::Status));
+        assert_eq!(Command::parse("/Private: between us"), Some(Command::Private("between us")));
+        assert_eq!(Command::parse("/private:between us"), Some(Command::Private("between us")));
         for (text, verb, rest) in [
             ("/more10m", Verb::MoreTime, "10m"),
             ("/transfer@bo", Verb::Transfer, "@bo"),
             ("/ pass", Verb::Pass, ""),
+            ("！ｐａｓｓ。", Verb::Pass, ""),
             ("/take-over", Verb::TakeOver, ""),
         ] {
-            assert_eq!(Action::parse(text), Some(Action::Act(verb, rest)));
+            assert_eq!(Command::parse(text), Some(Command::Act(verb, rest)));
         }
     }
 
@@ -208,8 +209,8 @@ mod tests {
         for typed in ["/privat", "/priv", "/pirvate"] {
             let text = format!("{typed} the margin is 40%");
             assert_eq!(
-                Action::parse(&text),
-                Some(Action::Unknown { typed, nearest: Some("private") })
+                Command::parse(&text),
+                Some(Command::Unknown { typed, nearest: Some("private") })
             );
         }
     }
@@ -226,7 +227,7 @@ mod tests {
             "/me waves",
             "/",
         ] {
-            assert_eq!(Action::parse(text), None, "{text}");
+            assert_eq!(Command::parse(text), None, "{text}");
         }
     }
 }
