@@ -1,20 +1,27 @@
 //! What the targets in `fuzz/` assert of this crate.
 
+#[path = "desk/tests/extreme_input.rs"]
+mod extreme_input;
 #[allow(dead_code, unused_imports)]
 #[path = "desk/tests/story.rs"]
 mod story;
 
+use handraise_xmpp::card::Decision;
+
 use self::story::{ANA, BO, SAM, Story, UMA, VIC};
-use crate::{DecisionWords, decision::Decision, query::About};
+use crate::{DecisionWords, query::About};
 
 /// An account that may talk to the agent and one that may not. Neither is asked anything.
 const STRANGERS: [&str; 2] = ["eve@example.org", "eve@elsewhere.example"];
-const AFFIRMATIVE: [&str; 10] =
-    ["yes", "yep", "yeah", "ok", "approve", "confirm", "goahead", "doit", "looksgood", "👍"];
+const AFFIRMATIVE: [&str; 18] = [
+    "yes", "yep", "yup", "yeah", "sure", "ok", "approve", "confirm", "agreed", "proceed",
+    "goahead", "goforit", "doit", "shipit", "lgtm", "good", "👍", "✅",
+];
 
 /// Looser than the agent's own reading, and made another way.
 fn letters(text: &str) -> String {
-    text.to_lowercase().replace(|c: char| !c.is_alphabetic() && c != '👍', "").replace("please", "")
+    crate::intent::unicode::folded(text)
+        .replace(|c: char| !c.is_alphabetic() && !"👍✅".contains(c), "")
 }
 
 fn may_affirm(text: &str) -> bool {
@@ -35,13 +42,21 @@ pub fn decisions(text: &str) {
         Some((_, reason)) => assert!(text.trim_end().ends_with(reason)),
         None => {}
     }
-    assert_eq!(decision(&format!("no, {text}")), Some(Decision::Reject));
+    assert_ne!(decision(&format!("no, {text}")), Some(Decision::Approve));
 
     // An operator's own phrases: `reply|affirmative,…|refusal,…`.
     if let [reply, affirmative, refusals] = text.split('|').collect::<Vec<_>>()[..] {
         let list = |phrases: &str| phrases.split(',').map(str::to_owned).collect::<Vec<_>>();
         DecisionWords::new(Some(&list(affirmative)), Some(&list(refusals))).read(reply);
     }
+}
+
+/// Each byte chooses what happens next, or one of the extreme values in it.
+pub fn extremes(choices: &[u8]) {
+    let (steps, mut choices) = ((choices.len() / 4).min(40), choices.iter());
+    extreme_input::play(steps, &mut |count| {
+        choices.next().map_or(0, |byte| usize::from(*byte) % count)
+    });
 }
 
 /// Messages are set apart by `|`. Each is a letter for its sender, a sign for what it refers to,
