@@ -11,7 +11,7 @@ use crate::{
     notice, prompt,
     query::{Query, Waiter},
     team::Team,
-    tool::Arguments,
+    tool::{self, Arguments},
     toolbox::{Ended, Resume},
 };
 
@@ -168,6 +168,8 @@ impl Desk<'_> {
         let team = team.ok_or_else(|| format!("this agent has no team {name:?}"))?;
         if !self.can_go_on(conversation, &job.caller) {
             return Err("its workflow has stopped".to_owned());
+        } else if tool::is_too_deep(&state) {
+            return Err("its `state` is nested too deeply".to_owned());
         }
         let waiter = Waiter::Paused { job: job.clone().into(), state };
         conversation.unanswered = false;

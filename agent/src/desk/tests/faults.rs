@@ -141,7 +141,7 @@ fn a_model_that_loops_is_cut_off_and_the_user_is_told() {
     });
     assert_eq!(rounds.count(), 8);
     assert_eq!(desk.reads(ANA).len(), 1);
-    desk.assert_told(UMA, "My AI model isn't answering");
+    desk.assert_told(UMA, "I tried several steps");
 }
 
 #[test]
