@@ -1,5 +1,7 @@
 //! A person who keeps every stanza, so that a story need not know in which order they come.
 
+use std::cell::RefCell;
+
 use handraise_xmpp::Element;
 
 use crate::harness::*;
@@ -32,14 +34,18 @@ impl Inbox {
 
     /// The first stanza that fits, whether it has come already or is still to come.
     pub async fn finds(&mut self, what: &str, fits: impl Fn(&Element) -> bool) -> Element {
-        loop {
-            if let Some(found) = self.stanzas.iter().find(|stanza| fits(stanza)) {
-                return found.clone();
-            }
-            let bodies: Vec<_> = self.stanzas.iter().map(body).filter(|b| !b.is_empty()).collect();
-            let what = format!("{} to get {what}. So far they got {bodies:#?}", self.name);
-            self.stanzas.push(self.person.stanza(&what, |_| true).await);
+        if let Some(found) = self.stanzas.iter().find(|stanza| fits(stanza)) {
+            return found.clone();
         }
+        let bodies: Vec<_> = self.stanzas.iter().map(body).filter(|b| !b.is_empty()).collect();
+        let what = format!("{} to get {what}. Before that they got {bodies:#?}", self.name);
+        // It is one wait, so that other stanzas, such as replies to pings, cannot prolong it.
+        let stanzas = RefCell::new(&mut self.stanzas);
+        let keep_and_check = |stanza: &Element| {
+            stanzas.borrow_mut().push(stanza.clone());
+            fits(stanza)
+        };
+        self.person.stanza(&what, keep_and_check).await
     }
 
     pub async fn gets(&mut self, text: &str) -> Element {
