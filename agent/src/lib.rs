@@ -42,7 +42,6 @@ pub mod workflow;
 pub use guard::{Condition, Editable, Guard};
 pub use history::What;
 pub use intent::DecisionWords;
-use intent::mention;
 pub use model::settings::*;
 pub use notice::Notices;
 pub use prompt::OWN_TOOLS;

@@ -11,8 +11,8 @@ use handraise_xmpp::{
 
 pub use self::tools::OWN_TOOLS;
 pub(crate) use self::tools::{
-    CONFIDENCE, REASON, USE_SAVED, WITHDRAW, are_numbered, arguments, function, names, option,
-    parse, question, questions, team_tool, tools, use_saved,
+    CONFIDENCE, REASON, USE_SAVED, WITHDRAW, arguments, function, names, parse, question,
+    questions, team_tool, tools, use_saved,
 };
 use crate::{
     notice,

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use crate::{harness::*, mock_server, proxy::Proxy};
 
 /// Uma has asked, Ana has the query, and the agent has nothing left to send.
-async fn with_open_query(world: &World) -> (Person, Person) {
+pub async fn with_open_query(world: &World) -> (Person, Person) {
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     uma.say("tech: Is the VPN down?").await;
     uma.hears("I'm asking").await;
@@ -19,7 +19,7 @@ async fn with_open_query(world: &World) -> (Person, Person) {
     (uma, ana)
 }
 
-async fn assert_answered_once(mut uma: Person, mut ana: Person) {
+pub async fn assert_answered_once(mut uma: Person, mut ana: Person) {
     assert!(!uma.hears("> Yes.").await.agent.unwrap().humans[0].late);
     assert_eq!((uma.count("> Yes.").await, uma.count("No person").await), (1, 0));
     assert_eq!((ana.count("[Query ").await, ana.count("I took").await), (1, 1));

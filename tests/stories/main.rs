@@ -19,11 +19,13 @@ mod openfire;
 mod operating;
 mod providers;
 mod proxy;
+mod quarantine;
 mod released;
 mod replicas;
 mod rooms;
 mod routing;
 mod saved;
+mod stalls;
 mod tools;
 mod transports;
 #[allow(dead_code, reason = "the benchmark uses the rest")]

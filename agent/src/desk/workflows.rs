@@ -9,6 +9,7 @@ use jiff::SignedDuration;
 use super::{Desk, Effect, Task, calling::Remarks};
 use crate::{
     conversation::{Caller, Conversation, Key, ModelCall},
+    intent::mention,
     notice, prompt,
     query::{Draft, Query, Question, Waiter},
     workflow::{Gate, INPUT, Run, Work, Workflow, Writing},
@@ -275,7 +276,7 @@ impl<'a> Desk<'a> {
                 .into_iter()
                 .find(|word| word.eq_ignore_ascii_case(first))?
                 .to_owned(),
-            Kind::Selection => prompt::option(&gate.options, first)?.clone(),
+            Kind::Selection => mention::option(&gate.options, first)?.clone(),
             Kind::Question | Kind::Correction | Kind::Feedback => notice::excerpt(first),
         };
         Some(Recommendation {

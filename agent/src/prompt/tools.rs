@@ -7,6 +7,7 @@ use handraise_xmpp::{
 use serde_json::{Value, json};
 
 use crate::{
+    intent::mention,
     notice,
     query::Question,
     settings::Rules,
@@ -176,7 +177,7 @@ pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
         _ => Kind::Question,
     };
     let recommendation = field("recommendation").map(|text| Recommendation {
-        text: option(&options, &text).cloned().unwrap_or(text),
+        text: mention::option(&options, &text).cloned().unwrap_or(text),
         reason: field("reason"),
     });
     let question = Question {
@@ -198,18 +199,6 @@ pub(crate) fn question(arguments: &Arguments) -> Result<Question, String> {
     } else {
         Err("the question and all that goes with it are over 64 KiB".to_owned())
     }
-}
-
-/// Options that are numbers themselves get no others, or "3" could mean two of them.
-pub(crate) fn are_numbered(options: &[String]) -> bool {
-    !options.iter().any(|option| option.parse::<usize>().is_ok())
-}
-
-/// The option that the text is the name of, or else the number of.
-pub(crate) fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
-    let number = crate::mention::number(text);
-    let numbered = || options.get(number?.checked_sub(1)?).filter(|_| are_numbered(options));
-    options.iter().find(|option| option.to_lowercase() == text.to_lowercase()).or_else(numbered)
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! What an agent does once a commit is on disk: it acknowledges, sends, calls and logs.
 
-use std::{pin::pin, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::pin, time::Duration};
 
+use futures_util::FutureExt;
 use handraise_xmpp::{
     BareJid,
     link::Offers,
@@ -59,6 +60,11 @@ async fn await_showing<T>(
     call.await
 }
 
+/// What a model or a tool sends may meet a bug, and then only that call fails.
+async fn unless_it_panics<T>(call: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(call).catch_unwind().await.ok()
+}
+
 impl Agent<'_> {
     pub(super) async fn act(&mut self, acts: Acts) {
         if let Some(receipt) = self.receipt.take() {
@@ -81,9 +87,12 @@ impl Agent<'_> {
             let notices = self.equipment.rules.notices.clone();
             let call = self.calls.spawn(async move {
                 let (call, user) = (model.next_turn(&thought.window), thought.awaited_by.as_ref());
-                let mut turn = await_showing(call, user, offers, notices).await;
+                let mut turn =
+                    await_showing(unless_it_panics(call), user, offers, notices).await.flatten();
                 if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
-                    turn.meanings = embedder.embed_asked(prompt::questions(turn)).await;
+                    turn.meanings = unless_it_panics(embedder.embed_asked(prompt::questions(turn)))
+                        .await
+                        .flatten();
                 }
                 Event::Thought { key, generation, turn }
             });
@@ -96,7 +105,9 @@ impl Agent<'_> {
             self.calls.spawn(async move {
                 match task {
                     Task::Run(job) => {
-                        let ended = toolbox.run(&job).await;
+                        let ended = unless_it_panics(toolbox.run(&job)).await;
+                        let ended =
+                            ended.unwrap_or_else(|| Ended::Unknown("it crashed".to_owned()));
                         let result = match ended {
                             Ended::Done(_) | Ended::Asks { .. } => "ok",
                             Ended::Failed(_) => "failed",
@@ -110,11 +121,14 @@ impl Agent<'_> {
                         Event::ToolEnded { key, job: job.id, ended }
                     }
                     Task::Write { run, prompt } => {
-                        let text = async { model?.write(&prompt).await }.await;
+                        let text =
+                            unless_it_panics(async { model?.write(&prompt).await }).await.flatten();
                         Event::Written { key, run, text }
                     }
                     Task::Summarise { since, prompt } => {
-                        let text = async { model?.summarise(&prompt).await }.await;
+                        let text = unless_it_panics(async { model?.summarise(&prompt).await })
+                            .await
+                            .flatten();
                         Event::Summarised { key, since, text }
                     }
                 }
@@ -126,7 +140,7 @@ impl Agent<'_> {
             let questions = acts.unembedded;
             self.is_embedding = true;
             self.calls.spawn(async move {
-                let meanings = embedder.embed_saved(&questions).await;
+                let meanings = unless_it_panics(embedder.embed_saved(&questions)).await.flatten();
                 if meanings.is_none() {
                     sleep(Embedder::REST).await;
                 }
