@@ -85,7 +85,7 @@ function renderNothing() {
   const isMissing = Boolean(state.selected) && state.selected === state.missing;
   const [title, text] = isMissing
     ? state.erased.has(state.selected)
-      ? ["This query was erased", "Its user asked for that, or it was older than this desk keeps."]
+      ? ["This query was erased", "Its user asked to be forgotten, or it was too old to keep."]
       : ["No such query", "The link is wrong, or that query is not yours to see."]
     : isLoading() || state.selected
       ? ["Loading…", ""]

@@ -233,6 +233,7 @@ export function happened({ what, team, people }) {
     released: `${who} released it`,
     claim_lapsed: "The claim lapsed",
     passed: `${who} passed`,
+    revoked: `${who} left the team`,
     transferred: `${who} handed it to the ${team} team`,
     extended: `${who} took more time`,
     followed_up: `${who} asked the user`,

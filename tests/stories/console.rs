@@ -1,7 +1,9 @@
 //! The console's page, in Chromium.
 
+mod erasing;
 mod looks;
 mod restarting;
+mod wording;
 mod working;
 
 use fantoccini::key::Key;
