@@ -313,3 +313,23 @@ async fn calls_past_a_users_share_wait_without_using_up_their_time_while_others_
     uma.hears("I hear").await;
     assert_eq!(world.model.results(), ["held", "go"]);
 }
+
+#[tokio::test]
+async fn an_old_mcp_server_that_exits_at_an_unknown_request_is_used_and_editable_must_fit_its_tools()
+ {
+    let mut world = World::new().await;
+    let script = format!(
+        r#"read -r first; case $first in *discover*) exit 1;; esac; {{ echo "$first"; cat; }} | {}"#,
+        mcp_server("everything")
+    );
+    let keys = "env = ['PATH']\nunguarded = ['get-sum']\napproval = { by = 'user', editable = ['mesage'] }";
+    world.set("mcp.old", &format!("{}\n{keys}", shell(&script)));
+    world.set("agents.desk", "tools = ['old']");
+    let (_, said) = world.spawn(&["run"]).exit().await;
+    assert!(said.contains("no guarded tool with the argument \"mesage\""), "{said}");
+
+    world.config = world.config.replace("mesage", "message");
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    let sum = results(&world, &mut uma, &[("old_get-sum", json!({ "a": 2, "b": 3 }))]).await;
+    assert!(sum[0].contains('5'), "{sum:?}");
+}
