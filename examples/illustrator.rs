@@ -20,7 +20,8 @@ async fn generate(
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let approval = Approval::by("art").template("Pay for a picture of {prompt}?");
+    let approval =
+        Approval::by("art").template("Pay for a picture of {prompt}?").editable(["prompt"]);
     Agent::new("desk@example.org", "HANDRAISE_PASSWORD")
         .model("gpt-6-luna")
         .team("art", ["ana@example.org"])

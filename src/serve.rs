@@ -127,7 +127,9 @@ async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result
         match reloaded {
             Ok(()) => tracing::info!("the config is reloaded"),
             Err(error) => {
-                tracing::error!("the new config is refused, and the old one stays: {error:#}")
+                // Several mistakes come a line each, and an entry in the log is one line.
+                let error = format!("{error:#}").replace('\n', " ");
+                tracing::error!("the new config is refused, and the old one stays: {error}")
             }
         }
     }
