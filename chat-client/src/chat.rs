@@ -4,6 +4,7 @@ use std::{collections::HashSet, io};
 
 use handraise_xmpp::{
     BareJid, LoginError,
+    account_check::{self, Checked},
     incoming::{Incoming, Message},
     outgoing::Pending,
 };
@@ -45,6 +46,9 @@ pub struct Chat {
     pending: Pending,
     /// An agent that was restarted may send a message again, with the same id.
     shown: HashSet<String>,
+    /// Whether the server knew this person's own account when asked, and so can be believed when it
+    /// does not know the agent's. Openfire says in no other way that an address is mistyped.
+    server_knows_accounts: bool,
 }
 
 impl Chat {
@@ -56,6 +60,7 @@ impl Chat {
             unreceipted: HashSet::new(),
             pending: Pending::default(),
             shown: HashSet::new(),
+            server_knows_accounts: false,
         }
     }
 
@@ -80,7 +85,14 @@ impl Chat {
         if handraise_xmpp::text::size(text) > MAX_LINE {
             return Err(Error::TooLong);
         }
-        self.unreceipted.insert(self.client.say(&self.agent, text).await);
+        let id = self.client.say(&self.agent, text).await;
+        let has_never_replied = self.shown.is_empty();
+        if has_never_replied && self.agent.domain() == self.client.jid().domain() {
+            for account in [self.client.jid(), &self.agent] {
+                self.client.send(account_check::request(account, &id)).await;
+            }
+        }
+        self.unreceipted.insert(id);
         Ok(())
     }
 
@@ -103,9 +115,27 @@ impl Chat {
             {
                 return Err(Error::Undelivered { to: from, condition });
             }
+            Heard::Stanza(stanza, None)
+                if let Some(checked) = Checked::read(&stanza, self.client.jid()) =>
+            {
+                self.take_account_check(checked)?;
+            }
             _ => {}
         }
         Ok(Update::Progress)
+    }
+
+    fn take_account_check(&mut self, checked: Checked) -> Result<(), Error> {
+        let Checked { account, is_missing, tag: message_id } = checked;
+        if account == *self.client.jid() {
+            self.server_knows_accounts = !is_missing;
+        } else if is_missing && self.server_knows_accounts && self.unreceipted.remove(&message_id) {
+            return Err(Error::Undelivered {
+                to: account,
+                condition: "no such account".to_owned(),
+            });
+        }
+        Ok(())
     }
 
     fn show(&mut self, message: Message) -> Update {

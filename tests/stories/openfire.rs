@@ -112,6 +112,26 @@ async fn an_agent_waits_out_a_busy_bind_takes_each_message_of_one_millisecond_an
 }
 
 #[tokio::test]
+async fn a_member_with_no_account_is_warned_of_and_routed_round() {
+    let (mut world, server) = with_openfire().await;
+    world.config = world.config.replace("ana@", "nobody@");
+    world.set("teams.tech", "escalate_to = 'sales'");
+    let agent = world.run().await;
+    assert!(agent.says("has no account on the XMPP server").await.contains("nobody@example.org"));
+    server.chat("uma", "tech: Is it down?");
+    server.is_sent("For the sales team").await;
+}
+
+#[tokio::test]
+async fn a_chat_with_a_mistyped_agent_ends_with_an_error_though_nothing_bounces() {
+    let (world, _server) = with_openfire().await;
+    let mut chat = world.spawn(&["chat", "--jid", "desk@example.org", "--to", "dsek@example.org"]);
+    chat.feed("Hello\n").await;
+    let (exit, said) = chat.exit().await;
+    assert!(exit == Some(1) && said.contains("dsek@example.org (no such account)"), "{said}");
+}
+
+#[tokio::test]
 async fn the_doctor_passes_redelivery_and_finds_a_mistyped_member_and_a_full_and_a_small_store() {
     let (mut world, server) = with_openfire().await;
     world.config = world.config.replace("ana@", "anna@");
