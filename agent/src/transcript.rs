@@ -53,7 +53,7 @@ pub(crate) struct Turn {
     pub meanings: Option<Meanings>,
     #[serde(skip)]
     pub ending: Ending,
-    /// How much of a conversation its server takes, if that is less than the config says.
+    /// How much of this conversation its server takes, if that is less than the config says.
     #[serde(skip)]
     pub window_bytes: Option<usize>,
 }

@@ -42,7 +42,7 @@ async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_a
         (Mistral, 2),
         (StrictSchemas, 0),
         (Anthropic, 1),
-        (NoParsers, 0),
+        (NoReasoningParser, 0),
         (SmallContext, 3),
     ] {
         let server = Server::start(provider).await;
@@ -88,7 +88,6 @@ async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_a
             !log.contains("refused a call") && !log.contains("given up"),
             "{provider:?}: {log}"
         );
-        assert_eq!(log.contains("lacks a tool parser"), provider == NoParsers, "{log}");
         let seen = server.seen();
         assert!(seen.refusals.len() <= most_refusals, "{provider:?}: {:#?}", seen.refusals);
         assert!(!seen.has_foreign_fields, "{provider:?} was sent another model's private fields");
@@ -125,7 +124,8 @@ async fn a_reply_that_cannot_be_used_affects_only_its_own_turn_and_the_log_and_d
         Fault::Choice(json!({ "finish_reason": reason, "message": { "content": text } }))
     };
     let refuses = |reason: &str| Fault::Error(400, json!({ "error": { "message": reason } }));
-    let call_as_text = Fault::Message(json!({ "content": "<tool_call><function=look>" }));
+    let says = |text: &str| Fault::Message(json!({ "content": text }));
+    let call = r#"{"name": "look", "arguments": {}}"#;
     let (declined, failed) = ("My AI model declined", "My AI model isn't answering");
     for (fault, told, logged) in [
         (ends("length", "First, hold"), "First, hold\n\n(This reply was cut", "Raise `max_tokens`"),
@@ -138,7 +138,8 @@ async fn a_reply_that_cannot_be_used_affects_only_its_own_turn_and_the_log_and_d
         ),
         (Fault::Endless(200), failed, "over the limit of 4096 KiB"),
         (Fault::Endless(422), failed, "422"),
-        (call_as_text, failed, "lacks a tool parser"),
+        (says(&format!("<tool_call>{call}</tool_call>")), failed, "lacks a tool parser"),
+        (says(&format!("{call} is an example.")), call, ""),
     ] {
         for model in [&world.model, &fallback] {
             model.script().faults = vec![fault.clone(); 2].into();

@@ -57,7 +57,7 @@ pub(super) struct Dialect {
     pub omits_temperature: bool,
     /// The server knows the limit on a reply by its other name.
     pub renames_token_limit: bool,
-    /// How much of a conversation fits, if that is less than the config says.
+    /// How much of this conversation fits, if that is less than the config says.
     pub window_bytes: Option<usize>,
     /// The server no longer accepts the private fields that its model wrote in this conversation.
     pub omits_private_fields: bool,

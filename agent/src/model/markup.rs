@@ -1,10 +1,9 @@
 //! Takes out of a reply's text what was not written for people. A server without a reasoning parser
 //! leaves the model's reasoning in the text, and one without a tool parser leaves its calls there.
 
-use serde_json::Value;
+use std::ops::Range;
 
-use super::reply;
-use crate::transcript::Call;
+use serde_json::Value;
 
 /// How models open and close their reasoning, in lower case.
 const REASONING: [(&str, &str); 12] = [
@@ -46,8 +45,6 @@ pub(super) struct Visible {
     pub began_in_reasoning: bool,
     /// The model wrote a call as text. `text` is what came before it.
     pub has_call: bool,
-    /// The text from that call on.
-    rest: String,
 }
 
 /// `tools` are the names of the tools that the model was offered.
@@ -55,7 +52,12 @@ pub(super) fn visible(text: &str, tools: &[String]) -> Visible {
     let mut visible = Visible::default();
     // Where the text that is being kept starts. Inside reasoning there is none.
     let mut kept_from = Some(0);
+    let mut examples = examples(text, tools).peekable();
     for (at, _) in text.match_indices(['<', '[', '◁']) {
+        while examples.next_if(|example| example.end <= at).is_some() {}
+        if examples.peek().is_some_and(|example| example.contains(&at)) {
+            continue;
+        }
         let rest = &text[at..];
         let is_here = |tag: &str| {
             rest.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag))
@@ -77,25 +79,36 @@ pub(super) fn visible(text: &str, tools: &[String]) -> Visible {
         }
     }
     visible.keep(kept_from.map_or("", |from| &text[from..]));
-    // Some models write a call as plain JSON, with no tag around it.
-    if !visible.has_call && json_calls(&visible.text, tools).is_some() {
-        (visible.rest, visible.has_call) = (std::mem::take(&mut visible.text), true);
+    if is_json_call(&visible.text, tools) {
+        (visible.text, visible.has_call) = (String::new(), true);
     }
     visible.text = visible.text.trim().to_owned();
     visible
 }
 
 impl Visible {
-    /// The calls that were written as text, if all are JSON and name one of these tools.
-    pub fn calls(&self, tools: &[String]) -> Option<Vec<Call>> {
-        let blocks = self.rest.split("<tool_call>").filter(|block| !block.trim().is_empty());
-        let calls: Option<Vec<_>> = blocks.map(|block| json_calls(block, tools)).collect();
-        Some(calls?.concat()).filter(|calls| !calls.is_empty())
-    }
-
     fn keep(&mut self, text: &str) {
-        if self.has_call { &mut self.rest } else { &mut self.text }.push_str(text);
+        if !self.has_call {
+            self.text.push_str(text);
+        }
     }
+}
+
+/// The code blocks whose tags are only an example. Left out are those that open the reply, those that
+/// name a tool on offer, and those in which reasoning only begins or only ends.
+fn examples<'a>(text: &'a str, tools: &'a [String]) -> impl Iterator<Item = Range<usize>> + 'a {
+    let mut fences = text.match_indices("```").map(|(at, _)| at);
+    std::iter::from_fn(move || Some(fences.next()?..fences.next()?)).filter(move |block| {
+        let (is_first, block) = (text[..block.start].trim_start().is_empty(), &text[block.clone()]);
+        let lower = block.to_ascii_lowercase();
+        let is_paired = |&(open, close): &(&str, &str)| {
+            lower.matches(open).count() == lower.matches(close).count()
+                && lower.find(open) <= lower.find(close)
+        };
+        !is_first
+            && REASONING.iter().all(is_paired)
+            && !tools.iter().any(|tool| block.contains(tool))
+    })
 }
 
 /// A tag between single backticks is being talked about.
@@ -105,23 +118,19 @@ fn is_quoted(before: &str, after: &str) -> bool {
         && after.trim_start_matches('>').starts_with('`')
 }
 
-/// The call or list of calls that a text starts with, perhaps in a code block.
-fn json_calls(text: &str, tools: &[String]) -> Option<Vec<Call>> {
-    let json = text.trim_start().trim_start_matches('`').trim_start_matches("json").trim_start();
-    if !json.starts_with(['{', '[']) {
-        return None;
-    }
-    let written = serde_json::Deserializer::from_str(json).into_iter::<Value>().next()?.ok()?;
-    let call = |written: &Value| {
+/// Some models write a call as plain JSON, with no tag around it. JSON in a code block or beside
+/// other words is meant to be read.
+fn is_json_call(text: &str, tools: &[String]) -> bool {
+    let written: Result<Vec<Value>, _> =
+        serde_json::Deserializer::from_str(text).into_iter().collect();
+    let is_call = |written: &Value| {
         let call = written.get("function").unwrap_or(written);
-        Some(Call {
-            name: tools.iter().find(|tool| call["name"] == **tool)?.clone(),
-            arguments: reply::arguments(call.get("arguments").unwrap_or(&call["parameters"])),
-            ..Call::default()
-        })
+        tools.iter().any(|tool| call["name"] == **tool)
+            && ["arguments", "parameters"].iter().any(|name| call.get(name).is_some())
     };
-    let all = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
-    all.iter().map(call).collect::<Option<Vec<_>>>().filter(|calls| !calls.is_empty())
+    let holds_call =
+        |own: &Value| is_call(own) || own.as_array().into_iter().flatten().any(is_call);
+    written.is_ok_and(|all| all.iter().any(holds_call))
 }
 
 #[cfg(test)]
@@ -145,6 +154,8 @@ mod tests {
             "◁think▷20%◁/think▷I can offer 10%.",
             "<|channel|>analysis<|message|>20%<|end|><|start|>assistant<|channel|>final<|message|>I can offer 10%.",
             "Should I write <tool_call>? No.</think>I can offer 10%.",
+            "A stray ``` and 20%</think>I can offer 10%.<think>another ```",
+            "<think>```<think>a</think>``` 20%</think>I can offer 10%.",
             "<think>Should I write <tool_call>? No.</think>I can offer 10%.",
         ] {
             assert_eq!(read(text), ("I can offer 10%.".to_owned(), false), "{text}");
@@ -158,7 +169,8 @@ mod tests {
             "<think>hm</think><function=refund><parameter=order>7",
             r#"[TOOL_CALLS]refund[ARGS]{}"#,
             r#"{"name": "refund", "parameters": {"order": 7}}"#,
-            "```json\n[{\"name\": \"refund\", \"arguments\": {}}]\n```",
+            r#"{"name": "refund", "arguments": {}} {"name": "refund", "arguments": {}}"#,
+            r#"[{"function": {"name": "refund", "arguments": "{}"}}]"#,
         ] {
             assert_eq!(read(text), (String::new(), true), "{text}");
         }
@@ -166,17 +178,15 @@ mod tests {
     }
 
     #[test]
-    fn calls_are_read_from_text_only_if_all_are_whole_and_name_a_tool() {
-        let tools = ["refund".to_owned()];
-        let calls = |text: &str| visible(text, &tools).calls(&tools);
-        let call = r#"<tool_call> {"name": "refund", "arguments": {"order": 7}} </tool_call>"#;
-        let both = calls(&format!("One moment. {call}\n{call}")).unwrap();
-        assert_eq!((both.len(), both[1].arguments.as_str()), (2, r#"{"order":7}"#));
-        for text in
-            [&call[..40], &call.replace("refund", "other"), &format!("<think>{call}</think>")]
-        {
-            assert_eq!(calls(text), None, "{text}");
-        }
+    fn a_call_to_a_tool_on_offer_is_no_example_even_in_a_code_block() {
+        let (shown, has_call) =
+            read("Wait.\n```xml\n<tool_call>{\"name\": \"refund\"}</tool_call>\n```");
+        assert!(has_call && !shown.contains("refund"));
+    }
+
+    #[test]
+    fn reasoning_in_a_code_block_that_opens_the_reply_is_no_example() {
+        assert!(!read("```\n<think>20%</think>\n```\nI can offer 10%.").0.contains("20%"));
     }
 
     #[test]
@@ -184,6 +194,10 @@ mod tests {
         for text in [
             "Use `<think>`, `</think>` or `<tool_call>`. If a < b, see [1] and <b>é</b>.",
             r#"{"name": "Uma", "arguments": 3}"#,
+            r#"{"name": "refund", "price": 3}"#,
+            r#"{"name": "refund", "arguments": {}} is what such a request looks like."#,
+            "```json\n{\"name\": \"refund\", \"arguments\": {\"order\": 7}}\n```",
+            "Like this:\n```xml\n<reasoning>Why</reasoning>\n<tool_call>weather</tool_call>\n```\nSee?",
         ] {
             assert_eq!(read(text), (text.to_owned(), false));
         }

@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU8, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -32,6 +32,8 @@ use crate::{
 };
 
 const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
+/// After so many whole replies that do not begin with unmarked reasoning, one that did was a stray.
+const REPLIES_IN_DOUBT: u8 = 5;
 pub(super) const NO_TOOL_PARSER: &str = "it wrote a tool call as text, so its server probably lacks a tool \
     parser for it. Turn on tool calling there: see docs/models.md.";
 
@@ -41,10 +43,9 @@ pub(crate) struct Provider {
     http: reqwest::Client,
     health: Health,
     dialect: Mutex<Dialect>,
-    /// Whether its replies have been seen to begin with reasoning that no tag opens.
-    begins_in_reasoning: AtomicBool,
-    /// Whether its calls came as text even after it was told, and so are read from there.
-    has_no_tool_parser: AtomicBool,
+    /// Above zero if a recent reply began with reasoning that no tag opened.
+    begins_in_reasoning: AtomicU8,
+    has_written_a_call_as_text: AtomicBool,
     metrics: Arc<Metrics>,
 }
 
@@ -89,8 +90,8 @@ impl Provider {
                 api: settings.api.unwrap_or_default(),
                 ..Dialect::default()
             }),
-            begins_in_reasoning: AtomicBool::default(),
-            has_no_tool_parser: AtomicBool::default(),
+            begins_in_reasoning: AtomicU8::default(),
+            has_written_a_call_as_text: AtomicBool::default(),
             settings,
             client,
             http,
@@ -145,32 +146,31 @@ impl Provider {
         (result, took)
     }
 
-    pub fn has_no_tool_parser(&self) -> bool {
-        self.has_no_tool_parser.load(Relaxed)
+    pub fn has_written_a_call_as_text(&self) -> bool {
+        self.has_written_a_call_as_text.load(Relaxed)
     }
 
-    /// A model that writes a call as text is told so. If it does it again, its server cannot do
-    /// better, and the call is read from the text where that is possible.
+    /// A model that writes a call as text is told so, and asked once more. Such a call never runs,
+    /// since the model may only be repeating what a user or a tool wrote.
     async fn turn(&self, prompt: Prompt<'_>, usage: &mut Usage) -> Result<Turn, Failure> {
-        let reply = self.reply(prompt).await?;
-        if let Some(turn) = self.read(reply, prompt, self.has_no_tool_parser(), usage)? {
+        if let Some(turn) = self.read(self.reply(prompt).await?, prompt, usage)? {
             return Ok(turn);
         }
+        self.has_written_a_call_as_text.store(true, Relaxed);
         tracing::warn!("the model {} is asked again: {NO_TOOL_PARSER}", self.settings.name);
         let mut window = prompt.window.clone();
         window.entries.push(Entry::User(prompt::CALL_AS_TEXT.to_owned()));
         let prompt = Prompt { window: &window, ..prompt };
-        self.read(self.reply(prompt).await?, prompt, true, usage)?
+        self.read(self.reply(prompt).await?, prompt, usage)?
             .ok_or_else(|| Failure::Unusable(NO_TOOL_PARSER.to_owned()))
     }
 
     /// The turn, with only what people may read in its text. `None` if it was a call written as
-    /// text, which may not or cannot be read.
+    /// text.
     fn read(
         &self,
         reply: Reply,
         prompt: Prompt,
-        reads_calls_in_text: bool,
         usage: &mut Usage,
     ) -> Result<Option<Turn>, Failure> {
         let Reply { mut turn, usage: used } = reply;
@@ -179,7 +179,10 @@ impl Provider {
         let mut visible = markup::visible(&turn.text, tools);
         turn.text = std::mem::take(&mut visible.text);
         if visible.began_in_reasoning {
-            self.begins_in_reasoning.store(true, Relaxed);
+            self.begins_in_reasoning.store(REPLIES_IN_DOUBT, Relaxed);
+        } else if turn.ending == Ending::Whole && !turn.text.is_empty() {
+            let left = self.begins_in_reasoning.load(Relaxed).saturating_sub(1);
+            self.begins_in_reasoning.store(left, Relaxed);
         }
         match turn.ending {
             Ending::Declined => Err(Failure::Filtered),
@@ -187,17 +190,13 @@ impl Provider {
                 let (name, advice) = (&self.settings.name, self.settings.advice_on_cut_replies());
                 tracing::warn!("a reply of the model {name} was cut short. {advice}");
                 // It was cut before the tag that would have shown it to be reasoning.
-                if self.begins_in_reasoning.load(Relaxed) && !visible.began_in_reasoning {
+                if self.begins_in_reasoning.load(Relaxed) > 0 && !visible.began_in_reasoning {
                     turn.text.clear();
                 }
                 Ok(Some(turn))
             }
             Ending::Whole if !turn.calls.is_empty() => Ok(Some(turn)),
-            Ending::Whole if visible.has_call => {
-                let calls = visible.calls(tools).filter(|_| reads_calls_in_text);
-                self.has_no_tool_parser.fetch_or(calls.is_some(), Relaxed);
-                Ok(calls.map(|calls| Turn { calls, ..turn }))
-            }
+            Ending::Whole if visible.has_call => Ok(None),
             Ending::Whole if turn.text.is_empty() => Err(Failure::Empty),
             Ending::Whole => Ok(Some(turn)),
         }
@@ -235,7 +234,7 @@ impl Provider {
             }
         }
         let turn = &mut reply.turn;
-        turn.window_bytes = learned.window_bytes;
+        turn.window_bytes = attempt.room();
         turn.author = (turn.private_size() > 0).then(|| learned.author(&self.settings));
         Ok(reply)
     }
@@ -294,5 +293,29 @@ impl Provider {
         for (kind, count) in [("input", usage.prompt_tokens), ("output", usage.completion_tokens)] {
             tokens.get_or_create(&labels([model, ("kind", kind)])).inc_by(count.into());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::Window;
+
+    #[test]
+    fn one_stray_closing_tag_does_not_cost_everyone_their_cut_replies_for_good() {
+        let provider = Provider::new(ModelSettings::new("m"), Arc::default()).unwrap();
+        let window = &Window::of("Hi");
+        let prompt = Prompt { system: "", window, tools: None, may_be_shortened: true };
+        let shown = |text: &str, ending| {
+            let turn = Turn { text: text.to_owned(), ending, ..Turn::default() };
+            let reply = Reply { turn, usage: Usage::default() };
+            provider.read(reply, prompt, &mut Usage::default()).unwrap().unwrap().text
+        };
+        assert_eq!(shown("20%</think>Hello", Ending::Whole), "Hello");
+        for _ in 0..REPLIES_IN_DOUBT {
+            assert_eq!(shown("Our floor is", Ending::Cut), "");
+            shown("Hello", Ending::Whole);
+        }
+        assert_eq!(shown("First, hold", Ending::Cut), "First, hold");
     }
 }

@@ -140,11 +140,13 @@ impl<'a> Attempt<'a> {
     /// What to start with next time, now that this request was accepted. What may have been the
     /// fault of this one conversation is left out.
     pub fn learned(&self) -> Dialect {
-        Dialect {
-            omits_private_fields: false,
-            window_bytes: self.known.window_bytes,
-            ..self.dialect
-        }
+        Dialect { omits_private_fields: false, window_bytes: None, ..self.dialect }
+    }
+
+    /// How many bytes of this conversation fit, if the server said that it was too long. Another
+    /// conversation's bytes may make far fewer tokens, so this says nothing about them.
+    pub fn room(&self) -> Option<usize> {
+        self.known.window_bytes
     }
 
     /// Returns false if the repair does not give a request that has yet to be refused.

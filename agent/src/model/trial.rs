@@ -43,7 +43,7 @@ pub(crate) async fn try_tool_calling(
     if turn.ending == Ending::Cut {
         return Err(format!("its reply was cut short. {}", settings.advice_on_cut_replies()));
     }
-    if provider.has_no_tool_parser() {
+    if turn.calls.is_empty() && provider.has_written_a_call_as_text() {
         return Err(NO_TOOL_PARSER.to_owned());
     }
     turn.calls.retain(|call| call.name == team.tool_name);

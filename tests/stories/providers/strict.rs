@@ -28,7 +28,7 @@ pub enum Provider {
     Mistral,
     StrictSchemas,
     Anthropic,
-    NoParsers,
+    NoReasoningParser,
     SmallContext,
 }
 
@@ -108,8 +108,7 @@ impl Provider {
     /// The script's message, as this provider's chat completions give it.
     fn message(self, messages: &[Value]) -> Value {
         let text = |message: &Value| message["content"].as_str().unwrap_or_default().to_owned();
-        // After a word from the system, the model does again what the user asked for.
-        let last = messages.iter().rfind(|own| !text(own).starts_with("[From the system")).unwrap();
+        let last = messages.last().unwrap();
         let mut message = match text(last).starts_with("Summarise") {
             true => json!({ "content": self.summary() }),
             false => Model::reply_to(&json!({ "messages": [last] })),
@@ -120,10 +119,9 @@ impl Provider {
                 message["tool_calls"][0]["extra_content"] =
                     json!({ "google": { "thought_signature": self.mark() } });
             }
-            (NoParsers, call) => {
-                let call = call.map(|call| format!("<tool_call>{}</tool_call>", call["function"]));
-                let said = call.unwrap_or_else(|| text(&message));
-                message = json!({ "content": format!("{}\n</think>\n{said}", self.mark()) });
+            (NoReasoningParser, _) => {
+                message["content"] =
+                    format!("{}\n</think>\n{}", self.mark(), text(&message)).into();
             }
             _ => {}
         }
@@ -206,7 +204,7 @@ impl Provider {
                     "This model does not support prefill.",
                 )
             }
-            NoParsers => Ok(()),
+            NoReasoningParser => Ok(()),
             SmallContext => demand(
                 request["messages"].to_string().len() < 6_000,
                 "The request exceeds the available context size, try increasing it.",

@@ -112,12 +112,12 @@ fn a_conversation_that_is_too_long_keeps_its_summary_and_its_newest_messages() {
     let said = (0..100).map(|count| Entry::User(format!("Message {count} {}", "x".repeat(200))));
     let entries = [Entry::summary("Order 1182".to_owned())].into_iter().chain(said).collect();
     let window = Window { entries, bytes: 48_000, ..Window::of("") };
-    for (reason, is_remembered) in [("Over the maximum context length", true), ("No", false)] {
+    for reason in ["Over the maximum context length", "No"] {
         let (request, learned, _) =
             call(&ModelSettings::new("m"), &window, |body| (body.len() > 4_000).then_some(reason));
         let request = request.unwrap().to_string();
         assert!(request.contains("Order 1182") && request.contains("Message 99"), "{request}");
-        assert_eq!(learned.window_bytes.is_some(), is_remembered);
+        assert_eq!(learned.window_bytes, None, "other conversations would be shortened too");
     }
 }
 
