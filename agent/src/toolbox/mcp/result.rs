@@ -79,7 +79,11 @@ fn is_in(value: &Value, parts: &[String]) -> bool {
         .filter(|fields| fields.len() == 1)
         .and_then(|fields| fields.values().next());
     let are_parts = |items: &Vec<Value>| {
-        !parts.is_empty() && items.len() == parts.len() && items.iter().all(is_part)
+        let is_same = |(item, part): (&Value, &String)| {
+            item.as_str() == Some(part.as_str())
+                || serde_json::from_str::<Value>(part).is_ok_and(|own| own == *item)
+        };
+        !parts.is_empty() && items.len() == parts.len() && items.iter().zip(parts).all(is_same)
     };
     is_part(value)
         || wrapped.is_some_and(|inner| is_part(inner) || inner.as_array().is_some_and(are_parts))
