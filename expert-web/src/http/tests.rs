@@ -102,18 +102,16 @@ async fn a_full_server_closes_waiting_connections_and_answers_both_old_and_new_r
 #[tokio::test]
 async fn a_flood_from_one_network_closes_only_its_own_connections() {
     let mut connections = Connections::new(Limits { client_time: FOR_EVER, ..Limits::new(4) });
-    let mut admit = async |address: &str| {
+    let flood = (1..=9).map(|host| format!("2001:db8::{host}"));
+    let mut all = Vec::new();
+    for address in std::iter::once("192.0.2.1".to_owned()).chain(flood) {
         let (held, watched) = oneshot::channel::<()>();
         let work = |progress| async move {
             let _held = (held, progress);
             std::future::pending().await
         };
         connections.admit(network_of(address.parse().unwrap()), work).await;
-        watched
-    };
-    let mut all = vec![admit("192.0.2.1").await];
-    for host in 1..=9 {
-        all.push(admit(&format!("2001:db8::{host}")).await);
+        all.push(watched);
     }
     let is_open =
         |index: &usize| all[*index].try_recv() == Err(oneshot::error::TryRecvError::Empty);
