@@ -27,7 +27,8 @@ pub(crate) const WAITING: &str =
 pub(crate) const EARLIER: &str = "[Earlier messages are not shown.]";
 pub(crate) const CUT: &str = "[The rest is too long to show.]";
 /// Stands between a tool's result and the user's next message, since some servers demand a reply there.
-pub(crate) const BETWEEN: &str = "Noted.";
+/// A small model may copy it as its whole reply, so it claims nothing and invites the user to go on.
+pub(crate) const BETWEEN: &str = "Is there anything else you would like to know?";
 pub(crate) const NO_OUTPUT: &str = "[It gave no output.]";
 pub(crate) const CALL_AS_TEXT: &str = "[From the system, not the user: you wrote a tool call as \
 text. It did not run, and nobody saw it. Call the tool again if you need it, or else reply in plain words.]";

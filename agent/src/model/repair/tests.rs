@@ -62,6 +62,8 @@ fn a_user_message_never_follows_a_tool_result() {
     let roles: Vec<_> =
         request["messages"].as_array().unwrap().iter().map(|m| &m["role"]).collect();
     assert_eq!(roles, ["user", "user", "assistant", "tool", "assistant", "user"]);
+    // A model may copy the inserted message as its reply, so it must not claim that anything was done.
+    assert_eq!(request["messages"][4]["content"], "Is there anything else you would like to know?");
 }
 
 #[test]
