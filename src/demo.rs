@@ -28,7 +28,8 @@ use crate::{chat, cli, config::Config, log, serve};
 pub async fn run(options: cli::Demo, stop: CancellationToken) -> Result<()> {
     ejabberd::installed()?;
     let desk = Desk::open(&folder(&options)?)?;
-    log::to_file(File::create(desk.folder().join("handraise.log"))?);
+    let log_path = desk.folder().join("handraise.log");
+    log::to_file(File::options().create(true).append(true).open(log_path)?);
     let Some(model) = stop.run_until_cancelled(choose_model(&options, &desk)).await else {
         return Ok(());
     };
@@ -139,12 +140,13 @@ Be the user, from any XMPP client too, by writing to {agent}:
   its CA    {ca_file}
 
 The config, the log and each account's password are in {folder}
-There, another chat is: {program} chat --jid {user} --to {agent} --password-file you.password
+There, another chat is: {program} chat --jid {user} --to {agent} --password-file {name}.password
 
 Try asking: {question}
 ",
         agent = desk.agent.jid,
         user = desk.user.jid,
+        name = desk.user.jid.node().map_or("", |node| node.as_str()),
         password = desk.user.password.expose_secret(),
         server = desk.server.address(),
         ca_file = desk.server.ca_file().display(),

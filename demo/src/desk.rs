@@ -60,7 +60,7 @@ impl Desk {
             console_port: port(&folder.join("console.port"))?,
             agent: account(&folder, "helpdesk")?,
             expert: account(&folder, "expert")?,
-            user: account(&folder, "you")?,
+            user: account(&folder, user_name(&folder))?,
             folder,
             _lock: lock,
         })
@@ -98,6 +98,11 @@ impl Desk {
     }
 }
 
+/// The first release named the user `you`. A folder that it made keeps that account and its history.
+fn user_name(folder: &Path) -> &'static str {
+    if folder.join("you.password").exists() { "you" } else { "customer" }
+}
+
 fn port(file: &Path) -> Result<u16> {
     let port = free_port(fs::read_to_string(file).ok().and_then(|text| text.parse().ok()))?;
     fs::write(file, port.to_string())?;
@@ -111,4 +116,20 @@ fn account(folder: &Path, name: &str) -> Result<Account> {
     }
     let password = fs::read_to_string(&file)?.trim().into();
     Ok(Account { jid: BareJid::new(&format!("{name}@{DOMAIN}"))?, password })
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn a_folder_from_the_first_release_keeps_its_user_and_password() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("you.password"), "old-password").unwrap();
+        let user = Desk::open(folder.path()).unwrap().user;
+        assert_eq!(user.jid.as_str(), "you@localhost");
+        assert_eq!(user.password.expose_secret(), "old-password");
+    }
 }

@@ -108,7 +108,9 @@ impl Ollama {
         let server = self.serve().await?;
         let mut create = self.command(&self.program);
         create.args(["create", NAME, "--quantize", "q8_0"]).current_dir(&weights);
-        let created = run(&mut create, &self.folder.join("import.log")).await;
+        // A terminal gets Ollama's own progress display.
+        let log = (!io::stderr().is_terminal()).then(|| self.folder.join("import.log"));
+        let created = run(&mut create, log.as_deref()).await;
         child::release(server).await;
         created?;
         fs::remove_dir_all(weights)?;
@@ -136,7 +138,7 @@ async fn find_or_install_ollama(folder: &Path) -> Result<PathBuf> {
     if let Some(found) = own.exists().then(|| own.clone()).or_else(|| which::which("ollama").ok()) {
         return Ok(found);
     }
-    eprintln!("Installing Ollama from conda-forge, into the demo's folder…");
+    eprintln!("Installing Ollama from conda-forge, into the demo's folder. It may take a minute…");
     let mut install = child::command(micromamba(folder).await?);
     install.envs(env::vars_os().filter(|(name, _)| {
         let name = name.to_string_lossy().to_uppercase();
@@ -151,7 +153,8 @@ async fn find_or_install_ollama(folder: &Path) -> Result<PathBuf> {
         "conda-forge",
         OLLAMA_PACKAGE,
     ]);
-    run(install.arg("--prefix").arg(prefix), &folder.join("install.log")).await?;
+    // micromamba prints hundreds of lines, so they go to the log even on a terminal.
+    run(install.arg("--prefix").arg(prefix), Some(&folder.join("install.log"))).await?;
     fs::remove_dir_all(packages)?;
     Ok(own)
 }
@@ -172,11 +175,11 @@ async fn micromamba(folder: &Path) -> Result<PathBuf> {
     Ok(program)
 }
 
-/// A terminal gets the program's own progress display. Otherwise that goes to the log.
-async fn run(command: &mut Command, log: &Path) -> Result<()> {
+/// Runs a program to its end. Its output goes to `log` if there is one, and otherwise to ours.
+async fn run(command: &mut Command, log: Option<&Path>) -> Result<()> {
     let program = command.as_std().get_program().display().to_string();
     let mut hint = String::new();
-    if !io::stderr().is_terminal() {
+    if let Some(log) = log {
         let file = File::create(log)?;
         command.stdout(file.try_clone()?).stderr(file);
         hint = format!(". See {}", log.display());

@@ -51,11 +51,11 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
     let arguments = [
         "chat",
         "--jid",
-        "you@localhost",
+        "customer@localhost",
         "--to",
         "helpdesk@localhost",
         "--password-file",
-        "you.password",
+        "customer.password",
     ];
     let mut chat = Process::spawn(handraise(&folder).args(arguments));
     chat.feed("sales: Is there a discount?\n").await;
@@ -65,7 +65,10 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
     assert_eq!(first.signal(Signal::INT).await.0, Some(0));
     assert_eq!(processes_in(home.path()), 0);
 
+    let log = || fs::read_to_string(folder.join("handraise.log")).unwrap();
+    let first_log = log();
     let second = start().await;
+    assert!(!first_log.is_empty() && log().starts_with(&first_log));
     browser.shows("#connection", "Connected").await;
     browser.click("#tab-done").await;
     browser.shows("#rows", "Is there a discount?").await;
