@@ -132,7 +132,7 @@ function keepInput(query, draft, { target }) {
  * @param {Draft} draft
  */
 function warnsOfPrivate(query, draft) {
-  const advice = element("private-label").hidden ? "" : " Tick “For the agent's eyes only” instead.";
+  const advice = element("private-label").hidden ? "" : " Tick “Don't quote me to the user” instead.";
   const problem = `Not sent: /private does nothing here, so the user could see these words.${advice} To send them as they are, send again.`;
   const isHabit = !box.hidden && !draft.private && /(^|\s)[/!]private\b/i.test(box.value);
   if (!isHabit || draft.problem === problem) return false;

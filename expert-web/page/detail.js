@@ -171,7 +171,7 @@ function renderEdit(query) {
 function renderReplies(query) {
   const replies = query.replies.map((reply) => ({
     ...reply,
-    text: reply.text || (reply.private ? "This answer was for the agent's eyes only." : ""),
+    text: reply.text || (reply.private ? "This answer was private, so its words are not shown." : ""),
     label: fate(reply),
   }));
   const notes = query.notes.map((note) => ({
