@@ -82,12 +82,3 @@ async fn one_members_many_searches_wait_behind_other_peoples_work() {
     }
     assert!((1..=200 - 64).contains(&refused), "{refused} were refused");
 }
-/// It is preloaded directly, because the `faketime` command does not pass signals on.
-fn libfaketime() -> std::path::PathBuf {
-    let folders = fs::read_dir("/usr/lib").unwrap().flatten().map(|entry| entry.path());
-    folders
-        .chain(["/usr/lib".into(), "/usr/lib64".into()])
-        .map(|folder| folder.join("faketime/libfaketimeMT.so.1"))
-        .find(|library| library.exists())
-        .expect("libfaketime is not installed. Run tests/run.sh.")
-}

@@ -23,7 +23,7 @@ pub use self::{
     model::{Fault, Model},
     person::Person,
     postgres::Postgres,
-    process::{Process, handraise},
+    process::{Process, handraise, libfaketime},
 };
 
 pub const PASSWORD: &str = match option_env!("STORIES_PASSWORD") {

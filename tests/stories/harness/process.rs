@@ -1,7 +1,8 @@
 //! A child process whose output can be waited on. It is killed when dropped.
 
 use std::{
-    path::Path,
+    fs,
+    path::{Path, PathBuf},
     process::Stdio,
     sync::{Arc, Mutex},
 };
@@ -25,6 +26,17 @@ pub fn handraise(folder: &Path) -> Command {
         .env("HANDRAISE_PASSWORD", PASSWORD);
     command.env("OPENAI_API_KEY", "sk-for-openai-only");
     command
+}
+
+/// The library that sets a process's clock. It is preloaded directly, because the `faketime`
+/// command does not pass signals on.
+pub fn libfaketime() -> PathBuf {
+    let folders = fs::read_dir("/usr/lib").unwrap().flatten().map(|entry| entry.path());
+    folders
+        .chain(["/usr/lib".into(), "/usr/lib64".into()])
+        .map(|folder| folder.join("faketime/libfaketimeMT.so.1"))
+        .find(|library| library.exists())
+        .expect("libfaketime is not installed. Run tests/run.sh.")
 }
 
 pub struct Process {

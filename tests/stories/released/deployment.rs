@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
@@ -114,14 +113,4 @@ impl Deployment {
     pub fn webhook_events(&self) -> Vec<Value> {
         self.webhook_events.lock().unwrap().clone()
     }
-}
-
-/// It is preloaded directly, because the `faketime` command does not pass signals on.
-fn libfaketime() -> PathBuf {
-    let folders = fs::read_dir("/usr/lib").unwrap().flatten().map(|entry| entry.path());
-    folders
-        .chain(["/usr/lib".into(), "/usr/lib64".into()])
-        .map(|folder| folder.join("faketime/libfaketimeMT.so.1"))
-        .find(|library| library.exists())
-        .expect("libfaketime is not installed. Run tests/run.sh.")
 }
