@@ -3,7 +3,13 @@
 
 use handraise_xmpp::BareJid;
 
-use crate::{conversation::Conversation, query::Query, route::Asked, settings::Rules, team::Team};
+use crate::{
+    conversation::Conversation,
+    query::Query,
+    route::{Asked, Reach},
+    settings::Rules,
+    team::Team,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Access<'a>(pub &'a Rules);
@@ -14,6 +20,8 @@ pub(crate) enum Refusal {
     /// To them it does not exist.
     NeverAsked,
     NoLongerMember,
+    /// It is their own query, and they may no longer use the agent.
+    NotAllowed,
 }
 
 impl<'a> Access<'a> {
@@ -58,11 +66,20 @@ impl<'a> Access<'a> {
     /// still on the team that they were asked for.
     pub fn to_query(self, person: &BareJid, query: &Query) -> Result<(), Refusal> {
         let asked = query.asked(person).ok_or(Refusal::NeverAsked)?;
-        self.is_still_asked(asked).then_some(()).ok_or(Refusal::NoLongerMember)
+        let is_vouched_for =
+            !query.via.is_empty() && query.via.iter().all(|agent| self.trusts(agent));
+        if query.is_own() && !self.may_chat(&query.user) && !is_vouched_for {
+            Err(Refusal::NotAllowed)
+        } else if !self.may_answer_for(person, &asked.team) {
+            Err(Refusal::NoLongerMember)
+        } else {
+            self.is_still_asked(asked).then_some(()).ok_or(Refusal::NeverAsked)
+        }
     }
 
+    /// Someone who was taken off the team and put back has to be asked again.
     pub fn is_still_asked(self, asked: &Asked) -> bool {
-        self.may_answer_for(&asked.person, &asked.team)
+        asked.reach != Reach::Revoked && self.may_answer_for(&asked.person, &asked.team)
     }
 
     /// A conversation's own user is on no team, and needs none to answer what they were asked.

@@ -102,6 +102,9 @@ pub(crate) struct Recent {
     pub entry: Option<u64>,
     /// Whether it was `/human` or `/run`.
     pub is_command: bool,
+    /// Whether the model has called a tool since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_acted: bool,
 }
 
 impl Recent {
@@ -315,7 +318,11 @@ impl Conversation {
     pub fn add_recent(&mut self, id: Option<&String>, from: u64, is_command: bool) {
         if let Some(id) = id.filter(|id| id.len() <= Recent::LONGEST_ID).cloned() {
             let entry = (from < self.length).then_some(from);
-            push_latest(&mut self.recent, Recent { id, entry, is_command }, Recent::KEPT);
+            push_latest(
+                &mut self.recent,
+                Recent { id, entry, is_command, has_acted: false },
+                Recent::KEPT,
+            );
         }
     }
 

@@ -348,6 +348,7 @@ impl<'a> Desk<'a> {
     fn permit(&self, person: &BareJid, query: &Query) -> Result<(), String> {
         self.access().to_query(person, query).map_err(|refusal| match refusal {
             Refusal::NeverAsked => notice::nothing_asked(),
+            Refusal::NotAllowed => notice::not_allowed(),
             Refusal::NoLongerMember => notice::no_longer_member(query.code, query.team_of(person)),
         })
     }

@@ -27,6 +27,7 @@ fn letters(text: &str) -> String {
 fn may_affirm(text: &str) -> bool {
     let letters = letters(text);
     AFFIRMATIVE.iter().any(|word| letters.contains(word))
+        || crate::intent::unicode::folded(text).contains("+1")
 }
 
 pub fn decisions(text: &str) {

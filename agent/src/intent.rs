@@ -37,8 +37,6 @@ pub(crate) enum Intent<'t> {
     },
     /// Nothing can be done with it, for this reason.
     Refused(String),
-    /// Their client wrote it by itself, because they are away.
-    AwayReply,
     Command(Command<'t>),
     /// The person's own message to the agent.
     OwnMessage,

@@ -48,9 +48,9 @@ pub(crate) struct Person {
     pub errands: Vec<Key>,
     #[serde(default, skip_serializing_if = "Allowance::is_unused")]
     pub errand_allowance: Allowance,
-    /// When they wrote their last message, if that was a yes or a no. It may be on its way twice.
+    /// Their last yes or no, and when they wrote it. It may be on its way twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub last_decided: Option<Timestamp>,
+    pub last_decision: Option<(Decision, Timestamp)>,
     /// When a console of theirs was last open.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub console_seen: Option<Timestamp>,
@@ -196,7 +196,7 @@ impl Person {
             last_replied: None,
             errands: Vec::new(),
             errand_allowance: Allowance::default(),
-            last_decided: None,
+            last_decision: None,
             console_seen: None,
             offline_store_full: false,
             has_no_account: false,

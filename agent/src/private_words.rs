@@ -36,6 +36,11 @@ impl PrivateWords {
             let mut runs = (start + 1..=words.len()).map(|end| &words[start..end]);
             runs.find(is_run).inspect(|run| self.insert(run));
         }
+        // Short words at the end are in none of those runs.
+        for end in 1..=words.len() {
+            let mut runs = (0..end).rev().map(|start| &words[start..end]);
+            runs.find(is_run).inspect(|run| self.insert(run));
+        }
         let is_one_sentence = |word: &Word, next: &Word| {
             let gap = &answer[word.at.end..next.at.start];
             // The point in "3.5" ends nothing.

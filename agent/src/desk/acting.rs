@@ -26,6 +26,8 @@ const MAX_NOTE: usize = 8 * 1024;
 const MAX_MORE_TIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A claim that would last less than this lasts to the deadline.
 const SHORTEST_CLAIM: SignedDuration = SignedDuration::from_secs(1);
+/// The time that a query gets when an action was sent in time, but is read after the deadline.
+const AFTER_STALL: SignedDuration = SignedDuration::from_secs(30);
 
 /// What to tell the person: that it is done, or why not.
 pub(super) type Acted = Result<String, String>;
@@ -47,6 +49,9 @@ impl<'a> Desk<'a> {
         self.check_may_act(&query, &by, verb, text)?;
         self.with_conversation(&key, |desk, conversation| {
             let mut query = query;
+            if query.is_open() && query.route.stop.is_none() && query.is_overdue(desk.now) {
+                query.set_deadline(desk.now + AFTER_STALL);
+            }
             let told = match verb {
                 Verb::Claim => desk.claim(&mut query, &by),
                 Verb::Release => desk.release(&mut query, &by),

@@ -70,7 +70,10 @@ impl Desk<'_> {
         let backups: Vec<_> = draft.backups.iter().filter_map(|name| rules.team(name)).collect();
         let mut query =
             Query::open(code, conversation, Draft { deadline, ..draft }, route, self.now);
-        if query.is_own() {
+        // The user is shown what any team is asked. People's and programs' own words stay as they are.
+        if !query.is_forwarded()
+            && !matches!(query.waiter, Waiter::FollowUp { .. } | Waiter::Ticket)
+        {
             self.withhold_private_words(conversation, &mut query);
         }
         query.meaning = self.meaning_of(&query.question.text).cloned();

@@ -42,9 +42,11 @@ impl Desk<'_> {
         if let Some(team) = teams.find(|team| team.tool_name == call.tool) {
             let question =
                 prompt::question(&arguments()?).map_err(|why| prompt::bad_arguments(&why))?;
+            let shown =
+                self.private_words(conversation).withhold(&question.text, &notice::withheld());
             if self
                 .open_queries(conversation)
-                .any(|open| open.team == team.name && open.question.text == question.text)
+                .any(|open| open.team == team.name && open.question.text == shown)
             {
                 return Err(prompt::ALREADY_ASKED.to_owned());
             }

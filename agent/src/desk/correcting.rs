@@ -1,7 +1,7 @@
 //! A user corrects a message (XEP-0308). That amends what they wrote, and never does the work again:
 //! no second query is opened, and no tool or workflow runs twice.
 
-use handraise_xmpp::{MAX_TEXT, incoming::Message};
+use handraise_xmpp::{Code, MAX_TEXT, incoming::Message};
 
 use super::{Desk, forwarding::team_and_text};
 use crate::{
@@ -58,6 +58,18 @@ impl Desk<'_> {
             };
             let (is_latest, old) =
                 (at + 1 == conversation.recent.len(), desk.text_of(conversation, at));
+            let human = match Command::parse(message.body.trim()) {
+                Some(Command::Human(typed)) => Some(team_and_text(&desk.rules.teams, typed).0),
+                _ => None,
+            };
+            let is_picking = conversation.activity == Activity::PickingTeam;
+            let since = conversation.recent[at].entry.unwrap_or(0);
+            // The query that the corrected `/human` opened.
+            let forwarded = desk
+                .open_queries(conversation)
+                .filter(|query| query.is_forwarded() && query.opened_at_entry >= since)
+                .min_by_key(|query| query.opened_at_entry)
+                .filter(|_| human.is_some() && !(is_picking && is_latest));
             conversation.recent[at].entry = Some(conversation.length);
             // Some clients name the last correction, and others the first message.
             let original = conversation.recent[at].clone();
@@ -68,17 +80,31 @@ impl Desk<'_> {
                 .map(|id| Recent { id, ..original.clone() });
             conversation.recent.splice(at..at, alias);
             conversation.active_at = Some(desk.now);
-            conversation.words = amended(&conversation.words, &old, text);
+            if !old.is_empty() || human.is_some() {
+                conversation.words = amended(&conversation.words, &old, text);
+            }
             desk.append(conversation, Entry::User(format!("{CORRECTION}{text}")));
-            let is_passed_on = desk.amend_queries(conversation, &old, text);
+            let is_passed_on = desk.amend_queries(
+                conversation,
+                &old,
+                text,
+                forwarded.as_ref().map(|own| own.code),
+            );
             // A model that has only talked so far can as well reply to what was meant.
-            let has_done_nothing = conversation.rounds == 0 && !original.is_command && is_latest;
-            if is_passed_on {
-                desk.tell_user(conversation, notice::correction_passed_on());
-            } else if has_done_nothing
-                && desk.has_model()
-                && conversation.activity != Activity::PickingTeam
+            let has_done_nothing = conversation.rounds == 0
+                && !original.has_acted
+                && !original.is_command
+                && is_latest;
+            let team = human.flatten();
+            if let Some(team) = team.filter(|_| is_picking && forwarded.is_none()) {
+                desk.forward(conversation, team);
+            } else if let Some(query) =
+                forwarded.filter(|query| team.is_some_and(|team| team.name != query.team))
             {
+                desk.tell_user(conversation, notice::correction_keeps_team(&query.team));
+            } else if is_passed_on {
+                desk.tell_user(conversation, notice::correction_passed_on());
+            } else if has_done_nothing && desk.has_model() && !is_picking {
                 desk.think(conversation);
             } else {
                 desk.tell_user(conversation, notice::correction_noted());
@@ -98,10 +124,19 @@ impl Desk<'_> {
     }
 
     /// Corrects the open queries that quote the old text, and tells the people who have them.
-    /// Returns whether there were any.
-    fn amend_queries(&mut self, conversation: &Conversation, old: &str, new: &str) -> bool {
+    /// `forwarded` is corrected even if there was no old text. Returns whether there were any.
+    fn amend_queries(
+        &mut self,
+        conversation: &Conversation,
+        old: &str,
+        new: &str,
+        forwarded: Option<Code>,
+    ) -> bool {
         let mut queries: Vec<_> = self.open_queries(conversation).collect();
-        queries.retain(|query| !query.is_own() && !old.is_empty() && query.words.contains(old));
+        queries.retain(|query| match old {
+            "" => Some(query.code) == forwarded && !new.is_empty(),
+            _ => !query.is_own() && query.words.contains(old),
+        });
         let has_any = !queries.is_empty();
         for mut query in queries {
             query.words = amended(&query.words, old, new);
@@ -118,13 +153,18 @@ impl Desk<'_> {
     }
 }
 
-/// The words of a turn, which may be several messages, with one of them replaced.
+/// The words of a turn, which may be several messages, with one of them replaced. If the old one
+/// was `/human` with no text, the new one is added.
 fn amended(words: &str, old: &str, new: &str) -> String {
     match words.rsplit_once(old).filter(|_| !old.is_empty()) {
         Some((before, after)) if words.len() - old.len() + new.len() <= MAX_TEXT => {
             [before, new, after].concat()
         }
         Some(_) => new.to_owned(),
-        None => words.to_owned(),
+        None if !old.is_empty() || new.is_empty() => words.to_owned(),
+        None if words == notice::wants_a_person() || words.len() + new.len() >= MAX_TEXT => {
+            new.to_owned()
+        }
+        None => format!("{words}\n{new}"),
     }
 }

@@ -101,7 +101,7 @@ impl Desk<'_> {
     }
 
     /// Puts the user's own words to a team, or the question of the agent that asked.
-    fn forward(&mut self, conversation: &mut Conversation, team: &Team) {
+    pub(super) fn forward(&mut self, conversation: &mut Conversation, team: &Team) {
         conversation.activity = Activity::Idle;
         conversation.unanswered = false;
         let for_person = std::mem::take(&mut conversation.wants_person);

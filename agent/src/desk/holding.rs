@@ -3,7 +3,10 @@
 use handraise_xmpp::Code;
 use jiff::SignedDuration;
 
-use super::{Desk, matching::MAX_OPTIONS};
+use super::{
+    Desk,
+    matching::{MAX_OPTIONS, may_be_away_reply},
+};
 use crate::{
     intent::{Choice, Response, command, mention},
     notice,
@@ -27,6 +30,17 @@ impl Desk<'_> {
                 (words.text, words.decision, words.verb);
             held.words.private |= words.private;
             person.held.push(held);
+        } else if may_be_away_reply(person, &words)
+            && let Some(at) = person.held.iter().position(|held| held.words.text == words.text)
+        {
+            // A client that answers every message would otherwise fill all the places.
+            let is_same_list = at + 1 == person.held.len() && person.held[at].options == options;
+            person.held.remove(at);
+            person.held.push(Held { at: words.delayed.unwrap_or(self.now), words, options });
+            if !person.allowance.turn_away(self.now) {
+                person.asked_which = is_same_list.then_some(self.now);
+                return;
+            }
         } else if person.held.len() < MAX_HELD {
             person.held.push(Held { at: words.delayed.unwrap_or(self.now), words, options });
         } else if !self.turn_away(person, notice::holding_too_much()) {
@@ -104,6 +118,9 @@ impl Desk<'_> {
         };
         if command::looks_like_one(&held.words.text) {
             self.say(&person.jid, notice::maybe_a_command());
+        }
+        if may_be_away_reply(person, &held.words) {
+            self.say(&person.jid, notice::away_reply());
         }
         self.say(&person.jid, notice::which(text, lines));
         person.asked_which = Some(self.now);

@@ -3,6 +3,7 @@
 
 use handraise_xmpp::{
     MAX_TEXT,
+    card::Decision,
     console::Push,
     incoming::{Message, Reference},
     outgoing,
@@ -13,7 +14,7 @@ use super::{Desk, Effect, rooms};
 use crate::{
     allowance::Verdict,
     conversation::Key,
-    intent::{Intent, Response, mention},
+    intent::{Intent, Response, ResponseKind, mention},
     notice,
     person::{Availability, Person, Words},
     prompt,
@@ -97,13 +98,11 @@ impl Desk<'_> {
             self.changes.is_blocked = true;
             return;
         }
-        if !matches!(intent, Intent::Nothing | Intent::AwayReply) {
+        if !matches!(intent, Intent::Nothing) {
             person.asked_which = None;
-            let is_decision = self.rules.words.read(&unquoted.text).is_some();
-            let has_decided =
-                matches!(&intent, Intent::Respond(_, response) if response.is_decision());
-            person.last_decided =
-                (is_decision || has_decided).then(|| message.delayed.unwrap_or(self.now));
+            if let Some(decision) = self.yes_or_no(&intent, &unquoted.text) {
+                person.last_decision = Some((decision, message.delayed.unwrap_or(self.now)));
+            }
         }
         if let Some(Reference::Corrects(id)) = &message.refers
             && let Some(text) = self.correction_in(message, id, &intent)
@@ -111,6 +110,19 @@ impl Desk<'_> {
             return self.correct(person, id, message, &text);
         }
         self.carry_out(person, message, intent);
+    }
+
+    /// Whether a message says yes or no, whatever it is for. An edit is a yes.
+    fn yes_or_no(&self, intent: &Intent, text: &str) -> Option<Decision> {
+        let words = &self.rules.words;
+        match intent {
+            Intent::Respond(_, response) if response.kind == ResponseKind::Reject => {
+                Some(Decision::Reject)
+            }
+            Intent::Respond(_, response) if response.is_decision() => Some(Decision::Approve),
+            _ if words.opens_with_yes(text) => Some(Decision::Approve),
+            _ => words.read(text).map(|(decision, _)| decision),
+        }
     }
 
     fn carry_out(&mut self, person: &mut Person, message: &Message, intent: Intent) {
@@ -134,7 +146,6 @@ impl Desk<'_> {
                 }
                 _ => self.nudge(person, reason),
             },
-            Intent::AwayReply => drop(self.turn_away(person, notice::away_reply())),
             Intent::Command(command) if message.in_room && !rooms::allows(&command) => {
                 self.nudge(person, notice::not_in_a_room())
             }

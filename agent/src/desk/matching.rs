@@ -119,7 +119,8 @@ impl Desk<'_> {
         let text = strip_commands(text, &mut words);
         let is_empty = text.is_empty() && words.decision.is_none() && words.verb.is_none();
         words.private |= says_private(text);
-        let is_named = message.names.is_some() || matches!(typed, Pointer::Query(_));
+        let has_typed_code = matches!(typed, Pointer::Query(_));
+        let is_named = message.names.is_some() || has_typed_code;
         match Command::parse(text) {
             // What comes in an `<answer>` is an answer, even if it reads like a command.
             _ if words.is_explicit() || message.names.is_some() => {}
@@ -161,6 +162,9 @@ impl Desk<'_> {
         match pointer {
             Pointer::Query(query) if let Err(reason) = self.permit(&person.jid, &query) => {
                 Intent::Refused(reason)
+            }
+            Pointer::Query(query) if !has_typed_code && may_be_away_reply(person, &words) => {
+                Intent::Unclear(words, vec![query.code])
             }
             Pointer::Query(query) if is_doubtful && !query.is_own() => {
                 Intent::Unclear(words, vec![query.code])
@@ -260,8 +264,13 @@ impl Desk<'_> {
         let mut possible = self.possible(person, words.delayed.unwrap_or(self.now));
         let is_explicit = words.is_explicit();
         let is_expected = !possible.is_empty() || person.talk.is_some();
-        if is_expected && away_reply::is_one(&words.text, person.presence.away_texts.values()) {
-            return Intent::AwayReply;
+        if is_expected && may_be_away_reply(person, &words) {
+            let codes = possible.iter().map(|query| query.code);
+            let codes = match &person.talk {
+                Some(talk) => options(talk.query, codes),
+                None => codes.collect(),
+            };
+            return Intent::Unclear(words, codes);
         }
         if words.verb == Some(Verb::Save) && !astray {
             return self.to_save(person, words, &possible);
@@ -353,11 +362,14 @@ impl Desk<'_> {
         words: &Words,
         decision: Decision,
     ) -> bool {
-        let (Some(last), Some(Reach::Chat { at: shown })) =
-            (person.last_decided, query.reach(&person.jid))
+        let (Some((last_decision, last)), Some(Reach::Chat { at: shown })) =
+            (person.last_decision, query.reach(&person.jid))
         else {
             return false;
         };
+        if (last_decision == Decision::Reject) != (decision == Decision::Reject) {
+            return false;
+        }
         let is_within = |time, start, end: Timestamp| {
             (SignedDuration::ZERO..time).contains(&end.duration_since(start))
         };
@@ -437,7 +449,9 @@ impl Desk<'_> {
         }
         let is_theirs = |query: &Query| {
             let left = query.asked(&person.jid).and_then(|asked| asked.left);
+            // An end lies in the future after the system's clock has been set back.
             left.is_none_or(|left| left > sent - AFTERTHOUGHT)
+                && query.end().is_none_or(|end| end.at <= self.now)
         };
         // Prosody's stamps have whole seconds. What may have come first is then asked about.
         let came_first = |Query { opened, .. }: &Query| {
@@ -462,6 +476,10 @@ impl Desk<'_> {
         let in_time = |sent| at <= sent && !self.records.is_unsent(query.code);
         query.is_open() && words.delayed.is_none_or(in_time)
     }
+}
+
+pub(super) fn may_be_away_reply(person: &Person, words: &Words) -> bool {
+    !words.is_explicit() && away_reply::is_one(&words.text, person.presence.away_texts.values())
 }
 
 /// Wherever it stands, it is safer to honour than to publish.

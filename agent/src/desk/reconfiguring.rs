@@ -31,6 +31,8 @@ impl Desk<'_> {
         let asked =
             self.records.asked_of_others(&|person, team| access.may_answer_for(person, team));
         self.then(asked, Sequel::CheckAsked);
+        // Any of the others may have been taken from someone who is now back.
+        self.then(self.records.open_queries(), Sequel::CheckAsked);
         self.then(rules.all_teams().map(|team| team.name.clone()), Sequel::ServeLine);
     }
 
@@ -51,6 +53,7 @@ impl Desk<'_> {
     }
 
     /// Takes the query from everyone who has left the team that they were asked for, and routes it again.
+    /// It is also routed again when one of them is back on the team.
     pub(super) fn revoke_former_members(&mut self, code: Code) {
         let Some(mut query) = self.query(code).filter(Query::is_open) else { return };
         let former = query
@@ -58,7 +61,10 @@ impl Desk<'_> {
             .iter()
             .filter(|own| own.reach != Reach::Revoked && !self.access().is_still_asked(own));
         let former: Vec<_> = former.map(|asked| asked.person.clone()).collect();
-        if former.is_empty() {
+        let has_returned = query.asked.iter().any(|own| {
+            own.reach == Reach::Revoked && self.access().may_answer_for(&own.person, &own.team)
+        });
+        if former.is_empty() && !has_returned {
             return;
         }
         self.with_conversation(&query.conversation.clone(), |desk, conversation| {

@@ -71,7 +71,7 @@ impl Desk<'_> {
         private
     }
 
-    /// A question that the model puts to the user could repeat them as well as a reply could.
+    /// A question that the model puts to anyone could repeat them as well as a reply could.
     pub(super) fn withhold_private_words(&self, conversation: &Conversation, query: &mut Query) {
         let private = self.private_words(conversation);
         let Question { text, context, options, draft, recommendation, .. } = &mut query.question;

@@ -127,6 +127,9 @@ impl Desk<'_> {
             turn.text.clear();
         }
         conversation.rounds += u32::from(!turn.calls.is_empty());
+        for recent in &mut conversation.recent {
+            recent.has_acted |= !turn.calls.is_empty();
+        }
         let (made, is_cut) = (turn.calls.len(), turn.ending == Ending::Cut);
         // The first call past the limit stays, so that its result can tell the model of the limit.
         turn.calls.truncate(MAX_CALLS + 1);
@@ -140,6 +143,11 @@ impl Desk<'_> {
         }
         self.append(conversation, Entry::Model(turn));
         self.reply(conversation, &text, calls.is_empty());
+        if made == 0 && conversation.wants_person {
+            // The model was woken while the user was picking a team.
+            conversation.unanswered = true;
+            self.hand_to_people(conversation);
+        }
         let mut faulty = false;
         let over_the_limit = calls.split_off(made.min(MAX_CALLS));
         for (call, _) in over_the_limit {

@@ -15,12 +15,19 @@ const OPENINGS: [&str; 8] = [
 ];
 /// A shorter status, such as "Lunch", may well turn up inside a real answer.
 const TELLING_LENGTH: usize = 20;
+/// The most words in a label before the status, as in "Away: At lunch".
+const LABEL_WORDS: usize = 3;
 
 /// `statuses` are the texts that their clients show while they are away.
 pub(crate) fn is_one<'s>(body: &str, statuses: impl IntoIterator<Item = &'s String>) -> bool {
+    let labelled =
+        body.split_once(|c| matches!(unicode::plain(c), ':' | ']' | ')') || unicode::is_dash(c));
+    let after_label = labelled
+        .filter(|(label, _)| label.split_whitespace().count() <= LABEL_WORDS)
+        .map(|(_, rest)| words(rest));
     let body = words(body);
     let repeats = |status: String| {
-        !status.is_empty() && body == status
+        !status.is_empty() && (body == status || after_label.as_ref() == Some(&status))
             || status.len() >= TELLING_LENGTH && body.contains(&status)
     };
     OPENINGS.iter().any(|opening| body.starts_with(opening))

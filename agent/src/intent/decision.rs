@@ -1,6 +1,8 @@
 //! Decisions in words. A reply approves only if it is made wholly of affirmative phrases, and
 //! rejects only if its first clause is made wholly of refusals. Anything less clear decides nothing.
 
+use std::sync::LazyLock;
+
 use handraise_xmpp::card::Decision;
 
 use super::unicode;
@@ -16,13 +18,19 @@ type Phrase = Vec<String>;
 
 const AFFIRMATIVE: &str = "yes, yep, yup, yeah, sure, ok, okay, approve, approved, I approve, confirm, \
     confirmed, I confirm, agreed, proceed, go ahead, go for it, do it, ship it, lgtm, looks good, \
-    looks good to me, sounds good, 👍, ✅";
+    looks good to me, sounds good, +1, 👍, ✅";
 const REFUSALS: &str = "no, nope, no way, absolutely not, not ok, not okay, not approved, reject, \
     rejected, I reject, deny, denied, decline, declined, don't, do not, don't do it, do not do it, \
     don't run it, do not run it, don't approve, do not approve, stop, cancel, 👎, ❌";
 /// Politeness changes no decision.
-const COURTESIES: &str =
-    "please, pls, thanks, thank you, thanks a lot, many thanks, thx, cheers, 🙏";
+const COURTESIES: &str = "please, pls, thanks, thank you, thanks a lot, thank you very much, thanks so much, many thanks, thx, cheers, 🙏";
+/// These add nothing to a yes that they follow, and are no yes by themselves.
+const AFTER_YES: &str =
+    "no problem, no worries, that's fine, that is fine, it's fine, :), 🙂, 😊, 🚀, 🎉";
+/// After a refusal, these leave it unclear whether it is one.
+const HEDGES: &str = "no problem, not a problem, no worries, don't worry, don't mind, do not mind, \
+    not sure, unsure, don't know, let me check, let me think, let me see, let me look, hold on, hang on";
+const NEGATIONS: [&str; 6] = ["no", "not", "never", "cannot", "dont", "nobody"];
 /// What follows it is a reason, even with no comma before it.
 const BECAUSE: &str = "because";
 
@@ -45,7 +53,7 @@ impl DecisionWords {
     /// The decision, and for a rejection its reason.
     pub(crate) fn read<'t>(&self, text: &'t str) -> Option<(Decision, &'t str)> {
         let words: Vec<_> = words(text).collect();
-        if is_made_of(&words, &self.affirmative) {
+        if self.is_yes(&words) {
             return Some((Decision::Approve, text));
         }
         let mut clauses = words.chunk_by(|_, next| !next.opens_clause);
@@ -56,15 +64,40 @@ impl DecisionWords {
             (!is_courtesy(clause)).then(|| &words[..length])
         })?;
         // "No, go ahead" and "No, why should we?" are not clear refusals.
-        let affirms = |clause: &[Word]| self.affirmative.iter().any(|own| starts_with(clause, own));
-        if !is_made_of(refusal, &self.refusals)
-            || clauses.any(affirms)
+        if !is_made_of(refusal, &self.refusals, &[])
+            || clauses.any(|clause| self.casts_doubt(clause))
             || unicode::is_question(text)
         {
             return None;
         }
         let reason = text[refusal.last()?.end..].trim_start_matches(is_between_words);
         Some((Decision::Reject, reason.trim()))
+    }
+
+    /// Whether its first clause is a yes, as in "yes, deploy it now".
+    pub(crate) fn opens_with_yes(&self, text: &str) -> bool {
+        let words: Vec<_> = words(text).collect();
+        words.chunk_by(|_, next| !next.opens_clause).next().is_some_and(|first| self.is_yes(first))
+    }
+
+    fn is_yes(&self, words: &[Word]) -> bool {
+        static AFTER: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(AFTER_YES.split(',')));
+        is_made_of(words, &self.affirmative, &AFTER)
+    }
+
+    /// Whether a clause after a refusal has a hedge in it, or a yes that is not negated.
+    fn casts_doubt(&self, clause: &[Word]) -> bool {
+        static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(HEDGES.split(',')));
+        let mut is_negated = false;
+        clause.iter().enumerate().any(|(at, Word { text, .. })| {
+            let has =
+                |phrases: &[Phrase]| phrases.iter().any(|own| starts_with(&clause[at..], own));
+            let affirms = !is_negated && (has(&self.affirmative) || text == "fine");
+            is_negated = text != "but"
+                && (is_negated || NEGATIONS.contains(&text.as_str()) || text.ends_with("n't"));
+            // "No, wait until Monday" is a refusal, and "No, wait" is not.
+            affirms || has(&ALL) || text == "wait" && clause.len() == 1
+        })
     }
 }
 
@@ -78,24 +111,31 @@ fn starts_with(words: &[Word], phrase: &Phrase) -> bool {
 }
 
 fn courtesies() -> &'static [Phrase] {
-    static ALL: std::sync::LazyLock<Vec<Phrase>> =
-        std::sync::LazyLock::new(|| phrases(COURTESIES.split(',')));
+    static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(COURTESIES.split(',')));
     &ALL
 }
 
 fn is_courtesy(words: &[Word]) -> bool {
-    is_made_of(words, courtesies())
+    is_made_of(words, courtesies(), &[])
 }
 
 /// Whether the words are one or more of these phrases, with nothing but courtesies between them.
-fn is_made_of(words: &[Word], phrases: &[Phrase]) -> bool {
+/// Those in `after` may follow one of them, each within one clause.
+fn is_made_of(words: &[Word], phrases: &[Phrase], after: &[Phrase]) -> bool {
     // For each position that can be reached, whether one of the phrases lies on the way to it.
     let mut reached = vec![None; words.len() + 1];
     reached[0] = Some(false);
     for at in 0..words.len() {
         let Some(has_phrase) = reached[at] else { continue };
         let polite = courtesies().iter().map(|phrase| (phrase, has_phrase));
-        for (phrase, counts) in phrases.iter().map(|phrase| (phrase, true)).chain(polite) {
+        let is_unbroken = |phrase: &&Phrase| {
+            has_phrase
+                && !words[at..].iter().take(phrase.len()).skip(1).any(|word| word.opens_clause)
+        };
+        let following = after.iter().filter(is_unbroken);
+        for (phrase, counts) in
+            phrases.iter().chain(following).map(|phrase| (phrase, true)).chain(polite)
+        {
             if starts_with(&words[at..], phrase) {
                 reached[at + phrase.len()] = reached[at + phrase.len()].max(Some(counts));
             }
@@ -116,7 +156,13 @@ struct Word {
 fn is_between_words(c: char) -> bool {
     // Skin tones, and the selector that asks for an emoji's coloured form.
     let is_modifier = matches!(c, '\u{1f3fb}'..='\u{1f3ff}' | '\u{fe0f}');
-    c.is_whitespace() || is_modifier || unicode::ends_clause(c) || unicode::is_dash(c)
+    let is_decoration = matches!(c, '¡' | '「' | '」' | '『' | '』' | '～');
+    c.is_whitespace()
+        || is_modifier
+        || is_decoration
+        || unicode::is_direction_mark(c)
+        || unicode::ends_clause(c)
+        || unicode::is_dash(c)
 }
 
 /// An emoji is a word and a clause of its own.

@@ -83,10 +83,14 @@ fn named_in(line: &str) -> Option<Code> {
         .find_map(|(at, _)| after_label(&line[at..])?.get(..8)?.parse().ok())
 }
 
-/// A number as people type one to pick from a list: `2`, `2.` or `2)`.
+/// A number as people type one to pick from a list: `2`, `2.`, `2)`, `(2)` or its emoji.
 pub(crate) fn number(text: &str) -> Option<usize> {
-    let digits = text.trim_end_matches(|c| plain(c) == ')' || unicode::ends_clause(c));
-    digits.chars().map(plain).collect::<String>().parse().ok()
+    let is_mark = |c| matches!(c, '\u{fe0f}' | '\u{20e3}') || unicode::is_direction_mark(c);
+    let text: String = text.chars().filter(|c| !is_mark(*c)).map(plain).collect();
+    let digits =
+        text.trim_start_matches('(').trim_end_matches(|c| c == ')' || unicode::ends_clause(c));
+    // "+1" is a yes.
+    digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
 /// Options that are numbers themselves get no others, or "3" could mean two of them.

@@ -49,6 +49,11 @@ pub(crate) fn ends_clause(c: char) -> bool {
     c == '…' || c != '?' && CodePointSetData::new::<TerminalPunctuation>().contains(c)
 }
 
+/// The invisible marks that keyboards for right-to-left scripts put around a text.
+pub(crate) fn is_direction_mark(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub(crate) fn is_dash(c: char) -> bool {
     CodePointSetData::new::<Dash>().contains(c)
 }

@@ -51,6 +51,8 @@ catalogue! {
     pick_team_again() = "I've added that to your message, which has not gone to anyone yet. /cancel drops it.";
     human_request_dropped() = "You picked no team earlier, so I asked nobody. Write /human if you still want a person.";
     correction_passed_on() = "Thanks. The people whom I asked now have your corrected message.";
+    correction_keeps_team(team) =
+        "Your message stays with the {team} team. To ask another team, withdraw it with /cancel and write /human again.";
     correction_noted() =
         "I've noted your correction, and have not started anything again. \
          If something should be done differently, tell me in a new message.";
@@ -187,9 +189,7 @@ catalogue! {
     too_many_replies(code) = "I can't take any more from you for query {code}, so this was not passed on.";
     answer_missing(code, question) = "That is query {code}: “{question}” Write your answer after its code.";
     reaction_unclear(code) = "Query {code} is unchanged: of reactions, I take only 👍 and 👎 as an answer, and 👀 as a claim.";
-    away_reply() =
-        "That looks like your client's automatic away message, so I did not take it as an answer. \
-         If it is one, send it again after the query's code.";
+    away_reply() = "That looks like your client's automatic away message, so I have not taken it as an answer yet.";
     already_acted(code) = "I have already acted on that command for query {code}, so correcting it changes nothing. Send a new one.";
     user_corrected(user, code, quote) = "✋ {user} corrected their message for query {code}:\n{quote}";
     question_corrected(who, quote) = "✋ {who} corrected their question:\n{quote}";

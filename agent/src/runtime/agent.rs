@@ -206,7 +206,10 @@ impl Agent<'_> {
                 commit_at = commit_at.min(Instant::now() + DELIVERY_WAIT);
             }
         }
-        // A desk that is never idle still has its timers.
+        // A desk that is never idle still has its reloads and its timers.
+        if self.reloads.has_changed().unwrap_or(false) {
+            self.reload();
+        }
         self.catch_up_with_timer();
         while self.batch.events.len() < BATCH
             && let Some(event) = self.link.try_next()

@@ -118,3 +118,28 @@ fn a_removed_members_vote_no_longer_counts() {
     desk.answers(SAM, code, "yes");
     assert_eq!(desk.ran.len(), 1);
 }
+
+#[test]
+fn a_user_who_is_no_longer_allowed_cannot_approve_their_own_request() {
+    let mut desk = Story::guarded(crate::Team::user(), |_| ());
+    let code = desk.deploys(UMA, "prod");
+    desk.rules.allow = vec![jid(VIC)];
+    desk.reload();
+    desk.writes(UMA, "yes");
+    desk.assert_told(UMA, &crate::notice::not_allowed());
+    desk.answers(UMA, code, "yes");
+    assert!(desk.ran.is_empty());
+}
+
+#[test]
+fn a_member_who_is_removed_and_added_again_is_asked_again() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    remove_ana(&mut desk, Story::reload);
+    desk.reads(ANA);
+    desk.rules.teams[0].members.push(jid(ANA));
+    desk.reload();
+    desk.assert_told(ANA, "Is it down?");
+    desk.answers(ANA, query, "No.");
+    assert_eq!(desk.outcome(query), answered_by(ANA));
+}

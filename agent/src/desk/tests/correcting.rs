@@ -71,3 +71,37 @@ fn an_experts_corrected_command_is_not_carried_out_twice() {
     desk.assert_told(UMA, "corrected their question:\n> Which one?");
     assert_eq!(desk.open(UMA).len(), 2);
 }
+
+#[test]
+fn a_correction_after_the_users_own_approval_starts_nothing() {
+    let mut desk = Story::guarded(crate::Team::user(), |_| ());
+    let id = desk.writes(UMA, "Deplyo v2");
+    desk.model_calls(UMA, &[("deploy", r#"{"release":"v2","environment":"prod"}"#)]);
+    desk.writes(UMA, "yes");
+    desk.tool_returns("done");
+    desk.model_says(UMA, "Done.");
+    desk.corrects(UMA, &id, "Deploy v2");
+    assert!(!desk.is_thinking(UMA));
+}
+
+#[test]
+fn text_or_a_team_that_a_correction_adds_to_a_request_for_a_person_reaches_the_expert() {
+    for first in ["/human tech", "/human tehc my printer", "/human"] {
+        let mut desk = Story::new();
+        let id = desk.writes(UMA, first);
+        desk.corrects(UMA, &id, "/human tech my printer is on fire");
+        desk.assert_told(ANA, "my printer is on fire");
+        let [query] = desk.open(UMA)[..] else { panic!("there is not one query") };
+        assert_eq!(desk.query(query).question.text, "my printer is on fire");
+    }
+}
+
+#[test]
+fn a_request_that_is_corrected_to_another_team_stays_with_the_first_and_says_so() {
+    let mut desk = Story::new();
+    let id = desk.writes(UMA, "/human tech my invioce");
+    desk.corrects(UMA, &id, "/human sales my invoice");
+    desk.assert_told(UMA, "stays with the tech team");
+    desk.assert_told(ANA, "my invoice");
+    assert!(desk.reads(SAM).is_empty());
+}

@@ -154,3 +154,28 @@ fn a_query_for_a_member_with_no_account_is_undeliverable_until_the_account_is_ma
     });
     assert_eq!(outcomes, [Some(Outcome::Undeliverable), None]);
 }
+
+#[test]
+fn after_the_clock_is_set_back_a_query_that_had_ended_is_no_candidate() {
+    let mut desk = Story::new();
+    let old = desk.asks(VIC, "tech", "Is the printer broken?");
+    desk.answers(ANA, old, "It is.");
+    desk.wait(minutes(10));
+    desk.now -= minutes(60);
+    desk.step(vec![Event::ClockSet(minutes(-60))]);
+    let query = desk.asks(UMA, "tech", "Is it down?");
+    desk.writes(ANA, "It is up.");
+    assert_eq!(desk.outcome(query), answered_by(ANA));
+}
+
+#[test]
+fn an_action_that_is_read_after_the_deadline_gives_the_query_half_a_minute() {
+    for act in ["/claim", "/transfer sales"] {
+        let mut desk = Story::new();
+        let query = desk.asks(UMA, "tech", "Is it down?");
+        desk.now = desk.query(query).deadline + seconds(5);
+        desk.answers(ANA, query, act);
+        assert_eq!(desk.query(query).deadline, desk.now + seconds(30));
+        assert_eq!(desk.outcome(query), None);
+    }
+}

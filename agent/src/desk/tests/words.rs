@@ -160,7 +160,8 @@ fn only_a_clear_refusal_rejects_and_everyday_approval_approves() {
 
 #[test]
 fn an_option_is_picked_in_any_scripts_digits() {
-    for text in ["２", "٢", "２。", "ＬＡＲＧＥ！"] {
+    for text in ["２", "（２）", "2\u{fe0f}\u{20e3}", "\u{200f}٢", "٢", "２。", "ＬＡＲＧＥ！"]
+    {
         let mut desk = Story::new();
         let code = desk.model_asks(
             "ask_tech_expert",
@@ -188,7 +189,9 @@ fn of_a_set_of_reactions_only_what_was_added_counts() {
 
 #[test]
 fn a_clients_automatic_away_reply_is_no_answer() {
-    for text in ["At lunch", "[Auto-Reply] Gone fishing", "I'm not here right now"] {
+    for text in
+        ["At lunch", "Away: At lunch", "[Auto-Reply] Gone fishing", "I'm not here right now"]
+    {
         let mut desk = Story::new();
         desk.receives(&format!(
             "<presence from='{ANA}/phone'><show>away</show><status>At lunch</status></presence>"
@@ -196,7 +199,8 @@ fn a_clients_automatic_away_reply_is_no_answer() {
         let query = desk.asks(UMA, "tech", "Is it down?");
         desk.writes(ANA, text);
         desk.assert_told(ANA, "automatic away message");
-        desk.writes(ANA, "It was at lunch time, but not now.");
+        assert_eq!(desk.outcome(query), None);
+        desk.answers(ANA, query, "It was at lunch time, but not now.");
         assert_eq!(desk.answer_to(query), "It was at lunch time, but not now.");
     }
 }
@@ -298,4 +302,111 @@ fn a_file_that_was_sent_a_turn_earlier_reaches_the_expert() {
         ask(&mut desk);
         desk.assert_told(ANA, LINK);
     }
+}
+
+#[test]
+fn an_answer_that_looks_like_an_away_reply_is_held_until_its_writer_confirms_it() {
+    for is_reply in [false, true] {
+        let mut desk = Story::new();
+        let query = desk.asks(UMA, "tech", "How do I set an out-of-office?");
+        let reply = format!("<reply xmlns='urn:xmpp:reply:0' id='query-{query}-0'/>");
+        for _ in 0..7 {
+            desk.writes_with(
+                ANA,
+                "Auto-reply is under Settings",
+                if is_reply { &reply } else { "" },
+            );
+        }
+        assert_eq!(desk.outcome(query), None);
+        desk.writes(ANA, "1");
+        assert_eq!(desk.answer_to(query), "Auto-reply is under Settings");
+    }
+}
+
+#[test]
+fn a_second_yes_approves_nothing_after_another_message_or_a_longer_yes() {
+    for messages in [["yes", "hello?"], ["Deploy", "yes, deploy it now"]] {
+        let mut desk = Story::guarded(Team::user(), |_| ());
+        for text in messages {
+            desk.writes(UMA, text);
+        }
+        desk.model_calls(UMA, &[("deploy", &deploy_to("prod"))]);
+        desk.writes(UMA, "yes");
+        assert!(desk.ran.is_empty());
+    }
+}
+
+#[test]
+fn a_no_soon_after_a_yes_answers_the_next_question() {
+    let mut desk = Story::new();
+    desk.model_asks("ask_user", json!({ "question": "Is it plugged in?" }));
+    desk.writes(UMA, "yes");
+    desk.model_calls(UMA, &[("ask_user", r#"{"question":"Is the light on?"}"#)]);
+    let code = desk.open(UMA)[0];
+    desk.wait(seconds(8));
+    desk.writes(UMA, "no");
+    assert_eq!(desk.answer_to(code), "no");
+}
+
+#[test]
+fn private_words_are_withheld_to_their_end_and_from_a_question_to_another_team() {
+    const SECRET: &str = "The maximum discount we can go to is 20%.";
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "sales", "Discount?");
+    desk.answers(SAM, query, &format!("/private {SECRET}"));
+    desk.model_says(UMA, SECRET);
+    desk.assert_told(UMA, "[private]%.");
+    desk.model_asks("ask_tech_expert", json!({ "question": SECRET }));
+    desk.writes(UMA, "/status");
+    desk.assert_not_told(UMA, "maximum");
+}
+
+#[test]
+fn a_hedged_refusal_decides_nothing_and_a_decorated_yes_approves() {
+    let undecided = [
+        "No, that's fine",
+        "No, no problem",
+        "No, I don't mind",
+        "No, but go ahead",
+        "No. Actually yes",
+        "No, not sure yet",
+        "No, wait, let me check",
+        "Stop, let me check first",
+    ];
+    let approving = [
+        "LGTM 🚀",
+        "yes :)",
+        "+1",
+        "Go ahead, no problem",
+        "Yes, that's fine",
+        "Looks good, thank you very much",
+        "\u{200f}yes",
+    ];
+    for text in undecided.into_iter().chain(approving) {
+        let mut desk = Story::guarded(ops(), |_| ());
+        let code = desk.deploys(UMA, "prod");
+        desk.writes(ANA, text);
+        let approved = Outcome::Approved { by: vec![jid(ANA)] };
+        assert_eq!(desk.outcome(code), approving.contains(&text).then_some(approved), "{text}");
+    }
+    for text in ["¡Sí!", "「はい」", "はい～"] {
+        let mut desk = Story::guarded(ops(), |_| ());
+        desk.rules.words = crate::DecisionWords::new(Some(&["sí".into(), "はい".into()]), None);
+        desk.reload();
+        desk.deploys(UMA, "prod");
+        desk.writes(ANA, text);
+        assert_eq!(desk.ran.len(), 1, "{text}");
+    }
+}
+
+#[test]
+fn the_team_menu_comes_back_after_the_model_has_replied_in_between() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "sales", "Discount?");
+    desk.writes(UMA, "/human my printer");
+    desk.answers(SAM, query, "/private ten");
+    desk.wait(seconds(5));
+    desk.model_says(UMA, "You get a discount.");
+    desk.writes(UMA, "1");
+    desk.assert_told(ANA, "my printer");
 }
