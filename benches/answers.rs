@@ -7,13 +7,13 @@
 #[allow(dead_code, reason = "the other benchmarks use the rest")]
 mod figures;
 
+use handraise_runtime::answers::TeamAnswers;
 use std::{collections::BTreeSet, time::Instant};
 
-use handraise_agent::{
-    Embeddings, ModelSettings,
-    saved::{Found, Import, Upkeep},
-};
-use handraise_xmpp::saved::Wording;
+use handraise_protocol::saved::Wording;
+use handraise_runtime::{ModelSettings, answers::Found};
+use handraise_search::EmbeddingsSettings;
+use handraise_store::import::Import;
 
 /// A question, and its intent, which stands in for its answer.
 type Row = (String, String);
@@ -36,11 +36,11 @@ async fn main() {
     measure("words", &rows, None).await;
     if let [_, url, name] = arguments.as_slice() {
         let model = ModelSettings { base_url: url.clone(), ..ModelSettings::new(name) };
-        measure(name, &rows, Some(&Embeddings { model, min_similarity: None })).await;
+        measure(name, &rows, Some(&EmbeddingsSettings { model, min_similarity: None })).await;
     }
 }
 
-async fn measure(name: &str, rows: &[Row], embeddings: Option<&Embeddings>) {
+async fn measure(name: &str, rows: &[Row], embeddings: Option<&EmbeddingsSettings>) {
     let part = |is_held_out| {
         rows.iter()
             .enumerate()
@@ -53,18 +53,21 @@ async fn measure(name: &str, rows: &[Row], embeddings: Option<&Embeddings>) {
 
     // The shelf grows: first without a fifth of the intents, then with them, then with all rows.
     let folder = tempfile::tempdir().unwrap();
-    let mut upkeep =
-        Upkeep::open(&handraise_agent::Location::Sqlite(folder.path().join("store.db")), "bank")
-            .unwrap();
-    embeddings.iter().for_each(|settings| upkeep.embed_with(settings).unwrap());
-    save(&mut upkeep, saved.iter().copied().filter(|(_, intent)| !unsaved.contains(intent))).await;
+    let mut team_answers = TeamAnswers::open(
+        &handraise_store::Location::Sqlite(folder.path().join("store.db")),
+        "bank",
+    )
+    .unwrap();
+    embeddings.iter().for_each(|settings| team_answers.embed_with(settings).unwrap());
+    save(&mut team_answers, saved.iter().copied().filter(|(_, intent)| !unsaved.contains(intent)))
+        .await;
     let strangers: Vec<_> =
         asked.iter().copied().filter(|(_, intent)| unsaved.contains(intent)).collect();
-    let (wrongly, _) = ask(&mut upkeep, &strangers).await;
-    save(&mut upkeep, saved.iter().copied()).await;
-    let (found, _) = ask(&mut upkeep, &asked).await;
-    save(&mut upkeep, rows.iter()).await;
-    let times = figures::sorted(ask(&mut upkeep, &asked).await.1);
+    let (wrongly, _) = ask(&mut team_answers, &strangers).await;
+    save(&mut team_answers, saved.iter().copied()).await;
+    let (found, _) = ask(&mut team_answers, &asked).await;
+    save(&mut team_answers, rows.iter()).await;
+    let times = figures::sorted(ask(&mut team_answers, &asked).await.1);
 
     let is_offered = |best: &Option<Found>| best.as_ref().is_some_and(|best| best.offered);
     let judged = found.iter().zip(&asked).map(|(best, (_, intent))| {
@@ -91,22 +94,22 @@ async fn measure(name: &str, rows: &[Row], embeddings: Option<&Embeddings>) {
     );
 }
 
-async fn save(upkeep: &mut Upkeep, rows: impl Iterator<Item = &Row>) {
+async fn save(team_answers: &mut TeamAnswers, rows: impl Iterator<Item = &Row>) {
     let import = |(question, answer): &Row| {
         let wording = Wording { question: question.clone(), answer: answer.clone(), expires: None };
         Import { wording: wording.checked().unwrap(), author: None, saved_at: None }
     };
-    upkeep.import(rows.map(import).collect()).unwrap();
-    upkeep.embed_all().await.unwrap();
+    team_answers.import(rows.map(import).collect()).unwrap();
+    team_answers.embed_all().await.unwrap();
 }
 
 /// The first result for each, and the milliseconds that its search took, the embeddings call aside.
-async fn ask(upkeep: &mut Upkeep, rows: &[&Row]) -> (Vec<Option<Found>>, Vec<f64>) {
+async fn ask(team_answers: &mut TeamAnswers, rows: &[&Row]) -> (Vec<Option<Found>>, Vec<f64>) {
     let mut results = Vec::new();
     for (question, _) in rows {
-        let (question, began) = (upkeep.prepare(question).await, Instant::now());
+        let (question, began) = (team_answers.prepare(question).await, Instant::now());
         results.push((
-            upkeep.search(&question, 5).unwrap().into_iter().next(),
+            team_answers.search(&question, 5).unwrap().into_iter().next(),
             began.elapsed().as_secs_f64() * 1000.0,
         ));
     }

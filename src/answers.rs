@@ -5,8 +5,8 @@ mod sheet;
 use std::io::{self, BufRead, Write};
 
 use anyhow::{Result, anyhow, bail};
-use handraise_agent::saved::{Found, Upkeep};
-use handraise_xmpp::{saved::Saved, text};
+use handraise_protocol::{saved::Saved, text};
+use handraise_runtime::answers::{Found, TeamAnswers};
 
 use crate::{
     cli::{Answers, AnswersAction, ConfigFlag, Format},
@@ -19,19 +19,19 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
     log::to_stderr(log::Style::default());
     let config = config.load()?;
     let team = config.team_named(options.team.as_deref())?;
-    let open = || anyhow::Ok(Upkeep::open(&config.store()?, team)?);
+    let open = || anyhow::Ok(TeamAnswers::open(&config.store()?, team)?);
     let open_for_search = || {
-        let mut upkeep = open()?;
-        config.embeddings()?.map(|settings| upkeep.embed_with(&settings)).transpose()?;
-        anyhow::Ok(upkeep)
+        let mut team_answers = open()?;
+        config.embeddings()?.map(|settings| team_answers.embed_with(&settings)).transpose()?;
+        anyhow::Ok(team_answers)
     };
     match options.action {
         AnswersAction::Import { path } => {
             let answers = sheet::read(&path).map_err(|why| {
                 Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
-            let mut upkeep = open_for_search()?;
-            let imported = upkeep.import(answers).map_err(|why| {
+            let mut team_answers = open_for_search()?;
+            let imported = team_answers.import(answers).map_err(|why| {
                 anyhow!(
                     "the import stopped part-way. Run it again to add the rest. The cause: {why}"
                 )
@@ -46,7 +46,7 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
                     ),
                 }?)
             })?;
-            Ok(upkeep.embed_all().await?)
+            Ok(team_answers.embed_all().await?)
         }
         AnswersAction::Export { format } => print(|out| export(&open()?.all()?, format, out)),
         AnswersAction::List if options.json => {
@@ -62,8 +62,8 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
             ),
         },
         AnswersAction::Search { question, limit } => {
-            let mut upkeep = open_for_search()?;
-            upkeep.embed_all().await?;
+            let mut team_answers = open_for_search()?;
+            team_answers.embed_all().await?;
             let questions: Box<dyn Iterator<Item = io::Result<String>>> = match question.is_empty()
             {
                 true => Box::new(io::stdin().lock().lines()),
@@ -71,8 +71,8 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
             };
             for question in questions {
                 let question = question?;
-                let prepared = upkeep.prepare(&question).await;
-                let found = upkeep.search(&prepared, limit)?;
+                let prepared = team_answers.prepare(&question).await;
+                let found = team_answers.search(&prepared, limit)?;
                 print(|out| report(&found, options.json, out))?;
             }
             Ok(())

@@ -7,7 +7,8 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
-use handraise_xmpp::{BareJid, Code, Fingerprint, parse_account};
+use handraise_protocol::{BareJid, Code, parse_account};
+use handraise_xmpp::Fingerprint;
 
 use crate::config::{Config, Mistake};
 

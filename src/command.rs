@@ -63,7 +63,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
 
 fn notices(out: &mut dyn Write) -> anyhow::Result<()> {
     writeln!(out, "[notices]")?;
-    for (name, text) in handraise_agent::Notices::defaults() {
+    for (name, text) in handraise_core::notice::wording::Notices::defaults() {
         // JSON's strings are TOML's too, and stay on one line.
         writeln!(out, "{name} = {}", serde_json::Value::from(text))?;
     }

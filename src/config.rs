@@ -21,19 +21,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use handraise_agent::{
-    AgentSettings, Database, DecisionWords, Limits, Location, Rules, Team, toolbox::Function,
-};
-use handraise_xmpp::{BareJid, Server, ServerError};
+use handraise_core::rules::{Limits, Rules, decision_words::DecisionWords, team::Team};
+use handraise_protocol::BareJid;
+use handraise_runtime::{AgentSettings, toolbox::Function};
+use handraise_store::{Database, Location};
+use handraise_xmpp::{Server, ServerError};
 use secrecy::SecretString;
 
-pub use self::{mistake::Mistake, schema::schema, serving::safe};
 use self::{
     mistake::{Source, suggest},
     spanned::Spanned,
 };
 use crate::{cli::ServerFlags, secret};
 
+pub use self::{mistake::Mistake, schema::schema, serving::safe};
 pub struct Config {
     source: Source,
     file: file::File,
@@ -118,7 +119,7 @@ impl Config {
     }
 
     /// The error lists every mistake in the config.
-    pub fn agents(&self) -> Result<handraise_agent::Settings, Mistake> {
+    pub fn agents(&self) -> Result<handraise_runtime::Settings, Mistake> {
         if self.file.agents.is_empty() {
             let mut found = self
                 .source
@@ -132,7 +133,7 @@ impl Config {
     /// Each agent's rules and whether it has a model, for a command that changes the store beside the
     /// agents. An operator's shell has none of their secrets. Every agent gets every team, since only
     /// a running agent knows which tools an MCP server has, and so which teams guard them.
-    pub fn rules_without_secrets(&self) -> Result<Vec<(Rules, bool)>, Mistake> {
+    pub fn rules_without_secrets(&self) -> Result<Vec<Rules>, Mistake> {
         let (mut found, mut all) = (Mistake::none(), Vec::new());
         let teams = self.teams(&mut found);
         for (name, agent) in &self.file.agents {
@@ -142,13 +143,16 @@ impl Config {
                     rules.teams.push(team.clone());
                 }
             }
-            all.push((rules, agent.model.is_some() || self.file.model.is_some()));
+            // No model is called under these rules, so how much it would be shown does not matter.
+            rules.window_bytes =
+                agent.model.as_ref().or(self.file.model.as_ref()).map(|_| usize::MAX / 4);
+            all.push(rules);
         }
         found.or(all)
     }
 
     /// Checks every section, whether an agent uses it or not.
-    fn settings(&self) -> Result<handraise_agent::Settings, Mistake> {
+    fn settings(&self) -> Result<handraise_runtime::Settings, Mistake> {
         let mut found = Mistake::none();
         let teams = self.teams(&mut found);
         self.check_tools(&teams, &mut found);
@@ -168,7 +172,7 @@ impl Config {
         let server = found.note(server(Some(self), &ServerFlags::default()));
         match (server, found.note(self.store())) {
             (Some(server), Some(store)) if found.is_empty() => {
-                Ok(handraise_agent::Settings { server, store, agents })
+                Ok(handraise_runtime::Settings { server, store, agents })
             }
             (server, _) => {
                 // Whoever serves the console checks it, but would not get that far.
@@ -192,7 +196,10 @@ impl Config {
             }
             Some(("postgres" | "postgresql", _)) => {
                 let ca_file = ca_file.as_ref().map(|path| self.beside(path));
-                let database = Database::new(url.get_ref().trim(), self.secret("password", password_env, password_file)?, ca_file.as_deref());
+                let password = self.secret("password", password_env, password_file)?;
+                let database = handraise_xmpp::server_tls(ca_file.as_deref(), None)
+                    .map_err(|why| format!("`ca_file` cannot be used: {why}."))
+                    .and_then(|tls| Database::new(url.get_ref().trim(), password, tls, ca_file.is_some()));
                 Ok(Location::Postgres(database.map_err(|why| self.source.mistake_at(url.span(), why))?.into()))
             }
             _ => Err(self.source.mistake_at(url.span(), "write the store like \"sqlite:handraise.db\" or \"postgres://user@host/database\".")),
@@ -221,7 +228,7 @@ impl Config {
     fn rules(&self, name: &str, agent: &file::Agent, known: &Teams, found: &mut Mistake) -> Rules {
         let (owner, mut rules) =
             (format!("agent \"{name}\""), Rules::new(agent.jid.get_ref().0.clone()));
-        let mut taken = handraise_agent::OWN_TOOLS.map(str::to_owned).to_vec();
+        let mut taken = handraise_core::model::tools::OWN_TOOLS.map(str::to_owned).to_vec();
         let mut take = |tool: &str, wanted: &Spanned<String>| {
             if taken.iter().any(|other| other == tool) {
                 let message = format!(
@@ -267,7 +274,8 @@ impl Config {
         let (others, notices) = (self.agent_addresses().cloned(), self.notices(agent, found));
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
         Rules {
-            profile: self.profile(name, agent, &notices, found),
+            name: agent.name.as_ref().map_or(name, |name| name.get_ref().trim()).to_owned(),
+            rooms: agent.rooms.iter().map(|room| room.0.clone()).collect(),
             notices,
             prompt: agent.prompt.replace("\r\n", "\n"),
             decisions: agent.decisions.unwrap_or(rules.decisions),
@@ -281,7 +289,12 @@ impl Config {
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
             console_url: self.public_url().map(String::from),
             keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
-            webhooks: found.note(self.webhooks(known, false)).unwrap_or_default(),
+            webhooks: found
+                .note(self.webhooks(known, false))
+                .into_iter()
+                .flatten()
+                .map(|(webhook, _)| webhook)
+                .collect(),
             ..rules
         }
     }
@@ -304,7 +317,8 @@ impl Config {
         }
         let mut steps = rules.workflows.iter().flat_map(|workflow| &workflow.steps);
         if model.is_none()
-            && steps.any(|step| matches!(step.work, handraise_agent::workflow::Work::Model(_)))
+            && steps
+                .any(|step| matches!(step.work, handraise_core::rules::workflow::Work::Model(_)))
         {
             found.add(mistake(
                 "has a workflow with a `prompt`, and no model. Add a [model] section.",
@@ -320,7 +334,9 @@ impl Config {
         let model = model.and_then(|model| found.note(self.model(model.get_ref(), model.span())));
         let embeddings = found.note(self.embeddings()).flatten();
         rules.min_similarity = embeddings.as_ref().and_then(|settings| settings.min_similarity);
-        rules.webhooks = found.note(self.webhooks(teams, true)).unwrap_or_default();
+        let webhooks = found.note(self.webhooks(teams, true)).into_iter().flatten();
+        let webhooks = webhooks.map(|(_, endpoint)| endpoint).collect();
+        let profile = self.profile(agent, &rules, &mut found);
         let embeddings = embeddings.map(|settings| settings.model);
         // A tool with a mistake is not in the rules, and may have more.
         let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
@@ -332,7 +348,17 @@ impl Config {
             listed().filter_map(|name| found.note(self.mcp_server(name, teams)?)).collect();
         let Some(password) = found.note(password) else { return Err(found) };
         let name = name.get_ref().clone();
-        found.or(AgentSettings { name, password, model, embeddings, runners, mcp_servers, rules })
+        found.or(AgentSettings {
+            name,
+            password,
+            profile,
+            webhooks,
+            model,
+            embeddings,
+            runners,
+            mcp_servers,
+            rules,
+        })
     }
 
     fn secret(

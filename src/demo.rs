@@ -12,7 +12,6 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use handraise_agent::Runtime;
 use handraise_chat_client::{Chat, Client};
 use handraise_demo::{
     desk::Desk,
@@ -20,6 +19,7 @@ use handraise_demo::{
     model::{self, Model},
 };
 use handraise_expert_web::Console;
+use handraise_runtime::Runtime;
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 

@@ -6,10 +6,12 @@ mod server;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use handraise_agent::{
-    AgentSettings, Location, ModelSettings, Tool,
+use handraise_core::rules::tool::Tool;
+use handraise_runtime::{
+    AgentSettings, ModelSettings,
     checks::{self, Checked},
 };
+use handraise_store::Location;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -47,7 +49,7 @@ struct Report {
 
 impl Report {
     fn add(&mut self, verdict: Verdict, check: &str, found: &str, fixes: &[&str]) {
-        let found = handraise_xmpp::text::harmless(found);
+        let found = handraise_protocol::text::harmless(found);
         let label = match verdict {
             Verdict::Ok => "ok",
             Verdict::Skipped => "skip",

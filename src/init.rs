@@ -8,8 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use handraise_protocol::{BareJid, parse_account};
 use handraise_xmpp::{
-    BareJid, Fingerprint, LoginError, Server, parse_account,
+    Fingerprint, LoginError, Server,
     probe::{self, Obstacle},
 };
 

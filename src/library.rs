@@ -4,12 +4,12 @@ mod tool;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use handraise_agent::toolbox::Function;
+use handraise_runtime::toolbox::Function;
 use toml::{Table, Value};
 
-pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
 use crate::{config::Config, serve};
 
+pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
 /// Why an agent could not start, or could not go on. It names the cause and the next step.
 #[derive(thiserror::Error)]
 #[error(transparent)]

@@ -2,7 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
-use handraise_xmpp::{Account, BareJid, Server};
+use handraise_protocol::BareJid;
+use handraise_xmpp::{Account, Server};
 use secrecy::SecretString;
 
 use crate::{

@@ -6,10 +6,10 @@ mod line;
 use std::time::Duration;
 
 use anyhow::Result;
-use handraise_xmpp::{
+use handraise_protocol::{
     Code,
     console::Request,
-    ticket::{Offer, Ticket},
+    ticket::{TeamTool, Ticket},
 };
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -123,7 +123,7 @@ impl Teams {
         Ok(ticket)
     }
 
-    async fn offers(&self) -> Result<Vec<Offer>, String> {
+    async fn offers(&self) -> Result<Vec<TeamTool>, String> {
         self.line
             .ask(Request::Teams)
             .await

@@ -13,8 +13,8 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use handraise_agent::Runtime;
 use handraise_expert_web::http;
+use handraise_runtime::Runtime;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 

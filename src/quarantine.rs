@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use handraise_agent::{operator::Item, record::Record};
-use handraise_xmpp::text::{self, harmless};
+use handraise_protocol::text::{self, harmless};
+use handraise_store::{StoreReader, quarantine::Item};
 
 use crate::{
     cli::{ConfigFlag, Quarantine, QuarantineAction, Selection},
@@ -22,7 +22,7 @@ const RETRY_WAIT: Duration = Duration::from_secs(6);
 
 pub fn run(config: &ConfigFlag, options: Quarantine) -> Result<()> {
     let config = config.load()?;
-    let record = Record::open(&config.store()?)?;
+    let record = StoreReader::open(&config.store()?)?;
     let items = record.quarantine()?;
     print(|out| match options.action.unwrap_or(QuarantineAction::List) {
         QuarantineAction::List if options.json => {
@@ -95,7 +95,7 @@ fn show(item: &Item, out: &mut dyn Write) -> Result<()> {
 /// Only the agent can call the model and run tools, so this asks it, and waits to see what happens.
 fn retry(
     config: &Config,
-    record: &Record,
+    record: &StoreReader,
     items: &[Item],
     selection: &Selection,
     out: &mut dyn Write,

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
-use handraise_agent::{
-    operator::{AgentRules, Operator},
-    record::{Entry, Filter, Record},
-};
-use handraise_xmpp::{
+use handraise_protocol::{
     BareJid, Code,
     text::{self, harmless},
+};
+use handraise_runtime::operator::Operator;
+use handraise_store::{
+    StoreReader,
+    reports::{Filter, QueryReport},
 };
 use serde_json::Value;
 
@@ -41,7 +42,7 @@ const COLUMNS: [&str; 17] = [
 ];
 
 pub fn queries(config: &ConfigFlag, options: Queries) -> Result<()> {
-    let record = Record::open(&config.load()?.store()?)?;
+    let record = StoreReader::open(&config.load()?.store()?)?;
     let filter =
         Filter { only_open: options.open, team: options.team, codes: None, limit: options.limit };
     print(|out| match options.view.unwrap_or(View::List) {
@@ -63,7 +64,7 @@ pub fn queries(config: &ConfigFlag, options: Queries) -> Result<()> {
     })
 }
 
-fn collect(record: &Record, filter: &Filter) -> Result<Vec<Entry>> {
+fn collect(record: &StoreReader, filter: &Filter) -> Result<Vec<QueryReport>> {
     let mut entries = Vec::new();
     record.each::<anyhow::Error>(filter, |entry| {
         entries.push(entry);
@@ -72,7 +73,7 @@ fn collect(record: &Record, filter: &Filter) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn find(record: &Record, typed: &str) -> Result<Entry> {
+fn find(record: &StoreReader, typed: &str) -> Result<QueryReport> {
     let digits = typed.trim_start_matches('#');
     let codes =
         digits.parse().ok().map(|code| (code, code)).or_else(|| Code::starting_with(digits));
@@ -87,7 +88,7 @@ fn find(record: &Record, typed: &str) -> Result<Entry> {
     }
 }
 
-fn list(entries: &[Entry], json: bool, out: &mut dyn Write) -> Result<()> {
+fn list(entries: &[QueryReport], json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
         return Ok(writeln!(out, "{}", serde_json::to_string(entries)?)?);
     }
@@ -96,7 +97,7 @@ fn list(entries: &[Entry], json: bool, out: &mut dyn Write) -> Result<()> {
         "{:8}  {:20}  {:10}  {:10}  {:13}  question",
         "code", "opened", "kind", "team", "outcome"
     )?;
-    for Entry { code, opened, kind, team, outcome, question, .. } in entries {
+    for QueryReport { code, opened, kind, team, outcome, question, .. } in entries {
         let question = text::clip(&harmless(question).replace('\n', " "), 60);
         writeln!(
             out,
@@ -117,7 +118,7 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
+fn show(entry: &QueryReport, json: bool, out: &mut dyn Write) -> Result<()> {
     let fields = serde_json::to_value(entry)?;
     if json {
         return Ok(writeln!(out, "{fields}")?);
@@ -156,15 +157,13 @@ fn show(entry: &Entry, json: bool, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-fn row(entry: &Entry) -> io::Result<[String; COLUMNS.len()]> {
+fn row(entry: &QueryReport) -> io::Result<[String; COLUMNS.len()]> {
     let fields = serde_json::to_value(entry)?;
     Ok(COLUMNS.map(|name| as_cell(plain(&fields[name]))))
 }
 
 pub fn operator(config: &Config) -> Result<Operator> {
-    let agents = config.rules_without_secrets()?.into_iter();
-    let agents = agents.map(|(rules, has_model)| AgentRules { rules, has_model });
-    Ok(Operator::open(&config.store()?, agents.collect())?)
+    Ok(Operator::open(&config.store()?, config.rules_without_secrets()?)?)
 }
 
 pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
@@ -182,13 +181,13 @@ pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
 }
 
 pub fn copy(config: &ConfigFlag, file: &std::path::Path) -> Result<()> {
-    let handraise_agent::Location::Postgres(database) = config.load()?.store()? else {
+    let handraise_store::Location::Postgres(database) = config.load()?.store()? else {
         return Err(crate::config::Mistake::usage(
             "first set `url` under [store] to the PostgreSQL database that is to take it.",
         )
         .into());
     };
-    let rows = handraise_agent::copy(file, &database)?;
+    let rows = handraise_store::copy(file, &database)?;
     print(|out| {
         Ok(writeln!(
             out,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use handraise_agent::Runtime;
 use handraise_expert_web::Console;
+use handraise_runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::{

@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use handraise_agent::{
-    record::{Record, Scope, Summary, Tokens},
-    saved::Upkeep,
+use handraise_core::view::measures::Scope;
+use handraise_protocol::{measures::Figures, saved::Reuse, text};
+use handraise_runtime::answers::TeamAnswers;
+use handraise_store::{
+    StoreReader,
+    reports::{Summary, Tokens},
 };
-use handraise_xmpp::{measures::Figures, saved::Reuse, text};
 use jiff::Timestamp;
 
 use crate::{
@@ -21,9 +23,9 @@ pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
     let scope = Scope { since, team: options.team };
     let (config, mut reuse) = (config.load()?, Vec::new());
     let only = scope.team.as_deref().map(|team| config.team_named(Some(team))).transpose()?;
-    let mut summary = Record::open(&config.store()?)?.summary(&scope, now)?;
+    let mut summary = StoreReader::open(&config.store()?)?.summary(&scope, now)?;
     for team in config.team_names().filter(|team| only.is_none_or(|only| only == *team)) {
-        reuse.push(Upkeep::open(&config.store()?, team)?.reuse(since.unwrap_or_default())?);
+        reuse.push(TeamAnswers::open(&config.store()?, team)?.reuse(since.unwrap_or_default())?);
     }
     summary.reuse = reuse;
     print(|out| {

@@ -33,6 +33,7 @@ shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
 # With no folders of source, ruff does not take the package `mcp` for src/mcp.
 target/python/bin/ruff check --no-cache --config 'src = []' tests benches
+python3 tests/structure.py
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check
@@ -59,5 +60,5 @@ done
 # The rules again, on the other store. Those left out are slow there, and add no statement.
 # shellcheck disable=SC2016
 pg_virtualenv -t bash -c 'STORIES_IN=postgres://$PGUSER:$PGPASSWORD@$PGHOST:$PGPORT/postgres \
-  cargo test --locked --workspace --lib -- --test-threads 4 desk:: --skip simulation --skip chance'
+  cargo test --locked --workspace --lib -- --test-threads 4 scenarios:: --skip simulation --skip chance'
 wait "$simulating"

@@ -2,12 +2,11 @@
 
 use std::{collections::HashSet, io};
 
-use handraise_xmpp::{
-    BareJid, LoginError,
-    account_check::{self, Checked},
-    incoming::{Incoming, Message},
-    outgoing::Pending,
+use handraise_protocol::{
+    BareJid,
+    message::{AccountChecked, Incoming, Message, Pending},
 };
+use handraise_xmpp::{LoginError, account_check};
 
 use crate::{Client, Heard};
 
@@ -82,7 +81,7 @@ impl Chat {
     }
 
     pub async fn say(&mut self, text: &str) -> Result<(), Error> {
-        if handraise_xmpp::text::size(text) > MAX_LINE {
+        if handraise_protocol::text::escaped_size(text) > MAX_LINE {
             return Err(Error::TooLong);
         }
         let id = self.client.say(&self.agent, text).await;
@@ -116,7 +115,7 @@ impl Chat {
                 return Err(Error::Undelivered { to: from, condition });
             }
             Heard::Stanza(stanza, None)
-                if let Some(checked) = Checked::read(&stanza, self.client.jid()) =>
+                if let Some(checked) = account_check::read(&stanza, self.client.jid()) =>
             {
                 self.take_account_check(checked)?;
             }
@@ -125,8 +124,8 @@ impl Chat {
         Ok(Update::Progress)
     }
 
-    fn take_account_check(&mut self, checked: Checked) -> Result<(), Error> {
-        let Checked { account, is_missing, tag: message_id } = checked;
+    fn take_account_check(&mut self, checked: AccountChecked) -> Result<(), Error> {
+        let AccountChecked { account, is_missing, tag: message_id } = checked;
         if account == *self.client.jid() {
             self.server_knows_accounts = !is_missing;
         } else if is_missing && self.server_knows_accounts && self.unreceipted.remove(&message_id) {
@@ -146,7 +145,7 @@ impl Chat {
             }
             self.pending = agent.pending.unwrap_or(self.pending);
         }
-        let text = handraise_xmpp::text::harmless(&message.body);
+        let text = handraise_protocol::text::harmless(&message.body);
         Update::Said { from, text }
     }
 

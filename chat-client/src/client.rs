@@ -1,8 +1,8 @@
 //! A person's connection.
 
+use handraise_protocol::{BareJid, message::Incoming};
 use handraise_xmpp::{
-    Account, BareJid, Element, LoginError, Server,
-    incoming::Incoming,
+    Account, Element, LoginError, Server,
     link::{Event, Link, Role},
     outgoing,
     xml::Xml,
@@ -49,7 +49,7 @@ impl Client {
                 Event::Offline(why) => Heard::Offline(why),
                 Event::Stanza(stanza, receipt) => {
                     self.link.handled(receipt);
-                    let incoming = Incoming::read(&stanza, &self.jid);
+                    let incoming = handraise_xmpp::incoming::read(&stanza, &self.jid);
                     Heard::Stanza(stanza, incoming)
                 }
                 Event::Bound | Event::Settled | Event::CaughtUp | Event::Delivered(_) => continue,

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use handraise_xmpp::{Account, BareJid};
+use handraise_protocol::BareJid;
+use handraise_xmpp::Account;
 use toml::toml;
 
 use crate::{

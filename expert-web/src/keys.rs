@@ -11,7 +11,8 @@ use std::{
     sync::Mutex,
 };
 
-use handraise_xmpp::{BareJid, unique_id};
+use handraise_protocol::BareJid;
+use handraise_xmpp::unique_id;
 use ring::{
     digest::{SHA256, digest},
     rand::{self, SystemRandom},

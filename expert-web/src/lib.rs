@@ -18,7 +18,8 @@ mod wire;
 
 use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use handraise_xmpp::{Account, BareJid, Server};
+use handraise_protocol::BareJid;
+use handraise_xmpp::{Account, Server};
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, watch},
@@ -30,9 +31,9 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-pub use crate::{keys::KeyFolder, tls::certificate};
 use crate::{keys::Keys, sessions::Sessions, throttle::Throttle};
 
+pub use crate::{keys::KeyFolder, tls::certificate};
 const CLOSING_TIME: Duration = Duration::from_secs(3);
 /// How soon a tab is closed after its sign-in has expired, or was ended at another gateway.
 const SWEEP_EVERY: Duration = Duration::from_secs(2);

@@ -15,10 +15,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use handraise_protocol::parse_account;
 use handraise_xmpp::{
     Account, LoginError,
     link::{Event, Link, Role},
-    parse_account,
 };
 use tokio::time::Instant;
 

@@ -10,7 +10,8 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use handraise_xmpp::{Account, BareJid, unique_id};
+use handraise_protocol::BareJid;
+use handraise_xmpp::{Account, unique_id};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 use secrecy::{ExposeSecret, zeroize::Zeroizing};
 use tokio_util::sync::CancellationToken;

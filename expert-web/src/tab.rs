@@ -7,14 +7,17 @@ use std::{
 };
 
 use axum::extract::ws::{Message, WebSocket};
-use handraise_xmpp::{
-    AGENT_RESOURCE, BareJid, Element, Jid, LoginError, MAX_STANZA_TEXT, MAX_TEXT,
+use handraise_protocol::{
+    BareJid, Jid, MAX_TEXT,
     console::{self, Page, Push, Request, Subscribed},
-    incoming::Incoming,
+    message::Incoming,
+    text,
+};
+use handraise_xmpp::{
+    AGENT_RESOURCE, Element, LoginError, MAX_STANZA_TEXT,
     iq::Response,
     link::{Event, Link, Role},
     outgoing::Answer,
-    text,
 };
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
@@ -150,7 +153,12 @@ impl Tab {
 
     async fn request(&mut self, index: usize, request: Request, kind: &str) {
         let id = format!("{kind}{}", handraise_xmpp::unique_id());
-        self.link.send(request.to(&self.agents[index].jid, &id), None).await;
+        self.link
+            .send(
+                handraise_xmpp::console_stanza::request(&request, &self.agents[index].jid, &id),
+                None,
+            )
+            .await;
     }
 
     async fn decline(&mut self, agent: &BareJid, id: String, reason: &str) -> Result<(), Closed> {
@@ -203,7 +211,7 @@ impl Tab {
 
     async fn on_stanza(&mut self, stanza: &Element) -> Result<(), Closed> {
         if let Some(Incoming::Bounce { from, id, condition }) =
-            Incoming::read(stanza, &self.session.account.jid)
+            handraise_xmpp::incoming::read(stanza, &self.session.account.jid)
             && self.agents.iter().any(|agent| agent.jid.to_bare() == from)
         {
             let reason = format!(
@@ -217,17 +225,21 @@ impl Tab {
             return Ok(());
         };
         let agent = self.agents[index].jid.to_bare().to_string();
-        if let Some(push) = Push::read(stanza) {
+        if let Some(push) = handraise_xmpp::console_stanza::read_push(stanza) {
             return self.tell(ToPage::Push { agent, push }).await;
         }
         let Some(Response { id, result, .. }) = Response::read(stanza) else { return Ok(()) };
         if id.starts_with(SUBSCRIBING) {
             self.on_subscribed(index, agent, result).await
         } else if let Some(id) = id.strip_prefix(FOR_PAGE).and_then(|id| id.parse().ok()) {
-            let (error, result) =
-                (result.clone().err(), result.ok().flatten().and_then(console::read_result));
+            let (error, result) = (
+                result.clone().err(),
+                result.ok().flatten().and_then(handraise_xmpp::console_stanza::read_result),
+            );
             self.tell(ToPage::Response { id, result, error }).await
-        } else if let Some(page) = result.ok().flatten().and_then(console::read_result) {
+        } else if let Some(page) =
+            result.ok().flatten().and_then(handraise_xmpp::console_stanza::read_result)
+        {
             self.on_page_of_cards(index, agent, page).await
         } else {
             Ok(())
@@ -241,7 +253,7 @@ impl Tab {
         result: Result<Option<&Element>, String>,
     ) -> Result<(), Closed> {
         let subscribed: Option<Subscribed> =
-            result.clone().ok().flatten().and_then(console::read_result);
+            result.clone().ok().flatten().and_then(handraise_xmpp::console_stanza::read_result);
         let (status, pause) = match (&subscribed, result) {
             (Some(_), _) => (AgentStatus::Online, RENEW_EVERY),
             (_, Err(condition)) if condition == "forbidden" => (AgentStatus::Refused, RENEW_EVERY),
@@ -252,7 +264,7 @@ impl Tab {
         if let Some(Subscribed { renewed, standing }) = subscribed {
             if !(renewed && agent.listed) {
                 agent.listed = false;
-                self.link.send(console::announce(&agent.jid), None).await;
+                self.link.send(handraise_xmpp::console_stanza::announce(&agent.jid), None).await;
                 self.request(index, Request::List { after: None }, LISTING).await;
                 self.tell(ToPage::Listing { agent: name.clone() }).await?;
             }
@@ -289,7 +301,7 @@ impl Tab {
                 self.decline(&agent, id, "This console no longer serves that agent.").await?;
             }
             (_, Action::Answer(Answer { id, text, .. }))
-                if text.len() > MAX_TEXT || text::size(&text) > MAX_STANZA_TEXT =>
+                if text.len() > MAX_TEXT || text::escaped_size(&text) > MAX_STANZA_TEXT =>
             {
                 self.decline(&agent, id, "This answer is over 64 KiB. Please shorten it.").await?;
             }
@@ -300,8 +312,11 @@ impl Tab {
                     _ if console::size(&request) > MAX_STANZA_TEXT => "policy-violation",
                     None => "service-unavailable",
                     Some(index) => {
-                        let stanza =
-                            request.to(&self.agents[index].jid, &format!("{FOR_PAGE}{id}"));
+                        let stanza = handraise_xmpp::console_stanza::request(
+                            &request,
+                            &self.agents[index].jid,
+                            &format!("{FOR_PAGE}{id}"),
+                        );
                         self.link.send(stanza, None).await;
                         return Ok(());
                     }

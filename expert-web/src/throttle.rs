@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, net::IpAddr, sync::Mutex, time::Duration};
 
-use handraise_xmpp::BareJid;
+use handraise_protocol::BareJid;
 use tokio::time::Instant;
 
 use crate::{http::network_of, sessions::lock};

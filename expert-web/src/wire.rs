@@ -1,11 +1,11 @@
 //! The JSON between the page and the gateway. The page's types are generated from these.
 
-use handraise_xmpp::{
+use handraise_protocol::{
     BareJid,
     card::Card,
     console::{Push, Request, Standing},
-    outgoing::Answer,
 };
+use handraise_xmpp::outgoing::Answer;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -107,7 +107,7 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_xmpp::{Code, card::*, console::*, measures::*, saved::*};
+    use handraise_protocol::{Code, card::*, console::*, measures::*, saved::*};
     use ts_rs::TS;
 
     use super::*;

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_agent::fuzzing::decisions(
+libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_runtime::fuzzing::decisions(
     &String::from_utf8_lossy(data)
 ));

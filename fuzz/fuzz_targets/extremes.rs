@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|choices: &[u8]| handraise_agent::fuzzing::extremes(choices));
+libfuzzer_sys::fuzz_target!(|choices: &[u8]| handraise_runtime::fuzzing::extremes(choices));

@@ -3,8 +3,8 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use handraise_agent::saved::Import;
-use handraise_xmpp::saved::Wording;
+use handraise_protocol::saved::Wording;
+use handraise_store::import::Import;
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value};
 
@@ -190,8 +190,11 @@ fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, 
     }
     Ok(Import {
         wording: wording.checked().map_err(|why| format!("{why}. Mend the row, or delete it"))?,
-        author: Some(handraise_xmpp::text::clip(
-            &handraise_xmpp::text::clean(&author).split_whitespace().collect::<Vec<_>>().join(" "),
+        author: Some(handraise_protocol::text::clip(
+            &handraise_protocol::text::clean(&author)
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
             200,
         ))
         .filter(|name| !name.is_empty()),

@@ -2,7 +2,8 @@
 
 use std::{fs, path::PathBuf};
 
-use handraise_agent::Notices;
+use handraise_core::notice::wording::Notices;
+use handraise_core::{notice, rules::Rules};
 use handraise_xmpp::Profile;
 
 use super::{Config, Mistake, Spanned, file};
@@ -35,12 +36,11 @@ impl Config {
 
     pub(super) fn profile(
         &self,
-        section: &str,
         agent: &file::Agent,
-        notices: &Notices,
+        rules: &Rules,
         found: &mut Mistake,
     ) -> Profile {
-        let name = agent.name.as_ref().map_or(section, |name| name.get_ref().trim());
+        let name = &rules.name;
         if let Some(written) = agent
             .name
             .as_ref()
@@ -53,13 +53,13 @@ impl Config {
         }
         Profile {
             name: name.to_owned(),
-            status: handraise_xmpp::text::clip(
-                agent.status.as_ref().unwrap_or(&notices.status()),
+            status: handraise_protocol::text::clip(
+                agent.status.as_ref().unwrap_or(&rules.render(&notice::default_status())),
                 1024,
             ),
             picture: agent.picture.as_ref().and_then(|path| found.note(self.picture(path))),
             has_vcard: agent.name.is_some() || agent.picture.is_some(),
-            rooms: agent.rooms.iter().map(|room| room.0.clone()).collect(),
+            rooms: rules.rooms.clone(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use handraise_agent::{Api, Embeddings, ModelSettings, TokenLimit};
+use handraise_runtime::{Api, EmbeddingsSettings, ModelSettings, TokenLimit};
 use secrecy::SecretString;
 
 use super::{Config, Mistake, file};
@@ -77,7 +77,7 @@ impl Config {
     }
 
     /// With no `base_url` it is on the server of `[model]`, and has that one's key.
-    pub fn embeddings(&self) -> Result<Option<Embeddings>, Mistake> {
+    pub fn embeddings(&self) -> Result<Option<EmbeddingsSettings>, Mistake> {
         let Some(section) = &self.file.embeddings else { return Ok(None) };
         let written = section.get_ref();
         let mut found = Mistake::none();
@@ -106,7 +106,7 @@ impl Config {
         model.query.extend(written.query.clone());
         let key = self.or_default_key(key.or(model.api_key.take()), &model, section.span());
         model.api_key = found.note(key).flatten();
-        found.or(Some(Embeddings { model, min_similarity }))
+        found.or(Some(EmbeddingsSettings { model, min_similarity }))
     }
 
     /// OpenAI's key goes to no other address unless the config names it.

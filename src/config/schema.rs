@@ -1,5 +1,6 @@
 //! The config's JSON Schema, for editors: how each of its values is written.
 
+use handraise_core::rules::strategy;
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
@@ -44,7 +45,7 @@ written_as! {
     IsJson = { "enum": ["text", "json"] },
     Level = { "enum": ["error", "warn", "info", "debug"] },
     Kind = { "enum": ["approval", "question", "selection", "correction", "feedback"] },
-    Strategy = { "enum": ["all", "round_robin", "least_busy"] },
+    Strategy = { "enum": strategy::Strategy::NAMED.iter().map(|(name, _)| name).collect::<Vec<_>>() },
     OffersSaved = { "enum": ["reuse", "suggest"] },
 }
 
@@ -72,7 +73,7 @@ impl JsonSchema for Notices {
         json_schema!({
             "description": "What the runtime says to people, reworded or translated. `handraise notices` prints them all.",
             "type": "object",
-            "properties": handraise_agent::Notices::defaults().map(notice).collect::<Map<_, _>>(),
+            "properties": handraise_core::notice::wording::Notices::defaults().map(notice).collect::<Map<_, _>>(),
             "additionalProperties": false,
         })
     }

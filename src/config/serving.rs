@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 
-use handraise_agent::Location;
 use handraise_expert_web::{KeyFolder, Settings, certificate};
+use handraise_store::Location;
 use handraise_xmpp::Server;
 
 use super::{Config, Mistake};

@@ -1,12 +1,17 @@
 //! The `[teams]`, `[people]` and `[webhooks]` sections: who is asked, when, and who hears of it.
 
+use handraise_runtime::WebhookEndpoint;
 use std::sync::Arc;
 
-use handraise_agent::{
-    Backup, Team, Webhook, What,
-    hours::{Hours, Shift},
+use handraise_core::{
+    history::StepKind,
+    rules::{
+        Webhook,
+        hours::{Hours, Shift},
+        team::{Backup, Team},
+    },
 };
-use handraise_xmpp::{BareJid, card::Urgency};
+use handraise_protocol::{BareJid, card::Urgency};
 use secrecy::ExposeSecret;
 
 use super::{
@@ -127,14 +132,14 @@ impl Config {
                 "has the name that is kept for a conversation's own user. Rename it.",
             );
         }
-        if team.name.is_empty() || !Team::is_tool_name(&team.tool_name) {
+        if team.name.is_empty() || !handraise_core::text::is_name(&team.tool_name) {
             mistake(name.span(), "needs a name of up to 53 letters (a to z), digits, _ and -.");
         }
         if team.members.is_empty() {
             mistake(written.members.span(), "has no members. List at least one address.");
         }
         if let Some(tool_name) = &written.tool_name {
-            if !Team::is_tool_name(tool_name.get_ref()) {
+            if !handraise_core::text::is_name(tool_name.get_ref()) {
                 mistake(
                     tool_name.span(),
                     "needs a `tool_name` of up to 64 letters (a to z), digits, _ and -.",
@@ -212,7 +217,11 @@ impl Config {
     }
 
     /// Without `signs`, no secret is read, and the webhooks must not be posted to.
-    pub(super) fn webhooks(&self, teams: &Teams, signs: bool) -> Result<Vec<Webhook>, Mistake> {
+    pub(super) fn webhooks(
+        &self,
+        teams: &Teams,
+        signs: bool,
+    ) -> Result<Vec<(Webhook, WebhookEndpoint)>, Mistake> {
         let webhook = |(name, written): (&Spanned<String>, &file::Webhook)| {
             let owner = format!("webhook \"{name}\"");
             let mistake =
@@ -225,14 +234,19 @@ impl Config {
                 let secret = secret.ok_or_else(|| {
                     mistake("has no secret to sign with. Add `secret_env` or `secret_file`.")
                 })?;
-                Webhook::key(secret.expose_secret()).ok_or_else(|| {
+                WebhookEndpoint::key(secret.expose_secret()).ok_or_else(|| {
                     mistake("has a secret that starts with whsec_, and is not base64 after that. Copy it again.")
                 })
             });
             let event = |event: &Spanned<String>| {
                 let typed = event.get_ref().trim().to_lowercase().replace([' ', '-'], "_");
-                What::named(typed.trim_start_matches("query.")).ok_or_else(|| {
-                    self.unknown(&owner, "event", event, What::ALL.iter().map(|what| what.as_str()))
+                StepKind::named(typed.trim_start_matches("query.")).ok_or_else(|| {
+                    self.unknown(
+                        &owner,
+                        "event",
+                        event,
+                        StepKind::ALL.iter().map(|what| what.as_str()),
+                    )
                 })
             };
             let team = |team: &Spanned<String>| {
@@ -250,13 +264,11 @@ impl Config {
                 .as_ref()
                 .and_then(|all| found.note(Mistake::all(all.iter().map(team))));
             let Some(key) = found.note(key) else { return Err(found) };
-            found.or(Webhook {
-                name: name.get_ref().clone(),
-                url: written.url.0.clone(),
-                key,
-                events,
-                teams,
-            })
+            let (name, url) = (name.get_ref().clone(), written.url.0.clone());
+            found.or((
+                Webhook { name: name.clone(), events, teams },
+                WebhookEndpoint { name, url, key },
+            ))
         };
         Mistake::all(self.file.webhooks.iter().map(webhook))
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use handraise_xmpp::{BareJid, card::Relay};
+use handraise_protocol::{BareJid, card::Relay};
 use secrecy::ExposeSecret;
 
 use super::*;
@@ -19,7 +19,7 @@ password_env = "CARGO_PKG_NAME"
 experts = ["tech"]
 "#;
 
-fn load(text: &str) -> Result<handraise_agent::Settings, Mistake> {
+fn load(text: &str) -> Result<handraise_runtime::Settings, Mistake> {
     let source =
         Source { path: "desk/handraise.toml".into(), text: text.to_owned(), is_built: false };
     Config::parse(source, BTreeMap::new())?.agents()
@@ -80,7 +80,7 @@ fn a_members_hours_replace_the_teams_and_escalation_can_differ_by_urgency() {
         .iter()
         .map(|(urgency, backup)| (urgency.as_str(), backup.after.map(|time| time.as_secs())));
     assert_eq!(backups.collect::<Vec<_>>(), [("normal", None), ("high", Some(30))]);
-    assert_eq!(team.strategy, handraise_agent::Strategy::RoundRobin);
+    assert_eq!(team.strategy, handraise_core::rules::strategy::Strategy::RoundRobin);
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn a_schema_condition_or_workflow_that_cannot_work_is_refused_with_its_line() {
 
 #[test]
 fn an_approval_says_what_can_be_edited_and_by_default_everything_can() {
-    use handraise_agent::{Editable, workflow::Work};
+    use handraise_core::rules::{guard::Editable, workflow::Work};
     let editable = |key: &str| {
         let settings = load(&format!(
             "{CONFIG}tools = ['refund']
@@ -339,6 +339,7 @@ fn the_rules_can_be_read_without_any_secret() {
         [embeddings]\nname = 'e'\napi_key_env = 'HANDRAISE_UNSET'
         [teams.ops]\nmembers = ['oz@example.org']";
     let config = Config::parse(Source { path: "x".into(), text, is_built: false }, BTreeMap::new());
-    let (rules, has_model) = config.unwrap().rules_without_secrets().unwrap().remove(0);
+    let rules = config.unwrap().rules_without_secrets().unwrap().remove(0);
+    let has_model = rules.has_model();
     assert_eq!((rules.teams.len(), rules.webhooks.len(), has_model), (2, 1, true));
 }

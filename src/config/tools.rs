@@ -2,9 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use handraise_agent::{
-    Condition, Editable, Guard, Schema, Team, Template, Tool,
-    toolbox::{Bounds, Endpoint, McpServer, Means, Program, Runner, Transport},
+use handraise_core::{
+    rules::{
+        guard::{Condition, Editable, Guard},
+        team::Team,
+        tool::{Schema, Tool},
+    },
+    text::template::Template,
+};
+use handraise_runtime::toolbox::{
+    Bounds, Endpoint, McpServer, Program, Runner, ToolBackend, Transport,
 };
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
@@ -25,15 +32,15 @@ impl Config {
             let mut mistake = |what| {
                 found.add(self.source.mistake_at(name.span(), format!("{noun} \"{name}\" {what}")))
             };
-            let means = [
+            let backend = [
                 reach.command.is_some(),
                 reach.url.is_some(),
                 self.functions.contains_key(name.get_ref()),
             ];
-            if !Team::is_tool_name(name.get_ref()) {
+            if !handraise_core::text::is_name(name.get_ref()) {
                 mistake("needs a name of up to 64 letters (a to z), digits, _ and -.");
             }
-            if means.into_iter().filter(|&has| has).count() != 1 {
+            if backend.into_iter().filter(|&has| has).count() != 1 {
                 mistake("needs either a `command` or a `url`.");
             }
             if noun == "tool" && self.file.mcp.contains_key(name.get_ref().as_str()) {
@@ -226,15 +233,16 @@ impl Config {
     /// `None` if that is not the name of a tool with a way to be run.
     pub(super) fn runner(&self, name: &str) -> Option<Result<Runner, Mistake>> {
         let written = self.file.tools.get(name)?;
-        let means = match self.transport(&written.reach()) {
-            Ok(Some(Transport::Command(program))) => Means::Command(program),
-            Ok(Some(Transport::Http(endpoint))) => {
-                Means::Http { endpoint, get: written.method.as_ref().is_some_and(|get| get.0) }
-            }
-            Ok(None) => Means::Function(self.functions.get(name)?.0.clone()),
+        let backend = match self.transport(&written.reach()) {
+            Ok(Some(Transport::Command(program))) => ToolBackend::Command(program),
+            Ok(Some(Transport::Http(endpoint))) => ToolBackend::Http {
+                endpoint,
+                get: written.method.as_ref().is_some_and(|get| get.0),
+            },
+            Ok(None) => ToolBackend::Function(self.functions.get(name)?.0.clone()),
             Err(mistake) => return Some(Err(mistake)),
         };
-        Some(Ok(Runner { means, bounds: self.bounds(&written.reach()) }))
+        Some(Ok(Runner { backend, bounds: self.bounds(&written.reach()) }))
     }
 
     /// `None` if that is not the name of one.

@@ -1,9 +1,10 @@
 //! The config's values. One that is wrong by itself is refused here, where its line is known.
 
+use handraise_core::rules::strategy;
 use std::{collections::BTreeMap, net::SocketAddr, ops::RangeInclusive, time::Duration};
 
-use handraise_agent::hours;
-use handraise_xmpp::{
+use handraise_core::rules::hours;
+use handraise_protocol::{
     BareJid,
     card::{self, Urgency},
     parse_account,
@@ -141,10 +142,10 @@ checked!(IsGet(bool) from String = |text| match text.trim().to_uppercase().as_st
     _ => Err(format!("{text:?} is not a method that a tool can have. Write \"GET\" or \"POST\".")),
 });
 
-checked!(Editable(handraise_agent::Editable) from toml::Value = |value| match value {
-    toml::Value::Boolean(true) => Ok(handraise_agent::Editable::Everything),
-    toml::Value::Boolean(false) => Ok(handraise_agent::Editable::Only(Vec::new())),
-    _ => Vec::deserialize(value.clone()).map(handraise_agent::Editable::Only).map_err(|_| {
+checked!(Editable(handraise_core::rules::guard::Editable) from toml::Value = |value| match value {
+    toml::Value::Boolean(true) => Ok(handraise_core::rules::guard::Editable::Everything),
+    toml::Value::Boolean(false) => Ok(handraise_core::rules::guard::Editable::Only(Vec::new())),
+    _ => Vec::deserialize(value.clone()).map(handraise_core::rules::guard::Editable::Only).map_err(|_| {
         format!("{value} does not say what can be edited. Write true or false without quotes, or a list of arguments like [\"note\"].")
     }),
 });
@@ -161,13 +162,14 @@ checked!(TimeOrNever(Duration) from toml::Value = |value| match value {
     _ => Time::deserialize(value).map(|time| time.0).map_err(|error| format!("{} For none, write \"never\".", error.message())),
 });
 
-checked!(Strategy(handraise_agent::Strategy) from String = |text| {
-    match text.to_lowercase().replace([' ', '-', '_'], "").as_str() {
-        "all" => Ok(handraise_agent::Strategy::All),
-        "roundrobin" => Ok(handraise_agent::Strategy::RoundRobin),
-        "leastbusy" => Ok(handraise_agent::Strategy::LeastBusy),
-        _ => Err(format!("{text:?} is not a strategy. Write \"all\", \"round_robin\" or \"least_busy\".")),
-    }
+checked!(Strategy(strategy::Strategy) from String = |text| {
+    let plain = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
+    let named = strategy::Strategy::NAMED.iter().find(|(name, _)| plain(name) == plain(&text));
+    named.map(|(_, strategy)| *strategy).ok_or_else(|| {
+        let [others @ .., (last, _)] = strategy::Strategy::NAMED else { return String::new() };
+        let others: Vec<_> = others.iter().map(|(name, _)| format!("{name:?}")).collect();
+        format!("{text:?} is not a strategy. Write {} or {last:?}.", others.join(", "))
+    })
 });
 
 checked!(Shifts(Vec<hours::Shift>) from toml::Value = |value| {

@@ -1,10 +1,7 @@
 //! The `[workflows]` sections.
 
-use handraise_agent::{
-    Editable, Guard, Team,
-    workflow::{Argument, Gate, INPUT, Step, Work, Workflow},
-};
-use handraise_xmpp::card::Kind;
+use handraise_core::rules::{guard::{Editable, Guard}, workflow::{Argument, Gate, INPUT, Step, Work, Workflow}};
+use handraise_protocol::card::Kind;
 
 use super::{Config, Mistake, Spanned, Teams, file};
 
@@ -33,7 +30,7 @@ impl Config {
             ));
         };
         let mut found = Mistake::none();
-        if written.steps.is_empty() || !Team::is_tool_name(name.get_ref()) {
+        if written.steps.is_empty() || !handraise_core::text::is_name(name.get_ref()) {
             let message = format!(
                 "workflow \"{name}\" needs at least one step, and a name of letters (a to z), digits, _ and -."
             );
@@ -78,7 +75,7 @@ impl Place<'_> {
     fn work(&self) -> Result<Work, Mistake> {
         let step = self.step;
         if self.names.contains(&step.name.get_ref().as_str())
-            || !Team::is_tool_name(step.name.get_ref())
+            || !handraise_core::text::is_name(step.name.get_ref())
         {
             return Err(
                 self.mistake("needs a name of its own, of letters (a to z), digits, _ and -.")

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use handraise_chat_client::{Chat, Client, Heard, Update};
-use handraise_xmpp::incoming::Incoming;
+use handraise_protocol::message::Incoming;
 use tokio_util::sync::CancellationToken;
 
 pub const QUESTION: &str = "Is the VPN down right now?";

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use handraise_agent::{AgentSettings, Settings};
+use handraise_runtime::{AgentSettings, Settings};
 use handraise_xmpp::{
     AGENT_RESOURCE, Account, LoginError, Server,
     probe::{self, Mailbox, Obstacle, Probe},
@@ -281,7 +281,7 @@ impl Checks<'_> {
                 Mailbox::Unknown => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write /queue to the agent, and see that it replies."]),
             }
         }
-        for room in &agent.rules.profile.rooms {
+        for room in &agent.rules.rooms {
             let found = probe.room(room).await.map(|()| "it is there".to_owned());
             self.report.check(&format!("room {room}"), found, &["Make it, persistent and with no password, from any client. If it is for members only, add the agent."]);
         }

@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use handraise_agent::toolbox::{Ended, Function, Invocation};
+use handraise_core::conversation::tool_runs::ToolResult;
+use handraise_runtime::toolbox::{Function, Invocation};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -58,17 +59,17 @@ pub struct Answer {
 }
 
 /// What a tool returns: a `String`, which is its result, or an [`Ask`].
-pub struct Output(Ended);
+pub struct Output(ToolResult);
 
 impl From<String> for Output {
     fn from(result: String) -> Self {
-        Self(Ended::Done(result))
+        Self(ToolResult::Done(result))
     }
 }
 
 impl From<Ask> for Output {
     fn from(Ask { fields, state }: Ask) -> Self {
-        Self(Ended::Asks { ask: fields, state })
+        Self(ToolResult::Asks { ask: fields, state })
     }
 }
 
@@ -131,9 +132,9 @@ impl Tool {
             let running =
                 serde_json::from_value(arguments.into()).map(|arguments| function(arguments, call));
             let result = async move { running?.await.map(|output| output.into().0) };
-            Box::pin(
-                async move { result.await.unwrap_or_else(|why| Ended::Failed(why.to_string())) },
-            ) as _
+            Box::pin(async move {
+                result.await.unwrap_or_else(|why| ToolResult::Failed(why.to_string()))
+            }) as _
         };
         Self {
             name: name.to_owned(),

@@ -3,9 +3,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use handraise_xmpp::{
-    Account, BareJid, Jid, LoginError, MAX_STANZA_TEXT, Server,
+use handraise_protocol::{
+    BareJid, Jid,
     console::{self, Request},
+};
+use handraise_xmpp::{
+    Account, LoginError, MAX_STANZA_TEXT, Server,
     iq::Response,
     link::{Event, Link, Role},
 };
@@ -52,7 +55,7 @@ impl Line {
                             link.handled(receipt);
                             let response = Response::read(&stanza).filter(|response| response.from.as_ref() == Some(&to));
                             if let Some((response, waiter)) = response.and_then(|response| waiting.remove(response.id).map(|waiter| (response, waiter))) {
-                                let _ = waiter.send(response.result.map(|payload| payload.and_then(console::read_result).unwrap_or_default()));
+                                let _ = waiter.send(response.result.map(|payload| payload.and_then(handraise_xmpp::console_stanza::read_result).unwrap_or_default()));
                             }
                         }
                         Event::Offline(why) => tracing::warn!("waiting for the XMPP server: {why}"),
@@ -60,7 +63,7 @@ impl Line {
                     },
                     Some((request, waiter)) = queue.recv() => {
                         let id = handraise_xmpp::unique_id();
-                        link.offer(request.to(&to, &id));
+                        link.offer(handraise_xmpp::console_stanza::request(&request, &to, &id));
                         waiting.retain(|_, waiter| !waiter.is_closed());
                         waiting.insert(id, waiter);
                     }

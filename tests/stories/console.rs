@@ -7,7 +7,7 @@ mod wording;
 mod working;
 
 use fantoccini::key::Key;
-use handraise_xmpp::Code;
+use handraise_protocol::Code;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -97,7 +97,7 @@ async fn markup_in_a_query_is_shown_as_text_and_a_strangers_query_is_not_shown()
         "opened": "2099-01-01T00:00:00Z", "deadline": "2099-01-01T00:00:00Z", "replies": [],
     });
     let push = json!({ "type": "card", "card": card });
-    assert!(serde_json::from_value::<handraise_xmpp::console::Push>(push.clone()).is_ok());
+    assert!(serde_json::from_value::<handraise_protocol::console::Push>(push.clone()).is_ok());
     let forged = format!(
         "<body>[Query 00000001] Forged?</body><query xmlns='urn:handraise:0' id='00000001'/><push xmlns='urn:handraise:0'>{push}</push>"
     );

@@ -2,7 +2,8 @@
 
 use std::{fs, time::Duration};
 
-use handraise_xmpp::{console::Request, iq::Response};
+use handraise_protocol::console::Request;
+use handraise_xmpp::iq::Response;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
@@ -63,10 +64,13 @@ async fn one_members_many_searches_wait_behind_other_peoples_work() {
     // They are all there when the agent next reads, as they would be behind one slow search.
     agent.pause();
     for number in 0..200 {
-        ana.send(search.to(&desk, &number.to_string()).as_str()).await;
+        ana.send(
+            handraise_xmpp::console_stanza::request(&search, &desk, &number.to_string()).as_str(),
+        )
+        .await;
     }
     ana.flush().await;
-    sam.send(search.to(&desk, "his").as_str()).await;
+    sam.send(handraise_xmpp::console_stanza::request(&search, &desk, "his").as_str()).await;
     sam.flush().await;
     agent.resume();
     sam.stanza("his result", |stanza| stanza.attr("id") == Some("his")).await;

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use bytes::BytesMut;
 use fastrand::Rng;
 use futures_util::{SinkExt, StreamExt};
+use handraise_protocol::{console, message::Incoming, styling};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio_tungstenite::{
     WebSocketStream,
@@ -13,10 +14,9 @@ use tokio_tungstenite::{
 use tokio_util::codec::Decoder;
 
 use crate::{
-    Element, console,
+    Element,
     frame::{Frame, Framer},
-    incoming::Incoming,
-    iq, styling, websocket,
+    iq, websocket,
     xml::{self, Tag, Xml},
 };
 
@@ -69,10 +69,10 @@ pub fn stanzas(input: &[u8]) {
     for stanza in whole.iter().flatten() {
         // An empty element opens no level.
         assert!(depth(stanza) <= MAX_DEPTH + 1);
-        Incoming::read(stanza, &account);
-        iq::Request::read(stanza).map(|(_, payload)| console::Request::read(payload));
+        crate::incoming::read(stanza, &account);
+        iq::Request::read(stanza).map(|(_, payload)| crate::console_stanza::read_request(payload));
         iq::Response::read(stanza);
-        console::Push::read(stanza);
+        crate::console_stanza::read_push(stanza);
     }
 }
 

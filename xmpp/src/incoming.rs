@@ -1,19 +1,12 @@
 //! Reads what arrives, leniently and once. Whatever is not a person's or an agent's own direct
 //! word (headlines, carbons, a room's history, typing notices) reads as nothing.
 
+use handraise_protocol::{Code, card::Decision, message::{FromAgent, Human, Incoming, Message, Pending, Reference}};
 use jid::{BareJid, Jid};
 use jiff::Timestamp;
 use xmpp_parsers::{minidom::Element, ns};
 
-use crate::{
-    Code, NS,
-    card::{Decision, Witness},
-    chain::{self, Asking, Verdict},
-    link::backlog,
-    outgoing::{Human, Pending},
-    presence::Presence,
-    xml,
-};
+use crate::{NS, account_check, console_stanza, delegation, iq, link::backlog, presence, xml};
 
 pub(crate) const REPLY: &str = "urn:xmpp:reply:0";
 const FASTEN: &str = "urn:xmpp:fasten:0";
@@ -24,119 +17,56 @@ pub(crate) const RETRACT: &str = "urn:xmpp:message-retract:1";
 const EARLIEST_STAMP: Timestamp = Timestamp::constant(1_577_836_800, 0);
 const ENCRYPTED: [&str; 3] = [ns::EME, ns::LEGACY_OMEMO, "urn:xmpp:omemo:2"];
 
-#[derive(Clone, Debug)]
-pub enum Incoming {
-    Message(Box<Message>),
-    /// A message of ours came back.
-    Bounce {
-        from: BareJid,
-        id: String,
-        condition: String,
-    },
-    /// A message of ours was received (XEP-0184).
-    Receipt {
-        from: BareJid,
-        id: String,
-        pending: Option<Pending>,
-    },
-    /// A message of ours has been read (XEP-0333).
-    Displayed {
-        from: BareJid,
-        id: String,
-    },
-    Presence(Jid, Presence),
+/// The same as [`read`], and also the requests and the results that only an agent gets.
+pub fn read_for_agent(stanza: &Element, agent: &BareJid) -> Option<Incoming> {
+    if let Some((iq::Request { from, id }, payload)) = iq::Request::read(stanza) {
+        return Some(Incoming::Request {
+            from,
+            id,
+            request: console_stanza::read_request(payload).map(Box::new),
+        });
+    }
+    account_check::read(stanza, agent).map(Incoming::AccountChecked).or_else(|| read(stanza, agent))
 }
 
-/// A message with something in it.
-#[derive(Clone, Debug)]
-pub struct Message {
-    pub from: Jid,
-    pub id: Option<String>,
-    /// For a reaction, its emoji.
-    pub body: String,
-    pub refers: Option<Reference>,
-    /// For a reaction, the sender's whole set of them.
-    pub reactions: Vec<String>,
-    /// The code in an `<answer>` or a `<thread>`.
-    pub names: Option<Code>,
-    pub private: bool,
-    /// The button that was pressed in a console.
-    pub decision: Option<Decision>,
-    /// A console meant it as a line of a take-over.
-    pub talk: bool,
-    /// A console sent it, so nothing in its body is shorthand or a command.
-    pub literal: bool,
-    pub encrypted: bool,
-    /// The address of a file that came with it.
-    pub attachment: Option<String>,
-    pub in_room: bool,
-    /// Whose message it replies to, if it says.
-    pub replies_to: Option<Jid>,
-    pub wants_receipt: bool,
-    pub wants_marker: bool,
-    /// When the recipient's server first saw it, if it was delivered later.
-    pub delayed: Option<Timestamp>,
-    /// Present on all that an agent sends.
-    pub agent: Option<FromAgent>,
-}
-
-/// The earlier message that a message is about, by id.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reference {
-    RepliesTo(String),
-    ReactsTo(String),
-    Corrects(String),
-    Retracts(String),
-}
-
-#[derive(Clone, Debug)]
-pub struct FromAgent {
-    pub pending: Option<Pending>,
-    /// The query that the message puts to its recipient.
-    pub query: Option<Asking>,
-    /// A query of the sender's that needs no answer any more.
-    pub withdraws: Option<Code>,
-    /// If the message answers a query: how, and what people had to do with it.
-    pub verdict: Option<Verdict>,
-    pub witnesses: Vec<Witness>,
-    pub humans: Vec<Human>,
-}
-
-impl Incoming {
-    /// `account` is the recipient: only its own server's delay stamp is believed.
-    pub fn read(stanza: &Element, account: &BareJid) -> Option<Self> {
-        let from: Jid = stanza.attr("from")?.parse().ok()?;
-        match (stanza.name(), stanza.attr("type").unwrap_or("normal")) {
-            ("presence", _) => Some(Self::Presence(from, Presence::read(stanza)?)),
-            // ejabberd bounces the copy that an agent fetched just before it died, and keeps the
-            // message itself.
-            ("message", "error") if backlog::node(stanza).is_some() => None,
-            ("message", "error") => Some(Self::Bounce {
-                from: from.into_bare(),
-                id: stanza.attr("id")?.to_owned(),
-                condition: xml::stanza_condition(stanza),
-            }),
-            ("message", "groupchat") if is_room_history(stanza, account) => None,
-            ("message", "chat" | "normal")
-                if let Some(marker) = stanza.get_child("displayed", MARKERS)
-                    && !stanza.has_child("body", ns::JABBER_CLIENT) =>
-            {
-                Some(Self::Displayed { from: from.into_bare(), id: marker.attr("id")?.to_owned() })
-            }
-            ("message", "chat" | "normal" | "groupchat") => {
-                match stanza.get_child("received", ns::RECEIPTS) {
-                    Some(received) if !stanza.has_child("body", ns::JABBER_CLIENT) => {
-                        Some(Self::Receipt {
-                            from: from.into_bare(),
-                            id: received.attr("id")?.to_owned(),
-                            pending: stanza.get_child("agent", NS).and_then(pending),
-                        })
-                    }
-                    _ => message(stanza, from, account).map(Box::new).map(Self::Message),
-                }
-            }
-            _ => None,
+/// Reads a message or a presence. `account` is the recipient, and only the delay stamp of its own
+/// server is believed.
+pub fn read(stanza: &Element, account: &BareJid) -> Option<Incoming> {
+    let from: Jid = stanza.attr("from")?.parse().ok()?;
+    match (stanza.name(), stanza.attr("type").unwrap_or("normal")) {
+        ("presence", _) => Some(Incoming::Presence {
+            from,
+            presence: presence::read(stanza)?,
+            away_text: presence::away_text(stanza),
+        }),
+        // ejabberd bounces the copy that an agent fetched just before it died, and keeps the
+        // message itself.
+        ("message", "error") if backlog::node(stanza).is_some() => None,
+        ("message", "error") => Some(Incoming::Bounce {
+            from: from.into_bare(),
+            id: stanza.attr("id")?.to_owned(),
+            condition: xml::stanza_condition(stanza),
+        }),
+        ("message", "groupchat") if is_room_history(stanza, account) => None,
+        ("message", "chat" | "normal")
+            if let Some(marker) = stanza.get_child("displayed", MARKERS)
+                && !stanza.has_child("body", ns::JABBER_CLIENT) =>
+        {
+            Some(Incoming::Displayed { from: from.into_bare(), id: marker.attr("id")?.to_owned() })
         }
+        ("message", "chat" | "normal" | "groupchat") => {
+            match stanza.get_child("received", ns::RECEIPTS) {
+                Some(received) if !stanza.has_child("body", ns::JABBER_CLIENT) => {
+                    Some(Incoming::Receipt {
+                        from: from.into_bare(),
+                        id: received.attr("id")?.to_owned(),
+                        pending: stanza.get_child("agent", NS).and_then(pending),
+                    })
+                }
+                _ => message(stanza, from, account).map(Box::new).map(Incoming::Message),
+            }
+        }
+        _ => None,
     }
 }
 
@@ -202,10 +132,10 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
         delayed: delay(stanza, account),
         agent: stanza.get_child("agent", NS).map(|agent| FromAgent {
             pending: pending(agent),
-            query: stanza.get_child("query", NS).and_then(Asking::read),
+            query: stanza.get_child("query", NS).and_then(delegation::read_query),
             withdraws: stanza.get_child("withdraw", NS).and_then(code),
-            verdict: answer.map(Verdict::read),
-            witnesses: answer.map(chain::witnesses).unwrap_or_default(),
+            verdict: answer.map(delegation::read_verdict),
+            witnesses: answer.map(delegation::witnesses).unwrap_or_default(),
             humans: stanza.children().filter(|c| c.is("human", NS)).filter_map(human).collect(),
         }),
         from,

@@ -14,7 +14,7 @@ use crate::{
 pub struct Request {
     /// Absent when the account's own server asks.
     pub from: Option<Jid>,
-    id: String,
+    pub id: String,
 }
 
 impl Request {

@@ -1,38 +1,24 @@
 //! The stanzas that agents and people send. A long text becomes several messages, each small
 //! enough for any server.
 
+use handraise_protocol::{
+    Code,
+    card::{Card, Decision},
+    message::{Human, Pending},
+    text,
+};
 use jid::{BareJid, Jid};
 use serde::Deserialize;
 use xmpp_parsers::ns;
 
 use crate::{
-    Code, NS,
-    card::{Card, Decision},
-    chain,
+    NS, delegation,
     incoming::MARKERS,
-    text,
     xml::{Tag, Xml},
 };
 
 /// With the largest `<query>` beside it, a body of this size stays well under 256 KiB.
 const PART: usize = 48 * 1024;
-
-/// What an agent still owes the person that it writes to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pending {
-    /// A reply is being prepared.
-    pub working: bool,
-    /// How many queries to others are open on their behalf.
-    pub queries: usize,
-}
-
-/// The runtime's word that a person answered. A model cannot write one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Human {
-    pub query: Code,
-    pub by: BareJid,
-    pub late: bool,
-}
 
 /// A chat message from an agent.
 #[derive(Clone, Debug)]
@@ -66,7 +52,7 @@ impl Say {
                 .child(Tag::new("active", ns::CHATSTATES))
                 .children(self.query.as_ref().map(|_| Tag::new("markable", MARKERS)))
                 .child(agent(pending))
-                .children(self.query.iter().filter(|_| index == 0).map(chain::query))
+                .children(self.query.iter().filter(|_| index == 0).map(delegation::query))
                 .children(self.withdraws.map(|code| Tag::new("withdraw", NS).attr("id", code)))
                 .children(self.humans.iter().filter(|_| is_last).map(human));
             (id, message.into())

@@ -208,8 +208,8 @@ impl Probe {
             let from: Jid = stanza.attr("from")?.parse().ok()?;
             let is_online = stanza.name() == "presence"
                 && matches!(
-                    crate::presence::Presence::read(stanza)?,
-                    crate::presence::Presence::Online(_)
+                    crate::presence::read(stanza)?,
+                    handraise_protocol::message::Presence::Online(_)
                 );
             from.resource()
                 .filter(|_| is_online && from.to_bare() == self.account.jid)

@@ -16,7 +16,7 @@ use tokio::{
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::http::Uri;
 
-use crate::trust::{self, Fingerprint};
+use crate::{Fingerprint, trust};
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 

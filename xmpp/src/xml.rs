@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use handraise_protocol::text;
 use xmpp_parsers::{
     minidom::{
         self, Element,
@@ -10,8 +11,6 @@ use xmpp_parsers::{
     },
     ns,
 };
-
-use crate::text;
 
 /// An element under construction.
 pub struct Tag(Element);

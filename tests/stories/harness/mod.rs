@@ -15,10 +15,12 @@ use std::{
 };
 
 use handraise_demo::ejabberd::{Ejabberd, Options};
-use handraise_xmpp::{Account, BareJid, Server};
+use handraise_protocol::BareJid;
+use handraise_xmpp::{Account, Server};
 use tempfile::TempDir;
 
 use self::given::Given;
+
 pub use self::{
     model::{Fault, Model},
     person::Person,

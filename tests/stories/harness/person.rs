@@ -1,11 +1,11 @@
 //! A person with an XMPP client, who hides no duplicate.
 
 use handraise_chat_client::{Client, Heard};
-use handraise_xmpp::{
-    Account, Code, Element, Server,
-    incoming::{Incoming, Message},
-    xml::Xml,
+use handraise_protocol::{
+    Code,
+    message::{Incoming, Message},
 };
+use handraise_xmpp::{Account, Element, Server, xml::Xml};
 
 use super::{jid, soon};
 

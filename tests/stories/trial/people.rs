@@ -8,9 +8,12 @@ use std::{
 };
 
 use futures_util::{SinkExt, StreamExt};
+use handraise_protocol::{
+    BareJid,
+    message::{Incoming, Message},
+};
 use handraise_xmpp::{
-    Account, BareJid, Server,
-    incoming::{Incoming, Message},
+    Account, Server,
     link::{Event, Link, Role},
     outgoing, unique_id,
 };
@@ -54,7 +57,9 @@ impl<'o> Careful<'o> {
         loop {
             let Event::Stanza(stanza, receipt) = self.link.next().await.unwrap() else { continue };
             self.link.handled(receipt);
-            if let Some(Incoming::Message(message)) = Incoming::read(&stanza, &self.account) {
+            if let Some(Incoming::Message(message)) =
+                handraise_xmpp::incoming::read(&stanza, &self.account)
+            {
                 let (id, body) = (message.id.clone().unwrap(), message.body.clone());
                 self.observed.borrow_mut().received.push(Received {
                     by: self.name.clone(),

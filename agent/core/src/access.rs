@@ -1,0 +1,77 @@
+//! Who may see or do what, under today's config. Every way in asks here, each time, so a person
+//! who is taken off a team loses what it gave them at once.
+
+use handraise_protocol::BareJid;
+
+use crate::rules::{Rules, team::Team};
+
+#[derive(Clone, Copy)]
+pub struct Access<'a>(pub &'a Rules);
+
+impl<'a> Access<'a> {
+    pub fn may_chat(self, person: &BareJid) -> bool {
+        self.0.is_room(person)
+            || self.0.allow.iter().any(|allowed| match allowed.node() {
+                Some(_) => allowed == person,
+                None => allowed.domain() == person.domain(),
+            })
+    }
+
+    /// Whether this person has any business with the agent.
+    pub fn is_known(self, person: &BareJid) -> bool {
+        self.may_chat(person) || self.is_staff(person)
+    }
+
+    /// Whether they are a member or a lead of any team.
+    pub fn is_staff(self, person: &BareJid) -> bool {
+        self.0.all_teams().any(|team| team.members.contains(person) || team.leads.contains(person))
+    }
+
+    pub fn is_expert(self, person: &BareJid) -> bool {
+        self.0.all_teams().any(|team| team.members.contains(person))
+    }
+
+    /// A team's members may also read and change its saved answers.
+    pub fn is_member_of(self, person: &BareJid, team: &str) -> bool {
+        self.0.team(team).is_some_and(|team| team.members.contains(person))
+    }
+
+    /// The team, if this person leads it. They may then see its measures, and see and reassign its
+    /// open queries.
+    pub fn team_led_by(self, person: &BareJid, team: &str) -> Option<&'a Team> {
+        self.0.team(team).filter(|team| team.leads.contains(person))
+    }
+
+    /// Whether someone who was asked a query for this team may still see it, answer it and act on
+    /// it. A conversation's own user is on no team, and needs none.
+    pub fn may_answer_for(self, person: &BareJid, team: &str) -> bool {
+        team == Team::USER || self.is_member_of(person, team)
+    }
+
+    /// Whether a user may still answer what they were asked in their own conversation.
+    pub fn may_answer_as_user(self, user: &BareJid, via: &[BareJid]) -> bool {
+        self.may_chat(user) || !via.is_empty() && self.may_write_to(user, via)
+    }
+
+    /// Whether someone who was asked for this team may read the user's conversation. Tools' results
+    /// hold what is kept from the user, who may be on the team too.
+    pub fn sees_conversation(self, person: &BareJid, team: &str, user: &BareJid) -> bool {
+        person != user && self.0.team(team).is_some_and(|team| team.sees_conversation)
+    }
+
+    /// Whether another agent is believed when it names the user whom it asks for.
+    pub fn trusts(self, agent: &BareJid) -> bool {
+        self.0.trusted.contains(agent)
+    }
+
+    /// Whom a tool and its condition are told that they work for. Any agent can name a user, so if
+    /// an untrusted agent is in the chain, they are told that agent's address instead.
+    pub fn principal<'j>(self, user: &'j BareJid, via: &'j [BareJid]) -> &'j BareJid {
+        via.iter().rfind(|agent| !self.trusts(agent)).unwrap_or(user)
+    }
+
+    /// Whether the agent may write to a user whose question came through these agents.
+    pub fn may_write_to(self, user: &BareJid, via: &[BareJid]) -> bool {
+        via.iter().all(|agent| self.trusts(agent)) || self.may_chat(user)
+    }
+}

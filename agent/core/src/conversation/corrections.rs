@@ -1,0 +1,92 @@
+//! A user corrects a message (XEP-0308). That amends what they wrote, and never does the work again:
+//! no second query is opened, and no tool or workflow runs twice.
+
+use super::{
+    Activity, Conversation, conversations::Conversations, forwarding, model_turn, talking,
+    user_turn::RecentMessage,
+};
+use crate::{
+    model::{prompt, transcript::Entry},
+    notice,
+    query::answers,
+    rules::team::Team,
+};
+
+/// A new text for one of the user's recent messages.
+pub(crate) struct Correction<'c> {
+    /// The id of the message that is corrected, and that of the correction itself.
+    pub of: &'c str,
+    pub id: Option<&'c String>,
+    pub text: &'c str,
+    /// The team that a corrected `!human` names.
+    pub team: Option<&'c Team>,
+}
+
+/// The message with this id, if it is one of the user's latest and has been acted on.
+pub(crate) fn recent_message<'c>(
+    conversation: &'c Conversation,
+    id: &str,
+) -> Option<&'c RecentMessage> {
+    conversation.turn.recent.iter().rfind(|message| message.id == id)
+}
+
+pub(crate) fn correct(cx: &Conversations, conversation: &mut Conversation, correction: Correction) {
+    let Correction { of, id, text, team } = correction;
+    if let Some(takeover) = cx.takeovers.of(&conversation.id) {
+        return talking::user_wrote(cx, conversation, &takeover, text.into());
+    }
+    let Some(at) = conversation.turn.recent.iter().rposition(|message| message.id == of) else {
+        return;
+    };
+    let (original, is_latest) =
+        (conversation.turn.recent[at].clone(), at + 1 == conversation.turn.recent.len());
+    let (old, entry) =
+        (current_text(cx, conversation, &original), Some(conversation.transcript.end));
+    conversation.turn.recent[at].entry = entry;
+    // Some clients name the last correction, and others the first message.
+    if let Some(id) = id.cloned() {
+        conversation.turn.remember(at, RecentMessage { id, entry, ..original.clone() });
+    }
+    // `!human` with no text stood for the words that were forwarded in its place.
+    let old = if old.is_empty() && original.is_command && is_latest {
+        conversation.turn.words.clone()
+    } else {
+        old
+    };
+    conversation.active_at = Some(cx.now);
+    conversation.turn.words = answers::replace_message(&conversation.turn.words, &old, text);
+    cx.append(conversation, Entry::User(format!("{}{text}", prompt::CORRECTION).as_str().into()));
+
+    let mut amended = cx.open_queries(conversation);
+    amended.retain(|query| {
+        !text.is_empty() && answers::correct_users_words(cx.queries, query.clone(), &old, text)
+    });
+    let is_picking = conversation.model.activity == Activity::PickingTeam;
+    // A model that has only talked so far can as well reply to what was meant.
+    let has_done_nothing = !original.has_acted && !original.is_command && is_latest;
+    match (amended.first(), team) {
+        (Some(query), Some(team)) if query.team() != team.name => {
+            cx.tell_user(conversation, notice::correction_keeps_team(query.team()))
+        }
+        (Some(_), _) => cx.tell_user(conversation, notice::correction_passed_on()),
+        (None, Some(team)) if is_picking => forwarding::forward(cx, conversation, team),
+        _ if has_done_nothing && cx.rules.has_model() && !is_picking => {
+            model_turn::think(cx, conversation)
+        }
+        _ => cx.tell_user(conversation, notice::correction_noted()),
+    }
+}
+
+/// What a recent message says, as it was last corrected.
+fn current_text(
+    cx: &Conversations,
+    conversation: &Conversation,
+    message: &RecentMessage,
+) -> String {
+    match message.entry.and_then(|at| cx.records.entries(&conversation.id, at..at + 1).pop()) {
+        Some(Entry::User(content)) => {
+            content.text().trim_start_matches(prompt::CORRECTION).to_owned()
+        }
+        _ => String::new(),
+    }
+}

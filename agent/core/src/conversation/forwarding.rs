@@ -1,0 +1,142 @@
+//! The user's words go straight to people: there is no model, it has failed, or they wrote `!human`.
+
+use handraise_protocol::card::Relay;
+
+use super::{
+    Activity, Conversation, asking, calls,
+    conversations::Conversations,
+    reports::{self, ModelPart},
+    reuse, user_turn,
+};
+use crate::{
+    model::{tools, transcript::MessageContent},
+    notice::{self, Text},
+    query::{Query, dispatch, kind::Question, lifecycle::NewQuery, waiter::Waiter},
+    rules::{Rules, team::Team},
+    text::{excerpt, numbers, unmarked},
+};
+
+/// `why` tells the user why the model does not reply.
+pub(super) fn do_without_model(cx: &Conversations, conversation: &mut Conversation, why: Text) {
+    conversation.model.activity = Activity::Idle;
+    let results = conversation.untold.tool_results.drain(..).map(Text::from);
+    let mut paragraphs: Vec<_> = [why].into_iter().chain(results).collect();
+    paragraphs.retain(|_| conversation.delegation.is_none());
+    reports::tell_all(cx, conversation, paragraphs, ModelPart::None);
+    if conversation.turn.is_unanswered {
+        hand_to_people(cx, conversation);
+    }
+}
+
+/// `!human`, perhaps with a team, and perhaps with what to ask.
+pub(crate) fn ask_for_person(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    team: Option<&Team>,
+    text: &str,
+    id: Option<&String>,
+) {
+    if let Some(takeover) = cx.takeovers.of(&conversation.id) {
+        return cx.out.say(&conversation.user, notice::already_here(takeover.expert()));
+    }
+    let is_same = |open: &Query| {
+        open.is_forwarded() && text.is_empty() && team.is_none_or(|team| team.name == open.team())
+    };
+    if let Some(open) = cx.open_queries(conversation).into_iter().find(is_same) {
+        return cx.out.say(&conversation.user, dispatch::status(cx.queries, &open));
+    }
+    user_turn::remembering(conversation, id, true, |conversation| {
+        if !text.is_empty() {
+            user_turn::add(cx, conversation, text.into());
+        } else if conversation.turn.words.is_empty() || !conversation.is_going(cx.now) {
+            conversation.turn.words = cx.rules.render(&notice::wants_a_person());
+        }
+        (conversation.turn.is_unanswered, conversation.turn.wants_person) = (true, true);
+        conversation.active_at = Some(cx.now);
+        cx.set_activity(conversation, Activity::Idle);
+        reports::tell_all(cx, conversation, Vec::new(), ModelPart::None);
+        match team {
+            Some(team) => forward(cx, conversation, team),
+            None => hand_to_people(cx, conversation),
+        }
+    });
+}
+
+/// Forwards the words to the agent's only team, or has the user pick one.
+pub(super) fn hand_to_people(cx: &Conversations, conversation: &mut Conversation) {
+    match cx.rules.teams.as_slice() {
+        [] => {
+            (conversation.turn.is_unanswered, conversation.turn.wants_person) = (false, false);
+            cx.tell_user(conversation, notice::nobody_to_ask());
+        }
+        // An agent cannot be shown a menu.
+        [team, others @ ..] if others.is_empty() || conversation.delegation.is_some() => {
+            forward(cx, conversation, team)
+        }
+        _ => {
+            conversation.model.activity = Activity::PickingTeam;
+            cx.out.say(&conversation.user, team_menu(cx.rules));
+        }
+    }
+}
+
+/// Takes the user's message while the menu of teams is open. Returns false if it is for the model.
+pub(super) fn pick_team(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    content: &MessageContent,
+) -> bool {
+    let (user, text) = (conversation.user.clone(), content.text());
+    let names: Vec<_> = cx.rules.teams.iter().map(|team| team.name.clone()).collect();
+    if let Some(team) = numbers::option(&names, &text).and_then(|name| cx.rules.team(name)) {
+        conversation.active_at = Some(cx.now);
+        forward(cx, conversation, team);
+    } else if numbers::number(&text).is_some_and(|number| number < 100) {
+        cx.out.say(&user, team_menu(cx.rules));
+    } else if conversation.turn.wants_person && conversation.is_going(cx.now) {
+        user_turn::add(cx, conversation, content.clone());
+        cx.out.say(&user, Text::paragraphs([notice::pick_team_again(), team_menu(cx.rules)]));
+    } else {
+        if std::mem::take(&mut conversation.turn.wants_person) {
+            cx.out.say(&user, notice::human_request_dropped());
+        }
+        // Words that were abandoned long ago are no part of this message.
+        conversation.turn.is_unanswered = conversation.is_going(cx.now);
+        return false;
+    }
+    true
+}
+
+fn team_menu(rules: &Rules) -> Text {
+    let line = |(team, number): (&Team, usize)| match &team.description {
+        Some(description) => format!("{number}. {}: {description}", team.name),
+        None => format!("{number}. {}", team.name),
+    };
+    notice::pick_team(Text::lines(rules.teams.iter().zip(1..).map(line)))
+}
+
+/// Puts the user's own words to a team, or the question of the agent that asked.
+pub(super) fn forward(cx: &Conversations, conversation: &mut Conversation, team: &Team) {
+    (conversation.model.activity, conversation.turn.is_unanswered) = (Activity::Idle, false);
+    let for_person = std::mem::take(&mut conversation.turn.wants_person);
+    if !asking::has_room(cx, conversation) {
+        return;
+    }
+    let question = match &conversation.delegation {
+        Some(delegation) => delegation.question.clone(),
+        None => Question {
+            for_person,
+            ..Question::new(unmarked(&conversation.turn.words_with_attachments(cx.now)))
+        },
+    };
+    reuse::note_asking(cx, conversation, team, &question);
+    conversation.reuse.offers.clear();
+    let call = calls::call_for_user(
+        cx,
+        conversation,
+        &team.tool_name,
+        tools::one_argument("question", &excerpt(&question.text)),
+    );
+    let new = asking::question(cx, conversation, team, question, Waiter::Call(call));
+    asking::ask(cx, conversation, NewQuery { relay: Relay::Verbatim, ..new });
+}

@@ -1,0 +1,103 @@
+//! The model's words go to the user, at once or after a team has approved them. Whatever they
+//! repeat of a private answer is held back.
+
+use handraise_protocol::{
+    MAX_TEXT,
+    card::{Outcome, Relay},
+    styling,
+    text::clip,
+};
+
+use super::{
+    Conversation, asking, calls,
+    conversations::Conversations,
+    model_turn,
+    reports::{self, ModelPart},
+};
+use crate::{
+    model::prompt,
+    notice,
+    query::{
+        Query,
+        approval::ApprovalSubject,
+        kind::Question,
+        lifecycle::NewQuery,
+        waiter::{ModelCall, Waiter},
+    },
+    rules::tool::Arguments,
+    text::{private_words::PrivateWords, unmarked},
+};
+
+/// The parts of a conversation's private answers that the model must not repeat, and what the user
+/// reads in their place.
+pub(crate) struct Confidences {
+    words: PrivateWords,
+    mark: String,
+}
+
+impl Confidences {
+    pub fn withhold(&self, text: &str) -> String {
+        self.words.withhold(text, &self.mark)
+    }
+}
+
+pub(crate) fn private_words(cx: &Conversations, conversation: &Conversation) -> Confidences {
+    // A bare yes or no is no secret, and the model could hardly reply without it.
+    let is_telling = |text: &str| {
+        !cx.rules.words.read(text).is_some_and(|(_, rest)| rest.is_empty() || rest == text)
+    };
+    let mut words = PrivateWords::default();
+    for query in conversation.private_answers.iter().filter_map(|code| cx.queries.get(*code)) {
+        let replies =
+            query.replies().iter().filter(|reply| reply.private && is_telling(&reply.text));
+        replies.for_each(|reply| words.add(&reply.text));
+    }
+    Confidences { words, mark: cx.rules.render(&notice::withheld()) }
+}
+
+/// Passes on the text of a turn. If it is only a preface to calls, it is not worth a review.
+pub(super) fn reply(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    text: &str,
+    is_final: bool,
+) {
+    conversation.turn.is_unanswered &= !is_final;
+    // An agent that asked is sent only the last word.
+    let text = if is_final || conversation.delegation.is_none() { text } else { "" };
+    // Markdown has ways to spell a mark without writing it.
+    let text = private_words(cx, conversation).withhold(&unmarked(&styling::from_markdown(text)));
+    let guard = cx.rules.review.as_ref().filter(|guard| {
+        let arguments = Arguments::from_iter([("text".to_owned(), text.as_str().into())]);
+        guard.applies(&arguments, &cx.principal(conversation), None)
+    });
+    if guard.is_none() && !text.is_empty() {
+        return reports::tell_all(cx, conversation, vec![text.into()], ModelPart::Replied);
+    }
+    reports::tell_all(cx, conversation, Vec::new(), ModelPart::Later);
+    let Some(guard) = guard.filter(|_| is_final && asking::has_room(cx, conversation)) else {
+        return;
+    };
+    let headline = cx.rules.render(&notice::send_reply(&conversation.user));
+    let question =
+        Question { draft: Some(clip(&text, MAX_TEXT - 1024)), ..Question::new(headline) };
+    let review =
+        asking::approval(cx, conversation, guard, question, ApprovalSubject::Draft, Waiter::Reply);
+    // A reviewer's reason is for the model, and may well quote what the user must not see.
+    asking::ask(cx, conversation, NewQuery { relay: Relay::Summary, ..review });
+}
+
+pub(super) fn review_ended(cx: &Conversations, conversation: &mut Conversation, query: &Query) {
+    let (id, tool, reminder) = (cx.out.new_call_id(), "review_reply".to_owned(), "{}".to_owned());
+    let by_model = matches!(query.outcome(), Some(Outcome::Rejected { .. }))
+        && model_turn::has_rounds_left(conversation);
+    let call = ModelCall { id, tool, reminder, turn: conversation.model.generation, by_model };
+    match query.approved_draft() {
+        Some(_) if query.editor().is_none() => {}
+        Some(text) => calls::add_result(cx, conversation, &call, prompt::reply_edited(text)),
+        None => {
+            conversation.turn.rounds += 1;
+            calls::deliver(cx, conversation, &call, prompt::not_approved(query));
+        }
+    }
+}

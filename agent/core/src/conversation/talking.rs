@@ -1,0 +1,195 @@
+//! An expert gets in touch with the user: by a follow-up question, or by taking over the
+//! conversation. In a take-over the model is silent, and afterwards it knows what was said.
+
+use handraise_protocol::{BareJid, card::Outcome, message::Human};
+use jiff::SignedDuration;
+
+use super::{
+    Activity, Conversation, asking, calls,
+    conversations::Conversations,
+    model_turn, outcomes,
+    reports::{self, ModelPart},
+    user_turn,
+};
+use crate::{
+    model::{prompt, transcript::MessageContent},
+    notice::{self, Text},
+    output::Chat,
+    query::{
+        Origin, Query, actions::Acted, kind::Question, lifecycle, response::Response, user_contact,
+        waiter::Waiter,
+    },
+    rules::{signed, team::Team},
+    takeover::Takeover,
+    text::{quote, unmarked},
+};
+
+/// How long after a query's end its conversation can still be taken over.
+const TAKEOVER_AFTERWARDS: SignedDuration = SignedDuration::from_hours(1);
+
+/// Puts the expert's question to the user, as a query like any other.
+pub(crate) fn follow_up(cx: &Conversations, query: Query, by: &BareJid, text: &str) -> Acted {
+    let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
+    if text.is_empty() {
+        return Err(notice::follow_up_missing());
+    } else if via.first() == Some(&user) {
+        return Err(notice::asker_is_a_program(code));
+    } else if !cx.access.may_write_to(&user, &via) || cx.takeovers.of(&id).is_some() {
+        return Err(notice::user_out_of_reach(code));
+    }
+    cx.update(&id, |conversation| {
+        calls::add_experts_words(cx, conversation, by, text);
+        let waiter = Waiter::FollowUp { query: code, by: by.clone() };
+        let new = asking::question(
+            cx,
+            conversation,
+            &Team::user(),
+            Question::new(unmarked(text)),
+            waiter,
+        );
+        let follow_up = cx.queries.new_code();
+        user_contact::follow_up_asked(cx.queries, query, by, text, follow_up, new.deadline);
+        asking::ask_with_code(cx, conversation, follow_up, new);
+    });
+    Ok(notice::you_followed_up(code))
+}
+
+fn idle_time(cx: &Conversations) -> SignedDuration {
+    signed(cx.rules.takeover_idle)
+}
+
+pub(crate) fn take_over(
+    cx: &Conversations,
+    query: Query,
+    by: &BareJid,
+    is_from_chat: bool,
+) -> Acted {
+    let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
+    let is_stale = query.end().is_some_and(|end| {
+        cx.now.duration_since(end.at) > TAKEOVER_AFTERWARDS
+            || matches!(end.outcome, Outcome::Withdrawn { .. })
+    });
+    match cx.takeovers.of(&id) {
+        _ if is_stale => return Err(notice::has_ended(code)),
+        _ if !via.is_empty() => return Err(notice::not_their_chat(code)),
+        _ if user == *by => return Err(notice::user_out_of_reach(code)),
+        Some(other) => return Err(notice::already_taken_over(other.expert())),
+        None if cx.takeovers.by(by).is_some() => return Err(notice::hand_back_first()),
+        None => {}
+    }
+    let (until, joined) = (cx.now + idle_time(cx), notice::joined(by, query.team_of(by)));
+    cx.update(&id, |conversation| {
+        cx.takeovers.begin(Takeover::new(
+            by,
+            code,
+            &id,
+            conversation.transcript.end,
+            until,
+            is_from_chat,
+        ));
+        user_contact::taken_over(cx.queries, query, by, until);
+        outcomes::take_news(cx, conversation);
+        cx.set_activity(conversation, Activity::Idle);
+        reports::tell_all(cx, conversation, Vec::new(), ModelPart::later_if_any(cx.rules));
+        cx.out.say(&user, joined);
+    });
+    Ok(notice::you_took_over(&user, code, notice::span(idle_time(cx))))
+}
+
+/// The expert writes to the user.
+pub(crate) fn expert_wrote(cx: &Conversations, query: Query, line: &Response) {
+    let (by, until) = (&line.by, cx.now + idle_time(cx));
+    if cx.takeovers.expert_for(query.code()).as_ref() != Some(by) {
+        return line.decline(cx.queries, notice::talk_has_ended());
+    } else if line.private {
+        return line.decline(cx.queries, notice::talk_is_not_private());
+    } else if line.is_from_chat() && !cx.people.is_within_limits(by) {
+        // Two bots could otherwise talk through the agent for ever.
+        return;
+    }
+    cx.takeovers.expert_wrote(by, line.is_from_chat(), until);
+    cx.update(query.conversation(), |conversation| {
+        (conversation.turn.is_unanswered, conversation.active_at) = (false, Some(cx.now));
+        calls::add_experts_words(cx, conversation, by, &line.text);
+    });
+    let humans = vec![Human { query: query.code(), by: by.clone(), late: false }];
+    cx.out.chat(Chat {
+        humans,
+        ..Chat::new(query.user(), notice::expert_says(by, quote(&line.text)))
+    });
+    match line.is_from_chat() {
+        true => cx.queries.say_about(&query, by, notice::sent_to(query.user())),
+        false => line.accept(cx.queries),
+    }
+    user_contact::takeover_went_on(cx.queries, query, until);
+}
+
+/// The user writes to the expert.
+pub(super) fn user_wrote(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    takeover: &Takeover,
+    content: MessageContent,
+) {
+    let (expert, words) = (takeover.expert(), quote(&content.text()));
+    user_turn::add(cx, conversation, content);
+    let Some(query) = cx.queries.get(takeover.query()) else { return };
+    if takeover.is_in_chat() || !cx.people.read(expert, |expert| expert.has_console(cx.now)) {
+        cx.queries.say_about(
+            &query,
+            expert,
+            notice::user_says(&conversation.user, query.code(), words),
+        );
+    }
+    user_contact::takeover_went_on(cx.queries, query, takeover.until());
+}
+
+pub(crate) fn hand_back(cx: &Conversations, expert: &BareJid) -> Acted {
+    let takeover = cx.takeovers.by(expert).ok_or_else(notice::nothing_taken_over)?;
+    cx.update(takeover.conversation(), |conversation| {
+        end_takeover(cx, conversation, true);
+        Ok(notice::you_handed_back(&conversation.user))
+    })
+}
+
+/// Ends a take-over that its expert did not end, and tells them why.
+pub(crate) fn break_off(cx: &Conversations, conversation: &mut Conversation, why: Text) {
+    let Some(takeover) = cx.takeovers.of(&conversation.id) else { return };
+    cx.people.update(takeover.expert(), |expert| expert.lose_takeover(takeover.query()));
+    cx.out.say(takeover.expert(), why);
+    end_takeover(cx, conversation, false);
+}
+
+/// Only an expert who hands back has finished. After any other end, the query goes on.
+fn end_takeover(cx: &Conversations, conversation: &mut Conversation, has_finished: bool) {
+    let Some(takeover) = cx.takeovers.end(&conversation.id) else { return };
+    let (expert, code) = (takeover.expert(), takeover.query());
+    cx.out.say(&conversation.user, notice::left(expert));
+    cx.people.free(expert);
+    lifecycle::share_transcript(cx.queries, code, conversation.transcript.end);
+    let Some(query) = cx.queries.get(code) else { return };
+    match query.waiter().clone() {
+        Waiter::Call(call) if query.is_open() && takeover.has_spoken() && has_finished => {
+            user_contact::answered_in_takeover(cx.queries, query, expert);
+            outcomes::close(cx, conversation, code);
+            conversation.last_expert = Some(expert.clone());
+            calls::add_result(cx, conversation, &call, prompt::talked(expert));
+        }
+        _ => {
+            // With no model, what the user wrote meanwhile would otherwise become a second query.
+            let has_words = query.is_open()
+                && !cx.rules.has_model()
+                && std::mem::take(&mut conversation.turn.is_unanswered);
+            user_contact::handed_back(
+                cx.queries,
+                query,
+                expert,
+                has_words.then_some(&conversation.turn.words),
+            );
+            outcomes::take_news(cx, conversation);
+        }
+    }
+    if conversation.turn.is_unanswered {
+        model_turn::think(cx, conversation);
+    }
+}

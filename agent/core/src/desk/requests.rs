@@ -1,0 +1,130 @@
+//! A console or a program makes a request, and gets its result or an error.
+
+use handraise_protocol::{
+    BareJid, Code, Jid,
+    card::Verb,
+    console::{self, Request},
+};
+
+use super::{Desk, responses};
+use crate::{
+    conversation::delegation,
+    intent::action,
+    model::tools,
+    notice::{self, Text},
+    output::Outbound,
+    query::{actions::Acted, dispatch, saving},
+    rules::tool,
+    view::{Served, detail, lead, lists, tickets},
+};
+
+/// With no request, what was sent could not be read as one.
+pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
+    let known = from.filter(|from| desk.access.is_known(&from.to_bare())).ok_or("forbidden");
+    let result = known.and_then(|from| result_of(desk, from, request.ok_or("bad-request")?));
+    desk.out.send(Outbound::Response {
+        to: from.cloned(),
+        id: id.to_owned(),
+        result: result.map(Box::new),
+    });
+}
+
+fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Response> {
+    let (person, Desk { people, answers, queries, .. }) = (&from.to_bare(), desk);
+    let viewer = &desk.viewer(person);
+    let theirs = |code: &Code| queries.get_for(person, *code).ok_or("item-not-found");
+    let acting = |act: &dyn Fn() -> Acted| {
+        let acted = people.admit_console_action(person).and_then(|()| act());
+        console::Acted {
+            done: acted.is_ok(),
+            told: desk.rules.render(&acted.unwrap_or_else(|reason| reason)),
+        }
+    };
+    let worded = |reason| desk.rules.render(&reason);
+    Ok(match request {
+        Request::Subscribe => people.subscribe(from).into(),
+        Request::List { after } => lists::open(viewer, after.as_deref())?.into(),
+        Request::Search { text, team, kind, after } => {
+            lists::search(viewer, text, team.as_deref(), kind.as_deref(), after.as_deref())?.into()
+        }
+        Request::Card { code } => queries.card(&theirs(code)?, person).into(),
+        Request::Detail { code } => detail::detail(viewer, &theirs(code)?).into(),
+        Request::Seen { code } => dispatch::seen_in_console(queries, person, theirs(code)?).into(),
+        Request::Act { code, verb, text } => {
+            let led = queries
+                .get(*code)
+                .filter(|query| *verb == Verb::Transfer && queries.may_reassign(person, query));
+            let query = led.map_or_else(|| theirs(code), Ok)?;
+            acting(&|| {
+                responses::act(
+                    desk,
+                    query.clone(),
+                    person,
+                    &action::read(*verb, text.trim())?,
+                    false,
+                )
+            })
+            .into()
+        }
+        Request::Away { away: true } => acting(&|| people.go_away(person, None)).into(),
+        Request::Away { away: false } => acting(&|| people.come_back(person)).into(),
+        Request::Board { team } => lead::board(viewer, team)?.into(),
+        Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
+        Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
+        Request::Shelf { team, .. } if !desk.access.is_member_of(person, team) => {
+            return Err("forbidden");
+        }
+        Request::Shelf { team, text, skip } => answers.browse(team, text, *skip).into(),
+        Request::SaveFrom { code, wording } => {
+            let query = theirs(code)?;
+            acting(&|| saving::save_worded(queries, query.clone(), person, wording)).into()
+        }
+        Request::Save { team, id, wording } => {
+            acting(&|| Ok(answers.save(person, team, *id, wording)?.1)).into()
+        }
+        Request::Retire { id } => {
+            answers.retire(person, *id).then_some(()).ok_or("item-not-found")?.into()
+        }
+        Request::Teams => tickets::teams(viewer).map_err(worded).into(),
+        Request::Ask { code, team, arguments, is_approval } => {
+            let opened = open_ticket(desk, person, *code, team, arguments, *is_approval);
+            opened.and_then(|()| tickets::ticket(viewer, *code)).map_err(worded).into()
+        }
+        Request::Collect { code } => tickets::ticket(viewer, *code).map_err(worded).into(),
+        Request::Withdraw { code } => {
+            delegation::withdraw(desk.conversations, person, *code);
+            tickets::ticket(viewer, *code).map_err(worded).into()
+        }
+    })
+}
+
+/// The asker chooses the code, so a request that is sent twice asks once.
+fn open_ticket(
+    desk: &Desk,
+    asker: &BareJid,
+    code: Code,
+    team: &str,
+    arguments: &str,
+    is_approval: bool,
+) -> Result<(), Text> {
+    if desk.records.has_code(code) {
+        return Ok(());
+    }
+    let arguments = tools::parse(arguments)?;
+    let question = tools::question(&arguments)?;
+    // What is approved must be exactly what a person is shown.
+    let action = arguments.get("draft").and_then(|draft| draft.as_str()).map(str::trim);
+    let is_plain = |action: &str| action.split(['\n', '\t']).all(|line| tool::reveal(line) == line);
+    if is_approval && !(action == question.draft.as_deref() && action.is_some_and(is_plain)) {
+        return Err(notice::action_unshowable());
+    } else if !desk.access.may_chat(asker) {
+        return Err(notice::not_allowed());
+    }
+    let team = desk
+        .rules
+        .teams
+        .iter()
+        .find(|own| own.name == team)
+        .ok_or_else(|| notice::no_such_team(team))?;
+    delegation::open_ticket(desk.conversations, asker, code, team, question, is_approval)
+}

@@ -1,0 +1,242 @@
+//! What a person can do, as typed in any chat client. A command starts with `!`, or with `/` in
+//! the clients that let that through.
+
+use handraise_protocol::card::{Decision, Verb};
+use jiff::SignedDuration;
+
+use crate::{rules::team::Team, text::unicode::{self, plain}};
+
+/// Replies that promise an answer, and are not one.
+const CLAIMS: [&str; 17] = [
+    "on it",
+    "i'm on it",
+    "im on it",
+    "i am on it",
+    "ok on it",
+    "looking",
+    "looking into it",
+    "i'll look into it",
+    "checking",
+    "let me check",
+    "i'll check",
+    "i'll take it",
+    "one moment",
+    "just a moment",
+    "one sec",
+    "just a sec",
+    "👀",
+];
+const FILLERS: &str = "give me just a an few couple of one two three five ten sec secs second seconds min mins \
+    minute minutes moment now right please thanks hold on it that this back in be will get to you";
+const LONGEST_CLAIM: usize = 60;
+const LONGEST_TIME: SignedDuration = SignedDuration::from_hours(366 * 24);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Command<'a> {
+    Help,
+    Status,
+    /// Followed by a query's code, or by nothing for all of them.
+    Cancel(&'a str),
+    New,
+    Forget,
+    /// Followed by a workflow's name and its input.
+    Run(&'a str),
+    /// Followed by a rejection's reason, or an edit.
+    Decide(Decision, &'a str),
+    /// Followed by what the verb takes, perhaps after a query's code.
+    Act(Verb, &'a str),
+    Queue,
+    /// Followed by how long, or by nothing.
+    Away(&'a str),
+    Back,
+    /// Followed by a team's name, a question, both or neither.
+    Human(&'a str),
+    /// An answer for the agent's eyes only.
+    Private(&'a str),
+    /// Meant as a command, so never taken as anything else.
+    Unknown {
+        typed: &'a str,
+        nearest: Option<&'static str>,
+    },
+}
+
+const NAMES: [&str; 23] = [
+    "save", "forget", "help", "status", "cancel", "new", "private", "run", "approve", "reject",
+    "edit", "human", "queue", "claim", "release", "pass", "transfer", "more", "ask", "takeover",
+    "handback", "away", "back",
+];
+
+/// What people write for them, from other products or by guessing.
+const ALIKE: [(&str, &str); 12] = [
+    ("escalate", "transfer"),
+    ("forward", "transfer"),
+    ("assign", "transfer"),
+    ("reassign", "transfer"),
+    ("handover", "transfer"),
+    ("skip", "pass"),
+    ("unclaim", "release"),
+    ("extend", "more"),
+    ("followup", "ask"),
+    ("afk", "away"),
+    ("person", "human"),
+    ("operator", "human"),
+];
+
+impl<'a> Command<'a> {
+    /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let text = text.trim();
+        let (typed, name, rest) = split(text)?;
+        Some(match name.as_str() {
+            "help" => Self::Help,
+            "status" => Self::Status,
+            "cancel" => Self::Cancel(rest.trim()),
+            "new" => Self::New,
+            "forget" if rest.trim().is_empty() || rest.trim() == "me" => Self::Forget,
+            "forget" => return None,
+            "save" => Self::Act(Verb::Save, rest.trim()),
+            "run" => Self::Run(rest.trim()),
+            "approve" => Self::Decide(Decision::Approve, rest.trim()),
+            "reject" => Self::Decide(Decision::Reject, rest.trim()),
+            "edit" => Self::Decide(Decision::Edit, rest.trim()),
+            "private" => Self::Private(rest.trim()),
+            "human" => Self::Human(rest.trim()),
+            "queue" => Self::Queue,
+            "away" => Self::Away(rest.trim()),
+            "back" => Self::Back,
+            "claim" => Self::Act(Verb::Claim, rest.trim()),
+            "release" => Self::Act(Verb::Release, rest.trim()),
+            "pass" => Self::Act(Verb::Pass, rest.trim()),
+            "transfer" => Self::Act(Verb::Transfer, rest.trim()),
+            "more" => Self::Act(Verb::MoreTime, rest.trim()),
+            "ask" => Self::Act(Verb::FollowUp, rest.trim()),
+            "takeover" => Self::Act(Verb::TakeOver, rest.trim()),
+            "handback" => Self::Act(Verb::HandBack, rest.trim()),
+            _ => {
+                let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
+                let nearest =
+                    NAMES.into_iter().filter(|known| resembles(&name, known)).min_by_key(|known| {
+                        (!known.starts_with(&name), strsim::damerau_levenshtein(&name, known))
+                    });
+                let nearest = alike.or(nearest);
+                if nearest.is_none() && !rest.is_empty() {
+                    return None;
+                }
+                Self::Unknown { typed, nearest }
+            }
+        })
+    }
+}
+
+/// The command as it was typed, its name, and what follows. Not a path or a file's name.
+fn split(text: &str) -> Option<(&str, String, &str)> {
+    let marked = text.strip_prefix(|c| matches!(plain(c), '/' | '!'))?;
+    let start = marked.trim_start();
+    let (word, rest) = start.split_at(
+        start.find(|c: char| !c.is_alphabetic() && !matches!(c, '-' | '_')).unwrap_or(start.len()),
+    );
+    let name = unicode::folded(word).replace(['-', '_'], "");
+    let is_path = rest.starts_with('/')
+        || rest.strip_prefix('.').is_some_and(|end| end.starts_with(char::is_alphanumeric));
+    let is_loose = start.len() < marked.len() && !NAMES.contains(&name.as_str());
+    let typed = &text[..text.len() - rest.len()];
+    ((1..=20).contains(&name.len()) && !is_path && !is_loose)
+        .then(|| (typed, name, rest.trim_start_matches(unicode::ends_clause)))
+}
+
+pub(crate) fn looks_like_one(text: &str) -> bool {
+    split(text).is_some_and(|(_, name, _)| name != "me")
+}
+
+/// A promise to answer, and nothing else but how soon.
+pub(crate) fn is_claim(text: &str) -> bool {
+    let start: String = text.chars().take(LONGEST_CLAIM + 1).collect();
+    let plain =
+        unicode::folded(&start).replace(|c| unicode::ends_clause(c) || unicode::is_dash(c), " ");
+    let words: Vec<_> = plain.split_whitespace().collect();
+    let is_filler = |word: &&str| {
+        FILLERS.split(' ').any(|filler| filler == *word) || word.parse::<u8>().is_ok()
+    };
+    let fits = |claim: &str| {
+        let claim: Vec<_> = claim.split(' ').collect();
+        words.strip_prefix(claim.as_slice()).is_some_and(|rest| rest.iter().all(is_filler))
+    };
+    text.chars().count() <= LONGEST_CLAIM && CLAIMS.into_iter().any(fits)
+}
+
+/// A length of time after a command, if there is one. A bare number is minutes.
+pub(crate) fn time(typed: &str) -> Result<Option<SignedDuration>, ()> {
+    let typed = unicode::folded(typed.trim_start_matches("time").trim_start_matches("for").trim());
+    if typed.is_empty() {
+        return Ok(None);
+    }
+    let unit = if typed.parse::<u32>().is_ok() { "m" } else { "" };
+    let time = humantime::parse_duration(&format!("{typed}{unit}"))
+        .ok()
+        .and_then(|time| time.try_into().ok());
+    time.filter(|time: &SignedDuration| !time.is_zero() && *time <= LONGEST_TIME)
+        .map(Some)
+        .ok_or(())
+}
+
+fn resembles(typed: &str, known: &str) -> bool {
+    let slips = if known.len() > 4 { 2 } else { 1 };
+    strsim::damerau_levenshtein(typed, known) <= slips
+        || typed.len() > 2 && known.starts_with(typed)
+}
+
+/// What follows `!human`: the team that it starts with, if any, and the rest of the text.
+pub(crate) fn team_and_text<'t>(teams: &'t [Team], typed: &'t str) -> (Option<&'t Team>, &'t str) {
+    let (first, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let name = first.trim_end_matches(unicode::ends_clause);
+    let team = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name));
+    (team, if team.is_some() { rest.trim() } else { typed })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_take_either_prefix_and_any_case() {
+        assert_eq!(Command::parse(" !STATUS "), Some(Command::Status));
+        assert_eq!(Command::parse("/Private: between us"), Some(Command::Private("between us")));
+        assert_eq!(Command::parse("/private:between us"), Some(Command::Private("between us")));
+        for (text, verb, rest) in [
+            ("/more10m", Verb::MoreTime, "10m"),
+            ("/transfer@bo", Verb::Transfer, "@bo"),
+            ("/ pass", Verb::Pass, ""),
+            ("！ｐａｓｓ。", Verb::Pass, ""),
+            ("/take-over", Verb::TakeOver, ""),
+        ] {
+            assert_eq!(Command::parse(text), Some(Command::Act(verb, rest)));
+        }
+    }
+
+    #[test]
+    fn a_mistyped_command_gets_the_nearest() {
+        for typed in ["/privat", "/priv", "/pirvate"] {
+            let text = format!("{typed} the margin is 40%");
+            assert_eq!(
+                Command::parse(&text),
+                Some(Command::Unknown { typed, nearest: Some("private") })
+            );
+        }
+    }
+
+    #[test]
+    fn text_that_only_starts_like_a_command_is_text() {
+        for text in [
+            "/tmp is full",
+            "/etc/hosts",
+            "/run/docker.sock",
+            "/help.html",
+            "! no",
+            "!!!",
+            "/me waves",
+            "/",
+        ] {
+            assert_eq!(Command::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The tools that the model is offered, and reading the arguments of the runtime's own.
+
+use handraise_protocol::{card::{Recommendation, Urgency}, ticket::TeamTool};
+use serde_json::{Value, json};
+
+use crate::{query::kind::{QueryKind, Question}, rules::{Rules, team::Team, tool::{Arguments, Tool}, workflow::INPUT}, text::{numbers, unmarked}};
+use super::transcript::Turn;
+
+pub const WITHDRAW: &str = "withdraw_request";
+pub const USE_SAVED: &str = "use_saved_answer";
+/// The names that no tool of the config can have.
+pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
+/// Arguments that a guarded tool is offered with. They are for the approver, and the tool never sees them.
+pub const REASON: &str = "_reason";
+pub const CONFIDENCE: &str = "_confidence";
+
+pub fn tools(rules: &Rules) -> Vec<Value> {
+    let teams = rules.teams.iter().map(|team| function(team_tool(team, rules.decisions)));
+    let user = rules.asks_user().then(|| {
+        let description = "Have the user pick an option, or correct or comment on a draft. For a simple question, just reply.";
+        named(&Team::user().tool_name, description, asking(true))
+    });
+    let workflows = rules.workflows.iter().map(|workflow| {
+        let input = json!({ INPUT: { "type": "string", "description": "What it is to work on." } });
+        let description = format!("Start this workflow: {}", workflow.description);
+        named(&workflow.name, &description, json!({ "type": "object", "properties": input }))
+    });
+    let can_wait = rules.tools.iter().any(|tool| tool.guard.is_some())
+        || rules.decisions && !rules.teams.is_empty();
+    let withdraw = can_wait.then(|| {
+        let tool = json!({ "tool": { "type": "string", "description": "The tool that you called. Leave it out to withdraw all." } });
+        let description = "Withdraw your requests that are still waiting for a person, when the user no longer wants them.";
+        named(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
+    });
+    teams.chain(user).chain(rules.tools.iter().map(own)).chain(workflows).chain(withdraw).collect()
+}
+
+pub fn use_saved() -> Value {
+    let id = json!({ "id": { "type": "string", "description": "The id of the saved answer." } });
+    let description =
+        "Use one of the saved answers that you were just shown, if it truly answers the question.";
+    named(USE_SAVED, description, json!({ "type": "object", "properties": id, "required": ["id"] }))
+}
+
+/// The questions that a turn's calls would put to people.
+pub fn questions(turn: &Turn) -> Vec<String> {
+    let asked = turn.calls.iter().filter_map(|call| question(&parse(&call.arguments).ok()?).ok());
+    asked.filter(|question| question.is_plain()).map(|question| question.text).take(8).collect()
+}
+
+/// Whether a team, a tool, a workflow or the runtime itself already has a tool of this name.
+pub fn is_taken(rules: &Rules, name: &str) -> bool {
+    OWN_TOOLS.contains(&name)
+        || rules.tool(name).is_some()
+        || rules.teams.iter().any(|team| team.tool_name == name)
+        || rules.workflows.iter().any(|workflow| workflow.name == name)
+}
+
+pub fn names(rules: &Rules) -> Vec<String> {
+    tools(rules)
+        .iter()
+        .filter_map(|tool| Some(tool["function"]["name"].as_str()?.to_owned()))
+        .collect()
+}
+
+pub fn team_tool(team: &Team, decisions: bool) -> TeamTool {
+    let scope = team.description.as_ref().map(|text| format!(" They know about: {text}"));
+    let default = format!("Ask a person on the {} team.{}", team.name, scope.unwrap_or_default());
+    TeamTool {
+        team: team.name.clone(),
+        tool: team.tool_name.clone(),
+        description: team.tool_description.clone().unwrap_or(default),
+        parameters: asking(decisions),
+    }
+}
+
+pub fn function(TeamTool { tool, description, parameters, .. }: TeamTool) -> Value {
+    named(&tool, &description, parameters)
+}
+
+fn named(name: &str, description: &str, parameters: Value) -> Value {
+    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
+}
+
+fn asking(decisions: bool) -> Value {
+    let text = |description| json!({ "type": "string", "description": description });
+    let mut properties = json!({
+        "question": text("The complete question."),
+        "context": text("Facts from the chat that help to answer it."),
+        "urgency": { "type": "string", "enum": ["low", "normal", "high"] },
+    });
+    if decisions {
+        properties["options"] = json!({ "type": "array", "items": { "type": "string" }, "description": "Choices to pick one from." });
+        properties["draft"] = text("A text of yours to be corrected or commented on.");
+        properties["wants"] = json!({ "type": "string", "enum": QueryKind::WANTS, "description": "What is wanted for the draft." });
+        properties["recommendation"] = text("What you would answer or pick.");
+        properties["reason"] = text("Why you recommend that.");
+    }
+    json!({ "type": "object", "properties": properties, "required": ["question"] })
+}
+
+fn own(tool: &Tool) -> Value {
+    let mut parameters = tool.schema.json().clone();
+    complete(&mut parameters);
+    if let Some(guard) = &tool.guard {
+        parameters["properties"][REASON] = json!({ "type": "string", "description": "Why this is needed, for whoever must approve it." });
+        if guard.confidence.is_some() {
+            parameters["properties"][CONFIDENCE] = json!({ "type": "number", "description": "From 0 to 1: how sure you are that this call is right." });
+        }
+    }
+    named(&tool.name, &tool.description, parameters)
+}
+
+/// Gives every object `properties` and every array `items`. That changes no schema's embedding, and
+/// some servers refuse the whole request without them.
+fn complete(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    for (kind, keyword) in [("object", "properties"), ("array", "items")] {
+        let kinds = keywords.get("type").unwrap_or(&Value::Null);
+        let applies =
+            kinds == kind || kinds.as_array().is_some_and(|all| all.contains(&kind.into()));
+        if applies && keywords.get(keyword).is_none_or(|value| value == true) {
+            keywords.insert(keyword.to_owned(), json!({}));
+        }
+    }
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            // These hold data, which may look like a schema.
+            ("const" | "default" | "enum" | "examples", _) => {}
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => named.values_mut().for_each(complete),
+            (_, Value::Array(schemas)) => schemas.iter_mut().for_each(complete),
+            (_, schema) => complete(schema),
+        }
+    }
+}
+
+/// Some models write nothing at all for a call with no arguments.
+pub fn parse(arguments: &str) -> Result<Arguments, String> {
+    match arguments.trim() {
+        "" | "null" => Ok(Arguments::new()),
+        json => serde_json::from_str(json)
+            .map_err(|error| format!("the arguments are not a JSON object ({error})")),
+    }
+}
+
+pub fn one_argument(name: &str, value: &str) -> String {
+    json!({ name: value }).to_string()
+}
+
+/// The question in the arguments of a tool that asks, or what is wrong with them.
+/// A person should not go unasked over an odd urgency.
+pub fn question(arguments: &Arguments) -> Result<Question, String> {
+    let text_of = |value: &Value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), unmarked);
+        (!text.is_empty() && (value.is_string() || value.is_number())).then_some(text)
+    };
+    let field = |name| arguments.get(name).filter(|value| value.is_string()).and_then(text_of);
+    let listed = arguments.get("options").and_then(Value::as_array).into_iter().flatten();
+    let options: Vec<_> =
+        listed.filter_map(text_of).map(|option| option.replace('\n', " ")).collect();
+    let draft = field("draft");
+    let recommendation = field("recommendation").map(|text| Recommendation {
+        text: numbers::option(&options, &text).cloned().unwrap_or(text),
+        reason: field("reason"),
+    });
+    let question = Question {
+        kind: QueryKind::asked_with(options, draft.is_some(), field("wants").as_deref())?,
+        text: field("question").ok_or("\"question\" must be a string with the question in it")?,
+        context: field("context"),
+        urgency: match field("urgency").unwrap_or_default().to_lowercase().as_str() {
+            "low" => Urgency::Low,
+            "high" | "urgent" | "critical" => Urgency::High,
+            _ => Urgency::Normal,
+        },
+        draft,
+        recommendation,
+        for_person: false,
+    };
+    if question.fits() {
+        Ok(question)
+    } else {
+        Err("the question and all that goes with it are over 64 KiB".to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn schemas_are_completed_at_every_depth_and_their_data_is_left_alone() {
+        let mut schema = json!({
+            "type": "object",
+            "properties": {
+                "default": { "type": ["array", "null"] },
+                "type": { "anyOf": [{ "type": "array", "items": { "type": "object" } }] },
+            },
+            "$defs": { "any": { "type": "object", "default": { "type": "array" } } },
+        });
+        let mut expected = schema.clone();
+        expected["properties"]["default"]["items"] = json!({});
+        expected["properties"]["type"]["anyOf"][0]["items"]["properties"] = json!({});
+        expected["$defs"]["any"]["properties"] = json!({});
+        complete(&mut schema);
+        assert_eq!(schema, expected);
+    }
+}

@@ -1,0 +1,189 @@
+//! The entries of a conversation: what the user wrote, the model's turns, and its calls' results.
+
+use std::borrow::Cow;
+
+use handraise_protocol::{BareJid, message::Message};
+use handraise_search::Embeddings;
+use serde_json::{Map, Value};
+
+use super::prompt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    User(MessageContent),
+    Model(Turn),
+    Result {
+        /// The id of the call that this is the result of.
+        of: String,
+        text: String,
+        /// Stands in for that call if the talk has moved on since, or it has a result already.
+        repeat: Call,
+        source: ResultSource,
+    },
+}
+
+/// What a user's message holds, in order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MessageContent(pub Vec<ContentPart>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ContentPart {
+    Text(String),
+    /// The address of a file, such as an image.
+    File(String),
+}
+
+impl MessageContent {
+    pub fn of(message: &Message) -> Self {
+        let Some(address) = &message.attachment else { return message.body.trim().into() };
+        let caption = message.body.replace(address, "").trim().to_owned();
+        let caption = (!caption.is_empty()).then_some(ContentPart::Text(caption));
+        Self(caption.into_iter().chain([ContentPart::File(address.clone())]).collect())
+    }
+
+    /// All of it as text, with a line for each file.
+    pub fn text(&self) -> Cow<'_, str> {
+        let line = |part: &ContentPart| match part {
+            ContentPart::Text(text) => text.clone(),
+            ContentPart::File(address) => format!("[A file, which only people can open] {address}"),
+        };
+        match self.0.as_slice() {
+            [ContentPart::Text(text)] => text.into(),
+            parts => parts.iter().map(line).collect::<Vec<_>>().join("\n").into(),
+        }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().filter_map(|part| match part {
+            ContentPart::File(address) => Some(address),
+            ContentPart::Text(_) => None,
+        })
+    }
+}
+
+impl From<&str> for MessageContent {
+    fn from(text: &str) -> Self {
+        Self(vec![ContentPart::Text(text.to_owned())])
+    }
+}
+
+/// Whose words a result holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ResultSource {
+    Tool,
+    /// Someone's answer that was for the model's eyes only.
+    Private,
+    /// Saved answers, which the model is shown only until it has chosen.
+    Offer,
+    /// What this person said to the user.
+    Person(BareJid),
+}
+
+/// One reply of the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Turn {
+    pub text: String,
+    pub calls: Vec<Call>,
+    /// Fields that some providers need sent back, such as `reasoning_content`.
+    pub extra: Map<String, Value>,
+    /// The model that wrote `extra`, here and in the calls. No other model is sent those fields.
+    pub author: Option<String>,
+    /// Embeddings of the questions in its calls, if there is an embeddings model.
+    pub embeddings: Option<Embeddings>,
+    pub ending: Ending,
+    /// How much of this conversation its server takes, if that is less than the config says.
+    pub window_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Whole,
+    /// It reached the limit on a reply's length.
+    Cut,
+    /// A content filter stopped it.
+    Declined,
+}
+
+impl Turn {
+    /// About how many bytes the fields take that only its author is sent.
+    pub fn private_size(&self) -> usize {
+        fields_size(&self.extra) + self.calls.iter().map(|c| fields_size(&c.extra)).sum::<usize>()
+    }
+}
+
+pub(super) fn fields_size(fields: &Map<String, Value>) -> usize {
+    fn size(value: &Value) -> usize {
+        match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::Object(fields) => fields_size(fields),
+            _ => 8,
+        }
+    }
+    fields.iter().map(|(name, value)| 6 + name.len() + size(value)).sum()
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// JSON, as the model wrote it.
+    pub arguments: String,
+    pub extra: Map<String, Value>,
+}
+
+/// The most of a window that one entry may take.
+pub fn entry_limit(window_bytes: usize) -> usize {
+    window_bytes / 2
+}
+
+impl Entry {
+    /// What stands for all before it.
+    pub fn summary(text: String) -> Self {
+        let repeat = Call {
+            id: "summary00".to_owned(),
+            name: prompt::SUMMARY.to_owned(),
+            arguments: "{}".to_owned(),
+            ..Call::default()
+        };
+        Self::Result { of: String::new(), text, repeat, source: ResultSource::Private }
+    }
+
+    /// Takes saved answers out, unless they are the result of one of these calls. The model could
+    /// otherwise draw on them later, when the user would not be told and they may have expired.
+    pub fn without_offer(mut self, open: &[&str]) -> Self {
+        if let Self::Result { of, text, source: ResultSource::Offer, .. } = &mut self
+            && !open.contains(&of.as_str())
+        {
+            prompt::OFFER_CLOSED.clone_into(text);
+        }
+        self
+    }
+
+    /// About what it takes of a window.
+    pub fn size(&self, window_bytes: usize) -> usize {
+        let call = |call: &Call| 60 + call.name.len() + call.arguments.len();
+        let size = match self {
+            Self::User(content) => 12 + content.text().len(),
+            Self::Model(turn) => {
+                22 + turn.text.len()
+                    + turn.private_size()
+                    + turn.calls.iter().map(call).sum::<usize>()
+            }
+            Self::Result { text, repeat, .. } => 60 + text.len() + call(repeat),
+        };
+        size.min(entry_limit(window_bytes))
+    }
+
+    pub(super) fn is_summary(&self) -> bool {
+        matches!(self, Self::Result { repeat, .. } if repeat.name == prompt::SUMMARY)
+    }
+
+    pub(super) fn as_result(&self) -> Option<(&str, &str, &Call)> {
+        match self {
+            Self::Result { of, text, repeat, .. } => Some((of, text, repeat)),
+            _ => None,
+        }
+    }
+}

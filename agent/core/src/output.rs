@@ -1,0 +1,203 @@
+//! What an event gives the outside world. The core says what is to be sent, and to whom. Words,
+//! XML and JSON are made from that outside the core.
+
+use std::cell::RefCell;
+
+use handraise_protocol::{BareJid, Code, Jid, card::{Card, Kind, Urgency, Witness}, console::{self, Push}, message::{Human, Pending, Verdict}};
+use jiff::Timestamp;
+
+use crate::{history::HistoryStep, notice::Text};
+
+/// Something to send.
+#[derive(Debug)]
+pub enum Outbound {
+    Chat(Box<Chat>),
+    /// Says that the message with this id has had its first response.
+    Receipt {
+        to: Jid,
+        id: String,
+        pending: Pending,
+    },
+    /// Says that the message with this id has been read.
+    ReadMarker {
+        to: Jid,
+        id: String,
+    },
+    Push {
+        to: Jid,
+        push: Push,
+    },
+    /// The response to the request with this id: its result, or the condition of an error.
+    Response {
+        to: Option<Jid>,
+        id: String,
+        result: Result<Box<console::Response>, &'static str>,
+    },
+    ContactRequest {
+        to: BareJid,
+    },
+    ContactDecision {
+        to: Jid,
+        is_accepted: bool,
+    },
+    /// Asks the server whether an account exists. The tag comes back with the result.
+    AccountCheck {
+        account: BareJid,
+        tag: String,
+    },
+    /// The answer to a query that another agent has delegated to this one.
+    DelegationAnswer {
+        to: BareJid,
+        code: Code,
+        text: Text,
+        verdict: Verdict,
+        witnesses: Vec<Witness>,
+    },
+    Webhook {
+        name: String,
+        event: Box<WebhookEvent>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Chat {
+    pub to: BareJid,
+    pub text: Text,
+    /// The query that a reply to this message will count for.
+    pub about: Option<About>,
+    pub is_about_approval: bool,
+    /// Set only when the message puts this query to someone.
+    pub card: Option<Card>,
+    /// Set when the message says that this query needs no answer any more.
+    pub withdraws: Option<Code>,
+    /// The people whose words the runtime vouches for.
+    pub humans: Vec<Human>,
+    pub pending: Option<Pending>,
+}
+
+impl Chat {
+    pub fn new(to: &BareJid, text: Text) -> Self {
+        Self {
+            to: to.clone(),
+            text,
+            about: None,
+            is_about_approval: false,
+            card: None,
+            withdraws: None,
+            humans: Vec::new(),
+            pending: None,
+        }
+    }
+}
+
+/// One step of a query's history, as a webhook is told it.
+#[derive(Debug)]
+pub struct WebhookEvent {
+    pub step: HistoryStep,
+    pub kind: Kind,
+    pub urgency: Urgency,
+    pub team: String,
+    pub user: BareJid,
+    pub question: String,
+    pub deadline: Timestamp,
+}
+
+/// The id of a message about a query carries its code, so a reply or a bounce needs no look-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum About {
+    /// The message that put the query to someone.
+    Request(Code),
+    Notice(Code),
+}
+
+impl About {
+    pub fn id(self, nonce: u64) -> String {
+        match self {
+            Self::Request(code) => format!("query-{code}-{nonce:016x}"),
+            Self::Notice(code) => format!("notice-{code}-{nonce:016x}"),
+        }
+    }
+
+    pub fn read(id: &str) -> Option<Self> {
+        let mut parts = id.split('-');
+        match (parts.next()?, parts.next()?.parse().ok()?) {
+            ("query", code) => Some(Self::Request(code)),
+            ("notice", code) => Some(Self::Notice(code)),
+            _ => None,
+        }
+    }
+
+    pub fn code(self) -> Code {
+        let (Self::Request(code) | Self::Notice(code)) = self;
+        code
+    }
+}
+
+/// Collects what the parts send while they handle one event, and gives them new ids.
+pub struct Output {
+    random: RefCell<fastrand::Rng>,
+    outbound: RefCell<Vec<Outbound>>,
+    /// Chat messages wait for the event's end, when it is known what is still pending.
+    chats: RefCell<Vec<Chat>>,
+}
+
+impl Output {
+    pub(crate) fn new(random: fastrand::Rng) -> Self {
+        Self { random: random.into(), outbound: RefCell::default(), chats: RefCell::default() }
+    }
+
+    pub(crate) fn send(&self, outbound: Outbound) {
+        self.outbound.borrow_mut().push(outbound);
+    }
+
+    pub(crate) fn push(&self, console: &Jid, push: Push) {
+        self.send(Outbound::Push { to: console.clone(), push });
+    }
+
+    pub(crate) fn say(&self, to: &BareJid, text: Text) {
+        self.chat(Chat::new(to, text));
+    }
+
+    /// All that one event has to tell a person reads best as one message, unless it is about a query.
+    pub(crate) fn chat(&self, chat: Chat) {
+        let mut chats = self.chats.borrow_mut();
+        match chats.iter_mut().rfind(|earlier| earlier.to == chat.to && earlier.about.is_none()) {
+            Some(earlier) if chat.about.is_none() => {
+                let before = std::mem::replace(&mut earlier.text, Text::Plain(String::new()));
+                earlier.text = Text::paragraphs([before, chat.text]);
+                earlier.humans.extend(chat.humans);
+            }
+            _ => chats.push(chat),
+        }
+    }
+
+    /// A request comes last, so that it is what a reply with no code follows.
+    pub(crate) fn take_chats(&self) -> Vec<Chat> {
+        let mut chats = self.chats.take();
+        chats.sort_by_key(|chat| chat.card.is_some());
+        chats
+    }
+
+    pub(crate) fn take_outbound(&self) -> Vec<Outbound> {
+        self.outbound.take()
+    }
+
+    pub(crate) fn new_id(&self) -> String {
+        format!("{:032x}", self.random.borrow_mut().u128(..))
+    }
+
+    /// Nine letters and digits, which is all that the strictest provider takes.
+    pub(crate) fn new_call_id(&self) -> String {
+        let mut random = self.random.borrow_mut();
+        std::iter::repeat_with(|| random.alphanumeric()).take(9).collect()
+    }
+
+    pub(crate) fn new_code(&self, is_taken: impl Fn(Code) -> bool) -> Code {
+        loop {
+            let code = Code(self.random.borrow_mut().u32(..));
+            if !is_taken(code) {
+                return code;
+            }
+        }
+    }
+}

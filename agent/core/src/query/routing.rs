@@ -1,0 +1,197 @@
+//! Who is asked, and when: a pure function of the config, presence, load and time.
+
+use std::collections::BTreeSet;
+
+use handraise_protocol::BareJid;
+use jiff::Timestamp;
+
+use super::{
+    Query,
+    route::{Asked, Delivery, Progress, Stage},
+};
+use crate::{
+    person::presence::Availability,
+    rules::{strategy::Candidate, team::Team},
+};
+
+/// What routing knows of one member of a team.
+#[derive(Clone, Copy)]
+pub(crate) struct Member {
+    pub availability: Availability,
+    /// Now if they are at work, or else when they next are, if that is known.
+    pub on_duty: Option<Timestamp>,
+    /// Their open queries, if the team goes by them.
+    pub load: usize,
+    /// Lowest for whoever was asked longest ago.
+    pub turn: u64,
+}
+
+impl Member {
+    pub fn can_take(&self, team: &Team, now: Timestamp) -> bool {
+        self.on_duty == Some(now) && team.max_open.is_none_or(|most| self.load < most)
+    }
+}
+
+pub(crate) trait Roster<'a> {
+    fn team(&self, name: &str) -> Option<&'a Team>;
+    fn member(&self, team: &Team, person: &BareJid) -> Member;
+}
+
+pub(crate) enum Move<'a> {
+    Ask(&'a Team, Vec<&'a BareJid>),
+    Escalate(&'a Team),
+    /// Nothing more is to be done until then, or until someone on those teams becomes free.
+    Wait {
+        progress: Progress,
+        recheck_at: Option<Timestamp>,
+        lines: Vec<String>,
+    },
+    GiveUp,
+}
+
+/// One team's members, as they stand toward a query.
+struct Survey<'a> {
+    team: &'a Team,
+    /// Those to ask now.
+    picked: Vec<&'a BareJid>,
+    is_held: bool,
+    /// Whether enough of those who have it can be reached.
+    is_reached: bool,
+    /// Whether someone is at work and could be reached, but has no room.
+    is_full: bool,
+    /// Whether someone yet to be asked is at work, or away with no time set.
+    may_free_up: bool,
+    /// Whether it would ask one more member now, if one could take it.
+    wants_more: bool,
+    opening: Option<Timestamp>,
+    recheck_at: Option<Timestamp>,
+}
+
+/// What to do next with a query to a team. Once that is done, ask again.
+pub(crate) fn next_move<'a>(query: &Query, roster: &impl Roster<'a>, now: Timestamp) -> Move<'a> {
+    let stages = query.route.stages.iter();
+    let surveys: Vec<_> = stages
+        .filter_map(|stage| Some(survey(query, stage, roster.team(&stage.team)?, roster, now)))
+        .collect();
+    let Some(last) = surveys.last().filter(|_| has_enough_people(query, &surveys)) else {
+        return Move::GiveUp;
+    };
+    if let Some(survey) = surveys.iter().find(|survey| !survey.picked.is_empty()) {
+        return Move::Ask(survey.team, survey.picked.clone());
+    }
+    let backup = last.team.backups.get(&query.question().urgency).map(|backup| &*backup.team);
+    let backup = backup.filter(|backup| surveys.iter().all(|own| own.team.name != backup.name));
+    let escalate_at = backup.map(|_| query.route.escalate_at);
+    if let Some(backup) = backup
+        && (!last.is_reached && !last.is_full || escalate_at <= Some(now))
+    {
+        return Move::Escalate(backup);
+    }
+
+    let name = |survey: &Survey| survey.team.name.clone();
+    let first_opening =
+        surveys.iter().filter_map(|own| Some((own.opening?, own))).min_by_key(|(at, _)| *at);
+    let has_seen_it =
+        query.was_on_screen && query.asked.iter().any(|asked| asked.delivery == Delivery::Bounced);
+    let progress = if let Some(survey) = surveys.iter().rfind(|survey| survey.is_held) {
+        Progress::Asked {
+            team: name(survey),
+            is_anyone_online: surveys.iter().any(|own| own.is_reached),
+        }
+    } else if has_seen_it || query.holders().next().is_some() {
+        Progress::Asked { team: name(last), is_anyone_online: true }
+    } else if let Some(survey) = surveys.iter().find(|survey| survey.is_full) {
+        Progress::InLine { team: name(survey) }
+    } else if let Some((until, survey)) = first_opening {
+        Progress::Closed { team: name(survey), until }
+    } else if let Some(survey) = surveys.iter().find(|survey| survey.may_free_up) {
+        Progress::InLine { team: name(survey) }
+    } else {
+        return Move::GiveUp;
+    };
+    Move::Wait {
+        progress,
+        recheck_at: surveys.iter().filter_map(|survey| survey.recheck_at).chain(escalate_at).min(),
+        lines: surveys.iter().filter(|survey| survey.wants_more).map(name).collect(),
+    }
+}
+
+/// An approval that too few people could ever give is put to none of them.
+fn has_enough_people(query: &Query, surveys: &[Survey]) -> bool {
+    let teams = surveys.iter().flat_map(|survey| survey.team.chain(query.question().urgency));
+    let may_answer = |person: &&BareJid| {
+        !query.route.excluded.contains(person)
+            && query
+                .asked_of(person)
+                .is_none_or(|asked| asked.left.is_none() || asked.delivery == Delivery::Revoked)
+    };
+    let people = || teams.flat_map(|team| &team.members).filter(may_answer);
+    query.quorum() == 1 || people().collect::<BTreeSet<_>>().len() >= query.quorum()
+}
+
+fn survey<'a>(
+    query: &Query,
+    stage: &Stage,
+    team: &'a Team,
+    roster: &impl Roster<'a>,
+    now: Timestamp,
+) -> Survey<'a> {
+    let (mut holders, mut ready, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, person) in
+        team.members.iter().enumerate().filter(|(_, person)| !query.route.excluded.contains(person))
+    {
+        let is_current = |asked: &&Asked| {
+            asked.transfers == query.route.transfers && asked.delivery != Delivery::Revoked
+        };
+        match query.asked_of(person).filter(is_current) {
+            Some(asked) if query.is_held_by(asked) => {
+                holders.push(
+                    query.has_voted(person)
+                        || roster.member(team, person).availability.is_reachable(),
+                );
+            }
+            Some(_) => {}
+            None => match roster.member(team, person) {
+                member if member.can_take(team, now) => ready.push((person, member, position)),
+                member => others.push(member),
+            },
+        }
+    }
+    ready.sort_by_key(|(person, member, position)| {
+        let candidate = Candidate { load: member.load, position: *position, turn: member.turn };
+        let is_preferred = query.route.preferred.as_ref() == Some(person)
+            && member.availability.may_be_at_their_desk();
+        (!is_preferred, member.availability, team.strategy.rank(candidate))
+    });
+    let is_reached = holders.iter().filter(|is_reached| **is_reached).count() >= query.quorum();
+    let is_due = holders.is_empty() || stage.next_at <= now;
+    let asks_all = asks_all(query, team);
+    let count = match ready.first() {
+        Some((_, best, _)) if is_due || !is_reached && best.availability.is_reachable() => {
+            if asks_all {
+                ready.len()
+            } else {
+                1
+            }
+        }
+        _ => 0,
+    };
+    let openings = others.iter().filter_map(|member| member.on_duty.filter(|at| *at > now));
+    let (opening, is_anyone_left) = (openings.min(), !ready.is_empty() || !others.is_empty());
+    let at_work = || others.iter().filter(|member| member.on_duty == Some(now));
+    Survey {
+        team,
+        picked: ready.iter().take(count).map(|(person, ..)| *person).collect(),
+        is_held: !holders.is_empty(),
+        is_reached,
+        is_full: at_work().any(|member| member.availability.is_reachable()),
+        may_free_up: others.iter().any(|member| member.on_duty <= Some(now)),
+        wants_more: is_anyone_left && (!is_reached || is_due && !asks_all),
+        opening,
+        recheck_at: if is_due { opening } else { Some(stage.next_at).filter(|_| is_anyone_left) },
+    }
+}
+
+pub(crate) fn asks_all(query: &Query, team: &Team) -> bool {
+    team.strategy.asks_all() || query.quorum() > 1
+}

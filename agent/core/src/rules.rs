@@ -1,0 +1,187 @@
+//! All that an agent's decisions depend on, besides what is stored. It comes from the config, and
+//! has been checked: every name in it exists.
+
+pub mod decision_words;
+pub mod guard;
+pub mod hours;
+pub mod strategy;
+pub mod team;
+pub mod tool;
+pub mod workflow;
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Duration,
+};
+
+use handraise_protocol::BareJid;
+use jiff::{SignedDuration, Timestamp};
+
+use self::{
+    decision_words::DecisionWords,
+    guard::Guard,
+    team::Team,
+    tool::Tool,
+    workflow::{Work, Workflow},
+};
+use crate::{
+    history::StepKind,
+    notice::{Text, wording::Notices},
+};
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub jid: BareJid,
+    /// What the agent is called in rooms, and the rooms that it sits in.
+    pub name: String,
+    pub rooms: Vec<BareJid>,
+    pub notices: Notices,
+    pub prompt: String,
+    /// How much of a conversation its model is shown. With none, the agent has no model.
+    pub window_bytes: Option<usize>,
+    /// The teams, tools and workflows that the model may use.
+    pub teams: Vec<Team>,
+    pub tools: Vec<Tool>,
+    pub workflows: Vec<Workflow>,
+    /// Whether the model may ask the user, and may ask for more than a plain answer.
+    pub decisions: bool,
+    /// Who must approve the model's replies.
+    pub review: Option<Guard>,
+    pub words: DecisionWords,
+    /// Who may chat with it: accounts, and domains as addresses with no local part.
+    pub allow: Vec<BareJid>,
+    /// The agents that are believed when they name the user whom they ask for.
+    pub trusted: Vec<BareJid>,
+    pub limits: Limits,
+    /// How long a take-over lasts after the expert's last message.
+    pub takeover_idle: Duration,
+    pub webhooks: Vec<Webhook>,
+    /// With none, what people wrote is kept for ever.
+    pub keep_for: Option<Duration>,
+    pub min_similarity: Option<f32>,
+    /// Where people reach the console, if queries are to link to it.
+    pub console_url: Option<String>,
+}
+
+impl Rules {
+    /// An agent with no model, teams or tools, which its own domain may chat with.
+    pub fn new(jid: BareJid) -> Self {
+        Self {
+            allow: vec![BareJid::from(jid.domain().to_owned())],
+            jid,
+            name: String::new(),
+            rooms: Vec::new(),
+            notices: Notices::default(),
+            prompt: String::new(),
+            window_bytes: None,
+            teams: Vec::new(),
+            tools: Vec::new(),
+            workflows: Vec::new(),
+            decisions: true,
+            review: None,
+            words: DecisionWords::default(),
+            trusted: Vec::new(),
+            limits: Limits::default(),
+            takeover_idle: Duration::from_secs(10 * 60),
+            webhooks: Vec::new(),
+            keep_for: None,
+            min_similarity: None,
+            console_url: None,
+        }
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.window_bytes.is_some()
+    }
+
+    /// Whether the model may put a query to the user. Under review it may not, since a question
+    /// would be a way round the reviewer.
+    pub fn asks_user(&self) -> bool {
+        self.decisions && self.review.is_none()
+    }
+
+    /// Puts a text into this agent's words, for where it is stored or shown to the model.
+    pub fn render(&self, text: &Text) -> String {
+        self.notices.render(text)
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Work> {
+        self.workflows.iter().flat_map(|workflow| &workflow.steps).map(|step| &step.work)
+    }
+
+    /// The model's tools, and those that only a workflow uses.
+    pub fn all_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().chain(self.steps().filter_map(|work| match work {
+            Work::Tool { tool, .. } => Some(tool),
+            _ => None,
+        }))
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.all_tools().find(|tool| tool.name == name)
+    }
+
+    /// Each team once, including those that only approve or only back others up.
+    pub fn all_teams(&self) -> impl Iterator<Item = &Team> {
+        let gates = self.steps().filter_map(|work| match work {
+            Work::Gate(gate) => Some(&gate.guard),
+            _ => None,
+        });
+        let guards = self.all_tools().flat_map(|tool| &tool.guard).chain(gates).chain(&self.review);
+        let mut next: VecDeque<_> =
+            self.teams.iter().chain(guards.map(|guard| &guard.by)).collect();
+        let mut known = vec![Team::USER];
+        std::iter::from_fn(move || {
+            let team = std::iter::from_fn(|| next.pop_front())
+                .find(|team| !known.contains(&&*team.name))?;
+            known.push(&team.name);
+            next.extend(team.backups.values().map(|backup| &*backup.team));
+            Some(team)
+        })
+    }
+
+    pub fn team(&self, name: &str) -> Option<&Team> {
+        self.all_teams().find(|team| team.name == name)
+    }
+
+    /// Everyone who is on any team.
+    pub fn members(&self) -> BTreeSet<&BareJid> {
+        self.all_teams().flat_map(|team| &team.members).collect()
+    }
+
+    pub fn is_room(&self, peer: &BareJid) -> bool {
+        self.rooms.contains(peer)
+    }
+}
+
+/// The limits for each user.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub messages_per_minute: u32,
+    pub open_queries: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { messages_per_minute: 60, open_queries: 20 }
+    }
+}
+
+/// Which steps of which queries a webhook is told. Its address and key are the runtime's.
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub name: String,
+    /// With none, all events and all teams.
+    pub events: Option<Vec<StepKind>>,
+    pub teams: Option<Vec<String>>,
+}
+
+/// A length of time from the config, in the form that can be added to a time.
+pub fn signed(time: Duration) -> SignedDuration {
+    time.try_into().unwrap_or(SignedDuration::MAX)
+}
+
+/// Moves a timer, after the system's clock has been set by this much.
+pub fn shift(time: &mut Timestamp, by: SignedDuration) {
+    *time = time.saturating_add(by).unwrap_or(*time);
+}

@@ -1,0 +1,278 @@
+//! Decisions in words. A reply approves only if it is made wholly of affirmative phrases, and
+//! rejects only if its first clause is made wholly of refusals. Anything less clear decides nothing.
+
+use std::sync::LazyLock;
+
+use handraise_protocol::card::Decision;
+
+use crate::text::unicode;
+
+/// The phrases that approve, and those that reject.
+#[derive(Clone, Debug)]
+pub struct DecisionWords {
+    affirmative: Vec<Phrase>,
+    refusals: Vec<Phrase>,
+}
+
+type Phrase = Vec<String>;
+
+const AFFIRMATIVE: &str = "yes, yep, yup, yeah, sure, ok, okay, approve, approved, I approve, confirm, \
+    confirmed, I confirm, agreed, proceed, go ahead, go for it, do it, ship it, lgtm, looks good, \
+    looks good to me, sounds good, +1, 👍, ✅";
+const REFUSALS: &str = "no, nope, no way, absolutely not, not ok, not okay, not approved, reject, \
+    rejected, I reject, deny, denied, decline, declined, don't, do not, don't do it, do not do it, \
+    don't run it, do not run it, don't approve, do not approve, stop, cancel, 👎, ❌";
+/// Politeness changes no decision.
+const COURTESIES: &str = "please, pls, thanks, thank you, thanks a lot, thank you very much, thanks so much, many thanks, thx, cheers, 🙏";
+/// These add nothing to a yes that they follow, and are no yes by themselves.
+const AFTER_YES: &str =
+    "no problem, no worries, that's fine, that is fine, it's fine, :), 🙂, 😊, 🚀, 🎉";
+/// After a refusal, these leave it unclear whether it is one.
+const HEDGES: &str = "no problem, not a problem, no worries, don't worry, don't mind, do not mind, \
+    not sure, unsure, don't know, let me check, let me think, let me see, let me look, hold on, hang on";
+const NEGATIONS: [&str; 6] = ["no", "not", "never", "cannot", "dont", "nobody"];
+/// What follows it is a reason, even with no comma before it.
+const BECAUSE: &str = "because";
+
+impl Default for DecisionWords {
+    fn default() -> Self {
+        Self::new(None, None)
+    }
+}
+
+impl DecisionWords {
+    /// A list that is given replaces the default one.
+    pub fn new(affirmative: Option<&[String]>, refusals: Option<&[String]>) -> Self {
+        let choose = |own: Option<&[String]>, default: &str| match own {
+            Some(own) => phrases(own.iter().map(String::as_str)),
+            None => phrases(default.split(',')),
+        };
+        Self { affirmative: choose(affirmative, AFFIRMATIVE), refusals: choose(refusals, REFUSALS) }
+    }
+
+    /// The decision, and for a rejection its reason.
+    pub fn read<'t>(&self, text: &'t str) -> Option<(Decision, &'t str)> {
+        let words: Vec<_> = words(text).collect();
+        if self.is_yes(&words) {
+            return Some((Decision::Approve, text));
+        }
+        let mut clauses = words.chunk_by(|_, next| !next.opens_clause);
+        let mut length = 0;
+        // "Thanks, but no" is not read, while "Thanks, no" is.
+        let refusal = clauses.find_map(|clause| {
+            length += clause.len();
+            (!is_courtesy(clause)).then(|| &words[..length])
+        })?;
+        // "No, go ahead" and "No, why should we?" are not clear refusals.
+        if !is_made_of(refusal, &self.refusals, &[])
+            || clauses.any(|clause| self.casts_doubt(clause))
+            || unicode::is_question(text)
+        {
+            return None;
+        }
+        let reason = text[refusal.last()?.end..].trim_start_matches(is_between_words);
+        Some((Decision::Reject, reason.trim()))
+    }
+
+    /// Whether a message says yes or no, even if it says too much more to decide anything, as
+    /// "yes, deploy it now" does.
+    pub fn leaning(&self, text: &str) -> Option<Decision> {
+        let words: Vec<_> = words(text).collect();
+        let opens_with_yes = words
+            .chunk_by(|_, next| !next.opens_clause)
+            .next()
+            .is_some_and(|first| self.is_yes(first));
+        opens_with_yes.then_some(Decision::Approve).or_else(|| Some(self.read(text)?.0))
+    }
+
+    fn is_yes(&self, words: &[Word]) -> bool {
+        static AFTER: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(AFTER_YES.split(',')));
+        is_made_of(words, &self.affirmative, &AFTER)
+    }
+
+    /// Whether a clause after a refusal has a hedge in it, or a yes that is not negated.
+    fn casts_doubt(&self, clause: &[Word]) -> bool {
+        static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(HEDGES.split(',')));
+        let mut is_negated = false;
+        clause.iter().enumerate().any(|(at, Word { text, .. })| {
+            let has =
+                |phrases: &[Phrase]| phrases.iter().any(|own| starts_with(&clause[at..], own));
+            let affirms = !is_negated && (has(&self.affirmative) || text == "fine");
+            is_negated = text != "but"
+                && (is_negated || NEGATIONS.contains(&text.as_str()) || text.ends_with("n't"));
+            // "No, wait until Monday" is a refusal, and "No, wait" is not.
+            affirms || has(&ALL) || text == "wait" && clause.len() == 1
+        })
+    }
+}
+
+fn phrases<'t>(texts: impl Iterator<Item = &'t str>) -> Vec<Phrase> {
+    let phrases = texts.map(|text| words(text).map(|word| word.text).collect::<Phrase>());
+    phrases.filter(|phrase| !phrase.is_empty()).collect()
+}
+
+fn starts_with(words: &[Word], phrase: &Phrase) -> bool {
+    words.iter().map(|word| &word.text).take(phrase.len()).eq(phrase)
+}
+
+fn courtesies() -> &'static [Phrase] {
+    static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(COURTESIES.split(',')));
+    &ALL
+}
+
+fn is_courtesy(words: &[Word]) -> bool {
+    is_made_of(words, courtesies(), &[])
+}
+
+/// Whether the words are one or more of these phrases, with nothing but courtesies between them.
+/// Those in `after` may follow one of them, each within one clause.
+fn is_made_of(words: &[Word], phrases: &[Phrase], after: &[Phrase]) -> bool {
+    // For each position that can be reached, whether one of the phrases lies on the way to it.
+    let mut reached = vec![None; words.len() + 1];
+    reached[0] = Some(false);
+    for at in 0..words.len() {
+        let Some(has_phrase) = reached[at] else { continue };
+        let polite = courtesies().iter().map(|phrase| (phrase, has_phrase));
+        let is_unbroken = |phrase: &&Phrase| {
+            has_phrase
+                && !words[at..].iter().take(phrase.len()).skip(1).any(|word| word.opens_clause)
+        };
+        let following = after.iter().filter(is_unbroken);
+        for (phrase, counts) in
+            phrases.iter().chain(following).map(|phrase| (phrase, true)).chain(polite)
+        {
+            if starts_with(&words[at..], phrase) {
+                reached[at + phrase.len()] = reached[at + phrase.len()].max(Some(counts));
+            }
+        }
+    }
+    reached[words.len()] == Some(true)
+}
+
+struct Word {
+    /// In its plain form and in lower case.
+    text: String,
+    /// Where in the whole text it ends.
+    end: usize,
+    opens_clause: bool,
+}
+
+/// A question mark is not, so it stays in its word, and "yes?" is not "yes".
+fn is_between_words(c: char) -> bool {
+    // Skin tones, and the selector that asks for an emoji's coloured form.
+    let is_modifier = matches!(c, '\u{1f3fb}'..='\u{1f3ff}' | '\u{fe0f}');
+    let is_decoration = matches!(c, '¡' | '「' | '」' | '『' | '』' | '～');
+    c.is_whitespace()
+        || is_modifier
+        || is_decoration
+        || unicode::is_direction_mark(c)
+        || unicode::ends_clause(c)
+        || unicode::is_dash(c)
+}
+
+/// An emoji is a word and a clause of its own.
+fn words(text: &str) -> impl Iterator<Item = Word> {
+    let (mut end, mut follows_emoji) = (0, false);
+    std::iter::from_fn(move || {
+        let rest = text[end..].trim_start_matches(is_between_words);
+        let gap = &text[end..text.len() - rest.len()];
+        let first = rest.chars().next()?;
+        let length = rest.find(|c| is_between_words(c) || unicode::is_emoji(c));
+        let word = &rest[..length.unwrap_or(rest.len()).max(first.len_utf8())];
+        end += gap.len() + word.len();
+        // The hyphen in "no-brainer" ends no clause.
+        let is_break = gap != "-"
+            && gap.contains(|c| c == '\n' || unicode::ends_clause(c) || unicode::is_dash(c));
+        let (text, is_emoji) = (unicode::folded(word), unicode::is_emoji(first));
+        let opens_clause = std::mem::replace(&mut follows_emoji, is_emoji)
+            || is_emoji
+            || is_break
+            || text == BECAUSE;
+        Some(Word { text, end, opens_clause })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_made_wholly_of_affirmative_phrases_approves() {
+        for text in [
+            "yes",
+            "OK.",
+            "I confirm, please go ahead",
+            "Yes please!",
+            "LGTM",
+            "yes please, thanks",
+            "Sure, go for it. Thank you!",
+            "ＯＫ！",
+            "👍🏽",
+            "👍👍",
+            "yes👍",
+            "ok 👍\u{fe0f}",
+        ] {
+            assert_eq!(DecisionWords::default().read(text), Some((Decision::Approve, text)));
+        }
+    }
+
+    #[test]
+    fn a_reply_that_opens_with_a_refusal_rejects_and_the_rest_is_its_reason() {
+        for (text, reason) in [
+            ("No", ""),
+            ("no, don't approve", "don't approve"),
+            ("not ok", ""),
+            ("No thanks", ""),
+            ("Please don't do it", ""),
+            ("rejected because it is Friday", "because it is Friday"),
+            ("No - it is Friday", "it is Friday"),
+            ("ｎｏ、金曜日です", "金曜日です"),
+            ("Don’t: Too risky.", "Too risky."),
+            ("👎🏿 why", "why"),
+        ] {
+            assert_eq!(DecisionWords::default().read(text), Some((Decision::Reject, reason)));
+        }
+    }
+
+    #[test]
+    fn anything_else_decides_nothing() {
+        for text in [
+            "yes but use prod",
+            "yes?",
+            "yes ？",
+            "what does it do?",
+            "please",
+            "",
+            "...",
+            "go",
+            "nobody knows",
+            "I",
+            "> yes",
+            "yes no",
+            "thanks",
+            "No problem, go ahead",
+            "Don't know yet, let me check",
+            "no idea",
+            "No worries!",
+            "No, go ahead",
+            "No, what does it do?",
+            "no-brainer",
+            "Stop the old one first",
+            "yes؟",
+            "👍👎",
+        ] {
+            assert_eq!(DecisionWords::default().read(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_phrases_can_be_replaced() {
+        let words = DecisionWords::new(Some(&["Sí".to_owned(), " ".to_owned()]), None);
+        assert_eq!((words.read("SÍ").is_some(), words.read("yes")), (true, None));
+        let words = DecisionWords::new(Some(&["はい".to_owned(), "हाँ".to_owned()]), None);
+        for text in ["はい。", "はい！", "はい、はい｡", "हाँ।"] {
+            assert_eq!(words.read(text), Some((Decision::Approve, text)));
+        }
+        assert_eq!(words.read("はい？"), None);
+    }
+}

@@ -1,0 +1,85 @@
+//! A team: its members, when they work, how they are picked and who backs them up.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use handraise_protocol::{
+    BareJid,
+    card::{Relay, Urgency},
+};
+
+use super::{hours::Hours, strategy::Strategy};
+
+#[derive(Clone, Debug)]
+pub struct Team {
+    pub name: String,
+    pub description: Option<String>,
+    pub members: Vec<BareJid>,
+    /// Who may see its queue and its measures, and reassign its queries.
+    pub leads: Vec<BareJid>,
+    /// Whether its members see more of a conversation than the user's last words.
+    pub sees_conversation: bool,
+    /// Whether models are offered its saved answers. Its members always are.
+    pub offers_saved: bool,
+    pub timeout: Duration,
+    pub relay: Relay,
+    pub tool_name: String,
+    pub tool_description: Option<String>,
+    pub strategy: Strategy,
+    /// The most open queries that one member is given.
+    pub max_open: Option<usize>,
+    /// A member with none is always at work.
+    pub hours: BTreeMap<BareJid, Hours>,
+    /// A team holds its backups, so they cannot form a circle.
+    pub backups: BTreeMap<Urgency, Backup>,
+    /// These three have defaults that suit the time that each query has.
+    pub next_after: Option<Duration>,
+    pub claim_for: Option<Duration>,
+    /// Zero for no reminder.
+    pub remind_before: Option<Duration>,
+    /// The response time that it aims for.
+    pub target: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backup {
+    pub team: Arc<Team>,
+    pub after: Option<Duration>,
+}
+
+impl Team {
+    pub const USER: &str = "user";
+
+    /// Stands for each conversation's own user.
+    pub fn user() -> Self {
+        let timeout = Duration::from_secs(60 * 60);
+        Self { tool_name: "ask_user".to_owned(), timeout, ..Self::new(Self::USER, Vec::new()) }
+    }
+
+    pub fn new(name: &str, members: Vec<BareJid>) -> Self {
+        Self {
+            name: name.to_owned(),
+            description: None,
+            members,
+            leads: Vec::new(),
+            sees_conversation: true,
+            offers_saved: true,
+            timeout: Duration::from_secs(5 * 60),
+            relay: Relay::default(),
+            tool_name: format!("ask_{name}_expert"),
+            tool_description: None,
+            strategy: Strategy::default(),
+            max_open: None,
+            hours: BTreeMap::new(),
+            backups: BTreeMap::new(),
+            next_after: None,
+            claim_for: None,
+            remind_before: None,
+            target: None,
+        }
+    }
+
+    /// This team, and then each that a query of this urgency can escalate to.
+    pub fn chain(&self, urgency: Urgency) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), move |team| Some(&*team.backups.get(&urgency)?.team))
+    }
+}

@@ -1,0 +1,79 @@
+//! Keyboards differ: `２`, `٢` and `2` are one digit, and `！` is `!`. Wherever a person's text is
+//! read for a command, a number or a decision, each such form counts as the plain one.
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+use icu_properties::{
+    CodePointMapData, CodePointSetData,
+    props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation},
+};
+
+/// Those that normalising does not turn into `?`, and the Greek one, which it turns into `;`.
+const QUESTION_MARKS: [char; 11] = ['?', '؟', '\u{37e}', '՞', '፧', '‽', '⁇', '⁈', '⁉', '⸮', '❓'];
+
+/// The plain form of a character. It is always one character, so a text keeps its shape.
+pub fn plain(c: char) -> char {
+    if c.is_ascii() {
+        return c;
+    } else if QUESTION_MARKS.contains(&c) {
+        return '?';
+    } else if matches!(c, '’' | 'ʼ') {
+        return '\'';
+    }
+    let mut normal = ComposingNormalizerBorrowed::new_nfkc().normalize_iter([c].into_iter());
+    match (digit(c), normal.next(), normal.next()) {
+        (Some(digit), ..) => digit,
+        (None, Some(only), None) => only,
+        _ => c,
+    }
+}
+
+/// Unicode gives every script's digits ten code points in a row, starting with zero.
+fn digit(c: char) -> Option<char> {
+    let is_digit = |code: &u32| {
+        CodePointMapData::<GeneralCategory>::new().get32(*code) == GeneralCategory::DecimalNumber
+    };
+    let place_in_run = (0..=u32::from(c)).rev().take_while(is_digit).count().checked_sub(1)?;
+    char::from_digit(place_in_run as u32 % 10, 10)
+}
+
+/// The text in its plain form and in lower case, for comparing.
+pub fn folded(text: &str) -> String {
+    let plain: String = text.chars().map(plain).collect();
+    ComposingNormalizerBorrowed::new_nfkc().normalize(&plain).to_lowercase()
+}
+
+/// Whether it ends a clause or a sentence, in any script. A question mark does not count, because
+/// it changes what the words before it mean.
+pub fn ends_clause(c: char) -> bool {
+    let c = plain(c);
+    c == '…' || c != '?' && CodePointSetData::new::<TerminalPunctuation>().contains(c)
+}
+
+/// The invisible marks that keyboards for right-to-left scripts put around a text.
+pub fn is_direction_mark(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn is_dash(c: char) -> bool {
+    CodePointSetData::new::<Dash>().contains(c)
+}
+
+pub fn is_emoji(c: char) -> bool {
+    CodePointSetData::new::<ExtendedPictographic>().contains(c)
+}
+
+pub fn is_question(text: &str) -> bool {
+    text.trim_end().ends_with(|c| plain(c) == '?')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_scripts_digits_and_wide_forms_fold_to_the_plain_ones() {
+        assert_eq!(folded("２ ٢ ۲ २ ๒ 𝟚 ② ９ ٠"), "2 2 2 2 2 2 2 9 0");
+        assert_eq!(folded("ＯＫ！／Don’t？ ﾊﾞ"), "ok!/don't? バ");
+        assert_eq!(folded("Si\u{301}"), folded("Sí"));
+    }
+}

@@ -1,0 +1,66 @@
+//! What a console or a program is shown. Nothing is changed in this part, each result fits one
+//! stanza, and each has only what that person may see.
+
+pub mod detail;
+pub mod lead;
+pub mod lists;
+pub mod measures;
+pub mod tickets;
+
+use handraise_protocol::{BareJid, Code, console, measures::Measures};
+use jiff::Timestamp;
+
+use self::measures::Scope;
+use crate::{
+    access::Access,
+    conversation::conversations::Conversations,
+    query::queries::{Place, Queries},
+    rules::{Rules, team::Team},
+    saved::SavedAnswers,
+    takeover::Takeovers,
+};
+
+/// A result, or the condition of an error.
+pub(crate) type Served<T> = Result<T, &'static str>;
+
+/// The most members that are named in one result.
+const ROSTER: usize = 500;
+
+/// The look-ups that go through many rows.
+pub trait ReportRecords {
+    /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
+    /// all these words, which are in lower case, and where it stopped if that was not the end.
+    fn search_ended(
+        &self,
+        person: &BareJid,
+        after: Option<Place>,
+        words: &[&str],
+        most: usize,
+    ) -> (Vec<Code>, Option<Place>);
+    /// The open queries that this team has or has had, the most urgent first.
+    fn open_with(&self, team: &str, limit: usize) -> Vec<Code>;
+    /// It counts the queries of every agent in the store, since they share their teams.
+    fn measure(&self, scope: &Scope, now: Timestamp) -> Measures;
+}
+
+/// Someone who is looking, and the parts that they may be shown something of.
+pub(crate) struct Viewer<'a> {
+    pub person: &'a BareJid,
+    pub rules: &'a Rules,
+    pub access: Access<'a>,
+    pub now: Timestamp,
+    pub takeovers: &'a Takeovers<'a>,
+    pub answers: &'a SavedAnswers<'a>,
+    pub queries: &'a Queries<'a>,
+    pub conversations: &'a Conversations<'a>,
+    pub records: &'a dyn ReportRecords,
+}
+
+fn rosters(teams: Vec<&Team>) -> Vec<console::Roster> {
+    let share = ROSTER / teams.len().max(1);
+    let roster = |team: &Team| console::Roster {
+        team: team.name.clone(),
+        members: team.members.iter().take(share).cloned().collect(),
+    };
+    teams.into_iter().take(ROSTER).map(roster).collect()
+}

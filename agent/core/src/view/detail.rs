@@ -1,0 +1,166 @@
+//! All of one query that is too much for its card: the conversation, the history, and what may help
+//! to answer it.
+
+use handraise_protocol::{
+    BareJid, Code,
+    card::Happening,
+    console::{self, Detail, Line, Voice},
+    saved::Saved,
+    text::clip,
+};
+use handraise_search::SearchText;
+
+use super::{Viewer, rosters};
+use crate::{
+    conversation::replying,
+    model::transcript::{Entry, ResultSource},
+    notice,
+    query::{Origin, Query, actions, saving},
+    rules::{Rules, team::Team},
+    text::unmarked,
+};
+
+const LINES: u64 = 400;
+const LINE_BYTES: usize = 4 * 1024;
+const LINES_BYTES: usize = 80 * 1024;
+const HISTORY: usize = 200;
+const SUGGESTIONS: usize = 3;
+const SUGGESTIONS_BYTES: usize = 40 * 1024;
+/// How many of a person's open queries are compared with the one on show.
+const COMPARED: usize = 200;
+
+pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
+    let (lines, is_cut) = lines(cx, query).unzip();
+    let mut history = cx.queries.records.history(query.code());
+    history.drain(..history.len().saturating_sub(HISTORY));
+    let call = query.guarded_call().filter(|_| query.is_open());
+    let fields =
+        call.and_then(|call| Some(cx.rules.tool(&call.tool)?.schema.fields(&call.arguments)));
+    Detail {
+        lines,
+        is_cut: is_cut.unwrap_or(false),
+        history: history.into_iter().map(Happening::from).collect(),
+        recipients: if query.is_for_user() {
+            Vec::new()
+        } else {
+            rosters(actions::recipients(cx.queries, query))
+        },
+        fields: fields.unwrap_or_default(),
+        suggestions: suggestions(cx, query),
+        similar: similar(cx, query),
+    }
+}
+
+/// They are whole, since one may be sent as it is. So a long one leaves no room for others.
+fn suggestions(cx: &Viewer, query: &Query) -> Vec<Saved> {
+    if query.answered_by().is_some() {
+        return Vec::new();
+    }
+    let (mut answers, mut bytes) =
+        (saving::suggestions(cx.queries, query, cx.person, SUGGESTIONS), 0);
+    answers.retain(|saved| {
+        bytes += console::size(saved);
+        bytes < SUGGESTIONS_BYTES
+    });
+    answers
+}
+
+/// This person's other open queries that ask much the same.
+fn similar(cx: &Viewer, query: &Query) -> Vec<Code> {
+    fn text(query: &Query) -> SearchText<'_> {
+        SearchText::new(&query.question().text, query.content().embedding.as_ref())
+    }
+    let is_plain = |query: &Query| {
+        query.is_open()
+            && query.question().is_plain()
+            && !query.is_for_user()
+            && cx.takeovers.expert_for(query.code()).is_none()
+    };
+    if !is_plain(query) {
+        return Vec::new();
+    }
+    let (own, team) = (text(query), query.team_of(cx.person));
+    let resembles = |other: &Query| {
+        other.code() != query.code()
+            && is_plain(other)
+            && other.team_of(cx.person) == team
+            && own.resembles(&text(other))
+    };
+    let others =
+        cx.queries.load(cx.person, COMPARED).into_iter().filter_map(|code| cx.queries.get(code));
+    others.filter(resembles).map(|other| other.code()).collect()
+}
+
+/// The conversation for as long as they had the query, without what other teams were asked and
+/// said. It also says whether the start is left out.
+fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
+    let (Origin { conversation: id, user, entries, opened_at_entry, .. }, person) =
+        (query.origin(), cx.person);
+    let conversation = cx.conversations.get(id);
+    let takeover = cx.takeovers.by(person).filter(|takeover| takeover.query() == query.code());
+    let sees_all =
+        !query.is_erased() && cx.access.sees_conversation(person, query.team_of(person), user);
+    let from = if sees_all { entries.start } else { takeover.as_ref()?.first_entry() };
+    let until = match query.is_holder(person) {
+        _ if takeover.is_some() => conversation.transcript().end,
+        true if query.is_open() => conversation.transcript().end,
+        true => entries.end,
+        false => *opened_at_entry,
+    };
+    let first = from.max(until.saturating_sub(LINES));
+    let entries = cx.conversations.records.entries(id, first..until);
+    let mut lines: Vec<_> =
+        entries.iter().flat_map(|entry| lines_of(cx.rules, entry, user)).collect();
+    let is_other_teams = |team: &Team| team.name != query.team() && !team.members.contains(person);
+    lines.retain(|line| match line.voice {
+        Voice::User => true,
+        Voice::Model => sees_all,
+        Voice::Expert => query.asked().iter().any(|asked| asked.person.as_str() == line.name),
+        Voice::Call | Voice::Result => {
+            sees_all
+                && !cx
+                    .rules
+                    .teams
+                    .iter()
+                    .any(|team| team.tool_name == line.name && is_other_teams(team))
+        }
+    });
+    let private = replying::private_words(cx.conversations, &conversation);
+    for line in lines.iter_mut().filter(|line| matches!(line.voice, Voice::Model | Voice::Call)) {
+        line.text = private.withhold(&line.text);
+    }
+    let mut bytes = 0;
+    let left_out = lines.iter().rposition(|line| {
+        bytes += console::size(line);
+        bytes > LINES_BYTES
+    });
+    lines.drain(..left_out.map_or(0, |last| last + 1));
+    Some((lines, first > from || left_out.is_some()))
+}
+
+fn lines_of(rules: &Rules, entry: &Entry, user: &BareJid) -> Vec<Line> {
+    let line = |voice, name: &str, text: &str| Line {
+        voice,
+        name: name.to_owned(),
+        text: clip(text, LINE_BYTES),
+    };
+    match entry {
+        Entry::User(content) => vec![line(Voice::User, user.as_str(), &content.text())],
+        Entry::Model(turn) => {
+            let said =
+                (!turn.text.is_empty()).then(|| line(Voice::Model, "", &unmarked(&turn.text)));
+            said.into_iter()
+                .chain(turn.calls.iter().map(|call| line(Voice::Call, &call.name, &call.arguments)))
+                .collect()
+        }
+        Entry::Result { text, repeat, source, .. } => vec![match source {
+            ResultSource::Tool => line(Voice::Result, &repeat.name, text),
+            ResultSource::Private | ResultSource::Offer => {
+                line(Voice::Result, &repeat.name, &rules.render(&notice::was_private()))
+            }
+            ResultSource::Person(by) => {
+                line(Voice::Expert, by.as_str(), text.split_once('\n').unwrap_or_default().1)
+            }
+        }],
+    }
+}

@@ -1,0 +1,212 @@
+//! Commit, then act: handles a batch of events in one transaction, and only once that is on disk
+//! says what to send and which models to call. A batch that fails leaves no trace, and can be retried.
+
+mod handler;
+mod input;
+mod posting;
+mod rendering;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use handraise_core::{conversation::{conversations::{Effect, Task}, model_turn::{ModelRequest, model_request}}, desk::{event::Event, quarantine::Subject}, history::HistoryStep, rules::{Rules, signed}};
+use handraise_protocol::{Code, ConversationId};
+use handraise_search::AnswerIndex;
+use handraise_store::{Store, StoreError, Transaction, outbox::{self, Post}};
+use handraise_xmpp::xml::Xml;
+use jiff::{SignedDuration, Timestamp};
+
+use self::posting::Posting;
+
+pub(crate) use self::{handler::Handler, input::Input};
+/// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
+const SENDING: usize = handraise_xmpp::link::RESERVED;
+/// More timers than this are left to the next step, so that people's messages come between.
+const TIMERS_PER_STEP: usize = 256;
+/// How long a message is remembered, to know it if it comes again.
+const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
+const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
+const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(1);
+
+/// What an agent is, apart from what is stored.
+pub(crate) struct Setup {
+    pub rules: Rules,
+    pub index: AnswerIndex,
+}
+
+impl Setup {
+    pub fn new(rules: Rules) -> Self {
+        let teams = rules.all_teams().map(|team| team.name.as_str());
+        Self { index: AnswerIndex::new(teams, rules.min_similarity), rules }
+    }
+}
+
+pub(crate) struct Engine {
+    setup: Setup,
+    random: fastrand::Rng,
+    /// The tickets of the stanzas being sent.
+    sending: VecDeque<u64>,
+    last_ticket: u64,
+    posting: Posting,
+    tidied: Option<Timestamp>,
+    /// When it last looked for what the operator wants tried again.
+    retried: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub inputs: Vec<Input>,
+    /// All that was sent before this time is among these inputs or earlier ones. Only deadlines up
+    /// to it may pass.
+    pub caught_up_to: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub(crate) struct Acts {
+    /// Those with a ticket stay in the outbox until it is delivered.
+    pub stanzas: Vec<(Xml, Option<u64>)>,
+    /// For each of these conversations, any model call under way is void. Some need a new one.
+    pub model_calls: Vec<(ConversationId, Option<ModelRequest>)>,
+    pub tasks: Vec<(ConversationId, Task)>,
+    pub posts: Vec<Post>,
+    /// Saved questions that have no embedding yet.
+    pub unembedded: Vec<(Code, String)>,
+    pub wake_at: Option<Timestamp>,
+    /// Whether there is more to do at once, even with no event.
+    pub has_more: bool,
+    /// What could not be handled.
+    pub set_aside: Vec<Subject>,
+    /// What has been added to the histories of queries.
+    pub news: Vec<News>,
+}
+
+pub(crate) struct News {
+    pub step: HistoryStep,
+    pub team: String,
+    pub opened: Timestamp,
+}
+
+impl Engine {
+    pub fn new(rules: Rules, random: fastrand::Rng) -> Self {
+        Self {
+            setup: Setup::new(rules),
+            random,
+            sending: VecDeque::new(),
+            last_ticket: 0,
+            posting: Posting::default(),
+            retried: None,
+            tidied: None,
+        }
+    }
+
+    /// The next batch should start with [`Event::Reloaded`].
+    pub fn reconfigure(&mut self, rules: Rules) {
+        let earlier = std::mem::replace(&mut self.setup, Setup::new(rules));
+        self.setup.index.inherit(earlier.index);
+    }
+
+    pub fn step(
+        &mut self,
+        store: &mut Store,
+        batch: &Batch,
+        now: Timestamp,
+    ) -> Result<Acts, StoreError> {
+        // The store counts microseconds, and a timer must be due at the time that it stores.
+        let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+        let transaction = store.begin(&self.setup.rules.jid)?;
+        let was_indexing = self.setup.index.is_behind();
+        self.setup.index.follow(&transaction);
+        if was_indexing && !self.setup.index.is_behind() {
+            tracing::info!("the saved answers are indexed for {}", self.setup.rules.jid);
+        }
+        let is_due = |last: Option<Timestamp>, every| {
+            last.is_none_or(|at| !(SignedDuration::ZERO..every).contains(&now.duration_since(at)))
+        };
+        let retries = is_due(self.retried, RETRY_EVERY);
+        let tidies = batch.caught_up_to.is_some() && is_due(self.tidied, TIDY_EVERY);
+        let mut handler = Handler::new(&self.setup, &mut self.random, &transaction, now);
+        batch.inputs.iter().try_for_each(|input| handler.take(input))?;
+        if retries {
+            handler.retry()?;
+        }
+        if tidies {
+            handler.handle(&Event::Prune)?;
+            tidy(&self.setup.rules, handler.transaction, now)?;
+        }
+        let mut timer = handler.transaction.next_timer();
+        for _ in 0..TIMERS_PER_STEP {
+            let has_passed = |at: Timestamp| at <= now && Some(at) <= batch.caught_up_to;
+            let Some((_, due)) = timer.take_if(|(at, _)| has_passed(*at)) else { break };
+            handler.handle(&Event::Due(due))?;
+            timer = handler.transaction.next_timer();
+        }
+        let (mut to_update, mut tasks) = (BTreeSet::new(), Vec::new());
+        for effect in std::mem::take(&mut handler.effects) {
+            match effect {
+                Effect::UpdateModelCall(id) => drop(to_update.insert(id)),
+                Effect::Start(id, task) => tasks.push((id, task)),
+            }
+        }
+        let model_calls = to_update.into_iter().map(|id| {
+            let request = model_request(&self.setup.rules, handler.transaction, &id);
+            (id, request)
+        });
+        let model_calls = model_calls.collect();
+        handler.set_aside_unreadable()?;
+        let Handler { news, unstored, faults: set_aside, has_more_to_prune, .. } = handler;
+
+        let mut posting = self.posting.clone();
+        for input in &batch.inputs {
+            if let Input::Posted(id) = input {
+                posting.finish(id);
+            }
+        }
+        let webhooks = self.setup.rules.webhooks.iter();
+        let posts = webhooks.flat_map(|webhook| posting.start(webhook, &transaction)).collect();
+        let delivered = batch.inputs.iter().filter_map(Input::delivered).max();
+        let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
+        let outbox =
+            outbox::stanzas(&transaction, self.last_ticket, SENDING - (self.sending.len() - done));
+        transaction.commit()?;
+
+        if tidies {
+            self.tidied = Some(now).filter(|_| !has_more_to_prune);
+        }
+        if retries {
+            self.retried = Some(now);
+        }
+        self.posting = posting;
+        self.sending.drain(..done);
+        self.sending.extend(outbox.iter().map(|(ticket, _)| *ticket));
+        self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
+        let durable =
+            outbox.into_iter().map(|(ticket, stanza)| (Xml::from_stored(stanza), Some(ticket)));
+        let stanzas = durable.chain(unstored.into_iter().map(|stanza| (stanza, None))).collect();
+        let tidy_at = self.tidied.map_or(now, |at| at + TIDY_EVERY);
+        let wake_at = timer.map(|(at, _)| at).into_iter().chain([tidy_at]).min();
+        // The index shows what this step has stored only at the next one.
+        let is_stale = batch.inputs.iter().any(|input| matches!(input, Input::Embedded(..)));
+        let unembedded = if is_stale { Vec::new() } else { self.setup.index.unembedded() };
+        Ok(Acts {
+            stanzas,
+            model_calls,
+            tasks,
+            posts,
+            unembedded,
+            news,
+            set_aside,
+            wake_at,
+            has_more: is_stale || self.setup.index.is_behind(),
+        })
+    }
+}
+
+/// Drops what has been kept long enough, and needs no rule of the core's.
+fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), StoreError> {
+    transaction.forget_received(now - REMEMBERED)?;
+    transaction.remove_forgotten(now - TIDY_EVERY)?;
+    if let Some(before) = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok()) {
+        transaction.prune_quarantine(before)?;
+    }
+    let names = rules.webhooks.iter().map(|webhook| webhook.name.as_str());
+    outbox::keep_only_posts_for(transaction, &names.collect::<Vec<_>>())
+}

@@ -1,0 +1,38 @@
+//! All that a running agent hands to the engine.
+
+use handraise_core::desk::event::Event;
+use handraise_protocol::Code;
+use handraise_search::Embeddings;
+use handraise_xmpp::Element;
+
+use crate::model::Usage;
+
+#[derive(Debug)]
+pub(crate) enum Input {
+    Stanza(Element),
+    /// Anything else that the core acts on.
+    Event(Event),
+    /// The server has taken over the outbox up to this ticket.
+    Delivered(u64),
+    /// A webhook is done with the event that has this id.
+    Posted(String),
+    /// Calls to models have used these tokens.
+    Spent(Vec<(String, Usage)>),
+    /// The embeddings model has given these saved answers their embeddings, or has failed to.
+    Embedded(Vec<Code>, Option<Embeddings>),
+}
+
+impl Input {
+    pub fn delivered(&self) -> Option<u64> {
+        match self {
+            Self::Delivered(ticket) => Some(*ticket),
+            _ => None,
+        }
+    }
+}
+
+impl From<Event> for Input {
+    fn from(event: Event) -> Self {
+        Self::Event(event)
+    }
+}

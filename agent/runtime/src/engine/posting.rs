@@ -1,0 +1,45 @@
+//! Which events go to a webhook next. Those of one query go one after another, so that they arrive
+//! in order, and those of different queries go at the same time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use handraise_core::rules::Webhook;
+use handraise_protocol::Code;
+use handraise_store::{
+    Transaction,
+    outbox::{self, Post},
+};
+
+/// The most events that are on their way to one webhook, and how many are looked at to pick those.
+const AT_ONCE: usize = 32;
+const LOOKED_AT: usize = 8 * AT_ONCE;
+
+/// The events that are on their way, by id, each with its webhook and its query.
+#[derive(Clone, Default)]
+pub(super) struct Posting(BTreeMap<String, (String, Option<Code>)>);
+
+impl Posting {
+    pub fn finish(&mut self, id: &str) {
+        self.0.remove(id);
+    }
+
+    /// The events that can start on their way now.
+    pub fn start(&mut self, webhook: &Webhook, transaction: &Transaction) -> Vec<Post> {
+        let own = self.0.values().filter(|(name, _)| *name == webhook.name);
+        let mut busy: BTreeSet<_> = own.map(|(_, query)| *query).collect();
+        let mut posts = Vec::new();
+        if busy.len() >= AT_ONCE {
+            return posts;
+        }
+        for (id, query) in outbox::waiting_posts(transaction, &webhook.name, LOOKED_AT) {
+            // An event that names no query may be of any, so nothing overtakes it.
+            if busy.len() >= AT_ONCE || busy.contains(&None) {
+                break;
+            } else if busy.insert(query) {
+                posts.extend(outbox::post(transaction, &id));
+                self.0.insert(id, (webhook.name.clone(), query));
+            }
+        }
+        posts
+    }
+}

@@ -1,0 +1,24 @@
+//! Runs agents. It commits what the core decides, and only then acts: it sends stanzas, calls
+//! models, runs tools and posts to webhooks.
+//!
+//! Internal to Handraise: this API changes without notice.
+
+pub mod answers;
+pub mod checks;
+mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+mod metrics;
+mod model;
+pub mod operator;
+mod runtime;
+#[cfg(test)]
+mod scenarios;
+mod settings;
+pub mod toolbox;
+mod webhook;
+
+pub use model::settings::*;
+pub use runtime::{Error, Runtime};
+pub use settings::{AgentSettings, Settings};
+pub use webhook::WebhookEndpoint;

@@ -1,0 +1,68 @@
+//! What `handraise doctor` tries of a model: with an agent's real tools, it is asked for what only a
+//! team can know, and then shown its own call again.
+
+use std::sync::Arc;
+
+use handraise_core::{
+    model::{
+        context::ModelContext,
+        prompt, tools,
+        transcript::{Ending, Entry},
+    },
+    rules::team::Team,
+};
+use serde_json::Value;
+
+use super::{
+    dialect::{Prompt, Tools},
+    provider::{NO_TOOL_PARSER, Provider},
+    reply::Usage,
+};
+use crate::ModelSettings;
+
+pub(crate) async fn try_tool_calling(
+    settings: &ModelSettings,
+    real_tools: &[Value],
+) -> Result<String, String> {
+    let provider =
+        Provider::new(settings.clone(), Arc::default()).map_err(|error| error.to_string())?;
+    let team = Team {
+        description: Some("Outages of our VPN".to_owned()),
+        ..Team::new("tech", Vec::new())
+    };
+    let mut tools = real_tools.to_vec();
+    if !tools.iter().any(|tool| tool["function"]["name"] == *team.tool_name) {
+        tools.insert(0, tools::function(tools::team_tool(&team, false)));
+    }
+    let tools = Tools::new(&tools);
+    let call = async |window: &ModelContext| {
+        let (system, tools) = (prompt::GUIDANCE, tools.as_ref());
+        let prompt = Prompt { system, window, tools, may_be_shortened: false };
+        let (result, took) = provider.call(prompt, false, &mut Usage::default()).await;
+        result.map(|turn| (turn, took))
+    };
+
+    let mut window = ModelContext::of("Please ask the tech team whether our VPN is down.");
+    let (mut turn, took) =
+        call(&window).await.map_err(|failure| format!("the call failed: {failure}"))?;
+    if turn.ending == Ending::Cut {
+        return Err(format!("its reply was cut short. {}", settings.advice_on_cut_replies()));
+    }
+    if turn.calls.is_empty() && provider.has_written_a_call_as_text() {
+        return Err(NO_TOOL_PARSER.to_owned());
+    }
+    turn.calls.retain(|call| call.name == team.tool_name);
+    turn.calls.truncate(1);
+    let asked = (turn.calls.first_mut())
+        .ok_or("it answered, and did not call the tool that it was asked to")?;
+    tools::parse(&asked.arguments)
+        .and_then(|arguments| tools::question(&arguments))
+        .map_err(|why| format!("it called the tool, but {why}"))?;
+
+    asked.id = "doctor001".to_owned();
+    window.entries.extend([Entry::Model(turn), Entry::User("Thank you.".into())]);
+    call(&window).await.map_err(|failure| {
+        format!("it calls tools, but failed on the message after its call: {failure}")
+    })?;
+    Ok(format!("it calls tools, and took {:.1} s", took.as_secs_f64()))
+}

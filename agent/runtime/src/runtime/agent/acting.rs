@@ -1,0 +1,178 @@
+//! What an agent does once a commit is on disk: it acknowledges, sends, calls and logs.
+
+use std::{panic::AssertUnwindSafe, pin::pin, time::Duration};
+
+use futures_util::FutureExt;
+use handraise_core::{conversation::{conversations::Task, tool_runs::ToolResult}, desk::event::Event, history::StepKind, model::tools, notice::{self, wording::Notices}};
+use handraise_protocol::{BareJid, message::Pending};
+use handraise_xmpp::{link::Offers, outgoing::{self, Say}};
+use tokio::time::{sleep, timeout};
+
+use crate::{engine::{Acts, Input, News}, metrics::labels, model::Embedder, runtime::resources::Resources};
+use super::Agent;
+
+/// A wait for the model that is over by then needs no typing notice.
+const UNNOTICED: Duration = Duration::from_millis(250);
+/// After this long, the user is told in words that the model is slow.
+const LONG_WAIT: Duration = Duration::from_secs(20);
+
+/// Waits for a model's call, and shows the user that it takes time. Neither sign is stored, since
+/// it would be of no use after a restart.
+async fn await_showing<T>(
+    call: impl Future<Output = T>,
+    user: Option<&BareJid>,
+    offers: Offers,
+    notices: Notices,
+) -> T {
+    let mut call = pin!(call);
+    let Some(user) = user else { return call.await };
+    if let Ok(ended) = timeout(UNNOTICED, &mut call).await {
+        return ended;
+    }
+    offers.offer(outgoing::typing(user));
+    if let Ok(ended) = timeout(LONG_WAIT, &mut call).await {
+        return ended;
+    }
+    let say = Say {
+        id: handraise_xmpp::unique_id(),
+        to: user.clone(),
+        to_room: false,
+        body: notices.render(&notice::model_is_slow()),
+        query: None,
+        withdraws: None,
+        humans: Vec::new(),
+        pending: Some(Pending { working: true, ..Pending::default() }),
+    };
+    say.stanzas().into_iter().for_each(|(_, stanza)| offers.offer(stanza));
+    offers.offer(outgoing::typing(user));
+    call.await
+}
+
+/// What a model or a tool sends may meet a bug, and then only that call fails.
+async fn unless_it_panics<T>(call: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(call).catch_unwind().await.ok()
+}
+
+impl Agent<'_> {
+    pub(super) async fn act(&mut self, acts: Acts) {
+        if let Some(receipt) = self.receipt.take() {
+            self.link.handled(receipt);
+        }
+        self.wake_at = acts.wake_at;
+        acts.news.iter().for_each(|news| self.note(news));
+        let Resources { model, embedder, toolbox, webhooks, .. } = &self.resources;
+        for (id, request) in acts.model_calls {
+            if let Some((_, stale)) = self.thinking.remove(&id) {
+                stale.abort();
+            }
+            let (Some(request), Some(model)) =
+                (request.filter(|_| !self.stop.is_cancelled()), model.clone())
+            else {
+                continue;
+            };
+            let (generation, own) = (request.generation, id.clone());
+            let (embedder, offers) = (embedder.clone(), self.link.offers());
+            let notices = self.resources.rules.notices.clone();
+            let call = self.calls.spawn(async move {
+                let (call, user) = (model.next_turn(&request.context), request.awaited_by.as_ref());
+                let mut turn =
+                    await_showing(unless_it_panics(call), user, offers, notices).await.flatten();
+                if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
+                    turn.embeddings =
+                        unless_it_panics(embedder.embed_asked(tools::questions(turn)))
+                            .await
+                            .flatten();
+                }
+                Event::ModelReplied { conversation: id, generation, turn }.into()
+            });
+            self.thinking.insert(own, (generation, call));
+        }
+        for (id, task) in acts.tasks {
+            let (model, toolbox) = (model.clone(), toolbox.clone());
+            let runs = self.metrics.tool_runs.clone();
+            self.tools_running += usize::from(matches!(task, Task::RunTool(_)));
+            self.calls.spawn(async move {
+                match task {
+                    Task::RunTool(run) => {
+                        let ended = unless_it_panics(toolbox.run(&run)).await;
+                        let ended =
+                            ended.unwrap_or_else(|| ToolResult::Unknown("it crashed".to_owned()));
+                        let result = match ended {
+                            ToolResult::Done(_) | ToolResult::Asks { .. } => "ok",
+                            ToolResult::Failed(_) => "failed",
+                            ToolResult::Unknown(_) => "unknown",
+                        };
+                        runs.get_or_create(&labels([
+                            ("tool", run.cleared.tool()),
+                            ("result", result),
+                        ]))
+                        .inc();
+                        Event::ToolEnded { conversation: id, run: run.id, result: ended }.into()
+                    }
+                    Task::Write { run, prompt } => {
+                        let text =
+                            unless_it_panics(async { model?.write(&prompt).await }).await.flatten();
+                        Event::Written { conversation: id, run, text }.into()
+                    }
+                    Task::Summarise { since, prompt } => {
+                        let text = unless_it_panics(async { model?.summarise(&prompt).await })
+                            .await
+                            .flatten();
+                        Event::Summarised { conversation: id, since, text }.into()
+                    }
+                }
+            });
+        }
+        if let Some(embedder) =
+            embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
+        {
+            let questions = acts.unembedded;
+            self.is_embedding = true;
+            self.calls.spawn(async move {
+                let embeddings = unless_it_panics(embedder.embed_saved(&questions)).await.flatten();
+                if embeddings.is_none() {
+                    sleep(Embedder::REST).await;
+                }
+                Input::Embedded(questions.into_iter().map(|(id, _)| id).collect(), embeddings)
+            });
+        }
+        for post in acts.posts {
+            let webhook = webhooks.iter().find(|own| own.name == post.webhook).cloned();
+            let http = toolbox.http.clone();
+            self.calls.spawn(async move {
+                if let Some(webhook) = webhook {
+                    webhook.deliver(&http, &post).await;
+                }
+                Input::Posted(post.id)
+            });
+        }
+        for (stanza, ticket) in acts.stanzas {
+            self.rooms.note(&stanza, &self.resources.profile);
+            match ticket {
+                Some(_) => self.link.send(stanza, ticket).await,
+                None => self.link.offer(stanza),
+            }
+        }
+    }
+
+    fn note(&self, News { step, team, opened }: &News) {
+        let (agent, query, event) = (self.slot.name.as_str(), step.query, step.kind.as_str());
+        let who = step.who.as_ref().map(|who| who.as_str());
+        if step.kind == StepKind::Opened || step.kind.is_outcome() {
+            tracing::info!(agent, %query, team, who, "{event}");
+        } else {
+            tracing::debug!(agent, %query, team, who, "{event}");
+        }
+        self.metrics
+            .events
+            .get_or_create(&labels([("agent", agent), ("team", team), ("event", event)]))
+            .inc();
+        if step.kind.is_response() {
+            let seconds = step.at.duration_since(*opened).as_secs_f64();
+            self.metrics
+                .response_seconds
+                .get_or_create(&labels([("agent", agent), ("team", team)]))
+                .observe(seconds);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The metrics that are read from the store at each scrape, for the agents that this process runs.
+
+use std::sync::{Mutex, PoisonError};
+
+use handraise_store::{Location, StoreReader};
+
+use super::{Slot, State};
+use crate::metrics::{Metrics, labels};
+
+pub(super) struct Gauges {
+    location: Location,
+    /// Opened at the first scrape that finds the store there.
+    record: Mutex<Option<StoreReader>>,
+}
+
+impl Gauges {
+    pub fn new(location: Location) -> Self {
+        Self { location, record: Mutex::default() }
+    }
+
+    /// One that cannot be read is left out, which is better than an old value.
+    pub fn set(&self, slots: &[Slot], metrics: &Metrics) {
+        let Metrics { ready, open_queries, unsent, unposted, quarantined, .. } = metrics;
+        let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        *record = record.take().or_else(|| StoreReader::open(&self.location).ok());
+        ready.clear();
+        [open_queries, unposted, quarantined].into_iter().for_each(|gauges| gauges.clear());
+        unsent.clear();
+        for Slot { name, account, state, .. } in slots {
+            let (agent, state) = (labels([("agent", name)]), *state.borrow());
+            if state == State::Elsewhere {
+                continue;
+            }
+            ready.get_or_create(&agent).set((state == State::Ready).into());
+            let backlog = record.as_ref().and_then(|record| record.backlog(&account.jid).ok());
+            let Some(backlog) = backlog else { continue };
+            unsent.get_or_create(&agent).set(backlog.unsent);
+            for (gauges, label, counts) in [
+                (open_queries, "team", backlog.open),
+                (unposted, "webhook", backlog.unposted),
+                (quarantined, "kind", backlog.set_aside),
+            ] {
+                for (value, count) in counts {
+                    gauges.get_or_create(&labels([("agent", name), (label, &value)])).set(count);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One of several processes on a PostgreSQL store. It runs its share of the agents, takes those of a
+//! replica that has died, and drops its own before anyone else may take them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use handraise_protocol::console::LEASE;
+use handraise_store::{Database, Store, StoreError};
+use handraise_xmpp::LoginError;
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinHandle, JoinSet, spawn_blocking},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Assignment, State, agent,
+    sharing::{Balancer, Moves},
+};
+use crate::{Error, Runtime};
+
+const BEAT: Duration = Duration::from_millis(500);
+/// It counts on its lease for this much less than the others wait.
+const MARGIN: Duration = Duration::from_secs(1);
+
+struct Replica<'a> {
+    runtime: &'a Arc<Runtime>,
+    stop: &'a CancellationToken,
+    balancer: Arc<Mutex<Balancer>>,
+    /// How long its leases are sure.
+    until: watch::Sender<Instant>,
+    /// The agents that it runs, by their places in the config, with what has each leave.
+    running: HashMap<usize, CancellationToken>,
+    tasks: JoinSet<(usize, Result<(), Error>)>,
+    is_cut_off: bool,
+}
+
+pub(super) async fn run(
+    runtime: &Arc<Runtime>,
+    database: &Database,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    let agents = runtime.slots.iter().map(|slot| slot.account.jid.clone()).collect();
+    let mut replica = Replica {
+        runtime,
+        stop,
+        balancer: Arc::new(Mutex::new(Balancer::new(database, agents))),
+        until: watch::Sender::new(Instant::now()),
+        running: HashMap::new(),
+        tasks: JoinSet::new(),
+        is_cut_off: false,
+    };
+    let mut result = Ok(());
+    while !(stop.is_cancelled() && replica.tasks.is_empty()) {
+        replica.beat().await?;
+        replica.report();
+        tokio::select! {
+            () = sleep(BEAT) => {}
+            Some(ended) = replica.tasks.join_next() => {
+                let (slot, ended) = ended?;
+                replica.running.remove(&slot);
+                ended.is_err().then(|| stop.cancel());
+                result = result.and(ended);
+            }
+        }
+    }
+    // Without it the others wait for the lease's end.
+    let _ = timeout(BEAT, replica.share(Balancer::leave)).await;
+    result
+}
+
+impl Replica<'_> {
+    /// Off the async threads, since it waits for the database.
+    fn share<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&mut Balancer) -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let balancer = self.balancer.clone();
+        spawn_blocking(move || step(&mut balancer.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    async fn beat(&mut self) -> Result<(), JoinError> {
+        let (began, takes) = (Instant::now(), !self.stop.is_cancelled());
+        let running = Vec::from_iter(self.running.keys().copied());
+        let moves = self.share(move |balancer| balancer.beat(&running, takes)).await?;
+        let was_cut_off = std::mem::replace(&mut self.is_cut_off, moves.is_err());
+        match moves {
+            Ok(Moves { taken, to_give }) => {
+                self.until.send_replace(began + LEASE - MARGIN);
+                to_give.and_then(|slot| self.running.get(&slot)).inspect(|leaves| leaves.cancel());
+                taken.into_iter().for_each(|(slot, store)| self.start(slot, store));
+            }
+            Err(_) if was_cut_off => {}
+            Err(error) => tracing::error!("this replica cannot renew its leases: {error}"),
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, slot: usize, store: Store) {
+        let assignment = Assignment {
+            store: Arc::new(Mutex::new(store)),
+            until: Some(self.until.subscribe()),
+            leaves: self.running.entry(slot).or_insert(self.stop.child_token()).clone(),
+        };
+        self.tasks.spawn(hold(self.runtime.clone(), slot, assignment));
+    }
+
+    /// Of the agents that it does not run. The others say for themselves.
+    fn report(&self) {
+        let state = match self.is_cut_off {
+            true => State::Trouble("its store cannot be reached"),
+            false => State::Elsewhere,
+        };
+        let slots = self.runtime.slots.iter().enumerate();
+        for (_, slot) in slots.filter(|(at, _)| !self.running.contains_key(at)) {
+            slot.state.send_replace(state);
+        }
+    }
+}
+
+/// Runs an agent for as long as its lease is sure. Losing that is as a crash, and no failure.
+async fn hold(
+    runtime: Arc<Runtime>,
+    at: usize,
+    assignment: Assignment,
+) -> (usize, Result<(), Error>) {
+    let (slot, until) = (&runtime.slots[at], assignment.until.clone());
+    tracing::info!("this replica takes agent \"{}\"", slot.name);
+    let lapses = async {
+        while let Some(end) =
+            until.as_ref().map(|until| *until.borrow()).filter(|end| *end > Instant::now())
+        {
+            sleep_until(end).await;
+        }
+    };
+    let ended = tokio::select! {
+        biased;
+        () = lapses => Err(StoreError::Deposed.into()),
+        ended = agent::run(&runtime, slot, assignment) => ended,
+    };
+    match ended {
+        Err(
+            error @ (Error::Store(StoreError::Deposed)
+            | Error::Login { error: LoginError::Conflict(_), .. }),
+        ) => {
+            tracing::warn!("this replica drops agent \"{}\": {error}", slot.name);
+            slot.state.send_replace(State::Elsewhere);
+            // If it is a stranger that uses the account, this must not become a fight.
+            sleep(if matches!(error, Error::Login { .. }) { LEASE / 3 } else { Duration::ZERO })
+                .await;
+            (at, Ok(()))
+        }
+        ended => (
+            at,
+            ended.inspect(|()| tracing::info!("this replica hands over agent \"{}\"", slot.name)),
+        ),
+    }
+}

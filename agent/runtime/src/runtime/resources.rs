@@ -1,0 +1,70 @@
+//! All that an agent takes from the config, made ready for use. A reload replaces it whole.
+
+use std::sync::Arc;
+
+use handraise_core::{model::tools, rules::Rules};
+use handraise_xmpp::Profile;
+
+use crate::{
+    AgentSettings, Error, ModelSettings, WebhookEndpoint,
+    metrics::Metrics,
+    model::{Embedder, Model, ModelError, Providers},
+    toolbox::Toolbox,
+};
+
+#[derive(Clone)]
+pub(super) struct Resources {
+    pub rules: Rules,
+    pub profile: Profile,
+    pub webhooks: Vec<WebhookEndpoint>,
+    pub model: Option<Arc<Model>>,
+    pub embedder: Option<Arc<Embedder>>,
+    pub toolbox: Arc<Toolbox>,
+}
+
+pub(super) async fn load(
+    agents: Vec<AgentSettings>,
+    metrics: &Arc<Metrics>,
+) -> Result<Vec<Resources>, Error> {
+    let (mut all, mut providers) = (Vec::new(), Providers::new(metrics.clone()));
+    for AgentSettings {
+        name,
+        model,
+        embeddings,
+        mut rules,
+        runners,
+        mcp_servers,
+        profile,
+        webhooks,
+        ..
+    } in agents
+    {
+        let opened =
+            Toolbox::open(runners, mcp_servers, |name| tools::is_taken(&rules, name)).await;
+        let (toolbox, served) =
+            opened.map_err(|error| Error::Tools { agent: name.clone(), error })?;
+        rules.tools.extend(served);
+        let failed = |error| Error::Model { agent: name.clone(), error };
+        let model = checked(model, &rules, &mut providers).await.map_err(failed)?;
+        rules.window_bytes = model.as_ref().map(|model| model.window_bytes);
+        let embedder = embeddings.as_ref().map(Embedder::new).transpose().map_err(failed)?;
+        all.push(Resources {
+            rules,
+            profile,
+            webhooks,
+            model,
+            embedder: embedder.map(Arc::new),
+            toolbox: Arc::new(toolbox),
+        });
+    }
+    Ok(all)
+}
+
+async fn checked(
+    settings: Option<ModelSettings>,
+    rules: &Rules,
+    providers: &mut Providers,
+) -> Result<Option<Arc<Model>>, ModelError> {
+    let Some(settings) = settings else { return Ok(None) };
+    Ok(Some(Arc::new(Model::new(&settings, rules, providers.checked(&settings).await?))))
+}

@@ -1,0 +1,33 @@
+//! What agents are given at start-up. It has been checked: every name in it exists.
+
+use std::collections::HashMap;
+
+use handraise_core::rules::Rules;
+use handraise_store::Location;
+use handraise_xmpp::{Profile, Server};
+use secrecy::SecretString;
+
+use crate::{
+    ModelSettings, WebhookEndpoint,
+    toolbox::{McpServer, Runner},
+};
+
+pub struct Settings {
+    pub server: Server,
+    pub store: Location,
+    pub agents: Vec<AgentSettings>,
+}
+
+pub struct AgentSettings {
+    pub name: String,
+    pub password: SecretString,
+    pub profile: Profile,
+    pub model: Option<ModelSettings>,
+    pub embeddings: Option<ModelSettings>,
+    pub rules: Rules,
+    /// How each tool in the rules is run, by its name.
+    pub runners: HashMap<String, Runner>,
+    pub mcp_servers: Vec<McpServer>,
+    /// Where the events for each webhook in the rules go.
+    pub webhooks: Vec<WebhookEndpoint>,
+}

@@ -1,0 +1,145 @@
+//! Finds the saved answers that are close to a question, by their words and their embeddings. The
+//! store holds the answers. Each process searches its own index of them, which follows the store,
+//! so that search is the same whatever the store is.
+//!
+//! Internal to Handraise: this API changes without notice.
+
+mod similarity;
+mod team_index;
+
+use std::collections::BTreeMap;
+
+use handraise_protocol::{Code, saved::Saved};
+use jiff::Timestamp;
+
+use crate::team_index::TeamIndex;
+
+pub use self::{
+    similarity::{Embedding, Embeddings, SearchText},
+    team_index::Hit,
+};
+
+/// How many saved answers one transaction indexes or imports, so that it stays short.
+pub const PAGE: usize = 250;
+
+/// A saved answer as it stands after its latest change.
+pub struct Revision {
+    pub change: u64,
+    pub id: Code,
+    pub team: String,
+    /// None once it is retired.
+    pub saved: Option<Saved>,
+    pub embedding: Option<Embedding>,
+    /// Identifies the row that it was imported from.
+    pub origin: Option<Vec<u8>>,
+}
+
+/// What an index follows.
+pub trait AnswerSource {
+    /// The next page of changes after the one with this number.
+    fn saved_since(&self, change: u64) -> Vec<Revision>;
+    /// The embedding of a fixed sentence, which names the model behind the stored embeddings.
+    fn probe(&self) -> Option<Embedding>;
+}
+
+/// The indexes of some teams.
+pub struct AnswerIndex {
+    teams: BTreeMap<String, TeamIndex>,
+    /// The last change that they hold.
+    change: u64,
+    /// Whether the store may have later ones that have not been read yet.
+    is_behind: bool,
+    /// What the model behind their embeddings makes of a fixed sentence.
+    probe: Option<Embedding>,
+    /// How alike two questions must be by their embeddings for one to be offered for the other.
+    min_similarity: f32,
+}
+
+impl AnswerIndex {
+    const MIN_SIMILARITY: f32 = 0.65;
+
+    pub fn new<'t>(teams: impl IntoIterator<Item = &'t str>, min_similarity: Option<f32>) -> Self {
+        let teams = teams.into_iter().map(|team| (team.to_owned(), TeamIndex::default())).collect();
+        Self {
+            teams,
+            change: 0,
+            is_behind: false,
+            probe: None,
+            min_similarity: min_similarity.unwrap_or(Self::MIN_SIMILARITY),
+        }
+    }
+
+    /// Keeps what was indexed under an earlier config. For a new team all changes are read again,
+    /// and the other teams' answers can be found meanwhile.
+    pub fn inherit(&mut self, mut earlier: Self) {
+        let has_new_team = self.teams.keys().any(|team| !earlier.teams.contains_key(team));
+        for (team, index) in &mut self.teams {
+            *index = earlier.teams.remove(team).unwrap_or_default();
+        }
+        (self.change, self.probe) = (if has_new_team { 0 } else { earlier.change }, earlier.probe);
+    }
+
+    /// If so, [`Self::follow`] should be called again soon.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    /// Indexes one page of the store's changes. Call it before the transaction changes anything,
+    /// since that may yet be rolled back.
+    pub fn follow(&mut self, store: &dyn AnswerSource) {
+        let revisions = store.saved_since(self.change);
+        self.is_behind = revisions.len() >= PAGE;
+        let Some(last) = revisions.last() else { return };
+        (self.change, self.probe) = (last.change, store.probe());
+        for revision in revisions {
+            if let Some(index) = self.teams.get_mut(&revision.team) {
+                index.put(revision);
+            }
+        }
+        self.teams.values_mut().for_each(TeamIndex::reweigh_if_drifted);
+    }
+
+    pub fn catch_up(&mut self, store: &dyn AnswerSource) {
+        self.follow(store);
+        while self.is_behind {
+            self.follow(store);
+        }
+        self.teams.values_mut().for_each(TeamIndex::reweigh);
+    }
+
+    /// The embedding of a text, if it comes from the same model as those in the index.
+    pub fn comparable<'m>(&self, embeddings: &'m Embeddings, text: &str) -> Option<&'m Embedding> {
+        embeddings.of(text).filter(|_| self.probe.as_ref().is_none_or(|own| embeddings.is_by(own)))
+    }
+
+    /// The most alike first. With a time, those that have expired by then are left out.
+    pub fn search(
+        &self,
+        team: &str,
+        text: &SearchText,
+        at: Option<Timestamp>,
+        most: usize,
+    ) -> Vec<Hit> {
+        let index = self.teams.get(team);
+        index.map(|index| index.search(text, self.min_similarity, at, most)).unwrap_or_default()
+    }
+
+    /// Those alike enough to be offered.
+    pub fn close(&self, team: &str, text: &SearchText, now: Timestamp, most: usize) -> Vec<Code> {
+        let hits = self.search(team, text, Some(now), most);
+        hits.into_iter().filter(Hit::is_close).map(|hit| hit.id).collect()
+    }
+
+    pub fn is_empty(&self, team: &str) -> bool {
+        self.teams.get(team).is_none_or(TeamIndex::is_empty)
+    }
+
+    pub fn newest_first(&self, team: &str) -> Vec<Code> {
+        self.teams.get(team).map(TeamIndex::newest_first).unwrap_or_default()
+    }
+
+    /// Some of the questions that have no embedding yet, as many as one call should take.
+    pub fn unembedded(&self) -> Vec<(Code, String)> {
+        self.teams.values().flat_map(TeamIndex::unembedded).take(32).collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! How alike two questions are: by their words, and by their embeddings where a model has given those.
+
+use std::{
+    collections::BTreeSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use handraise_protocol::saved::Wording;
+use rust_stemmers::{Algorithm, Stemmer};
+use serde::{Deserialize, Serialize};
+
+/// What three letters in a row count for, beside a whole word. They catch typing slips, compounds,
+/// and languages that the stemmer does not know.
+const TRIGRAM: f32 = 0.7;
+/// How alike two open questions must be to be shown together.
+const SAME_WORDS: f32 = 0.55;
+const SAME_EMBEDDING: f32 = 0.75;
+/// One model gives a sentence very nearly the same embedding each time.
+const SAME_MODEL: f32 = 0.98;
+
+/// A word's stem or a run of three letters. The lowest bit says which.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Term(u64);
+
+impl Term {
+    fn new(text: impl Hash, is_word: bool) -> Self {
+        let mut hasher = DefaultHasher::new();
+        text.hash(&mut hasher);
+        Self(hasher.finish() << 1 | u64::from(is_word))
+    }
+
+    /// Squared, as it goes into a cosine.
+    pub fn weight(self) -> f32 {
+        if self.0 & 1 == 1 { 1.0 } else { TRIGRAM * TRIGRAM }
+    }
+}
+
+pub(super) fn terms(text: &str) -> BTreeSet<Term> {
+    let text = text[..text.floor_char_boundary(Wording::MAX_QUESTION)]
+        .to_lowercase()
+        .replace(['\'', '’'], "");
+    let (stemmer, mut terms) = (Stemmer::create(Algorithm::English), BTreeSet::new());
+    for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        let letters: Vec<_> = [' '].into_iter().chain(word.chars()).chain([' ']).collect();
+        terms.insert(Term::new(stemmer.stem(word), true));
+        terms.extend(letters.windows(3).map(|three| Term::new(three, false)));
+    }
+    terms
+}
+
+/// A question, ready to be compared.
+pub struct SearchText<'m> {
+    pub(super) terms: BTreeSet<Term>,
+    pub(super) embedding: Option<&'m Embedding>,
+}
+
+impl<'m> SearchText<'m> {
+    pub fn new(text: &str, embedding: Option<&'m Embedding>) -> Self {
+        Self { terms: terms(text), embedding }
+    }
+
+    /// Whether the two ask much the same.
+    pub fn resembles(&self, other: &SearchText) -> bool {
+        if let Some(cosine) =
+            self.embedding.zip(other.embedding).and_then(|(own, other)| own.cosine(other))
+        {
+            return cosine >= SAME_EMBEDDING;
+        }
+        let total =
+            |terms: &mut dyn Iterator<Item = &Term>| terms.map(|term| term.weight()).sum::<f32>();
+        let lengths = total(&mut self.terms.iter()) * total(&mut other.terms.iter());
+        total(&mut self.terms.intersection(&other.terms)) > SAME_WORDS * lengths.sqrt()
+    }
+}
+
+/// An embedding, a byte for each dimension.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", from = "String")]
+pub struct Embedding {
+    values: Vec<i8>,
+    length: f32,
+}
+
+impl Embedding {
+    pub fn new(embedding: &[f32]) -> Self {
+        let largest =
+            embedding.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+        Self::of(embedding.iter().map(|value| (127.0 * value / largest).round() as i8).collect())
+    }
+
+    fn of(values: Vec<i8>) -> Self {
+        Self { length: (dot(&values, &values) as f32).sqrt(), values }
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::of(bytes.iter().map(|byte| *byte as i8).collect())
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.values.iter().map(|value| *value as u8).collect()
+    }
+
+    /// None if they cannot be from one model.
+    pub fn cosine(&self, other: &Self) -> Option<f32> {
+        let lengths = self.length * other.length;
+        (self.values.len() == other.values.len() && lengths > 0.0)
+            .then(|| dot(&self.values, &other.values) as f32 / lengths)
+    }
+}
+
+fn dot(left: &[i8], right: &[i8]) -> i32 {
+    left.iter().zip(right).map(|(left, right)| i32::from(*left) * i32::from(*right)).sum()
+}
+
+impl From<Embedding> for String {
+    fn from(embedding: Embedding) -> Self {
+        STANDARD.encode(embedding.bytes())
+    }
+}
+
+impl From<String> for Embedding {
+    fn from(text: String) -> Self {
+        Self::from_bytes(&STANDARD.decode(text).unwrap_or_default())
+    }
+}
+
+/// What one call to an embeddings model gave.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Embeddings {
+    /// Of a fixed sentence. It tells models apart, which their names do not: some servers ignore those.
+    pub probe: Embedding,
+    pub texts: Vec<(String, Embedding)>,
+}
+
+impl Embeddings {
+    pub fn of(&self, text: &str) -> Option<&Embedding> {
+        self.texts.iter().find(|(own, _)| own == text).map(|(_, embedding)| embedding)
+    }
+
+    pub fn is_by(&self, probe: &Embedding) -> bool {
+        self.probe.cosine(probe) >= Some(SAME_MODEL)
+    }
+}

@@ -1,0 +1,83 @@
+//! Copies a SQLite store into an empty PostgreSQL one, whole or not at all.
+
+use std::path::Path;
+
+use super::driver::params;
+use crate::{
+    Database, OpenMode, StoreError,
+    driver::{Driver, Result, Value},
+    postgres::Postgres,
+    sqlite::Sqlite,
+};
+
+/// Gives the number of rows. It takes the file's lock, so no agent runs on it meanwhile.
+pub fn copy(file: &Path, database: &Database) -> Result<usize> {
+    let from: &dyn Driver = &source(file)?;
+    let to: &dyn Driver = &Postgres::open(database, OpenMode::Change)?;
+    let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
+    let tables: Vec<String> = from.select(tables, &[], |row| row.get(0))?;
+    from.begin()?;
+    to.begin()?;
+    to.execute(&format!("LOCK TABLE {}", tables.join(", ")), &[])?;
+    let rows =
+        tables.iter().map(|table| copy_table(from, to, table, database)).sum::<Result<_>>()?;
+    to.commit().map(|()| rows)
+}
+
+/// It is looked at before it is opened for writing, which would make a store of any SQLite file.
+fn source(file: &Path) -> Result<Sqlite> {
+    let refusal =
+        |why: &str| StoreError::Open { name: file.display().to_string(), why: why.to_owned() };
+    match Sqlite::open(file, OpenMode::Read)
+        .map(drop)
+        .and_then(|()| Sqlite::open(file, OpenMode::Run))
+    {
+        Err(_) if !file.exists() => {
+            Err(refusal("there is no such file. Name the one that `url` named before"))
+        }
+        Err(StoreError::InUse(_)) => Err(refusal("`handraise run` is using it. Stop that first")),
+        Err(StoreError::Missing(_) | StoreError::Open { .. }) => Err(refusal(
+            "it is not a SQLite store of this version. If an older one made it, first run this one on it",
+        )),
+        opened => opened,
+    }
+}
+
+fn copy_table(
+    from: &dyn Driver,
+    to: &dyn Driver,
+    table: &str,
+    database: &Database,
+) -> Result<usize> {
+    if !to.select(&format!("SELECT 1 FROM {table} LIMIT 1"), &[], |_| Ok(()))?.is_empty() {
+        let why = "it has been used already. Copy into a new database, before anything runs on it"
+            .to_owned();
+        return Err(StoreError::Open { name: database.to_string(), why });
+    }
+    let nulls = from.select("SELECT type FROM pragma_table_info($1)", params![table], |row| {
+        Ok(match row.get(0)? {
+            "TEXT" => Value::Text(None),
+            "BLOB" => Value::Blob(None),
+            _ => Value::Integer(None),
+        })
+    })?;
+    let places: Vec<_> = (1..=nulls.len()).map(|number| format!("${number}")).collect();
+    let insert = format!("INSERT INTO {table} VALUES ({})", places.join(", "));
+    let copied = from.select(&format!("SELECT * FROM {table}"), &[], |row| {
+        let typed =
+            row.0.iter().zip(&nulls).map(|(cell, null)| {
+                if matches!(cell, Value::Integer(None)) { *null } else { *cell }
+            });
+        to.execute(&insert, &typed.collect::<Vec<_>>())
+    })?;
+    let counters = "SELECT CAST(attname AS TEXT) FROM pg_attribute WHERE attrelid = to_regclass($1) AND attidentity <> ''";
+    for column in to.select(counters, params![table], |row| row.get::<String>(0))? {
+        to.execute(
+            &format!(
+                "SELECT setval(pg_get_serial_sequence($1, $2), max({column}) + 1) FROM {table}"
+            ),
+            params![table, column],
+        )?;
+    }
+    Ok(copied.len())
+}

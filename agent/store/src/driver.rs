@@ -1,0 +1,152 @@
+//! What the store needs of a database. Its SQL is written once, in what SQLite and PostgreSQL have in
+//! common, with `$1`, `$2` and so on for the values, numbered in the order in which they first appear.
+
+use crate::StoreError;
+
+pub(crate) type Result<T> = std::result::Result<T, StoreError>;
+/// Takes a row, and says whether it wants another.
+pub(crate) type Visitor<'v> = &'v mut dyn FnMut(&Row) -> Result<bool>;
+
+pub(crate) trait Driver: Send {
+    /// Within a transaction, its failure may show only at a later statement.
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<()>;
+    /// `usize::MAX` is no limit.
+    fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()>;
+    /// What to write after a table's name, where it matters that this index is used.
+    fn index_hint(&self, index: &str) -> String;
+    fn begin(&self) -> Result<()>;
+    /// Keeps out other transactions that take the same lock, until this one ends.
+    fn lock(&self, what: Lock) -> Result<()>;
+    /// If it fails, nothing was committed, unless the error is [`StoreError::Deposed`].
+    fn commit(&self) -> Result<()>;
+    fn roll_back(&self);
+    /// Rids its files of older copies of what has been erased, as far as it can.
+    fn scrub(&self) -> Result<()>;
+    /// Fails if what it writes would not be there at the next start. Call it between transactions.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Lock {
+    /// With an epoch, it fails unless that is still the agent's.
+    Agent {
+        id: i64,
+        epoch: Option<i64>,
+    },
+    Answers,
+}
+
+impl dyn Driver + '_ {
+    pub fn select<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        mut read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.visit(sql, values, usize::MAX, &mut |row| {
+            read(row).map(|row| rows.push(row)).map(|()| true)
+        })?;
+        Ok(rows)
+    }
+}
+
+/// Null has a type too, since PostgreSQL must be told it.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Integer(Option<i64>),
+    Text(Option<&'a str>),
+    Blob(Option<&'a [u8]>),
+}
+
+pub(crate) struct Row<'a>(pub &'a [Value<'a>]);
+
+impl<'a> Row<'a> {
+    pub fn get<T: Column<'a>>(&self, at: usize) -> Result<T> {
+        self.0
+            .get(at)
+            .copied()
+            .and_then(T::from)
+            .ok_or_else(|| StoreError::Damaged(format!("column {at} of a row has the wrong type")))
+    }
+}
+
+pub(crate) trait Column<'a>: Sized {
+    fn from(value: Value<'a>) -> Option<Self>;
+}
+
+pub(crate) trait Param {
+    const NULL: Value<'static>;
+    fn value(&self) -> Value<'_>;
+}
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { &[$($crate::driver::Param::value(&$value)),*] };
+}
+pub(crate) use params;
+
+macro_rules! kinds {
+    ($($kind:ident: $type:ty, |$own:ident| $value:expr;)*) => {$(
+        impl Param for $type {
+            const NULL: Value<'static> = Value::$kind(None);
+            fn value(&self) -> Value<'_> {
+                let $own = self;
+                Value::$kind(Some($value))
+            }
+        }
+    )*};
+}
+
+kinds! {
+    Integer: i64, |own| *own;
+    Integer: u32, |own| (*own).into();
+    Integer: bool, |own| (*own).into();
+    Text: str, |own| own;
+    Text: String, |own| own;
+    Blob: Vec<u8>, |own| own;
+}
+
+impl<T: Param + ?Sized> Param for &T {
+    const NULL: Value<'static> = T::NULL;
+    fn value(&self) -> Value<'_> {
+        T::value(self)
+    }
+}
+
+impl<T: Param> Param for Option<T> {
+    const NULL: Value<'static> = T::NULL;
+    fn value(&self) -> Value<'_> {
+        self.as_ref().map_or(T::NULL, T::value)
+    }
+}
+
+macro_rules! columns {
+    ($($kind:ident: $type:ty,)*) => {$(
+        impl<'a> Column<'a> for $type {
+            fn from(value: Value<'a>) -> Option<Self> {
+                let Value::$kind(Some(value)) = value else { return None };
+                Self::try_from(value).ok()
+            }
+        }
+    )*};
+}
+
+columns! {
+    Integer: i64,
+    Integer: u32,
+    Integer: u64,
+    Text: &'a str,
+    Text: String,
+    Blob: &'a [u8],
+}
+
+impl<'a, T: Column<'a>> Column<'a> for Option<T> {
+    fn from(value: Value<'a>) -> Option<Self> {
+        match value {
+            Value::Integer(None) | Value::Text(None) | Value::Blob(None) => Some(None),
+            value => T::from(value).map(Some),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The `record` of a row in `conversations`, and of one in `entries`.
+
+use std::collections::BTreeMap;
+
+use handraise_core::{conversation::{Activity, Conversation, ConversationParts, ModelState, OpenQuery, Transcript, delegation::Delegation, reports::{Report, SavedNote, Untold}, reuse::{Offer, ReuseState, UsedAnswer}, summary::Summarising, user_turn::{RecentMessage, UserTurn}, workflows::{WorkflowRun, Writing}}, model::transcript::{Call, ContentPart, Entry, MessageContent, ResultSource, Turn}, query::{kind::Question, waiter::{ModelCall, ToolRun}}, rules::tool::Arguments};
+use handraise_protocol::{BareJid, Code, ConversationId, card::{PastStep, Witness}};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Format;
+
+stored_struct! { StoredConversation for Conversation via ConversationParts {
+    "key" => id: ConversationId,
+    "user" => user: BareJid,
+    "open" => open: Vec<OpenQuery>,
+    "jobs" => tool_runs: Vec<ToolRun>,
+    "runs" => workflow_runs: Vec<WorkflowRun>,
+    "private_answers" => private_answers: Vec<Code> = default,
+    "expert" => last_expert: Option<BareJid>,
+    "errand" => delegation: Option<Box<Delegation>>,
+    "active_at" => active_at: Option<Timestamp>,
+    with transcript: Transcript {
+        "start" => start: u64,
+        "length" => end: u64,
+        "began" => began: Option<Timestamp>,
+        "summary" => summary: Option<(u64, String)>,
+        "bytes" => bytes: usize,
+        "summarising" => summarising: Option<Summarising>,
+    }
+    with turn: UserTurn {
+        "words" => words: String,
+        "unanswered" => is_unanswered: bool,
+        "wants_person" => wants_person: bool,
+        "rounds" => rounds: u32,
+        "steps" => steps: Vec<PastStep>,
+        "recent" => recent: Vec<RecentMessage> = default,
+        "attachments" => attachments: Vec<(String, Timestamp)> = default,
+    }
+    with model: ModelState {
+        "activity" => activity: Activity,
+        "generation" => generation: u64,
+        "calls" => pending_calls: Vec<(String, u64)>,
+        "news" => unseen_result: Option<u64>,
+    }
+    with untold: Untold {
+        "reports" => reports: Vec<Report>,
+        "ran" => tool_results: Vec<String>,
+        "saved_notes" => saved_answers: Vec<SavedNote>,
+    }
+    with reuse: ReuseState {
+        "offers" => offers: Vec<Offer>,
+        "reused" => last_used: Option<UsedAnswer>,
+    }
+}}
+
+stored_enum! { StoredActivity for Activity {
+    "idle" => Idle,
+    "gathering" => CollectingResults { "until" => until: Timestamp },
+    "thinking" => Thinking,
+    "picking_team" => PickingTeam,
+}}
+
+stored_struct! { StoredOpenQuery for OpenQuery {
+    "code" => code: Code,
+    "own" => is_for_user: bool,
+}}
+
+stored_struct! { StoredSummarising for Summarising {
+    "since" => since: Timestamp,
+    "until" => until: u64,
+    "bytes" => bytes: usize,
+}}
+
+stored_struct! { StoredRecentMessage for RecentMessage {
+    "id" => id: String,
+    "entry" => entry: Option<u64>,
+    "is_command" => is_command: bool,
+    "has_acted" => has_acted: bool = default,
+}}
+
+stored_struct! { StoredReport for Report {
+    "query" => query: Code,
+    "reply" => reply: Option<usize>,
+}}
+
+stored_struct! { StoredSavedNote for SavedNote {
+    "head" => head: String,
+    "answer" => answer: Option<String>,
+    "is_summarised" => is_summarised: bool,
+}}
+
+stored_struct! { StoredOffer for Offer {
+    "team" => team: String,
+    "ids" => ids: Vec<Code>,
+    "call" => call: String,
+    "turn" => turn: u64,
+    "is_open" => is_open: bool,
+}}
+
+stored_struct! { StoredUsedAnswer for UsedAnswer {
+    "team" => team: String,
+    "id" => id: Code,
+    "at" => at: Timestamp,
+}}
+
+stored_struct! { StoredDelegation for Delegation {
+    "query" => query: Code,
+    "via" => via: Vec<BareJid>,
+    "deadline" => deadline: Timestamp,
+    "question" => question: Question,
+    "is_owed" => is_owed: bool,
+    "is_withdrawn" => is_withdrawn: bool,
+    "is_collected" => is_ticket: bool,
+    "said" => models_reply: Option<String>,
+    "words" => persons_words: Option<String>,
+    "witnesses" => witnesses: Vec<Witness>,
+    "why_not" => why_unanswered: Option<String>,
+}}
+
+stored_struct! { StoredWorkflowRun for WorkflowRun {
+    "id" => id: String,
+    "workflow" => workflow: String,
+    "steps" => steps: Vec<String>,
+    "call" => call: ModelCall,
+    "position" => position: usize,
+    "results" => results: BTreeMap<String, String>,
+    "feedback" => feedback: Option<String>,
+    "revisions" => revisions: BTreeMap<String, u32>,
+    "writing" => writing: Option<Writing>,
+}}
+
+stored_struct! { StoredWriting for Writing {
+    "failures" => failures: u32,
+    "retry_at" => retry_at: Option<Timestamp>,
+}}
+
+stored_enum! { StoredEntry for Entry {
+    "user" => User(content: MessageContent),
+    "model" => Model(turn: Turn),
+    "result" => Result { "of" => of: String, "text" => text: String, "repeat" => repeat: Call, "source" => source: ResultSource },
+}}
+
+stored_enum! { StoredResultSource for ResultSource {
+    "tool" => Tool,
+    "private" => Private,
+    "offer" => Offer,
+    "person" => Person(by: BareJid),
+}}
+
+stored_struct! { StoredTurn for Turn {
+    "text" => text: String,
+    "calls" => calls: Vec<Call> = default,
+    "extra" => extra: Arguments = default,
+    "author" => author: Option<String> = default,
+} else Turn::default() }
+
+stored_struct! { StoredCall for Call {
+    "id" => id: String,
+    "name" => name: String,
+    "arguments" => arguments: String,
+    "extra" => extra: Arguments = default,
+}}
+
+stored_enum! { StoredPart for ContentPart {
+    "text" => Text(text: String),
+    "file" => File(address: String),
+}}
+
+/// A message that is only text is stored as that text.
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum StoredMessage {
+    Text(String),
+    Parts(Vec<StoredPart>),
+}
+
+impl Format for MessageContent {
+    type Stored = StoredMessage;
+
+    fn store(self) -> StoredMessage {
+        match <[_; 1]>::try_from(self.0) {
+            Ok([ContentPart::Text(text)]) => StoredMessage::Text(text),
+            Ok([part]) => StoredMessage::Parts(vec![part.store()]),
+            Err(parts) => StoredMessage::Parts(parts.store()),
+        }
+    }
+
+    fn load(stored: StoredMessage) -> Self {
+        Self(match stored {
+            StoredMessage::Text(text) => vec![ContentPart::Text(text)],
+            StoredMessage::Parts(parts) => Format::load(parts),
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! What an agent keeps, in SQLite or PostgreSQL. An event's changes are committed together or not
+//! at all, and nothing is acknowledged or sent before they are.
+//!
+//! Internal to Handraise: this API changes without notice.
+
+mod answers;
+pub mod changes;
+mod copy;
+mod driver;
+mod format;
+pub mod import;
+mod leases;
+mod location;
+mod lookups;
+mod migrations;
+pub mod outbox;
+mod postgres;
+pub mod quarantine;
+mod reader;
+pub mod reports;
+mod sqlite;
+mod transaction;
+
+use std::{collections::HashMap, fmt};
+
+use handraise_protocol::BareJid;
+
+use crate::{driver::{Driver, Lock}, migrations::MIGRATIONS, postgres::Postgres, sqlite::Sqlite};
+use self::driver::params;
+
+pub use self::{
+    copy::copy,
+    leases::{Holder, LEASE, Leases},
+    location::{Database, Location},
+    reader::StoreReader,
+    transaction::Transaction,
+};
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// It may pass: the disk is full, say.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the store is damaged: {0}. Restore it from a backup.")]
+    Damaged(String),
+    #[error("cannot open the store {name}: {why}.")]
+    Open { name: String, why: String },
+    #[error(
+        "another `handraise run` is using the store {0}. Stop it, or give this one a store of its own."
+    )]
+    InUse(String),
+    #[error("there is no store of this version at {0} yet. `handraise run` makes it.")]
+    Missing(String),
+    #[error(
+        "the store {name} has format {found}, and this version knows up to {known}. Upgrade Handraise."
+    )]
+    Newer { name: String, found: usize, known: usize },
+    /// Nothing in memory can be trusted any more.
+    #[error("its lease has ended, or may have")]
+    Deposed,
+}
+
+fn damaged(why: impl fmt::Display) -> StoreError {
+    StoreError::Damaged(why.to_string())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OpenMode {
+    /// For its agents. Only one process has a SQLite file so.
+    Run,
+    /// For a command that works beside them.
+    Change,
+    /// It is neither made nor migrated.
+    Read,
+}
+
+/// Gives the format back, if a store of that format can be opened so.
+fn check_format(found: u32, name: &str, access: OpenMode) -> Result<usize, StoreError> {
+    match (found as usize, MIGRATIONS.len()) {
+        (found, known) if found > known => {
+            Err(StoreError::Newer { name: name.to_owned(), found, known })
+        }
+        (found, known) if found < known && access == OpenMode::Read => {
+            Err(StoreError::Missing(name.to_owned()))
+        }
+        (found, _) => Ok(found),
+    }
+}
+
+/// One connection to a store.
+pub struct Store {
+    driver: Box<dyn Driver>,
+    /// Of the lease that its transactions are under.
+    epoch: Option<i64>,
+    agents: HashMap<BareJid, i64>,
+}
+
+impl Store {
+    pub fn open(location: &Location, access: OpenMode) -> Result<Self, StoreError> {
+        Ok(match location {
+            Location::Sqlite(path) => Self::new(Sqlite::open(path, access)?, None),
+            Location::Postgres(database) => Self::new(Postgres::open(database, access)?, None),
+        })
+    }
+
+    fn new(driver: impl Driver + 'static, epoch: Option<i64>) -> Self {
+        Self { driver: Box::new(driver), epoch, agents: HashMap::new() }
+    }
+
+    pub fn begin(&mut self, agent: &BareJid) -> Result<Transaction<'_>, StoreError> {
+        let id = self.enrol(agent)?;
+        let transaction = Transaction::begin(&*self.driver, id)?;
+        self.driver.lock(Lock::Agent { id, epoch: self.epoch })?;
+        Ok(transaction)
+    }
+
+    /// A transaction for what belongs to no one agent.
+    pub fn begin_for_teams(&mut self) -> Result<Transaction<'_>, StoreError> {
+        let transaction = Transaction::begin(&*self.driver, 0)?;
+        self.driver.lock(Lock::Answers)?;
+        Ok(transaction)
+    }
+
+    /// Gives the agent's number in this store, which it gets if it has none.
+    pub fn enrol(&mut self, agent: &BareJid) -> Result<i64, StoreError> {
+        while !self.agents.contains_key(agent) {
+            match self
+                .driver
+                .select("SELECT id FROM agents WHERE jid = $1", params![agent.as_str()], |row| {
+                    row.get(0)
+                })?
+                .pop()
+            {
+                Some(id) => drop(self.agents.insert(agent.clone(), id)),
+                None => self.driver.execute(
+                    "INSERT INTO agents (jid) VALUES ($1) ON CONFLICT DO NOTHING",
+                    params![agent.as_str()],
+                )?,
+            }
+        }
+        Ok(self.agents[agent])
+    }
+
+    pub fn agents(&self) -> Result<Vec<BareJid>, StoreError> {
+        self.driver.select("SELECT jid FROM agents", &[], |row| {
+            row.get::<&str>(0)?.parse().map_err(damaged)
+        })
+    }
+
+    /// Fails if what it writes would not be there at the next start. Call it between transactions.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.driver.check()
+    }
+
+    /// Rids its files of older copies of what has been erased, as far as it can.
+    pub fn scrub(&self) -> Result<(), StoreError> {
+        self.driver.scrub()
+    }
+}
+
+#[cfg(any(test, fuzzing, feature = "testing"))]
+#[allow(clippy::unwrap_used, reason = "only tests and fuzzing use it")]
+impl Store {
+    pub fn in_memory() -> Self {
+        Self::new(Sqlite::in_memory(), None)
+    }
+
+    /// With `STORIES_IN` set to a PostgreSQL URL, it is in a schema there that lasts as long as it does.
+    pub fn for_a_story(tls: tokio_rustls::rustls::ClientConfig) -> Self {
+        let Ok(url) = std::env::var("STORIES_IN") else { return Self::in_memory() };
+        let mut database = Database::new(&url, None, tls, false).unwrap();
+        database.config.options("-c search_path=pg_temp");
+        Self::new(Postgres::open(&database, OpenMode::Run).unwrap(), None)
+    }
+
+    /// Runs a statement, and gives the first column of its rows.
+    pub fn texts(&self, sql: &str) -> Vec<String> {
+        self.driver.select(sql, &[], |row| Ok(row.get(0).unwrap_or_default())).unwrap()
+    }
+}

@@ -1,0 +1,373 @@
+//! The SQL behind what the core looks up. What a consultation needs costs the same however much
+//! history is stored; a search, a lead's figures and erasure go through it.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use handraise_core::{conversation::{Conversation, conversations::ConversationRecords}, desk::{quarantine::Subject, records::{Outline, ReceivedMessage, Records}}, history::HistoryStep, model::transcript::{self, Entry}, output::About, person::{Person, people::PersonRecords}, query::{Content, Query, queries::{Listing, Place, QueryRecords}}, saved::{SavedRecords, UseKind}, takeover::{Takeover, TakeoverParts, TakeoverRecords}, view::{ReportRecords, measures::{Meter, Scope}}};
+use handraise_protocol::{BareJid, Code, ConversationId, measures::Measures, saved::Saved};
+use jiff::Timestamp;
+
+use crate::{StoreError, Transaction, answers, damaged, driver::Row, format, reader::{histories, steps}, transaction::{self, code, conversation_id, digest, micros, record, short, time}};
+use super::driver::params;
+
+impl Records for Transaction<'_> {
+    fn outline(&self, code: Code) -> Option<Outline> {
+        self.outline_of(code)
+    }
+
+    fn has_met_unreadable_query(&self) -> bool {
+        self.unreadable.borrow().iter().any(|fault| matches!(fault.subject, Subject::Query(_)))
+    }
+
+    fn has_received(&self, message: &ReceivedMessage) -> bool {
+        self.exists(
+            "SELECT 1 FROM inbox WHERE agent = $1 AND sender = $2 AND id = $3 AND digest = $4",
+            params![self.agent, message.sender.as_str(), short(&message.id), digest(&message.body)],
+        )
+    }
+
+    fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code> {
+        let sql = &format!(
+            "SELECT code, team, tool FROM queries {} WHERE agent = $1 AND wake_at IS NOT NULL",
+            self.driver.index_hint("queries_waking")
+        );
+        let open = self.select_up_to(sql, params![self.agent], usize::MAX, |row| {
+            let is_inside = teams.contains(&row.get(1)?)
+                && row.get::<Option<&str>>(2)?.is_none_or(|tool| tools.contains(&tool));
+            Ok(Some(Code(row.get(0)?)).filter(|_| !is_inside))
+        });
+        open.into_iter().flatten().collect()
+    }
+
+    fn asked_of_others(&self, is_member: &dyn Fn(&BareJid, &str) -> bool) -> Vec<Code> {
+        let open = Place::TOP.ended;
+        let sql = "SELECT DISTINCT person, team FROM asked WHERE agent = $1 AND ended = $2";
+        let pairs: Vec<(String, String)> =
+            self.select(sql, params![self.agent, open], |row| Ok((row.get(0)?, row.get(1)?)));
+        let sql =
+            "SELECT code FROM asked WHERE agent = $1 AND person = $2 AND ended = $3 AND team = $4";
+        let codes: BTreeSet<_> = pairs
+            .iter()
+            .filter(|(person, team)| !person.parse().is_ok_and(|person| is_member(&person, team)))
+            .flat_map(|(person, team)| {
+                self.select(sql, params![self.agent, person, open, team], code)
+            })
+            .collect();
+        codes.into_iter().collect()
+    }
+
+    fn waiting_conversations(&self) -> Vec<ConversationId> {
+        let sql = &format!(
+            "SELECT peer FROM conversations {} WHERE agent = $1 AND wake_at IS NOT NULL",
+            self.driver.index_hint("conversations_waking")
+        );
+        self.select(sql, params![self.agent], conversation_id)
+    }
+
+    fn open_queries(&self) -> Vec<Code> {
+        let sql = &format!(
+            "SELECT code FROM queries {} WHERE agent = $1 AND wake_at IS NOT NULL",
+            self.driver.index_hint("queries_waking")
+        );
+        self.select(sql, params![self.agent], code)
+    }
+
+    fn busy_conversations(&self) -> Vec<ConversationId> {
+        let sql = &format!(
+            "SELECT peer FROM conversations {}
+                   WHERE agent = $1 AND busy = 1",
+            self.driver.index_hint("conversations_busy")
+        );
+        self.select(sql, params![self.agent], conversation_id)
+    }
+
+    fn conversations_of(&self, user: &BareJid) -> Vec<ConversationId> {
+        let sql = &format!(
+            "SELECT peer FROM conversations {}
+                   WHERE agent = $1 AND began IS NOT NULL AND owner = $2",
+            self.driver.index_hint("conversations_by_age")
+        );
+        self.select(sql, params![self.agent, user.as_str()], conversation_id)
+    }
+
+    fn queries_of(&self, user: &BareJid) -> Vec<Code> {
+        let sql = &format!(
+            "SELECT code FROM queries {} WHERE agent = $1 AND owner = $2",
+            self.driver.index_hint("queries_with_words")
+        );
+        self.select(sql, params![self.agent, user.as_str()], code)
+    }
+
+    fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<ConversationId>, Vec<Code>) {
+        let before = micros(time);
+        let parameters = params![self.agent, before];
+        let conversations = &format!(
+            "SELECT peer FROM conversations {} WHERE agent = $1 AND began < $2",
+            self.driver.index_hint("conversations_by_age")
+        );
+        let queries = &format!(
+            "SELECT code FROM queries {}
+                       WHERE agent = $1 AND opened < $2 AND owner IS NOT NULL AND wake_at IS NULL",
+            self.driver.index_hint("queries_with_words")
+        );
+        (
+            self.select_up_to(conversations, parameters, limit, conversation_id),
+            self.codes(queries, parameters, limit),
+        )
+    }
+
+    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<BareJid> {
+        let sql = "SELECT jid FROM people WHERE agent = $1 AND (saved_at < $2 OR held_since < $3)";
+        let read = |row: &Row| Ok(row.get::<&str>(0)?.parse().ok());
+        let people =
+            self.select_up_to(sql, params![self.agent, micros(time), micros(time)], limit, read);
+        people.into_iter().flatten().collect()
+    }
+}
+
+impl PersonRecords for Transaction<'_> {
+    fn person(&self, jid: &BareJid) -> Option<Person> {
+        let sql = "SELECT record FROM people WHERE agent = $1 AND jid = $2";
+        self.one(sql, params![self.agent, jid.as_str()], record, || Subject::Person(jid.clone()))
+    }
+}
+
+impl ConversationRecords for Transaction<'_> {
+    fn conversation(&self, id: &ConversationId) -> Option<Conversation> {
+        let sql = "SELECT record FROM conversations WHERE agent = $1 AND peer = $2";
+        self.one(sql, params![self.agent, id.to_string()], record, || {
+            Subject::Conversation(id.clone())
+        })
+    }
+
+    fn entries(&self, conversation: &ConversationId, positions: Range<u64>) -> Vec<Entry> {
+        let entries = self.select_up_to(
+            "SELECT record, position FROM entries WHERE agent = $1 AND peer = $2 AND position >= $3 AND position < $4
+             ORDER BY position",
+            params![self.agent, conversation.to_string(), positions.start as i64, positions.end as i64],
+            usize::MAX,
+            |row| self.entry(conversation, row),
+        );
+        entries.into_iter().flatten().collect()
+    }
+
+    fn first_entry_since(
+        &self,
+        conversation: &ConversationId,
+        time: Timestamp,
+    ) -> Option<(u64, Timestamp)> {
+        let sql = "SELECT position, at FROM entries WHERE agent = $1 AND peer = $2 AND at >= $3 ORDER BY position LIMIT 1";
+        let read = |row: &Row| Ok((row.get(0)?, self::time(row, 1)?));
+        self.select(sql, params![self.agent, conversation.to_string(), micros(time)], read).pop()
+    }
+
+    fn newest_entries(&self, conversation: &ConversationId, from: u64, bytes: usize) -> Vec<Entry> {
+        /// No entry's record is shorter.
+        const SHORTEST: usize = 12;
+        let mut used = 0;
+        let entries = self.select_while(
+            "SELECT record, position FROM entries WHERE agent = $1 AND peer = $2 AND position >= $3 ORDER BY position DESC",
+            params![self.agent, conversation.to_string(), from as i64],
+            bytes / SHORTEST,
+            |row| {
+                used += row.get::<&str>(0).unwrap_or_default().len().min(transcript::entry_limit(bytes));
+                (used <= bytes).then(|| self.entry(conversation, row)).transpose()
+            },
+        );
+        entries.into_iter().rev().flatten().collect()
+    }
+}
+
+impl QueryRecords for Transaction<'_> {
+    fn query(&self, code: Code) -> Option<Query> {
+        let sql = "SELECT record, content FROM queries WHERE code = $1 AND agent = $2";
+        self.one(sql, params![code.0, self.agent], transaction::query, || Subject::Query(code))
+    }
+
+    fn has_code(&self, code: Code) -> bool {
+        self.exists("SELECT 1 FROM queries WHERE code = $1", params![code.0])
+    }
+
+    fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
+        let (agent, person) = (self.agent, person.as_str());
+        match listing {
+            Listing::Open { after } => {
+                let Place { opened, code, .. } = after.unwrap_or(Place::TOP);
+                self.codes(
+                    "SELECT code FROM asked
+                     WHERE agent = $1 AND person = $2 AND ended = $3 AND (opened, code) < ($4, $5)
+                     ORDER BY opened DESC, code DESC",
+                    params![agent, person, Place::TOP.ended, opened, code.0],
+                    limit,
+                )
+            }
+            Listing::MostPressing => self.codes(
+                "SELECT asked.code FROM asked CROSS JOIN queries
+                 WHERE queries.code = asked.code AND asked.agent = $1 AND person = $2 AND ended = $3
+                 ORDER BY weighs DESC, rank, asked.opened",
+                params![agent, person, Place::TOP.ended],
+                limit,
+            ),
+            Listing::OpenAt(time) => self.codes(
+                "SELECT code FROM asked WHERE agent = $1 AND person = $2 AND ended > $3
+                 ORDER BY ended DESC, opened DESC",
+                params![agent, person, micros(time)],
+                limit,
+            ),
+            Listing::TimedOutAfter(time) => self.codes(
+                &format!("SELECT code FROM asked {}
+                 WHERE agent = $1 AND person = $2 AND ended > $3 AND timed_out = 1 ORDER BY ended DESC", self.driver.index_hint("asked_timed_out")),
+                params![agent, person, micros(time)],
+                limit,
+            ),
+            Listing::Between { low, high, ended_after } => {
+                let sql = "SELECT code FROM queries WHERE code BETWEEN $1 AND $2 AND +agent = $3";
+                let codes = self.select(sql, params![low.0, high.0, agent], code);
+                let fitting = codes.into_iter().filter_map(|code| self.query(code)).filter(|query| {
+                    query.asked().iter().any(|asked| asked.person.as_str() == person)
+                        && query.end().is_none_or(|end| end.at > ended_after)
+                });
+                fitting.map(|query| query.code()).take(limit).collect()
+            }
+        }
+    }
+
+    fn load(&self, person: &BareJid, limit: usize) -> Vec<Code> {
+        self.codes(
+            "SELECT code FROM asked WHERE agent = $1 AND person = $2 AND ended = $3 AND weighs = 1",
+            params![self.agent, person.as_str(), Place::TOP.ended],
+            limit,
+        )
+    }
+
+    fn in_line(&self, team: &str, limit: usize) -> Vec<Code> {
+        let sql = "SELECT code FROM lines WHERE agent = $1 AND team = $2 ORDER BY rank, opened";
+        self.codes(sql, params![self.agent, team], limit)
+    }
+
+    fn history(&self, query: Code) -> Vec<HistoryStep> {
+        self.or_doomed(steps(self.driver, query))
+    }
+
+    fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code> {
+        let sql = "SELECT query FROM inbox WHERE agent = $1 AND sender = $2 AND id = $3
+                   ORDER BY at DESC LIMIT 1";
+        self.select(sql, params![self.agent, person.as_str(), short(message_id)], |row| {
+            row.get::<Option<u32>>(0)
+        })
+        .pop()?
+        .map(Code)
+    }
+
+    fn is_unsent(&self, code: Code) -> bool {
+        let (first, last) = (About::Request(code).id(0), About::Request(code).id(u64::MAX));
+        self.exists(
+            "SELECT 1 FROM outbox WHERE agent = $1 AND id BETWEEN $2 AND $3 LIMIT 1",
+            params![self.agent, first, last],
+        )
+    }
+}
+
+impl ReportRecords for Transaction<'_> {
+    fn search_ended(
+        &self,
+        person: &BareJid,
+        after: Option<Place>,
+        words: &[&str],
+        most: usize,
+    ) -> (Vec<Code>, Option<Place>) {
+        let Place { ended, opened, code } =
+            after.unwrap_or(Place { ended: i64::MAX - 1, ..Place::TOP });
+        let rows = self.select_up_to(
+            "SELECT ended, asked.opened, asked.code, CASE WHEN $1 = 1 THEN search ELSE '' END FROM asked CROSS JOIN queries
+             WHERE queries.code = asked.code AND asked.agent = $2 AND person = $3 AND (ended, asked.opened, asked.code) < ($4, $5, $6)
+             ORDER BY ended DESC, asked.opened DESC, asked.code DESC",
+            params![!words.is_empty(), self.agent, person.as_str(), ended, opened, code.0],
+            most,
+            |row| {
+                let place = Place { ended: row.get(0)?, opened: row.get(1)?, code: Code(row.get(2)?) };
+                let text = row.get::<&str>(3).unwrap_or_default();
+                Ok((place, words.iter().all(|word| text.contains(word))))
+            },
+        );
+        let rest = rows.last().filter(|_| rows.len() == most).map(|(place, _)| *place);
+        (rows.iter().filter(|(_, fits)| *fits).map(|(place, _)| place.code).collect(), rest)
+    }
+
+    fn open_with(&self, team: &str, limit: usize) -> Vec<Code> {
+        self.codes(
+            "SELECT code FROM queries WHERE agent = $1 AND wake_at IS NOT NULL 
+             AND (team = $2 OR code IN (SELECT code FROM later_teams WHERE team = $3))
+             ORDER BY rank, wake_at",
+            params![self.agent, team, team],
+            limit,
+        )
+    }
+
+    fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
+        let mut meter = Meter::new(scope, now);
+        self.or_doomed(histories(self.driver, scope, |history| meter.add(history)));
+        meter.finish()
+    }
+}
+
+impl SavedRecords for Transaction<'_> {
+    fn saved(&self, id: Code) -> Option<Saved> {
+        self.select(
+            "SELECT record FROM answers WHERE id = $1 AND record IS NOT NULL",
+            params![id.0],
+            |row| Ok(record(row).ok()),
+        )
+        .pop()?
+    }
+
+    fn has_saved(&self, id: Code) -> bool {
+        self.exists("SELECT 1 FROM answers WHERE id = $1", params![id.0])
+    }
+
+    fn uses(&self, team: &str, kind: UseKind, since: Timestamp) -> (u32, u32) {
+        let sql = "SELECT count(*), CAST(coalesce(sum(people), 0) AS BIGINT) FROM uses WHERE team = $1 AND kind = $2 AND at >= $3";
+        self.select(sql, params![team, answers::name_of(kind), micros(since)], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+        .pop()
+        .unwrap_or_default()
+    }
+
+    fn questions(&self, team: &str, since: Timestamp, limit: usize) -> Vec<String> {
+        let questions = self.select_up_to(
+            &format!("SELECT content FROM queries {}
+             WHERE opened >= $1 AND team = $2 AND kind = 'question' AND owner IS NOT NULL ORDER BY opened DESC", self.driver.index_hint("queries_by_age")),
+            params![micros(since), team],
+            limit,
+            |row| Ok(record::<Content>(row).ok().map(|content| content.question.text)),
+        );
+        questions.into_iter().flatten().collect()
+    }
+}
+
+impl TakeoverRecords for Transaction<'_> {
+    fn takeovers(&self) -> Vec<Takeover> {
+        fn read(row: &Row) -> Result<Takeover, StoreError> {
+            Ok(Takeover::from(TakeoverParts {
+                conversation: conversation_id(row)?,
+                expert: row.get::<&str>(1)?.parse().map_err(damaged)?,
+                query: Code(row.get(2)?),
+                first_entry: row.get(3)?,
+                until: time(row, 4)?,
+                has_spoken: row.get::<i64>(5)? == 1,
+                is_in_chat: row.get::<i64>(6)? == 1,
+                crossed: format::from_json::<Vec<Code>>(row.get(7)?)?.into_iter().collect(),
+            }))
+        }
+        let sql = "SELECT peer, expert, query, first_entry, until, has_spoken, is_in_chat, crossed FROM takeovers WHERE agent = $1";
+        // One that cannot be read has ended.
+        let stored = || {
+            self.select(sql, params![self.agent], |row| Ok(read(row).ok()))
+                .into_iter()
+                .flatten()
+                .collect()
+        };
+        self.takeovers.borrow_mut().get_or_insert_with(stored).clone()
+    }
+}

@@ -1,0 +1,212 @@
+//! One agent's transaction: how statements are run in it, its next timer, and its housekeeping.
+
+use std::cell::RefCell;
+
+use handraise_core::{desk::{event::Timer, quarantine::Subject}, model::transcript::Entry, query::Query, takeover::{Takeover, TakeoverRecords}};
+use handraise_protocol::{Code, ConversationId};
+use jiff::Timestamp;
+
+use crate::{StoreError, damaged, driver::{Driver, Result, Row, Value}, format::{self, Format}, quarantine::Fault};
+use super::driver::params;
+
+/// Reads see its own writes. Dropping it rolls it back.
+pub struct Transaction<'a> {
+    pub(crate) driver: &'a dyn Driver,
+    pub(crate) agent: i64,
+    failed_read: RefCell<Option<StoreError>>,
+    pub(crate) unreadable: RefCell<Vec<Fault>>,
+    /// Most events look at these, so they are read once.
+    pub(crate) takeovers: RefCell<Option<Vec<Takeover>>>,
+}
+
+impl<'a> Transaction<'a> {
+    pub(crate) fn begin(driver: &'a dyn Driver, agent: i64) -> Result<Self> {
+        driver.begin().map(|()| Self {
+            driver,
+            agent,
+            failed_read: RefCell::default(),
+            unreadable: RefCell::default(),
+            takeovers: RefCell::default(),
+        })
+    }
+
+    pub(crate) fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.driver.execute(sql, values)
+    }
+
+    /// Reads up to so many rows, for as long as `read` returns some.
+    pub(crate) fn select_while<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        limit: usize,
+        mut read: impl FnMut(&Row) -> Result<Option<T>>,
+    ) -> Vec<T> {
+        let mut rows = Vec::new();
+        let visited = self.driver.visit(sql, values, limit, &mut |row| {
+            Ok(read(row)?.map(|row| rows.push(row)).is_some())
+        });
+        self.or_doomed(visited.map(|()| rows))
+    }
+
+    pub(crate) fn or_doomed<T: Default>(&self, read: Result<T>) -> T {
+        read.unwrap_or_else(|error| {
+            self.failed_read.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    pub(crate) fn select<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        read: fn(&Row) -> Result<T>,
+    ) -> Vec<T> {
+        self.select_up_to(sql, values, usize::MAX, read)
+    }
+
+    pub(crate) fn select_up_to<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        limit: usize,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Vec<T> {
+        self.select_while(sql, values, limit, |row| read(row).map(Some))
+    }
+
+    /// The record of the one row that fits, if it can be read.
+    pub(crate) fn one<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        read: fn(&Row) -> Result<T>,
+        subject: impl Fn() -> Subject,
+    ) -> Option<T> {
+        self.select_up_to(sql, values, usize::MAX, |row| {
+            Ok(self.record_or_note(row, read, &subject))
+        })
+        .pop()?
+    }
+
+    /// Of a row with an entry's record and its position.
+    pub(crate) fn entry(&self, conversation: &ConversationId, row: &Row) -> Result<Option<Entry>> {
+        let position = row.get(1)?;
+        Ok(self.record_or_note(row, record, || Subject::Entry(conversation.clone(), position)))
+    }
+
+    pub(crate) fn codes(&self, sql: &str, values: &[Value], limit: usize) -> Vec<Code> {
+        self.select_up_to(sql, values, limit, code)
+    }
+
+    pub(crate) fn exists(&self, sql: &str, values: &[Value]) -> bool {
+        !self.select(sql, values, |_| Ok(())).is_empty()
+    }
+
+    pub(crate) fn check_reads(&self) -> Result<()> {
+        self.failed_read.take().map_or(Ok(()), Err)
+    }
+
+    pub fn next_timer(&self) -> Option<(Timestamp, Timer)> {
+        let query = self.select(
+            "SELECT code, wake_at FROM queries WHERE agent = $1 AND wake_at IS NOT NULL
+             ORDER BY wake_at LIMIT 1",
+            params![self.agent],
+            |row| Ok((row.get(1)?, Timer::Query(code(row)?))),
+        );
+        let conversation = self.select(
+            "SELECT peer, wake_at FROM conversations WHERE agent = $1 AND wake_at IS NOT NULL
+             ORDER BY wake_at LIMIT 1",
+            params![self.agent],
+            |row| Ok((row.get::<i64>(1)?, Timer::Conversation(conversation_id(row)?))),
+        );
+        let takeovers = self
+            .takeovers()
+            .into_iter()
+            .map(|own| (micros(own.until()), Timer::Takeover(own.conversation().clone())));
+        let (at, timer) =
+            query.into_iter().chain(conversation).chain(takeovers).min_by_key(|(at, _)| *at)?;
+        Some((Timestamp::from_microsecond(at).ok()?, timer))
+    }
+
+    /// Counts one call of a model.
+    pub fn count_tokens(&self, model: &str, input: u32, output: u32, now: Timestamp) -> Result<()> {
+        self.execute(
+            "INSERT INTO tokens VALUES ($1, $2, $3, 1, $4, $5) ON CONFLICT (hour, agent, model) DO UPDATE
+             SET calls = tokens.calls + 1, input = tokens.input + excluded.input, output = tokens.output + excluded.output",
+            params![hour(now), self.agent, model, input, output],
+        )
+    }
+
+    /// Forgets which messages have been handled. A vote is known for as long as it can be taken back.
+    pub fn forget_received(&self, before: Timestamp) -> Result<()> {
+        self.execute(
+            "DELETE FROM inbox WHERE agent = $1 AND at < $2 AND (query IS NULL OR NOT EXISTS
+                 (SELECT 1 FROM queries WHERE code = inbox.query AND wake_at IS NOT NULL))",
+            params![self.agent, micros(before)],
+        )
+    }
+
+    /// Removes what was kept of forgotten people only so that their limit on messages still held.
+    pub fn remove_forgotten(&self, before: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM people WHERE agent = $1 AND is_forgotten = 1 AND saved_at < $2";
+        self.execute(sql, params![self.agent, micros(before)])
+    }
+
+    /// Erases the copies of people's words that were set aside before then.
+    pub fn prune_quarantine(&self, before: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM quarantine WHERE agent = $1 AND at < $2 AND content IS NOT NULL";
+        self.execute(sql, params![self.agent, micros(before)])
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.check_reads()?;
+        self.driver.commit()
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        self.driver.roll_back();
+    }
+}
+
+pub(crate) fn micros(time: Timestamp) -> i64 {
+    time.as_microsecond()
+}
+
+pub(crate) fn hour(time: Timestamp) -> i64 {
+    time.as_second() / 3600
+}
+
+pub(crate) fn time(row: &Row, at: usize) -> Result<Timestamp> {
+    Timestamp::from_microsecond(row.get(at)?).map_err(damaged)
+}
+
+/// A sender chooses a message's id, and an index takes only so much.
+pub(crate) fn short(id: &str) -> &str {
+    &id[..id.floor_char_boundary(256)]
+}
+
+/// Enough of a message's body to tell it from another with the same id.
+pub(crate) fn digest(body: &str) -> Vec<u8> {
+    ring::digest::digest(&ring::digest::SHA256, body.as_bytes()).as_ref()[..8].to_vec()
+}
+
+/// Reads a row that starts with a record.
+pub(crate) fn record<T: Format>(row: &Row) -> Result<T> {
+    format::from_json(row.get(0)?)
+}
+
+/// Reads a row that starts with a query's record and its content.
+pub(crate) fn query(row: &Row) -> Result<Query> {
+    format::query::from_columns(row.get(0)?, row.get(1)?)
+}
+
+pub(crate) fn code(row: &Row) -> Result<Code> {
+    row.get(0).map(Code)
+}
+
+pub(crate) fn conversation_id(row: &Row) -> Result<ConversationId> {
+    row.get::<&str>(0)?.parse().map_err(damaged)
+}

@@ -1,0 +1,420 @@
+//! A query as someone who was asked may see it. Agents send cards as JSON, and the console's page
+//! renders them.
+
+use jid::BareJid;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Code;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Card {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub code: Code,
+    /// Rises with every change, so that of two cards for one query the newer can be kept.
+    pub revision: u32,
+    /// A [`Kind`], or one that only a later version knows.
+    pub kind: String,
+    pub team: String,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub user: BareJid,
+    pub question: String,
+    pub context: Option<String>,
+    #[serde(default)]
+    pub options: Vec<String>,
+    /// The text to correct, comment on or approve.
+    pub draft: Option<String>,
+    pub recommendation: Option<Recommendation>,
+    pub approval: Option<Approval>,
+    /// What the user really wrote.
+    pub words: String,
+    pub urgency: Urgency,
+    pub relay: Relay,
+    /// False when the agent has no model that could use a private answer.
+    pub takes_private: bool,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub opened: Timestamp,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub deadline: Timestamp,
+    pub end: Option<End>,
+    pub replies: Vec<Reply>,
+    /// The user has asked for a person.
+    #[serde(default)]
+    pub for_person: bool,
+    /// The agents that it came through, the user's own first.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub via: Vec<BareJid>,
+    /// Whom an answer is expected from. Of a large team, only some.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub holders: Vec<BareJid>,
+    /// Those of them who have had it on screen.
+    #[serde(default)]
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub seen_by: Vec<BareJid>,
+    pub claim: Option<Claim>,
+    /// Its clock stands still, and `deadline` is only the latest that it can become.
+    #[serde(default)]
+    pub paused: bool,
+    #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+    pub taken_over_by: Option<BareJid>,
+    #[serde(default)]
+    pub notes: Vec<Note>,
+    /// Whether an answer has been saved from it.
+    #[serde(default)]
+    pub is_saved: bool,
+    /// Whether people's words have been erased from it. A console must then drop its own copies.
+    #[serde(default)]
+    pub is_erased: bool,
+}
+
+/// Someone is on it, so nobody else is asked until then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Claim {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub until: Timestamp,
+}
+
+/// Something written on a query that is not its answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Note {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Pass,
+    /// Why an agent has no answer. Unlike a person's note, the user may be shown it.
+    Unable,
+    Transfer,
+    /// An expert's question to the user, and the user's reply.
+    FollowUp,
+    Reply,
+}
+
+/// What someone can do with a query, short of answering it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Claim,
+    Release,
+    Pass,
+    Transfer,
+    MoreTime,
+    FollowUp,
+    TakeOver,
+    HandBack,
+    /// Saves its answer for reuse, and gives that answer too if it has none yet.
+    Save,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Question,
+    Selection,
+    Correction,
+    Feedback,
+    Approval,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Question => "question",
+            Self::Selection => "selection",
+            Self::Correction => "correction",
+            Self::Feedback => "feedback",
+            Self::Approval => "approval",
+        }
+    }
+}
+
+/// What the AI would decide. It is only ever shown, and never stands in for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Recommendation {
+    pub text: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Approval {
+    pub quorum: usize,
+    #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+    pub votes: Vec<BareJid>,
+    /// With none, it is the draft that is to be approved.
+    pub call: Option<Call>,
+    /// The arguments that an approver may change. With null they may change anything, and with an
+    /// empty list nothing, not even a draft.
+    #[serde(default)]
+    pub editable: Option<Vec<String>>,
+    /// Set once an approver has changed the request. The rest of the card has the new values.
+    #[serde(default)]
+    pub edit: Option<Edit>,
+}
+
+/// Who changed a request for approval, and what they changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Edit {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    pub changes: Vec<Change>,
+}
+
+/// One changed argument, or a changed draft under the name "text". Long values are cut.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Change {
+    pub name: String,
+    /// Null if the edit added the argument.
+    pub from: Option<String>,
+    /// Null if the edit removed it.
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Call {
+    pub id: String,
+    pub tool: String,
+    /// JSON, whole, with every invisible character escaped.
+    pub arguments: String,
+    /// Why the model wants it.
+    pub reason: Option<String>,
+    pub steps: Vec<PastStep>,
+}
+
+/// Something that ran before a call, or beside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct PastStep {
+    pub name: String,
+    pub result: String,
+    pub sibling: bool,
+}
+
+/// What someone does with an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Approve,
+    Reject,
+    Edit,
+}
+
+impl Decision {
+    pub const ALL: [Self; 3] = [Self::Approve, Self::Reject, Self::Edit];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Approve => "approve",
+            Self::Reject => "reject",
+            Self::Edit => "edit",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Urgency {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+impl Urgency {
+    pub const ALL: [Self; 3] = [Self::Low, Self::Normal, Self::High];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Normal => "normal",
+            Self::High => "high",
+        }
+    }
+}
+
+/// How an expert's words reach the user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Relay {
+    /// The model's reply, with the expert's words under it.
+    #[default]
+    Quote,
+    /// The model's reply, with the expert's name under it.
+    Summary,
+    /// The expert's words alone.
+    Verbatim,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct End {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// How a query ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    Answered {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        by: BareJid,
+    },
+    Approved {
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        by: Vec<BareJid>,
+    },
+    /// Approved with edits. If others must approve those too, they are asked in a new query.
+    Modified {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        by: BareJid,
+        #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+        successor: Option<Code>,
+    },
+    Rejected {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        by: BareJid,
+    },
+    TimedOut,
+    Undeliverable,
+    Withdrawn {
+        cause: Withdrawal,
+    },
+}
+
+impl Outcome {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Answered { .. } => "answered",
+            Self::Approved { .. } => "approved",
+            Self::Modified { .. } => "modified",
+            Self::Rejected { .. } => "rejected",
+            Self::TimedOut => "timed_out",
+            Self::Undeliverable => "undeliverable",
+            Self::Withdrawn { .. } => "withdrawn",
+        }
+    }
+
+    /// The people who brought it about, the one who was last at the end.
+    pub fn by(&self) -> &[BareJid] {
+        match self {
+            Self::Answered { by } | Self::Modified { by, .. } | Self::Rejected { by } => {
+                std::slice::from_ref(by)
+            }
+            Self::Approved { by } => by,
+            Self::TimedOut | Self::Undeliverable | Self::Withdrawn { .. } => &[],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Withdrawal {
+    /// The user no longer needs it.
+    Cancelled,
+    /// The model took it back.
+    Retracted,
+    /// The operator took its team, tool or workflow out of the config.
+    Reconfigured,
+}
+
+/// What someone who was asked wrote back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Reply {
+    /// The id of their message. Seeing it here is how a console knows that the agent has it.
+    pub id: Option<String>,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    pub text: String,
+    /// For the agent's eyes only.
+    pub private: bool,
+    pub taken: Taken,
+    /// For a correction, the id of the reply that it replaces. With no text, it takes that back.
+    pub corrects: Option<String>,
+    /// Set if it is an agent's, and so never to be shown as a person's.
+    pub agent: Option<Source>,
+}
+
+impl Reply {
+    /// Whether it is the message with this id, or a correction of that message.
+    pub fn is_or_corrects(&self, id: &str) -> bool {
+        [&self.id, &self.corrects].into_iter().flatten().any(|own| own == id)
+    }
+}
+
+/// What is behind an agent's reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Source {
+    /// The text is a witness's, with no model's word in it.
+    pub relayed: bool,
+    pub witnesses: Vec<Witness>,
+}
+
+/// A person whom an agent asked in turn, and its runtime's report of what they did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Witness {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub by: BareJid,
+    pub report: String,
+}
+
+/// What a reply was taken as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Taken {
+    Answer,
+    Late,
+    Addition,
+    Correction,
+    Approval,
+    Rejection,
+    Edit,
+    /// Someone else was first, or it came too late to count. The user does not get it.
+    Unused,
+}
+
+/// A line of a query's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct Happening {
+    #[cfg_attr(feature = "typescript", ts(type = "string"))]
+    pub at: Timestamp,
+    pub what: String,
+    #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+    pub who: Option<BareJid>,
+    pub team: Option<String>,
+}

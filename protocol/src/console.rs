@@ -1,0 +1,225 @@
+//! What a console and an agent say to each other: requests with their responses, and pushes.
+
+use std::time::Duration;
+
+use jid::BareJid;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, card::{Card, Happening, Urgency, Verb}, measures::Measures, saved::{Reuse, Saved, Shelf, Wording}, text::escaped_size, ticket::{TeamTool, Ticket}};
+
+/// How long a subscription lasts unless it is renewed.
+pub const LEASE: Duration = Duration::from_secs(90);
+
+shared! {
+    #[serde(tag = "type", rename_all = "snake_case")]
+    pub enum Request {
+        /// Starts or renews pushes to the sender's resource. Gives [`Subscribed`].
+        Subscribe,
+        /// Gives a [`Page`] of the sender's open queries, newest first.
+        List { after: Option<String> },
+        /// Gives a [`Page`] of their ended queries that hold all these words, the latest first.
+        Search { text: String, team: Option<String>, kind: Option<String>, after: Option<String> },
+        Card { code: Code },
+        Detail { code: Code },
+        /// Says that a person has had this query before their eyes.
+        Seen { code: Code },
+        /// `text` is what follows the command in a chat. Gives [`Acted`].
+        Act { code: Code, verb: Verb, text: String },
+        /// Gives [`Acted`].
+        Away { away: bool },
+        /// For a team's lead: its [`Board`], and its measures.
+        Board { team: String },
+        Measure {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+        Reuse {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+        /// For a team's members: some of its saved answers, the newest or the most alike first.
+        Shelf { team: String, text: String, skip: usize },
+        /// Saves an answer to a query. Gives [`Acted`].
+        SaveFrom { code: Code, wording: Wording },
+        /// Saves a new answer, or edits the one with this id. Gives [`Acted`].
+        Save { team: String, id: Option<Code>, wording: Wording },
+        Retire { id: Code },
+        /// For programs that ask: each gives `{"Ok": …}` or `{"Err": why}`. This one gives the
+        /// agent's teams, and the others a ticket.
+        Teams,
+        /// `arguments` is the JSON that the team's tool takes. An approval is of its `draft`.
+        Ask { code: Code, team: String, arguments: String, is_approval: bool },
+        Collect { code: Code },
+        Withdraw { code: Code },
+    }
+
+    #[serde(tag = "type", rename_all = "snake_case")]
+    pub enum Push {
+        /// A query has opened or changed.
+        Card { card: Box<Card> },
+        /// The message with this id has been acted on, though it may not be among a card's replies.
+        Accepted { id: String },
+        Declined { id: String, reason: String },
+        /// This person may no longer see that query.
+        Gone { code: Code },
+    }
+
+    pub struct Subscribed {
+        /// False if pushes may have been missed, so that the cards must be listed again.
+        pub renewed: bool,
+        pub standing: Standing,
+    }
+
+    /// What a person is to an agent.
+    pub struct Standing {
+        pub away: bool,
+        /// The teams that they are on, and those that they lead.
+        pub teams: Vec<String>,
+        pub leads: Vec<String>,
+        /// Whether messages to their chat come back, because the server keeps no more for them.
+        #[serde(default)]
+        pub offline_store_full: bool,
+    }
+
+    pub struct Page {
+        pub cards: Vec<Card>,
+        /// What to pass as `after` for the next page, if there may be one.
+        pub next: Option<String>,
+    }
+
+    pub struct Acted {
+        pub done: bool,
+        /// What happened, or why not, in words for the person.
+        pub told: String,
+    }
+
+    /// What is too much for a card, and needed only of the query on show.
+    pub struct Detail {
+        /// Null if this person may not see the conversation.
+        pub lines: Option<Vec<Line>>,
+        /// Whether it began before the first of them.
+        pub is_cut: bool,
+        pub history: Vec<Happening>,
+        /// Whom it can be transferred to.
+        pub recipients: Vec<Roster>,
+        /// The arguments of its call, for editing.
+        pub fields: Vec<Field>,
+        /// The closest saved answers, and this person's other open queries that ask much the same.
+        pub suggestions: Vec<Saved>,
+        pub similar: Vec<Code>,
+    }
+
+    pub struct Line {
+        pub voice: Voice,
+        /// The person who spoke, or the tool.
+        pub name: String,
+        pub text: String,
+    }
+
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Voice {
+        User,
+        Model,
+        Expert,
+        Call,
+        Result,
+    }
+
+    pub struct Roster {
+        pub team: String,
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        pub members: Vec<BareJid>,
+    }
+
+    /// One argument. Its values are JSON texts, so that no number is rounded on its way.
+    pub struct Field {
+        pub name: String,
+        pub description: Option<String>,
+        pub required: bool,
+        /// Whether it takes only strings.
+        pub is_text: bool,
+        /// All that it can be, if the schema lists that.
+        pub choices: Vec<String>,
+        pub value: Option<String>,
+    }
+
+    /// A team's open queries, the most pressing first.
+    pub struct Board {
+        pub rows: Vec<Row>,
+        /// Whether there are more.
+        pub is_cut: bool,
+        pub target_seconds: Option<f64>,
+        /// Whom they can be reassigned to, this team first.
+        pub recipients: Vec<Roster>,
+    }
+
+    pub struct Row {
+        pub code: Code,
+        pub question: String,
+        pub urgency: Urgency,
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        pub deadline: Timestamp,
+        pub paused: bool,
+        /// Whoever has claimed it, or else all who have it.
+        #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
+        pub holders: Vec<BareJid>,
+        pub is_claimed: bool,
+    }
+}
+
+/// At most the bytes that it takes in a stanza.
+pub fn size(value: &impl Serialize) -> usize {
+    escaped_size(&serde_json::to_string(value).unwrap_or_default())
+}
+
+impl Request {
+    /// Whether it only reads, and may have to go through many rows.
+    pub fn is_report(&self) -> bool {
+        matches!(
+            self,
+            Self::List { .. }
+                | Self::Search { .. }
+                | Self::Detail { .. }
+                | Self::Board { .. }
+                | Self::Measure { .. }
+                | Self::Reuse { .. }
+                | Self::Shelf { .. }
+        )
+    }
+}
+
+macro_rules! responses {
+    ($($variant:ident($type:ty),)*) => {
+        /// The result of any request. It is sent as the JSON of what it holds.
+        #[derive(Debug, Serialize)]
+        #[serde(untagged)]
+        pub enum Response {
+            $($variant(Box<$type>),)*
+        }
+
+        $(impl From<$type> for Response {
+            fn from(result: $type) -> Self {
+                Self::$variant(Box::new(result))
+            }
+        })*
+    };
+}
+
+responses! {
+    Done(()),
+    Subscribed(Subscribed),
+    Page(Page),
+    Card(Card),
+    Detail(Detail),
+    Acted(Acted),
+    Board(Board),
+    Measures(Measures),
+    Reuse(Reuse),
+    Shelf(Shelf),
+    Teams(Result<Vec<TeamTool>, String>),
+    Ticket(Result<Ticket, String>),
+}

@@ -1,0 +1,58 @@
+//! The stanzas between a console and an agent. Requests are IQs. Pushes are headlines, which a server
+//! drops rather than stores when the console has gone. Each is JSON in one element.
+
+use handraise_protocol::{
+    Jid,
+    console::{Push, Request},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use xmpp_parsers::minidom::Element;
+
+use crate::{
+    NS, iq,
+    xml::{Tag, Xml},
+};
+
+fn json(name: &str, value: &impl Serialize) -> Tag {
+    Tag::new(name, NS).text(&serde_json::to_string(value).unwrap_or_default())
+}
+
+fn read<T: DeserializeOwned>(name: &str, element: &Element) -> Option<T> {
+    element.is(name, NS).then(|| serde_json::from_str(&element.text()).ok())?
+}
+
+pub fn result(value: &impl Serialize) -> Tag {
+    json("result", value)
+}
+
+pub fn read_result<T: DeserializeOwned>(payload: &Element) -> Option<T> {
+    read("result", payload)
+}
+
+/// Presence sent straight to an agent, so that the server tells it when this console has gone.
+pub fn announce(agent: &Jid) -> Xml {
+    Tag::client("presence").attr("to", agent).child(Tag::client("priority").text("-1")).into()
+}
+
+pub fn request(request: &Request, agent: &Jid, id: &str) -> Xml {
+    iq::iq("set", Some(agent), id).child(json("request", request)).into()
+}
+
+pub fn read_request(payload: &Element) -> Option<Request> {
+    read("request", payload)
+}
+
+pub fn push(push: &Push, console: &Jid, id: &str) -> Xml {
+    Tag::client("message")
+        .attr("type", "headline")
+        .attr("to", console)
+        .attr("id", id)
+        .child(json("push", push))
+        .child(Tag::new("agent", NS))
+        .into()
+}
+
+pub fn read_push(stanza: &Element) -> Option<Push> {
+    let is_push = stanza.name() == "message" && stanza.attr("type") == Some("headline");
+    stanza.children().filter(|_| is_push).find_map(|child| read("push", child))
+}
