@@ -18,7 +18,7 @@ pub async fn terminal(chat: &mut Chat) -> Result<(), Error> {
     let mut shown = String::new();
     let (mut editor, mut screen) = Readline::new(String::new()).map_err(io::Error::other)?;
     editor.should_print_line_on(false, false);
-    writeln!(screen, "Chatting with {}. /help lists its commands; Ctrl-C leaves.\n", chat.agent())?;
+    writeln!(screen, "Chatting with {}. !help lists its commands; Ctrl-C leaves.\n", chat.agent())?;
     let mut frames = interval(FRAME);
     frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut frame = 0;

@@ -101,7 +101,7 @@ impl Person {
     /// How many messages hold that text, once all that the agent has sent so far has arrived.
     pub async fn count(&mut self, part: &str) -> usize {
         self.say("/help").await;
-        self.hears("/status shows").await;
+        self.hears("status shows").await;
         self.messages.iter().filter(|message| message.body.contains(part)).count()
     }
 }

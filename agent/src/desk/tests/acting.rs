@@ -135,7 +135,7 @@ fn a_mistyped_command_gets_the_nearest_and_is_never_an_answer() {
     ] {
         for text in [typed.to_owned(), format!("{query} {typed}")] {
             desk.writes(ANA, &text);
-            desk.assert_told(ANA, &format!("Did you mean /{nearest}?"));
+            desk.assert_told(ANA, &format!("Did you mean !{nearest}?"));
         }
     }
     assert_eq!(desk.outcome(query), None);

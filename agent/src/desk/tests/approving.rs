@@ -99,7 +99,7 @@ fn an_unclear_reply_goes_to_the_model_from_a_user_and_an_expert_is_asked_again()
     let mut desk = by_ops(1);
     desk.deploys(UMA, "staging");
     desk.writes(ANA, "what does it do?");
-    desk.assert_told(ANA, "That decides nothing");
+    desk.assert_told(ANA, "as a yes or a no");
     desk.writes(ANA, "ok");
     assert_eq!(desk.runs_of("deploy"), [v2("staging")]);
 }

@@ -106,7 +106,7 @@ fn an_approver_can_edit_only_what_the_table_allows() {
     for (editable, runs) in [(Editable::Only(Vec::new()), 0), (only_release, 1)] {
         let mut desk = Story::guarded(Team::user(), |guard| guard.editable = editable);
         let code = desk.deploys(UMA, "staging");
-        assert_eq!(desk.last(UMA).body.contains("/edit"), runs == 1);
+        assert_eq!(desk.last(UMA).body.contains("!edit"), runs == 1);
         desk.answers(UMA, code, "/edit environment=prod");
         desk.assert_told(UMA, "I can't take that edit");
         desk.presses(UMA, code, "edit", &deploy_to("prod"));
