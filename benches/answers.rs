@@ -1,6 +1,6 @@
 //! How well and how fast saved answers are found, on BANKING77's training split.
 //!
-//! `cargo bench --bench answers -- FILE.csv [URL MODEL]` prints the table in docs/answers.md. The
+//! `cargo bench --bench answers -- FILE.csv [URL MODEL]` prints the table in docs/reference/performance.md. The
 //! file has the columns `text` and `category`; URL is an OpenAI-compatible server's, with `/v1`.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 

@@ -1,6 +1,6 @@
 //! How fast the console is with 1,000 open and 50,000 ended queries, in a real Chromium.
 //!
-//! `cargo bench --bench console` prints the table in docs/performance.md.
+//! `cargo bench --bench console` prints the table in docs/reference/performance.md.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[allow(dead_code, reason = "the tests use the rest")]

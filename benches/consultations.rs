@@ -1,7 +1,7 @@
 //! What a consultation costs `handraise run` and spade-llm, by turns on one ejabberd: a user asks, the
 //! model asks the team, the expert answers at once, and the model replies.
 //!
-//! `cargo bench --bench consultations` prints the table in docs/performance.md. It installs spade-llm
+//! `cargo bench --bench consultations` prints the table in docs/reference/performance.md. It installs spade-llm
 //! into target/peer, unless it is given `alone`.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 

@@ -1,6 +1,6 @@
 //! The fault run at length. `cargo bench --bench faults -- sqlite|cluster [SEED [CONSULTATIONS FAULTS]]`
 //! With `--stock`, ejabberd goes without deploy/mod_drain. With `--kills`, every fault is a `kill -9`
-//! of the agent. `STORIES_SERVER` names another server, as docs/servers.md says.
+//! of the agent. `STORIES_SERVER` names another server, as docs/reference/tested.md says.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]

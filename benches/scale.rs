@@ -1,6 +1,6 @@
 //! How `handraise run` takes many users, many open queries, long histories and a long time.
 //!
-//! `cargo bench --bench scale` prints the table in docs/performance.md, and `-- soak` its last rows.
+//! `cargo bench --bench scale` prints the table in docs/reference/performance.md, and `-- soak` its last rows.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod figures;

@@ -20,7 +20,7 @@ use crate::{
     output::print,
 };
 
-const FIX_MODEL: &str = "Check `base_url`, `name` and the key. The server must be set up for tool calling: see docs/models.md.";
+const FIX_MODEL: &str = "Check `base_url`, `name` and the key. The server must be set up for tool calling: see docs/guides/models.md.";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,4 +1,4 @@
-# Handraise beside ejabberd. Run make-secrets.sh first; docs/deploy.md has the rest.
+# Handraise beside ejabberd. Run make-secrets.sh first; docs/guides/deploy.md has the rest.
 services:
   xmpp:
     image: ghcr.io/processone/ejabberd:26.07

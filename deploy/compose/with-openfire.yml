@@ -1,4 +1,4 @@
-# Handraise beside Openfire. Run make-secrets.sh first; docs/deploy.md has the rest.
+# Handraise beside Openfire. Run make-secrets.sh first; docs/guides/deploy.md has the rest.
 services:
   xmpp:
     image: ghcr.io/igniterealtime/openfire:v5.1.1

@@ -1,5 +1,5 @@
 //! The config file's shape. The comments on its keys are the config's manual: they become its JSON
-//! Schema and docs/reference.md.
+//! Schema and docs/reference/config.md.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -66,10 +66,12 @@ sections! {
         pub ca_file: Option<Spanned<PathBuf>>,
         /// The SHA-256 of the one certificate to trust, whatever its name, issuer and dates.
         pub fingerprint: Option<Pin>,
-        /// Whether `ws://` may lead off this machine. Default: false.
+        /// Whether an unencrypted `ws://` address may be used for a server on another machine.
+        /// Default: false.
         #[serde(default)]
         pub allow_plain_text: bool,
-        /// Silence before a ping. After half as long again, the link reconnects. Default: `"30s"`.
+        /// How long the server may be silent before it is pinged. If the server stays silent for
+        /// half as long again, Handraise reconnects. Default: `"30s"`.
         pub keepalive: Option<Time>,
     }
 
@@ -88,10 +90,12 @@ sections! {
         pub keep_for: Option<Retention>,
     }
 
-    /// For each user, except `running_tools`. They never block an answer to a query.
+    /// These limits apply to each user, except `running_tools`. They never block an answer to a
+    /// query.
     #[derive(Default)]
     pub struct Limits {
-        /// Whoever sends ten times this in an hour is ignored until they pause for a minute. Default: 60.
+        /// How many messages a user may send in a minute. Someone who sends ten times this number
+        /// in an hour is ignored until they pause for a minute. Default: 60.
         pub messages_per_minute: Option<Count>,
         /// Default: 20.
         pub open_queries: Option<Count>,
@@ -99,59 +103,68 @@ sections! {
         pub running_tools: Option<Count>,
     }
 
-    /// The experts of one domain. It gives an agent the tool `ask_NAME_expert`.
+    /// A group of experts on one subject. It gives an agent the tool `ask_NAME_expert`.
     pub struct Team {
-        /// What they know about, for the model and for users who pick a team.
+        /// What the team knows about. The model reads this, and so do users who pick a team.
         pub description: Option<String>,
-        /// Addresses, of people or of agents.
+        /// The members' addresses. A member can be a person or an agent.
         pub members: Spanned<Vec<Account>>,
-        /// One clock for the whole query. Then the model carries on, and the user is told that no person answered. Default: `"5m"`.
+        /// How long a query stays open, including escalations and transfers. Then the model carries
+        /// on, and the user is told that no person answered. Default: `"5m"`.
         pub timeout: Option<Time>,
         /// What the user sees of an answer: `"quote"`, `"summary"` or `"verbatim"`. Default: `"quote"`.
         pub relay: Option<Relay>,
-        /// Its tool's name. Default: `ask_NAME_expert`.
+        /// The name of the tool with which the model asks this team. Default: `ask_NAME_expert`.
         pub tool_name: Option<Spanned<String>>,
-        /// Its tool's description. Default: made from `description`.
+        /// The description of the tool with which the model asks this team. Default: made from
+        /// `description`.
         pub tool_description: Option<String>,
-        /// Who gets the team's view in the console.
+        /// The addresses of the people who get the Team view in the console.
         #[serde(default)]
         pub leads: Vec<Account>,
         /// Whether its members see the conversation and its tool results, up to their query's end. They always see the user's last words. Default: true.
         pub sees_conversation: Option<bool>,
-        /// `"reuse"`, or `"suggest"` to show them to its members and not to the model. Default: `"reuse"`.
+        /// `"reuse"` offers saved answers to the model. `"suggest"` shows them only to the team's
+        /// members. Default: `"reuse"`.
         pub saved_answers: Option<OffersSaved>,
-        /// `"all"`, or one member at a time: `"round_robin"`, or `"least_busy"` by open queries. Default: `"all"`.
+        /// Who is asked first: `"all"` members, each in turn (`"round_robin"`), or the one with the
+        /// fewest open queries (`"least_busy"`). Default: `"all"`.
         pub strategy: Option<Strategy>,
-        /// The most open queries that a member is given. The rest wait in line, by urgency and then age, with their clock running.
+        /// The most open queries that a member is given. The rest wait in line, by urgency and then
+        /// age, and the wait counts against their timeout.
         pub max_open: Option<Count>,
         /// How long one member has before the next is asked too. Default: a quarter of the query's time.
         pub next_after: Option<Time>,
         /// How long a claim keeps others from being asked. Default: half of the time left.
         pub claim_for: Option<Time>,
-        /// One reminder so long before the deadline, or `"never"`. Default: a fifth of the query's time, if that is 2 minutes or more.
+        /// How long before the deadline members get one reminder, or `"never"`. Default: a fifth of
+        /// the query's time, if that is 2 minutes or more.
         pub remind_before: Option<TimeOrNever>,
-        /// The backup team, or a table of them by urgency. It can have a backup of its own; a circle is refused.
+        /// The backup team, or a table of them by urgency. A backup can have its own backup, but
+        /// the chain may not loop.
         pub escalate_to: Option<Spanned<ByUrgency<String>>>,
-        /// How long after this team got the query, or a table of times by urgency. Default: half of the time left.
+        /// How long this team has a query before the backup team is asked, or a table of such times
+        /// by urgency. Default: half of the time left.
         pub escalate_after: Option<Spanned<ByUrgency<Time>>>,
-        /// The response time that `stats` counts against.
+        /// The response time to aim for. `handraise stats` shows how often the team meets it.
         pub target: Option<Time>,
         /// When members are asked, such as `"Mon-Fri 9:00-17:30"`. Default: always.
         pub hours: Option<Shifts>,
         /// Such as `"Europe/Berlin"`. Holidays need one, and so do hours other than `"24/7"`.
         pub time_zone: Option<Zone>,
-        /// Days, or ranges such as `"2027-12-24..2027-12-26"`.
+        /// Days when members are not asked. Each is a date, or a range such as
+        /// `"2027-12-24..2027-12-26"`.
         #[serde(default)]
         pub holidays: Vec<Holidays>,
     }
 
-    /// What differs for one member, named by their address.
+    /// One member's own working hours and holidays.
     pub struct Person {
-        /// In place of their teams'.
+        /// Their own working hours, which replace those of their teams.
         pub hours: Option<Shifts>,
-        /// In place of their teams'.
+        /// Their own time zone, which replaces that of their teams.
         pub time_zone: Option<Zone>,
-        /// Beside their teams'.
+        /// Their own holidays, in addition to those of their teams.
         #[serde(default)]
         pub holidays: Vec<Holidays>,
         /// Whether they work on their teams' holidays. Their own still apply. Default: false.
@@ -175,7 +188,7 @@ sections! {
 
     /// An XMPP account driven by a model, a prompt, teams and tools.
     pub struct Agent {
-        /// Its account.
+        /// The address of its XMPP account.
         pub jid: Spanned<Account>,
         /// The variable with its password. This or `password_file` is required.
         pub password_env: Option<Spanned<String>>,
@@ -187,7 +200,7 @@ sections! {
         pub status: Option<String>,
         /// A PNG or JPEG of up to 64 KiB. Setting it replaces the account's vCard.
         pub picture: Option<Spanned<PathBuf>>,
-        /// The rooms that it sits in. Anyone there may address it.
+        /// The group chats that it joins. Anyone there may address it.
         #[serde(default)]
         pub rooms: Vec<Account>,
         /// The system prompt. Guidance on when to ask people is added to it.
@@ -202,20 +215,23 @@ sections! {
         /// Its workflows.
         #[serde(default)]
         pub workflows: Vec<Spanned<String>>,
-        /// Whether the model may ask the user, and for more than a plain answer. Default: true.
+        /// Whether the model may put queries to the user, and ask teams for selections, corrections
+        /// and feedback. Default: true.
         pub decisions: Option<bool>,
-        /// An approval table: who signs off its replies.
+        /// An approval table that says who must approve each of its replies.
         pub review: Option<Approval>,
-        /// The domains and addresses that may chat with it. It never blocks an answer. Default: its own domain.
+        /// The domains and addresses that may chat with it. Experts can answer queries even if they
+        /// are not listed. Default: its own domain.
         pub allow: Option<Vec<AccountOrDomain>>,
-        /// Agents that are believed when they name a user, beside those in this config.
+        /// Agents that it believes when they say which user they ask for. Agents in this config are
+        /// always believed.
         #[serde(default)]
         pub trusts: Vec<Account>,
-        /// The expert's silence that ends a take-over. Default: `"10m"`.
+        /// How long an expert may be silent before their take-over ends. Default: `"10m"`.
         pub takeover_idle: Option<Time>,
-        /// A whole model table of its own. Default: `[model]`.
+        /// Its own model, with the same keys as `[model]`. Default: `[model]`.
         pub model: Option<Spanned<Model>>,
-        /// Notices in its own wording, over those in `[notices]`.
+        /// Its own wording of notices, which overrides `[notices]`.
         #[serde(default)]
         pub notices: Notices,
     }
@@ -226,11 +242,14 @@ sections! {
         pub by: Spanned<String>,
         /// How many members must approve. One rejection ends it. Default: 1.
         pub quorum: Option<Spanned<Count>>,
-        /// A CEL expression over `args` and `user`, an address. Approval is skipped only if it is false, and so is needed if it fails. Default: always.
+        /// A CEL expression that can use `args` and `user`, which is the user's address. Approval
+        /// is skipped only if it is false. If it cannot be evaluated, approval is needed. Default:
+        /// always.
         pub when: Option<Spanned<String>>,
-        /// A late approval never runs anything. Default: `"24h"`.
+        /// How long people have to decide. A late approval never runs anything. Default: `"24h"`.
         pub timeout: Option<Time>,
-        /// From 0 to 1. Approval is needed too when the model says that it is less sure, or does not say.
+        /// A threshold from 0 to 1. Approval is also needed if the model reports a lower
+        /// confidence, or none.
         pub confidence: Option<Spanned<f64>>,
         /// The sentence above the arguments, such as `"Deploy {release} to {environment}?"`. Default: `"Run NAME?"`.
         pub template: Option<Spanned<String>>,
@@ -243,7 +262,7 @@ sections! {
 
     /// Steps that run in order, with gates where people decide.
     pub struct Workflow {
-        /// For the model, and for `/run`.
+        /// What the workflow does. The model reads this, and `!run` lists it.
         pub description: String,
         /// Each has one of `prompt`, `tool` and `ask`.
         pub steps: Vec<Step>,
@@ -265,17 +284,17 @@ sections! {
         pub by: Option<Spanned<String>>,
         /// `"approval"`, `"question"`, `"selection"`, `"correction"` or `"feedback"`. Default: `"approval"`.
         pub kind: Option<Kind>,
-        /// Those of a selection.
+        /// The options, if the gate is a selection.
         pub options: Option<Vec<String>>,
         /// The earlier step whose result is shown. An edit or a correction replaces that result.
         pub review: Option<Spanned<String>>,
         /// How often a rejection with a reason sends the work back to that step. Any other rejection stops the workflow. Default: 2.
         pub revisions: Option<u32>,
-        /// As for an approval. Default: 1.
+        /// The same as in an approval table. Default: 1.
         pub quorum: Option<Spanned<Count>>,
         /// Default: `"24h"`.
         pub timeout: Option<Time>,
-        /// As for an approval. Default: false.
+        /// The same as in an approval table. Default: false.
         pub requester_counts: Option<bool>,
         /// Whether an approver may change the result that is shown. Default: true.
         pub editable: Option<Spanned<Editable>>,
@@ -286,9 +305,9 @@ sections! {
     /// The phrases that decide an approval. A list replaces the default, which is English and 👍 👎.
     #[derive(Default)]
     pub struct Decisions {
-        /// Those that approve.
+        /// The phrases that approve.
         pub affirmative: Option<Vec<String>>,
-        /// Those that reject.
+        /// The phrases that reject.
         pub refusals: Option<Vec<String>>,
     }
 }
@@ -311,7 +330,7 @@ macro_rules! reachable {
             /// Its environment: `"NAME"` passes a variable on, and `"NAME=value"` sets one. Even `PATH` must be named.
             #[serde(default)]
             env: Vec<Spanned<String>>,
-            /// An HTTP endpoint instead. Redirects are not followed.
+            /// An HTTP endpoint to call instead of a command. Redirects are not followed.
             url: Option<HttpUrl>,
             /// A table of header names and values.
             #[serde(default)]
@@ -319,9 +338,10 @@ macro_rules! reachable {
             /// A table of header names, and the variables that hold their values.
             #[serde(default)]
             headers_env: BTreeMap<String, Spanned<String>>,
-            /// Past it, a call is stopped with all that it started. Default: `"60s"`.
+            /// How long a call may take. Then it is stopped, along with any processes that it
+            /// started. Default: `"60s"`.
             timeout: Option<Time>,
-            /// In bytes. Past it, a call is stopped. Default: 65536.
+            /// The largest result, in bytes. A call that returns more is stopped. Default: 65536.
             max_output: Option<Count>,
         }
 
@@ -347,7 +367,7 @@ pub struct Reach<'a> {
 reachable!(
     /// A command or a URL that the model may call.
     Tool {
-        /// For the model.
+        /// What the tool does. The model reads this.
         description: String,
         /// A JSON Schema for an object. Arguments can be up to 64 KiB. Default: no arguments.
         parameters: Option<Spanned<serde_json::Value>>,
@@ -364,7 +384,7 @@ reachable!(
     Mcp {
         /// Which of its tools the model may call. Default: all.
         tools: Option<Vec<String>>,
-        /// Those that need no approval.
+        /// Which of its tools need no approval.
         #[serde(default)]
         unguarded: Vec<String>,
     }

@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_reference_page_has_every_key_as_the_code_describes_it() {
-        let (schema, path) = (schema(), format!("{ROOT}/docs/reference.md"));
+        let (schema, path) = (schema(), format!("{ROOT}/docs/reference/config.md"));
         let old = fs::read_to_string(&path).unwrap();
         let mut page = old.split("\n## ").next().unwrap().to_owned();
         let sections = schema["definitions"].as_object().unwrap();
@@ -144,7 +144,7 @@ mod tests {
         }
         assert!(
             page == old,
-            "docs/reference.md is out of date. Run this test with UPDATE_TYPES=1."
+            "docs/reference/config.md is out of date. Run this test with UPDATE_TYPES=1."
         );
     }
 

@@ -13,6 +13,7 @@ mod fault_run;
 mod faults;
 mod gateway;
 mod harness;
+mod manual;
 mod mcp;
 mod mock_server;
 mod openfire;

@@ -35,7 +35,7 @@ const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
 /// After so many whole replies that do not begin with unmarked reasoning, one that did was a stray.
 const REPLIES_IN_DOUBT: u8 = 5;
 pub(super) const NO_TOOL_PARSER: &str = "it wrote a tool call as text, so its server probably lacks a tool \
-    parser for it. Turn on tool calling there: see docs/models.md.";
+    parser for it. Turn on tool calling there: see docs/guides/models.md.";
 
 pub(crate) struct Provider {
     pub settings: ModelSettings,

@@ -17,7 +17,8 @@ pub enum Api {
 }
 
 sections! {
-    /// Any server with OpenAI's chat completions API or Responses API. With none, or while it fails, the user's words go straight to a team.
+    /// Any server with OpenAI's chat completions API or Responses API. If there is no model, or
+    /// while it is failing, the user's words go straight to a team.
     pub struct Model {
         /// The model.
         pub name: String,
@@ -45,19 +46,21 @@ sections! {
         pub extra_body: BTreeMap<String, Spanned<serde_json::Value>>,
         /// From 0 to 2. Default: the server's.
         pub temperature: Option<Spanned<f64>>,
-        /// The longest reply. Default: the server's.
+        /// The longest reply, in tokens. Default: the server's.
         pub max_tokens: Option<Count>,
-        /// `max_tokens`, for servers that want this name.
+        /// The same as `max_tokens`, for servers that want this name.
         pub max_completion_tokens: Option<Spanned<Count>>,
         /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
         pub context_tokens: Option<Spanned<Count>>,
-        /// For one call. Default: `"60s"`.
+        /// How long one call may take. Default: `"60s"`.
         pub timeout: Option<Time>,
-        /// How long failing calls are tried again, its fallbacks' too. Default: `"30s"`.
+        /// How long to keep retrying a failing call, including calls to fallbacks. Default:
+        /// `"30s"`.
         pub retry_for: Option<Time>,
         /// The most calls at once, for all agents of a process. The rest wait in order. Default: 64.
         pub max_concurrent: Option<Count>,
-        /// A whole model table. It gets each call that this model fails, and is tried first for the next 30 seconds.
+        /// A second model, with the same keys as this one. It gets each call that this model fails,
+        /// and is tried first for the next 30 seconds.
         pub fallback: Option<Box<Spanned<Model>>>,
     }
 

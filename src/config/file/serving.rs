@@ -10,7 +10,8 @@ use crate::config::{Spanned, values::*};
 sections! {
     /// The experts' console. `run` serves it if this section is there.
     pub struct Web {
-        /// Off loopback it needs `cert_file` or `behind_proxy`. Default: `"127.0.0.1:8080"`.
+        /// The address to listen on. Any address but loopback needs `cert_file` or `behind_proxy`.
+        /// Default: `"127.0.0.1:8080"`.
         pub listen: Option<Listen>,
         /// Where people reach it, a sub-path included. Queries in chats then link to it.
         pub public_url: Option<HttpUrl>,
@@ -18,10 +19,12 @@ sections! {
         pub cert_file: Option<Spanned<PathBuf>>,
         /// Its private key. Default: it is in `cert_file`.
         pub key_file: Option<Spanned<PathBuf>>,
-        /// Whether a TLS proxy is in front, which ends `X-Forwarded-For` with the client's address. Default: false.
+        /// Whether the console is behind a TLS proxy that appends the client's address to
+        /// `X-Forwarded-For`. Default: false.
         #[serde(default)]
         pub behind_proxy: bool,
-        /// The folder for the keys with which sign-ins outlast a restart. Default: beside an SQLite store, or else in the user's state folder.
+        /// The folder for the keys that keep people signed in across a restart. Default: beside an
+        /// SQLite store, or else in the user's state folder.
         pub sign_ins_dir: Option<PathBuf>,
     }
 

@@ -1,5 +1,5 @@
 //! A server that is running already, named by `STORIES_SERVER`, in place of a private ejabberd.
-//! docs/servers.md says how to set one up.
+//! docs/reference/tested.md says how to set one up.
 
 use std::{
     env, fs,

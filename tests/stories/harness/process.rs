@@ -80,6 +80,11 @@ impl Process {
         .await
     }
 
+    /// Writes to its standard input, and leaves that open.
+    pub async fn type_in(&mut self, input: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(input.as_bytes()).await.unwrap();
+    }
+
     /// Writes its whole standard input.
     pub async fn feed(&mut self, input: &str) {
         self.child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();

@@ -1,4 +1,4 @@
-//! A week at a help desk, on the real engine with made-up people. docs/routing.md gives the
+//! A week at a help desk, on the real engine with made-up people. docs/reference/routing.md gives the
 //! assumptions and the table, and this keeps that table true.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -209,8 +209,11 @@ impl Week {
 fn assert_documented(name: &str, team: Team) {
     let row = format!("| {name} | {}", Week::new(team).run());
     println!("{row}");
-    let docs = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/routing.md"));
-    assert!(docs.unwrap_or_default().contains(&row), "docs/routing.md should say: {row}");
+    let docs = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../docs/reference/routing.md"
+    ));
+    assert!(docs.unwrap_or_default().contains(&row), "docs/reference/routing.md should say: {row}");
 }
 
 #[test]
