@@ -1,4 +1,6 @@
-//! The command line.
+//! The command line: its arguments, and how results are printed.
+
+pub mod output;
 
 use std::{
     net::SocketAddr,

@@ -5,12 +5,12 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    answers, chat,
-    cli::{Cli, Command},
+    admin::{answers, quarantine, record, stats},
+    cli::{Cli, Command, output::print},
+    client::{chat, mcp},
     config::{self, Mistake},
-    demo, doctor, init, mcp,
-    output::print,
-    quarantine, record, serve, signal, stats,
+    service::{serve, signal},
+    setup::{demo, doctor, init},
 };
 
 /// Runs the command that the arguments name.

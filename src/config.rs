@@ -7,6 +7,7 @@ mod mistake;
 mod model;
 mod reading;
 mod schema;
+pub mod secret;
 mod serving;
 mod spanned;
 mod teams;
@@ -32,7 +33,7 @@ use self::{
     mistake::{Source, suggest},
     spanned::Spanned,
 };
-use crate::{cli::ServerFlags, secret};
+use crate::cli::ServerFlags;
 
 pub struct Config {
     source: Source,

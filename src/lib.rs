@@ -19,26 +19,14 @@
 //! See [`Tool`] for a tool that waits for approval.
 #![warn(missing_docs)]
 
-mod answers;
-mod chat;
+mod admin;
 mod cli;
+mod client;
 mod command;
 mod config;
-mod demo;
-mod doctor;
-mod init;
 mod library;
-mod log;
-mod login;
-mod mcp;
-mod monitor;
-mod output;
-mod quarantine;
-mod record;
-mod secret;
-mod serve;
-mod signal;
-mod stats;
+mod service;
+mod setup;
 
 /// The `handraise` binary's entry point. It is no part of the API.
 #[doc(hidden)]

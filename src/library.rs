@@ -8,7 +8,7 @@ use handraise_agent::toolbox::Function;
 use toml::{Table, Value};
 
 pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
-use crate::{config::Config, serve};
+use crate::{config::Config, service::serve};
 
 /// Why an agent could not start, or could not go on. It names the cause and the next step.
 #[derive(thiserror::Error)]

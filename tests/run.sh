@@ -31,8 +31,7 @@ fi
 set -x
 shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
-# With no folders of source, ruff does not take the package `mcp` for src/mcp.
-target/python/bin/ruff check --no-cache --config 'src = []' tests benches
+target/python/bin/ruff check --no-cache tests benches
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check

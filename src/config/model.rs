@@ -6,7 +6,7 @@ use handraise_agent::{Api, Embeddings, ModelSettings, TokenLimit};
 use secrecy::SecretString;
 
 use super::{Config, Mistake, file};
-use crate::secret;
+use crate::config::secret;
 
 const MIN_CONTEXT_TOKENS: u32 = 500;
 /// The fields of a request that `extra_body` cannot replace.

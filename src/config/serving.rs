@@ -7,7 +7,7 @@ use handraise_expert_web::{KeyFolder, Settings, certificate};
 use handraise_xmpp::Server;
 
 use super::{Config, Mistake};
-use crate::log;
+use crate::service::log;
 
 impl Config {
     pub fn has_console(&self) -> bool {

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
 };
-use crate::secret;
+use crate::config::secret;
 
 impl Config {
     /// Checks every section, whether an agent uses it or not. Secrets are left until one does.

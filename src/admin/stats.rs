@@ -10,10 +10,7 @@ use handraise_agent::{
 use handraise_xmpp::{measures::Figures, saved::Reuse, text};
 use jiff::Timestamp;
 
-use crate::{
-    cli::{ConfigFlag, Stats},
-    output::print,
-};
+use crate::cli::{ConfigFlag, Stats, output::print};
 
 pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
     let now = Timestamp::now();

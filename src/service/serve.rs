@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cli::{ConfigFlag, Web},
     config::{self, Config, Mistake},
-    log, monitor, signal,
+    service::{log, monitor, signal},
 };
 
 pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {

@@ -15,9 +15,8 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cli::{ConfigFlag, Doctor},
+    cli::{ConfigFlag, Doctor, output::print},
     config::{self, Config},
-    output::print,
 };
 
 const FIX_MODEL: &str = "Check `base_url`, `name` and the key. The server must be set up for tool calling: see docs/guides/models.md.";

@@ -7,8 +7,7 @@ use secrecy::SecretString;
 
 use crate::{
     cli::{ConfigFlag, Login},
-    config::{self, Mistake},
-    secret,
+    config::{self, Mistake, secret},
 };
 
 const PASSWORD_VARIABLE: &str = "HANDRAISE_PASSWORD";

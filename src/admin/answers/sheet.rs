@@ -8,7 +8,7 @@ use handraise_xmpp::saved::Wording;
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value};
 
-use crate::output::from_cell;
+use crate::cli::output::from_cell;
 
 /// The first two are needed.
 pub const COLUMNS: [&str; 5] = ["question", "answer", "author", "saved_at", "expires"];

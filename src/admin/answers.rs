@@ -9,10 +9,12 @@ use handraise_agent::saved::{Found, Upkeep};
 use handraise_xmpp::{saved::Saved, text};
 
 use crate::{
-    cli::{Answers, AnswersAction, ConfigFlag, Format},
+    cli::{
+        Answers, AnswersAction, ConfigFlag, Format,
+        output::{as_cell, print},
+    },
     config::Mistake,
-    log,
-    output::{as_cell, print},
+    service::log,
 };
 
 pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {

@@ -14,9 +14,11 @@ use handraise_xmpp::{
 use serde_json::Value;
 
 use crate::{
-    cli::{ConfigFlag, Format, Queries, View},
+    cli::{
+        ConfigFlag, Format, Queries, View,
+        output::{as_cell, print},
+    },
     config::{Config, Mistake},
-    output::{as_cell, print},
 };
 
 const LISTED: u32 = 50;

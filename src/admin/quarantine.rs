@@ -11,10 +11,9 @@ use handraise_agent::{operator::Item, record::Record};
 use handraise_xmpp::text::{self, harmless};
 
 use crate::{
-    cli::{ConfigFlag, Quarantine, QuarantineAction, Selection},
+    admin::record::operator,
+    cli::{ConfigFlag, Quarantine, QuarantineAction, Selection, output::print},
     config::{Config, Mistake},
-    output::print,
-    record::operator,
 };
 
 /// A running agent looks at its store every two seconds.

@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 use self::line::{Line, Trouble};
 use crate::{
     cli::{self, ConfigFlag},
-    log,
+    service::log,
 };
 
 const APPROVE: &str = "request_approval";

@@ -23,7 +23,12 @@ use handraise_expert_web::Console;
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 
-use crate::{chat, cli, config::Config, log, serve};
+use crate::{
+    cli,
+    client::chat,
+    config::Config,
+    service::{log, serve},
+};
 
 pub async fn run(options: cli::Demo, stop: CancellationToken) -> Result<()> {
     ejabberd::installed()?;

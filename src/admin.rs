@@ -1,0 +1,6 @@
+//! The commands that read or change the store, such as `queries`, `stats`, `answers` and `forget`.
+
+pub mod answers;
+pub mod quarantine;
+pub mod record;
+pub mod stats;

@@ -1,0 +1,7 @@
+//! The commands that run until they are stopped, `run` and `web`, with their log, signals and
+//! health endpoints.
+
+pub mod log;
+pub mod monitor;
+pub mod serve;
+pub mod signal;
