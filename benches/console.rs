@@ -3,9 +3,6 @@
 //! `cargo bench --bench console` prints the table in docs/reference/performance.md.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/stories/browser.rs"]
-mod browser;
 mod figures;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../tests/stories/harness/mod.rs"]
@@ -13,9 +10,8 @@ mod harness;
 
 use std::time::SystemTime;
 
-use browser::Browser;
 use figures::spread;
-use harness::{World, free_port};
+use harness::{Browser, World, free_port};
 use serde_json::json;
 
 const OPEN: usize = 1_000;

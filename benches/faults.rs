@@ -6,10 +6,7 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../tests/stories/harness/mod.rs"]
 mod harness;
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/stories/proxy.rs"]
-mod proxy;
-#[path = "../tests/stories/trial/mod.rs"]
+#[path = "../tests/stories/reliability/trial/mod.rs"]
 mod trial;
 
 use std::{process::ExitCode, time::Instant};

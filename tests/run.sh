@@ -48,9 +48,9 @@ simulating=$!
 trap 'kill "$simulating" 2>/dev/null || true' EXIT
 
 # The main stories again, on another server and by another way.
-main=(asking::a_question asking::fifty asking::a_query_times faults::an_answer_during
-  faults::a_server routing::a_kill_9 tools::a_kill_9 console::an_expert_answers command::from_a_pipe
-  rooms::in_a_room)
+main=(conversations::{asking::{a_question,fifty,a_query_times},routing::a_kill_9,rooms::in_a_room}
+  reliability::faults::{an_answer_during,a_server} integrations::tools::a_kill_9
+  console::an_expert_answers commands::command::from_a_pipe)
 for way in prosody websocket; do
   STORIES_ON=$way cargo test --locked --workspace --test stories -- --test-threads 4 "${main[@]}"
 done

@@ -1,6 +1,7 @@
-//! The console's page, in Chromium.
+//! The console: its page in Chromium, and its HTTP side in `gateway`.
 
 mod erasing;
+mod gateway;
 mod looks;
 mod restarting;
 mod wording;
@@ -11,7 +12,7 @@ use handraise_xmpp::Code;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 /// The agent, a gateway in a process of its own, a user, and a browser at the sign-in form.
 struct Desk {
@@ -205,7 +206,7 @@ async fn an_answer_sent_while_the_agent_is_down_is_confirmed_when_it_is_back() {
 async fn a_real_mcp_servers_write_tool_waits_for_an_approval_that_is_given_in_the_console() {
     let mut desk = Desk::with(|world| {
         std::fs::create_dir(world.path("files")).unwrap();
-        let command = format!("command = ['{}', 'files']", crate::tools::mcp_server("filesystem"));
+        let command = format!("command = ['{}', 'files']", crate::integrations::tools::mcp_server("filesystem"));
         world.set("mcp.files", &format!("{command}\nenv = ['PATH']\nunguarded = ['list_directory']\napproval = {{ by = 'tech' }}"));
         world.set("agents.desk", "tools = ['files']");
     })

@@ -4,7 +4,7 @@ use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use super::{Desk, gateway};
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 impl Browser {
     /// Whether the word is anywhere in the page, hidden or not, in its state or in its storage.

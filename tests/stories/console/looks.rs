@@ -5,7 +5,7 @@ use fantoccini::key::Key;
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 const DEPLOY: &str = r#"description = "Deploy a release"
 command = ["cat"]

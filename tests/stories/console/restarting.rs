@@ -3,7 +3,7 @@
 use fantoccini::key::Key;
 use rustix::process::Signal;
 
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 #[tokio::test]
 async fn an_answer_sent_during_a_restart_goes_out_by_itself_or_else_the_form_says_why_it_waits() {

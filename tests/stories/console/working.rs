@@ -4,7 +4,7 @@ use fantoccini::key::Key;
 use serde_json::json;
 
 use super::Desk;
-use crate::{browser::Browser, harness::*, proxy};
+use crate::harness::*;
 
 #[tokio::test]
 async fn the_keyboard_alone_signs_in_claims_asks_back_answers_approves_transfers_and_searches() {

@@ -1,11 +1,14 @@
 //! A private ejabberd, a scripted model, `handraise` processes and people, for tests and benchmarks.
 
+mod browser;
 mod given;
+pub mod mock_server;
 mod model;
 mod person;
 mod postgres;
 mod process;
 mod prosody;
+pub mod proxy;
 
 use std::{
     fs,
@@ -20,10 +23,12 @@ use tempfile::TempDir;
 
 use self::given::Given;
 pub use self::{
+    browser::Browser,
     model::{Fault, Model},
     person::Person,
     postgres::Postgres,
     process::{Process, handraise, libfaketime},
+    proxy::Proxy,
 };
 
 pub const PASSWORD: &str = match option_env!("STORIES_PASSWORD") {

@@ -224,7 +224,10 @@ async fn a_reload_that_hangs_on_an_mcp_server_gives_way_to_a_newer_one() {
     fs::write(&path, &world.config).unwrap();
     kill_process(agent.pid(), Signal::HUP).unwrap();
     agent.says("the config is reloaded").await;
-    until("the server's end", async || (!crate::tools::is_running(&pid)).then_some(())).await;
+    until("the server's end", async || {
+        (!crate::integrations::tools::is_running(&pid)).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::strict::{Provider::*, Server};
-use crate::{doctor::complaints, harness::*};
+use crate::{commands::doctor::complaints, harness::*};
 
 /// One conversation goes from provider to provider, so each is also sent what the others wrote.
 #[tokio::test]

@@ -19,7 +19,7 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use tokio::time::{sleep, timeout};
 
 use self::{checker::Observed, people::Careful};
-use crate::{harness::*, proxy::Proxy};
+use crate::harness::*;
 
 const AGENTS: [&str; 3] = ["desk", "billing", "it"];
 const USERS: usize = 24;

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{harness::*, operating::get, proxy::Proxy};
+use crate::{commands::operating::get, harness::*};
 
 async fn world() -> World {
     let mut world = World::new().await;

@@ -2,7 +2,7 @@
 
 use tokio::{net::TcpListener, process::Command};
 
-use crate::{harness::*, mock_server};
+use crate::harness::*;
 
 const CHAT: [&str; 5] = ["chat", "--jid", "uma@example.org", "--to", "desk@example.org"];
 

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 fn demo(home: &TempDir) -> tokio::process::Command {
     let mut command = handraise(home.path());

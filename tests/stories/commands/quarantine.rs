@@ -6,7 +6,7 @@ use axum::{Router, routing::post};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::{faults::with_open_query, harness::*};
+use crate::{harness::*, reliability::faults::with_open_query};
 
 async fn quarantine(world: &World, arguments: &[&str]) -> (Option<i32>, String) {
     world.spawn(&[&["quarantine"], arguments].concat()).exit().await
@@ -34,7 +34,7 @@ async fn an_operator_lists_retries_and_drops_what_could_not_be_read() {
     uma.hears("You said: Hello").await;
     agent.says("could not handle the query").await;
     assert!(!agent.output().contains("noon"));
-    let metrics = crate::operating::get(&format!("http://{monitor}/metrics")).await.1;
+    let metrics = crate::commands::operating::get(&format!("http://{monitor}/metrics")).await.1;
     for line in [
         r#"set_aside_total{agent="desk",kind="query"} 1"#,
         r#"quarantined{agent="desk",kind="stanza"} 1"#,

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use self::double::Openfire;
 use crate::{
-    doctor::{assert_names, calls_tools, complaints},
+    commands::doctor::{assert_names, calls_tools, complaints},
     harness::*,
 };
 

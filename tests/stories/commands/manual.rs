@@ -10,7 +10,7 @@ use rustix::process::{Signal, kill_process_group};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 

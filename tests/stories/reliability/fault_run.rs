@@ -1,6 +1,6 @@
 //! A short fault run, and proof that its checker would see each kind of harm.
 
-use crate::trial::{
+use crate::reliability::trial::{
     self, Plan,
     checker::{Observed, Received, Verdict, reports},
 };

@@ -6,7 +6,7 @@ use handraise_xmpp::{console::Request, iq::Response};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{faults::with_open_query, harness::*};
+use crate::{harness::*, reliability::faults::with_open_query};
 
 #[tokio::test]
 async fn an_approval_sent_in_time_wins_though_the_agent_stood_still_past_its_deadline() {

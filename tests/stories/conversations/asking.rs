@@ -42,8 +42,8 @@ async fn the_smallest_config_works_with_a_third_party_client_as_the_user_and_as_
     let mut world = World::new().await;
     world.register("agent").await;
     world.register("expert").await;
-    let smallest = include_str!("../../examples/smallest.toml");
-    assert!(include_str!("../../README.md").contains(smallest));
+    let smallest = include_str!("../../../examples/smallest.toml");
+    assert!(include_str!("../../../README.md").contains(smallest));
     world.use_config(&smallest.replace("AGENT_", "HANDRAISE_"));
     let _agent = world.run().await;
     let client = |name: &str, last: &str| {

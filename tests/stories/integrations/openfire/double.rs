@@ -15,9 +15,9 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    harness::until,
+use crate::harness::{
     mock_server::{self, Peer, Secured},
+    until,
 };
 
 const DESK: &str = "desk@example.org";

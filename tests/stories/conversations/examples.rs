@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{browser::Browser, harness::*};
+use crate::harness::*;
 
 #[tokio::test]
 async fn deploy_looks_things_up_and_deploys_only_once_the_user_confirms() {

@@ -2,7 +2,7 @@
 
 use handraise_xmpp::link::{Event, Link, Role};
 
-use crate::{harness::*, proxy::Proxy};
+use crate::harness::*;
 
 /// With a WebSocket that has no TLS, and its address.
 async fn plain_world() -> (World, String) {

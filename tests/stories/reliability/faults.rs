@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, prlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::{harness::*, mock_server, proxy::Proxy};
+use crate::harness::*;
 
 /// Uma has asked, Ana has the query, and the agent has nothing left to send.
 pub async fn with_open_query(world: &World) -> (Person, Person) {

@@ -1,0 +1,9 @@
+//! The `handraise` command, as an operator or a newcomer runs it.
+
+mod command;
+mod demo;
+pub mod doctor;
+mod manual;
+mod mcp;
+pub mod operating;
+mod quarantine;

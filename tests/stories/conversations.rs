@@ -1,0 +1,7 @@
+//! What users and experts see in a chat: questions, routing, rooms and saved answers.
+
+mod asking;
+mod examples;
+mod rooms;
+mod routing;
+mod saved;

@@ -1,0 +1,6 @@
+//! The systems that an agent connects to: XMPP servers, model servers and tools.
+
+mod openfire;
+mod providers;
+pub mod tools;
+mod transports;
