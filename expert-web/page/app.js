@@ -1,21 +1,22 @@
 // Starts the page, and turns what the gateway says into state.
 
-import { mountActions } from "./actions.js";
-import { confirm, discardStored, draftOf, keepDraft, sendPendingAgain, takeBack } from "./answers.js";
-import { announce, toast, watchAttention } from "./attention.js";
-import { beginCheck, finishCheck, noteConfirmed, removeAllOf } from "./checking.js";
-import { mountControls } from "./controls.js";
-import { mountConversation } from "./conversation.js";
-import { mountDetail } from "./detail.js";
-import { discard, element, isWide } from "./dom.js";
-import { stayConnected } from "./gateway.js";
-import { mountHeader } from "./header.js";
-import { mountHistory } from "./history.js";
-import { mountLead } from "./lead.js";
-import { mountQueue } from "./queue.js";
-import { mountSaved, saveFrom } from "./saved.js";
-import { mountShortcuts } from "./shortcuts.js";
-import { signIn } from "./sign-in.js";
+import { stayConnected } from "./connection/gateway.js";
+import {
+  confirm,
+  discardStored,
+  draftOf,
+  keepDraft,
+  sendPendingAgain,
+  takeBack,
+} from "./connection/outbox.js";
+import { beginCheck, finishCheck, noteConfirmed, removeAllOf } from "./connection/resync.js";
+import { signIn } from "./connection/sign-in.js";
+import { mountActions } from "./query/actions.js";
+import { mountControls } from "./query/answer-form.js";
+import { mountConversation } from "./query/conversation.js";
+import { mountDetail } from "./query/detail.js";
+import { mountHistory } from "./queue/history.js";
+import { mountQueue } from "./queue/queue.js";
 import {
   changed,
   holdKeys,
@@ -30,6 +31,12 @@ import {
   state,
   tabOf,
 } from "./state.js";
+import { mountLead } from "./team/lead.js";
+import { mountSaved, saveFrom } from "./team/saved-answers.js";
+import { discard, element, isWide } from "./ui/dom.js";
+import { mountHeader } from "./ui/header.js";
+import { announce, toast, watchAttention } from "./ui/notifications.js";
+import { mountShortcuts } from "./ui/shortcuts.js";
 
 /** @import { Agent, Query } from "./state.js" */
 /** @import { Card, Push, ToPage } from "./wire.js" */

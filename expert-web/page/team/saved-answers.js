@@ -1,13 +1,13 @@
 // A team's saved answers: the view that lists them, and the dialog that saves or edits one.
 
-import { toast } from "./attention.js";
-import { choices, discard, element, find, input, onSearch, part, showList, wipe, write } from "./dom.js";
-import { request } from "./gateway.js";
-import { changed, isLoading, isUp, now, onChange, SAVED_VIEW, state } from "./state.js";
-import { provenance, teamChoices } from "./words.js";
+import { request } from "../connection/gateway.js";
+import { changed, isLoading, isUp, now, onChange, SAVED_VIEW, state } from "../state.js";
+import { choices, discard, element, find, input, onSearch, part, showList, wipe, write } from "../ui/dom.js";
+import { provenance, teamChoices } from "../ui/format.js";
+import { toast } from "../ui/notifications.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Acted, Saved, Wording } from "./wire.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Acted, Saved, Wording } from "../wire.js" */
 
 const dialog = find(document, "#save", HTMLDialogElement);
 const form = find(document, "#save-form", HTMLFormElement);

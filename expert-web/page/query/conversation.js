@@ -1,9 +1,8 @@
 // The selected query's conversation and timeline, which are fetched only while it is on show.
 // In a take-over the conversation moves next to the answer box, and is the chat.
 
-import { pendingFor } from "./answers.js";
-import { element, part, showList, write } from "./dom.js";
-import { request } from "./gateway.js";
+import { request } from "../connection/gateway.js";
+import { pendingFor } from "../connection/outbox.js";
 import {
   changed,
   isTalking,
@@ -13,11 +12,12 @@ import {
   selectedDetail,
   selectedQuery,
   state,
-} from "./state.js";
-import { clock, happened, speaker } from "./words.js";
+} from "../state.js";
+import { element, part, showList, write } from "../ui/dom.js";
+import { clock, happened, speaker } from "../ui/format.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Detail } from "./wire.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Detail } from "../wire.js" */
 
 /** The user and the model go on talking while a query is open, and no card says so. */
 const REFRESH_MS = 5000;

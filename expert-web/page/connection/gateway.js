@@ -1,8 +1,8 @@
 // The WebSocket to the gateway. It reconnects by itself, and notices when it has gone silent.
 
-import { changed, state } from "./state.js";
+import { changed, state } from "../state.js";
 
-/** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, Reuse, Shelf, ToPage } from "./wire.js" */
+/** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, Reuse, Shelf, ToPage } from "../wire.js" */
 /** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: Shelf, save: Acted, save_from: Acted, retire: null, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
 
 const SILENCE_MS = 10_000;

@@ -1,10 +1,6 @@
 // What can be done with a query short of answering it. The buttons only offer; the agent decides.
 
-import { toast } from "./attention.js";
-import { focusForm } from "./controls.js";
-import { choices, discard, element, find, write } from "./dom.js";
-import { request } from "./gateway.js";
-import { saveFrom } from "./saved.js";
+import { request } from "../connection/gateway.js";
 import {
   isTalking,
   isWaiting,
@@ -14,10 +10,14 @@ import {
   selectedDetail,
   selectedQuery,
   state,
-} from "./state.js";
+} from "../state.js";
+import { saveFrom } from "../team/saved-answers.js";
+import { choices, discard, element, find, write } from "../ui/dom.js";
+import { toast } from "../ui/notifications.js";
+import { focusForm } from "./answer-form.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Roster, Verb } from "./wire.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Roster, Verb } from "../wire.js" */
 /** @typedef {Exclude<Verb, "save">} Act */
 /** @typedef {{agent: string, code: string, question: string, isRow?: boolean}} Subject A query, or a row of a lead's board. */
 

@@ -1,10 +1,10 @@
 // The keyboard. A shortcut presses a button that is on show, so it can do nothing that a click cannot.
 
-import { toast } from "./attention.js";
-import { focusForm } from "./controls.js";
+import { focusForm } from "../query/answer-form.js";
+import { showTab, stepRow, stepTab } from "../queue/queue.js";
+import { LEAD_VIEW, SAVED_VIEW, select, state } from "../state.js";
 import { element, find, part, setting, showList, write } from "./dom.js";
-import { showTab, stepRow, stepTab } from "./queue.js";
-import { LEAD_VIEW, SAVED_VIEW, select, state } from "./state.js";
+import { toast } from "./notifications.js";
 
 /** Alt alone types letters on a Mac. */
 const IS_MAC = /Mac|iPhone|iPad/.test(navigator.platform);

@@ -2,11 +2,11 @@
 // with no word to the page. So all that the page holds is checked with the agent again: whatever
 // its list of open queries leaves out is either let go of, or asked for by its code.
 
-import { storedKeys } from "./answers.js";
+import { changed, isUp, removeQuery, state } from "../state.js";
 import { request } from "./gateway.js";
-import { changed, isUp, removeQuery, state } from "./state.js";
+import { storedKeys } from "./outbox.js";
 
-/** @import { Card } from "./wire.js" */
+/** @import { Card } from "../wire.js" */
 
 const RETRY_MS = 2000;
 

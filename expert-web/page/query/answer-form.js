@@ -1,10 +1,7 @@
 // The controls that answer the selected query: one form, which takes the shape of its kind.
 // Nothing is ever preselected, and no key approves by itself.
 
-import { draftKey, draftOf, keepDraft, pendingFor, sendAnswer } from "./answers.js";
-import { diff, showDiff } from "./diff.js";
-import { element, find, input, part, showList, write } from "./dom.js";
-import { argumentChanges, editedArguments, showFields } from "./editor.js";
+import { draftKey, draftOf, keepDraft, pendingFor, sendAnswer } from "../connection/outbox.js";
 import {
   holdKeys,
   isJustOpened,
@@ -13,13 +10,16 @@ import {
   selectedDetail,
   selectedQuery,
   state,
-} from "./state.js";
+} from "../state.js";
+import { element, find, input, part, showList, write } from "../ui/dom.js";
+import { audience, name } from "../ui/format.js";
+import { argumentChanges, editedArguments, showFields } from "./argument-editor.js";
+import { diff, showDiff } from "./diff.js";
 import { renderSuggestions, ticked } from "./suggestions.js";
-import { audience, name } from "./words.js";
 
-/** @import { Draft } from "./answers.js" */
+/** @import { Draft } from "../connection/outbox.js" */
 /** @import { Piece } from "./diff.js" */
-/** @import { Query } from "./state.js" */
+/** @import { Query } from "../state.js" */
 
 const form = find(document, "#answer-form", HTMLFormElement);
 const box = find(document, "#answer", HTMLTextAreaElement);

@@ -1,11 +1,11 @@
 // The form for editing a tool's arguments, made from its schema. An argument that was not touched
 // goes back exactly as it came.
 
+import { choices, element, find, part, showList, write } from "../ui/dom.js";
 import { diff } from "./diff.js";
-import { choices, element, find, part, showList, write } from "./dom.js";
 
 /** @import { Piece } from "./diff.js" */
-/** @import { Field } from "./wire.js" */
+/** @import { Field } from "../wire.js" */
 /** @typedef {Record<string, string>} Edits What is typed in each field that was touched. */
 
 /** @param {Field} field */

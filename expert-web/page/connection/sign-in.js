@@ -1,10 +1,10 @@
 // Signing in. The password goes to the gateway once, and the page keeps nothing of it.
 
-import { waitingHere } from "./answers.js";
-import { element, find, input, write } from "./dom.js";
+import { element, find, input, write } from "../ui/dom.js";
 import { whoIsSignedIn } from "./gateway.js";
+import { waitingHere } from "./outbox.js";
 
-/** @import { SignIn } from "./wire.js" */
+/** @import { SignIn } from "../wire.js" */
 
 const INVITE = "#invite=";
 const RETRY_MS = 1000;

@@ -1,13 +1,13 @@
 // The lead's view of one team. Its figures are the agent's, which counts them as `handraise stats` does.
 
-import { askHow, keepOnlyForRows } from "./actions.js";
+import { request } from "../connection/gateway.js";
+import { askHow, keepOnlyForRows } from "../query/actions.js";
+import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../state.js";
+import { choices, element, find, part, showList, wipe, write } from "../ui/dom.js";
+import { names, span, teamChoices, timeLeft } from "../ui/format.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
-import { choices, element, find, part, showList, wipe, write } from "./dom.js";
-import { request } from "./gateway.js";
-import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "./state.js";
-import { names, span, teamChoices, timeLeft } from "./words.js";
 
-/** @import { Board, Figures, Measures, Reuse } from "./wire.js" */
+/** @import { Board, Figures, Measures, Reuse } from "../wire.js" */
 
 const BOARD_MS = 3000;
 /** Counting a long period keeps the agent busy. */

@@ -1,11 +1,11 @@
 // Getting the expert's attention, and telling the agent once a query has had it.
 
+import { request } from "../connection/gateway.js";
+import { changed, isWaiting, onChange, onRemove, select, selectedQuery, state } from "../state.js";
 import { element, setting, write } from "./dom.js";
-import { request } from "./gateway.js";
-import { changed, isWaiting, onChange, onRemove, select, selectedQuery, state } from "./state.js";
-import { name } from "./words.js";
+import { name } from "./format.js";
 
-/** @import { Query } from "./state.js" */
+/** @import { Query } from "../state.js" */
 
 /** @type {Set<string>} */
 const seen = new Set();

@@ -1,9 +1,9 @@
 // The bar at the top: the connection, the view, and whether this person is available.
 
-import { toast } from "./attention.js";
+import { request } from "../connection/gateway.js";
+import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "../state.js";
 import { element, isWide, write } from "./dom.js";
-import { request } from "./gateway.js";
-import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "./state.js";
+import { toast } from "./notifications.js";
 
 const KEPT = "Keep this page open, and the answers that you send go out when it is back.";
 const STORE_FULL =

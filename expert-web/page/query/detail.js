@@ -1,10 +1,7 @@
 // The selected query: its question, who is on it, and what has been written on it.
 
-import { draftOf, pendingFor } from "./answers.js";
-import { showDiff } from "./diff.js";
-import { element, find, part, showList, wipe, write } from "./dom.js";
-import { changeLines } from "./editor.js";
-import { request } from "./gateway.js";
+import { request } from "../connection/gateway.js";
+import { draftOf, pendingFor } from "../connection/outbox.js";
 import {
   changed,
   isInView,
@@ -18,11 +15,25 @@ import {
   select,
   selectedQuery,
   state,
-} from "./state.js";
-import { advice, company, ending, fate, moment, NOTES, name, names, standing, urgency } from "./words.js";
+} from "../state.js";
+import { element, find, part, showList, wipe, write } from "../ui/dom.js";
+import {
+  advice,
+  company,
+  ending,
+  fate,
+  moment,
+  NOTES,
+  name,
+  names,
+  standing,
+  urgency,
+} from "../ui/format.js";
+import { changeLines } from "./argument-editor.js";
+import { showDiff } from "./diff.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Label } from "./words.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Label } from "../ui/format.js" */
 
 const LONG_QUESTION = 280;
 const RETRY_MS = 2000;

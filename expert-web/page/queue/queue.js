@@ -1,9 +1,7 @@
 // The queue: its three tabs, its filters and its rows.
 
-import { draftOf, pendingAnswers } from "./answers.js";
-import { focusForm } from "./controls.js";
-import { choices, element, find, part, showList, write } from "./dom.js";
-import { found, hasOlder, historyNote, searchOn } from "./history.js";
+import { draftOf, pendingAnswers } from "../connection/outbox.js";
+import { focusForm } from "../query/answer-form.js";
 import {
   changed,
   isLoading,
@@ -14,10 +12,12 @@ import {
   select,
   state,
   tabOf,
-} from "./state.js";
-import { company, KINDS, name, standing } from "./words.js";
+} from "../state.js";
+import { choices, element, find, part, showList, write } from "../ui/dom.js";
+import { company, KINDS, name, standing } from "../ui/format.js";
+import { found, hasOlder, historyNote, searchOn } from "./history.js";
 
-/** @import { Query, Tab } from "./state.js" */
+/** @import { Query, Tab } from "../state.js" */
 
 /** @type {Tab[]} */
 const TABS = ["mine", "unclaimed", "done"];

@@ -1,11 +1,11 @@
 // What makes an answer quicker: the closest saved answers, and other open queries that ask the same.
 
-import { draftOf, keepDraft } from "./answers.js";
-import { element, find, input, part, showList, write } from "./dom.js";
-import { isWaiting, selectedDetail, state } from "./state.js";
-import { name, provenance } from "./words.js";
+import { draftOf, keepDraft } from "../connection/outbox.js";
+import { isWaiting, selectedDetail, state } from "../state.js";
+import { element, find, input, part, showList, write } from "../ui/dom.js";
+import { name, provenance } from "../ui/format.js";
 
-/** @import { Query } from "./state.js" */
+/** @import { Query } from "../state.js" */
 
 /**
  * The similar queries that were ticked, and still wait for this person.

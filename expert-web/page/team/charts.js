@@ -1,8 +1,8 @@
 // Three small charts. Each says in words what it shows, and no two series differ by colour alone.
 
-import { span } from "./words.js";
+import { span } from "../ui/format.js";
 
-/** @import { Part } from "./wire.js" */
+/** @import { Part } from "../wire.js" */
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [360, 170, 52, 12, 148];
 

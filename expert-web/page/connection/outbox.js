@@ -1,11 +1,11 @@
 // Drafts, and answers on their way. Both are kept in the browser, so neither a reload nor a lost
 // connection loses one. An answer counts as sent only once its id is on the agent's card.
 
+import { changed, isTalking, state } from "../state.js";
 import { send } from "./gateway.js";
-import { changed, isTalking, state } from "./state.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Answer, Decision } from "./wire.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Answer, Decision } from "../wire.js" */
 /** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, reason?: string, saves?: boolean, also?: string[], problem?: string}} Draft */
 /** @typedef {Answer & {agent: string, draft: Draft}} Pending */
 

@@ -1,9 +1,9 @@
 // How states and times are put into words.
 
-import { isTalking, now, state } from "./state.js";
+import { isTalking, now, state } from "../state.js";
 
-/** @import { Query } from "./state.js" */
-/** @import { Line, Reply, Saved } from "./wire.js" */
+/** @import { Query } from "../state.js" */
+/** @import { Line, Reply, Saved } from "../wire.js" */
 /** @typedef {[text: string, tone: string]} Label */
 
 /** @param {string} jid */

@@ -1,8 +1,8 @@
 // Ended queries. Each agent searches its own and pages them, so the page holds only what it shows.
 
-import { onSearch } from "./dom.js";
-import { request } from "./gateway.js";
-import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } from "./state.js";
+import { request } from "../connection/gateway.js";
+import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } from "../state.js";
+import { onSearch } from "../ui/dom.js";
 
 /** @typedef {{terms: string, text: string, keys: Set<string>, next: Map<string, string | null>, busy: number, problem: string}} Search */
 
@@ -78,7 +78,7 @@ export function found() {
   return fitting.sort((a, b) => endOf(b) - endOf(a));
 }
 
-/** @param {import("./state.js").Query} query */
+/** @param {import("../state.js").Query} query */
 const endOf = (query) => Date.parse(query.end?.at ?? "");
 
 export const hasOlder = () => Boolean(search?.next.size);
