@@ -1,47 +1,47 @@
-// Starts the page, and turns what the gateway says into state.
+// Starts the page, and applies the gateway's messages to the state.
 
 import { stayConnected } from "./connection/gateway.js";
 import {
-  confirm,
+  confirmAnswer,
   discardStored,
   draftOf,
-  keepDraft,
-  sendPendingAgain,
-  takeBack,
+  resendPending,
+  restoreDraft,
+  saveDraft,
 } from "./connection/outbox.js";
-import { beginCheck, finishCheck, noteConfirmed, removeAllOf } from "./connection/resync.js";
+import { beginResync, finishResync, markConfirmed, removeAllOf } from "./connection/resync.js";
 import { signIn } from "./connection/sign-in.js";
 import { mountActions } from "./query/actions.js";
-import { mountControls } from "./query/answer-form.js";
+import { mountAnswerForm } from "./query/answer-form.js";
 import { mountConversation } from "./query/conversation.js";
 import { mountDetail } from "./query/detail.js";
 import { mountHistory } from "./queue/history.js";
 import { mountQueue } from "./queue/queue.js";
 import {
   changed,
-  holdKeys,
-  isTalking,
+  isLiveChat,
   isWaiting,
-  keepCard,
   onRemove,
   openNext,
+  pauseInput,
   removeQuery,
   select,
   selectedQuery,
   state,
+  storeCard,
   tabOf,
 } from "./state.js";
 import { mountLead } from "./team/lead.js";
 import { mountSaved, saveFrom } from "./team/saved-answers.js";
-import { discard, element, isWide } from "./ui/dom.js";
+import { closeAndClear, element, isWide } from "./ui/dom.js";
 import { mountHeader } from "./ui/header.js";
-import { announce, toast, watchAttention } from "./ui/notifications.js";
+import { announce, mountNotifications, toast } from "./ui/notifications.js";
 import { mountShortcuts } from "./ui/shortcuts.js";
 
 /** @import { Agent, Query } from "./state.js" */
 /** @import { Card, Push, ToPage } from "./wire.js" */
 
-/** The dialogs that can hold a query's words. */
+/** The dialogs that can contain text from a query. */
 const dialogs = [...document.querySelectorAll("dialog")].filter(({ id }) => id !== "sheet");
 
 /**
@@ -62,7 +62,7 @@ function receive(message) {
     case "link":
       state.missing = "";
       state.connection = message.online ? "online" : "no-server";
-      sendPendingAgain();
+      resendPending();
       break;
     case "agent":
       updateAgent(message.agent, { status: message.status });
@@ -71,7 +71,7 @@ function receive(message) {
       removeAllOf(message.agent);
       break;
     case "agents":
-      // Nothing of an agent that is no longer served can be checked. Drafts wait for its return.
+      // Drop agents that the gateway no longer serves, and their queries. Keep drafts in case they return.
       for (const jid of state.agents.keys()) if (!message.agents.includes(jid)) state.agents.delete(jid);
       for (const { agent, key } of state.queries.values())
         if (!message.agents.includes(agent)) state.queries.delete(key);
@@ -80,7 +80,7 @@ function receive(message) {
       updateAgent(message.agent, message.standing);
       break;
     case "listing":
-      beginCheck(message.agent);
+      beginResync(message.agent);
       return;
     case "cards":
       for (const card of message.cards) receiveCard(message.agent, card);
@@ -88,9 +88,9 @@ function receive(message) {
     case "listed":
       state.missing = "";
       updateAgent(message.agent, { status: "online", listed: true });
-      finishCheck(message.agent, (card) => receiveCard(message.agent, card));
-      fillIdlePane();
-      sendPendingAgain();
+      finishResync(message.agent, (card) => receiveCard(message.agent, card));
+      openNextIfIdle();
+      resendPending();
       break;
     case "push":
       receivePush(message.agent, message.push);
@@ -108,8 +108,8 @@ function receive(message) {
  */
 function receivePush(agent, push) {
   if (push.type === "card") receiveCard(agent, push.card);
-  else if (push.type === "accepted") confirm(push.id);
-  else if (push.type === "declined") takeBack(push.id, push.reason);
+  else if (push.type === "accepted") confirmAnswer(push.id);
+  else if (push.type === "declined") restoreDraft(push.id, push.reason);
   else if (push.type === "gone") removeQuery(`${agent}/${push.code}`);
 }
 
@@ -119,24 +119,24 @@ function receivePush(agent, push) {
  */
 function receiveCard(agent, card) {
   const key = `${agent}/${card.code}`;
-  const [before, query] = [state.queries.get(key), keepCard(agent, card)];
-  noteConfirmed(agent, key);
+  const [before, query] = [state.queries.get(key), storeCard(agent, card)];
+  markConfirmed(agent, key);
   if (!query) return;
   for (const reply of card.replies.filter(({ by }) => by === state.me)) {
-    const draft = confirm(reply.id);
+    const draft = confirmAnswer(reply.id);
     if (!draft || reply.taken === "unused") continue;
-    moveOn(query);
+    advanceAfterAnswer(query);
     if (draft.saves && !document.querySelector("dialog[open]")) saveFrom(query);
   }
   if (isWaiting(query) && !(before && isWaiting(before)) && state.agents.get(agent)?.listed) {
-    fillIdlePane();
+    openNextIfIdle();
     announce(query);
   }
   if (!before || query.key !== state.selected) return;
   if (isWaiting(query) && state.tab === tabOf(before)) state.tab = tabOf(query);
-  if (isTalking(before) && !isTalking(query) && !query.end) {
-    holdKeys();
-    keepDraft(query.key, {
+  if (isLiveChat(before) && !isLiveChat(query) && !query.end) {
+    pauseInput();
+    saveDraft(query.key, {
       ...draftOf(query.key),
       problem: "The live chat has ended. What you send now is your answer.",
     });
@@ -144,31 +144,32 @@ function receiveCard(agent, card) {
 }
 
 /** @param {string} key */
-function discardWritten(key) {
+function discardUnsent(key) {
   const own = dialogs.filter((dialog) => dialog.dataset.query === key);
   const wasOpen = own.some((dialog) => dialog.open);
-  own.forEach(discard);
+  own.forEach(closeAndClear);
   if (!discardStored(key) && !wasOpen) return;
   const why = state.erased.has(key) ? "was erased" : "is no longer yours to see";
   toast(`Query ${key.split("/")[1]} ${why}, so what you had written for it was discarded.`, "warn");
 }
 
 /** @param {Query} answered */
-function moveOn(answered) {
+function advanceAfterAnswer(answered) {
   if (answered.key !== state.selected || isWaiting(answered) || draftOf(answered.key).text) return;
   openNext();
   if (answered.key !== state.selected) toast("✓ The agent got it. Here is the next query.");
 }
 
-// Only a pane that is empty or done with, so that no keystroke lands on a query that it was not meant for.
-function fillIdlePane() {
-  const isDoneWith = selectedQuery()?.end && element("answer-form").hidden;
+// Opens the next query only if the pane is empty or its query is finished. Otherwise a keystroke
+// could land on a query that it was not meant for.
+function openNextIfIdle() {
+  const isFinished = selectedQuery()?.end && element("answer-form").hidden;
   const isEmpty = !state.selected || state.selected === state.missing;
   const isBusy = document.querySelector("dialog[open], #search:focus");
-  if ((isEmpty || isDoneWith) && !isBusy && isWide()) openNext();
+  if ((isEmpty || isFinished) && !isBusy && isWide()) openNext();
 }
 
-function followAddress() {
+function selectFromUrl() {
   select(
     new URLSearchParams(`key=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("key") ??
       "",
@@ -180,26 +181,26 @@ mountHistory();
 mountQueue();
 mountDetail();
 mountConversation();
-mountControls();
+mountAnswerForm();
 mountActions();
 mountLead();
 mountSaved();
 mountShortcuts();
-watchAttention();
-onRemove(discardWritten);
+mountNotifications();
+onRemove(discardUnsent);
 addEventListener("storage", changed);
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", selectFromUrl);
 setInterval(changed, 1000);
 
 for (let ended = ""; ; ) {
   state.me = await signIn(ended);
   state.connection = "connecting";
   element("console").hidden = false;
-  followAddress();
+  selectFromUrl();
   ended = await stayConnected(receive);
   element("console").hidden = true;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  dialogs.forEach(discard);
+  dialogs.forEach(closeAndClear);
   Object.assign(state, { me: "", loaded: undefined, tab: "mine" });
   state.agents.clear();
   state.queries.clear();

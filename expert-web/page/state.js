@@ -1,4 +1,4 @@
-// All that the page knows. Every other module renders from it, and calls `changed` after a change.
+// The page's state. Every other module renders from it, and calls `changed` after a change.
 
 /** @import { AgentStatus, Card, Detail, Standing } from "./wire.js" */
 /** @typedef {Card & {key: string, agent: string, due: number}} Query */
@@ -19,33 +19,33 @@ export const state = {
   agents: new Map(),
   /** @type {Map<string, Query>} */
   queries: new Map(),
-  /** What the address names: a view, or the key of a query that may not have loaded yet. */
+  /** The URL's fragment: a view's name, or the key of a query that may not have loaded yet. */
   selected: "",
-  /** When the page, and not the person, last opened a query. */
+  /** When the page last opened a query automatically. */
   openedAt: Number.NEGATIVE_INFINITY,
   /** Whether Escape has turned letters into shortcuts. */
-  isCommanding: false,
+  isShortcutMode: false,
   /** @type {{key: string, detail: Detail} | undefined} */
   loaded: undefined,
-  /** The key of a query that its agent would not give. */
+  /** The key of a query that its agent could not find, or refused to show. */
   missing: "",
   /**
    * The keys of queries that are known to be erased, so that no older card brings one back.
    * @type {Set<string>}
    */
   erased: new Set(),
-  /** How often an agent has listed its queries. What a view fetched before that is fetched again. */
+  /** Counts the full listings from agents. When it changes, views fetch their data again. */
   listings: 0,
   /** @type {Tab} */
   tab: "mine",
   filters: { team: "", agent: "", kind: "" },
-  /** The gateway's clock less the browser's, in milliseconds. */
+  /** The gateway's clock minus the browser's, in milliseconds. */
   skew: 0,
 };
 
 export const now = () => Date.now() + state.skew;
 
-export const isInView = () => state.selected === LEAD_VIEW || state.selected === SAVED_VIEW;
+export const isTeamViewOpen = () => state.selected === LEAD_VIEW || state.selected === SAVED_VIEW;
 
 export const selectedQuery = () => state.queries.get(state.selected);
 
@@ -59,36 +59,36 @@ export const isLoading = () =>
 export const isUp = (agent) => state.connection === "online" && state.agents.get(agent)?.status === "online";
 
 /** @param {Query} query */
-export const isTalking = (query) => query.taken_over_by === state.me;
+export const isLiveChat = (query) => query.taken_over_by === state.me;
 
 /**
- * Whether it is this person's to see to. One that someone else has claimed is not.
+ * Whether the query is waiting for this person to act. It is not if someone else has claimed it.
  * @param {Query} query
  */
 export const isWaiting = (query) =>
-  isTalking(query) ||
+  isLiveChat(query) ||
   (!query.end &&
     query.holders.includes(state.me) &&
     !query.approval?.votes.includes(state.me) &&
     (query.claim?.by ?? state.me) === state.me);
 
 /**
- * One that others have goes under the unclaimed ones, since it may yet come back.
+ * An open query that is with other people is listed under "unclaimed", because it may come back.
  * @param {Query} query
  * @returns {Tab}
  */
 export function tabOf(query) {
   if (!isWaiting(query)) return query.end ? "done" : "unclaimed";
-  return isTalking(query) || query.claim || query.holders.length === 1 ? "mine" : "unclaimed";
+  return isLiveChat(query) || query.claim || query.holders.length === 1 ? "mine" : "unclaimed";
 }
 
 const RANK = { high: 0, normal: 1, low: 2 };
 
-/** All but those that are done, the most pressing first. */
+/** Returns the open queries and live chats, the most urgent first. */
 export function openQueries() {
   /** @param {Query} query */
   const rank = (query) => (isWaiting(query) ? 0 : 3) + RANK[query.urgency];
-  const open = [...state.queries.values()].filter((query) => !query.end || isTalking(query));
+  const open = [...state.queries.values()].filter((query) => !query.end || isLiveChat(query));
   return open.sort((a, b) => rank(a) - rank(b) || a.due - b.due);
 }
 
@@ -101,11 +101,11 @@ export function passesFilters(query) {
 }
 
 /**
- * Keeps the card unless a newer one came first. Returns nothing for an erased query.
+ * Stores a card, unless a newer revision is already stored. Returns nothing for an erased query.
  * @param {string} agent
  * @param {Card} card
  */
-export function keepCard(agent, card) {
+export function storeCard(agent, card) {
   const query = { ...card, agent, key: `${agent}/${card.code}`, due: Date.parse(card.deadline) };
   if (card.is_erased) state.erased.add(query.key);
   if (state.erased.has(query.key)) return void removeQuery(query.key);
@@ -119,7 +119,7 @@ export function keepCard(agent, card) {
 const removers = [];
 
 /**
- * A module that keeps anything of a query outside the state drops it here.
+ * Registers a callback for a removed query, so that a module can drop its own data about it.
  * @param {(key: string) => void} remove
  */
 export function onRemove(remove) {
@@ -127,7 +127,7 @@ export function onRemove(remove) {
 }
 
 /**
- * Drops all of a query that was erased, or that this person may no longer see.
+ * Removes every trace of a query that was erased, or that this person may no longer see.
  * @param {string} key
  */
 export function removeQuery(key) {
@@ -141,7 +141,7 @@ export function removeQuery(key) {
 /** @param {string} key */
 export function select(key) {
   const query = state.queries.get(key);
-  if (query && state.tab !== "done") state.tab = query.end && !isTalking(query) ? state.tab : tabOf(query);
+  if (query && state.tab !== "done") state.tab = query.end && !isLiveChat(query) ? state.tab : tabOf(query);
   state.selected = key;
   history.replaceState(null, "", key ? `#${encodeURI(key)}` : location.pathname);
   changed();
@@ -151,17 +151,17 @@ export function select(key) {
 export function openNext() {
   const next = openQueries().find((query) => isWaiting(query) && passesFilters(query));
   if (!next || next.key === state.selected || state.tab === "done") return;
-  holdKeys();
+  pauseInput();
   select(next.key);
 }
 
-/** The page has changed what keys would do, so it takes none until there is a pause. */
-export function holdKeys() {
-  Object.assign(state, { openedAt: performance.now(), isCommanding: false });
+/** Ignores input until the typing pauses. It is called when the page has changed what keys would do. */
+export function pauseInput() {
+  Object.assign(state, { openedAt: performance.now(), isShortcutMode: false });
   setTimeout(changed, HOLD_MS + 10);
 }
 
-/** Whether a key or a click now may have been meant for the query that was on show before. */
+/** Whether a key or a click now may have been meant for the previously displayed query. */
 export const isJustOpened = () => performance.now() - state.openedAt < HOLD_MS;
 
 /** @type {(() => void)[]} */

@@ -5,17 +5,17 @@ import { changed, state } from "../state.js";
 /** @import { Acted, Board, Card, Detail, FromPage, Measures, Page, Request, Reuse, Shelf, ToPage } from "../wire.js" */
 /** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: Shelf, save: Acted, save_from: Acted, retire: null, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
 
-const SILENCE_MS = 10_000;
-const LONGEST_PAUSE_MS = 5_000;
+const TIMEOUT_MS = 10_000;
+const MAX_BACKOFF_MS = 5_000;
 
 /** @type {WebSocket | undefined} */
 let socket;
 /** @type {Map<number, (result: unknown, error: string | null) => void>} */
-const awaited = new Map();
+const pendingRequests = new Map();
 let lastId = 0;
 
 /** @type {Record<string, string>} */
-const REFUSALS = {
+const ERROR_MESSAGES = {
   forbidden: "The agent does not let you do that.",
   "item-not-found": "That query was not put to you, or is no longer yours.",
   "policy-violation": "That is too long. Please shorten it.",
@@ -23,7 +23,7 @@ const REFUSALS = {
 };
 
 /**
- * Returns whether it went out, which is not yet to say that it arrived.
+ * Returns whether the message was sent. That does not mean that it arrived.
  * @param {FromPage} message
  */
 export function send(message) {
@@ -33,7 +33,7 @@ export function send(message) {
 }
 
 /**
- * Asks an agent. Unlike an answer, a request is not kept for later: it fails with a reason.
+ * Sends a request to an agent. Unlike an answer, it is not queued while offline: the promise rejects.
  * @template {Request} R
  * @param {string} agent
  * @param {R} what
@@ -42,29 +42,29 @@ export function send(message) {
 export function request(agent, what) {
   const id = ++lastId;
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => awaited.get(id)?.(null, "timeout"), SILENCE_MS);
-    awaited.set(id, (result, error) => {
+    const timer = setTimeout(() => pendingRequests.get(id)?.(null, "timeout"), TIMEOUT_MS);
+    pendingRequests.set(id, (result, error) => {
       clearTimeout(timer);
-      awaited.delete(id);
+      pendingRequests.delete(id);
       if (error)
         reject(
-          new Error(REFUSALS[error] ?? "The agent cannot be reached. Try again when it is back.", {
+          new Error(ERROR_MESSAGES[error] ?? "The agent cannot be reached. Try again when it is back.", {
             cause: error,
           }),
         );
       else resolve(/** @type {Results[R["type"]]} */ (result));
     });
-    if (!send({ type: "request", agent, id, request: what })) awaited.get(id)?.(null, "offline");
+    if (!send({ type: "request", agent, id, request: what })) pendingRequests.get(id)?.(null, "offline");
   });
 }
 
 /**
- * The signed-in address, or else null and why a sign-in has ended, if one has. Undefined if the
- * gateway cannot be reached.
+ * Asks the gateway who is signed in. If nobody is, `me` is null and `ended` may say why the last
+ * session ended. Returns undefined if the gateway cannot be reached.
  * @returns {Promise<{me: string | null, ended: string} | undefined>}
  */
 export function whoIsSignedIn() {
-  return fetch("session", { signal: AbortSignal.timeout(SILENCE_MS) })
+  return fetch("session", { signal: AbortSignal.timeout(TIMEOUT_MS) })
     .then(async (response) =>
       response.ok
         ? { me: await response.json(), ended: response.headers.get("sign-in-ended") ?? "" }
@@ -74,14 +74,14 @@ export function whoIsSignedIn() {
 }
 
 /**
- * Stays connected, and once this person is no longer signed in, returns why.
+ * Keeps reconnecting until this person's session ends, and then returns the reason.
  * @param {(message: ToPage) => void} receive
  */
 export async function stayConnected(receive) {
-  for (let pause = 250; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+  for (let pause = 250; ; pause = Math.min(2 * pause, MAX_BACKOFF_MS)) {
     await connection((message) => {
       if (message.type === "link" && message.online) pause = 250;
-      if (message.type === "response") awaited.get(message.id)?.(message.result, message.error);
+      if (message.type === "response") pendingRequests.get(message.id)?.(message.result, message.error);
       else receive(message);
     });
     if (state.connection !== "too-many-tabs") state.connection = "no-gateway";
@@ -106,11 +106,11 @@ function connection(receive) {
       own.close();
       resolve();
     };
-    let watchdog = setTimeout(end, SILENCE_MS);
+    let watchdog = setTimeout(end, TIMEOUT_MS);
     own.onclose = end;
     own.onmessage = (event) => {
       clearTimeout(watchdog);
-      watchdog = setTimeout(end, SILENCE_MS);
+      watchdog = setTimeout(end, TIMEOUT_MS);
       receive(JSON.parse(event.data));
     };
   });

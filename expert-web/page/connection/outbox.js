@@ -1,7 +1,7 @@
-// Drafts, and answers on their way. Both are kept in the browser, so neither a reload nor a lost
-// connection loses one. An answer counts as sent only once its id is on the agent's card.
+// Drafts and unconfirmed answers. Both are kept in localStorage, so they survive a reload or a lost
+// connection. An answer stays here until the agent confirms its id.
 
-import { changed, isTalking, state } from "../state.js";
+import { changed, isLiveChat, state } from "../state.js";
 import { send } from "./gateway.js";
 
 /** @import { Query } from "../state.js" */
@@ -10,16 +10,16 @@ import { send } from "./gateway.js";
 /** @typedef {Answer & {agent: string, draft: Draft}} Pending */
 
 /** @type {Map<string, Draft>} */
-const sentHere = new Map();
+const sentFromThisTab = new Map();
 
 /** @param {"draft" | "pending"} kind */
 const prefix = (kind) => `handraise ${state.me} ${kind} `;
 
 /**
- * A live chat has a draft of its own, so that Enter never sends what was written as an answer.
+ * A live chat has its own draft, so that Enter never sends a half-written answer to the user.
  * @param {Query} query
  */
-export const draftKey = (query) => (isTalking(query) ? `${query.key} talk` : query.key);
+export const draftKey = (query) => (isLiveChat(query) ? `${query.key} talk` : query.key);
 
 /**
  * @param {string} key
@@ -33,14 +33,14 @@ export function draftOf(key) {
  * @param {string} key
  * @param {Draft} draft
  */
-export function keepDraft(key, draft) {
+export function saveDraft(key, draft) {
   if (Object.values(draft).some(Boolean)) localStorage.setItem(prefix("draft") + key, JSON.stringify(draft));
   else localStorage.removeItem(prefix("draft") + key);
   changed();
 }
 
 /**
- * In the order that they were written, since ids start with the time.
+ * Returns the unconfirmed answers, oldest first. Ids start with a timestamp, so they sort by age.
  * @returns {Pending[]}
  */
 export function pendingAnswers() {
@@ -61,7 +61,7 @@ export const pendingFor = (query) => pendingAnswers().filter((pending) => keyOf(
  */
 export function sendAnswer(query, text, decision, draft = draftOf(draftKey(query))) {
   const { agent, code } = query;
-  // A message needs a body, so a decision with no words sends its own name.
+  // A message needs a body, so a decision without text sends "approve", "reject" or "edit".
   const body = text.trim() || decision;
   if (!body) return;
   const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
@@ -72,12 +72,12 @@ export function sendAnswer(query, text, decision, draft = draftOf(draftKey(query
     text: body,
     private: draft.private,
     decision,
-    talk: isTalking(query),
+    talk: isLiveChat(query),
     draft,
   };
   localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
-  sentHere.set(id, draft);
-  keepDraft(draftKey(query), { text: "", private: draft.private });
+  sentFromThisTab.set(id, draft);
+  saveDraft(draftKey(query), { text: "", private: draft.private });
   transmit(pending);
 }
 
@@ -86,19 +86,19 @@ function transmit({ draft: _, ...answer }) {
   send({ type: "answer", ...answer });
 }
 
-/** The agent acts once on an id, however often it is sent. */
-export function sendPendingAgain() {
+/** Resending is safe, because the agent ignores an id that it has already handled. */
+export function resendPending() {
   for (const pending of pendingAnswers()) transmit(pending);
 }
 
 /**
- * Returns the draft that it came from, if it was sent from this tab and not confirmed before.
+ * Removes a confirmed answer. Returns its draft if this tab sent it and this is its first confirmation.
  * @param {string | null} id
  */
-export function confirm(id) {
+export function confirmAnswer(id) {
   localStorage.removeItem(prefix("pending") + id);
-  const draft = sentHere.get(id ?? "");
-  sentHere.delete(id ?? "");
+  const draft = sentFromThisTab.get(id ?? "");
+  sentFromThisTab.delete(id ?? "");
   return draft;
 }
 
@@ -112,19 +112,19 @@ export function storedKeys() {
 }
 
 /**
- * Discards a query's drafts and unsent answers, and returns whether any text went with them.
+ * Discards a query's drafts and unsent answers, and returns whether any of them had text.
  * @param {string} key
  */
 export function discardStored(key) {
   const [drafts, unsent] = [[key, `${key} talk`], pendingAnswers().filter((one) => keyOf(one) === key)];
   const hadText = unsent.length > 0 || drafts.some((name) => draftOf(name).text);
   for (const name of drafts) localStorage.removeItem(prefix("draft") + name);
-  for (const { id } of unsent) confirm(id);
+  for (const { id } of unsent) confirmAnswer(id);
   return hadText;
 }
 
-/** For each person who has used this browser, how many unsent answers and drafts it holds. */
-export function waitingHere() {
+/** Counts the unsent answers and drafts in this browser, for each person who has used it. */
+export function countUnsent() {
   /** @type {Map<string, {answers: number, drafts: number}>} */
   const counts = new Map();
   for (const [name, json] of Object.entries(localStorage)) {
@@ -138,16 +138,16 @@ export function waitingHere() {
 }
 
 /**
- * Puts an answer that was not taken back into its draft.
+ * Turns a declined answer back into a draft, and records why it was declined.
  * @param {string} id
  * @param {string} problem
  */
-export function takeBack(id, problem) {
+export function restoreDraft(id, problem) {
   const pending = pendingAnswers().find((answer) => answer.id === id);
   if (!pending) return;
   const query = state.queries.get(keyOf(pending));
   const key = query ? draftKey(query) : keyOf(pending);
   const text = `${pending.draft.text}\n${draftOf(key).text}`.trim();
-  keepDraft(key, { ...pending.draft, text, problem });
-  confirm(id);
+  saveDraft(key, { ...pending.draft, text, problem });
+  confirmAnswer(id);
 }

@@ -1,6 +1,6 @@
-// After a lost connection or subscription, a query may have been erased or taken from this person
-// with no word to the page. So all that the page holds is checked with the agent again: whatever
-// its list of open queries leaves out is either let go of, or asked for by its code.
+// Brings the page up to date after a lost connection or subscription. A query may have been erased
+// or reassigned meanwhile, so the agent lists its open queries again. A query that is missing from
+// that list is dropped, unless it is in use. Then it is fetched by its code.
 
 import { changed, isUp, removeQuery, state } from "../state.js";
 import { request } from "./gateway.js";
@@ -16,19 +16,19 @@ const RETRY_MS = 2000;
  */
 const unconfirmed = new Map();
 
-/** The queries that are on show, or that this person has written something for. */
+/** The keys of the queries that are displayed, or that this person has written something for. */
 function keysInUse() {
   const ofDialogs = [...document.querySelectorAll("dialog")].map((dialog) => dialog.dataset.query ?? "");
   return new Set([state.queries.has(state.selected) ? state.selected : "", ...ofDialogs, ...storedKeys()]);
 }
 
 /** @param {string} agent */
-const keysHeld = (agent) =>
+const knownKeys = (agent) =>
   new Set([...keysInUse(), ...state.queries.keys()].filter((key) => key.startsWith(`${agent}/`)));
 
 /** @param {string} agent */
-export function beginCheck(agent) {
-  unconfirmed.set(agent, keysHeld(agent));
+export function beginResync(agent) {
+  unconfirmed.set(agent, knownKeys(agent));
 }
 
 /**
@@ -36,16 +36,16 @@ export function beginCheck(agent) {
  * @param {string} agent
  * @param {string} key
  */
-export function noteConfirmed(agent, key) {
+export function markConfirmed(agent, key) {
   unconfirmed.get(agent)?.delete(key);
 }
 
 /**
- * Checks what the listing has left out. Only the agent's own word discards anyone's text.
+ * Handles the queries that the listing left out. A draft is discarded only if the agent says "not found".
  * @param {string} agent
  * @param {(card: Card) => void} receive
  */
-export async function finishCheck(agent, receive) {
+export async function finishResync(agent, receive) {
   const [keys, inUse] = [unconfirmed.get(agent) ?? new Set(), keysInUse()];
   for (const key of keys) {
     if (inUse.has(key)) continue;
@@ -54,7 +54,7 @@ export async function finishCheck(agent, receive) {
   }
   if (state.loaded?.key !== state.selected) state.loaded = undefined;
   state.listings += 1;
-  // A connection that drops meanwhile is followed by another listing, which takes over.
+  // If the connection drops meanwhile, this loop ends and the next listing starts a new one.
   while (keys.size > 0 && unconfirmed.get(agent) === keys && isUp(agent)) {
     const [key] = keys;
     const code = key.slice(agent.length + 1);
@@ -68,9 +68,9 @@ export async function finishCheck(agent, receive) {
 }
 
 /**
- * For an agent that no longer knows this person.
+ * Removes all of an agent's queries, when that agent no longer accepts this person.
  * @param {string} agent
  */
 export function removeAllOf(agent) {
-  for (const key of keysHeld(agent)) removeQuery(key);
+  for (const key of knownKeys(agent)) removeQuery(key);
 }

@@ -1,8 +1,8 @@
 // Signing in. The password goes to the gateway once, and the page keeps nothing of it.
 
-import { element, find, input, write } from "../ui/dom.js";
+import { element, find, input, setText } from "../ui/dom.js";
 import { whoIsSignedIn } from "./gateway.js";
-import { waitingHere } from "./outbox.js";
+import { countUnsent } from "./outbox.js";
 
 /** @import { SignIn } from "../wire.js" */
 
@@ -26,11 +26,11 @@ export async function signIn(ended) {
     const who = await whoIsSignedIn();
     element("sign-in").hidden = Boolean(who?.me);
     if (who?.me) return who.me;
-    write(element("sign-in-ended"), who ? who.ended || ended : "The console cannot be reached just now.");
-    write(element("sign-in-waiting"), waiting());
+    setText(element("sign-in-ended"), who ? who.ended || ended : "The console cannot be reached just now.");
+    setText(element("sign-in-waiting"), unsentText());
     element("sign-in-news").hidden = !element("sign-in-news").textContent?.trim();
     if (!submission) input(input("jid").value ? "password" : "jid").focus();
-    // The sign-in may well stand, and then the page goes on by itself once the gateway is back.
+    // If the gateway is unreachable, keep polling: the session may still be valid when it is back.
     /** @type {Promise<undefined>} */
     const pause = new Promise((resolve) => who || setTimeout(resolve, RETRY_MS));
     submission ??= submitted();
@@ -41,11 +41,11 @@ export async function signIn(ended) {
   }
 }
 
-/** Only counts, since whoever is at this browser may be someone else. */
-function waiting() {
+/** Describes unsent work by counts only, because someone else may be using this browser. */
+function unsentText() {
   /** @type {(count: number, noun: string) => string} */
   const some = (count, noun) => (count ? `${count} ${noun}${count > 1 ? "s" : ""}` : "");
-  const sentences = [...waitingHere()].map(([who, { answers, drafts }]) => {
+  const sentences = [...countUnsent()].map(([who, { answers, drafts }]) => {
     const held = [some(answers, "unsent answer"), some(drafts, "draft")].filter(Boolean).join(" and ");
     const next = answers ? ` Sign in to send the answer${answers > 1 ? "s" : ""}.` : "";
     return `This browser holds ${held} from ${who}.${next}`;
@@ -69,10 +69,10 @@ function submitted() {
 
 /** @param {SignIn} request */
 async function attempt(request) {
-  write(element("sign-in-error"), "");
+  setText(element("sign-in-error"), "");
   const headers = { "content-type": "application/json" };
   const problem = await fetch("session", { method: "POST", headers, body: JSON.stringify(request) })
     .then((response) => response.text())
     .catch(() => "The console cannot be reached. Check your connection, and try again.");
-  write(element("sign-in-error"), problem);
+  setText(element("sign-in-error"), problem);
 }

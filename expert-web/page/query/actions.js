@@ -1,8 +1,9 @@
-// What can be done with a query short of answering it. The buttons only offer; the agent decides.
+// The actions on a query other than answering it, such as claim, pass and transfer. The page only
+// chooses which buttons to show. The agent decides whether an action is allowed.
 
 import { request } from "../connection/gateway.js";
 import {
-  isTalking,
+  isLiveChat,
   isWaiting,
   now,
   onChange,
@@ -12,7 +13,7 @@ import {
   state,
 } from "../state.js";
 import { saveFrom } from "../team/saved-answers.js";
-import { choices, discard, element, find, write } from "../ui/dom.js";
+import { closeAndClear, element, find, setOptions, setText } from "../ui/dom.js";
 import { toast } from "../ui/notifications.js";
 import { focusForm } from "./answer-form.js";
 
@@ -72,27 +73,27 @@ const dialog = find(document, "#act", HTMLDialogElement);
 const form = find(document, "#act-form", HTMLFormElement);
 const menu = find(document, "#act-choice", HTMLSelectElement);
 const box = find(document, "#act-text", HTMLTextAreaElement);
-/** The code of the board's row that the dialog is for. A lead has no card by which to check it. */
+/** Set when the dialog was opened from a lead's board, whose queries are not in `state.queries`. */
 let rowCode = "";
 
 /**
  * @param {Query} query
  * @returns {Record<Act, boolean>}
  */
-function offered(query) {
+function availableActions(query) {
   const claimer = query.claim?.by ?? state.me;
   const isFree = query.team !== "user" && !query.taken_over_by && claimer === state.me;
   const isOpen = isFree && !query.end;
-  const isOnes = (query.approval?.quorum ?? 1) === 1;
+  const needsOnePerson = (query.approval?.quorum ?? 1) === 1;
   const isRecent =
     !query.end || (query.end.outcome !== "withdrawn" && now() - Date.parse(query.end.at) < HOUR_MS);
   return {
-    claim: isOpen && isOnes && !query.claim,
+    claim: isOpen && needsOnePerson && !query.claim,
     release: isOpen && Boolean(query.claim),
     follow_up: isOpen && !query.paused,
     take_over: isFree && isRecent && query.via.length === 0 && query.user !== state.me,
-    hand_back: isTalking(query),
-    transfer: isOpen && isOnes,
+    hand_back: isLiveChat(query),
+    transfer: isOpen && needsOnePerson,
     pass: isOpen && isWaiting(query),
     more_time: isOpen && !query.paused,
   };
@@ -104,7 +105,7 @@ export function mountActions() {
     element(verb).onclick = () => {
       const query = selectedQuery();
       if (!query) return;
-      if (VERBS[verb].title) askHow(query, verb, selectedDetail()?.recipients ?? []);
+      if (VERBS[verb].title) openActionDialog(query, verb, selectedDetail()?.recipients ?? []);
       else act(query, verb, "").then(focusForm, (problem) => toast(problem.message, "bad"));
     };
   element("save-answer-of").onclick = () => {
@@ -119,7 +120,7 @@ export function mountActions() {
   };
   onChange(() => {
     const query = selectedQuery();
-    const offers = query && offered(query);
+    const offers = query && availableActions(query);
     for (const verb of verbs) element(verb).hidden = !offers?.[verb];
     const hasAnswered = query?.replies.some(({ by, taken }) => by === state.me && taken !== "unused");
     element("save-answer-of").hidden = !(
@@ -147,24 +148,24 @@ async function act({ agent, code }, verb, text) {
 }
 
 /**
- * Discards the dialog if it is for a row that the board no longer has.
+ * Closes and clears the dialog if its query has left the lead's board.
  * @param {{code: string}[]} rows
  */
-export function keepOnlyForRows(rows) {
+export function closeDialogUnlessListed(rows) {
   if (!rowCode || rows.some(({ code }) => code === rowCode)) return;
   if (dialog.open && !form.ariaBusy) toast("That query is no longer on the team's board.", "warn");
   rowCode = "";
-  discard(dialog);
+  closeAndClear(dialog);
 }
 
 /**
- * Opens the dialog, which stays with this query whatever is selected meanwhile.
+ * Opens the dialog for an action. It applies to this query even if the selection changes meanwhile.
  * @param {Subject} subject
  * @param {Act} verb
  * @param {Roster[]} recipients
  * @param {() => void} [then]
  */
-export function askHow(subject, verb, recipients, then = focusForm) {
+export function openActionDialog(subject, verb, recipients, then = focusForm) {
   const { title = "", hint = "", choice = "", text = "" } = VERBS[verb];
   const texts = {
     title,
@@ -175,7 +176,7 @@ export function askHow(subject, verb, recipients, then = focusForm) {
     "choice-label": choice,
     "text-label": text,
   };
-  for (const [id, words] of Object.entries(texts)) write(element(`act-${id}`), words);
+  for (const [id, words] of Object.entries(texts)) setText(element(`act-${id}`), words);
   element("act-choice-field").hidden = !choice;
   element("act-text-field").hidden = !text;
   const people = recipients.flatMap(({ team, members }) =>
@@ -187,10 +188,10 @@ export function askHow(subject, verb, recipients, then = focusForm) {
     ...teams,
     ...people.filter(([member]) => member !== state.me || !selectedQuery()),
   ]);
-  choices(menu, verb === "transfer" ? others : TIMES, verb === "transfer" ? "" : TIMES[0][0]);
+  setOptions(menu, verb === "transfer" ? others : TIMES, verb === "transfer" ? "" : TIMES[0][0]);
   menu.required = Boolean(choice);
   box.required = verb === "follow_up";
-  // What was typed survives a slip of the Escape key.
+  // Keep the text if the same dialog is reopened, in case Escape was pressed by mistake.
   const purpose = `${verb} ${subject.code}`;
   if (form.dataset.purpose !== purpose) box.value = "";
   form.dataset.purpose = purpose;
@@ -206,11 +207,11 @@ export function askHow(subject, verb, recipients, then = focusForm) {
       dialog.close();
       then();
     } catch (problem) {
-      write(element("act-error"), problem instanceof Error ? problem.message : "");
+      setText(element("act-error"), problem instanceof Error ? problem.message : "");
     }
     form.ariaBusy = null;
   };
   dialog.showModal();
-  // Never the button that does it, which a stray space would press.
+  // Never focus the submit button, because a stray space would press it.
   (choice ? menu : text ? box : element("act-cancel")).focus();
 }

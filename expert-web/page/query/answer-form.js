@@ -1,18 +1,18 @@
-// The controls that answer the selected query: one form, which takes the shape of its kind.
-// Nothing is ever preselected, and no key approves by itself.
+// The form that answers the selected query. Its controls depend on the kind of query.
+// No option is preselected, and no single key press approves anything.
 
-import { draftKey, draftOf, keepDraft, pendingFor, sendAnswer } from "../connection/outbox.js";
+import { draftKey, draftOf, pendingFor, saveDraft, sendAnswer } from "../connection/outbox.js";
 import {
-  holdKeys,
   isJustOpened,
-  isTalking,
+  isLiveChat,
   onChange,
+  pauseInput,
   selectedDetail,
   selectedQuery,
   state,
 } from "../state.js";
-import { element, find, input, part, showList, write } from "../ui/dom.js";
-import { audience, name } from "../ui/format.js";
+import { child, element, find, input, renderList, setText } from "../ui/dom.js";
+import { name, visibilityText } from "../ui/format.js";
 import { argumentChanges, editedArguments, showFields } from "./argument-editor.js";
 import { diff, showDiff } from "./diff.js";
 import { renderSuggestions, ticked } from "./suggestions.js";
@@ -25,12 +25,13 @@ const form = find(document, "#answer-form", HTMLFormElement);
 const box = find(document, "#answer", HTMLTextAreaElement);
 const sendButton = find(document, "#send", HTMLButtonElement);
 const isPrivate = input("private");
-/** The key of the query that the form belongs to, and what its changes were last drawn from. */
+/** The key of the query that the form is showing. */
 let shown = "";
+/** The inputs of the last diff that was drawn, so that an unchanged diff is not computed again. */
 let drawn = "";
 
 /**
- * A handler that acts on the query that the form is showing.
+ * Makes an event handler that acts on the query that the form is showing.
  * @param {(query: Query, draft: Draft, event: Event) => void} act
  * @returns {(event: Event) => void}
  */
@@ -39,12 +40,14 @@ const onQuery = (act) => (event) => {
   if (query) act(query, draftOf(draftKey(query)), event);
 };
 
-export function mountControls() {
-  for (const type of ["click", "beforeinput", "keydown"]) document.addEventListener(type, holdBack, true);
-  form.oninput = onQuery(keepInput);
+export function mountAnswerForm() {
+  for (const type of ["click", "beforeinput", "keydown"])
+    document.addEventListener(type, ignoreStrayInput, true);
+  form.oninput = onQuery(saveInput);
   form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
-    if (!sendButton.disabled && !sendButton.hidden && !warnsOfPrivate(query, draft)) send(query, draft);
+    if (!sendButton.disabled && !sendButton.hidden && !warnAboutPrivateCommand(query, draft))
+      send(query, draft);
   });
   form.onkeydown = (event) => {
     const isChat = selectedQuery()?.taken_over_by === state.me && event.target === box && !event.shiftKey;
@@ -57,27 +60,27 @@ export function mountControls() {
   };
   element("approve").onclick = onQuery((query, draft) => {
     const problem = `An approval carries no words, and no conditions. Empty the box, or ${element("edit").hidden ? "" : "edit or "}reject instead.`;
-    if (box.value.trim()) keepDraft(query.key, { ...draft, problem });
+    if (box.value.trim()) saveDraft(query.key, { ...draft, problem });
     else sendAnswer(query, "", "approve");
   });
   element("reject").onclick = onQuery((query, draft) => {
-    if (!warnsOfPrivate(query, draft)) sendAnswer(query, box.value, "reject");
+    if (!warnAboutPrivateCommand(query, draft)) sendAnswer(query, box.value, "reject");
   });
   element("add").onclick = element("edit").onclick = onQuery((query, draft) => {
     const [text, reason] = draft.editing
       ? [draft.reason ?? "", ""]
       : [query.approval ? (query.draft ?? "") : "", draft.text];
-    keepDraft(query.key, { text, reason, private: draft.private, editing: !draft.editing });
+    saveDraft(query.key, { text, reason, private: draft.private, editing: !draft.editing });
     queueMicrotask(focusForm);
   });
   onChange(() => {
     const [query, hadFocus] = [selectedQuery(), form.contains(document.activeElement)];
     if (query) render(query, draftOf(draftKey(query)));
     else if (shown) drawChanges("", []);
-    // Someone who is going through the queue with single keys keeps them.
-    if (query && shown !== query.key && !state.isCommanding) focusForm();
+    // In shortcut mode the answer box does not take the focus, so that single keys keep working.
+    if (query && shown !== query.key && !state.isShortcutMode) focusForm();
     else if (hadFocus && form.hidden) element("reading").focus({ preventScroll: true });
-    if (!isJustOpened()) write(element("hold"), "");
+    if (!isJustOpened()) setText(element("hold"), "");
     if (query && shown !== query.key) element("reading").scrollTop = element("query").scrollTop = 0;
     shown = query?.key ?? "";
   });
@@ -85,20 +88,21 @@ export function mountControls() {
 
 /** Puts the focus in the first control that takes an answer. */
 export function focusForm() {
-  state.isCommanding = false;
+  state.isShortcutMode = false;
   const controls = [...form.querySelectorAll("#options input, #fields [data-argument]:enabled, #answer")];
   const first = controls.find((control) => control.checkVisibility()) ?? element("reading");
   if (first instanceof HTMLElement) first.focus({ preventScroll: true });
 }
 
 /**
- * Drops what was meant for the query before. Typing that goes on without a pause is all dropped.
+ * Ignores input just after the page has opened another query, since it was meant for the previous
+ * one. Each key press extends the delay, so input resumes only after a pause in typing.
  * @param {Event} event
  */
-function holdBack(event) {
+function ignoreStrayInput(event) {
   if (!isJustOpened() || !(event.target instanceof Node && element("reading").contains(event.target))) return;
-  if (event.type === "keydown") holdKeys();
-  write(element("hold"), "This is another query, so that was not taken. Pause for a moment, and go on.");
+  if (event.type === "keydown") pauseInput();
+  setText(element("hold"), "This is another query, so that was not taken. Pause for a moment, and go on.");
   event.preventDefault();
   event.stopPropagation();
 }
@@ -108,7 +112,7 @@ function holdBack(event) {
  * @param {Draft} draft
  * @param {Event} event
  */
-function keepInput(query, draft, { target }) {
+function saveInput(query, draft, { target }) {
   const next = { ...draft, private: isPrivate.checked, saves: input("reuse").checked, problem: undefined };
   if (target === box) {
     // An emptied box stays empty, and does not fill with the AI's draft again.
@@ -122,7 +126,7 @@ function keepInput(query, draft, { target }) {
   } else if (target instanceof HTMLSelectElement || target instanceof HTMLTextAreaElement) {
     next.edits = { ...draft.edits, [target.dataset.argument ?? ""]: target.value };
   }
-  keepDraft(draftKey(query), next);
+  saveDraft(draftKey(query), next);
 }
 
 /**
@@ -131,12 +135,12 @@ function keepInput(query, draft, { target }) {
  * @param {Query} query
  * @param {Draft} draft
  */
-function warnsOfPrivate(query, draft) {
+function warnAboutPrivateCommand(query, draft) {
   const advice = element("private-label").hidden ? "" : " Tick “Don't quote me to the user” instead.";
   const problem = `Not sent: /private does nothing here, so the user could see these words.${advice} To send them as they are, send again.`;
   const isHabit = !box.hidden && !draft.private && /(^|\s)[/!]private\b/i.test(box.value);
   if (!isHabit || draft.problem === problem) return false;
-  keepDraft(draftKey(query), { ...draft, problem });
+  saveDraft(draftKey(query), { ...draft, problem });
   return true;
 }
 
@@ -145,7 +149,7 @@ function warnsOfPrivate(query, draft) {
  * @param {Draft} draft
  */
 function send(query, draft) {
-  if (isTalking(query)) sendAnswer(query, box.value, null);
+  if (isLiveChat(query)) sendAnswer(query, box.value, null);
   else if (!query.approval) {
     const text = draft.option ? query.options[draft.option - 1] : box.value;
     for (const other of ticked(query)) sendAnswer(other, text, null, { text, private: draft.private });
@@ -155,13 +159,13 @@ function send(query, draft) {
     try {
       sendAnswer(query, editedArguments(selectedDetail()?.fields ?? [], draft.edits ?? {}), "edit");
     } catch (problem) {
-      keepDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
+      saveDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
     }
   }
 }
 
 /**
- * What the form is for just now.
+ * The form's current mode, which decides the controls that it shows.
  * @param {Query} query
  * @param {Draft} draft
  * @returns {"talk" | "answer" | "add" | "folded" | "decide" | "edit" | "closed"}
@@ -172,11 +176,11 @@ function modeOf(query, draft) {
     query.end?.outcome === "answered"
       ? query.end.by
       : query.replies.find((reply) => reply.taken === "late")?.by;
-  if (isTalking(query)) return "talk";
+  if (isLiveChat(query)) return "talk";
   if (query.approval) return query.end || isSending ? "closed" : draft.editing ? "edit" : "decide";
   if (query.end?.outcome === "withdrawn" || (first ?? state.me) !== state.me) return "closed";
   if (!first && !isSending) return "answer";
-  // Once answered, the box is put away, so that the answer to the next query is not typed into it.
+  // Once answered, the box is collapsed, so that the answer to the next query is not typed into it.
   return draft.editing || draft.text ? "add" : "folded";
 }
 
@@ -190,16 +194,16 @@ function render(query, draft) {
   const isCorrecting = mode === "answer" && query.kind === "correction";
   const text = isCorrecting && !draft.editing ? (query.draft ?? "") : draft.text;
 
-  // What someone is typing never vanishes under their hands.
+  // A closed form stays visible while it has text, so that nobody loses what they were typing.
   form.hidden = mode === "folded" || (mode === "closed" && !draft.text);
   element("add-row").hidden = mode !== "folded";
   if (box.value !== text) box.value = text;
   const isShort = mode === "talk" || mode === "decide" || query.options.length > 0;
   box.rows = Math.min(14, Math.max(text.split("\n").length + 1, isShort ? 2 : 4));
   box.hidden = element("answer-label").hidden = Boolean(fields);
-  write(element("answer-label"), label(query, mode));
-  write(element("answer-error"), draft.problem ?? "");
-  write(element("audience"), mode === "closed" ? "" : audience(query, draft.private));
+  setText(element("answer-label"), label(query, mode));
+  setText(element("answer-error"), draft.problem ?? "");
+  setText(element("audience"), mode === "closed" ? "" : visibilityText(query, draft.private));
   isPrivate.checked = draft.private;
   const isPlain = mode === "answer" && query.kind === "question" && query.team !== "user";
   input("reuse").checked = Boolean(draft.saves);
@@ -213,14 +217,14 @@ function render(query, draft) {
   element("reject").hidden = mode !== "decide";
   const isEditable = (query.approval?.call || query.draft) && query.approval?.editable?.length !== 0;
   element("edit").hidden = !(mode === "edit" || (mode === "decide" && isEditable));
-  write(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
+  setText(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
   sendButton.hidden = mode === "decide" || mode === "closed";
   sendButton.disabled = fields?.length === 0;
-  write(
+  setText(
     element("send-label"),
     mode === "edit" ? "Approve with edits" : count > 1 ? `Send to ${count}` : "Send",
   );
-  write(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
+  setText(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
 
   showFields(fields ?? [], draft.edits ?? {}, query.approval?.editable ?? null);
   renderOptions(mode === "answer" ? query.options : [], draft.option);
@@ -252,10 +256,10 @@ function drawChanges(signature, pieces) {
  */
 function renderOptions(options, picked) {
   const items = options.map((name, index) => ({ key: String(index + 1), name }));
-  showList(element("options"), "option", items, (node, { key, name }) => {
+  renderList(element("options"), "option", items, (node, { key, name }) => {
     Object.assign(find(node, "input", HTMLInputElement), { value: key, checked: Number(key) === picked });
-    write(part(node, "span"), name);
-    write(part(node, "kbd"), key.length === 1 ? key : "");
+    setText(child(node, "span"), name);
+    setText(child(node, "kbd"), key.length === 1 ? key : "");
   });
 }
 

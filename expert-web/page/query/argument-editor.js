@@ -1,34 +1,34 @@
-// The form for editing a tool's arguments, made from its schema. An argument that was not touched
-// goes back exactly as it came.
+// The form for editing a tool's arguments, made from its schema. An argument that was not edited
+// is sent back exactly as it was received.
 
-import { choices, element, find, part, showList, write } from "../ui/dom.js";
+import { child, element, find, renderList, setOptions, setText } from "../ui/dom.js";
 import { diff } from "./diff.js";
 
 /** @import { Piece } from "./diff.js" */
 /** @import { Field } from "../wire.js" */
-/** @typedef {Record<string, string>} Edits What is typed in each field that was touched. */
+/** @typedef {Record<string, string>} Edits The text of each edited field, by its name. */
 
 /** @param {Field} field */
-const isTyped = (field) => field.is_text && field.choices.length === 0;
+const isFreeText = (field) => field.is_text && field.choices.length === 0;
 
 /**
  * @param {Field} field
  * @param {Edits} edits
  */
-function shownIn(field, edits) {
+function displayedValue(field, edits) {
   if (Object.hasOwn(edits, field.name)) return edits[field.name];
-  return field.value === null ? "" : isTyped(field) ? String(JSON.parse(field.value)) : field.value;
+  return field.value === null ? "" : isFreeText(field) ? String(JSON.parse(field.value)) : field.value;
 }
 
 /**
- * Its value as JSON, or null if it is left out.
+ * Returns a field's value as JSON, or null if the argument is left out.
  * @param {Field} field
  * @param {Edits} edits
  */
 function jsonOf(field, edits) {
   if (!Object.hasOwn(edits, field.name)) return field.value;
   const typed = edits[field.name];
-  if (isTyped(field)) return typed || field.required ? JSON.stringify(typed) : null;
+  if (isFreeText(field)) return typed || field.required ? JSON.stringify(typed) : null;
   return typed.trim() || null;
 }
 
@@ -91,23 +91,23 @@ export function showFields(fields, edits, editable) {
   const items = fields
     .filter((field) => field.value !== null || !isLocked(field))
     .map((field) => ({ key: field.name, field }));
-  showList(element("fields"), "argument", items, (node, { field }) => {
+  renderList(element("fields"), "argument", items, (node, { field }) => {
     const [menu, box] = [
       find(node, "select", HTMLSelectElement),
       find(node, "textarea", HTMLTextAreaElement),
     ];
-    const value = shownIn(field, edits);
-    write(part(node, "code"), field.name);
+    const value = displayedValue(field, edits);
+    setText(child(node, "code"), field.name);
     const rule = isLocked(field) ? "This cannot be changed." : field.required ? "" : "Optional.";
-    write(part(node, "small"), [rule, field.description].filter(Boolean).join(" "));
+    setText(child(node, "small"), [rule, field.description].filter(Boolean).join(" "));
     menu.disabled = box.disabled = isLocked(field);
     /** @type {[string, string][]} */
     const options = field.choices.map((json) => [json, json.startsWith('"') ? JSON.parse(json) : json]);
-    choices(menu, field.required ? options : [["", "Left out"], ...options], value);
+    setOptions(menu, field.required ? options : [["", "Left out"], ...options], value);
     if (box.value !== value) box.value = value;
     box.rows = Math.min(8, value.split("\n").length + Math.floor(value.length / 70));
     box.classList.toggle("code", !field.is_text);
-    // A label goes with the first control in it.
+    // A <label> applies to the first control inside it, so the visible one must come first.
     const [used, unused] = field.choices.length ? [menu, box] : [box, menu];
     [used.hidden, unused.hidden, used.dataset.argument] = [false, true, field.name];
     if (unused.nextElementSibling === used) node.append(unused);

@@ -1,32 +1,32 @@
-// The selected query: its question, who is on it, and what has been written on it.
+// The selected query: its question, who is working on it, and its replies and notes.
 
 import { request } from "../connection/gateway.js";
 import { draftOf, pendingFor } from "../connection/outbox.js";
 import {
   changed,
-  isInView,
+  isLiveChat,
   isLoading,
-  isTalking,
+  isTeamViewOpen,
   isUp,
   isWaiting,
-  keepCard,
   onChange,
   removeQuery,
   select,
   selectedQuery,
   state,
+  storeCard,
 } from "../state.js";
-import { element, find, part, showList, wipe, write } from "../ui/dom.js";
+import { child, clearContent, element, find, renderList, setText } from "../ui/dom.js";
 import {
-  advice,
-  company,
-  ending,
-  fate,
-  moment,
+  collaboratorsText,
+  endingText,
+  formatDateTime,
   NOTES,
   name,
   names,
-  standing,
+  recommendationText,
+  replyLabel,
+  statusLabel,
   urgency,
 } from "../ui/format.js";
 import { changeLines } from "./argument-editor.js";
@@ -40,12 +40,12 @@ const RETRY_MS = 2000;
 
 /** The key of the query that is being fetched. */
 let fetching = "";
-/** The edit that is on show, as JSON. Comparing long texts is too slow to do at each render. */
+/** The displayed edit, as JSON. Comparing long texts is too slow to do at each render. */
 let drawnEdit = "";
 
 export function mountDetail() {
   element("back").onclick = () => select("");
-  // What can scroll must be within the keyboard's reach.
+  // Scrollable areas must be focusable, so that they can be scrolled with the keyboard.
   for (const id of ["question", "words", "side", "conversation", "experts-section"]) element(id).tabIndex = 0;
   onChange(render);
 }
@@ -53,21 +53,21 @@ export function mountDetail() {
 function render() {
   const query = selectedQuery();
   element("console").dataset.pane = query ? "query" : "queue";
-  if (!query && !element("query").hidden) wipe(element("query"));
+  if (!query && !element("query").hidden) clearContent(element("query"));
   element("query").hidden = !query;
-  element("queue").hidden = isInView();
-  element("nothing").hidden = Boolean(query) || isInView();
+  element("queue").hidden = isTeamViewOpen();
+  element("nothing").hidden = Boolean(query) || isTeamViewOpen();
   renderEdit(query);
   if (query) {
     renderQuery(query);
     renderReplies(query);
-  } else if (!isInView()) {
+  } else if (!isTeamViewOpen()) {
     fetchSelected();
-    renderNothing();
+    renderEmptyState();
   }
 }
 
-// A link may name a query that has long ended.
+// A link may name an ended query, which is not in the list of open ones and must be fetched.
 function fetchSelected() {
   const key = state.selected;
   const [agent, code] = key.split("/");
@@ -78,7 +78,7 @@ function fetchSelected() {
   request(agent, { type: "card", code })
     .then(
       (card) => {
-        keepCard(agent, card);
+        storeCard(agent, card);
         if (key === state.selected) select(key);
       },
       ({ cause }) =>
@@ -92,7 +92,7 @@ function fetchSelected() {
     });
 }
 
-function renderNothing() {
+function renderEmptyState() {
   const isMissing = Boolean(state.selected) && state.selected === state.missing;
   const [title, text] = isMissing
     ? state.erased.has(state.selected)
@@ -103,8 +103,8 @@ function renderNothing() {
       : [...state.queries.values()].some(isWaiting)
         ? ["Someone is waiting", "Choose a query from the queue."]
         : ["All caught up", "When an agent needs you, its query appears here."];
-  write(element("nothing-title"), title);
-  write(element("nothing-text"), text);
+  setText(element("nothing-title"), title);
+  setText(element("nothing-text"), text);
 }
 
 /** @param {Query} query */
@@ -117,29 +117,29 @@ function renderQuery(query) {
       ? `${name(query.user)} asks for a person on ${whom}`
       : `${name(query.agent)} asks ${whom}`,
     question: query.question,
-    company: company(query, false),
+    company: collaboratorsText(query, false),
     "context-title": call ? "The AI's reason" : "Context from the AI",
     context: call?.reason ?? query.context ?? "",
     tool: call?.tool ?? "",
     arguments: call?.arguments ?? "",
     "call-id": call?.id ?? "",
     draft: query.draft ?? "",
-    recommendation: advice(query),
+    recommendation: recommendationText(query),
     voters: approval
       ? `${approval.votes.length} of ${approval.quorum} approvals${approval.votes.length ? `: ${names(approval.votes)}` : ""}`
       : "",
-    ending: ending(query),
+    ending: endingText(query),
     user: query.user,
     words: query.words,
     code: query.code,
     agent: query.agent,
     via: query.via.join(", "),
-    opened: moment(query.opened),
-    deadline: query.paused ? "Its clock stands still" : moment(query.deadline),
+    opened: formatDateTime(query.opened),
+    deadline: query.paused ? "Its clock stands still" : formatDateTime(query.deadline),
   };
-  for (const [id, text] of Object.entries(texts)) write(element(id), text);
-  write(element("urgency"), ...urgency(query));
-  write(element("state"), ...standing(query));
+  for (const [id, text] of Object.entries(texts)) setText(element(id), text);
+  setText(element("urgency"), ...urgency(query));
+  setText(element("state"), ...statusLabel(query));
   element("question").classList.toggle("long", query.question.length > LONG_QUESTION);
   Object.assign(find(document, "#votes", HTMLProgressElement), {
     max: approval?.quorum ?? 1,
@@ -154,16 +154,16 @@ function renderQuery(query) {
     via: texts.via,
     quorum: approval && approval.quorum > 1,
     "steps-section": call?.steps.length,
-    // A draft to be corrected is in the answer box for as long as it can be.
+    // While the AI's draft can be edited, the answer box shows it instead of this section.
     "draft-section":
       query.draft && (query.end || !(query.kind === "correction" || draftOf(query.key).editing)),
   };
   for (const [id, content] of Object.entries(parts)) element(id).hidden = !content;
   const steps = (call?.steps ?? []).map((step, index) => ({ key: String(index), ...step }));
-  showList(element("steps"), "line", steps, (node, step) => {
+  renderList(element("steps"), "line", steps, (node, step) => {
     node.dataset.voice = "result";
-    write(part(node, ".by"), step.sibling ? `Beside this call: ${step.name}` : step.name);
-    write(part(node, ".text"), step.result || "It returned nothing.");
+    setText(child(node, ".by"), step.sibling ? `Beside this call: ${step.name}` : step.name);
+    setText(child(node, ".text"), step.result || "It returned nothing.");
   });
 }
 
@@ -173,7 +173,7 @@ function renderEdit(query) {
   if (JSON.stringify(edit) === drawnEdit) return;
   drawnEdit = JSON.stringify(edit);
   element("edited-section").hidden = !edit?.changes.length;
-  write(element("edited-title"), edit ? `What ${name(edit.by)} changed` : "");
+  setText(element("edited-title"), edit ? `What ${name(edit.by)} changed` : "");
   element("edited").classList.toggle("code", Boolean(query?.approval?.call));
   showDiff(element("edited"), changeLines(edit?.changes ?? []));
 }
@@ -183,7 +183,7 @@ function renderReplies(query) {
   const replies = query.replies.map((reply) => ({
     ...reply,
     text: reply.text || (reply.private ? "This answer was private, so its words are not shown." : ""),
-    label: fate(reply),
+    label: replyLabel(reply),
   }));
   const notes = query.notes.map((note) => ({
     ...note,
@@ -195,15 +195,15 @@ function renderReplies(query) {
     isUp(query.agent) ? "Sending…" : "Not confirmed yet. It is sent when the connection is back",
     "warn",
   ];
-  const pending = (isTalking(query) ? [] : pendingFor(query)).map(({ text }) => ({
+  const pending = (isLiveChat(query) ? [] : pendingFor(query)).map(({ text }) => ({
     by: state.me,
     text,
     label,
   }));
   const all = [...written, ...pending].map((each, index) => ({ key: String(index), ...each }));
-  showList(element("replies"), "reply", all, (node, reply) => {
-    write(part(node, ".by"), reply.by === state.me ? "You" : reply.by);
-    write(part(node, ".fate"), ...reply.label);
-    write(part(node, ".text"), reply.text);
+  renderList(element("replies"), "reply", all, (node, reply) => {
+    setText(child(node, ".by"), reply.by === state.me ? "You" : reply.by);
+    setText(child(node, ".fate"), ...reply.label);
+    setText(child(node, ".text"), reply.text);
   });
 }

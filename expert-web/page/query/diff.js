@@ -1,7 +1,7 @@
 // Shows what an edit changes, word by word.
 
 /** Past this many comparisons the changed part is shown as replaced whole. */
-const MOST_WORK = 1_000_000;
+const MAX_COMPARISONS = 1_000_000;
 
 /** @typedef {[tag: "span" | "del" | "ins", text: string]} Piece */
 
@@ -24,12 +24,13 @@ export function diff(before, after) {
 }
 
 /**
- * By their longest common subsequence. Changes with only a space between them read better as one.
+ * Aligns two lists of words by their longest common subsequence. Changes that are separated only
+ * by whitespace are merged, which is easier to read.
  * @param {string[]} old
  * @param {string[]} now
  */
 function align(old, now) {
-  const isSmall = old.length * now.length <= MOST_WORK;
+  const isSmall = old.length * now.length <= MAX_COMPARISONS;
   const common = Array.from({ length: isSmall ? old.length + 1 : 0 }, () => new Uint16Array(now.length + 1));
   /** @type {(i: number, j: number) => boolean} */
   const isSame = (i, j) => isSmall && i < old.length && old[i] === now[j] && old[i].trim() !== "";

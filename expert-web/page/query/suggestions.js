@@ -1,9 +1,9 @@
-// What makes an answer quicker: the closest saved answers, and other open queries that ask the same.
+// Suggestions beside the answer box: the closest saved answers, and similar open queries.
 
-import { draftOf, keepDraft } from "../connection/outbox.js";
+import { draftOf, saveDraft } from "../connection/outbox.js";
 import { isWaiting, selectedDetail, state } from "../state.js";
-import { element, find, input, part, showList, write } from "../ui/dom.js";
-import { name, provenance } from "../ui/format.js";
+import { child, element, find, input, renderList, setText } from "../ui/dom.js";
+import { name, sourceLabel } from "../ui/format.js";
 
 /** @import { Query } from "../state.js" */
 
@@ -28,19 +28,19 @@ function similar(query) {
 export function renderSuggestions(query, isAnswering) {
   const suggestions = isAnswering ? (selectedDetail()?.suggestions ?? []) : [];
   element("suggestions-section").hidden = suggestions.length === 0;
-  showList(
+  renderList(
     element("suggestions"),
     "suggestion",
     suggestions.map((saved) => ({ key: saved.id, ...saved })),
     (node, saved) => {
-      write(part(node, ".asked"), saved.question);
-      write(part(node, ".question"), saved.answer);
-      write(part(node, ".source"), ...provenance(saved));
-      write(part(node, "kbd"), saved.id === suggestions[0].id ? "S" : "");
-      part(node, "button").onclick = () => {
+      setText(child(node, ".asked"), saved.question);
+      setText(child(node, ".question"), saved.answer);
+      setText(child(node, ".source"), ...sourceLabel(saved));
+      setText(child(node, "kbd"), saved.id === suggestions[0].id ? "S" : "");
+      child(node, "button").onclick = () => {
         const draft = draftOf(query.key);
-        keepDraft(query.key, { ...draft, text: `${draft.text}\n${saved.answer}`.trim() });
-        state.isCommanding = false;
+        saveDraft(query.key, { ...draft, text: `${draft.text}\n${saved.answer}`.trim() });
+        state.isShortcutMode = false;
         element("answer").focus();
       };
     },
@@ -49,20 +49,20 @@ export function renderSuggestions(query, isAnswering) {
   const others = isAnswering ? similar(query) : [];
   const chosen = new Set(ticked(query).map(({ key }) => key));
   /** @param {Set<string>} keys */
-  const choose = (keys) => keepDraft(query.key, { ...draftOf(query.key), also: [...keys] });
+  const choose = (keys) => saveDraft(query.key, { ...draftOf(query.key), also: [...keys] });
   element("similar-section").hidden = others.length === 0;
-  write(
+  setText(
     element("similar-title"),
     `Send it to ${others.length === 1 ? "this similar query" : `these ${others.length} similar queries`} too`,
   );
-  // One that arrives later is not ticked with them.
+  // "Tick all" covers only the queries listed now, not those that arrive later.
   Object.assign(input("all-similar"), {
     checked: chosen.size > 0 && chosen.size === others.length,
     indeterminate: chosen.size > 0 && chosen.size < others.length,
     onclick: () => choose(new Set(chosen.size < others.length ? others.map(({ key }) => key) : [])),
   });
-  showList(element("similar"), "alike", others, (node, other) => {
-    write(part(node, "span"), `${name(other.user)}: ${other.question.slice(0, 300)}`);
+  renderList(element("similar"), "similar-query", others, (node, other) => {
+    setText(child(node, "span"), `${name(other.user)}: ${other.question.slice(0, 300)}`);
     Object.assign(find(node, "input", HTMLInputElement), {
       checked: chosen.has(other.key),
       onclick: () => choose(chosen.delete(other.key) ? chosen : chosen.add(other.key)),

@@ -1,13 +1,13 @@
-// Ended queries. Each agent searches its own and pages them, so the page holds only what it shows.
+// The history of ended queries. Agents do the search and the paging, so only the results are loaded.
 
 import { request } from "../connection/gateway.js";
-import { changed, isTalking, isUp, keepCard, onChange, passesFilters, state } from "../state.js";
+import { changed, isLiveChat, isUp, onChange, passesFilters, state, storeCard } from "../state.js";
 import { onSearch } from "../ui/dom.js";
 
 /** @typedef {{terms: string, text: string, keys: Set<string>, next: Map<string, string | null>, busy: number, problem: string}} Search */
 
-/** An agent is asked for more until it has given this many. */
-const ENOUGH = 25;
+/** Each fetch asks an agent for further pages until it has returned this many queries. */
+const MIN_RESULTS = 25;
 
 /** @type {Search | undefined} */
 let search;
@@ -27,11 +27,11 @@ export function mountHistory() {
     if (terms === (search?.terms ?? "")) return;
     const next = new Map(agents.map((agent) => [agent, null]));
     search = terms ? { terms, text, keys: new Set(), next, busy: 0, problem: "" } : undefined;
-    searchOn();
+    loadMore();
   });
 }
 
-export function searchOn() {
+export function loadMore() {
   const own = search;
   if (!own || own.busy) return;
   own.problem = "";
@@ -52,10 +52,10 @@ export function searchOn() {
  */
 async function fetchMore(own, agent) {
   const [team, kind] = [state.filters.team || null, state.filters.kind || null];
-  for (let count = 0; own === search && own.next.has(agent) && count < ENOUGH; changed()) {
+  for (let count = 0; own === search && own.next.has(agent) && count < MIN_RESULTS; changed()) {
     const after = own.next.get(agent) ?? null;
     const { cards, next } = await request(agent, { type: "search", text: own.text, team, kind, after });
-    const kept = cards.flatMap((card) => keepCard(agent, card) ?? []);
+    const kept = cards.flatMap((card) => storeCard(agent, card) ?? []);
     for (const { key } of kept) own.keys.add(key);
     count += cards.length;
     if (next) own.next.set(agent, next);
@@ -63,10 +63,10 @@ async function fetchMore(own, agent) {
   }
 }
 
-/** The latest first. With no words to look for, those that have ended since are among them. */
-export function found() {
+/** The results, newest first. Without search text, they include queries that ended after the fetch. */
+export function historyResults() {
   const ended = [...state.queries.values()].filter(
-    (query) => query.end && !isTalking(query) && passesFilters(query),
+    (query) => query.end && !isLiveChat(query) && passesFilters(query),
   );
   const oldest = Math.min(
     ...ended.filter(({ key }) => search?.keys.has(key)).map(endOf),

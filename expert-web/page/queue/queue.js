@@ -13,9 +13,9 @@ import {
   state,
   tabOf,
 } from "../state.js";
-import { choices, element, find, part, showList, write } from "../ui/dom.js";
-import { company, KINDS, name, standing } from "../ui/format.js";
-import { found, hasOlder, historyNote, searchOn } from "./history.js";
+import { child, element, find, renderList, setOptions, setText } from "../ui/dom.js";
+import { collaboratorsText, KINDS, name, statusLabel } from "../ui/format.js";
+import { hasOlder, historyNote, historyResults, loadMore } from "./history.js";
 
 /** @import { Query, Tab } from "../state.js" */
 
@@ -23,10 +23,10 @@ import { found, hasOlder, historyNote, searchOn } from "./history.js";
 const TABS = ["mine", "unclaimed", "done"];
 const FILTERS = /** @type {const} */ (["team", "agent", "kind"]);
 /** How many more rows are drawn at a time. */
-const STEP = 100;
+const PAGE_SIZE = 100;
 
-let limit = STEP;
-/** The keys of the rows on show, and the tab and filters that they were picked by. */
+let limit = PAGE_SIZE;
+/** The keys of the displayed rows, and the tab and filters that selected them. */
 let shown = { view: "", keys: /** @type {string[]} */ ([]) };
 
 export function mountQueue() {
@@ -39,8 +39,8 @@ export function mountQueue() {
     };
   }
   element("more").onclick = () => {
-    limit += STEP;
-    if (state.tab === "done") searchOn();
+    limit += PAGE_SIZE;
+    if (state.tab === "done") loadMore();
     changed();
   };
   element("list").onpointerleave = () => setTimeout(changed);
@@ -77,16 +77,16 @@ function render() {
   for (const tab of TABS) {
     element(`tab-${tab}`).ariaPressed = String(state.tab === tab);
     const count = open.filter((query) => isWaiting(query) && tabOf(query) === tab).length;
-    if (tab !== "done") write(part(element(`tab-${tab}`), ".count"), count ? String(count) : "");
+    if (tab !== "done") setText(child(element(`tab-${tab}`), ".count"), count ? String(count) : "");
   }
   renderFilters();
   element("search").hidden = state.tab !== "done";
-  const all = state.tab === "done" ? found() : open.filter((query) => tabOf(query) === state.tab);
-  const rows = steady(all);
+  const all = state.tab === "done" ? historyResults() : open.filter((query) => tabOf(query) === state.tab);
+  const rows = stableRows(all);
   const sending = new Set(pendingAnswers().map(({ agent, code }) => `${agent}/${code}`));
-  showList(element("rows"), "row", rows, (node, query) => fillRow(node, query, sending.has(query.key)));
+  renderList(element("rows"), "row", rows, (node, query) => fillRow(node, query, sending.has(query.key)));
   element("more").hidden = state.tab === "done" ? !hasOlder() : all.length <= limit;
-  write(
+  setText(
     element("queue-note"),
     state.tab === "done" ? historyNote(all.length) : rows.length || isLoading() ? "" : emptyNote(),
   );
@@ -101,13 +101,13 @@ function emptyNote() {
 }
 
 /**
- * The rows to draw. While the pointer is over them none moves: new ones go to the end, and those
- * that have left the tab stay.
+ * Returns the rows to draw. While the pointer is over the list, no row moves: new rows are added at
+ * the end, and rows that have left the tab stay.
  * @param {Query[]} queries
  */
-function steady(queries) {
+function stableRows(queries) {
   const view = JSON.stringify([state.tab, state.filters]);
-  if (view !== shown.view) limit = STEP;
+  if (view !== shown.view) limit = PAGE_SIZE;
   const wanted = (state.tab === "done" ? queries : queries.slice(0, limit)).map((query) => query.key);
   const isHeld =
     view === shown.view &&
@@ -130,7 +130,7 @@ function renderFilters() {
     /** @type {[string, string][]} */
     const named = all.map((value) => [value, filter === "kind" ? (KINDS[value] ?? value) : name(value)]);
     const menu = find(document, `#filter-${filter}`, HTMLSelectElement);
-    choices(menu, [["", `All ${filter}s`], ...named], state.filters[filter]);
+    setOptions(menu, [["", `All ${filter}s`], ...named], state.filters[filter]);
     menu.disabled = all.length === 0;
     menu.hidden = filter === "agent" && all.length < 2;
   }
@@ -142,7 +142,7 @@ function renderFilters() {
  * @param {boolean} isSending
  */
 function fillRow(node, query, isSending) {
-  const [when, tone] = isSending ? ["Sending…", "warn"] : standing(query);
+  const [when, tone] = isSending ? ["Sending…", "warn"] : statusLabel(query);
   const origin = [
     query.user.split("@")[0],
     query.team,
@@ -150,18 +150,18 @@ function fillRow(node, query, isSending) {
   ];
   const marks = [
     query.kind === "question" ? "" : (KINDS[query.kind] ?? query.kind),
-    company(query, true),
+    collaboratorsText(query, true),
     draftOf(query.key).text && "Draft",
   ];
-  part(node, ".row").onclick = () => {
+  child(node, ".row").onclick = () => {
     select(query.key);
     queueMicrotask(focusForm);
   };
-  part(node, ".row").ariaCurrent = String(query.key === state.selected);
+  child(node, ".row").ariaCurrent = String(query.key === state.selected);
   node.classList.toggle("quiet", !isWaiting(query));
-  write(part(node, ".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");
-  write(part(node, ".from"), origin.join(" · "));
-  write(part(node, ".when"), when, tone);
-  write(part(node, ".question"), query.question.slice(0, 300));
-  write(part(node, ".mark"), marks.filter(Boolean).join(" · "));
+  setText(child(node, ".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");
+  setText(child(node, ".from"), origin.join(" · "));
+  setText(child(node, ".when"), when, tone);
+  setText(child(node, ".question"), query.question.slice(0, 300));
+  setText(child(node, ".mark"), marks.filter(Boolean).join(" · "));
 }

@@ -1,6 +1,6 @@
-// Three small charts. Each says in words what it shows, and no two series differ by colour alone.
+// The three charts of the lead's view. Each has a text summary, and no two series differ by colour alone.
 
-import { span } from "../ui/format.js";
+import { formatDuration } from "../ui/format.js";
 
 /** @import { Part } from "../wire.js" */
 
@@ -11,7 +11,7 @@ const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [360, 170, 52, 12, 148];
  * @param {Record<string, string | number>} attributes
  * @param {(Node | string)[]} children
  */
-function shape(tag, attributes, ...children) {
+function svgElement(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
   node.append(...children);
@@ -22,8 +22,8 @@ function shape(tag, attributes, ...children) {
  * @param {string} summary
  * @param {Node[]} shapes
  */
-const picture = (summary, shapes) =>
-  shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary }, ...shapes);
+const chart = (summary, shapes) =>
+  svgElement("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary }, ...shapes);
 
 /** @param {Part} part */
 const volumeOf = (part) => part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open;
@@ -39,23 +39,25 @@ function labeller(parts) {
 }
 
 /**
- * The axes, and where a part and a value lie on them.
+ * Draws the axes, and returns them with the scales for x (a time interval's index) and y (a value).
  * @param {Part[]} parts
  * @param {number} top
- * @param {(value: number) => string} say
+ * @param {(value: number) => string} format
  */
-function frame(parts, top, say) {
+function axesAndScales(parts, top, format) {
   const step = (WIDTH - LEFT - 8) / parts.length;
   const x = (/** @type {number} */ index) => LEFT + step * (index + 0.5);
   const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
   const label = labeller(parts);
   const grid = [0, top / 2, top].flatMap((value) => [
-    shape("line", { class: "grid", x1: LEFT, x2: WIDTH, y1: y(value), y2: y(value) }),
-    shape("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, say(value)),
+    svgElement("line", { class: "grid", x1: LEFT, x2: WIDTH, y1: y(value), y2: y(value) }),
+    svgElement("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
   ]);
   const every = Math.ceil(parts.length / 4);
   const dates = parts.flatMap((part, index) =>
-    index % every ? [] : shape("text", { x: x(index), y: HEIGHT - 4, "text-anchor": "middle" }, label(part)),
+    index % every
+      ? []
+      : svgElement("text", { x: x(index), y: HEIGHT - 4, "text-anchor": "middle" }, label(part)),
   );
   return { x, y, step, label, axes: [...grid, ...dates] };
 }
@@ -64,7 +66,11 @@ function frame(parts, top, say) {
 export function volumeChart(parts) {
   const most = Math.max(...parts.map(volumeOf));
   const unit = 2 * 10 ** Math.max(0, Math.floor(Math.log10(Math.max(most, 1) / 2)));
-  const { x, y, step, label, axes } = frame(parts, Math.max(2, Math.ceil(most / unit) * unit), String);
+  const { x, y, step, label, axes } = axesAndScales(
+    parts,
+    Math.max(2, Math.ceil(most / unit) * unit),
+    String,
+  );
   const bars = parts.map((part, index) => {
     const place = {
       x: x(index) - step * 0.35,
@@ -72,13 +78,13 @@ export function volumeChart(parts) {
       y: y(volumeOf(part)),
       height: BOTTOM - y(volumeOf(part)),
     };
-    return shape(
+    return svgElement(
       "rect",
       { class: "bar", rx: 2, ...place },
-      shape("title", {}, `${label(part)}: ${volumeOf(part)}`),
+      svgElement("title", {}, `${label(part)}: ${volumeOf(part)}`),
     );
   });
-  return picture(`Queries over time, at most ${most} in one part of the period`, [...axes, ...bars]);
+  return chart(`Queries over time, at most ${most} in one part of the period`, [...axes, ...bars]);
 }
 
 const ROUND_TIMES = [2, 10, 30, 60, 120, 240, 600, 1200, 3600, 7200, 28_800, 86_400];
@@ -89,40 +95,44 @@ const ROUND_TIMES = [2, 10, 30, 60, 120, 240, 600, 1200, 3600, 7200, 28_800, 86_
  */
 export function timeChart(parts, target) {
   const most = 1.15 * Math.max(target ?? 0, ...parts.map((part) => part.p90_seconds ?? 0));
-  const { x, y, label, axes } = frame(parts, ROUND_TIMES.find((time) => time >= most) ?? most, span);
+  const { x, y, label, axes } = axesAndScales(
+    parts,
+    ROUND_TIMES.find((time) => time >= most) ?? most,
+    formatDuration,
+  );
   /** @type {(figure: "median_seconds" | "p90_seconds", name: string, at: number) => Node[]} */
   const series = (figure, name, at) => {
     const points = parts.flatMap((part, index) =>
       part[figure] === null ? [] : { part, cx: x(index), cy: y(part[figure]) },
     );
     const dots = points.map(({ part, cx, cy }) =>
-      shape(
+      svgElement(
         "circle",
         { class: figure, cx, cy, r: 2.5 },
-        shape("title", {}, `${label(part)}: ${name} ${span(part[figure])}`),
+        svgElement("title", {}, `${label(part)}: ${name} ${formatDuration(part[figure])}`),
       ),
     );
-    const line = shape("polyline", {
+    const line = svgElement("polyline", {
       class: figure,
       points: points.map(({ cx, cy }) => `${cx},${cy}`).join(" "),
     });
-    const key = shape("line", { class: figure, x1: at, x2: at + 16, y1: 4, y2: 4 });
-    return [line, ...dots, key, shape("text", { x: at + 20, y: 8 }, name)];
+    const key = svgElement("line", { class: figure, x1: at, x2: at + 16, y1: 4, y2: 4 });
+    return [line, ...dots, key, svgElement("text", { x: at + 20, y: 8 }, name)];
   };
   const goal =
     target === null
       ? []
       : [
-          shape("line", { class: "target", x1: LEFT, x2: WIDTH, y1: y(target), y2: y(target) }),
-          shape(
+          svgElement("line", { class: "target", x1: LEFT, x2: WIDTH, y1: y(target), y2: y(target) }),
+          svgElement(
             "text",
             { class: "target", x: WIDTH, y: y(target) - 4, "text-anchor": "end" },
-            `target ${span(target)}`,
+            `target ${formatDuration(target)}`,
           ),
         ];
   const late = parts.filter((part) => target !== null && (part.median_seconds ?? 0) > target).length;
   const summary = `Median and 90th percentile of the response time${target === null ? "" : `. The median missed the target in ${late} of ${parts.length} parts of the period`}`;
-  return picture(summary, [
+  return chart(summary, [
     ...axes,
     ...goal,
     ...series("median_seconds", "median", 170),
@@ -144,10 +154,10 @@ export function outcomeChart(parts) {
   const rows = OUTCOMES.flatMap(([outcome, name], index) => {
     const [y, width] = [10 + index * 31, (210 * counts[index]) / Math.max(1, ...counts)];
     return [
-      shape("text", { x: 92, y: y + 14, "text-anchor": "end" }, name),
-      shape("rect", { class: `bar ${outcome}`, x: 100, y, width, height: 20, rx: 2 }),
-      shape("text", { x: 106 + width, y: y + 14 }, String(counts[index])),
+      svgElement("text", { x: 92, y: y + 14, "text-anchor": "end" }, name),
+      svgElement("rect", { class: `bar ${outcome}`, x: 100, y, width, height: 20, rx: 2 }),
+      svgElement("text", { x: 106 + width, y: y + 14 }, String(counts[index])),
     ];
   });
-  return picture(OUTCOMES.map(([, name], index) => `${name}: ${counts[index]}`).join(", "), rows);
+  return chart(OUTCOMES.map(([, name], index) => `${name}: ${counts[index]}`).join(", "), rows);
 }

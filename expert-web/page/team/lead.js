@@ -1,24 +1,24 @@
-// The lead's view of one team. Its figures are the agent's, which counts them as `handraise stats` does.
+// The lead's view of one team. The agent computes the figures, in the same way as `handraise stats`.
 
 import { request } from "../connection/gateway.js";
-import { askHow, keepOnlyForRows } from "../query/actions.js";
+import { closeDialogUnlessListed, openActionDialog } from "../query/actions.js";
 import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../state.js";
-import { choices, element, find, part, showList, wipe, write } from "../ui/dom.js";
-import { names, span, teamChoices, timeLeft } from "../ui/format.js";
+import { child, clearContent, element, find, renderList, setOptions, setText } from "../ui/dom.js";
+import { formatDuration, names, teamChoices, timeLeft } from "../ui/format.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
 
 /** @import { Board, Figures, Measures, Reuse } from "../wire.js" */
 
-const BOARD_MS = 3000;
-/** Counting a long period keeps the agent busy. */
-const MEASURES_MS = 60_000;
+const BOARD_REFRESH_MS = 3000;
+/** Statistics are refreshed seldom, because a long period is expensive for the agent to compute. */
+const STATS_REFRESH_MS = 60_000;
 
-/** @type {[title: string, figure: keyof Figures, say: (value: number | null) => string][]} */
+/** @type {[title: string, figure: keyof Figures, format: (value: number | null) => string][]} */
 const COLUMNS = [
   ["Queries", "queries", String],
   ["Answered", "answered", String],
-  ["Median", "median_seconds", span],
-  ["90th percentile", "p90_seconds", span],
+  ["Median", "median_seconds", formatDuration],
+  ["90th percentile", "p90_seconds", formatDuration],
   ["Within target", "within_target", (share) => (share === null ? "–" : `${Math.round(100 * share)}%`)],
   ["Timeouts", "timeouts", String],
   ["Escalations", "escalations", String],
@@ -27,7 +27,7 @@ const COLUMNS = [
 const teamMenu = find(document, "#lead-team", HTMLSelectElement);
 const periodMenu = find(document, "#period", HTMLSelectElement);
 
-/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, countedWith?: number, boardAt: number, measuresAt: number, problem: string}} */
+/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
 let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
 let drawn = "";
 
@@ -50,13 +50,13 @@ export function mountLead() {
 function leave() {
   view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
   drawn = "";
-  wipe(element("lead"));
-  keepOnlyForRows([]);
+  clearContent(element("lead"));
+  closeDialogUnlessListed([]);
 }
 
 function render() {
   const options = teamChoices("leads");
-  choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
+  setOptions(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
   teamMenu.hidden = options.length < 2;
   const [agent, team] = teamMenu.value.split("/");
   refresh(agent, team);
@@ -64,11 +64,11 @@ function render() {
     isLoading() || team
       ? "Loading…"
       : "You are not the lead of a team. Your operator can name you under `leads`.";
-  write(element("lead-title"), team ? `The ${team} team` : "Your team");
-  write(element("lead-note"), view.problem || (view.measures ? "" : idle));
+  setText(element("lead-title"), team ? `The ${team} team` : "Your team");
+  setText(element("lead-note"), view.problem || (view.measures ? "" : idle));
   find(document, "#export", HTMLButtonElement).disabled = !view.measures;
   renderBoard(agent, view.board);
-  if (view.board || !team) keepOnlyForRows(view.board?.rows ?? []);
+  if (view.board || !team) closeDialogUnlessListed(view.board?.rows ?? []);
   renderReuse(view.reuse);
   const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
   if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
@@ -90,15 +90,18 @@ function refresh(agent, team) {
       .catch(({ message }) => ({ problem: message }))
       .then((got) => Object.assign(own, { problem: "" }, got))
       .then(changed);
-  if (Date.now() - own.boardAt > BOARD_MS) {
+  if (Date.now() - own.boardAt > BOARD_REFRESH_MS) {
     own.boardAt = Date.now();
     take(request(agent, { type: "board", team }).then((board) => ({ board })));
   }
   const open = own.board?.rows.length;
-  own.countedWith ??= open;
-  if (Date.now() - own.measuresAt > (open === own.countedWith ? MEASURES_MS : MEASURES_MS / 6)) {
-    Object.assign(own, { measuresAt: Date.now(), countedWith: open });
-    const since = start(Number(periodMenu.value));
+  own.openCountAtRefresh ??= open;
+  if (
+    Date.now() - own.measuresAt >
+    (open === own.openCountAtRefresh ? STATS_REFRESH_MS : STATS_REFRESH_MS / 6)
+  ) {
+    Object.assign(own, { measuresAt: Date.now(), openCountAtRefresh: open });
+    const since = periodStart(Number(periodMenu.value));
     take(request(agent, { type: "measure", team, since }).then((measures) => ({ measures })));
     take(request(agent, { type: "reuse", team, since }).then((reuse) => ({ reuse })));
   }
@@ -109,9 +112,9 @@ function refresh(agent, team) {
  * @param {{key: string, term?: string, text: string}[]} pairs
  */
 function showPairs(id, pairs) {
-  showList(element(id), "pair", pairs, (node, { key, term = key, text }) => {
-    write(part(node, "dt"), term);
-    write(part(node, "dd"), text);
+  renderList(element(id), "pair", pairs, (node, { key, term = key, text }) => {
+    setText(child(node, "dt"), term);
+    setText(child(node, "dd"), text);
   });
 }
 
@@ -137,10 +140,10 @@ function renderReuse(reuse) {
 }
 
 /**
- * Periods are whole hours or whole days on this person's clock, the one under way being the last.
+ * Returns the start of a period of whole hours or days in local time, ending with the current one.
  * @param {number} days
  */
-function start(days) {
+function periodStart(days) {
   const date = new Date(now());
   date.setHours(days === 1 ? date.getHours() - 23 : -24 * (days - 1), 0, 0, 0);
   return date.toISOString();
@@ -152,24 +155,24 @@ function start(days) {
  */
 function renderBoard(agent, board) {
   const rows = (board?.rows ?? []).map((row) => ({ key: row.code, agent, ...row }));
-  write(
+  setText(
     element("board-title"),
     rows.length ? `Open queries (${rows.length}${board?.is_cut ? " and more" : ""})` : "Open queries",
   );
-  write(element("board-note"), board && !rows.length ? "None is open." : "");
-  showList(element("board"), "held", rows, (node, row) => {
+  setText(element("board-note"), board && !rows.length ? "None is open." : "");
+  renderList(element("board"), "board-row", rows, (node, row) => {
     const holders = row.is_claimed ? `Claimed by ${names(row.holders)}` : `With ${names(row.holders)}`;
-    write(part(node, ".urgency"), row.urgency === "high" ? "High" : "", "bad");
-    write(part(node, ".question"), row.question);
-    write(
-      part(node, ".holders"),
+    setText(child(node, ".urgency"), row.urgency === "high" ? "High" : "", "bad");
+    setText(child(node, ".question"), row.question);
+    setText(
+      child(node, ".holders"),
       row.holders.length ? holders : "Nobody has it yet",
       row.holders.length ? "" : "warn",
     );
-    write(part(node, ".when"), ...timeLeft(row));
-    part(node, "button").ariaLabel = `Reassign: ${row.question}`;
-    part(node, "button").onclick = () =>
-      askHow({ ...row, isRow: true }, "transfer", board?.recipients ?? [], () => {
+    setText(child(node, ".when"), ...timeLeft(row));
+    child(node, "button").ariaLabel = `Reassign: ${row.question}`;
+    child(node, "button").onclick = () =>
+      openActionDialog({ ...row, isRow: true }, "transfer", board?.recipients ?? [], () => {
         view.boardAt = 0;
         changed();
       });
@@ -183,9 +186,9 @@ function renderBoard(agent, board) {
 function renderMeasures(measures, target) {
   const [team] = measures?.teams ?? [];
   const parts = measures?.parts ?? [];
-  const totals = COLUMNS.map(([key, figure, say]) => ({
+  const totals = COLUMNS.map(([key, figure, format]) => ({
     key,
-    text: team ? say(Number.isFinite(team[figure]) ? Number(team[figure]) : null) : "–",
+    text: team ? format(Number.isFinite(team[figure]) ? Number(team[figure]) : null) : "–",
   }));
   showPairs("totals", measures ? totals : []);
   element("charts").hidden = parts.length === 0;
@@ -199,8 +202,8 @@ function renderMeasures(measures, target) {
   for (const expert of measures?.experts ?? []) {
     const row = body.insertRow();
     row.append(Object.assign(document.createElement("th"), { textContent: expert.name, scope: "row" }));
-    for (const [, figure, say] of COLUMNS)
-      row.insertCell().textContent = say(expert[figure] === null ? null : Number(expert[figure]));
+    for (const [, figure, format] of COLUMNS)
+      row.insertCell().textContent = format(expert[figure] === null ? null : Number(expert[figure]));
   }
   element("experts-section").hidden = body.rows.length === 0;
 }

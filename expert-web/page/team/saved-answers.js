@@ -2,8 +2,19 @@
 
 import { request } from "../connection/gateway.js";
 import { changed, isLoading, isUp, now, onChange, SAVED_VIEW, state } from "../state.js";
-import { choices, discard, element, find, input, onSearch, part, showList, wipe, write } from "../ui/dom.js";
-import { provenance, teamChoices } from "../ui/format.js";
+import {
+  child,
+  clearContent,
+  closeAndClear,
+  element,
+  find,
+  input,
+  onSearch,
+  renderList,
+  setOptions,
+  setText,
+} from "../ui/dom.js";
+import { sourceLabel, teamChoices } from "../ui/format.js";
 import { toast } from "../ui/notifications.js";
 
 /** @import { Query } from "../state.js" */
@@ -17,9 +28,9 @@ const [questionBox, answerBox] = ["#save-question", "#save-answer"].map((id) =>
 const teamMenu = find(document, "#saved-team", HTMLSelectElement);
 
 /** @type {{of: string, answers?: (Saved & {key: string})[], hasMore: boolean, problem: string}} */
-let shelf = { of: "", hasMore: false, problem: "" };
+let list = { of: "", hasMore: false, problem: "" };
 let text = "";
-/** The team, as the menu names it, whose saved answer the dialog holds. */
+/** The team whose saved answer is in the dialog, as "agent/team". */
 let editedTeam = "";
 
 export function mountSaved() {
@@ -37,45 +48,45 @@ export function mountSaved() {
   onChange(() => {
     element("saved").hidden = state.selected !== SAVED_VIEW;
     if (state.selected === SAVED_VIEW) render();
-    else if (shelf.of) {
-      shelf = { of: "", hasMore: false, problem: "" };
-      wipe(element("saved"));
+    else if (list.of) {
+      list = { of: "", hasMore: false, problem: "" };
+      clearContent(element("saved"));
     }
     if (editedTeam && !teamChoices("teams").some(([team]) => team === editedTeam)) {
       editedTeam = "";
-      discard(dialog);
+      closeAndClear(dialog);
     }
   });
 }
 
 function render() {
   const options = teamChoices("teams");
-  choices(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
+  setOptions(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
   const [agent, team] = teamMenu.value.split("/");
   const of = JSON.stringify([state.me, state.listings, teamMenu.value, text]);
-  if (of !== shelf.of && (!team || isUp(agent))) {
-    shelf = { of, hasMore: false, problem: team || isLoading() ? "" : "You are not on a team." };
+  if (of !== list.of && (!team || isUp(agent))) {
+    list = { of, hasMore: false, problem: team || isLoading() ? "" : "You are not on a team." };
     if (team) fetchMore();
   }
   const none = text
     ? "No saved question is like that."
     : "Nothing is saved yet. Tick “Save for reuse” when you answer.";
-  write(
+  setText(
     element("saved-note"),
-    shelf.problem || (shelf.answers ? (shelf.answers.length ? "" : none) : "Loading…"),
+    list.problem || (list.answers ? (list.answers.length ? "" : none) : "Loading…"),
   );
-  element("saved-more").hidden = !shelf.hasMore;
-  showList(element("shelf"), "kept", shelf.answers ?? [], (node, saved) => {
-    write(part(node, ".asked"), saved.question);
-    write(part(node, ".text"), saved.answer);
-    write(part(node, ".source"), ...provenance(saved));
-    part(node, "button").ariaLabel = `Edit or retire: ${saved.question}`;
-    part(node, "button").onclick = () => edit(saved);
+  element("saved-more").hidden = !list.hasMore;
+  renderList(element("shelf"), "saved-answer", list.answers ?? [], (node, saved) => {
+    setText(child(node, ".asked"), saved.question);
+    setText(child(node, ".text"), saved.answer);
+    setText(child(node, ".source"), ...sourceLabel(saved));
+    child(node, "button").ariaLabel = `Edit or retire: ${saved.question}`;
+    child(node, "button").onclick = () => edit(saved);
   });
 }
 
 async function fetchMore() {
-  const [own, [agent, team]] = [shelf, teamMenu.value.split("/")];
+  const [own, [agent, team]] = [list, teamMenu.value.split("/")];
   try {
     const { answers, has_more } = await request(agent, {
       type: "shelf",
@@ -115,11 +126,11 @@ function edit(saved) {
  */
 export function saveFrom({ agent, code, key, team, question, replies }) {
   const own = replies.filter((reply) => reply.by === state.me && reply.taken !== "unused" && !reply.private);
-  const standing = own.filter(
+  const current = own.filter(
     ({ id, corrects, text }, at) =>
       text && !own.slice(at + 1).some((later) => later.corrects && [id, corrects].includes(later.corrects)),
   );
-  const answer = standing.map((reply) => reply.text).join("\n");
+  const answer = current.map((reply) => reply.text).join("\n");
   [editedTeam, dialog.dataset.query] = ["", key];
   open(team, { question, answer, expires: null }, (wording) =>
     request(agent, { type: "save_from", code, wording }),
@@ -140,9 +151,9 @@ function open(team, wording, save, retire) {
     value: wording.expires ? day(new Date(wording.expires)) : "",
     min: day(new Date(now())),
   });
-  write(element("save-title"), `Saved answer of the ${team} team`);
-  write(element("save-error"), "");
-  write(element("retire"), "Retire");
+  setText(element("save-title"), `Saved answer of the ${team} team`);
+  setText(element("save-error"), "");
+  setText(element("retire"), "Retire");
   element("retire").hidden = !retire;
   /** @type {(attempt: () => Promise<Acted>, news: string) => Promise<void>} */
   const finish = async (attempt, news) => {
@@ -150,10 +161,10 @@ function open(team, wording, save, retire) {
     form.ariaBusy = "true";
     const { done, told } = await attempt().catch(({ message }) => ({ done: false, told: message }));
     form.ariaBusy = null;
-    if (!done) return write(element("save-error"), told);
+    if (!done) return setText(element("save-error"), told);
     dialog.close();
     toast(news);
-    shelf.of = "";
+    list.of = "";
     changed();
   };
   form.onsubmit = (event) => {
@@ -164,7 +175,7 @@ function open(team, wording, save, retire) {
   };
   element("retire").onclick = () => {
     if (retire && element("retire").textContent !== "Retire") finish(retire, "Retired.");
-    else write(element("retire"), "Erase it for good");
+    else setText(element("retire"), "Erase it for good");
   };
   dialog.showModal();
 }

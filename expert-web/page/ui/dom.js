@@ -1,4 +1,4 @@
-// The few ways that the page touches the document. Text only ever goes in as text.
+// DOM helpers. Text is always inserted as text, never as HTML.
 
 /**
  * @template {HTMLElement} T
@@ -23,7 +23,7 @@ export const input = (id) => find(document, `#${id}`, HTMLInputElement);
  * @param {ParentNode} node
  * @param {string} selector
  */
-export const part = (node, selector) => find(node, selector, HTMLElement);
+export const child = (node, selector) => find(node, selector, HTMLElement);
 
 /** Whether there is room for the queue and a query side by side. */
 export const isWide = () => matchMedia("(width >= 720px)").matches;
@@ -31,7 +31,7 @@ export const isWide = () => matchMedia("(width >= 720px)").matches;
 const TYPING_MS = 200;
 
 /**
- * Passes on what is in a search box whenever the typing pauses.
+ * Calls `search` with a search box's text whenever the typing pauses.
  * @param {string} id
  * @param {(text: string) => void} search
  */
@@ -48,7 +48,7 @@ export function onSearch(id, search) {
  * @param {string} id
  * @param {boolean} usual
  */
-export function setting(id, usual) {
+export function storedCheckbox(id, usual) {
   const box = input(id);
   box.checked = (localStorage.getItem(`handraise ${id}`) ?? String(usual)) === "true";
   box.addEventListener("change", () => localStorage.setItem(`handraise ${id}`, String(box.checked)));
@@ -56,12 +56,12 @@ export function setting(id, usual) {
 }
 
 /**
- * Leaves equal options alone, so that an open menu stays open.
+ * Sets a menu's options. Unchanged options are not replaced, so that an open menu stays open.
  * @param {HTMLSelectElement} menu
  * @param {[value: string, text: string][]} options
  * @param {string} value
  */
-export function choices(menu, options, value) {
+export function setOptions(menu, options, value) {
   const present = [...menu.options].map((option) => [option.value, option.textContent]);
   if (JSON.stringify(present) !== JSON.stringify(options))
     menu.replaceChildren(...options.map(([own, text]) => new Option(text, own)));
@@ -75,10 +75,10 @@ export function choices(menu, options, value) {
 const filled = new WeakSet();
 
 /**
- * Takes out all that was written or typed in a part of the page. Hiding it would leave it there.
+ * Removes all rendered and typed text from a part of the page. Hiding it would leave the text in the DOM.
  * @param {HTMLElement} root
  */
-export function wipe(root) {
+export function clearContent(root) {
   for (const node of root.querySelectorAll("*")) {
     if (filled.has(node)) node.replaceChildren();
     else if (node instanceof HTMLTextAreaElement) node.value = "";
@@ -89,38 +89,38 @@ export function wipe(root) {
  * Closes a dialog, and empties it.
  * @param {HTMLDialogElement} dialog
  */
-export function discard(dialog) {
+export function closeAndClear(dialog) {
   dialog.close();
   delete dialog.dataset.query;
-  wipe(dialog);
+  clearContent(dialog);
 }
 
 /**
- * Leaves equal text alone, so that a selection in it survives.
+ * Sets an element's text. Unchanged text is not replaced, so that a selection in it survives.
  * @param {HTMLElement} target
  * @param {string} text
  * @param {string} [tone]
  */
-export function write(target, text, tone = "") {
+export function setText(target, text, tone = "") {
   filled.add(target);
   if (target.textContent !== text) target.textContent = text;
   if ((target.dataset.tone ?? "") !== tone) target.dataset.tone = tone;
 }
 
 /**
- * Makes a list show these items, keeping each one's element, and with it the focus.
+ * Renders items into a list. Elements are reused by key, so that the focus is not lost.
  * @template {{key: string}} T
  * @param {HTMLElement} list
  * @param {string | ((item: T) => string)} template The id of the template for one item.
  * @param {T[]} items
  * @param {(node: HTMLElement, item: T) => void} fill
  */
-export function showList(list, template, items, fill) {
+export function renderList(list, template, items, fill) {
   filled.add(list);
   const wanted = new Set(items.map((item) => item.key));
   /** @type {Map<string, HTMLElement>} */
   const nodes = new Map();
-  for (const node of [...list.children].filter((child) => child instanceof HTMLElement)) {
+  for (const node of [...list.children].filter((node) => node instanceof HTMLElement)) {
     const key = node.dataset.key ?? "";
     if (wanted.has(key)) nodes.set(key, node);
     else node.remove();
@@ -128,7 +128,7 @@ export function showList(list, template, items, fill) {
   /** @param {T} item */
   const make = (item) => {
     const id = typeof template === "string" ? template : template(item);
-    return part(document.importNode(find(document, `#${id}`, HTMLTemplateElement).content, true), "*");
+    return child(document.importNode(find(document, `#${id}`, HTMLTemplateElement).content, true), "*");
   };
   let next = list.firstElementChild;
   for (const item of items) {

@@ -1,6 +1,6 @@
-// How states and times are put into words.
+// Formats names, times and the states of a query as text for people.
 
-import { isTalking, now, state } from "../state.js";
+import { isLiveChat, now, state } from "../state.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Line, Reply, Saved } from "../wire.js" */
@@ -24,7 +24,7 @@ export const KINDS = {
   feedback: "Feedback",
 };
 
-const DID = {
+const REPLY_LABELS = {
   answer: "Answered",
   late: "Answered late",
   addition: "Added",
@@ -43,7 +43,7 @@ export const NOTES = {
 };
 
 /** @param {string} time */
-export function clock(time) {
+export function formatTime(time) {
   const isToday = new Date(time).toDateString() === new Date(now()).toDateString();
   return new Date(time).toLocaleString(
     [],
@@ -52,7 +52,7 @@ export function clock(time) {
 }
 
 /** @param {number | null} seconds */
-export function span(seconds) {
+export function formatDuration(seconds) {
   if (seconds === null) return "–";
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole}s`;
@@ -62,7 +62,7 @@ export function span(seconds) {
 }
 
 /** @param {string} time */
-export const moment = (time) =>
+export const formatDateTime = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 /**
@@ -70,9 +70,9 @@ export const moment = (time) =>
  * @param {Query} query
  * @returns {Label}
  */
-export function standing(query) {
+export function statusLabel(query) {
   const { end } = query;
-  if (isTalking(query)) return ["Live chat", "good"];
+  if (isLiveChat(query)) return ["Live chat", "good"];
   switch (end?.outcome) {
     case undefined:
       return timeLeft(query);
@@ -118,14 +118,14 @@ export function urgency({ urgency }) {
 }
 
 /**
- * What became of a reply that the agent has.
+ * Says how the agent used a reply.
  * @param {Reply} reply
  * @returns {Label}
  */
-export function fate({ taken, private: isPrivate, agent, by }) {
+export function replyLabel({ taken, private: isPrivate, agent, by }) {
   if (agent && taken !== "unused") return ["An AI agent's answer, not a person's", ""];
   if (taken === "unused") return ["Not passed on: the query had ended", "warn"];
-  if (by !== state.me) return [DID[taken], ""];
+  if (by !== state.me) return [REPLY_LABELS[taken], ""];
   const as = {
     answer: "",
     late: " as a late answer",
@@ -142,7 +142,7 @@ export function fate({ taken, private: isPrivate, agent, by }) {
  * @param {Query} query
  * @param {boolean} isPrivate
  */
-export function audience({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
+export function visibilityText({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
   if (team === "user") return "";
   if (taken_over_by === state.me) return "The user sees your name and your words at once.";
   if (isPrivate && takes_private)
@@ -156,7 +156,7 @@ export function audience({ relay, team, takes_private, taken_over_by, approval }
 }
 
 /** @param {Query} query */
-export function ending({ end, replies, approval, taken_over_by }) {
+export function endingText({ end, replies, approval, taken_over_by }) {
   if (taken_over_by) return "";
   if (end?.outcome === "withdrawn") {
     const causes = {
@@ -176,31 +176,31 @@ export function ending({ end, replies, approval, taken_over_by }) {
 }
 
 /** @param {Query} query */
-export function advice({ recommendation }) {
+export function recommendationText({ recommendation }) {
   if (!recommendation) return "";
   const { text, reason } = recommendation;
   return `The AI recommends: ${text}${reason ? `. Its reason: ${reason}` : ""}`;
 }
 
 /**
- * Who else is on a query: in a few words, or as a sentence.
+ * Says who else is working on a query, in a few words or as a sentence.
  * @param {Query} query
  * @param {boolean} isBrief
  */
-export function company({ end, claim, holders, seen_by, taken_over_by, paused }, isBrief) {
-  const [others, lookers] = [holders, seen_by].map((people) => people.filter((jid) => jid !== state.me));
+export function collaboratorsText({ end, claim, holders, seen_by, taken_over_by, paused }, isBrief) {
+  const [others, viewers] = [holders, seen_by].map((people) => people.filter((jid) => jid !== state.me));
   if (taken_over_by && taken_over_by !== state.me)
     return `${name(taken_over_by)} is talking to the user${isBrief ? "" : "."}`;
   if (end || taken_over_by) return "";
   if (claim?.by === state.me && paused)
     return isBrief ? "Waiting for the user" : "You have claimed this, and are waiting for the user's reply.";
   if (claim && isBrief) return `Claimed by ${name(claim.by)}`;
-  if (claim?.by === state.me) return `You have claimed this until ${clock(claim.until)}.`;
+  if (claim?.by === state.me) return `You have claimed this until ${formatTime(claim.until)}.`;
   if (claim) return `${name(claim.by)} has claimed this. You can still answer.`;
   if (!holders.includes(state.me))
     return isBrief ? "With others" : `This is now with ${names(others) || "others"}. You can still answer.`;
   if (isBrief || others.length === 0) return "";
-  return `Also with ${names(others)}.${lookers.length ? ` Seen by ${names(lookers)}.` : ""}`;
+  return `Also with ${names(others)}.${viewers.length ? ` Seen by ${names(viewers)}.` : ""}`;
 }
 
 /** @param {Line} line */
@@ -219,7 +219,7 @@ export function speaker(line) {
  * A line of the timeline, or nothing for a step that is of no interest there.
  * @param {{what: string, team: string | null, people: string[]}} step
  */
-export function happened({ what, team, people }) {
+export function timelineText({ what, team, people }) {
   const who = capital(names(people));
   /** @type {Record<string, string>} */
   const sentences = {
@@ -259,7 +259,7 @@ export function happened({ what, team, people }) {
  * @param {Saved} saved
  * @returns {Label}
  */
-export function provenance({ author, saved_at, expires }) {
+export function sourceLabel({ author, saved_at, expires }) {
   /** @param {string} time */
   const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
   const source = `${author ? `Saved by ${name(author)}` : "Imported"} on ${day(saved_at)}`;

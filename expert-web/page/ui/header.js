@@ -1,18 +1,27 @@
 // The bar at the top: the connection, the view, and whether this person is available.
 
 import { request } from "../connection/gateway.js";
-import { changed, isInView, LEAD_VIEW, onChange, openNext, SAVED_VIEW, select, state } from "../state.js";
-import { element, isWide, write } from "./dom.js";
+import {
+  changed,
+  isTeamViewOpen,
+  LEAD_VIEW,
+  onChange,
+  openNext,
+  SAVED_VIEW,
+  select,
+  state,
+} from "../state.js";
+import { element, isWide, setText } from "./dom.js";
 import { toast } from "./notifications.js";
 
-const KEPT = "Keep this page open, and the answers that you send go out when it is back.";
+const KEEP_OPEN_HINT = "Keep this page open, and the answers that you send go out when it is back.";
 const STORE_FULL =
   "The chat server has no room for more offline messages to you. Queries still arrive here. To empty it, sign in once with a chat client.";
 const CONNECTION = {
   connecting: ["Connecting…", "", ""],
   online: ["Connected", "good", ""],
-  "no-gateway": ["Offline", "bad", `The connection is lost. ${KEPT}`],
-  "no-server": ["Offline", "bad", `The chat server cannot be reached. ${KEPT}`],
+  "no-gateway": ["Offline", "bad", `The connection is lost. ${KEEP_OPEN_HINT}`],
+  "no-server": ["Offline", "bad", `The chat server cannot be reached. ${KEEP_OPEN_HINT}`],
   "too-many-tabs": ["Offline", "bad", "You have too many console tabs open. Close one to use this one."],
 };
 
@@ -55,18 +64,18 @@ function render() {
   const agents = [...state.agents];
   const offline = agents
     .filter(([, agent]) => agent.status === "offline")
-    .map(([jid]) => `${jid} is offline. ${KEPT}`);
+    .map(([jid]) => `${jid} is offline. ${KEEP_OPEN_HINT}`);
   const isStranger = agents.length > 0 && agents.every(([, agent]) => agent.status === "refused");
   const refusal = isStranger
     ? "No agent here knows your address. Ask your operator to add you to a team."
     : "";
   const away = isAway() ? "You are away, and get no new queries." : "";
   const full = agents.some(([, agent]) => agent.offline_store_full) ? STORE_FULL : "";
-  write(element("note"), full);
-  write(element("connection"), text, tone);
-  write(element("banner"), problem || refusal || offline.join(" ") || away);
-  write(element("me"), state.me);
-  write(element("available"), away ? "Away" : "Available");
+  setText(element("note"), full);
+  setText(element("connection"), text, tone);
+  setText(element("banner"), problem || refusal || offline.join(" ") || away);
+  setText(element("me"), state.me);
+  setText(element("available"), away ? "Away" : "Available");
   element("available").ariaChecked = String(!away);
   element("available").hidden = memberships().length === 0;
   element("view-lead").hidden = !agents.some(([, agent]) => agent.leads.length > 0);
@@ -74,5 +83,5 @@ function render() {
   element("views").hidden = element("view-lead").hidden && element("view-saved").hidden;
   element("view-saved").ariaPressed = String(state.selected === SAVED_VIEW);
   element("view-lead").ariaPressed = String(state.selected === LEAD_VIEW);
-  element("view-queue").ariaPressed = String(!isInView());
+  element("view-queue").ariaPressed = String(!isTeamViewOpen());
 }

@@ -1,35 +1,35 @@
-// Getting the expert's attention, and telling the agent once a query has had it.
+// Toasts, sounds and desktop notifications. It also tells the agent when the expert has seen a query.
 
 import { request } from "../connection/gateway.js";
 import { changed, isWaiting, onChange, onRemove, select, selectedQuery, state } from "../state.js";
-import { element, setting, write } from "./dom.js";
+import { element, setText, storedCheckbox } from "./dom.js";
 import { name } from "./format.js";
 
 /** @import { Query } from "../state.js" */
 
 /** @type {Set<string>} */
 const seen = new Set();
-const wantsSound = setting("sound", false);
+const wantsSound = storedCheckbox("sound", false);
 /** @type {AudioContext | undefined} */
 let audio;
 let toastTimer = 0;
 /** The key of the query that the toast quotes, if any. */
 let quoted = "";
 /**
- * By the key of the query that each quotes.
+ * The open desktop notifications, by query key.
  * @type {Map<string, Notification>}
  */
 const notifications = new Map();
 
 /**
- * Says something briefly, to screen readers too.
+ * Shows a short message for a few seconds. Screen readers announce it too.
  * @param {string} text
  */
 export function toast(text, tone = "", key = "") {
   quoted = key;
-  write(element("toast"), text, tone);
+  setText(element("toast"), text, tone);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => write(element("toast"), ""), tone ? 8000 : 4000);
+  toastTimer = setTimeout(() => setText(element("toast"), ""), tone ? 8000 : 4000);
 }
 
 /** @param {Query} query */
@@ -58,16 +58,16 @@ function chime() {
   tone.stop(at + 0.5);
 }
 
-// A tab left open on an empty desk has shown the query to nobody, so it takes a sign of life.
-function noteSeen() {
+// Runs on pointer or keyboard input, because nobody may be looking at a tab that is merely open.
+function reportSeen() {
   const query = selectedQuery();
   if (!query || query.end || seen.has(query.key) || document.hidden) return;
   seen.add(query.key);
   request(query.agent, { type: "seen", code: query.code }).catch(() => seen.delete(query.key));
 }
 
-export function watchAttention() {
-  for (const sign of ["pointermove", "click", "keydown"]) document.addEventListener(sign, noteSeen);
+export function mountNotifications() {
+  for (const sign of ["pointermove", "click", "keydown"]) document.addEventListener(sign, reportSeen);
   element("notify").onclick = () => Notification.requestPermission().then(changed);
   wantsSound.addEventListener("change", () => wantsSound.checked && chime());
   onRemove((key) => key === quoted && toast(""));

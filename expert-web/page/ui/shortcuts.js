@@ -1,12 +1,12 @@
-// The keyboard. A shortcut presses a button that is on show, so it can do nothing that a click cannot.
+// Keyboard shortcuts. A shortcut clicks a visible button, so it can do only what a click can.
 
 import { focusForm } from "../query/answer-form.js";
 import { showTab, stepRow, stepTab } from "../queue/queue.js";
 import { LEAD_VIEW, SAVED_VIEW, select, state } from "../state.js";
-import { element, find, part, setting, showList, write } from "./dom.js";
+import { child, element, find, renderList, setText, storedCheckbox } from "./dom.js";
 import { toast } from "./notifications.js";
 
-/** Alt alone types letters on a Mac. */
+/** On a Mac, Alt with a letter types a character, so shortcuts there need Control too. */
 const IS_MAC = /Mac|iPhone|iPad/.test(navigator.platform);
 
 /** @param {string[]} ids */
@@ -18,16 +18,16 @@ const press =
     visible(ids)?.click();
 /** @param {string} id */
 const goTo = (id) => () => {
-  armed = visible([id]);
-  armed?.focus();
-  if (armed) toast(`Ctrl+Enter presses ${armed.textContent}.`);
+  focusedButton = visible([id]);
+  focusedButton?.focus();
+  if (focusedButton) toast(`Ctrl+Enter presses ${focusedButton.textContent}.`);
 };
 
 /**
- * A button that a letter has put the focus on. A stray space or Enter must not press it.
+ * The button that a shortcut has focused. A stray space or Enter must not press it.
  * @type {HTMLElement | undefined}
  */
-let armed;
+let focusedButton;
 
 /** @type {[key: string, does: string, act?: () => void][]} */
 const SHORTCUTS = [
@@ -75,16 +75,16 @@ function search() {
 }
 
 export function mountShortcuts() {
-  const singleKeys = setting("single-keys", true);
+  const singleKeys = storedCheckbox("single-keys", true);
   const items = SHORTCUTS.map(([key, does]) => ({ key, does }));
-  showList(element("keys"), "pair", items, (node, { key, does }) => {
-    part(node, "dt").replaceChildren(Object.assign(document.createElement("kbd"), { textContent: key }));
-    write(part(node, "dd"), does);
+  renderList(element("keys"), "pair", items, (node, { key, does }) => {
+    child(node, "dt").replaceChildren(Object.assign(document.createElement("kbd"), { textContent: key }));
+    setText(child(node, "dd"), does);
   });
   if (IS_MAC) for (const key of document.querySelectorAll(".modifier")) key.textContent = "Control Option";
   element("help").onclick = () => find(document, "#sheet", HTMLDialogElement).showModal();
 
-  document.addEventListener("pointerdown", () => Object.assign(state, { isCommanding: false }));
+  document.addEventListener("pointerdown", () => Object.assign(state, { isShortcutMode: false }));
   document.addEventListener("keydown", (event) => {
     if (state.me && !document.querySelector("dialog[open]") && !event.isComposing)
       onKey(event, singleKeys.checked);
@@ -102,15 +102,16 @@ function onKey(event, takesSingleKeys) {
   if (event.key === "Escape") {
     target.blur();
     visible(["reading"])?.focus({ preventScroll: true });
-    state.isCommanding = true;
+    state.isShortcutMode = true;
     return;
   }
-  if (target === armed && !ctrlKey && [" ", "Enter"].includes(event.key)) return event.preventDefault();
-  if (event.key === "Tab") armed = undefined;
+  if (target === focusedButton && !ctrlKey && [" ", "Enter"].includes(event.key))
+    return event.preventDefault();
+  if (event.key === "Tab") focusedButton = undefined;
   const isSingle =
     !altKey && !ctrlKey && event.key.length === 1 && !target.matches("textarea, select, input[type=search]");
   const isChord = altKey && ctrlKey === IS_MAC && event.code.startsWith("Key");
-  const isShortcut = isSingle && takesSingleKeys && (state.isCommanding || "?/".includes(event.key));
+  const isShortcut = isSingle && takesSingleKeys && (state.isShortcutMode || "?/".includes(event.key));
   const key = isChord ? event.code.slice("Key".length) : isShortcut ? event.key.toUpperCase() : "";
   const act = SHORTCUTS.find(([own]) => own === key)?.[2];
   const option =
@@ -123,7 +124,7 @@ function onKey(event, takesSingleKeys) {
   } else if (act) {
     event.preventDefault();
     if (!event.repeat || "JK".includes(key)) act();
-  } else if (isSingle && !state.isCommanding && event.key !== " ") {
+  } else if (isSingle && !state.isShortcutMode && event.key !== " ") {
     visible(["answer"])?.focus();
   }
 }
