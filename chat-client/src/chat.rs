@@ -1,4 +1,4 @@
-//! A chat with one agent: what to show, each thing once, and whether anything is still pending.
+//! A chat with one agent. It drops duplicate messages, and tracks whether a reply is still expected.
 
 use std::{collections::HashSet, io};
 
@@ -9,9 +9,9 @@ use handraise_xmpp::{
     outgoing::Pending,
 };
 
-use crate::{Client, Heard};
+use crate::{Client, ClientEvent};
 
-/// Far over what an agent takes, and under what makes a server close the connection.
+/// This is well above an agent's limit, and below the size at which a server closes the connection.
 const MAX_LINE: usize = 128 * 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,13 +27,13 @@ pub enum Error {
 }
 
 pub enum Update {
-    /// From the agent, or from anyone else whose message the server gave to this client.
+    /// A message from the agent, or from anyone else who wrote to this account.
     Said {
         from: BareJid,
         text: String,
     },
     Offline(String),
-    /// Something that only shows in what is pending.
+    /// There is nothing to display, but what the chat is waiting for may have changed.
     Progress,
 }
 
@@ -41,13 +41,13 @@ pub struct Chat {
     client: Client,
     agent: BareJid,
     online: Option<bool>,
-    /// Messages that the agent has not yet responded to.
-    unreceipted: HashSet<String>,
+    /// The ids of sent messages that the agent has not yet acknowledged.
+    unacknowledged: HashSet<String>,
     pending: Pending,
-    /// An agent that was restarted may send a message again, with the same id.
+    /// The ids of displayed messages. After a restart, an agent may send one again with the same id.
     shown: HashSet<String>,
-    /// Whether the server knew this person's own account when asked, and so can be believed when it
-    /// does not know the agent's. Openfire says in no other way that an address is mistyped.
+    /// Openfire does not bounce a message to a mistyped address, so we ask whether the agent's account
+    /// exists. A "no" is trusted only if the server said "yes" about this person's own account.
     server_knows_accounts: bool,
 }
 
@@ -57,7 +57,7 @@ impl Chat {
             client,
             agent,
             online: None,
-            unreceipted: HashSet::new(),
+            unacknowledged: HashSet::new(),
             pending: Pending::default(),
             shown: HashSet::new(),
             server_knows_accounts: false,
@@ -74,7 +74,7 @@ impl Chat {
 
     /// Whether the agent has yet to finish its response to the last message.
     pub fn awaits_agent(&self) -> bool {
-        !self.unreceipted.is_empty() || self.pending.working
+        !self.unacknowledged.is_empty() || self.pending.working
     }
 
     pub fn awaits_people(&self) -> bool {
@@ -92,30 +92,32 @@ impl Chat {
                 self.client.send(account_check::request(account, &id)).await;
             }
         }
-        self.unreceipted.insert(id);
+        self.unacknowledged.insert(id);
         Ok(())
     }
 
-    /// Safe to cancel.
+    /// Waits for the next update. It is safe to cancel.
     pub async fn update(&mut self) -> Result<Update, Error> {
-        match self.client.hear().await? {
-            Heard::Online => self.online = Some(true),
-            Heard::Offline(why) if self.online.replace(false) != Some(false) => {
+        match self.client.next_event().await? {
+            ClientEvent::Online => self.online = Some(true),
+            ClientEvent::Offline(why) if self.online.replace(false) != Some(false) => {
                 return Ok(Update::Offline(why));
             }
-            Heard::Stanza(_, Some(Incoming::Message(message))) => return Ok(self.show(*message)),
-            Heard::Stanza(_, Some(Incoming::Receipt { from, id, pending }))
+            ClientEvent::Stanza(_, Some(Incoming::Message(message))) => {
+                return Ok(self.show(*message));
+            }
+            ClientEvent::Stanza(_, Some(Incoming::Receipt { from, id, pending }))
                 if from == self.agent =>
             {
-                self.unreceipted.remove(&id);
+                self.unacknowledged.remove(&id);
                 self.pending = pending.unwrap_or(self.pending);
             }
-            Heard::Stanza(_, Some(Incoming::Bounce { from, id, condition }))
-                if self.unreceipted.remove(&id) =>
+            ClientEvent::Stanza(_, Some(Incoming::Bounce { from, id, condition }))
+                if self.unacknowledged.remove(&id) =>
             {
                 return Err(Error::Undelivered { to: from, condition });
             }
-            Heard::Stanza(stanza, None)
+            ClientEvent::Stanza(stanza, None)
                 if let Some(checked) = Checked::read(&stanza, self.client.jid()) =>
             {
                 self.take_account_check(checked)?;
@@ -129,7 +131,10 @@ impl Chat {
         let Checked { account, is_missing, tag: message_id } = checked;
         if account == *self.client.jid() {
             self.server_knows_accounts = !is_missing;
-        } else if is_missing && self.server_knows_accounts && self.unreceipted.remove(&message_id) {
+        } else if is_missing
+            && self.server_knows_accounts
+            && self.unacknowledged.remove(&message_id)
+        {
             return Err(Error::Undelivered {
                 to: account,
                 condition: "no such account".to_owned(),

@@ -1,4 +1,4 @@
-//! A person's connection.
+//! The XMPP connection of a person's account.
 
 use handraise_xmpp::{
     Account, BareJid, Element, LoginError, Server,
@@ -13,11 +13,11 @@ pub struct Client {
     jid: BareJid,
 }
 
-pub enum Heard {
-    /// Logged in, and all that was waiting on the server has been heard.
+pub enum ClientEvent {
+    /// Logged in, and all offline messages have been received.
     Online,
     Offline(String),
-    /// A stanza, and what it says if it says anything to a person.
+    /// A stanza, and its parsed form if it is of a kind that a chat handles.
     Stanza(Element, Option<Incoming>),
 }
 
@@ -41,16 +41,16 @@ impl Client {
         self.link.send(stanza, None).await;
     }
 
-    /// Safe to cancel.
-    pub async fn hear(&mut self) -> Result<Heard, LoginError> {
+    /// Waits for the next event. It is safe to cancel.
+    pub async fn next_event(&mut self) -> Result<ClientEvent, LoginError> {
         loop {
             return Ok(match self.link.next().await? {
-                Event::Online => Heard::Online,
-                Event::Offline(why) => Heard::Offline(why),
+                Event::Online => ClientEvent::Online,
+                Event::Offline(why) => ClientEvent::Offline(why),
                 Event::Stanza(stanza, receipt) => {
                     self.link.handled(receipt);
                     let incoming = Incoming::read(&stanza, &self.jid);
-                    Heard::Stanza(stanza, incoming)
+                    ClientEvent::Stanza(stanza, incoming)
                 }
                 Event::Bound | Event::Settled | Event::CaughtUp | Event::Delivered(_) => continue,
             });

@@ -1,4 +1,5 @@
-//! Plays a person: on a terminal or from a pipe, and as a library in tests and benchmarks.
+//! A small XMPP chat client. It runs on a terminal or from a pipe, and tests and benchmarks use it
+//! as a library.
 //!
 //! Internal to Handraise: this API changes without notice.
 
@@ -8,6 +9,6 @@ mod pipe;
 mod terminal;
 
 pub use chat::{Chat, Error, Update};
-pub use client::{Client, Heard};
+pub use client::{Client, ClientEvent};
 pub use pipe::pipe;
 pub use terminal::terminal;

@@ -34,7 +34,7 @@ pub async fn terminal(chat: &mut Chat) -> Result<(), Error> {
                 ReadlineEvent::Line(line) if line.trim().is_empty() => Ok(()),
                 ReadlineEvent::Line(line) => {
                     editor.add_history_entry(line.clone());
-                    speak(&mut screen, "you", &line)?;
+                    print_message(&mut screen, "you", &line)?;
                     chat.say(&line).await
                 }
                 ReadlineEvent::Eof | ReadlineEvent::Interrupted => break,
@@ -75,13 +75,13 @@ fn show(screen: &mut SharedWriter, chat: &Chat, update: Update) -> io::Result<()
                 .node()
                 .filter(|_| from == *chat.agent())
                 .map_or(from.as_str(), |node| node.as_str());
-            speak(screen, name, &text)
+            print_message(screen, name, &text)
         }
         Update::Offline(why) => writeln!(screen, "Waiting for the XMPP server: {why}\n"),
         Update::Progress => Ok(()),
     }
 }
 
-fn speak(screen: &mut SharedWriter, name: &str, text: &str) -> io::Result<()> {
+fn print_message(screen: &mut SharedWriter, name: &str, text: &str) -> io::Result<()> {
     screen.write_all(format!("{name}:\n  {}\n\n", text.replace('\n', "\n  ")).as_bytes())
 }

@@ -1,4 +1,4 @@
-//! Child processes that get no secret from the environment, and servers that cannot outlive us.
+//! Starts child processes without our environment's secrets, and servers that exit when we do.
 
 use std::{
     env,
@@ -14,7 +14,7 @@ use tokio::{
     time::timeout,
 };
 
-const STOPPING_TIME: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -22,22 +22,22 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Starts a server that exits when its standard input ends, as it does however this process dies.
-/// It gets a process group of its own, so that Ctrl-C stops it in order and not at once.
-pub(crate) fn tethered(command: &mut Command) -> io::Result<Child> {
+/// Starts a server that exits when its standard input closes, which happens even if we are killed.
+/// It gets its own process group, so that Ctrl-C reaches only us and we can stop it cleanly.
+pub(crate) fn spawn_server(command: &mut Command) -> io::Result<Child> {
     #[cfg(unix)]
     command.process_group(0);
     command.stdin(Stdio::piped()).spawn()
 }
 
-pub(crate) async fn release(mut server: Child) {
+pub(crate) async fn stop_server(mut server: Child) {
     drop(server.stdin.take());
-    if timeout(STOPPING_TIME, server.wait()).await.is_err() {
+    if timeout(STOP_TIMEOUT, server.wait()).await.is_err() {
         let _ = server.kill().await;
     }
 }
 
-/// A loopback port that nothing listens on: the preferred one if it is free.
+/// Returns a free loopback port, which is the preferred one if possible.
 pub fn free_port(preferred: Option<u16>) -> io::Result<u16> {
     let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     Ok(bind(preferred.unwrap_or(0)).or_else(|_| bind(0))?.local_addr()?.port())

@@ -1,5 +1,5 @@
-//! The sample help desk: its folder, its three accounts and its config. What is in the folder is
-//! kept, so a second start has the same history, passwords and, if they are free, ports.
+//! The sample help desk: its folder, its three accounts and its config. The folder is kept, so a
+//! second start has the same history and passwords, and the same ports if they are free.
 
 use std::{
     fs::{self, DirBuilder, File},

@@ -9,15 +9,15 @@ use std::{
 
 use anyhow::{Context, Result};
 
-const PATIENCE: Duration = Duration::from_secs(300);
-/// Smaller files are done before progress would tell anything.
-const WORTH_SHOWING: u64 = 10_000_000;
+const READ_TIMEOUT: Duration = Duration::from_secs(300);
+/// Smaller files download too quickly to need a progress display.
+const MIN_SIZE_FOR_PROGRESS: u64 = 10_000_000;
 
 pub(crate) fn http_client() -> reqwest::Result<reqwest::Client> {
     reqwest::Client::builder()
         .tls_backend_preconfigured(handraise_xmpp::client_tls())
         .connect_timeout(Duration::from_secs(20))
-        .read_timeout(PATIENCE)
+        .read_timeout(READ_TIMEOUT)
         .build()
 }
 
@@ -32,7 +32,7 @@ pub(crate) async fn download(url: &str, to: &Path) -> Result<()> {
 
 async fn save(url: &str, to: &Path) -> Result<()> {
     let mut response = http_client()?.get(url).send().await?.error_for_status()?;
-    let total = response.content_length().filter(|&total| total > WORTH_SHOWING);
+    let total = response.content_length().filter(|&total| total > MIN_SIZE_FOR_PROGRESS);
     let (step, line_end) = if io::stderr().is_terminal() { (1, '\r') } else { (10, '\n') };
     let (mut file, mut saved, mut shown) = (File::create(to)?, 0, 0);
     while let Some(chunk) = response.chunk().await? {

@@ -23,7 +23,7 @@ use crate::child;
 const CONFIG: &str = include_str!("ejabberd.yml");
 /// Registers an account for each line of standard input, and stops the server at its end.
 const CONTROL: &str = include_str!("control.erl");
-const RESPONSE_TIME: Duration = Duration::from_secs(90);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(Clone)]
 pub struct Options {
@@ -33,10 +33,11 @@ pub struct Options {
     pub port: u16,
     pub tls_port: u16,
     pub websocket_port: u16,
-    /// Texts of the config, each with what is to stand in its place.
+    /// Replacements to make in the config, as pairs of old and new text.
     pub changes: Vec<(String, String)>,
-    /// For a node of a cluster, with the node that it is to join at this start.
+    /// Extra arguments for `erl`, such as the name of a cluster's node.
     pub erlang_flags: Vec<String>,
+    /// The cluster node to join at this start.
     pub joins: Option<String>,
 }
 
@@ -56,7 +57,7 @@ impl Options {
         if self.ca_file().exists() { Ok(()) } else { write_certificates(self) }
     }
 
-    /// The config that operators are given, with these options in place of its first block.
+    /// Returns deploy/ejabberd.yml, with its opening macros replaced by these options.
     fn config(&self) -> String {
         let Self { domain, port, tls_port, websocket_port, .. } = self;
         let config = format!(
@@ -75,7 +76,7 @@ pub struct Ejabberd {
     _reader: AbortOnDropHandle<()>,
 }
 
-/// The folder that holds ejabberd's Erlang libraries, or what to install.
+/// Finds the folder of ejabberd's Erlang libraries. The error says what to install.
 pub fn installed() -> Result<PathBuf> {
     let children = |folder: &Path| {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
@@ -118,11 +119,11 @@ impl Ejabberd {
             .args(["-eval", CONTROL])
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        let mut process = child::tethered(&mut erl).context("cannot start Erlang")?;
+        let mut process = child::spawn_server(&mut erl).context("cannot start Erlang")?;
         let mut lines =
             BufReader::new(process.stdout.take().context("Erlang has no output")?).split(b'\n');
         let (respond, responses) = mpsc::channel(1);
-        // Its log goes there too, and must be read for as long as it runs.
+        // ejabberd also logs to standard output, and would block if we stopped reading it.
         let reader = tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_segment().await {
                 if let Some(response) = line.strip_prefix(b"handraise: ") {
@@ -144,7 +145,7 @@ impl Ejabberd {
     }
 
     async fn expect_ok(&mut self) -> Result<()> {
-        let Ok(Some(response)) = timeout(RESPONSE_TIME, self.responses.recv()).await else {
+        let Ok(Some(response)) = timeout(RESPONSE_TIMEOUT, self.responses.recv()).await else {
             bail!(
                 "ejabberd is not running. See {}.",
                 self.options.folder.join("ejabberd.log").display()
@@ -155,11 +156,11 @@ impl Ejabberd {
     }
 
     pub async fn stop(self) {
-        child::release(self.process).await;
+        child::stop_server(self.process).await;
     }
 }
 
-/// A CA and a certificate signed by it, since rustls refuses one that is its own CA.
+/// Writes a CA and a certificate signed by it, since rustls refuses a certificate that is its own CA.
 /// The CA's key is thrown away, so trusting the CA trusts nothing but this server.
 fn write_certificates(options: &Options) -> Result<()> {
     let mut authority = CertificateParams::default();

@@ -1,5 +1,5 @@
 //! Finds the demo a real model: the one that the environment names, or one on a running Ollama.
-//! Failing those, [`small`] sets one up.
+//! If there is neither, [`small`] sets one up.
 
 use std::{env, time::Duration};
 
@@ -14,10 +14,10 @@ use crate::{child, download::http_client};
 const OPENAI: &str = "https://api.openai.com/v1";
 const OPENAI_MODEL: &str = "gpt-6-luna";
 const OLLAMA: &str = "127.0.0.1:11434";
-const LOOKUP_TIME: Duration = Duration::from_secs(5);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Model {
-    /// For people: which model, and where it runs.
+    /// The model's name and where it runs, to show to the user.
     pub description: String,
     /// The config's `[model]`.
     pub(crate) config: Table,
@@ -42,7 +42,7 @@ impl Model {
 
     pub async fn stop(self) {
         if let Some(server) = self.server {
-            child::release(server).await;
+            child::stop_server(server).await;
         }
     }
 }
@@ -100,5 +100,5 @@ pub async fn on_running_ollama() -> Option<Model> {
 }
 
 pub(crate) async fn fetch(request: reqwest::RequestBuilder) -> Option<Value> {
-    request.timeout(LOOKUP_TIME).send().await.ok()?.error_for_status().ok()?.json().await.ok()
+    request.timeout(LOOKUP_TIMEOUT).send().await.ok()?.error_for_status().ok()?.json().await.ok()
 }

@@ -1,5 +1,5 @@
-//! A real small model for those who have none: set up once in the demo's folder, and served by
-//! an Ollama of our own.
+//! Sets up a small local model for people who have no other. It is installed once in the demo's
+//! folder, and served by a private Ollama.
 
 use std::{
     env,
@@ -39,7 +39,7 @@ const MODELFILE: &str = include_str!("Modelfile");
 const OLLAMA_PACKAGE: &str = "ollama=0.24.0=cpu*";
 const MICROMAMBA: &str =
     "https://github.com/mamba-org/micromamba-releases/releases/latest/download";
-/// What a package manager needs of the environment to get through a proxy.
+/// Variables with one of these in their name are passed to micromamba, so that it can use a proxy.
 const NETWORK_VARIABLES: [&str; 5] = ["PROXY", "SSL_", "CA_BUNDLE", "CONDA", "MAMBA"];
 
 pub fn is_small_ready(folder: &Path) -> bool {
@@ -85,7 +85,7 @@ impl Ollama {
         let log = self.folder.join("ollama.log");
         let mut shell = self.command(Path::new("sh"));
         shell.args(["-c", r#""$0" serve & read -r _; kill $!; wait"#]).arg(&self.program);
-        let server = child::tethered(shell.stdout(Stdio::null()).stderr(File::create(&log)?))?;
+        let server = child::spawn_server(shell.stdout(Stdio::null()).stderr(File::create(&log)?))?;
         let http = http_client()?;
         for _ in 0..300 {
             if fetch(http.get(format!("{}/api/version", self.url()))).await.is_some() {
@@ -111,7 +111,7 @@ impl Ollama {
         // A terminal gets Ollama's own progress display.
         let log = (!io::stderr().is_terminal()).then(|| self.folder.join("import.log"));
         let created = run(&mut create, log.as_deref()).await;
-        child::release(server).await;
+        child::stop_server(server).await;
         created?;
         fs::remove_dir_all(weights)?;
         self.remove_leftovers()

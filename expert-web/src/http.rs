@@ -35,7 +35,7 @@ use self::connections::{Connections, Progress};
 /// The request line and all headers together.
 const MAX_HEAD: usize = 32 * 1024;
 const MAX_BODY: usize = 8 * 1024;
-/// How many connections the system holds until they are accepted. They take none of our files.
+/// How many connections the kernel queues until they are accepted. They use no file descriptors.
 const BACKLOG: u32 = 1_024;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
@@ -56,7 +56,7 @@ impl Limits {
     }
 }
 
-/// One of so many equal parts of the files that this process may have open.
+/// Returns this process's limit of open files, divided by `parts`.
 pub fn share_of_files(parts: usize) -> usize {
     let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
     (limit.unwrap_or(usize::MAX) / parts).max(1)
@@ -78,7 +78,7 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until it is dropped. `tls` is asked for each connection, so a certificate can be renewed.
-/// A connection that becomes a WebSocket leaves these limits, and its route must bound it.
+/// A connection that becomes a WebSocket is no longer under these limits, so its route sets its own.
 pub async fn serve(
     listener: TcpListener,
     routes: Router,
@@ -91,7 +91,7 @@ pub async fn serve(
             Ok(accepted) => accepted,
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
             Err(_) => {
-                // Most likely the process has no file left, which trying at once would not change.
+                // The process is probably out of file descriptors, so wait before trying again.
                 sleep(PAUSE_AFTER_ERROR).await;
                 continue;
             }
@@ -99,16 +99,18 @@ pub async fn serve(
         let _ = stream.set_nodelay(true);
         let (routes, tls) = (routes.clone(), tls());
         let work = move |progress| async move {
-            let Some(tls) = tls else { return converse(stream, client, routes, progress).await };
+            let Some(tls) = tls else {
+                return serve_connection(stream, client, routes, progress).await;
+            };
             if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
-                converse(stream, client, routes, progress).await;
+                serve_connection(stream, client, routes, progress).await;
             }
         };
         connections.admit(network_of(client.ip()), work).await;
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     client: SocketAddr,
     routes: Router,
@@ -138,7 +140,7 @@ async fn respond(
         return Ok((StatusCode::PAYLOAD_TOO_LARGE, closes, why).into_response());
     };
     head.extensions.insert(ConnectInfo(client));
-    progress.request_is_whole();
+    progress.request_received();
     let response = routes.oneshot(Request::from_parts(head, Body::from(body))).await;
     progress.response_is_ready();
     response

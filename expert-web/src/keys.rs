@@ -1,5 +1,5 @@
-//! The keys that seal sign-ins into cookies: a small file for each, in a folder that several
-//! gateways may share. A key holds no password, and a cookie is useless once its key is deleted.
+//! The keys that encrypt session cookies. Each key is a small file, in a folder that several
+//! gateways may share. A cookie cannot be read once its key is deleted.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -29,7 +29,7 @@ pub enum KeyFolder {
 }
 
 impl KeyFolder {
-    /// The preferred folder, then the one that systemd gives a service, then the user's own.
+    /// Tries the preferred folder, then systemd's state directory, then the user's state directory.
     pub fn usual(preferred: Option<PathBuf>) -> Self {
         let of_service =
             env::var_os("STATE_DIRECTORY").and_then(|list| env::split_paths(&list).next());
@@ -92,7 +92,7 @@ pub(crate) fn random<T: rand::RandomlyConstructable>() -> io::Result<T> {
 
 pub(crate) struct Keys {
     folder: Option<PathBuf>,
-    /// Those that could not be written, so that a full disk keeps nobody from signing in.
+    /// The keys that could not be written to disk. People can still sign in when the disk is full.
     in_memory: Mutex<HashMap<KeyName, Key>>,
 }
 
@@ -139,7 +139,7 @@ impl Keys {
         if let Some(folder) = &self.folder
             && if_found(fs::remove_file(folder.join(name.to_string())))?.is_some()
         {
-            // So that a power cut does not undo a sign-out. Not every file system can do this.
+            // Sync the folder, so that a power cut cannot undo a sign-out. Some file systems refuse.
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
         Ok(())
@@ -171,7 +171,7 @@ fn write(folder: &Path, name: &str, content: &[u8]) -> io::Result<()> {
 fn try_writing(folder: &Path) -> io::Result<()> {
     let name = format!(".{}", unique_id());
     match write(folder, &name, &[]) {
-        // The keys that it already holds can still be read and deleted.
+        // A folder on a full disk is still usable: its keys can be read and deleted.
         Err(error) if error.kind() == ErrorKind::StorageFull && folder.is_dir() => Ok(()),
         written => written.and_then(|()| fs::remove_file(folder.join(name))),
     }

@@ -1,6 +1,5 @@
 //! The experts' console: a page, and a gateway that logs in to XMPP as the expert. It stores
-//! nothing but the keys that seal its cookies, and the XMPP server is the only authority on who
-//! someone is.
+//! only the keys that encrypt its session cookies. The XMPP server checks every password.
 //!
 //! Internal to Handraise: this API changes without notice.
 
@@ -33,12 +32,12 @@ use tokio_util::{
 pub use crate::{keys::KeyFolder, tls::certificate};
 use crate::{keys::Keys, sessions::Sessions, throttle::Throttle};
 
-const CLOSING_TIME: Duration = Duration::from_secs(3);
-/// How soon a tab is closed after its sign-in has expired, or was ended at another gateway.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often to close the tabs whose session has expired or was ended at another gateway.
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 /// Checking a password takes a connection to the XMPP server. Further sign-ins wait their turn.
 const MAX_PASSWORD_CHECKS: usize = 32;
-/// For all people together. Each tab is two sockets.
+/// The limit for all people together. Each tab uses a WebSocket and an XMPP connection.
 const MAX_TABS: usize = 2_000;
 const MAX_CONNECTIONS: usize = 1_024;
 
@@ -46,12 +45,12 @@ pub struct Settings {
     pub listen: SocketAddr,
     pub server: Server,
     pub agents: Vec<BareJid>,
-    /// Accounts of these people's domains may sign in too, beside those of the agents' domains.
+    /// An account may sign in if it has the same domain as one of these people or one of the agents.
     pub experts: Vec<BareJid>,
-    /// The page's origin behind a proxy, which then need not pass the Host header on.
+    /// The origin that browsers use. If it is set, a proxy does not have to forward the Host header.
     pub public_origin: Option<String>,
     pub tls: Option<Arc<ServerConfig>>,
-    /// If so, the client is whom the proxy names.
+    /// Whether to take the client's address from the X-Forwarded-For header.
     pub is_behind_proxy: bool,
     pub key_folder: KeyFolder,
 }
@@ -88,11 +87,12 @@ pub struct Console {
     gateway: Arc<Gateway>,
 }
 
-/// Lets a running console be given new settings.
+/// Reloads the settings of a running console.
 pub struct Handle(Arc<Gateway>);
 
 impl Handle {
-    /// It takes the people, the agents and a renewed certificate. Where and how it listens stay.
+    /// Applies new experts, agents and certificates. Changing the listening address or the XMPP
+    /// server, or turning TLS on or off, needs a restart.
     pub fn reload(&self, settings: Settings) {
         let old = self.0.settings();
         self.0.settings.send_replace(Arc::new(Settings {
@@ -114,7 +114,7 @@ impl Gateway {
         format!("{}://{}/", if settings.tls.is_some() { "https" } else { "http" }, settings.listen)
     }
 
-    /// Sign-ins are kept on disk, so they are used on a thread that may block.
+    /// Runs `work` on a blocking thread, because session keys are read from disk.
     async fn with_sessions<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Sessions) -> io::Result<T> + Send + 'static,
@@ -123,7 +123,7 @@ impl Gateway {
         tokio::task::spawn_blocking(move || work(&sessions)).await?
     }
 
-    /// Never returns.
+    /// Removes expired sessions at intervals. It never returns.
     async fn sweep_sessions(&self) {
         let mut was_failing = false;
         loop {
@@ -167,7 +167,7 @@ impl Console {
         Ok(Self { listener, gateway: Arc::new(gateway) })
     }
 
-    /// A link that signs its holder in as this account for as long as the console runs.
+    /// Returns a link that signs anyone in as this account. It is valid until the console stops.
     pub fn invite(&self, account: Account) -> String {
         format!("{}#invite={}", self.gateway.url(), self.gateway.sessions.invite(account))
     }
@@ -188,6 +188,6 @@ impl Console {
         drop(server);
         gateway.closing.cancel();
         gateway.tabs.close();
-        let _ = timeout(CLOSING_TIME, gateway.tabs.wait()).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT, gateway.tabs.wait()).await;
     }
 }

@@ -24,17 +24,17 @@ use tokio::time::Instant;
 
 use crate::{
     Gateway, assets,
-    sessions::{self, Ending, LIFETIME, Session},
+    sessions::{self, EndReason, LIFETIME, Session},
     tab,
     wire::SignIn,
 };
 
-/// Room for the longest answer, however JSON escapes it.
+/// Large enough for the longest answer, even if JSON escapes every character.
 const MAX_FRAME: usize = 512 * 1024;
 
-/// The cookie outlasts its key, so that the form can still say why the sign-in has ended.
+/// The cookie lives longer than its key, so that the form can say that the session has expired.
 const COOKIE_AGE: Duration = LIFETIME.saturating_mul(7);
-/// On a response that says that nobody is signed in: why not, in a sentence for the form.
+/// The response header that says why a session ended. The sign-in form shows its text.
 const ENDED: HeaderName = HeaderName::from_static("sign-in-ended");
 
 const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
@@ -54,10 +54,10 @@ type Refusal = (StatusCode, String);
 
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     Router::new()
-        .route("/session", get(check).post(sign_in).delete(sign_out))
+        .route("/session", get(current_session).post(sign_in).delete(sign_out))
         .route("/socket", get(socket))
         .fallback(get(assets::serve))
-        .layer(middleware::from_fn_with_state(gateway.clone(), guard))
+        .layer(middleware::from_fn_with_state(gateway.clone(), check_origin))
         .with_state(gateway)
 }
 
@@ -65,8 +65,12 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// Lets only this site's own page do anything but read.
-async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
+/// Refuses writes and WebSocket upgrades from other origins, and adds the security headers.
+async fn check_origin(
+    State(gateway): State<Arc<Gateway>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let headers = request.headers();
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD)
         && !headers.contains_key(header::UPGRADE);
@@ -118,15 +122,16 @@ impl Gateway {
     async fn session(
         &self,
         headers: &HeaderMap,
-    ) -> Result<Option<Result<Session, Ending>>, Refusal> {
+    ) -> Result<Option<Result<Session, EndReason>>, Refusal> {
         let Some(cookie) = self.cookie(headers) else { return Ok(None) };
         let opened = self.with_sessions(move |sessions| sessions.open(&cookie, sessions::now()));
         Ok(Some(opened.await.map_err(unavailable)?.and_then(|session| {
-            if self.serves(&session.account) { Ok(session) } else { Err(Ending::NotServed) }
+            if self.serves(&session.account) { Ok(session) } else { Err(EndReason::NotServed) }
         })))
     }
 
-    /// With no server configured, an account's domain decides where the gateway connects to.
+    /// Whether accounts of this domain may sign in. Without this check, a visitor could make the
+    /// gateway connect to any host, since the domain picks the server when none is configured.
     fn serves(&self, account: &Account) -> bool {
         let settings = self.settings();
         let mut known = settings.agents.iter().chain(&settings.experts);
@@ -142,7 +147,7 @@ impl Gateway {
         (StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]).into_response()
     }
 
-    /// Has the XMPP server check the password, once.
+    /// Checks the password with one attempt to log in to the XMPP server.
     async fn verify(&self, account: &Account, client: IpAddr) -> Result<(), Refusal> {
         if !self.serves(account) {
             let why = format!(
@@ -179,7 +184,7 @@ impl Gateway {
                 Err(error) => break Err(format!("Please tell your operator: {error}")),
             }
         };
-        self.throttle.forgive(&account.jid, client);
+        self.throttle.refund(&account.jid, client);
         if verdict.is_ok() {
             link.close().await;
         }
@@ -188,13 +193,13 @@ impl Gateway {
 }
 
 /// Says who is signed in, or null.
-async fn check(
+async fn current_session(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     Ok(match gateway.session(&headers).await? {
         Some(Ok(session)) => Json(session.account.jid.as_str()).into_response(),
-        Some(Err(ending)) => ([(ENDED, ending.sentence())], Json(())).into_response(),
+        Some(Err(reason)) => ([(ENDED, reason.message())], Json(())).into_response(),
         None => Json(()).into_response(),
     })
 }
@@ -228,7 +233,7 @@ async fn sign_in(
     };
     let replaced = gateway.cookie(&headers);
     let started = gateway.with_sessions(move |sessions| {
-        // The browser drops that cookie now, and so could never sign it out.
+        // The new cookie replaces the old one, so end the old session while that is still possible.
         replaced.map_or(Ok(()), |cookie| sessions.sign_out(&cookie, sessions::now()))?;
         sessions.start(&account, sessions::now())
     });

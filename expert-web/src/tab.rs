@@ -20,25 +20,25 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use crate::{
     Gateway,
-    sessions::{Ending, Session},
+    sessions::{EndReason, Session},
     wire::{Action, AgentStatus, FromPage, ToPage},
 };
 
 const TICK: Duration = Duration::from_secs(2);
 const RENEW_EVERY: Duration = Duration::from_secs(15);
 /// An agent that takes longer than this to respond is shown as offline, and asked again.
-const PATIENCE: Duration = Duration::from_secs(6);
-const WRITE_TIME: Duration = Duration::from_secs(30);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(6);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ID: usize = 64;
 
-/// What a page may send in one tick: room for a day's unsent answers, and none for a flood.
-const MAX_EACH_TICK: u32 = 200;
-/// Starts the id of a request that the page made, and of the gateway's own two kinds.
-const FOR_PAGE: &str = "page-";
-const SUBSCRIBING: &str = "subscribe-";
-const LISTING: &str = "list-";
+/// How many messages a page may send in one tick. It is enough for a day's unsent answers.
+const MAX_MESSAGES_PER_TICK: u32 = 200;
+/// A request's id starts with one of these, which says how to handle its response.
+const PAGE_PREFIX: &str = "page-";
+const SUBSCRIBE_PREFIX: &str = "subscribe-";
+const LIST_PREFIX: &str = "list-";
 
-/// The page has gone, or is to be sent away.
+/// The page has disconnected, or must be disconnected.
 struct Closed;
 
 struct Tab {
@@ -48,7 +48,7 @@ struct Tab {
     online: bool,
     agents: Vec<Agent>,
     /// How many messages the page has sent in this tick.
-    heard: u32,
+    received_this_tick: u32,
 }
 
 struct Agent {
@@ -56,9 +56,10 @@ struct Agent {
     status: AgentStatus,
     /// Whether the page has all open queries, with no push missed since.
     listed: bool,
-    /// When to subscribe next, and whether the last request is still unanswered.
+    /// When to start or renew the subscription.
     next_request: Instant,
-    awaited: bool,
+    /// Whether the last request to subscribe is still unanswered.
+    awaits_response: bool,
 }
 
 pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: WebSocket) {
@@ -73,12 +74,19 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
             status: AgentStatus::Connecting,
             listed: false,
             next_request: Instant::now(),
-            awaited: false,
+            awaits_response: false,
         })
     });
     let link =
         Link::open(gateway.settings().server.clone(), session.account.clone(), Role::Console);
-    let mut tab = Tab { session, socket, link, online: false, agents: agents.collect(), heard: 0 };
+    let mut tab = Tab {
+        session,
+        socket,
+        link,
+        online: false,
+        agents: agents.collect(),
+        received_this_tick: 0,
+    };
     ended.run_until_cancelled(gateway.closing.run_until_cancelled(tab.serve(&gateway))).await;
     drop(tab.socket);
     tab.link.close().await;
@@ -86,7 +94,7 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
 
 async fn write(socket: &mut WebSocket, message: &ToPage) -> Result<(), Closed> {
     let json = serde_json::to_string(message).map_err(|_| Closed)?;
-    timeout(WRITE_TIME, socket.send(Message::text(json)))
+    timeout(WRITE_TIMEOUT, socket.send(Message::text(json)))
         .await
         .map_err(|_| Closed)?
         .map_err(|_| Closed)
@@ -95,7 +103,7 @@ async fn write(socket: &mut WebSocket, message: &ToPage) -> Result<(), Closed> {
 impl Tab {
     async fn serve(&mut self, gateway: &Gateway) -> Result<(), Closed> {
         let agents = self.agents.iter().map(|agent| agent.jid.to_bare().to_string()).collect();
-        self.tell(ToPage::Agents { agents }).await?;
+        self.send_to_page(ToPage::Agents { agents }).await?;
         for index in 0..self.agents.len() {
             self.set_status(index, AgentStatus::Connecting).await?;
         }
@@ -110,41 +118,41 @@ impl Tab {
                         return Err(Closed);
                     }
                 },
-                // A page that floods is made to wait, which loses nothing.
-                message = self.socket.recv(), if self.heard < MAX_EACH_TICK => match self.count(message) {
+                // Over the limit, messages wait in the socket until the next tick. None is dropped.
+                message = self.socket.recv(), if self.received_this_tick < MAX_MESSAGES_PER_TICK => match self.count(message) {
                     Some(Ok(Message::Text(json))) => self.on_page(serde_json::from_str(&json).map_err(|_| Closed)?).await?,
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Err(Closed),
                 },
                 _ = ticks.tick() => {
-                    self.heard = 0;
+                    self.received_this_tick = 0;
                     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-                    self.tell(ToPage::Pulse { now_ms: now.as_secs_f64() * 1000.0 }).await?;
+                    self.send_to_page(ToPage::Pulse { now_ms: now.as_secs_f64() * 1000.0 }).await?;
                     self.subscribe().await?;
                 }
             }
         }
     }
 
-    /// Ends all of the account's sign-ins, so that none repeats a login that must fail.
+    /// Ends all of the account's sign-ins, so that no other tab retries a login that will fail.
     async fn sign_out(&mut self, gateway: &Gateway, error: &LoginError) {
         let jid = self.session.account.jid.clone();
         tracing::warn!("signed {jid} out: {error}");
-        let ending = match error {
-            LoginError::Password(_) => Ending::PasswordRefused,
-            _ => Ending::LoginFailed,
+        let reason = match error {
+            LoginError::Password(_) => EndReason::PasswordRefused,
+            _ => EndReason::LoginFailed,
         };
-        if let Err(error) = gateway.with_sessions(move |all| all.end_all_of(&jid, ending)).await {
+        if let Err(error) = gateway.with_sessions(move |all| all.end_all_of(&jid, reason)).await {
             tracing::error!("the console cannot delete a sign-in's key: {error}");
         }
     }
 
-    async fn tell(&mut self, message: ToPage) -> Result<(), Closed> {
+    async fn send_to_page(&mut self, message: ToPage) -> Result<(), Closed> {
         write(&mut self.socket, &message).await
     }
 
     fn count<T>(&mut self, message: T) -> T {
-        self.heard += 1;
+        self.received_this_tick += 1;
         message
     }
 
@@ -155,7 +163,7 @@ impl Tab {
 
     async fn decline(&mut self, agent: &BareJid, id: String, reason: &str) -> Result<(), Closed> {
         let push = Push::Declined { id, reason: reason.to_owned() };
-        self.tell(ToPage::Push { agent: agent.to_string(), push }).await
+        self.send_to_page(ToPage::Push { agent: agent.to_string(), push }).await
     }
 
     async fn set_status(&mut self, index: usize, status: AgentStatus) -> Result<(), Closed> {
@@ -163,7 +171,7 @@ impl Tab {
         agent.status = status;
         agent.listed &= status == AgentStatus::Online;
         let agent = agent.jid.to_bare().to_string();
-        self.tell(ToPage::Agent { agent, status }).await
+        self.send_to_page(ToPage::Agent { agent, status }).await
     }
 
     /// Starts or renews each subscription that is due.
@@ -173,11 +181,11 @@ impl Tab {
             if !self.online || agent.next_request > Instant::now() {
                 continue;
             }
-            agent.next_request = Instant::now() + PATIENCE;
-            if std::mem::replace(&mut agent.awaited, true) {
+            agent.next_request = Instant::now() + RESPONSE_TIMEOUT;
+            if std::mem::replace(&mut agent.awaits_response, true) {
                 self.set_status(index, AgentStatus::Offline).await?;
             }
-            self.request(index, Request::Subscribe, SUBSCRIBING).await;
+            self.request(index, Request::Subscribe, SUBSCRIBE_PREFIX).await;
         }
         Ok(())
     }
@@ -187,10 +195,10 @@ impl Tab {
             Event::Online | Event::Offline(_) => {
                 self.online = matches!(event, Event::Online);
                 for agent in &mut self.agents {
-                    (agent.listed, agent.awaited, agent.next_request) =
+                    (agent.listed, agent.awaits_response, agent.next_request) =
                         (false, false, Instant::now());
                 }
-                self.tell(ToPage::Link { online: self.online }).await?;
+                self.send_to_page(ToPage::Link { online: self.online }).await?;
                 self.subscribe().await
             }
             Event::Stanza(stanza, receipt) => {
@@ -218,15 +226,15 @@ impl Tab {
         };
         let agent = self.agents[index].jid.to_bare().to_string();
         if let Some(push) = Push::read(stanza) {
-            return self.tell(ToPage::Push { agent, push }).await;
+            return self.send_to_page(ToPage::Push { agent, push }).await;
         }
         let Some(Response { id, result, .. }) = Response::read(stanza) else { return Ok(()) };
-        if id.starts_with(SUBSCRIBING) {
+        if id.starts_with(SUBSCRIBE_PREFIX) {
             self.on_subscribed(index, agent, result).await
-        } else if let Some(id) = id.strip_prefix(FOR_PAGE).and_then(|id| id.parse().ok()) {
+        } else if let Some(id) = id.strip_prefix(PAGE_PREFIX).and_then(|id| id.parse().ok()) {
             let (error, result) =
                 (result.clone().err(), result.ok().flatten().and_then(console::read_result));
-            self.tell(ToPage::Response { id, result, error }).await
+            self.send_to_page(ToPage::Response { id, result, error }).await
         } else if let Some(page) = result.ok().flatten().and_then(console::read_result) {
             self.on_page_of_cards(index, agent, page).await
         } else {
@@ -248,15 +256,15 @@ impl Tab {
             _ => (AgentStatus::Offline, Duration::ZERO),
         };
         let agent = &mut self.agents[index];
-        (agent.awaited, agent.next_request) = (false, Instant::now() + pause);
+        (agent.awaits_response, agent.next_request) = (false, Instant::now() + pause);
         if let Some(Subscribed { renewed, standing }) = subscribed {
             if !(renewed && agent.listed) {
                 agent.listed = false;
                 self.link.send(console::announce(&agent.jid), None).await;
-                self.request(index, Request::List { after: None }, LISTING).await;
-                self.tell(ToPage::Listing { agent: name.clone() }).await?;
+                self.request(index, Request::List { after: None }, LIST_PREFIX).await;
+                self.send_to_page(ToPage::Listing { agent: name.clone() }).await?;
             }
-            self.tell(ToPage::Standing { agent: name, standing }).await?;
+            self.send_to_page(ToPage::Standing { agent: name, standing }).await?;
         }
         if self.agents[index].status == status {
             Ok(())
@@ -273,11 +281,11 @@ impl Tab {
     ) -> Result<(), Closed> {
         let is_last = page.next.is_none();
         if !is_last {
-            self.request(index, Request::List { after: page.next }, LISTING).await;
+            self.request(index, Request::List { after: page.next }, LIST_PREFIX).await;
         }
         self.agents[index].listed = is_last;
-        self.tell(ToPage::Cards { agent: agent.clone(), cards: page.cards }).await?;
-        if is_last { self.tell(ToPage::Listed { agent }).await } else { Ok(()) }
+        self.send_to_page(ToPage::Cards { agent: agent.clone(), cards: page.cards }).await?;
+        if is_last { self.send_to_page(ToPage::Listed { agent }).await } else { Ok(()) }
     }
 
     /// While the link is down nothing is queued: the page sends its answers again when it is back.
@@ -301,13 +309,17 @@ impl Tab {
                     None => "service-unavailable",
                     Some(index) => {
                         let stanza =
-                            request.to(&self.agents[index].jid, &format!("{FOR_PAGE}{id}"));
+                            request.to(&self.agents[index].jid, &format!("{PAGE_PREFIX}{id}"));
                         self.link.send(stanza, None).await;
                         return Ok(());
                     }
                 };
-                self.tell(ToPage::Response { id, result: None, error: Some(error.to_owned()) })
-                    .await?;
+                self.send_to_page(ToPage::Response {
+                    id,
+                    result: None,
+                    error: Some(error.to_owned()),
+                })
+                .await?;
             }
         }
         Ok(())

@@ -1,5 +1,5 @@
 //! Limits failed sign-ins, for each account and each client address. An attempt is counted before
-//! it is made, so that many at once gain nothing.
+//! it is made, so that parallel attempts cannot exceed the limit.
 
 use std::{collections::HashMap, net::IpAddr, sync::Mutex, time::Duration};
 
@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use crate::{http::network_of, sessions::lock};
 
 const WINDOW: Duration = Duration::from_secs(5 * 60);
-const FOR_AN_ACCOUNT: u32 = 5;
-const FOR_AN_ADDRESS: u32 = 15;
+const MAX_PER_ACCOUNT: u32 = 5;
+const MAX_PER_ADDRESS: u32 = 15;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
@@ -20,14 +20,14 @@ enum Key {
 
 #[derive(Default)]
 pub(crate) struct Throttle {
-    /// When each count lapses, and the count.
+    /// For each account or address, when its window ends and how many attempts it has made.
     attempts: Mutex<HashMap<Key, (Instant, u32)>>,
 }
 
 fn limits(jid: &BareJid, address: IpAddr) -> [(Key, u32); 2] {
     [
-        (Key::Account(jid.clone()), FOR_AN_ACCOUNT),
-        (Key::Address(network_of(address)), FOR_AN_ADDRESS),
+        (Key::Account(jid.clone()), MAX_PER_ACCOUNT),
+        (Key::Address(network_of(address)), MAX_PER_ADDRESS),
     ]
 }
 
@@ -35,13 +35,13 @@ impl Throttle {
     /// Counts an attempt, or says how long to wait.
     pub fn attempt(&self, jid: &BareJid, address: IpAddr, now: Instant) -> Result<(), Duration> {
         let mut attempts = lock(&self.attempts);
-        attempts.retain(|_, (lapses, _)| *lapses > now);
+        attempts.retain(|_, (window_end, _)| *window_end > now);
         let limits = limits(jid, address);
         let waits = limits
             .iter()
             .filter_map(|(key, limit)| attempts.get(key).filter(|(_, count)| count >= limit));
-        if let Some((lapses, _)) = waits.max() {
-            return Err(*lapses - now);
+        if let Some((window_end, _)) = waits.max() {
+            return Err(*window_end - now);
         }
         for (key, _) in limits {
             attempts.entry(key).or_insert((now + WINDOW, 0)).1 += 1;
@@ -49,8 +49,8 @@ impl Throttle {
         Ok(())
     }
 
-    /// Takes back an attempt whose password was not refused.
-    pub fn forgive(&self, jid: &BareJid, address: IpAddr) {
+    /// Stops counting an attempt whose password was not refused.
+    pub fn refund(&self, jid: &BareJid, address: IpAddr) {
         for (key, _) in limits(jid, address) {
             lock(&self.attempts)
                 .entry(key)
@@ -70,7 +70,7 @@ mod tests {
         let attempt = |n: u32, at| {
             throttle.attempt(&format!("u{n}@example.org").parse().unwrap(), address, at)
         };
-        assert!((0..FOR_AN_ADDRESS).all(|n| attempt(n, now).is_ok()));
+        assert!((0..MAX_PER_ADDRESS).all(|n| attempt(n, now).is_ok()));
         assert_eq!(attempt(99, now), Err(WINDOW));
         assert_eq!(attempt(99, now + WINDOW), Ok(()));
     }

@@ -7,7 +7,7 @@ use tokio_rustls::rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-/// Fails with what is wrong, and what to do.
+/// Loads a certificate chain and its key. The error is a message for the operator.
 pub fn certificate(chain: &Path, key: &Path) -> Result<Arc<ServerConfig>, String> {
     let certificates =
         CertificateDer::pem_file_iter(chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);

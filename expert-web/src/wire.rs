@@ -49,7 +49,7 @@ pub(crate) enum Action {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum ToPage {
-    /// Sent now and then, so that the page can tell a dead connection and correct its clock.
+    /// A heartbeat. The page uses it to detect a dead connection and to correct its clock.
     Pulse {
         now_ms: f64,
     },
@@ -84,7 +84,7 @@ pub(crate) enum ToPage {
         agent: String,
         push: Push,
     },
-    /// What the agent gave, or else the condition of its error.
+    /// The agent's result, or the XMPP error condition.
     Response {
         id: u32,
         #[cfg_attr(test, ts(type = "unknown"))]
@@ -101,7 +101,7 @@ pub(crate) enum AgentStatus {
     Connecting,
     Online,
     Offline,
-    /// It does not know this person.
+    /// The agent does not know this person.
     Refused,
 }
 

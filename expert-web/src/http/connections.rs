@@ -1,5 +1,5 @@
-//! The open connections of one server. Each is closed when its time is up. When there are too many,
-//! a newcomer is never refused: the address that has the most gives one up.
+//! The open connections of one server. Each is closed when it times out. At the limit, a new
+//! connection is still accepted, and one is closed from the address that has the most.
 
 use std::{collections::HashMap, net::IpAddr, time::Duration};
 
@@ -13,19 +13,19 @@ use super::Limits;
 
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// Of one address's connections, the least in this order is closed first.
+/// Among one address's connections, the one whose stage sorts first is closed first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     WaitingForClient { since: Instant },
     Responding { since: Instant },
 }
 
-/// Lets a connection say how far it has come.
+/// A connection reports its stage through this, which restarts its timeout.
 #[derive(Clone)]
 pub(super) struct Progress(watch::Sender<Stage>);
 
 impl Progress {
-    pub fn request_is_whole(&self) {
+    pub fn request_received(&self) {
         self.0.send_replace(Stage::Responding { since: Instant::now() });
     }
 
@@ -51,7 +51,7 @@ impl Connections {
         Self { limits, open: Vec::new(), warned_at: None }
     }
 
-    /// Makes room if there is none, and runs the connection's work in a task.
+    /// Runs a new connection in a task. At the limit, it first closes another one.
     pub async fn admit<F>(&mut self, address: IpAddr, work: impl FnOnce(Progress) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
@@ -61,17 +61,17 @@ impl Connections {
             self.close_one().await;
         }
         let (progress, stage) = watch::channel(Stage::WaitingForClient { since: Instant::now() });
-        let (work, time_is_up) = (work(Progress(progress)), time_is_up(stage.clone(), self.limits));
+        let (work, timed_out) = (work(Progress(progress)), timed_out(stage.clone(), self.limits));
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = work => {}
-                () = time_is_up => {}
+                () = timed_out => {}
             }
         });
         self.open.push(Connection { address, stage, task: AbortOnDropHandle::new(task) });
     }
 
-    /// Returns once its file is closed.
+    /// Closes one connection, and returns once its file descriptor is free.
     async fn close_one(&mut self) {
         let mut counts = HashMap::<_, usize>::new();
         for connection in &self.open {
@@ -96,7 +96,7 @@ impl Connections {
     }
 }
 
-async fn time_is_up(mut stage: watch::Receiver<Stage>, limits: Limits) {
+async fn timed_out(mut stage: watch::Receiver<Stage>, limits: Limits) {
     loop {
         let deadline = match *stage.borrow_and_update() {
             Stage::WaitingForClient { since } => since + limits.client_time,

@@ -22,7 +22,7 @@ impl Sessions {
         self.start(&account(name), now).unwrap().unwrap()
     }
 
-    fn ending(&self, cookie: &str, now: u64) -> Option<Ending> {
+    fn reason(&self, cookie: &str, now: u64) -> Option<EndReason> {
         self.open(cookie, now).unwrap().err()
     }
 
@@ -67,8 +67,8 @@ fn signing_out_at_one_gateway_ends_a_copy_of_the_cookie_and_its_tabs_at_all() {
     first.sign_out(&cookie, 0).unwrap();
     second.sweep(0).unwrap();
     assert_eq!(tabs.map(|tab| tab.unwrap().is_cancelled()), [true, true, false]);
-    assert_eq!(first.ending(&cookie, 0), Some(Ending::SignedOut));
-    assert_eq!(second.ending(&cookie, 0), Some(Ending::Unknown));
+    assert_eq!(first.reason(&cookie, 0), Some(EndReason::SignedOut));
+    assert_eq!(second.reason(&cookie, 0), Some(EndReason::Unknown));
 }
 
 #[test]
@@ -77,8 +77,8 @@ fn after_a_day_a_sign_in_ends_and_its_key_is_deleted() {
     let sessions = gateway(&folder);
     let cookie = sessions.sign_in("ana", 0);
     let tab = sessions.tab(&cookie).unwrap();
-    assert_eq!(sessions.ending(&cookie, DAY - 1), None);
-    assert_eq!(sessions.ending(&cookie, DAY), Some(Ending::Expired));
+    assert_eq!(sessions.reason(&cookie, DAY - 1), None);
+    assert_eq!(sessions.reason(&cookie, DAY), Some(EndReason::Expired));
     sessions.sweep(DAY).unwrap();
     assert!(tab.is_cancelled());
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -92,10 +92,10 @@ fn an_altered_cookie_neither_opens_nor_signs_anyone_out() {
     let [(name, _), (_, sealed)] = [&ana, &sam].map(|cookie| cookie.split_once('.').unwrap());
     let extended = format!("9{ana}");
     for cookie in [&format!("{name}.{sealed}"), &format!("{name}."), &extended, "../x.y", ""] {
-        assert_eq!(sessions.ending(cookie, 0), Some(Ending::Unknown), "{cookie}");
+        assert_eq!(sessions.reason(cookie, 0), Some(EndReason::Unknown), "{cookie}");
         sessions.sign_out(cookie, 0).unwrap();
     }
-    assert_eq!(sessions.ending(&ana, 0), None);
+    assert_eq!(sessions.reason(&ana, 0), None);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn an_account_has_sixteen_sign_ins_and_five_tabs_whatever_others_have() {
     let cookies: Vec<_> = (0..16).map(|now| gateway(&folder).sign_in("ana", now)).collect();
     let sessions = gateway(&folder);
     sessions.sign_in("ana", 16);
-    assert_eq!(sessions.ending(&cookies[0], 17), Some(Ending::TooMany));
+    assert_eq!(sessions.reason(&cookies[0], 17), Some(EndReason::TooMany));
 
     let mut tabs: Vec<_> = cookies[1..].iter().filter_map(|cookie| sessions.tab(cookie)).collect();
     assert_eq!(tabs.len(), 5);
@@ -121,13 +121,13 @@ fn a_folder_that_cannot_be_written_is_passed_over_unless_the_operator_named_it()
     let [bad, good] = ["file/keys", "keys"].map(|name| state.path().join(name));
     let with = |folders| Sessions::new(Keys::open(&KeyFolder::FirstOf(folders)).unwrap());
     let cookie = with(vec![bad.clone(), good.clone()]).sign_in("ana", 0);
-    assert_eq!(gateway(&good).ending(&cookie, 0), None);
+    assert_eq!(gateway(&good).reason(&cookie, 0), None);
 
     let in_memory = with(vec![bad.clone()]);
     let cookie = in_memory.sign_in("ana", 0);
-    assert_eq!(in_memory.ending(&cookie, 0), None);
+    assert_eq!(in_memory.reason(&cookie, 0), None);
     in_memory.sign_out(&cookie, 0).unwrap();
-    assert_eq!(in_memory.ending(&cookie, 0), Some(Ending::SignedOut));
+    assert_eq!(in_memory.reason(&cookie, 0), Some(EndReason::SignedOut));
 
     let refusal = Keys::open(&KeyFolder::Named(bad)).err().unwrap().to_string();
     assert!(refusal.contains("`sign_ins_dir`"), "{refusal}");

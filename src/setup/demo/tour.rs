@@ -1,7 +1,7 @@
 //! One consultation, unattended. The user's and the expert's lines are canned; the agent's are not.
 
 use anyhow::{Result, bail};
-use handraise_chat_client::{Chat, Client, Heard, Update};
+use handraise_chat_client::{Chat, Client, ClientEvent, Update};
 use handraise_xmpp::incoming::Incoming;
 use tokio_util::sync::CancellationToken;
 
@@ -24,7 +24,7 @@ async fn consult(user: &mut Chat, expert: &mut Client) -> Result<()> {
     while user.awaits_agent() {
         user.update().await?;
     }
-    while !matches!(expert.hear().await?, Heard::Online) {}
+    while !matches!(expert.next_event().await?, ClientEvent::Online) {}
 
     for line in USER_LINES {
         print("user (canned)", line);
@@ -36,7 +36,7 @@ async fn consult(user: &mut Chat, expert: &mut Client) -> Result<()> {
                 update = user.update() => if let Update::Said { text, .. } = update? {
                     print("agent, to the user", &text);
                 },
-                heard = expert.hear(), if user.awaits_people() => consulted |= answer(expert, heard?).await,
+                event = expert.next_event(), if user.awaits_people() => consulted |= answer(expert, event?).await,
             }
         }
         if consulted {
@@ -47,8 +47,8 @@ async fn consult(user: &mut Chat, expert: &mut Client) -> Result<()> {
 }
 
 /// Returns whether there was a query to answer.
-async fn answer(expert: &Client, heard: Heard) -> bool {
-    let Heard::Stanza(_, Some(Incoming::Message(message))) = heard else { return false };
+async fn answer(expert: &Client, event: ClientEvent) -> bool {
+    let ClientEvent::Stanza(_, Some(Incoming::Message(message))) = event else { return false };
     let Some(code) = message.agent.and_then(|agent| Some(agent.query?.code)) else { return false };
     let line = format!("{code} {ANSWER}");
     print("agent, to the expert", &message.body);

@@ -1,6 +1,6 @@
 //! A person with an XMPP client, who hides no duplicate.
 
-use handraise_chat_client::{Client, Heard};
+use handraise_chat_client::{Client, ClientEvent};
 use handraise_xmpp::{
     Account, Code, Element, Server,
     incoming::{Incoming, Message},
@@ -20,13 +20,14 @@ impl Person {
     pub async fn log_in(server: Server, account: Account) -> Self {
         let mut person =
             Self { client: Client::open(server, account), messages: Vec::new(), read: 0 };
-        soon("the login", async { while !matches!(person.hear().await, Heard::Online) {} }).await;
+        soon("the login", async { while !matches!(person.hear().await, ClientEvent::Online) {} })
+            .await;
         person
     }
 
-    async fn hear(&mut self) -> Heard {
-        let heard = self.client.hear().await.unwrap();
-        if let Heard::Stanza(_, Some(Incoming::Message(message))) = &heard {
+    async fn hear(&mut self) -> ClientEvent {
+        let heard = self.client.next_event().await.unwrap();
+        if let ClientEvent::Stanza(_, Some(Incoming::Message(message))) = &heard {
             self.messages.push(*message.clone());
         }
         heard
@@ -77,7 +78,7 @@ impl Person {
     pub async fn stanza(&mut self, what: &str, fits: impl Fn(&Element) -> bool) -> Element {
         soon(what, async {
             loop {
-                if let Heard::Stanza(stanza, _) = self.hear().await
+                if let ClientEvent::Stanza(stanza, _) = self.hear().await
                     && fits(&stanza)
                 {
                     return stanza;
