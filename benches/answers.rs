@@ -1,6 +1,6 @@
 //! How well and how fast saved answers are found, on BANKING77's training split.
 //!
-//! `cargo bench --bench answers -- FILE.csv [URL MODEL]` prints the table in docs/answers.md. The
+//! `cargo bench --bench answers -- FILE.csv [URL MODEL]` prints the table in docs/reference/performance.md. The
 //! file has the columns `text` and `category`; URL is an OpenAI-compatible server's, with `/v1`.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -11,8 +11,8 @@ use handraise_runtime::answers::TeamAnswers;
 use std::{collections::BTreeSet, time::Instant};
 
 use handraise_protocol::saved::Wording;
+use handraise_runtime::EmbeddingsSettings;
 use handraise_runtime::{ModelSettings, answers::Found};
-use handraise_search::EmbeddingsSettings;
 use handraise_store::import::Import;
 
 /// A question, and its intent, which stands in for its answer.

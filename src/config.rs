@@ -7,6 +7,7 @@ mod mistake;
 mod model;
 mod reading;
 mod schema;
+pub mod secret;
 mod serving;
 mod spanned;
 mod teams;
@@ -32,9 +33,10 @@ use self::{
     mistake::{Source, suggest},
     spanned::Spanned,
 };
-use crate::{cli::ServerFlags, secret};
+use crate::cli::ServerFlags;
 
 pub use self::{mistake::Mistake, schema::schema, serving::safe};
+
 pub struct Config {
     source: Source,
     file: file::File,

@@ -7,9 +7,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 use handraise_runtime::toolbox::Function;
 use toml::{Table, Value};
 
-use crate::{config::Config, serve};
+pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
+use crate::{config::Config, service::serve};
 
 pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
+
 /// Why an agent could not start, or could not go on. It names the cause and the next step.
 #[derive(thiserror::Error)]
 #[error(transparent)]

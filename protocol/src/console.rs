@@ -6,7 +6,14 @@ use jid::BareJid;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, card::{Card, Happening, Urgency, Verb}, measures::Measures, saved::{Reuse, Saved, Shelf, Wording}, text::escaped_size, ticket::{TeamTool, Ticket}};
+use crate::{
+    Code,
+    card::{Card, Happening, Urgency, Verb},
+    measures::Measures,
+    saved::{Reuse, Saved, Shelf, Wording},
+    text::escaped_size,
+    ticket::{TeamTool, Ticket},
+};
 
 /// How long a subscription lasts unless it is renewed.
 pub const LEASE: Duration = Duration::from_secs(90);

@@ -3,7 +3,6 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
-
 /// Declares types that a console's page sees too, and whose TypeScript is generated.
 macro_rules! shared {
     ($($item:item)*) => {$(

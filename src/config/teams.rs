@@ -1,6 +1,5 @@
 //! The `[teams]`, `[people]` and `[webhooks]` sections: who is asked, when, and who hears of it.
 
-use handraise_runtime::WebhookEndpoint;
 use std::sync::Arc;
 
 use handraise_core::{
@@ -10,8 +9,10 @@ use handraise_core::{
         hours::{Hours, Shift},
         team::{Backup, Team},
     },
+    text::is_name,
 };
 use handraise_protocol::{BareJid, card::Urgency};
+use handraise_runtime::WebhookEndpoint;
 use secrecy::ExposeSecret;
 
 use super::{
@@ -132,14 +133,14 @@ impl Config {
                 "has the name that is kept for a conversation's own user. Rename it.",
             );
         }
-        if team.name.is_empty() || !handraise_core::text::is_name(&team.tool_name) {
+        if team.name.is_empty() || !is_name(&team.tool_name) {
             mistake(name.span(), "needs a name of up to 53 letters (a to z), digits, _ and -.");
         }
         if team.members.is_empty() {
             mistake(written.members.span(), "has no members. List at least one address.");
         }
         if let Some(tool_name) = &written.tool_name {
-            if !handraise_core::text::is_name(tool_name.get_ref()) {
+            if !is_name(tool_name.get_ref()) {
                 mistake(
                     tool_name.span(),
                     "needs a `tool_name` of up to 64 letters (a to z), digits, _ and -.",

@@ -8,7 +8,7 @@ use handraise_core::{
         team::Team,
         tool::{Schema, Tool},
     },
-    text::template::Template,
+    text::{is_name, template::Template},
 };
 use handraise_runtime::toolbox::{
     Bounds, Endpoint, McpServer, Program, Runner, ToolBackend, Transport,
@@ -20,7 +20,7 @@ use serde_json::json;
 use super::{
     Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
 };
-use crate::secret;
+use crate::config::secret;
 
 impl Config {
     /// Checks every section, whether an agent uses it or not. Secrets are left until one does.
@@ -37,7 +37,7 @@ impl Config {
                 reach.url.is_some(),
                 self.functions.contains_key(name.get_ref()),
             ];
-            if !handraise_core::text::is_name(name.get_ref()) {
+            if !is_name(name.get_ref()) {
                 mistake("needs a name of up to 64 letters (a to z), digits, _ and -.");
             }
             if backend.into_iter().filter(|&has| has).count() != 1 {

@@ -1,6 +1,12 @@
 //! The `[workflows]` sections.
 
-use handraise_core::rules::{guard::{Editable, Guard}, workflow::{Argument, Gate, INPUT, Step, Work, Workflow}};
+use handraise_core::{
+    rules::{
+        guard::{Editable, Guard},
+        workflow::{Argument, Gate, INPUT, Step, Work, Workflow},
+    },
+    text::is_name,
+};
 use handraise_protocol::card::Kind;
 
 use super::{Config, Mistake, Spanned, Teams, file};
@@ -30,7 +36,7 @@ impl Config {
             ));
         };
         let mut found = Mistake::none();
-        if written.steps.is_empty() || !handraise_core::text::is_name(name.get_ref()) {
+        if written.steps.is_empty() || !is_name(name.get_ref()) {
             let message = format!(
                 "workflow \"{name}\" needs at least one step, and a name of letters (a to z), digits, _ and -."
             );
@@ -74,9 +80,7 @@ impl Place<'_> {
 
     fn work(&self) -> Result<Work, Mistake> {
         let step = self.step;
-        if self.names.contains(&step.name.get_ref().as_str())
-            || !handraise_core::text::is_name(step.name.get_ref())
-        {
+        if self.names.contains(&step.name.get_ref().as_str()) || !is_name(step.name.get_ref()) {
             return Err(
                 self.mistake("needs a name of its own, of letters (a to z), digits, _ and -.")
             );

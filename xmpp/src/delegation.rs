@@ -1,10 +1,20 @@
 //! What agents say to each other: a query, its answer, and its withdrawal. Nothing else counts.
 
-use handraise_protocol::{Code, MAX_TEXT, card::{Card, Witness}, message::{DelegatedQuery, Verdict}, text};
+use handraise_protocol::{
+    Code, MAX_TEXT,
+    card::{Card, Witness},
+    message::{DelegatedQuery, Verdict},
+    text,
+};
 use jid::BareJid;
 use xmpp_parsers::minidom::Element;
 
-use crate::{NS, incoming::{code, flag}, outgoing, xml::{Tag, Xml}};
+use crate::{
+    NS,
+    incoming::{code, flag},
+    outgoing,
+    xml::{Tag, Xml},
+};
 
 const WORDS: usize = 16 * 1024;
 /// What all the reports beside an answer may take of its stanza.

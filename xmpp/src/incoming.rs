@@ -1,7 +1,11 @@
 //! Reads what arrives, leniently and once. Whatever is not a person's or an agent's own direct
 //! word (headlines, carbons, a room's history, typing notices) reads as nothing.
 
-use handraise_protocol::{Code, card::Decision, message::{FromAgent, Human, Incoming, Message, Pending, Reference}};
+use handraise_protocol::{
+    Code,
+    card::Decision,
+    message::{FromAgent, Human, Incoming, Message, Pending, Reference},
+};
 use jid::{BareJid, Jid};
 use jiff::Timestamp;
 use xmpp_parsers::{minidom::Element, ns};

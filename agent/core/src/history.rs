@@ -1,7 +1,10 @@
 //! A query's history: the audit history, and the source of all statistics and webhooks. It holds
 //! nobody's words, so that those can be erased.
 
-use handraise_protocol::{BareJid, Code, card::{Happening, Outcome}};
+use handraise_protocol::{
+    BareJid, Code,
+    card::{Happening, Outcome},
+};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug)]

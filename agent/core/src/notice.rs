@@ -4,7 +4,11 @@
 mod catalogue;
 pub mod wording;
 
-use handraise_protocol::{BareJid, Code, card::{Edit, Urgency}, saved::Saved};
+use handraise_protocol::{
+    BareJid, Code,
+    card::{Edit, Urgency},
+    saved::Saved,
+};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use crate::text::excerpt;

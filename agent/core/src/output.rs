@@ -3,7 +3,12 @@
 
 use std::cell::RefCell;
 
-use handraise_protocol::{BareJid, Code, Jid, card::{Card, Kind, Urgency, Witness}, console::{self, Push}, message::{Human, Pending, Verdict}};
+use handraise_protocol::{
+    BareJid, Code, Jid,
+    card::{Card, Kind, Urgency, Witness},
+    console::{self, Push},
+    message::{Human, Pending, Verdict},
+};
 use jiff::Timestamp;
 
 use crate::{history::HistoryStep, notice::Text};

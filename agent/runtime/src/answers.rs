@@ -7,13 +7,22 @@ mod tests;
 use std::{cmp::Reverse, collections::HashMap};
 
 use handraise_core::saved::{SavedRecords, measure_reuse};
-use handraise_protocol::{Code, saved::{Reuse, Saved}};
+use handraise_protocol::{
+    Code,
+    saved::{Reuse, Saved},
+};
 use handraise_search::{AnswerIndex, Embeddings, Hit, SearchText};
-use handraise_store::{Location, OpenMode, Store, StoreError, Transaction, import::{self, Import, Imported}};
+use handraise_store::{
+    Location, OpenMode, Store, StoreError, Transaction,
+    import::{self, Import, Imported},
+};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{EmbeddingsSettings, model::{Embedder, ModelError}};
+use crate::{
+    EmbeddingsSettings,
+    model::{Embedder, ModelError},
+};
 
 pub struct TeamAnswers {
     reader: Store,

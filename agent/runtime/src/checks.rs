@@ -4,11 +4,18 @@
 use std::{collections::HashMap, path::Path, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use handraise_core::{model::tools, rules::{Rules, tool::Tool}};
+use handraise_core::{
+    model::tools,
+    rules::{Rules, tool::Tool},
+};
 use handraise_store::{Location, StoreError, StoreReader};
 use tokio::{net::TcpStream, time::timeout};
 
-use crate::{ModelSettings, model::{self, Embedder}, toolbox::{McpServer, Runner, ToolBackend, Toolbox}};
+use crate::{
+    ModelSettings,
+    model::{self, Embedder},
+    toolbox::{McpServer, Runner, ToolBackend, Toolbox},
+};
 
 pub type Checked = Result<String, String>;
 

@@ -8,16 +8,28 @@ mod rendering;
 
 use std::collections::{BTreeSet, VecDeque};
 
-use handraise_core::{conversation::{conversations::{Effect, Task}, model_turn::{ModelRequest, model_request}}, desk::{event::Event, quarantine::Subject}, history::HistoryStep, rules::{Rules, signed}};
+use handraise_core::{
+    conversation::{
+        conversations::{Effect, Task},
+        model_turn::{ModelRequest, model_request},
+    },
+    desk::{event::Event, quarantine::Subject},
+    history::HistoryStep,
+    rules::{Rules, signed},
+};
 use handraise_protocol::{Code, ConversationId};
 use handraise_search::AnswerIndex;
-use handraise_store::{Store, StoreError, Transaction, outbox::{self, Post}};
+use handraise_store::{
+    Store, StoreError, Transaction,
+    outbox::{self, Post},
+};
 use handraise_xmpp::xml::Xml;
 use jiff::{SignedDuration, Timestamp};
 
 use self::posting::Posting;
 
 pub(crate) use self::{handler::Handler, input::Input};
+
 /// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
 const SENDING: usize = handraise_xmpp::link::RESERVED;
 /// More timers than this are left to the next step, so that people's messages come between.

@@ -15,18 +15,32 @@ mod responses;
 pub mod settings;
 mod trial;
 
-use std::{sync::{Arc, Mutex, PoisonError}, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use handraise_core::{model::{context::ModelContext, prompt, tools, transcript::{Ending, Turn}}, rules::Rules};
+use handraise_core::{
+    model::{
+        context::ModelContext,
+        prompt, tools,
+        transcript::{Ending, Turn},
+    },
+    rules::Rules,
+};
 use tokio::time::sleep;
 
+use self::{
+    dialect::{Prompt, Tools},
+    provider::Provider,
+};
 use crate::ModelSettings;
-use self::{dialect::{Prompt, Tools}, provider::Provider};
 
 pub(crate) use self::{
     embedder::Embedder, endpoint::http_client, provider::Providers, reply::Usage,
     trial::try_tool_calling,
 };
+
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 

@@ -8,15 +8,25 @@ mod resources;
 mod rooms;
 mod sharing;
 
-use std::{sync::{Arc, Mutex}, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use handraise_store::{Database, Location, OpenMode, Store, StoreError};
 use handraise_xmpp::{Account, LoginError, Server};
-use tokio::{sync::watch, task::{JoinError, JoinSet, spawn_blocking}, time::{Instant, sleep}};
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinSet, spawn_blocking},
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
+use self::{
+    gauges::Gauges,
+    resources::{Resources, load},
+};
 use crate::{AgentSettings, Settings, metrics::Metrics, model::ModelError, toolbox::ToolboxError};
-use self::{gauges::Gauges, resources::{Resources, load}};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -5,9 +5,22 @@ mod http;
 mod mcp;
 mod queue;
 
-use std::{collections::HashMap, path::PathBuf, pin::Pin, sync::{Arc, LazyLock}, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    pin::Pin,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
-use handraise_core::{conversation::tool_runs::ToolResult, query::waiter::{Resume, ToolRun}, rules::{guard::Guard, tool::{Arguments, Tool}}};
+use handraise_core::{
+    conversation::tool_runs::ToolResult,
+    query::waiter::{Resume, ToolRun},
+    rules::{
+        guard::Guard,
+        tool::{Arguments, Tool},
+    },
+};
 use handraise_protocol::BareJid;
 use secrecy::SecretString;
 use tokio::time::timeout;

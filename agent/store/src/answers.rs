@@ -5,8 +5,13 @@ use handraise_protocol::{Code, saved::Saved};
 use handraise_search::{AnswerSource, Embedding, Embeddings, PAGE, Revision};
 use jiff::Timestamp;
 
-use crate::{Store, Transaction, damaged, driver::{Lock, Result, Row}, format, transaction::micros};
 use super::driver::params;
+use crate::{
+    Store, Transaction, damaged,
+    driver::{Lock, Result, Row},
+    format,
+    transaction::micros,
+};
 
 const NEXT: &str = "(SELECT coalesce(max(change), 0) + 1 FROM answers)";
 

@@ -3,9 +3,15 @@
 //! What to add and what to update is worked out with no lock. The rows are then written in short
 //! transactions with pauses between them, so that a conversation never waits for more than one.
 
-use std::{collections::{HashMap, HashSet}, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
 
-use handraise_protocol::{Code, saved::{Saved, Wording}};
+use handraise_protocol::{
+    Code,
+    saved::{Saved, Wording},
+};
 use handraise_search::{PAGE, Revision};
 use jiff::Timestamp;
 use ring::digest;

@@ -25,8 +25,13 @@ use std::{collections::HashMap, fmt};
 
 use handraise_protocol::BareJid;
 
-use crate::{driver::{Driver, Lock}, migrations::MIGRATIONS, postgres::Postgres, sqlite::Sqlite};
 use self::driver::params;
+use crate::{
+    driver::{Driver, Lock},
+    migrations::MIGRATIONS,
+    postgres::Postgres,
+    sqlite::Sqlite,
+};
 
 pub use self::{
     copy::copy,
@@ -35,6 +40,7 @@ pub use self::{
     reader::StoreReader,
     transaction::Transaction,
 };
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     /// It may pass: the disk is full, say.

@@ -1,6 +1,10 @@
 //! Where a store is. Its name, as it is shown, never holds a password.
 
-use std::{fmt, path::PathBuf, sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicUsize}};
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicUsize},
+};
 
 use handraise_core::text::root_cause;
 use secrecy::{ExposeSecret, SecretSlice, SecretString};

@@ -3,12 +3,38 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use handraise_core::{conversation::{Conversation, conversations::ConversationRecords}, desk::{quarantine::Subject, records::{Outline, ReceivedMessage, Records}}, history::HistoryStep, model::transcript::{self, Entry}, output::About, person::{Person, people::PersonRecords}, query::{Content, Query, queries::{Listing, Place, QueryRecords}}, saved::{SavedRecords, UseKind}, takeover::{Takeover, TakeoverParts, TakeoverRecords}, view::{ReportRecords, measures::{Meter, Scope}}};
+use handraise_core::{
+    conversation::{Conversation, conversations::ConversationRecords},
+    desk::{
+        quarantine::Subject,
+        records::{Outline, ReceivedMessage, Records},
+    },
+    history::HistoryStep,
+    model::transcript::{self, Entry},
+    output::About,
+    person::{Person, people::PersonRecords},
+    query::{
+        Content, Query,
+        queries::{Listing, Place, QueryRecords},
+    },
+    saved::{SavedRecords, UseKind},
+    takeover::{Takeover, TakeoverParts, TakeoverRecords},
+    view::{
+        ReportRecords,
+        measures::{Meter, Scope},
+    },
+};
 use handraise_protocol::{BareJid, Code, ConversationId, measures::Measures, saved::Saved};
 use jiff::Timestamp;
 
-use crate::{StoreError, Transaction, answers, damaged, driver::Row, format, reader::{histories, steps}, transaction::{self, code, conversation_id, digest, micros, record, short, time}};
 use super::driver::params;
+use crate::{
+    StoreError, Transaction, answers, damaged,
+    driver::Row,
+    format,
+    reader::{histories, steps},
+    transaction::{self, code, conversation_id, digest, micros, record, short, time},
+};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {

@@ -3,17 +3,32 @@
 
 mod hosts;
 
-use std::{cell::{Cell, RefCell}, collections::HashMap, error::Error as _, io, sync::{Arc, LazyLock, mpsc}, time::{Duration, Instant}};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    error::Error as _,
+    io,
+    sync::{Arc, LazyLock, mpsc},
+    time::{Duration, Instant},
+};
 
 use futures_util::future::try_join_all;
 use handraise_core::text::root_cause;
 use tokio::runtime::Runtime;
-use tokio_postgres::{Client, Error, Statement, error::SqlState, types::{ToSql, Type}};
+use tokio_postgres::{
+    Client, Error, Statement,
+    error::SqlState,
+    types::{ToSql, Type},
+};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Database, OpenMode, StoreError, check_format, driver::{Driver, Lock, Result, Row, Value, Visitor}, migrations::MIGRATIONS};
 use self::hosts::Failure;
 use super::driver::params;
+use crate::{
+    Database, OpenMode, StoreError, check_format,
+    driver::{Driver, Lock, Result, Row, Value, Visitor},
+    migrations::MIGRATIONS,
+};
 
 /// How long it is waited for before its connection counts as broken.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -2,13 +2,21 @@
 //! panics, or a row that cannot be read. Such a query or conversation stays in its table,
 //! so that it can be mended there, and only its timers are stopped.
 
-use handraise_core::{desk::{quarantine::Subject, records::Outline}, query::queries::Place, takeover::TakeoverRecords};
+use handraise_core::{
+    desk::{quarantine::Subject, records::Outline},
+    query::queries::Place,
+    takeover::TakeoverRecords,
+};
 use handraise_protocol::{BareJid, Code};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{StoreReader, Transaction, changes, damaged, driver::{Driver, Result, Row, Value}, transaction::{micros, time}};
 use super::driver::params;
+use crate::{
+    StoreReader, Transaction, changes, damaged,
+    driver::{Driver, Result, Row, Value},
+    transaction::{micros, time},
+};
 
 /// How much an agent keeps, and how many stanzas and events of one person. Past either, a fault is
 /// still logged and counted. Stored rows are always listed, since there are only so many.

@@ -2,12 +2,20 @@
 
 use std::io;
 
-use handraise_core::{history::{HistoryStep, StepKind}, view::measures::{Meter, QueryHistory, Scope}};
+use handraise_core::{
+    history::{HistoryStep, StepKind},
+    view::measures::{Meter, QueryHistory, Scope},
+};
 use handraise_protocol::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Location, OpenMode, Store, StoreError, damaged, driver::{Driver, Result, Row}, reports::{Filter, QueryReport, Summary, Tokens}, transaction::{self, hour, time}};
 use super::driver::params;
+use crate::{
+    Location, OpenMode, Store, StoreError, damaged,
+    driver::{Driver, Result, Row},
+    reports::{Filter, QueryReport, Summary, Tokens},
+    transaction::{self, hour, time},
+};
 
 const PAGE: usize = 500;
 

@@ -2,8 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::{history::HistoryStep, query::{Content, Query}, rules::tool::Arguments};
-use handraise_protocol::{BareJid, Code, card::{Happening, Kind, Note, Recommendation, Reply}, measures::Measures, saved::Reuse};
+use handraise_core::{
+    history::HistoryStep,
+    query::{Content, Query},
+    rules::tool::Arguments,
+};
+use handraise_protocol::{
+    BareJid, Code,
+    card::{Happening, Kind, Note, Recommendation, Reply},
+    measures::Measures,
+    saved::Reuse,
+};
 use jiff::Timestamp;
 use serde::Serialize;
 

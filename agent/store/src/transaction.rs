@@ -2,12 +2,22 @@
 
 use std::cell::RefCell;
 
-use handraise_core::{desk::{event::Timer, quarantine::Subject}, model::transcript::Entry, query::Query, takeover::{Takeover, TakeoverRecords}};
+use handraise_core::{
+    desk::{event::Timer, quarantine::Subject},
+    model::transcript::Entry,
+    query::Query,
+    takeover::{Takeover, TakeoverRecords},
+};
 use handraise_protocol::{Code, ConversationId};
 use jiff::Timestamp;
 
-use crate::{StoreError, damaged, driver::{Driver, Result, Row, Value}, format::{self, Format}, quarantine::Fault};
 use super::driver::params;
+use crate::{
+    StoreError, damaged,
+    driver::{Driver, Result, Row, Value},
+    format::{self, Format},
+    quarantine::Fault,
+};
 
 /// Reads see its own writes. Dropping it rolls it back.
 pub struct Transaction<'a> {

@@ -4,8 +4,8 @@ use handraise_protocol::{BareJid, Code, ConversationId, message::Incoming};
 use handraise_search::Embeddings;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{conversation::tool_runs::ToolResult, model::transcript::Turn};
 use super::quarantine::Subject;
+use crate::{conversation::tool_runs::ToolResult, model::transcript::Turn};
 
 #[derive(Debug)]
 pub enum Event {

@@ -1,10 +1,17 @@
 //! Something could not be handled, and the runtime has set it aside. The people whom it concerns
 //! are told, and told again if the operator drops it.
 
-use handraise_protocol::{BareJid, Code, ConversationId, card::Withdrawal, console::Push, message::Incoming};
+use handraise_protocol::{
+    BareJid, Code, ConversationId, card::Withdrawal, console::Push, message::Incoming,
+};
 
-use crate::{conversation::cancelling, notice::{self, Text}, output::Outbound, query::lifecycle};
 use super::{Desk, records::Outline};
+use crate::{
+    conversation::cancelling,
+    notice::{self, Text},
+    output::Outbound,
+    query::lifecycle,
+};
 
 /// What has been set aside.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,10 @@
 use handraise_protocol::card::{Decision, Verb};
 use jiff::SignedDuration;
 
-use crate::{rules::team::Team, text::unicode::{self, plain}};
+use crate::{
+    rules::team::Team,
+    text::unicode::{self, plain},
+};
 
 /// Replies that promise an answer, and are not one.
 const CLAIMS: [&str; 17] = [

@@ -6,7 +6,10 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{prompt, transcript::{Call, Entry, entry_limit, fields_size}};
+use super::{
+    prompt,
+    transcript::{Call, Entry, entry_limit, fields_size},
+};
 
 /// The newest part of a conversation, which fits the model's context.
 #[derive(Clone, Debug)]

@@ -1,10 +1,22 @@
 //! The tools that the model is offered, and reading the arguments of the runtime's own.
 
-use handraise_protocol::{card::{Recommendation, Urgency}, ticket::TeamTool};
+use handraise_protocol::{
+    card::{Recommendation, Urgency},
+    ticket::TeamTool,
+};
 use serde_json::{Value, json};
 
-use crate::{query::kind::{QueryKind, Question}, rules::{Rules, team::Team, tool::{Arguments, Tool}, workflow::INPUT}, text::{numbers, unmarked}};
 use super::transcript::Turn;
+use crate::{
+    query::kind::{QueryKind, Question},
+    rules::{
+        Rules,
+        team::Team,
+        tool::{Arguments, Tool},
+        workflow::INPUT,
+    },
+    text::{numbers, unmarked},
+};
 
 pub const WITHDRAW: &str = "withdraw_request";
 pub const USE_SAVED: &str = "use_saved_answer";

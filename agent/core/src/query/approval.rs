@@ -2,10 +2,28 @@
 //! model or a tool writes is a vote. A tool runs only on [`Cleared`] arguments, and only this module
 //! makes those: either no approval is needed, or people approved exactly them.
 
-use handraise_protocol::{BareJid, Code, card::{Decision, Edit, Outcome, PastStep, Taken}, text::clip};
+use handraise_protocol::{
+    BareJid, Code,
+    card::{Decision, Edit, Outcome, PastStep, Taken},
+    text::clip,
+};
 
-use crate::{history::StepKind, notice::{self, Text}, rules::{Rules, guard::{Editable, Guard}, tool::{self, Arguments, Tool}}};
-use super::{Query, answers, dispatch, editing, kind::QueryKind, lifecycle, queries::Queries, response::{Response, ResponseKind}};
+use super::{
+    Query, answers, dispatch, editing,
+    kind::QueryKind,
+    lifecycle,
+    queries::Queries,
+    response::{Response, ResponseKind},
+};
+use crate::{
+    history::StepKind,
+    notice::{self, Text},
+    rules::{
+        Rules,
+        guard::{Editable, Guard},
+        tool::{self, Arguments, Tool},
+    },
+};
 
 /// Longer arguments than this are not shown in a chat, and so cannot be approved in one.
 const CHAT_ARGUMENTS: usize = 4 * 1024;

@@ -1,10 +1,17 @@
 //! What is asked, and the kinds of query. All that the core does differently for a kind is here,
 //! apart from the voting on an approval.
 
-use handraise_protocol::{Code, MAX_TEXT, card::{Kind, Recommendation, Urgency}, text::escaped_size};
+use handraise_protocol::{
+    Code, MAX_TEXT,
+    card::{Kind, Recommendation, Urgency},
+    text::escaped_size,
+};
 
-use crate::{notice::{self, Text}, text::numbers};
 use super::approval::{Approval, ApprovalSubject};
+use crate::{
+    notice::{self, Text},
+    text::numbers,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Question {

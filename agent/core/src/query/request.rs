@@ -123,8 +123,7 @@ fn foot(cx: &Queries, query: &Query, to: &BareJid) -> Text {
     let (team, urgency) = (query.team_of(to), notice::urgency(query.question().urgency));
     sentences.push(match explains {
         true => notice::query_foot(team, urgency, time, query.code),
-        false if query.approval().is_some() => notice::query_foot_for_console(team, urgency, time),
-        false => notice::query_foot_short(team, urgency, time),
+        false => notice::query_foot_for_console(team, urgency, time),
     });
     let has_model = cx.rules.has_model();
     sentences.extend(explains.then(|| match (query.takes_private(has_model), query.relay) {

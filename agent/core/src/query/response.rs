@@ -1,10 +1,14 @@
 //! What a person does with one query. By now their text has been read, so nothing here is shorthand.
 
-use handraise_protocol::{BareJid, Jid, card::{self, Decision, Reply}, console::Push};
+use handraise_protocol::{
+    BareJid, Jid,
+    card::{self, Decision, Reply},
+    console::Push,
+};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{notice::Text, person::held_text::ChatText, rules::tool::Arguments};
 use super::{Query, queries::Queries};
+use crate::{notice::Text, person::held_text::ChatText, rules::tool::Arguments};
 
 #[derive(Clone)]
 pub(crate) struct Response {

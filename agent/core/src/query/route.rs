@@ -3,11 +3,14 @@
 
 use std::cmp::Reverse;
 
-use handraise_protocol::{BareJid, Code, card::{Claim, Outcome, Urgency}};
+use handraise_protocol::{
+    BareJid, Code,
+    card::{Claim, Outcome, Urgency},
+};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::rules::{shift, signed, team::Team};
 use super::Query;
+use crate::rules::{shift, signed, team::Team};
 
 /// Shorter queries get no reminder unless the team asks for one.
 const WORTH_A_REMINDER: SignedDuration = SignedDuration::from_mins(2);

@@ -5,8 +5,11 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use cel::{Context, Program};
 use handraise_protocol::BareJid;
 
+use super::{
+    team::Team,
+    tool::{Arguments, Schema},
+};
 use crate::text::template::Template;
-use super::{team::Team, tool::{Arguments, Schema}};
 
 /// Who must approve, and when.
 #[derive(Clone, Debug)]

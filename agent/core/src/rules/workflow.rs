@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use handraise_protocol::card::Kind;
 use serde_json::Value;
 
-use crate::text::template::Template;
 use super::{guard::Guard, tool::Tool};
+use crate::text::template::Template;
 
 pub const INPUT: &str = "input";
 

@@ -4,12 +4,16 @@
 use std::time::Duration;
 
 use async_openai::{config::Config, error::OpenAIError, middleware::HttpRequestFactory};
-use reqwest::{RequestBuilder, Response, header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER}, redirect};
+use reqwest::{
+    RequestBuilder, Response,
+    header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER},
+    redirect,
+};
 use secrecy::{ExposeSecret, SecretString};
 use tower::util::BoxCloneSyncService;
 
-use crate::ModelSettings;
 use super::{ModelError, refusal::Refusal};
+use crate::ModelSettings;
 
 /// The largest reply, in bytes. A model's longest real one is a tenth of that.
 const MAX_REPLY: usize = 4 << 20;

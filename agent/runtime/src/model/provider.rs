@@ -1,20 +1,46 @@
 //! One model on one server: single calls to it, each repaired until the server accepts it.
 
-use std::{sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::{AtomicBool, AtomicU8, Ordering::Relaxed}}, time::Duration};
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicU8, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use async_openai::{Client, error::OpenAIError};
-use handraise_core::{model::{prompt, transcript::{Ending, Entry, Turn}}, text::root_cause};
+use handraise_core::{
+    model::{
+        prompt,
+        transcript::{Ending, Entry, Turn},
+    },
+    text::root_cause,
+};
 use reqwest::StatusCode;
 use tokio::time::timeout;
 
-use crate::{Api, ModelSettings, metrics::{Metrics, labels}};
-use super::{Failure, ModelError, chat::Completion, dialect::{Dialect, Prompt}, endpoint::{self, BodyError, Endpoint}, health::Health, markup, refusal::{self, Refusal}, repair::Attempt, reply::{Reply, Usage}, responses::Response};
+use super::{
+    Failure, ModelError,
+    chat::Completion,
+    dialect::{Dialect, Prompt},
+    endpoint::{self, BodyError, Endpoint},
+    health::Health,
+    markup,
+    refusal::{self, Refusal},
+    repair::Attempt,
+    reply::{Reply, Usage},
+    responses::Response,
+};
+use crate::{
+    Api, ModelSettings,
+    metrics::{Metrics, labels},
+};
 
 const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
 /// After so many whole replies that do not begin with unmarked reasoning, one that did was a stray.
 const REPLIES_IN_DOUBT: u8 = 5;
 pub(super) const NO_TOOL_PARSER: &str = "it wrote a tool call as text, so its server probably lacks a tool \
-    parser for it. Turn on tool calling there: see docs/models.md.";
+    parser for it. Turn on tool calling there: see docs/guides/models.md.";
 
 pub(crate) struct Provider {
     pub settings: ModelSettings,

@@ -5,8 +5,11 @@
 use reqwest::StatusCode;
 use serde_json::value::RawValue;
 
+use super::{
+    dialect::{Dialect, Prompt, Reasoning},
+    refusal::Refusal,
+};
 use crate::{Api, ModelSettings};
-use super::{dialect::{Dialect, Prompt, Reasoning}, refusal::Refusal};
 
 /// The most requests for one call.
 const MAX_REQUESTS: usize = 16;

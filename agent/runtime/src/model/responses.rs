@@ -1,7 +1,10 @@
 //! OpenAI's Responses API, which its newer models need in order to reason and call tools. Each
 //! request holds the whole transcript, and the server is asked to store nothing.
 
-use handraise_core::model::{context::ContextMessage, transcript::{Call, Ending, Turn}};
+use handraise_core::model::{
+    context::ContextMessage,
+    transcript::{Call, Ending, Turn},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 

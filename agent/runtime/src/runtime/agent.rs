@@ -15,7 +15,7 @@ use handraise_core::desk::{event::Event, quarantine::Subject};
 use handraise_protocol::{ConversationId, message::Incoming};
 use handraise_store::{Store, StoreError, quarantine};
 use handraise_xmpp::{
-    Element,
+    Element, incoming,
     link::{self, Link, Receipt, Role},
 };
 use jiff::Timestamp;
@@ -303,8 +303,8 @@ impl Agent<'_> {
     /// Logs a message that has come back, and joins a room again that has dropped the agent.
     fn watch_for_errors(&mut self, stanza: &Element) {
         let rules = &self.resources.rules;
-        let error = (stanza.attr("type") == Some("error"))
-            .then(|| handraise_xmpp::incoming::read(stanza, &rules.jid));
+        let error =
+            (stanza.attr("type") == Some("error")).then(|| incoming::read(stanza, &rules.jid));
         let Some(error) = error.flatten() else { return };
         match &error {
             Incoming::Bounce { from, condition, .. } if condition == "resource-constraint" => {

@@ -4,7 +4,11 @@
 use std::collections::VecDeque;
 
 use handraise_protocol::message::{Incoming, Presence};
-use handraise_xmpp::{Profile, link::Link, xml::{self, Xml}};
+use handraise_xmpp::{
+    Profile,
+    link::Link,
+    xml::{self, Xml},
+};
 
 use super::resources::Resources;
 

@@ -2,6 +2,7 @@
 
 use handraise_core::rules::guard::Guard;
 use handraise_protocol::message::Incoming;
+use handraise_xmpp::incoming;
 use insta::assert_snapshot;
 
 use super::story::*;
@@ -21,9 +22,7 @@ fn deliver(from: &mut Story, to: &mut Story) -> Vec<String> {
     let mut errands = Vec::new();
     to.now = to.now.max(from.now);
     for stanza in from.stanzas(to.rules.jid.clone().as_str()) {
-        if let Some(Incoming::Message(message)) =
-            handraise_xmpp::incoming::read(&stanza, &to.rules.jid)
-        {
+        if let Some(Incoming::Message(message)) = incoming::read(&stanza, &to.rules.jid) {
             errands.extend(
                 message
                     .agent

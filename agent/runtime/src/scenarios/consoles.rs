@@ -1,7 +1,11 @@
 //! What the agent gives a console, and what it keeps from one.
 
-use handraise_protocol::{card::{Card, Taken, Verb}, console::{Acted, Board, Detail, Page, Push, Request, Voice}, saved::{Shelf, Wording}};
-use handraise_xmpp::iq::Response;
+use handraise_protocol::{
+    card::{Card, Taken, Verb},
+    console::{Acted, Board, Detail, Page, Push, Request, Voice},
+    saved::{Shelf, Wording},
+};
+use handraise_xmpp::{console_stanza, iq::Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,11 +17,11 @@ impl Story {
         who: &str,
         request: Request,
     ) -> Result<T, String> {
-        let stanza = handraise_xmpp::console_stanza::request(&request, &jid(AGENT).into(), "i");
+        let stanza = console_stanza::request(&request, &jid(AGENT).into(), "i");
         self.receives(&stanza.as_str().replacen(' ', &format!(" from='{who}/console' "), 1));
         let stanzas = self.stanzas(who);
         let result = stanzas.iter().find_map(Response::read).unwrap().result;
-        result.map(|payload| handraise_xmpp::console_stanza::read_result(payload.unwrap()).unwrap())
+        result.map(|payload| console_stanza::read_result(payload.unwrap()).unwrap())
     }
 
     pub fn subscribes(&mut self, who: &str) {
@@ -75,7 +79,7 @@ impl Story {
     pub fn pushes(&mut self, who: &str) -> Vec<Push> {
         self.stanzas(who)
             .iter()
-            .map(|stanza| handraise_xmpp::console_stanza::read_push(stanza).expect("not a push"))
+            .map(|stanza| console_stanza::read_push(stanza).expect("not a push"))
             .collect()
     }
 

@@ -2,7 +2,6 @@
 
 use super::story::*;
 
-
 #[test]
 fn a_corrected_request_for_a_person_amends_its_query_each_time() {
     let mut desk = Story::new();

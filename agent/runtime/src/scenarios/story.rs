@@ -18,7 +18,7 @@ use handraise_core::{
         hours::{self, Hours},
         tool::{Schema, Tool},
     },
-    text::template::Template,
+    text::{is_name, template::Template},
 };
 use handraise_protocol::{
     ConversationId, card,
@@ -26,7 +26,7 @@ use handraise_protocol::{
 };
 use handraise_store::{Store, StoreError, outbox::Post};
 use handraise_xmpp::{
-    ClientConfig, Element,
+    ClientConfig, Element, incoming,
     xml::{self, Tag, Xml},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -498,7 +498,7 @@ impl Story {
     }
 
     pub fn messages(&mut self, who: &str) -> Vec<Message> {
-        let read = |stanza| match handraise_xmpp::incoming::read(&stanza, &jid(who))? {
+        let read = |stanza| match incoming::read(&stanza, &jid(who))? {
             Incoming::Message(message) => Some(*message),
             _ => None,
         };
@@ -543,7 +543,7 @@ fn assert_valid(messages: &[Value]) {
         assert_ne!(message["role"], "tool", "a result without its call in {messages:#?}");
         for call in message["tool_calls"].as_array().into_iter().flatten() {
             assert!(ids.insert(call["id"].as_str().unwrap()));
-            assert!(handraise_core::text::is_name(call["function"]["name"].as_str().unwrap()));
+            assert!(is_name(call["function"]["name"].as_str().unwrap()));
             assert!(
                 serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap())
                     .unwrap()

@@ -12,6 +12,7 @@ use tokio::{
 };
 
 use super::{Bounds, Invocation, Program};
+use crate::toolbox::too_much_output;
 
 /// The exit status that says that standard output holds a question, not a result. No text that a
 /// tool merely passes on can be taken for one.
@@ -68,7 +69,7 @@ pub(super) async fn run(program: &Program, call: Invocation, bounds: Bounds) -> 
     let output = async {
         let output = read(stdout, bounds.output_bytes as u64 + 1).await;
         if output.0.len() > bounds.output_bytes {
-            Err(crate::toolbox::too_much_output(bounds))
+            Err(too_much_output(bounds))
         } else {
             Ok(output.0)
         }

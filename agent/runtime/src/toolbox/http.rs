@@ -6,6 +6,7 @@ use reqwest::{Client, StatusCode};
 use serde_json::Value;
 
 use super::{Bounds, Endpoint, Invocation};
+use crate::toolbox::too_much_output;
 
 pub(super) async fn call(
     http: &Client,
@@ -49,7 +50,7 @@ async fn exchange(request: reqwest::RequestBuilder, bounds: Bounds) -> reqwest::
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
         if body.len() > bounds.output_bytes {
-            return Ok(crate::toolbox::too_much_output(bounds));
+            return Ok(too_much_output(bounds));
         }
     }
     let body = String::from_utf8_lossy(&body).into_owned();

@@ -2,8 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::{conversation::{Activity, Conversation, ConversationParts, ModelState, OpenQuery, Transcript, delegation::Delegation, reports::{Report, SavedNote, Untold}, reuse::{Offer, ReuseState, UsedAnswer}, summary::Summarising, user_turn::{RecentMessage, UserTurn}, workflows::{WorkflowRun, Writing}}, model::transcript::{Call, ContentPart, Entry, MessageContent, ResultSource, Turn}, query::{kind::Question, waiter::{ModelCall, ToolRun}}, rules::tool::Arguments};
-use handraise_protocol::{BareJid, Code, ConversationId, card::{PastStep, Witness}};
+use handraise_core::{
+    conversation::{
+        Activity, Conversation, ConversationParts, ModelState, OpenQuery, Transcript,
+        delegation::Delegation,
+        reports::{Report, SavedNote, Untold},
+        reuse::{Offer, ReuseState, UsedAnswer},
+        summary::Summarising,
+        user_turn::{RecentMessage, UserTurn},
+        workflows::{WorkflowRun, Writing},
+    },
+    model::transcript::{Call, ContentPart, Entry, MessageContent, ResultSource, Turn},
+    query::{
+        kind::Question,
+        waiter::{ModelCall, ToolRun},
+    },
+    rules::tool::Arguments,
+};
+use handraise_protocol::{
+    BareJid, Code, ConversationId,
+    card::{PastStep, Witness},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,5 @@
 //! Each macro declares a stored type, and the conversions between it and the core's type.
 
-
 macro_rules! stored_as_it_is {
     ($($type:ty,)*) => {$(
         impl Format for $type {

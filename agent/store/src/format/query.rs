@@ -2,15 +2,27 @@
 
 use std::ops::Range;
 
-use handraise_core::{query::{Content, Origin, Query, QueryParts, approval::{Approval, ApprovalSubject, Cleared, ClearedParts, GuardedCall}, kind::{QueryKind, Question}, route::{Asked, Delivery, Pause, PauseReason, Progress, Route, Stage}, waiter::{Caller, ModelCall, Resume, ToolRun, Waiter}}, rules::{guard::Editable, tool::Arguments}};
-use handraise_protocol::{BareJid, Code, ConversationId, card::{Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency}};
+use handraise_core::{
+    query::{
+        Content, Origin, Query, QueryParts,
+        approval::{Approval, ApprovalSubject, Cleared, ClearedParts, GuardedCall},
+        kind::{QueryKind, Question},
+        route::{Asked, Delivery, Pause, PauseReason, Progress, Route, Stage},
+        waiter::{Caller, ModelCall, Resume, ToolRun, Waiter},
+    },
+    rules::{guard::Editable, tool::Arguments},
+};
+use handraise_protocol::{
+    BareJid, Code, ConversationId,
+    card::{Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency},
+};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::StoreError;
 use super::Format;
+use crate::StoreError;
 
 /// Gives the JSON of the record, and of the content.
 pub(crate) fn to_columns(query: Query) -> Result<(String, String), StoreError> {

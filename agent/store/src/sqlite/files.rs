@@ -3,11 +3,21 @@
 //! SQLite goes on writing to a file that is no longer at its path, and all that it writes there is
 //! lost at the next start.
 
-use std::{fs::{self, File, Metadata}, hash::{DefaultHasher, Hash, Hasher}, io::{self, ErrorKind}, os::unix::fs::{FileExt, MetadataExt}, path::{Path, PathBuf}, time::{Duration, Instant, SystemTime}};
+use std::{
+    fs::{self, File, Metadata},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, ErrorKind},
+    os::unix::fs::{FileExt, MetadataExt},
+    path::{Path, PathBuf},
+    time::{Duration, Instant, SystemTime},
+};
 
 use rusqlite::Connection;
 
-use crate::{StoreError, driver::{self, Result}};
+use crate::{
+    StoreError,
+    driver::{self, Result},
+};
 
 /// How much of the file's start is compared, once its time of change says that it was written.
 const COMPARED_BYTES: usize = 1024 * 1024;

@@ -3,13 +3,27 @@
 use std::{panic::AssertUnwindSafe, pin::pin, time::Duration};
 
 use futures_util::FutureExt;
-use handraise_core::{conversation::{conversations::Task, tool_runs::ToolResult}, desk::event::Event, history::StepKind, model::tools, notice::{self, wording::Notices}};
+use handraise_core::{
+    conversation::{conversations::Task, tool_runs::ToolResult},
+    desk::event::Event,
+    history::StepKind,
+    model::tools,
+    notice::{self, wording::Notices},
+};
 use handraise_protocol::{BareJid, message::Pending};
-use handraise_xmpp::{link::Offers, outgoing::{self, Say}};
+use handraise_xmpp::{
+    link::Offers,
+    outgoing::{self, Say},
+};
 use tokio::time::{sleep, timeout};
 
-use crate::{engine::{Acts, Input, News}, metrics::labels, model::Embedder, runtime::resources::Resources};
 use super::Agent;
+use crate::{
+    engine::{Acts, Input, News},
+    metrics::labels,
+    model::Embedder,
+    runtime::resources::Resources,
+};
 
 /// A wait for the model that is over by then needs no typing notice.
 const UNNOTICED: Duration = Duration::from_millis(250);

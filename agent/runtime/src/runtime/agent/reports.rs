@@ -4,7 +4,10 @@
 use std::{collections::VecDeque, time::Duration};
 
 use handraise_protocol::BareJid;
-use handraise_xmpp::{Element, iq, xml::{self, Xml}};
+use handraise_xmpp::{
+    Element, console_stanza, iq,
+    xml::{self, Xml},
+};
 use tokio::time::Instant;
 
 /// The most requests that wait for one person, and the most people.
@@ -32,8 +35,7 @@ impl Reports {
     pub fn sort(&mut self, stanza: Element) -> Sorted {
         let report = iq::Request::read(&stanza)
             .filter(|(_, payload)| {
-                handraise_xmpp::console_stanza::read_request(payload)
-                    .is_some_and(|own| own.is_report())
+                console_stanza::read_request(payload).is_some_and(|own| own.is_report())
             })
             .and_then(|(request, _)| Some((request.from.as_ref()?.to_bare(), request)));
         let Some((person, request)) = report else { return Sorted::Other(stanza) };
@@ -72,11 +74,7 @@ mod tests {
     fn search(from: &str) -> Element {
         let request =
             console::Request::Search { text: "vpn".into(), team: None, kind: None, after: None };
-        let stanza = handraise_xmpp::console_stanza::request(
-            &request,
-            &"desk@example.org".parse().unwrap(),
-            "i",
-        );
+        let stanza = console_stanza::request(&request, &"desk@example.org".parse().unwrap(), "i");
         xml::parse(stanza.as_str().replacen(' ', &format!(" from='{from}' "), 1).as_bytes())
             .unwrap()
     }

@@ -1,0 +1,236 @@
+// The lead's view of one team. The agent computes the figures, in the same way as `handraise stats`.
+
+import { request } from "../connection/gateway.js";
+import { closeDialogUnlessListed, openActionDialog } from "../query/actions.js";
+import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../state.js";
+import { child, clearContent, element, find, renderList, setOptions, setText } from "../ui/dom.js";
+import { formatDuration, names, teamChoices, timeLeft } from "../ui/format.js";
+import { outcomeChart, timeChart, volumeChart } from "./charts.js";
+
+/** @import { Board, Figures, Measures, Reuse } from "../wire.js" */
+
+const BOARD_REFRESH_MS = 3000;
+/** Statistics are refreshed seldom, because a long period is expensive for the agent to compute. */
+const STATS_REFRESH_MS = 60_000;
+
+/** @type {[title: string, figure: keyof Figures, format: (value: number | null) => string][]} */
+const COLUMNS = [
+  ["Queries", "queries", String],
+  ["Answered", "answered", String],
+  ["Median", "median_seconds", formatDuration],
+  ["90th percentile", "p90_seconds", formatDuration],
+  ["Within target", "within_target", (share) => (share === null ? "–" : `${Math.round(100 * share)}%`)],
+  ["Timeouts", "timeouts", String],
+  ["Escalations", "escalations", String],
+];
+
+const teamMenu = find(document, "#lead-team", HTMLSelectElement);
+const periodMenu = find(document, "#period", HTMLSelectElement);
+
+/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
+let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
+let drawn = "";
+
+export function mountLead() {
+  teamMenu.onchange = periodMenu.onchange = changed;
+  element("export").onclick = exportCsv;
+  const titles = ["Expert", ...COLUMNS.map(([title]) => title)];
+  element("columns").append(
+    ...titles.map((textContent) =>
+      Object.assign(document.createElement("th"), { textContent, scope: "col" }),
+    ),
+  );
+  onChange(() => {
+    element("lead").hidden = state.selected !== LEAD_VIEW;
+    if (state.selected === LEAD_VIEW) render();
+    else if (view.of) leave();
+  });
+}
+
+function leave() {
+  view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
+  drawn = "";
+  clearContent(element("lead"));
+  closeDialogUnlessListed([]);
+}
+
+function render() {
+  const options = teamChoices("leads");
+  setOptions(teamMenu, options, teamMenu.value || (options[0]?.[0] ?? ""));
+  teamMenu.hidden = options.length < 2;
+  const [agent, team] = teamMenu.value.split("/");
+  refresh(agent, team);
+  const idle =
+    isLoading() || team
+      ? "Loading…"
+      : "You are not the lead of a team. Your operator can name you under `leads`.";
+  setText(element("lead-title"), team ? `The ${team} team` : "Your team");
+  setText(element("lead-note"), view.problem || (view.measures ? "" : idle));
+  find(document, "#export", HTMLButtonElement).disabled = !view.measures;
+  renderBoard(agent, view.board);
+  if (view.board || !team) closeDialogUnlessListed(view.board?.rows ?? []);
+  renderReuse(view.reuse);
+  const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
+  if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
+  drawn = signature;
+}
+
+/**
+ * @param {string} agent
+ * @param {string | undefined} team
+ */
+function refresh(agent, team) {
+  const of = `${state.me} ${state.listings} ${teamMenu.value} ${periodMenu.value}`;
+  if (of !== view.of) view = { of, boardAt: 0, measuresAt: 0, problem: "" };
+  if (!team || !isUp(agent) || document.hidden) return;
+  const own = view;
+  /** @param {Promise<object>} news */
+  const take = (news) =>
+    news
+      .catch(({ message }) => ({ problem: message }))
+      .then((got) => Object.assign(own, { problem: "" }, got))
+      .then(changed);
+  if (Date.now() - own.boardAt > BOARD_REFRESH_MS) {
+    own.boardAt = Date.now();
+    take(request(agent, { type: "board", team }).then((board) => ({ board })));
+  }
+  const open = own.board?.rows.length;
+  own.openCountAtRefresh ??= open;
+  if (
+    Date.now() - own.measuresAt >
+    (open === own.openCountAtRefresh ? STATS_REFRESH_MS : STATS_REFRESH_MS / 6)
+  ) {
+    Object.assign(own, { measuresAt: Date.now(), openCountAtRefresh: open });
+    const since = periodStart(Number(periodMenu.value));
+    take(request(agent, { type: "measure", team, since }).then((measures) => ({ measures })));
+    take(request(agent, { type: "reuse", team, since }).then((reuse) => ({ reuse })));
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {{key: string, term?: string, text: string}[]} pairs
+ */
+function showPairs(id, pairs) {
+  renderList(element(id), "pair", pairs, (node, { key, term = key, text }) => {
+    setText(child(node, "dt"), term);
+    setText(child(node, "dd"), text);
+  });
+}
+
+/** @param {Reuse | undefined} reuse */
+function renderReuse(reuse) {
+  const figures = {
+    Offered: reuse?.offered,
+    Used: reuse?.used,
+    "Then asked a person": reuse?.asked_after,
+    "Interruptions avoided": reuse?.interruptions_avoided,
+  };
+  const unsaved = reuse?.unsaved ?? [];
+  showPairs(
+    "reuses",
+    Object.entries(figures).map(([key, count]) => ({ key, text: String(count) })),
+  );
+  showPairs(
+    "unsaved",
+    unsaved.map(({ question, count }) => ({ key: question, term: `${count} ×`, text: question })),
+  );
+  element("reuse-section").hidden = !reuse?.offered;
+  element("unsaved-section").hidden = unsaved.length === 0;
+}
+
+/**
+ * Returns the start of a period of whole hours or days in local time, ending with the current one.
+ * @param {number} days
+ */
+function periodStart(days) {
+  const date = new Date(now());
+  date.setHours(days === 1 ? date.getHours() - 23 : -24 * (days - 1), 0, 0, 0);
+  return date.toISOString();
+}
+
+/**
+ * @param {string} agent
+ * @param {Board | undefined} board
+ */
+function renderBoard(agent, board) {
+  const rows = (board?.rows ?? []).map((row) => ({ key: row.code, agent, ...row }));
+  setText(
+    element("board-title"),
+    rows.length ? `Open queries (${rows.length}${board?.is_cut ? " and more" : ""})` : "Open queries",
+  );
+  setText(element("board-note"), board && !rows.length ? "None is open." : "");
+  renderList(element("board"), "board-row", rows, (node, row) => {
+    const holders = row.is_claimed ? `Claimed by ${names(row.holders)}` : `With ${names(row.holders)}`;
+    setText(child(node, ".urgency"), row.urgency === "high" ? "High" : "", "bad");
+    setText(child(node, ".question"), row.question);
+    setText(
+      child(node, ".holders"),
+      row.holders.length ? holders : "Nobody has it yet",
+      row.holders.length ? "" : "warn",
+    );
+    setText(child(node, ".when"), ...timeLeft(row));
+    child(node, "button").ariaLabel = `Reassign: ${row.question}`;
+    child(node, "button").onclick = () =>
+      openActionDialog({ ...row, isRow: true }, "transfer", board?.recipients ?? [], () => {
+        view.boardAt = 0;
+        changed();
+      });
+  });
+}
+
+/**
+ * @param {Measures | undefined} measures
+ * @param {number | null} target
+ */
+function renderMeasures(measures, target) {
+  const [team] = measures?.teams ?? [];
+  const parts = measures?.parts ?? [];
+  const totals = COLUMNS.map(([key, figure, format]) => ({
+    key,
+    text: team ? format(Number.isFinite(team[figure]) ? Number(team[figure]) : null) : "–",
+  }));
+  showPairs("totals", measures ? totals : []);
+  element("charts").hidden = parts.length === 0;
+  if (parts.length) {
+    element("volume").replaceChildren(volumeChart(parts));
+    element("times").replaceChildren(timeChart(parts, target));
+    element("outcomes").replaceChildren(outcomeChart(parts));
+  }
+  const body = find(document, "#experts", HTMLTableSectionElement);
+  body.replaceChildren();
+  for (const expert of measures?.experts ?? []) {
+    const row = body.insertRow();
+    row.append(Object.assign(document.createElement("th"), { textContent: expert.name, scope: "row" }));
+    for (const [, figure, format] of COLUMNS)
+      row.insertCell().textContent = format(expert[figure] === null ? null : Number(expert[figure]));
+  }
+  element("experts-section").hidden = body.rows.length === 0;
+}
+
+/**
+ * A cell that a spreadsheet would take for a formula gets an apostrophe, and so stays text.
+ * @param {string | number | null} value
+ */
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  return `"${value.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
+}
+
+function exportCsv() {
+  const figures = COLUMNS.map(([, figure]) => figure);
+  /** @type {(of: string, rows?: Figures[]) => (string | number | null)[][]} */
+  const lines = (of, rows = []) => rows.map((row) => [of, row.name, ...figures.map((figure) => row[figure])]);
+  const rows = [
+    ["of", "name", ...figures],
+    ...lines("team", view.measures?.teams),
+    ...lines("expert", view.measures?.experts),
+  ];
+  const sheet = new Blob([rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("")], {
+    type: "text/csv",
+  });
+  const download = `${teamMenu.value.split("/")[1]}-last-${periodMenu.value}-days.csv`;
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(sheet), download });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

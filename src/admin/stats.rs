@@ -1,0 +1,109 @@
+//! `handraise stats`. It works while agents run.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use handraise_core::view::measures::Scope;
+use handraise_protocol::{measures::Figures, saved::Reuse, text};
+use handraise_runtime::answers::TeamAnswers;
+use handraise_store::{
+    StoreReader,
+    reports::{Summary, Tokens},
+};
+use jiff::Timestamp;
+
+use crate::cli::{ConfigFlag, Stats, output::print};
+
+pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
+    let now = Timestamp::now();
+    let since = options.last.and_then(|period| now.checked_sub(period).ok());
+    let scope = Scope { since, team: options.team };
+    let (config, mut reuse) = (config.load()?, Vec::new());
+    let only = scope.team.as_deref().map(|team| config.team_named(Some(team))).transpose()?;
+    let mut summary = StoreReader::open(&config.store()?)?.summary(&scope, now)?;
+    for team in config.team_names().filter(|team| only.is_none_or(|only| only == *team)) {
+        reuse.push(TeamAnswers::open(&config.store()?, team)?.reuse(since.unwrap_or_default())?);
+    }
+    summary.reuse = reuse;
+    print(|out| {
+        Ok(match options.json {
+            true => writeln!(out, "{}", serde_json::to_string(&summary)?),
+            false => summarise(&summary, out),
+        }?)
+    })
+}
+
+fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "queries: {}", summary.total)?;
+    for (kind, outcomes) in &summary.kinds {
+        writeln!(out, "  {kind}: {}", outcomes.values().sum::<u32>())?;
+        outcomes.iter().try_for_each(|(outcome, count)| {
+            writeln!(out, "    {}: {count}", outcome.replace('_', " "))
+        })?;
+    }
+    match (summary.followed_the_ai, summary.followed_the_ai + summary.overruled_the_ai) {
+        (_, 0) => writeln!(out, "No decision has had the AI's recommendation."),
+        (followed, all) => writeln!(
+            out,
+            "People followed the AI's recommendation in {followed} of {all} decisions ({}%).",
+            100 * u64::from(followed) / u64::from(all)
+        ),
+    }?;
+    table("team", &summary.measures.teams, out)?;
+    table("expert", &summary.measures.experts, out)?;
+    summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))?;
+    for Tokens { model, calls, input, output } in &summary.tokens {
+        writeln!(
+            out,
+            "\ntokens of {model}\n  calls: {calls}\n  input: {input}\n  output: {output}"
+        )?;
+    }
+    Ok(())
+}
+
+fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {
+    let Reuse { team, offered, used, asked_after, interruptions_avoided, unsaved } = reuse;
+    if *offered > 0 {
+        writeln!(out, "\nsaved answers of {team}\n  offered: {offered}\n  used: {used}")?;
+        writeln!(
+            out,
+            "  a person was asked afterwards: {asked_after}\n  interruptions avoided: {interruptions_avoided}"
+        )?;
+    }
+    if !unsaved.is_empty() {
+        writeln!(out, "\nfrequent questions to {team} with nothing saved")?;
+    }
+    unsaved
+        .iter()
+        .try_for_each(|each| writeln!(out, "{:5}  {}", each.count, text::harmless(&each.question)))
+}
+
+fn table(title: &str, rows: &[Figures], out: &mut dyn Write) -> io::Result<()> {
+    let Some(width) = rows.iter().map(|row| row.name.chars().count().max(title.len())).max() else {
+        return Ok(());
+    };
+    writeln!(
+        out,
+        "\n{title:width$}  queries  answered   median      p90  timeouts  escalations  within target"
+    )?;
+    for row in rows {
+        let Figures { name, queries, answered, timeouts, escalations, .. } = row;
+        let (median, p90) = (time(row.median_seconds), time(row.p90_seconds));
+        let within =
+            row.within_target.map_or("-".to_owned(), |share| format!("{:.0}%", share * 100.0));
+        writeln!(
+            out,
+            "{name:width$}  {queries:7}  {answered:8}  {median:>7}  {p90:>7}  {timeouts:8}  {escalations:11}  {within:>13}"
+        )?;
+    }
+    Ok(())
+}
+
+fn time(seconds: Option<f64>) -> String {
+    match seconds.map(|seconds| seconds.round() as u64) {
+        None => "-".to_owned(),
+        Some(seconds @ ..60) => format!("{seconds}s"),
+        Some(seconds @ ..3600) => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        Some(seconds) => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
