@@ -7,7 +7,6 @@ use std::{collections::BTreeMap, path::PathBuf};
 use handraise_runtime::toolbox::Function;
 use toml::{Table, Value};
 
-pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
 use crate::{config::Config, service::serve};
 
 pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
