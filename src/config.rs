@@ -17,10 +17,7 @@ mod tools;
 mod values;
 mod workflows;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::Path};
 
 use handraise_agent::{
     AgentSettings, Database, DecisionWords, Limits, Location, Rules, Team, toolbox::Function,
@@ -31,7 +28,11 @@ use secrecy::SecretString;
 pub use self::{mistake::Mistake, schema::schema, serving::safe};
 use self::{
     mistake::{Source, suggest},
+    model::ModelReader,
     spanned::Spanned,
+    teams::TeamReader,
+    tools::ToolReader,
+    workflows::WorkflowReader,
 };
 use crate::cli::ServerFlags;
 
@@ -52,7 +53,7 @@ pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mi
     let xmpp = config.map(|config| &config.file.xmpp);
     let address = xmpp.and_then(|xmpp| xmpp.server.as_ref()).filter(|_| flags.server.is_none());
     let ca_file = xmpp.and_then(|xmpp| xmpp.ca_file.as_ref()).filter(|_| flags.ca_file.is_none());
-    let ca_path = config.zip(ca_file).map(|(config, path)| config.beside(path.get_ref()));
+    let ca_path = config.zip(ca_file).map(|(config, path)| config.source.beside(path.get_ref()));
     let mut server = Server::new(
         flags.server.as_ref().or(address.map(|address| address.get_ref())).map(String::as_str),
         flags.ca_file.as_deref().or(ca_path.as_deref()),
@@ -110,12 +111,61 @@ impl Config {
         Self::parse(Source { path, text: table.to_string(), is_built: true }, functions)
     }
 
-    fn beside(&self, path: &Path) -> PathBuf {
-        self.source.path.parent().unwrap_or(Path::new("")).join(path)
-    }
-
     pub fn agent_addresses(&self) -> impl Iterator<Item = &BareJid> {
         self.file.agents.values().map(|agent| &agent.jid.get_ref().0)
+    }
+
+    pub fn team_names(&self) -> impl Iterator<Item = &str> {
+        self.file.teams.keys().map(|name| name.get_ref().as_str())
+    }
+
+    /// The team that `--team` names, or else the only one.
+    pub fn team_named(&self, typed: Option<&str>) -> Result<&str, Mistake> {
+        let names: Vec<_> = self.team_names().collect();
+        match (typed, names.as_slice()) {
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Mistake::usage(&format!(
+                "name a team with --team. The config has: {}.",
+                names.join(", ")
+            ))),
+            (Some(typed), _) => {
+                names.iter().copied().find(|name| *name == typed).ok_or_else(|| {
+                    Mistake::usage(&format!(
+                        "the config has no team {typed:?}. {}",
+                        suggest(typed, &names)
+                    ))
+                })
+            }
+        }
+    }
+
+    /// Each webhook's name and secret, for `doctor` to look at.
+    pub fn webhook_secrets(&self) -> impl Iterator<Item = (&str, SecretString)> {
+        self.file.webhooks.iter().filter_map(|(name, written)| {
+            let secret =
+                self.source.secret("secret", &written.secret_env, &written.secret_file).ok()??;
+            Some((name.get_ref().as_str(), secret))
+        })
+    }
+
+    pub fn embeddings(&self) -> Result<Option<handraise_agent::Embeddings>, Mistake> {
+        self.model_reader().embeddings()
+    }
+
+    fn team_reader(&self) -> TeamReader<'_> {
+        TeamReader { source: &self.source, file: &self.file }
+    }
+
+    fn model_reader(&self) -> ModelReader<'_> {
+        ModelReader { source: &self.source, file: &self.file }
+    }
+
+    fn tool_reader(&self) -> ToolReader<'_> {
+        ToolReader { source: &self.source, file: &self.file, functions: &self.functions }
+    }
+
+    fn workflow_reader(&self) -> WorkflowReader<'_> {
+        WorkflowReader { source: &self.source, file: &self.file, tools: self.tool_reader() }
     }
 
     /// The error lists every mistake in the config.
@@ -135,7 +185,7 @@ impl Config {
     /// a running agent knows which tools an MCP server has, and so which teams guard them.
     pub fn rules_without_secrets(&self) -> Result<Vec<(Rules, bool)>, Mistake> {
         let (mut found, mut all) = (Mistake::none(), Vec::new());
-        let teams = self.teams(&mut found);
+        let teams = self.team_reader().teams(&mut found);
         for (name, agent) in &self.file.agents {
             let mut rules = self.rules(name.get_ref(), agent, &teams, &mut found);
             for team in teams.values() {
@@ -151,9 +201,9 @@ impl Config {
     /// Checks every section, whether an agent uses it or not.
     fn settings(&self) -> Result<handraise_agent::Settings, Mistake> {
         let mut found = Mistake::none();
-        let teams = self.teams(&mut found);
-        self.check_tools(&teams, &mut found);
-        self.check_workflows(&teams, &mut found);
+        let teams = self.team_reader().teams(&mut found);
+        self.tool_reader().check_tools(&teams, &mut found);
+        self.workflow_reader().check_workflows(&teams, &mut found);
         let (mut agents, mut addresses) = (Vec::new(), Vec::new());
         for (name, agent) in &self.file.agents {
             let address = &agent.jid.get_ref().0;
@@ -185,37 +235,19 @@ impl Config {
     pub fn store(&self) -> Result<Location, Mistake> {
         let file::Store { url, password_env, password_file, ca_file, .. } = &self.file.store;
         let Some(url) = url else {
-            return Ok(Location::Sqlite(self.beside("handraise.db".as_ref())));
+            return Ok(Location::Sqlite(self.source.beside("handraise.db".as_ref())));
         };
         match url.get_ref().trim().split_once(':') {
             Some(("sqlite", path)) if !["", "//", ":memory:", "//:memory:"].contains(&path) => {
-                Ok(Location::Sqlite(self.beside(path.strip_prefix("//").unwrap_or(path).as_ref())))
+                Ok(Location::Sqlite(self.source.beside(path.strip_prefix("//").unwrap_or(path).as_ref())))
             }
             Some(("postgres" | "postgresql", _)) => {
-                let ca_file = ca_file.as_ref().map(|path| self.beside(path));
-                let database = Database::new(url.get_ref().trim(), self.secret("password", password_env, password_file)?, ca_file.as_deref());
+                let ca_file = ca_file.as_ref().map(|path| self.source.beside(path));
+                let database = Database::new(url.get_ref().trim(), self.source.secret("password", password_env, password_file)?, ca_file.as_deref());
                 Ok(Location::Postgres(database.map_err(|why| self.source.mistake_at(url.span(), why))?.into()))
             }
             _ => Err(self.source.mistake_at(url.span(), "write the store like \"sqlite:handraise.db\" or \"postgres://user@host/database\".")),
         }
-    }
-
-    /// The mistake of naming what does not exist.
-    fn unknown<'n>(
-        &self,
-        owner: &str,
-        noun: &str,
-        wanted: &Spanned<String>,
-        known: impl IntoIterator<Item = &'n str>,
-    ) -> Mistake {
-        let hint = match Vec::from_iter(known).as_slice() {
-            [] => format!("There is no {noun} that it could name."),
-            names => suggest(wanted.get_ref(), names),
-        };
-        self.source.mistake_at(
-            wanted.span(),
-            format!("{owner} names the {noun} \"{wanted}\", which does not exist. {hint}"),
-        )
     }
 
     /// It reads no secret. What has a mistake is left out.
@@ -235,7 +267,7 @@ impl Config {
         };
         for wanted in &agent.experts {
             let Some(team) = known.get(wanted.get_ref().as_str()) else {
-                found.add(self.unknown(&owner, "team", wanted, known.keys().copied()));
+                found.add(self.source.unknown(&owner, "team", wanted, known.keys().copied()));
                 continue;
             };
             found.note(take(&team.tool_name, wanted));
@@ -244,12 +276,16 @@ impl Config {
         for wanted in &agent.tools {
             found.note(take(wanted.get_ref(), wanted));
             if !self.file.mcp.contains_key(wanted.get_ref().as_str()) {
-                rules.tools.extend(found.note(self.named_tool(&owner, wanted, known)));
+                rules
+                    .tools
+                    .extend(found.note(self.tool_reader().named_tool(&owner, wanted, known)));
             }
         }
         for wanted in &agent.workflows {
             found.note(take(wanted.get_ref(), wanted));
-            rules.workflows.extend(found.note(self.named_workflow(&owner, wanted, known)));
+            rules
+                .workflows
+                .extend(found.note(self.workflow_reader().named_workflow(&owner, wanted, known)));
         }
         if let Some(allow) = &agent.allow {
             rules.allow = allow.iter().map(|allowed| allowed.0.clone()).collect();
@@ -265,24 +301,27 @@ impl Config {
                 .as_ref()
                 .map_or(default.open_queries, |count| count.0 as usize),
         };
-        let (others, notices) = (self.agent_addresses().cloned(), self.notices(agent, found));
+        let (others, notices) = (
+            self.agent_addresses().cloned(),
+            appearance::notices(&self.source, &self.file, agent, found),
+        );
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
         Rules {
-            profile: self.profile(name, agent, &notices, found),
+            profile: appearance::profile(&self.source, name, agent, &notices, found),
             notices,
             prompt: agent.prompt.replace("\r\n", "\n"),
             decisions: agent.decisions.unwrap_or(rules.decisions),
             review: agent
                 .review
                 .as_ref()
-                .and_then(|review| found.note(self.review(&owner, review, known))),
+                .and_then(|review| found.note(self.tool_reader().review(&owner, review, known))),
             words: DecisionWords::new(affirmative.as_deref(), refusals.as_deref()),
             limits,
             trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
             console_url: self.public_url().map(String::from),
             keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
-            webhooks: found.note(self.webhooks(known, false)).unwrap_or_default(),
+            webhooks: found.note(self.team_reader().webhooks(known, false)).unwrap_or_default(),
             ..rules
         }
     }
@@ -311,52 +350,32 @@ impl Config {
                 "has a workflow with a `prompt`, and no model. Add a [model] section.",
             ));
         }
-        let password = self.secret("password", &agent.password_env, &agent.password_file).and_then(
-            |password| {
+        let password = self
+            .source
+            .secret("password", &agent.password_env, &agent.password_file)
+            .and_then(|password| {
                 password.ok_or_else(|| {
                     mistake("has no password. Add `password_env` or `password_file`.")
                 })
-            },
-        );
-        let model = model.and_then(|model| found.note(self.model(model.get_ref(), model.span())));
+            });
+        let model = model
+            .and_then(|model| found.note(self.model_reader().model(model.get_ref(), model.span())));
         let embeddings = found.note(self.embeddings()).flatten();
         rules.min_similarity = embeddings.as_ref().and_then(|settings| settings.min_similarity);
-        rules.webhooks = found.note(self.webhooks(teams, true)).unwrap_or_default();
+        rules.webhooks = found.note(self.team_reader().webhooks(teams, true)).unwrap_or_default();
         let embeddings = embeddings.map(|settings| settings.model);
         // A tool with a mistake is not in the rules, and may have more.
         let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
         let tools = listed().chain(rules.all_tools().map(|tool| &tool.name));
         let runners = tools
-            .filter_map(|name| Some((name.clone(), found.note(self.runner(name)?)?)))
+            .filter_map(|name| Some((name.clone(), found.note(self.tool_reader().runner(name)?)?)))
             .collect();
-        let mcp_servers =
-            listed().filter_map(|name| found.note(self.mcp_server(name, teams)?)).collect();
+        let mcp_servers = listed()
+            .filter_map(|name| found.note(self.tool_reader().mcp_server(name, teams)?))
+            .collect();
         let Some(password) = found.note(password) else { return Err(found) };
         let name = name.get_ref().clone();
         found.or(AgentSettings { name, password, model, embeddings, runners, mcp_servers, rules })
-    }
-
-    fn secret(
-        &self,
-        key: &str,
-        variable: &Option<Spanned<String>>,
-        file: &Option<Spanned<PathBuf>>,
-    ) -> Result<Option<SecretString>, Mistake> {
-        let (span, suffix, secret) = match (variable, file) {
-            (None, None) => return Ok(None),
-            (Some(name), None) => (name.span(), "env", secret::from_variable(name.get_ref())),
-            (None, Some(path)) => {
-                (path.span(), "file", secret::from_file(&self.beside(path.get_ref())))
-            }
-            (Some(_), Some(path)) => {
-                (path.span(), "file", Err(format!("`{key}_env` is set too. Keep one of them.")))
-            }
-        };
-        secret.map(Some).map_err(|why| {
-            self.source
-                .mistake_at(span, format!("`{key}_{suffix}`: {why}"))
-                .about_a_missing_secret()
-        })
     }
 }
 

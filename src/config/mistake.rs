@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::Spanned;
+
 const MAX_BYTES: u64 = 4 * 1024 * 1024;
 
 /// One mistake or several, shown a line each in the order of the file. The command exits with 2 for it.
@@ -149,6 +151,29 @@ impl Source {
                 .mistake(format!("cannot read it: {error}. Name the config with --config FILE, or make one with `handraise init`.")),
         })?;
         Ok(source)
+    }
+
+    /// Resolves a path that is relative to the config file.
+    pub fn beside(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// The mistake of naming what does not exist.
+    pub fn unknown<'n>(
+        &self,
+        owner: &str,
+        noun: &str,
+        wanted: &Spanned<String>,
+        known: impl IntoIterator<Item = &'n str>,
+    ) -> Mistake {
+        let hint = match Vec::from_iter(known).as_slice() {
+            [] => format!("There is no {noun} that it could name."),
+            names => suggest(wanted.get_ref(), names),
+        };
+        self.mistake_at(
+            wanted.span(),
+            format!("{owner} names the {noun} \"{wanted}\", which does not exist. {hint}"),
+        )
     }
 
     pub fn mistake(&self, message: impl fmt::Display) -> Mistake {

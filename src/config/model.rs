@@ -5,14 +5,20 @@ use std::ops::Range;
 use handraise_agent::{Api, Embeddings, ModelSettings, TokenLimit};
 use secrecy::SecretString;
 
-use super::{Config, Mistake, file};
+use super::{Mistake, Source, file};
 use crate::config::secret;
 
 const MIN_CONTEXT_TOKENS: u32 = 500;
 /// The fields of a request that `extra_body` cannot replace.
 const OWN_FIELDS: [&str; 5] = ["model", "messages", "input", "tools", "stream"];
 
-impl Config {
+/// Checks the models as written, and turns them into settings.
+pub(super) struct ModelReader<'c> {
+    pub source: &'c Source,
+    pub file: &'c file::File,
+}
+
+impl ModelReader<'_> {
     pub(super) fn model(
         &self,
         written: &file::Model,
@@ -22,8 +28,9 @@ impl Config {
         if let Some(url) = &written.base_url {
             model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
         }
-        model.headers =
-            found.note(self.headers(&written.headers, &written.headers_env)).unwrap_or_default();
+        model.headers = found
+            .note(self.source.headers(&written.headers, &written.headers_env))
+            .unwrap_or_default();
         model.query = written.query.clone().into_iter().collect();
         model.api = written.api.map(|api| match api {
             file::Api::Chat => Api::Chat,
@@ -70,7 +77,7 @@ impl Config {
             written.max_concurrent.as_ref().map_or(model.max_concurrent, |count| count.0 as usize);
         let fallback = written.fallback.as_ref().map(|own| self.model(own.get_ref(), own.span()));
         model.fallback = found.note(fallback.transpose()).flatten().map(Box::new);
-        let key = self.secret("api_key", &written.api_key_env, &written.api_key_file);
+        let key = self.source.secret("api_key", &written.api_key_env, &written.api_key_file);
         let key = key.and_then(|key| self.or_default_key(key, &model, span));
         model.api_key = found.note(key).flatten();
         found.or(model)
@@ -88,8 +95,9 @@ impl Config {
             }
             *least.get_ref()
         });
-        let headers = found.note(self.headers(&written.headers, &written.headers_env));
-        let key = found.note(self.secret("api_key", &written.api_key_env, &written.api_key_file));
+        let headers = found.note(self.source.headers(&written.headers, &written.headers_env));
+        let key =
+            found.note(self.source.secret("api_key", &written.api_key_env, &written.api_key_file));
         let model = match (&written.base_url, &self.file.model) {
             (None, Some(chat)) => found.note(self.model(chat.get_ref(), chat.span())),
             _ => Some(ModelSettings::new("")),
@@ -130,6 +138,7 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Config;
 
     fn read(keys: &str) -> Result<ModelSettings, Mistake> {
         let folder = tempfile::tempdir().unwrap();
@@ -138,7 +147,7 @@ mod tests {
         std::fs::write(&path, text).unwrap();
         let config = Config::load(&path)?;
         let section = config.file.model.as_ref().unwrap();
-        config.model(section.get_ref(), section.span())
+        config.model_reader().model(section.get_ref(), section.span())
     }
 
     #[test]

@@ -36,8 +36,8 @@ impl Config {
                     .mistake_at(key.span(), "`key_file` needs a `cert_file`. Add it."));
             }
             (Some(chain), key) => {
-                let [chain_path, key_path] =
-                    [chain, key.as_ref().unwrap_or(chain)].map(|path| self.beside(path.get_ref()));
+                let [chain_path, key_path] = [chain, key.as_ref().unwrap_or(chain)]
+                    .map(|path| self.source.beside(path.get_ref()));
                 Some(
                     certificate(&chain_path, &key_path)
                         .map_err(|why| self.source.mistake_at(chain.span(), why))?,
@@ -49,7 +49,7 @@ impl Config {
 
     fn key_folder(&self) -> KeyFolder {
         if let Some(folder) = self.file.web.as_ref().and_then(|web| web.sign_ins_dir.as_ref()) {
-            return KeyFolder::Named(self.beside(folder));
+            return KeyFolder::Named(self.source.beside(folder));
         }
         KeyFolder::usual(match self.store() {
             Ok(Location::Sqlite(store)) => Some(store.with_file_name("handraise-sign-ins")),

@@ -10,12 +10,18 @@ use handraise_xmpp::{BareJid, card::Urgency};
 use secrecy::ExposeSecret;
 
 use super::{
-    Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
+    Mistake, Source, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
 };
 
-impl Config {
+/// Checks the teams and webhooks as written, and turns them into settings.
+pub(super) struct TeamReader<'c> {
+    pub source: &'c Source,
+    pub file: &'c file::File,
+}
+
+impl<'c> TeamReader<'c> {
     /// A team with a mistake is among them, so that naming it is no further mistake.
-    pub(super) fn teams(&self, found: &mut Mistake) -> Teams<'_> {
+    pub(super) fn teams(&self, found: &mut Mistake) -> Teams<'c> {
         let mut teams = Teams::new();
         for team in &self.file.teams {
             self.add_team(&mut teams, team, &mut Vec::new(), found);
@@ -32,33 +38,9 @@ impl Config {
         teams
     }
 
-    pub fn team_names(&self) -> impl Iterator<Item = &str> {
-        self.file.teams.keys().map(|name| name.get_ref().as_str())
-    }
-
-    /// The team that `--team` names, or else the only one.
-    pub fn team_named(&self, typed: Option<&str>) -> Result<&str, Mistake> {
-        let names: Vec<_> = self.team_names().collect();
-        match (typed, names.as_slice()) {
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Mistake::usage(&format!(
-                "name a team with --team. The config has: {}.",
-                names.join(", ")
-            ))),
-            (Some(typed), _) => {
-                names.iter().copied().find(|name| *name == typed).ok_or_else(|| {
-                    Mistake::usage(&format!(
-                        "the config has no team {typed:?}. {}",
-                        suggest(typed, &names)
-                    ))
-                })
-            }
-        }
-    }
-
     /// Adds a team after its backups. `path` is the teams that escalate to it.
-    fn add_team<'c>(
-        &'c self,
+    fn add_team(
+        &self,
         teams: &mut Teams<'c>,
         (name, written): (&'c Spanned<String>, &file::Team),
         path: &mut Vec<&'c str>,
@@ -78,11 +60,11 @@ impl Config {
                 continue;
             };
             let Some(backup) = self.file.teams.get_key_value(&to) else {
-                found.add(self.unknown(
+                found.add(self.source.unknown(
                     &format!("team \"{name}\""),
                     "team",
                     &to,
-                    self.team_names(),
+                    self.file.teams.keys().map(|name| name.get_ref().as_str()),
                 ));
                 continue;
             };
@@ -202,15 +184,6 @@ impl Config {
         Ok(Some(Hours { zone: zone.0.clone(), shifts, holidays }))
     }
 
-    /// Each webhook's name and secret, for `doctor` to look at.
-    pub fn webhook_secrets(&self) -> impl Iterator<Item = (&str, secrecy::SecretString)> {
-        self.file.webhooks.iter().filter_map(|(name, written)| {
-            let secret =
-                self.secret("secret", &written.secret_env, &written.secret_file).ok()??;
-            Some((name.get_ref().as_str(), secret))
-        })
-    }
-
     /// Without `signs`, no secret is read, and the webhooks must not be posted to.
     pub(super) fn webhooks(&self, teams: &Teams, signs: bool) -> Result<Vec<Webhook>, Mistake> {
         let webhook = |(name, written): (&Spanned<String>, &file::Webhook)| {
@@ -218,7 +191,7 @@ impl Config {
             let mistake =
                 |what: &str| self.source.mistake_at(name.span(), format!("{owner} {what}"));
             let secret = match signs {
-                true => self.secret("secret", &written.secret_env, &written.secret_file),
+                true => self.source.secret("secret", &written.secret_env, &written.secret_file),
                 false => Ok(Some("".into())),
             };
             let key = secret.and_then(|secret| {
@@ -232,13 +205,18 @@ impl Config {
             let event = |event: &Spanned<String>| {
                 let typed = event.get_ref().trim().to_lowercase().replace([' ', '-'], "_");
                 What::named(typed.trim_start_matches("query.")).ok_or_else(|| {
-                    self.unknown(&owner, "event", event, What::ALL.iter().map(|what| what.as_str()))
+                    self.source.unknown(
+                        &owner,
+                        "event",
+                        event,
+                        What::ALL.iter().map(|what| what.as_str()),
+                    )
                 })
             };
             let team = |team: &Spanned<String>| {
                 let known = || teams.keys().copied().chain([Team::USER]);
                 let found = known().find(|name| name == team.get_ref()).map(str::to_owned);
-                found.ok_or_else(|| self.unknown(&owner, "team", team, known()))
+                found.ok_or_else(|| self.source.unknown(&owner, "team", team, known()))
             };
             let mut found = Mistake::none();
             let events = written

@@ -1,21 +1,24 @@
 //! The `[tools]` and `[mcp]` sections, and approvals.
 
-use std::collections::BTreeMap;
-
 use handraise_agent::{
     Condition, Editable, Guard, Schema, Team, Template, Tool,
     toolbox::{Bounds, Endpoint, McpServer, Means, Program, Runner, Transport},
 };
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use super::{
-    Config, Mistake, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
+    Functions, Mistake, Source, Spanned, Teams, file, mistake::suggest,
+    reading::PLACEHOLDER_ADDRESS,
 };
-use crate::config::secret;
 
-impl Config {
+/// Checks the tools, MCP servers and approvals as written, and turns them into settings.
+pub(super) struct ToolReader<'c> {
+    pub source: &'c Source,
+    pub file: &'c file::File,
+    pub functions: &'c Functions,
+}
+
+impl ToolReader<'_> {
     /// Checks every section, whether an agent uses it or not. Secrets are left until one does.
     pub(super) fn check_tools(&self, teams: &Teams, found: &mut Mistake) {
         let tools = self.file.tools.iter().map(|(name, tool)| ("tool", name, tool.reach()));
@@ -54,7 +57,7 @@ impl Config {
         teams: &Teams,
     ) -> Result<Tool, Mistake> {
         let Some((name, written)) = self.file.tools.get_key_value(wanted.get_ref().as_str()) else {
-            return Err(self.unknown(
+            return Err(self.source.unknown(
                 owner,
                 "tool",
                 wanted,
@@ -129,7 +132,7 @@ impl Config {
         let mut guard = Guard::by(match by.get_ref().as_str() {
             Team::USER => Team::user(),
             name => teams.get(name).cloned().ok_or_else(|| {
-                self.unknown(owner, "team", by, teams.keys().copied().chain([Team::USER]))
+                self.source.unknown(owner, "team", by, teams.keys().copied().chain([Team::USER]))
             })?,
         });
         if let Some(quorum) = quorum {
@@ -204,7 +207,7 @@ impl Config {
         {
             let (owner, name) =
                 (format!("the `editable` of {owner}"), Spanned::new(written.span(), name.clone()));
-            return Err(self.unknown(&owner, "argument", &name, arguments.iter().copied()));
+            return Err(self.source.unknown(&owner, "argument", &name, arguments.iter().copied()));
         }
         Ok(editable.clone())
     }
@@ -275,14 +278,14 @@ impl Config {
     ) -> Result<Program, Mistake> {
         let (name, arguments) =
             command.get_ref().split_first().map_or(("", &[][..]), |(name, rest)| (name, rest));
-        let folder = std::path::absolute(self.beside(".".as_ref())).unwrap_or_default();
+        let folder = std::path::absolute(self.source.beside(".".as_ref())).unwrap_or_default();
         let path = which::which_in(name, std::env::var_os("PATH"), &folder).map_err(|_| {
             let message = format!("there is no program {name:?} that can be run. Check its path, which starts at this file, and that it is executable.");
             self.source.mistake_at(command.span(), message)
         })?;
         let variable = |entry: &Spanned<String>| match entry.get_ref().split_once('=') {
             Some((name, value)) => Ok((name.to_owned(), value.into())),
-            None => Ok((entry.get_ref().clone(), self.variable("env", entry)?)),
+            None => Ok((entry.get_ref().clone(), self.source.variable("env", entry)?)),
         };
         Ok(Program {
             path,
@@ -295,40 +298,7 @@ impl Config {
     fn endpoint(&self, url: &file::HttpUrl, reach: &file::Reach) -> Result<Endpoint, Mistake> {
         Ok(Endpoint {
             url: url.0.clone(),
-            headers: self.headers(reach.headers, reach.headers_env)?,
-        })
-    }
-
-    pub(super) fn headers(
-        &self,
-        plain: &BTreeMap<String, Spanned<String>>,
-        from_env: &BTreeMap<String, Spanned<String>>,
-    ) -> Result<HeaderMap, Mistake> {
-        let plain =
-            plain.iter().map(|(name, value)| (name, value, Ok(value.get_ref().as_str().into())));
-        let secrets = from_env
-            .iter()
-            .map(|(name, variable)| (name, variable, self.variable("headers_env", variable)));
-        let mut headers = HeaderMap::new();
-        for (name, written, value) in plain.chain(secrets) {
-            let header = HeaderName::try_from(name)
-                .ok()
-                .zip(HeaderValue::try_from(value?.expose_secret()).ok());
-            let (name, mut value) = header.ok_or_else(|| {
-                self.source.mistake_at(
-                    written.span(),
-                    format!("the header {name:?} has characters that no header may have."),
-                )
-            })?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        Ok(headers)
-    }
-
-    fn variable(&self, key: &str, name: &Spanned<String>) -> Result<SecretString, Mistake> {
-        secret::from_variable(name.get_ref()).map_err(|why| {
-            self.source.mistake_at(name.span(), format!("`{key}`: {why}")).about_a_missing_secret()
+            headers: self.source.headers(reach.headers, reach.headers_env)?,
         })
     }
 

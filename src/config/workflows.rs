@@ -6,11 +6,18 @@ use handraise_agent::{
 };
 use handraise_xmpp::card::Kind;
 
-use super::{Config, Mistake, Spanned, Teams, file};
+use super::{Mistake, Source, Spanned, Teams, ToolReader, file};
 
 const REVISIONS: u32 = 2;
 
-impl Config {
+/// Checks the workflows as written, and turns them into settings.
+pub(super) struct WorkflowReader<'c> {
+    pub source: &'c Source,
+    pub file: &'c file::File,
+    pub tools: ToolReader<'c>,
+}
+
+impl WorkflowReader<'_> {
     pub(super) fn check_workflows(&self, teams: &Teams, found: &mut Mistake) {
         for name in self.file.workflows.keys() {
             found.note(self.named_workflow("", name, teams));
@@ -25,7 +32,7 @@ impl Config {
     ) -> Result<Workflow, Mistake> {
         let Some((name, written)) = self.file.workflows.get_key_value(wanted.get_ref().as_str())
         else {
-            return Err(self.unknown(
+            return Err(self.source.unknown(
                 owner,
                 "workflow",
                 wanted,
@@ -42,7 +49,7 @@ impl Config {
         let (mut names, mut steps) = (vec![INPUT], Vec::new());
         for step in &written.steps {
             let place = Place {
-                config: self,
+                reader: self,
                 owner: format!("step \"{}\" of workflow \"{name}\"", step.name),
                 step,
                 names: &names,
@@ -62,7 +69,7 @@ impl Config {
 
 /// A step as it was written, and what it may refer to.
 struct Place<'a> {
-    config: &'a Config,
+    reader: &'a WorkflowReader<'a>,
     owner: String,
     step: &'a file::Step,
     /// The input, and then the steps before it.
@@ -72,7 +79,7 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn mistake(&self, what: &str) -> Mistake {
-        self.config.source.mistake_at(self.step.name.span(), format!("{} {what}", self.owner))
+        self.reader.source.mistake_at(self.step.name.span(), format!("{} {what}", self.owner))
     }
 
     fn work(&self) -> Result<Work, Mistake> {
@@ -102,9 +109,11 @@ impl Place<'_> {
             return Err(self.mistake("has keys of another kind of step. `arguments` goes with `tool`, and `by` and the like with `ask`."));
         }
         match (&step.prompt, &step.tool, &step.ask) {
-            (Some(prompt), None, None) => {
-                self.config.template(prompt.get_ref(), prompt.span(), self.names).map(Work::Model)
-            }
+            (Some(prompt), None, None) => self
+                .reader
+                .tools
+                .template(prompt.get_ref(), prompt.span(), self.names)
+                .map(Work::Model),
             (None, Some(tool), None) => self.tool_step(tool),
             (None, None, Some(question)) => self.gate(question).map(Work::Gate),
             _ => Err(self.mistake("needs exactly one of `prompt`, `tool` and `ask`.")),
@@ -112,10 +121,10 @@ impl Place<'_> {
     }
 
     fn tool_step(&self, wanted: &Spanned<String>) -> Result<Work, Mistake> {
-        if self.config.file.mcp.contains_key(wanted.get_ref().as_str()) {
+        if self.reader.file.mcp.contains_key(wanted.get_ref().as_str()) {
             return Err(self.mistake("names an MCP server. A step takes a tool from [tools]."));
         }
-        let tool = self.config.named_tool(&self.owner, wanted, self.teams)?;
+        let tool = self.reader.tools.named_tool(&self.owner, wanted, self.teams)?;
         let written = || self.step.arguments.iter().flatten();
         let shape =
             written().map(|(name, value)| (name.clone(), value.get_ref().clone())).collect();
@@ -125,7 +134,7 @@ impl Place<'_> {
         let arguments = written().map(|(name, value)| {
             let argument = match value.get_ref().as_str() {
                 Some(text) => {
-                    Argument::Text(self.config.template(text, value.span(), self.names)?)
+                    Argument::Text(self.reader.tools.template(text, value.span(), self.names)?)
                 }
                 None => Argument::Fixed(value.get_ref().clone()),
             };
@@ -139,14 +148,19 @@ impl Place<'_> {
         let mut found = Mistake::none();
         let by = step.by.as_ref().ok_or_else(|| self.mistake("needs `by`: a team, or \"user\"."));
         let guard = found.note(by.and_then(|by| {
-            self.config.approvers(&self.owner, by, step.quorum.as_ref(), self.teams)
+            self.reader.tools.approvers(&self.owner, by, step.quorum.as_ref(), self.teams)
         }));
         let question =
-            found.note(self.config.template(question.get_ref(), question.span(), self.names));
+            found.note(self.reader.tools.template(question.get_ref(), question.span(), self.names));
         let reviews = step.review.as_ref().map(|wanted| {
             let position = earlier.iter().position(|name| name == wanted.get_ref());
             position.ok_or_else(|| {
-                self.config.unknown(&self.owner, "earlier step", wanted, earlier.iter().copied())
+                self.reader.source.unknown(
+                    &self.owner,
+                    "earlier step",
+                    wanted,
+                    earlier.iter().copied(),
+                )
             })
         });
         let options = step.options.clone().unwrap_or_default();
