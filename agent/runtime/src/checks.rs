@@ -113,8 +113,8 @@ fn network_file_system_of(kind: u32) -> Option<&'static str> {
 
 /// A store that is not there yet is not made, since it would then belong to whoever ran this.
 pub fn store(location: &Location) -> Checked {
-    let (record, is_there) = match StoreReader::open(location) {
-        Err(StoreError::Missing(_)) => (None, false),
+    let (record, is_there) = match StoreReader::open_unchanged(location) {
+        Err(StoreError::Missing(_) | StoreError::Outdated(_)) => (None, false),
         opened => (Some(opened.map_err(|error| error.to_string())?), true),
     };
     if let Location::Sqlite(path) = location {

@@ -28,7 +28,7 @@ pub struct Forgotten {
 impl Operator {
     pub fn open(location: &Location, agents: Vec<Rules>) -> Result<Self, StoreError> {
         // A mistyped path is not to look like a store with nothing in it.
-        Store::open(location, OpenMode::Read)?;
+        Store::open_existing(location)?;
         Ok(Self { store: Store::open(location, OpenMode::Change)?, agents })
     }
 

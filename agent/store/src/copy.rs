@@ -28,16 +28,17 @@ pub fn copy(file: &Path, database: &Database) -> Result<usize> {
 fn source(file: &Path) -> Result<Sqlite> {
     let refusal =
         |why: &str| StoreError::Open { name: file.display().to_string(), why: why.to_owned() };
-    match Sqlite::open(file, OpenMode::Read)
-        .map(drop)
-        .and_then(|()| Sqlite::open(file, OpenMode::Run))
-    {
+    let opened = match Sqlite::open(file, OpenMode::Read).map(drop) {
+        Ok(()) | Err(StoreError::Outdated(_)) => Sqlite::open(file, OpenMode::Run),
+        Err(error) => Err(error),
+    };
+    match opened {
         Err(_) if !file.exists() => {
             Err(refusal("there is no such file. Name the one that `url` named before"))
         }
         Err(StoreError::InUse(_)) => Err(refusal("`handraise run` is using it. Stop that first")),
         Err(StoreError::Missing(_) | StoreError::Open { .. }) => Err(refusal(
-            "it is not a SQLite store of this version. If an older one made it, first run this one on it",
+            "it is not a SQLite store of Handraise's. Name the file that `url` named before",
         )),
         opened => opened,
     }

@@ -54,7 +54,11 @@ pub enum StoreError {
         "another `handraise run` is using the store {0}. Stop it, or give this one a store of its own."
     )]
     InUse(String),
-    #[error("there is no store of this version at {0} yet. `handraise run` makes it.")]
+    #[error(
+        "the store {0} has an older format. Stop every older `handraise run` on it, so that this version can upgrade it."
+    )]
+    Outdated(String),
+    #[error("there is no store at {0} yet. `handraise run` makes it.")]
     Missing(String),
     #[error(
         "the store {name} has format {found}, and this version knows up to {known}. Upgrade Handraise."
@@ -85,8 +89,9 @@ fn check_format(found: u32, name: &str, access: OpenMode) -> Result<usize, Store
         (found, known) if found > known => {
             Err(StoreError::Newer { name: name.to_owned(), found, known })
         }
+        (0, _) if access == OpenMode::Read => Err(StoreError::Missing(name.to_owned())),
         (found, known) if found < known && access == OpenMode::Read => {
-            Err(StoreError::Missing(name.to_owned()))
+            Err(StoreError::Outdated(name.to_owned()))
         }
         (found, _) => Ok(found),
     }
@@ -106,6 +111,15 @@ impl Store {
             Location::Sqlite(path) => Self::new(Sqlite::open(path, access)?, None),
             Location::Postgres(database) => Self::new(Postgres::open(database, access)?, None),
         })
+    }
+
+    /// Opens it for reading, after an upgrade if it has an older format. It is never made.
+    pub fn open_existing(location: &Location) -> Result<Self, StoreError> {
+        match Self::open(location, OpenMode::Read) {
+            Err(StoreError::Outdated(_)) => Self::open(location, OpenMode::Change)
+                .and_then(|_| Self::open(location, OpenMode::Read)),
+            opened => opened,
+        }
     }
 
     fn new(driver: impl Driver + 'static, epoch: Option<i64>) -> Self {

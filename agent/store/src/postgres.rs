@@ -103,7 +103,16 @@ impl Postgres {
         if format()? < MIGRATIONS.len() {
             own.begin()?;
             own.execute("SELECT pg_advisory_xact_lock($1)", params![MIGRATING])?;
-            for migration in &MIGRATIONS[format()?..] {
+            let found = format()?;
+            // A replica of an older version would go on writing its own format.
+            let alive =
+                "SELECT 1 FROM replicas WHERE until > extract(epoch FROM clock_timestamp()) * 1000";
+            if (1..MIGRATIONS.len()).contains(&found)
+                && !<dyn Driver>::select(&own, alive, &[], |_| Ok(()))?.is_empty()
+            {
+                return Err(StoreError::Unavailable(StoreError::Outdated(name).to_string()));
+            }
+            for migration in &MIGRATIONS[found..] {
                 own.run_script(migration.postgres)?;
                 (migration.move_data)(&own)?;
             }

@@ -35,6 +35,11 @@ pub struct Backlog {
 
 impl StoreReader {
     pub fn open(location: &Location) -> Result<Self> {
+        Ok(Self(Store::open_existing(location)?.driver))
+    }
+
+    /// Fails rather than upgrade a store that has an older format.
+    pub fn open_unchanged(location: &Location) -> Result<Self> {
         Ok(Self(Store::open(location, OpenMode::Read)?.driver))
     }
 

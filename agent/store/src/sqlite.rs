@@ -40,7 +40,7 @@ pub(crate) struct Sqlite {
     /// Set once a commit went to files that were gone. If they came back, it would be made twice.
     lost: OnceCell<String>,
     /// The system releases it however the process ends.
-    _lock: Option<File>,
+    lock: Option<File>,
 }
 
 impl Sqlite {
@@ -55,13 +55,14 @@ impl Sqlite {
         let lock = match access {
             OpenMode::Read if !path.exists() => return Err(StoreError::Missing(name)),
             OpenMode::Read => None,
-            _ => Some(lock_file(path).map_err(|error| cannot(error.to_string()))?)
-                .filter(|_| access == OpenMode::Run),
+            _ => Some(lock_file(path).map_err(|error| cannot(error.to_string()))?),
         };
-        lock.iter().try_for_each(File::try_lock).map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::InUse(name.clone()),
-            TryLockError::Error(error) => cannot(error.to_string()),
-        })?;
+        lock.iter().filter(|_| access == OpenMode::Run).try_for_each(File::try_lock).map_err(
+            |error| match error {
+                TryLockError::WouldBlock => StoreError::InUse(name.clone()),
+                TryLockError::Error(error) => cannot(error.to_string()),
+            },
+        )?;
         let flags = if access == OpenMode::Read {
             OpenFlags::SQLITE_OPEN_READ_ONLY
         } else {
@@ -123,7 +124,12 @@ impl Sqlite {
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;",
             )?;
         }
-        let own = Self { connection, access, files: None, lost: OnceCell::new(), _lock: lock };
+        // An older version that is running would go on writing its own format.
+        let is_upgrade = !is_current && format(&connection)? > 0 && access == OpenMode::Change;
+        if is_upgrade && lock.as_ref().is_some_and(|lock| lock.try_lock().is_err()) {
+            return Err(StoreError::Outdated(name.to_owned()));
+        }
+        let mut own = Self { connection, access, files: None, lost: OnceCell::new(), lock };
         if !is_current {
             // Dropping the connection at a failure rolls this back.
             own.begin()?;
@@ -135,6 +141,7 @@ impl Sqlite {
             own.connection.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             own.commit()?;
         }
+        own.lock.take_if(|_| access != OpenMode::Run);
         Ok(own)
     }
 }

@@ -14,10 +14,7 @@ use std::{
 
 use rusqlite::Connection;
 
-use crate::{
-    StoreError,
-    driver::{self, Result},
-};
+use crate::{StoreError, driver::Result};
 
 /// How much of the file's start is compared, once its time of change says that it was written.
 const COMPARED_BYTES: usize = 1024 * 1024;

@@ -4,10 +4,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use handraise_protocol::BareJid;
-use handraise_xmpp::{
-    Element, console_stanza, iq,
-    xml::{self, Xml},
-};
+use handraise_xmpp::{Element, console_stanza, iq, xml::Xml};
 use tokio::time::Instant;
 
 /// The most requests that wait for one person, and the most people.
@@ -67,6 +64,7 @@ impl Reports {
 
 #[cfg(test)]
 mod tests {
+    use handraise_protocol::console;
     use handraise_xmpp::xml;
 
     use super::*;

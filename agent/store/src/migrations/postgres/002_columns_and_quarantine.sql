@@ -15,7 +15,9 @@ CREATE TABLE quarantine (
 
 ALTER TABLE queries ADD COLUMN rank BIGINT NOT NULL DEFAULT -1;
 
-ALTER TABLE queries ADD COLUMN content TEXT COLLATE "C";
+ALTER TABLE queries ADD COLUMN content TEXT COLLATE "C" NOT NULL DEFAULT '';
+-- With no default, a replica of format 1 that was only paused can write no query any more.
+ALTER TABLE queries ALTER COLUMN content DROP DEFAULT;
 ALTER TABLE queries ADD COLUMN search TEXT COLLATE "C";
 
 CREATE TABLE later_teams (

@@ -19,7 +19,7 @@ ALTER TABLE queries ADD COLUMN rank INTEGER NOT NULL DEFAULT -1;
 
 -- `content` is JSON with all of a query that anyone wrote, and `record` keeps only the rest. `search`
 -- is made from the content once the query has ended. Erasing a query replaces these two whole.
-ALTER TABLE queries ADD COLUMN content TEXT;
+ALTER TABLE queries ADD COLUMN content TEXT NOT NULL DEFAULT '';
 ALTER TABLE queries ADD COLUMN search TEXT;
 
 -- The teams that have an open query after a transfer or an escalation. `queries` has the first team.
