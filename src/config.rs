@@ -150,7 +150,7 @@ impl Config {
         })
     }
 
-    pub fn embeddings(&self) -> Result<Option<handraise_agent::Embeddings>, Mistake> {
+    pub fn embeddings(&self) -> Result<Option<handraise_runtime::EmbeddingsSettings>, Mistake> {
         self.model_reader().embeddings()
     }
 

@@ -278,7 +278,7 @@ impl Checks<'_> {
                 Mailbox::Open => self.report.add(Verdict::Ok, &check, "it exists", &[]),
                 Mailbox::Full => drop(self.judge(&check, Err("their offline store is full, so queries cannot reach their chat client. Signing in with a chat client empties it; the console does not"), Verdict::Warning, QUOTA)),
                 Mailbox::Missing => drop(self.judge(&check, Err("there is no such account, or it takes no messages. Check its spelling, or make it"), Verdict::Failed, ACCOUNT)),
-                Mailbox::Unknown => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write /queue to the agent, and see that it replies."]),
+                Mailbox::Unknown => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write !queue to the agent, and see that it replies."]),
             }
         }
         for room in &agent.rules.rooms {

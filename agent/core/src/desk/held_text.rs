@@ -16,6 +16,9 @@ use crate::{
 
 pub(super) fn hold(desk: &Desk, sender: &BareJid, typed: ChatText, options: Vec<Code>) {
     let is_same = |held: &HeldText| held.typed.text == typed.text;
+    let has_this_list = desk.people.read(sender, |person| {
+        person.held().last().is_some_and(|held| is_same(held) && held.options == options)
+    });
     let is_automatic =
         desk.people.read(sender, |person| away_reply::is_one(&typed.text, person.away_texts()));
     if is_automatic && desk.people.update(sender, |person| person.drop_texts(is_same)) {
@@ -23,6 +26,8 @@ pub(super) fn hold(desk: &Desk, sender: &BareJid, typed: ChatText, options: Vec<
         desk.people.update(sender, |person| person.hold(typed, options, desk.now));
         if desk.people.opens_burst(sender) {
             ask_which(desk, sender);
+        } else if has_this_list {
+            desk.people.update(sender, |person| person.was_asked_which(desk.now));
         }
     } else if desk.people.update(sender, |person| person.hold(typed, options, desk.now))
         || desk.people.turn_away(sender, notice::holding_too_much())

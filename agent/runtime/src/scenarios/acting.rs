@@ -173,7 +173,7 @@ fn someone_who_was_not_asked_can_do_nothing_with_a_query() {
 fn more_time_moves_the_deadline_and_the_user_is_told() {
     let (mut desk, query) = round_robin();
     desk.writes(ANA, "/more soon");
-    desk.assert_told(ANA, "Write it like /more 10m");
+    desk.assert_told(ANA, "Write it like !more 10m");
     desk.writes(ANA, "/more 30d");
     desk.assert_told(ANA, "Ask for less");
     desk.writes(ANA, "/more 10");

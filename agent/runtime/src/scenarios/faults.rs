@@ -136,12 +136,38 @@ fn a_model_that_loops_is_cut_off_and_the_user_is_told() {
     let mut desk = Story::new();
     desk.writes(UMA, "Is it down?");
     let rounds = (0..100).take_while(|_| {
-        desk.model_calls(UMA, &[("ask_tech_expert", r#"{"question": "Down?"}"#); 2]);
+        desk.model_calls(UMA, &[("ask_tech_expert", r#"{"question": "Down?"}"#), ("ping", "{}")]);
         desk.is_thinking(UMA)
     });
     assert_eq!(rounds.count(), 8);
     assert_eq!(desk.reads(ANA).len(), 1);
     desk.assert_told(UMA, "I tried several steps");
+}
+
+#[test]
+fn a_model_that_only_asks_again_is_not_called_again_and_the_user_is_told_what_waits() {
+    let mut desk = Story::new();
+    let query = desk.asks(UMA, "tech", "Down?");
+    desk.writes(UMA, "It is the Berlin office.");
+    for _ in 0..2 {
+        desk.model_calls(UMA, &[("ask_tech_expert", r#"{"question": "Down?"}"#)]);
+    }
+    assert!(!desk.is_thinking(UMA));
+    desk.assert_told(UMA, "Waiting for the tech team");
+    desk.answers(ANA, query, "Yes");
+    assert!(desk.is_thinking(UMA));
+}
+
+#[test]
+fn a_timeout_from_before_a_new_conversation_is_told_and_is_no_part_of_it() {
+    let mut desk = Story::new();
+    desk.asks(UMA, "tech", "Is the VPN down?");
+    desk.wait(minutes(6));
+    desk.writes(UMA, "!new");
+    assert!(!desk.is_thinking(UMA));
+    desk.assert_told(UMA, "No person answered");
+    desk.writes(UMA, "Hello");
+    assert!(desk.model_sees(UMA, "tool").is_empty());
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_slow_webhook_holds_up_only_the_later_events_of_the_same_query() {
     assert_eq!(Vec::from_iter(desk.posts.iter().filter_map(|post| post.query)), codes);
     desk.step(vec![Input::Posted(desk.posts[1].id.clone())]);
     assert_eq!((desk.posts.len(), desk.posts[2].query), (3, Some(codes[1])));
-    assert_says(&desk.posts[2].body, "query.asked()");
+    assert_says(&desk.posts[2].body, "query.asked");
 }
 
 /// Answers the checks that were sent to this account, as Openfire does.

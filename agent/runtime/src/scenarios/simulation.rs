@@ -211,7 +211,7 @@ fn assert_documented(name: &str, team: Team) {
     println!("{row}");
     let docs = std::fs::read_to_string(concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/../docs/reference/routing.md"
+        "/../../docs/reference/routing.md"
     ));
     assert!(docs.unwrap_or_default().contains(&row), "docs/reference/routing.md should say: {row}");
 }

@@ -119,10 +119,7 @@ fn a_conversation_that_is_too_long_keeps_its_summary_and_its_newest_messages() {
         let (request, learned, _) =
             call(&ModelSettings::new("m"), &window, |body| (body.len() > 4_000).then_some(reason));
         let request = request.unwrap().to_string();
-        assert!(
-            request.contains("Order 1182") && request.contains("ContextMessage 99"),
-            "{request}"
-        );
+        assert!(request.contains("Order 1182") && request.contains("Message 99"), "{request}");
         assert_eq!(learned.window_bytes, None, "other conversations would be shortened too");
     }
 }
