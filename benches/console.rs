@@ -25,9 +25,9 @@ const COPIES: &str = "
     SELECT 10000 + i AS id, i * 85000 AS code, (:count - i) * 50000000 AS age FROM n
     WHERE i * 85000 NOT IN (SELECT code FROM queries);
     INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, owner, opened - age, target, NULL,
-        replace(record, printf('%08x', q.code), printf('%08x', c.code))
+        replace(record, printf('%08x', q.code), printf('%08x', c.code)), rank, content, search
         FROM copies c, queries q WHERE q.id = 1;
-    INSERT INTO asked SELECT agent, person, ended - age, opened - age, c.code, timed_out, weighs
+    INSERT INTO asked SELECT agent, person, ended - age, opened - age, c.code, timed_out, weighs, team
         FROM copies c, asked a WHERE a.code = (SELECT code FROM queries WHERE id = 1);
     INSERT INTO history SELECT NULL, c.id, at - age, what, who, team FROM copies c, history WHERE query = 1
         ORDER BY c.id, history.rowid;";

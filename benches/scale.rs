@@ -25,8 +25,8 @@ const COPIES: &str = "
     CREATE TEMP TABLE copies AS WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
         SELECT i AS id, i * 40009 AS code FROM n;
     INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, owner, opened - c.id, target, wake_at + c.id,
-        json_set(record, '$.code', printf('%08x', c.code)) FROM copies c, queries q WHERE q.id = 1;
-    INSERT INTO asked SELECT agent, person, ended, opened - c.id, c.code, timed_out, weighs FROM copies c, asked;
+        json_set(record, '$.code', printf('%08x', c.code)), rank, content, search FROM copies c, queries q WHERE q.id = 1;
+    INSERT INTO asked SELECT agent, person, ended, opened - c.id, c.code, timed_out, weighs, team FROM copies c, asked;
     INSERT INTO history SELECT NULL, c.id, at, what, who, team FROM copies c, history WHERE query = 1;";
 
 #[tokio::main(flavor = "current_thread")]

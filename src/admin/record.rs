@@ -193,7 +193,7 @@ pub fn copy(config: &ConfigFlag, file: &std::path::Path) -> Result<()> {
     print(|out| {
         Ok(writeln!(
             out,
-            "Copied {rows} rows to {database}. {} is unchanged; run no agent on it again.",
+            "Copied {rows} rows to {database}. {} keeps its data; run no agent on it again.",
             file.display()
         )?)
     })

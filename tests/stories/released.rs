@@ -7,6 +7,7 @@ mod inbox;
 mod interface;
 mod library;
 mod stores;
+mod upgrades;
 
 use std::{fs, path::PathBuf};
 

@@ -6,7 +6,7 @@ mod extreme_input;
 #[path = "scenarios/story.rs"]
 mod story;
 
-use handraise_core::{output::About, rules::decision_words::DecisionWords};
+use handraise_core::{output::About, rules::decision_words::DecisionWords, text::unicode};
 use handraise_protocol::card::Decision;
 
 use self::story::{ANA, BO, SAM, Story, UMA, VIC};
@@ -20,14 +20,12 @@ const AFFIRMATIVE: [&str; 18] = [
 
 /// Looser than the agent's own reading, and made another way.
 fn letters(text: &str) -> String {
-    crate::intent::unicode::folded(text)
-        .replace(|c: char| !c.is_alphabetic() && !"👍✅".contains(c), "")
+    unicode::folded(text).replace(|c: char| !c.is_alphabetic() && !"👍✅".contains(c), "")
 }
 
 fn may_affirm(text: &str) -> bool {
     let letters = letters(text);
-    AFFIRMATIVE.iter().any(|word| letters.contains(word))
-        || crate::intent::unicode::folded(text).contains("+1")
+    AFFIRMATIVE.iter().any(|word| letters.contains(word)) || unicode::folded(text).contains("+1")
 }
 
 pub fn decisions(text: &str) {

@@ -88,8 +88,16 @@ impl Deployment {
         command
     }
 
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn spawn(&self, line: &str) -> Process {
+        Process::spawn(&mut self.command(line))
+    }
+
     pub async fn run(&self) -> Process {
-        let agent = Process::spawn(&mut self.command("run"));
+        let agent = self.spawn("run");
         agent.says("is online").await;
         agent
     }

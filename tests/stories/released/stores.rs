@@ -257,7 +257,7 @@ impl<'a> ToolRun<'a> {
 
 /// Asserts that `now` has all that `before` has. It may have more fields, and more items at the end
 /// of a list.
-fn assert_keeps(before: &Value, now: &Value, path: &str) {
+pub fn assert_keeps(before: &Value, now: &Value, path: &str) {
     match (before, now) {
         (Value::Object(before), Value::Object(now)) => {
             for (name, value) in before {

@@ -12,10 +12,15 @@ fn chats(desk: &mut Story, turns: std::ops::Range<usize>) {
 }
 
 /// Every text in the store.
+/// Every text in the store. The columns come from the schema, so a new one is searched too.
 fn stored(desk: &Story) -> String {
-    ["entries", "queries", "conversations", "people"]
-        .map(|table| desk.store.texts(&format!("SELECT record FROM {table}")).concat())
-        .concat()
+    let statements = desk.store.texts(match std::env::var_os("STORIES_IN") {
+        None => "SELECT 'SELECT ' || c.name || ' FROM ' || t.name FROM sqlite_schema t, pragma_table_info(t.name) c
+                 WHERE t.type = 'table' AND c.type = 'TEXT'",
+        Some(_) => "SELECT format('SELECT %s FROM %s', column_name, table_name) FROM information_schema.columns
+                    WHERE table_schema = pg_my_temp_schema()::regnamespace::text AND data_type = 'text'",
+    });
+    statements.iter().flat_map(|sql| desk.store.texts(sql)).collect()
 }
 
 #[test]
