@@ -49,7 +49,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
     people.into_iter().try_for_each(|person| save_person(store, person, now))?;
     removed_people.iter().try_for_each(|jid| remove_person(store, jid))?;
     takeovers.map_or(Ok(()), |takeovers| save_takeovers(store, takeovers))?;
-    discarded.iter().try_for_each(|subject| store.discard(subject))?;
+    discarded.iter().try_for_each(|subject| store.discard(subject, now))?;
     if let Some(person) = forgotten {
         store.execute(
             "DELETE FROM quarantine WHERE agent = $1 AND person = $2",
@@ -116,7 +116,7 @@ pub(crate) fn remove_person(store: &Transaction, jid: &BareJid) -> Result<()> {
 }
 
 /// Replaces all of the agent's take-overs.
-pub(crate) fn save_takeovers(store: &Transaction, takeovers: Vec<Takeover>) -> Result<()> {
+fn save_takeovers(store: &Transaction, takeovers: Vec<Takeover>) -> Result<()> {
     store.execute("DELETE FROM takeovers WHERE agent = $1", params![store.agent])?;
     for own in &takeovers {
         let (conversation, crossed) =

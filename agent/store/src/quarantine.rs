@@ -5,9 +5,8 @@
 use handraise_core::{
     desk::{quarantine::Subject, records::Outline},
     query::queries::Place,
-    takeover::TakeoverRecords,
 };
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -166,8 +165,7 @@ impl Transaction<'_> {
                 }
             }
             Subject::Conversation(id) => {
-                let others = self.takeovers().into_iter().filter(|own| own.conversation() != id);
-                changes::save_takeovers(self, others.collect())?;
+                self.set_takeover_timer(id, never())?;
                 self.execute(
                 "UPDATE conversations SET wake_at = NULL, busy = 0 WHERE agent = $1 AND peer = $2",
                 params![self.agent, id.to_string()],
@@ -189,22 +187,28 @@ impl Transaction<'_> {
             let sql = "UPDATE queries SET wake_at = $1 WHERE code = $2 AND wake_at = $3";
             self.execute(sql, params![micros(now), code, never()])?;
         }
+        if let Subject::Conversation(id) = subject {
+            self.set_takeover_timer(id, micros(now))?;
+        }
         self.remove_from_list(subject)
     }
 
-    /// It is erased or replaced for good. A query that was open is nobody's to answer any more.
-    pub(crate) fn discard(&self, subject: &Subject) -> Result<()> {
+    /// A take-over lasts while its conversation is set aside, so its expert's lines answer no query.
+    fn set_takeover_timer(&self, conversation: &ConversationId, until: i64) -> Result<()> {
+        self.takeovers.take();
+        let sql = "UPDATE takeovers SET until = $1 WHERE agent = $2 AND peer = $3";
+        self.execute(sql, params![until, self.agent, conversation.to_string()])
+    }
+
+    /// It is erased or replaced for good. A query that was open has ended for those who were asked.
+    pub(crate) fn discard(&self, subject: &Subject, now: Timestamp) -> Result<()> {
         match subject {
             Subject::Entry(id, position) => {
                 let sql = "DELETE FROM entries WHERE agent = $1 AND peer = $2 AND position = $3";
                 self.execute(sql, params![self.agent, id.to_string(), *position as i64])?;
             }
             Subject::Query(Code(code)) => {
-                self.execute(
-                    "DELETE FROM asked WHERE agent = $1 AND code = $2",
-                    params![self.agent, code],
-                )?;
-                self.execute("DELETE FROM lines WHERE code = $1", params![code])?;
+                self.park(subject, true, now)?;
                 self.execute("DELETE FROM later_teams WHERE code = $1", params![code])?;
             }
             _ => {}

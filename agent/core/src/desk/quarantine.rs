@@ -7,7 +7,7 @@ use handraise_protocol::{
 
 use super::{Desk, records::Outline};
 use crate::{
-    conversation::cancelling,
+    conversation::{cancelling, talking},
     notice::{self, Text},
     output::Outbound,
     query::lifecycle,
@@ -120,6 +120,8 @@ fn discard_conversation(desk: &Desk, id: &ConversationId) {
         desk.out.say(query.user(), notice::query_dropped(query.code()));
     }
     while desk.queries.take_news(id).is_some() {}
-    desk.takeovers.end(id);
-    desk.conversations.update(id, |conversation| desk.conversations.erase(conversation));
+    desk.conversations.update(id, |conversation| {
+        desk.conversations.erase(conversation);
+        talking::break_off(desk.conversations, conversation, notice::talk_has_ended());
+    });
 }

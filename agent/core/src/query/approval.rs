@@ -49,7 +49,7 @@ pub enum ApprovalSubject {
     Call(GuardedCall),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct GuardedCall {
     pub id: String,
     pub tool: String,

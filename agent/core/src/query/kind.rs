@@ -7,7 +7,7 @@ use handraise_protocol::{
     text::escaped_size,
 };
 
-use super::approval::{Approval, ApprovalSubject};
+use super::approval::{Approval, ApprovalSubject, GuardedCall};
 use crate::{
     notice::{self, Text},
     text::numbers,
@@ -64,11 +64,15 @@ impl QueryKind {
     /// The same kind, with nothing in it that anyone wrote.
     pub(super) fn without_words(self) -> Self {
         match self {
-            Self::Approval(approval) => Self::Approval(Box::new(Approval {
-                subject: ApprovalSubject::Draft,
-                edit: None,
-                ..*approval
-            })),
+            Self::Approval(approval) => {
+                let subject = match approval.subject {
+                    ApprovalSubject::Call(GuardedCall { id, tool, .. }) => {
+                        ApprovalSubject::Call(GuardedCall { id, tool, ..GuardedCall::default() })
+                    }
+                    ApprovalSubject::Draft => ApprovalSubject::Draft,
+                };
+                Self::Approval(Box::new(Approval { subject, edit: None, ..*approval }))
+            }
             other => Self::named(other.name(), Vec::new()).unwrap_or_default(),
         }
     }

@@ -234,6 +234,7 @@ pub(crate) fn erase(cx: &Queries, mut query: Query) {
         replies: replies.into_iter().map(blank).collect(),
         ..Content::new(question, String::new(), Waiter::Reply)
     };
+    query.asked.iter_mut().for_each(|asked| asked.reactions.clear());
     (query.origin.entries, query.is_erased) = (0..0, true);
     cx.save(query);
 }

@@ -123,3 +123,23 @@ fn one_person_cannot_fill_the_quarantine() {
     (0..40).for_each(|number| drop(desk.writes(UMA, &format!("Hello {number}"))));
     assert_eq!((desk.quarantined().len(), desk.set_aside.len()), (20, 41));
 }
+
+#[test]
+fn an_experts_lines_answer_no_query_while_the_conversation_that_they_took_over_is_set_aside() {
+    let (mut desk, query, _) = two_queries();
+    desk.answers(ANA, query, "!takeover");
+    desk.damages("conversations", "1 = 1");
+    desk.writes(UMA, "Hello?");
+    desk.writes(ANA, "The router is next to the door");
+    assert_eq!(desk.outcome(query), None);
+    desk.assert_told(ANA, "set aside");
+}
+
+#[test]
+fn an_answer_with_no_code_is_asked_about_when_another_query_has_just_been_dropped() {
+    let mut desk = Story::new();
+    let [dropped, other] = [UMA, VIC].map(|user| desk.asks(user, "tech", "Is it down?"));
+    desk.step(vec![Event::Discard(Subject::Query(dropped)).into()]);
+    desk.writes(ANA, "It is down");
+    assert_eq!(desk.outcome(other), None);
+}
