@@ -109,7 +109,10 @@ impl Keys {
             }
         };
         match folder {
-            Some(folder) => tracing::info!("sign-ins are kept in {}", folder.display()),
+            Some(folder) => tracing::info!(
+                "the keys of the console's sign-ins are kept in {}. Keep it private.",
+                folder.display()
+            ),
             None => tracing::warn!(
                 "a restart will sign everyone out, since the console has no folder that it can write. Name one in `sign_ins_dir` under [web], or in XDG_STATE_HOME"
             ),

@@ -201,6 +201,9 @@ impl Source {
                 "this must be a table of keys. Write it in { }, or under a heading of its own."
                     .to_owned()
             }
+            _ if message == "duplicate key" => {
+                "this key or heading is already in the file. Remove one of the two.".to_owned()
+            }
             _ if message.ends_with(['.', '?']) => message.to_owned(),
             _ => format!(
                 "{}. Correct this line.",

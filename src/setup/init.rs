@@ -226,7 +226,7 @@ fn text(
 [web]
 listen = "127.0.0.1:8080"
 
-# This gives the model the tool ask_support_expert. Add a team for each field.
+# This gives the model the tool ask_support_expert. Add a team for each subject that needs its own experts.
 [teams.support]
 description = "Anything that the AI cannot answer"
 members = {members}

@@ -61,7 +61,7 @@ const QUOTA: Fixes = [
     "raise storage_archive_item_limit",
 ];
 const SHAPER: Fixes = [
-    "under shaper_rules, put `none: agents` first in c2s_shaper, with the agents in an acl of that name",
+    "in ejabberd.yml, list the agents in an acl named `agents`, and make `none: agents` the first line of c2s_shaper under shaper_rules",
     "it has no shaper, so look at a proxy or the network",
     "list the agents in unlimited_jids",
 ];
