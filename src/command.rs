@@ -31,7 +31,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        // The others hold nothing that needs an orderly end, and a signal ends them as it would any program.
+        // Other commands need no orderly shutdown, so a signal ends them as it would any program.
         let stop = signal::on_termination;
         match cli.command {
             Command::Init(options) => init::run(&cli.config, options).await,

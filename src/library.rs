@@ -26,7 +26,7 @@ impl std::fmt::Debug for Error {
 /// An XMPP account driven by a model, with teams to ask and tools to use.
 #[must_use]
 pub struct Agent {
-    /// Its section of the config, and all the other sections.
+    /// The agent's own section of the config, and all the other sections.
     own: Table,
     rest: Table,
     file: Option<PathBuf>,

@@ -12,7 +12,7 @@ use crate::Code;
 pub struct Card {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub code: Code,
-    /// Rises with every change, so that of two cards for one query the newer can be kept.
+    /// A number that rises with every change, so that the newer of two cards can be kept.
     pub revision: u32,
     /// A [`Kind`], or one that only a later version knows.
     pub kind: String,
@@ -42,20 +42,20 @@ pub struct Card {
     /// The user has asked for a person.
     #[serde(default)]
     pub for_person: bool,
-    /// The agents that it came through, the user's own first.
+    /// The agents that the query came through, starting with the user's own.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
     pub via: Vec<BareJid>,
-    /// Whom an answer is expected from. Of a large team, only some.
+    /// The people from whom an answer is expected. For a large team, only some are listed.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
     pub holders: Vec<BareJid>,
-    /// Those of them who have had it on screen.
+    /// The holders who have had the query on screen.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
     pub seen_by: Vec<BareJid>,
     pub claim: Option<Claim>,
-    /// Its clock stands still, and `deadline` is only the latest that it can become.
+    /// Whether the query's clock is paused. If so, `deadline` is only the latest that it can become.
     #[serde(default)]
     pub paused: bool,
     #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
@@ -70,7 +70,7 @@ pub struct Card {
     pub is_erased: bool,
 }
 
-/// Someone is on it, so nobody else is asked until then.
+/// Someone's claim on a query. Nobody else is asked until it ends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Claim {
@@ -118,7 +118,7 @@ pub enum Verb {
     FollowUp,
     TakeOver,
     HandBack,
-    /// Saves its answer for reuse, and gives that answer too if it has none yet.
+    /// Saves the query's answer for reuse, and also answers the query if it has no answer yet.
     Save,
 }
 
@@ -159,7 +159,7 @@ pub struct Approval {
     pub quorum: usize,
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
     pub votes: Vec<BareJid>,
-    /// With none, it is the draft that is to be approved.
+    /// The tool call to approve. If there is none, the draft is to be approved.
     pub call: Option<Call>,
     /// The arguments that an approver may change. With null they may change anything, and with an
     /// empty list nothing, not even a draft.
@@ -184,9 +184,9 @@ pub struct Edit {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Change {
     pub name: String,
-    /// Null if the edit added the argument.
+    /// The old value, or null if the edit added the argument.
     pub from: Option<String>,
-    /// Null if the edit removed it.
+    /// The new value, or null if the edit removed the argument.
     pub to: Option<String>,
 }
 
@@ -195,9 +195,9 @@ pub struct Change {
 pub struct Call {
     pub id: String,
     pub tool: String,
-    /// JSON, whole, with every invisible character escaped.
+    /// The complete arguments as JSON, with every invisible character escaped.
     pub arguments: String,
-    /// Why the model wants it.
+    /// Why the model wants to make the call.
     pub reason: Option<String>,
     pub steps: Vec<PastStep>,
 }
@@ -291,7 +291,7 @@ pub enum Outcome {
         #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
         by: Vec<BareJid>,
     },
-    /// Approved with edits. If others must approve those too, they are asked in a new query.
+    /// The request was approved with edits. If others must approve those too, a new query asks them.
     Modified {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
         by: BareJid,
@@ -322,7 +322,7 @@ impl Outcome {
         }
     }
 
-    /// The people who brought it about, the one who was last at the end.
+    /// The people whose responses led to this outcome, in order.
     pub fn by(&self) -> &[BareJid] {
         match self {
             Self::Answered { by } | Self::Modified { by, .. } | Self::Rejected { by } => {
@@ -357,12 +357,13 @@ pub struct Reply {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub at: Timestamp,
     pub text: String,
-    /// For the agent's eyes only.
+    /// Whether the reply is only for the agent, and not to be shown to the user.
     pub private: bool,
     pub taken: Taken,
-    /// For a correction, the id of the reply that it replaces. With no text, it takes that back.
+    /// For a correction, the id of the reply that it replaces. An empty correction retracts that
+    /// reply.
     pub corrects: Option<String>,
-    /// Set if it is an agent's, and so never to be shown as a person's.
+    /// Set if an agent wrote the reply, which must then never be shown as a person's.
     pub agent: Option<Source>,
 }
 
@@ -373,16 +374,16 @@ impl Reply {
     }
 }
 
-/// What is behind an agent's reply.
+/// Where an agent's reply came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Source {
-    /// The text is a witness's, with no model's word in it.
+    /// Whether the text is a person's own, with nothing added by a model.
     pub relayed: bool,
     pub witnesses: Vec<Witness>,
 }
 
-/// A person whom an agent asked in turn, and its runtime's report of what they did.
+/// A person whom the answering agent asked, with its runtime's report of what they did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Witness {
@@ -391,7 +392,7 @@ pub struct Witness {
     pub report: String,
 }
 
-/// What a reply was taken as.
+/// How a reply was interpreted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]

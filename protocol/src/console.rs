@@ -21,22 +21,24 @@ pub const LEASE: Duration = Duration::from_secs(90);
 shared! {
     #[serde(tag = "type", rename_all = "snake_case")]
     pub enum Request {
-        /// Starts or renews pushes to the sender's resource. Gives [`Subscribed`].
+        /// Starts or renews pushes to the sender's resource. Returns [`Subscribed`].
         Subscribe,
-        /// Gives a [`Page`] of the sender's open queries, newest first.
+        /// Returns a [`Page`] of the sender's open queries, newest first.
         List { after: Option<String> },
-        /// Gives a [`Page`] of their ended queries that hold all these words, the latest first.
+        /// Returns a [`Page`] of the sender's ended queries that contain all these words, latest
+        /// first.
         Search { text: String, team: Option<String>, kind: Option<String>, after: Option<String> },
         Card { code: Code },
         Detail { code: Code },
-        /// Says that a person has had this query before their eyes.
+        /// Reports that a person has seen this query.
         Seen { code: Code },
-        /// `text` is what follows the command in a chat. Gives [`Acted`].
+        /// Acts on a query. `text` is what would follow the command in a chat. Returns [`Acted`].
         Act { code: Code, verb: Verb, text: String },
-        /// Gives [`Acted`].
+        /// Marks the sender as away or back. Returns [`Acted`].
         Away { away: bool },
-        /// For a team's lead: its [`Board`], and its measures.
+        /// Returns a team's [`Board`]. Only its leads may ask.
         Board { team: String },
+        /// Returns a team's measures. Only its leads may ask.
         Measure {
             team: String,
             #[cfg_attr(feature = "typescript", ts(type = "string"))]
@@ -47,17 +49,18 @@ shared! {
             #[cfg_attr(feature = "typescript", ts(type = "string"))]
             since: Timestamp,
         },
-        /// For a team's members: some of its saved answers, the newest or the most alike first.
+        /// Returns some of a team's saved answers to a member, the newest or the most similar first.
         Shelf { team: String, text: String, skip: usize },
-        /// Saves an answer to a query. Gives [`Acted`].
+        /// Saves an answer to a query. Returns [`Acted`].
         SaveFrom { code: Code, wording: Wording },
-        /// Saves a new answer, or edits the one with this id. Gives [`Acted`].
+        /// Saves a new answer, or edits the one with this id. Returns [`Acted`].
         Save { team: String, id: Option<Code>, wording: Wording },
         Retire { id: Code },
-        /// For programs that ask: each gives `{"Ok": …}` or `{"Err": why}`. This one gives the
-        /// agent's teams, and the others a ticket.
+        /// Returns the agent's teams. This and the requests below are for programs, and each returns
+        /// `{"Ok": …}` or `{"Err": why}`. The others return a ticket.
         Teams,
-        /// `arguments` is the JSON that the team's tool takes. An approval is of its `draft`.
+        /// Opens a query. `arguments` is the JSON that the team's tool takes. An approval is for its
+        /// `draft`.
         Ask { code: Code, team: String, arguments: String, is_approval: bool },
         Collect { code: Code },
         Withdraw { code: Code },
@@ -80,13 +83,13 @@ shared! {
         pub standing: Standing,
     }
 
-    /// What a person is to an agent.
+    /// A person's roles and state at one agent.
     pub struct Standing {
         pub away: bool,
         /// The teams that they are on, and those that they lead.
         pub teams: Vec<String>,
         pub leads: Vec<String>,
-        /// Whether messages to their chat come back, because the server keeps no more for them.
+        /// Whether chat messages to them bounce, because the server's offline store for them is full.
         #[serde(default)]
         pub offline_store_full: bool,
     }
@@ -99,23 +102,24 @@ shared! {
 
     pub struct Acted {
         pub done: bool,
-        /// What happened, or why not, in words for the person.
+        /// A message for the person that says what happened, or why nothing did.
         pub told: String,
     }
 
-    /// What is too much for a card, and needed only of the query on show.
+    /// The details that are too large for a card, and are needed only for the query on screen.
     pub struct Detail {
-        /// Null if this person may not see the conversation.
+        /// The conversation, or null if this person may not see it.
         pub lines: Option<Vec<Line>>,
-        /// Whether it began before the first of them.
+        /// Whether the conversation has earlier lines that are left out.
         pub is_cut: bool,
         pub history: Vec<Happening>,
         /// Whom it can be transferred to.
         pub recipients: Vec<Roster>,
         /// The arguments of its call, for editing.
         pub fields: Vec<Field>,
-        /// The closest saved answers, and this person's other open queries that ask much the same.
+        /// The closest saved answers.
         pub suggestions: Vec<Saved>,
+        /// The other open queries of this person that ask much the same.
         pub similar: Vec<Code>,
     }
 
@@ -149,7 +153,7 @@ shared! {
         pub required: bool,
         /// Whether it takes only strings.
         pub is_text: bool,
-        /// All that it can be, if the schema lists that.
+        /// The allowed values, if the schema lists them.
         pub choices: Vec<String>,
         pub value: Option<String>,
     }
@@ -157,7 +161,7 @@ shared! {
     /// A team's open queries, the most pressing first.
     pub struct Board {
         pub rows: Vec<Row>,
-        /// Whether there are more.
+        /// Whether more queries are open than are listed.
         pub is_cut: bool,
         pub target_seconds: Option<f64>,
         /// Whom they can be reassigned to, this team first.
@@ -171,14 +175,14 @@ shared! {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
         pub deadline: Timestamp,
         pub paused: bool,
-        /// Whoever has claimed it, or else all who have it.
+        /// The person who has claimed the query, or else everyone who has been asked.
         #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
         pub holders: Vec<BareJid>,
         pub is_claimed: bool,
     }
 }
 
-/// At most the bytes that it takes in a stanza.
+/// An upper bound on the bytes that the value takes in a stanza.
 pub fn size(value: &impl Serialize) -> usize {
     escaped_size(&serde_json::to_string(value).unwrap_or_default())
 }

@@ -10,9 +10,9 @@ use crate::{BareJid, Code};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum ConversationId {
-    /// With a person, or a room, in a chat client.
+    /// A conversation with a person or a room, in a chat client.
     Chat(BareJid),
-    /// With another agent or a program, about one query of theirs.
+    /// A conversation with another agent or a program, about one of its queries.
     Delegation { asker: BareJid, query: Code },
 }
 

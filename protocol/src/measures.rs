@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 pub struct Measures {
     pub teams: Vec<Figures>,
     pub experts: Vec<Figures>,
-    /// The period in equal parts, if it has a start.
+    /// The period divided into equal parts, if it has a start.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Part>,
 }
 
-/// Times run from when the query reached them, and leave out those when its clock stood still.
+/// The measures of one team or expert. Times run from when the query reached them, without pauses.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Figures {
@@ -22,10 +22,11 @@ pub struct Figures {
     pub answered: u32,
     pub median_seconds: Option<f64>,
     pub p90_seconds: Option<f64>,
-    /// Queries that timed out, and that were escalated, while they had them.
+    /// How many queries timed out while they had them.
     pub timeouts: u32,
+    /// How many queries were escalated while they had them.
     pub escalations: u32,
-    /// From 0 to 1. A query that got no answer has missed it.
+    /// The fraction answered within the target time, from 0 to 1. An unanswered query is a miss.
     pub within_target: Option<f64>,
 }
 

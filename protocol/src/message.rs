@@ -32,10 +32,10 @@ pub enum Incoming {
     Presence {
         from: Jid,
         presence: Presence,
-        /// The status that their client shows, if it says that they are away.
+        /// The sender's status text, if their client says that they are away.
         away_text: Option<String>,
     },
-    /// From a console or a program. With no request, what it sent could not be read as one.
+    /// A request from a console or a program. It is `None` if it could not be parsed.
     Request {
         from: Option<Jid>,
         id: String,
@@ -44,36 +44,36 @@ pub enum Incoming {
     AccountChecked(AccountChecked),
 }
 
-/// A message with something in it.
+/// A message that has content, unlike a receipt or a typing notice.
 #[derive(Clone, Debug)]
 pub struct Message {
     pub from: Jid,
     pub id: Option<String>,
-    /// For a reaction, its emoji.
+    /// The message's text. For a reaction, this is its emoji.
     pub body: String,
     pub refers: Option<Reference>,
-    /// For a reaction, the sender's whole set of them.
+    /// For a reaction, all of the sender's current reactions to that message.
     pub reactions: Vec<String>,
     /// The code in an `<answer>` or a `<thread>`.
     pub names: Option<Code>,
     pub private: bool,
     /// The button that was pressed in a console.
     pub decision: Option<Decision>,
-    /// A console meant it as a line of a take-over.
+    /// Whether a console sent it as a line of a take-over.
     pub talk: bool,
-    /// A console sent it, so nothing in its body is shorthand or a command.
+    /// Whether a console sent it, in which case the body holds no shorthand or command.
     pub literal: bool,
     pub encrypted: bool,
     /// The address of a file that came with it.
     pub attachment: Option<String>,
     pub in_room: bool,
-    /// Whose message it replies to, if it says.
+    /// The author of the message that it replies to, if it names one.
     pub replies_to: Option<Jid>,
     pub wants_receipt: bool,
     pub wants_marker: bool,
     /// When the recipient's server first saw it, if it was delivered later.
     pub delayed: Option<Timestamp>,
-    /// Present on all that an agent sends.
+    /// Set on every message that an agent sends.
     pub agent: Option<FromAgent>,
 }
 
@@ -108,7 +108,7 @@ pub struct Pending {
     pub queries: usize,
 }
 
-/// The runtime's word that a person answered. A model cannot write one.
+/// The runtime's confirmation that a person answered. A model cannot forge one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Human {
     pub query: Code,
@@ -129,10 +129,10 @@ pub struct DelegatedQuery {
     pub context: Option<String>,
     pub options: Vec<String>,
     pub draft: Option<String>,
-    /// The first user, and what they really wrote.
+    /// The user at the start of the chain of agents, and what they really wrote.
     pub user: BareJid,
     pub words: String,
-    /// The agents that it came through before its sender, the user's own first.
+    /// The agents that the query came through before its sender, starting with the user's own.
     pub via: Vec<BareJid>,
 }
 
@@ -147,7 +147,7 @@ pub enum Verdict {
     Unable,
 }
 
-/// What one of a person's clients says of them.
+/// A person's availability, as one of their clients reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Show {
@@ -160,11 +160,11 @@ pub enum Show {
 pub enum Presence {
     Online(Show),
     Offline,
-    /// They ask to be told ours.
+    /// They ask to subscribe to our presence.
     Requested,
-    /// Whether they agree to tell us theirs.
+    /// Whether they let us subscribe to their presence.
     Shared(bool),
-    /// Ours came back, as from a room that we cannot join.
+    /// Our presence bounced, for example from a room that we cannot join.
     Refused,
 }
 
@@ -173,6 +173,6 @@ pub enum Presence {
 pub struct AccountChecked {
     pub account: BareJid,
     pub is_missing: bool,
-    /// What the request was given to remember.
+    /// The tag that was given with the request, to match this result to it.
     pub tag: String,
 }

@@ -37,12 +37,12 @@ shared! {
     #[derive(Default)]
     pub struct Reuse {
         pub team: String,
-        /// How often a model was shown some, and how often it then asked nobody.
+        /// How often a model was offered saved answers, and how often it then asked nobody.
         pub offered: u32,
         pub used: u32,
-        /// Of those, how often a person was asked soon afterwards all the same.
+        /// How often a person was still asked soon after a saved answer was used.
         pub asked_after: u32,
-        /// The messages to people that the others spared.
+        /// How many messages to people the remaining uses avoided.
         pub interruptions_avoided: u32,
         /// Questions that came more than once, and have no saved answer.
         pub unsaved: Vec<Frequent>,
@@ -64,7 +64,7 @@ impl Wording {
     pub const MAX_QUESTION: usize = 2 * 1024;
     const MAX_ANSWER: usize = 16 * 1024;
 
-    /// As it is kept, or what is wrong with it.
+    /// Returns the wording as it will be stored, or says what is wrong with it.
     pub fn checked(&self) -> Result<Self, &'static str> {
         let tidy = |text: &str| crate::text::clean(text).replace("\r\n", "\n").trim().to_owned();
         let (question, answer) = (tidy(&self.question), tidy(&self.answer));

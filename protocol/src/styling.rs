@@ -13,7 +13,7 @@ pub fn from_markdown(text: &str) -> String {
         let Event::Start(tag) = event else { continue };
         let written = text[range.clone()].trim_end();
         let (start, end) = (range.start, range.start + written.len());
-        // In `2*3*4` they are no marks.
+        // In `2*3*4` the stars are not styling.
         let beside = [text[..start].chars().next_back(), text[end..].chars().next()];
         let is_in_word = beside.into_iter().flatten().any(|c| c.is_ascii_alphanumeric());
         let mut remark = |length: usize, mark: &str| {
@@ -91,7 +91,8 @@ fn addresses(text: &str) -> Vec<Range<usize>> {
         let bare = whole.trim_end_matches(|c| MARKS.contains(&c) || ")]'.,;:!?".contains(c));
         let (host, path) = bare.split_once(['/', '?']).unwrap_or((bare, ""));
         if bare.contains("://") || host.contains('.') && (host.contains('@') || !path.is_empty()) {
-            // Marks at its end are its own, unless they close what was opened before it.
+            // Styling marks at the end belong to the address, unless they close ones opened before
+            // it.
             let is_own = whole.ends_with(|c| {
                 MARKS.contains(&c) && bare.contains(c) && !word[..start].contains(c)
             });
@@ -116,7 +117,7 @@ fn without_bold(text: &str) -> String {
     plain + &text[done..]
 }
 
-/// Not what stands between the stars of `count(*), max(*)` or `a/*/b c/*/d`.
+/// Whether the text is prose, unlike that between the stars of `count(*), max(*)` or `a/*/b c/*/d`.
 fn is_prose(text: &str) -> bool {
     text.starts_with(char::is_alphanumeric)
         && text.ends_with(|c: char| c.is_alphanumeric() || ".!?".contains(c))

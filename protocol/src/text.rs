@@ -13,12 +13,12 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// People's text, with nothing in it that a terminal would obey.
+/// Makes people's text safe to print, with nothing in it that a terminal would obey.
 pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
-/// At most the bytes that a character takes in a stanza, as XML text or as JSON inside it.
+/// An upper bound on the bytes that a character takes in a stanza, as XML text or as JSON.
 fn escaped_char_size(c: char) -> usize {
     match c {
         '\n' | '\t' | '\\' | '"' => 2,
@@ -27,7 +27,7 @@ fn escaped_char_size(c: char) -> usize {
     }
 }
 
-/// At most the bytes that the text takes in a stanza.
+/// An upper bound on the bytes that the text takes in a stanza.
 pub fn escaped_size(text: &str) -> usize {
     text.chars().map(escaped_char_size).sum()
 }

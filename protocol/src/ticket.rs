@@ -1,12 +1,12 @@
-//! What a program that is no agent says to one, to have a question put to a team. It keeps nothing
-//! but the query's code, and comes back with that for the outcome.
+//! The messages with which a program, rather than an agent, puts a question to a team. The program
+//! keeps only the query's code, and uses it to collect the outcome.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{BareJid, Code};
 
-/// A team's tool, as the agent's own model is offered it.
+/// A team's tool, as it is offered to the agent's own model.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TeamTool {
     pub team: String,
@@ -22,10 +22,10 @@ pub struct Ticket {
     /// [`Self::WAITING`], or its outcome.
     pub status: String,
     pub deadline: Timestamp,
-    /// Who answered or decided, and their words. An approval's are the action as it was approved.
+    /// Who answered or decided, and their words. For an approval, the words are the approved action.
     pub by: Vec<BareJid>,
     pub text: Option<String>,
-    /// All of that in words for a model.
+    /// A description of the ticket, written for a model.
     pub report: String,
 }
 

@@ -91,7 +91,7 @@ fn show(item: &Item, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-/// Only the agent can call the model and run tools, so this asks it, and waits to see what happens.
+/// Asks the agent to retry and waits for the result, since only it can call the model and run tools.
 fn retry(
     config: &Config,
     record: &StoreReader,

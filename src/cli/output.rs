@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 
-/// A reader that has had enough, such as `head`, is no failure.
+/// Writes to standard output. A reader that stops early, such as `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::line::{Line, Trouble};
+use self::line::{Line, RequestError};
 use crate::{
     cli::{self, ConfigFlag},
     service::log,
@@ -106,14 +106,14 @@ impl Teams {
             }
         };
         let mut ticket: Ticket = self.line.ask(request).await.map_err(|trouble| match trouble {
-            Trouble::Silence(why) => {
+            RequestError::NoReply(why) => {
                 format!("{why} It may still arrive: collect the ticket {code} later.")
             }
-            Trouble::Refusal(why) => why,
+            RequestError::Refused(why) => why,
         })?;
         while ticket.status == Ticket::WAITING && Instant::now() + POLL < until {
             sleep(POLL).await;
-            // The ticket holds whatever becomes of the agent meanwhile.
+            // The ticket stays valid whatever happens to the agent meanwhile.
             if let Ok(Ok(newer)) =
                 tokio::time::timeout_at(until, self.line.ask(Request::Collect { code })).await
             {
@@ -127,7 +127,7 @@ impl Teams {
         self.line
             .ask(Request::Teams)
             .await
-            .map_err(|(Trouble::Silence(why) | Trouble::Refusal(why))| why)
+            .map_err(|(RequestError::NoReply(why) | RequestError::Refused(why))| why)
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Mistake {
 
 #[derive(Debug, PartialEq)]
 struct Finding {
-    /// In bytes from the start of the text, or none if it is about the whole.
+    /// The offset in bytes from the start of the text, or `None` if it is about the whole file.
     position: Option<usize>,
     text: String,
     is_missing_secret: bool,
@@ -47,7 +47,7 @@ impl Mistake {
         self.findings.is_empty()
     }
 
-    /// A section is checked again for each agent that uses it, and its mistakes are listed once.
+    /// Adds mistakes, without duplicates: a section is checked once for each agent that uses it.
     pub(super) fn add(&mut self, other: Self) {
         for finding in other.findings {
             let is_ignored = finding.position.is_some_and(|position| {
@@ -88,7 +88,7 @@ impl Mistake {
         self
     }
 
-    /// For a command that needs no secrets, and may run on a machine that should have none.
+    /// Drops the mistakes about missing secrets, for a command that needs none.
     pub fn without_missing_secrets(mut self) -> Self {
         self.findings.retain(|finding| !finding.is_missing_secret);
         self
@@ -107,7 +107,7 @@ impl fmt::Display for Mistake {
 
 impl std::error::Error for Mistake {}
 
-/// What serde has found wrong. Only its message tells.
+/// What serde found wrong, which can only be learned from its message.
 pub enum Fault<'e> {
     UnknownKey { key: &'e str, valid: Vec<&'e str> },
     MissingKey(&'e str),
@@ -182,7 +182,7 @@ impl Source {
         Mistake::new(None, format!("{place}{message}"))
     }
 
-    /// The line itself is not shown, since a secret may have been put in it.
+    /// Makes a mistake at this span. The line is not quoted, since it may hold a secret.
     pub fn mistake_at(&self, span: Range<usize>, message: impl fmt::Display) -> Mistake {
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         let place =

@@ -83,7 +83,7 @@ impl ModelReader<'_> {
         found.or(model)
     }
 
-    /// With no `base_url` it is on the server of `[model]`, and has that one's key.
+    /// Reads the embeddings model. Without a `base_url`, it uses the server and key of `[model]`.
     pub fn embeddings(&self) -> Result<Option<EmbeddingsSettings>, Mistake> {
         let Some(section) = &self.file.embeddings else { return Ok(None) };
         let written = section.get_ref();

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::file::*;
 
-/// In draft 7, which is the newest that TOML editors read.
+/// Returns the config's JSON Schema, in draft 7, which is the newest that TOML editors read.
 pub fn schema() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().into()
 }

@@ -57,7 +57,7 @@ impl Config {
         })
     }
 
-    /// It ends in a slash, since the page's own links are relative.
+    /// Returns the console's public URL. It ends in a slash, since the page's links are relative.
     pub(super) fn public_url(&self) -> Option<url::Url> {
         let mut url = self.file.web.as_ref()?.public_url.as_ref()?.0.clone();
         url.path_segments_mut().ok()?.pop_if_empty().push("");
@@ -94,7 +94,7 @@ impl Config {
     }
 }
 
-/// The console takes passwords, so it never serves them in plain text to other machines unawares.
+/// Refuses settings that would take passwords in plain text from other machines by accident.
 pub fn safe(console: Settings) -> Result<Settings, Mistake> {
     if console.listen.ip().is_loopback() || console.tls.is_some() || console.is_behind_proxy {
         return Ok(console);

@@ -26,7 +26,7 @@ pub(super) struct TeamReader<'c> {
 }
 
 impl<'c> TeamReader<'c> {
-    /// A team with a mistake is among them, so that naming it is no further mistake.
+    /// Reads the teams. One with a mistake is included, so that naming it is not a further mistake.
     pub(super) fn teams(&self, found: &mut Mistake) -> Teams<'c> {
         let mut teams = Teams::new();
         for team in &self.file.teams {
@@ -104,7 +104,7 @@ impl<'c> TeamReader<'c> {
                 }
             }
         }
-        // One zone for the team would do for all of them.
+        // Only the first is reported, since one time zone for the team would fix them all.
         without_zone.into_iter().take(1).for_each(|mistake| found.add(mistake));
         let mut mistake = |span, what: &str| {
             found.add(self.source.mistake_at(span, format!("team \"{name}\" {what}")))
@@ -158,7 +158,8 @@ impl<'c> TeamReader<'c> {
         }
     }
 
-    /// A member's own hours and zone replace the team's. Someone who always works has none.
+    /// Reads working hours. A member's own hours and zone replace the team's. Someone who always
+    /// works has none.
     fn hours(
         &self,
         name: &Spanned<String>,
@@ -190,7 +191,7 @@ impl<'c> TeamReader<'c> {
         Ok(Some(Hours { zone: zone.0.clone(), shifts, holidays }))
     }
 
-    /// Without `signs`, no secret is read, and the webhooks must not be posted to.
+    /// Reads the webhooks. Without `signs`, no secret is read, and they must not be posted to.
     pub(super) fn webhooks(
         &self,
         teams: &Teams,

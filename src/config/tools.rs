@@ -106,7 +106,7 @@ impl ToolReader<'_> {
         })
     }
 
-    /// The same approval as a tool's, with the reply's text as the one argument.
+    /// Reads the review of replies, which is an approval with the reply's text as its one argument.
     pub(super) fn review(
         &self,
         owner: &str,
@@ -233,7 +233,7 @@ impl ToolReader<'_> {
         })
     }
 
-    /// `None` if that is not the name of a tool with a way to be run.
+    /// Returns how to run the tool, or `None` if no runnable tool has that name.
     pub(super) fn runner(&self, name: &str) -> Option<Result<Runner, Mistake>> {
         let written = self.file.tools.get(name)?;
         let backend = match self.transport(&written.reach()) {
@@ -248,7 +248,7 @@ impl ToolReader<'_> {
         Some(Ok(Runner { backend, bounds: self.bounds(&written.reach()) }))
     }
 
-    /// `None` if that is not the name of one.
+    /// Returns the MCP server, or `None` if none has that name.
     pub(super) fn mcp_server(
         &self,
         name: &str,

@@ -15,7 +15,7 @@ use serde::{
     de::{Error, Visitor},
 };
 
-/// Longer than any real wait, and short enough that no sum of times overflows.
+/// The longest duration allowed. It exceeds any real wait, and no sum of such times overflows.
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
 /// One value, or a table of them by urgency.
@@ -68,7 +68,7 @@ impl<'de, From: Deserialize<'de>, To> Visitor<'de> for Check<From, To> {
         self.0(From::deserialize(value)?).map_err(Error::custom)
     }
 
-    /// A table's key comes this way.
+    /// This is called for a table's key.
     fn visit_str<E: Error>(self, key: &str) -> Result<To, E> {
         self.visit_newtype_struct(serde::de::value::StrDeserializer::new(key))
     }
@@ -96,7 +96,7 @@ checked!(AccountOrDomain(BareJid) from String = |text| {
     jid.ok_or_else(|| format!("{text:?} is neither a domain nor an address. Write example.org or name@example.org."))
 });
 
-/// In lower case, or humantime would take "5M" for five months.
+/// Parses a duration in lower case, or humantime would take "5M" for five months.
 fn duration(value: &toml::Value) -> Option<Duration> {
     humantime::parse_duration(&value.as_str()?.trim().to_lowercase()).ok()
 }

@@ -75,7 +75,7 @@ struct Place<'a> {
     reader: &'a WorkflowReader<'a>,
     owner: String,
     step: &'a file::Step,
-    /// The input, and then the steps before it.
+    /// The names that the step may use: the input, and then the earlier steps.
     names: &'a [&'a str],
     teams: &'a Teams<'a>,
 }

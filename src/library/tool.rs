@@ -38,7 +38,7 @@ pub struct Tool {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Call {
-    /// The same whenever this call is made again, so it can serve as an idempotency key.
+    /// The call's id. It is the same when the call is repeated, so it can be an idempotency key.
     pub id: String,
     /// The user's address, as their XMPP server vouches for it.
     pub user: String,
@@ -168,7 +168,8 @@ impl Tool {
 pub struct Approval(Table);
 
 impl Approval {
-    /// By one member of this team, or by `"user"`, always, within 24 hours.
+    /// Requires approval by one member of this team, or by `"user"`. By default it is always
+    /// required, and must come within 24 hours.
     pub fn by(team: &str) -> Self {
         Self(Table::new()).with("by", team)
     }
@@ -178,12 +179,12 @@ impl Approval {
         self.with("quorum", quorum)
     }
 
-    /// Only when this CEL expression over `args` and `user` is not false.
+    /// Requires approval only when this CEL expression over `args` and `user` is not false.
     pub fn when(self, condition: &str) -> Self {
         self.with("when", condition)
     }
 
-    /// How long to wait for them.
+    /// How long to wait for the approvers.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with("timeout", time(timeout))
     }

@@ -1,4 +1,4 @@
-//! What an orchestrator and Prometheus ask: is it alive, can it work, and what has it done.
+//! The HTTP endpoints for liveness, readiness and Prometheus metrics.
 
 use std::{
     net::SocketAddr,
@@ -21,10 +21,10 @@ use tokio_util::task::AbortOnDropHandle;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const MAX_CONNECTIONS: usize = 64;
 
-/// Empty while they are being prepared, which takes as long as their store is down.
+/// The running agents. This is empty until they are prepared, which waits for their store.
 pub type Agents = Arc<OnceLock<Arc<Runtime>>>;
 
-/// Serves until what it returns is dropped. With no agents, it is ready as long as it is alive.
+/// Serves until the returned value is dropped. With no agents, it is ready whenever it is alive.
 pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<impl Drop> {
     let listener = http::listen(address).with_context(|| {
         format!("the monitor cannot listen on {address}. Choose another address with `listen` under [monitor]")

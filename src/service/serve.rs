@@ -1,4 +1,4 @@
-//! `handraise run` and `handraise web`. SIGHUP has either read its config again.
+//! `handraise run` and `handraise web`. Both reload their config on SIGHUP.
 
 use std::sync::Arc;
 
@@ -112,7 +112,8 @@ pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
     }
 }
 
-/// Never returns. A signal abandons a reload that is under way, which by then has changed nothing.
+/// Reloads on each SIGHUP, for ever. A new signal abandons a reload that is under way, which has
+/// changed nothing yet.
 async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
     while hangups.recv().await.is_some() {
         let reloaded = loop {

@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 const SIGXFSZ: i32 = 25;
 
-/// For a command that should end with its terminal.
+/// Returns a token that is cancelled on termination, for a command that ends with its terminal.
 pub fn on_termination() -> io::Result<CancellationToken> {
     on(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
 }
 
-/// To a service, SIGHUP means that its config has changed.
+/// Handles signals for a service, to which SIGHUP means that its config has changed.
 pub fn for_a_service() -> io::Result<(CancellationToken, Signal)> {
     Ok((on(&[SignalKind::interrupt(), SignalKind::terminate()])?, signal(SignalKind::hangup())?))
 }
@@ -27,7 +27,7 @@ fn on(kinds: &[SignalKind]) -> io::Result<CancellationToken> {
             stop.cancel();
         });
     }
-    // Handled, a file-size limit fails a write as a full disk does, and does not kill the process.
+    // With this handled, a file-size limit fails the write instead of killing the process.
     drop(signal(SignalKind::from_raw(SIGXFSZ))?);
     Ok(stop)
 }

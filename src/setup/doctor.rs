@@ -91,7 +91,7 @@ pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) ->
     report.add(Verdict::Ok, "config", "it has no mistake", &[]);
     check_store(&mut report, &settings.store);
     check_webhooks(&mut report, &config);
-    // These are not cut short, or their messages would stay in an agent's offline store.
+    // These checks are not interrupted, or their messages would stay in an agent's offline store.
     server::check(&mut report, &settings, &stop).await;
     let rest = async {
         let served = add_mcp_tools(&mut settings.agents).await;

@@ -53,7 +53,7 @@ pub async fn run(flag: &ConfigFlag, mut options: Init) -> Result<()> {
             options.pin || asks && ask("Trust exactly this certificate?", "no", yes_or_no)?;
         *(if is_pinned { &mut options.server.fingerprint } else { &mut unpinned }) = Some(shown);
     }
-    // One from an earlier attempt is neither asked for again nor replaced.
+    // A password from an earlier attempt is neither asked for again nor replaced.
     let is_kept = options.password_env.is_none() && path.with_file_name(PASSWORD_FILE).exists();
     let password = match asks && options.password_env.is_none() && !is_kept {
         true => rpassword::prompt_password(format!(
@@ -163,7 +163,8 @@ fn yes_or_no(text: &str) -> Result<bool, String> {
     }
 }
 
-/// Any other trouble is only mentioned, since the server may be set up later.
+/// Returns the fingerprint of an untrusted certificate. Any other problem is only mentioned, since
+/// the server may be set up later.
 async fn untrusted(server: &Server, jid: &BareJid) -> Option<Fingerprint> {
     match probe::secure(server, jid.domain().as_str()).await.err()? {
         Obstacle::Refused(LoginError::Certificate { shown, .. }) => return Some(shown),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 const WORDS: usize = 16 * 1024;
-/// What all the reports beside an answer may take of its stanza.
+/// The most bytes that the reports beside an answer may take in its stanza.
 const REPORTS: usize = 96 * 1024;
 
 pub(crate) fn query(card: &Card) -> Tag {

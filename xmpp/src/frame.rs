@@ -9,9 +9,9 @@ use xmpp_parsers::minidom::Element;
 
 use crate::xml;
 
-/// Twice what the most generous server relays.
+/// The largest stanza that is read: twice what the most generous server relays.
 const MAX_BYTES: usize = 2 * 1024 * 1024;
-/// A forwarded, formatted message is about ten deep.
+/// The deepest nesting that is read. A forwarded, formatted message is about ten deep.
 const MAX_DEPTH: usize = 64;
 
 #[derive(Debug)]

@@ -1,5 +1,5 @@
-//! Reads what arrives, leniently and once. Whatever is not a person's or an agent's own direct
-//! word (headlines, carbons, a room's history, typing notices) reads as nothing.
+//! Parses incoming stanzas, leniently and once. Anything that is not a direct message from a person
+//! or an agent (headlines, carbons, a room's history, typing notices) is ignored.
 
 use handraise_protocol::{
     Code,

@@ -12,7 +12,7 @@ use crate::{
 /// A request, with what it takes to respond to it.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// Absent when the account's own server asks.
+    /// The sender, which is absent when the account's own server asks.
     pub from: Option<Jid>,
     pub id: String,
 }

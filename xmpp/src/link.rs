@@ -39,9 +39,10 @@ const CLOSING_TIME: Duration = Duration::from_secs(2);
 pub enum Role {
     Agent,
     Chat,
-    /// Has negative priority, so that it never takes a person's chats or offline messages.
+    /// A console has negative priority, so that it never takes a person's chats or offline messages.
     Console,
-    /// As a console, with one resource: ejabberd hands a stored message only to the one it was for.
+    /// A probe is like a console with a fixed resource, since ejabberd hands a stored message only to
+    /// the resource that it was for.
     Probe,
 }
 
@@ -55,17 +56,17 @@ impl Role {
 pub enum Event {
     /// An agent has a new session, in which the server will say afresh who is online.
     Bound,
-    /// Logged in, and all that the server had kept for this account has been delivered.
+    /// The link is logged in, and all that the server had kept for this account has been delivered.
     Online,
     /// An agent has been online for long enough that nothing older can still turn up.
     Settled,
     /// All that the server had sent before the latest [`Link::catch_up`] has been handed over.
     CaughtUp,
-    /// Not connected, and why. The link keeps trying.
+    /// The link is not connected, for this reason. It keeps trying.
     Offline(String),
-    /// Pass the receipt to [`Link::handled`] once the stanza is safe.
+    /// A stanza has arrived. Pass the receipt to [`Link::handled`] once the stanza is safe.
     Stanza(Element, Receipt),
-    /// The server has taken over every stanza sent with a ticket up to this one.
+    /// The server has acknowledged every stanza sent with a ticket up to this one.
     Delivered(u64),
 }
 
@@ -199,7 +200,7 @@ impl Link {
         Offers(self.outbound.downgrade())
     }
 
-    /// Has the account show itself so, now and in each later session, before all else that is sent.
+    /// Publishes the profile, now and in each later session, before anything else is sent.
     pub fn show(&self, profile: Profile) {
         self.profile.send_replace(profile);
     }

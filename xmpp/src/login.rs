@@ -122,7 +122,8 @@ pub(crate) async fn log_in(
     Ok((stream.into_inner(), features))
 }
 
-/// PLAIN stays, because a server backed by LDAP may offer nothing else. ANONYMOUS does not.
+/// Chooses a SASL mechanism. PLAIN is allowed, since a server backed by LDAP may offer nothing else.
+/// ANONYMOUS is not.
 fn choose_mechanism(
     features: &Element,
     account: &Account,
@@ -192,7 +193,7 @@ pub(crate) async fn secure(server: &Server, domain: &str) -> Result<Box<dyn Io>,
     };
     match websocket::open(io, url, domain).await {
         Ok(stream) => Ok(Box::new(stream)),
-        // Any other may come from a proxy whose server is down for now.
+        // Any other status may come from a proxy whose server is down for now.
         Err(tungstenite::Error::Http(response))
             if matches!(response.status().as_u16(), 200..=299 | 400 | 404) =>
         {

@@ -17,12 +17,12 @@ use crate::{
     xml::{Tag, Xml},
 };
 
-/// With the largest `<query>` beside it, a body of this size stays well under 256 KiB.
+/// The largest body of one stanza. With the largest `<query>`, it stays well under 256 KiB.
 const PART: usize = 48 * 1024;
 
 /// A chat message from an agent.
 #[derive(Clone, Debug)]
-pub struct Say {
+pub struct ChatMessage {
     pub id: String,
     pub to: BareJid,
     pub to_room: bool,
@@ -35,7 +35,7 @@ pub struct Say {
     pub pending: Option<Pending>,
 }
 
-impl Say {
+impl ChatMessage {
     /// The id and the text of each stanza.
     pub fn stanzas(&self) -> Vec<(String, Xml)> {
         let parts = text::split(&self.body, PART);
@@ -124,13 +124,13 @@ pub fn from_person(to: &BareJid, id: &str, body: &str) -> Xml {
 #[derive(Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Answer {
-    /// The page makes it, and keeps it when it sends the answer again.
+    /// The message's id. The page makes it, and reuses it when it sends the answer again.
     pub id: String,
     pub code: Code,
     pub text: String,
     pub private: bool,
     pub decision: Option<Decision>,
-    /// It is a line of a take-over, and is not to become the answer if that has ended.
+    /// Whether this is a line of a take-over, which must not become the answer if that has ended.
     pub talk: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Who is online, and asking to be told.
+//! Presence stanzas: who is online, and subscription requests.
 
 use handraise_protocol::message::{Presence, Show};
 use jid::{BareJid, Jid};
@@ -26,7 +26,7 @@ pub fn decision(to: &Jid, accepted: bool) -> Xml {
 pub(crate) fn read(stanza: &Element) -> Option<Presence> {
     let child = |name| stanza.get_child(name, ns::JABBER_CLIENT).map(Element::text);
     Some(match stanza.attr("type") {
-        // Such a client takes no chats.
+        // A client with negative priority takes no chats.
         None if child("priority").is_some_and(|text| text.trim().starts_with('-')) => {
             return None;
         }

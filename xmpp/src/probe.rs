@@ -15,7 +15,7 @@ use crate::{
     xml::{self, Tag},
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server gets to finish what it does beside a session's own stanzas.
 const SETTLING: Duration = Duration::from_secs(1);
 /// A query with a few lines of its conversation is about this long.
@@ -38,9 +38,10 @@ impl From<Failure> for Obstacle {
     }
 }
 
-/// The address that it connects to.
+/// Connects to the server, and returns the address that was reached.
 pub async fn dial(server: &Server, domain: &str) -> Result<String, String> {
-    let stream = timeout(PATIENCE, server.dial(domain)).await.map_err(|_| "it does not answer")?;
+    let stream =
+        timeout(REPLY_TIMEOUT, server.dial(domain)).await.map_err(|_| "it does not answer")?;
     stream
         .and_then(|stream| stream.peer_addr())
         .map(|peer| peer.to_string())
@@ -49,7 +50,7 @@ pub async fn dial(server: &Server, domain: &str) -> Result<String, String> {
 
 /// Goes as far as a login would before it sends a password.
 pub async fn secure(server: &Server, domain: &str) -> Result<(), Obstacle> {
-    let secured = timeout(PATIENCE, login::secure(server, domain)).await;
+    let secured = timeout(REPLY_TIMEOUT, login::secure(server, domain)).await;
     Ok(secured.map_err(|_| Obstacle::Unreachable("it does not answer".to_owned()))?.map(drop)?)
 }
 
@@ -57,10 +58,10 @@ pub async fn secure(server: &Server, domain: &str) -> Result<(), Obstacle> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mailbox {
     Open,
-    /// They are offline, and the server has no room for another message to them.
+    /// The person is offline, and the server has no room for another message to them.
     Full,
     Missing,
-    /// The server does not let it be told.
+    /// The server does not reveal it.
     Unknown,
 }
 
@@ -68,11 +69,11 @@ pub struct Probe {
     server: Server,
     account: Account,
     link: Link,
-    /// What has come since it was last emptied, besides the responses that were waited for.
+    /// The stanzas received since this was last emptied, apart from awaited responses.
     heard: Vec<Element>,
     acknowledges: bool,
     own: Jid,
-    /// As the server gives them.
+    /// The server's name and version, as it gives them.
     pub software: String,
     features: Vec<String>,
 }
@@ -135,7 +136,7 @@ impl Probe {
                 self.heard.push(stanza);
             }
         };
-        timeout(PATIENCE, wait).await.ok().flatten()
+        timeout(REPLY_TIMEOUT, wait).await.ok().flatten()
     }
 
     async fn request(&mut self, kind: &str, to: Option<&Jid>, payload: Tag) -> Option<Element> {
@@ -158,7 +159,7 @@ impl Probe {
         self.request("get", Some(&self.domain()), Tag::new("ping", ns::PING)).await;
     }
 
-    /// Returns its id. With no text, no client shows it.
+    /// Sends a message and returns its id. If it has no text, no client shows it.
     async fn send(&self, to: &Jid, text: Option<&str>) -> String {
         let content = text.map_or(Tag::new("store", HINTS), |text| Tag::client("body").text(text));
         self.send_message(to, [content]).await
@@ -198,7 +199,7 @@ impl Probe {
         (back.attr("type") != Some("error")).then(|| began.elapsed())
     }
 
-    /// The resources of the account's other sessions that take its messages. Ask this first.
+    /// The resources of the account's other sessions that take its messages. Call this first.
     pub async fn others_online(&mut self) -> Vec<String> {
         let agent =
             self.account.jid.with_resource_str(AGENT_RESOURCE).map_or(self.own.clone(), Jid::from);
@@ -226,8 +227,8 @@ impl Probe {
         others
     }
 
-    /// For each, whether the account exists and can take a query. Each is compared with an address
-    /// that surely does not exist, since servers differ in what they say of one.
+    /// Checks whether each account exists and can take a query. Each is compared with an address that
+    /// surely does not exist, since servers differ in what they say about one.
     pub async fn mailboxes(&mut self, people: &[BareJid]) -> Vec<Mailbox> {
         let nobody = |person: &BareJid| {
             Jid::new(&format!("nobody-{}@{}", crate::unique_id(), person.domain()))
@@ -275,7 +276,7 @@ impl Probe {
         self.bounce(&id).map_or(Mailbox::Open, |_| Mailbox::Full)
     }
 
-    /// Why the agent could not join it, if it could not.
+    /// Checks that the agent could join the room, and says why if it could not.
     pub async fn room(&mut self, room: &BareJid) -> Result<(), String> {
         let info = self
             .request("get", Some(&room.clone().into()), Tag::new("query", ns::DISCO_INFO))

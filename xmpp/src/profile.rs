@@ -12,18 +12,18 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    /// Also its nickname in rooms.
+    /// The display name, which is also the nickname in rooms.
     pub name: String,
     pub status: String,
-    /// Its media type and its bytes.
+    /// The avatar's media type and bytes.
     pub picture: Option<(&'static str, Vec<u8>)>,
-    /// If not, the account's vCard is left as it is.
+    /// Whether to publish a vCard. If not, the account's vCard is left as it is.
     pub has_vcard: bool,
     pub rooms: Vec<BareJid>,
 }
 
 impl Profile {
-    /// What to send at the start of a session, or when this takes the place of another.
+    /// The stanzas to send at the start of a session, or when this profile replaces another.
     pub(crate) fn stanzas(&self, earlier: &Self) -> Vec<Xml> {
         let left = earlier.rooms.iter().filter(|room| !self.rooms.contains(room));
         let leave = |room| {
@@ -40,7 +40,7 @@ impl Profile {
         own.map(Xml::from).chain(self.rooms.iter().map(|room| self.join(room))).collect()
     }
 
-    /// It asks for no history, since that was not said to this agent now.
+    /// Joins a room without asking for its history, which was not addressed to the agent now.
     pub fn join(&self, room: &BareJid) -> Xml {
         let muc = Tag::new("x", ns::MUC).child(Tag::new("history", ns::MUC).attr("maxstanzas", 0));
         self.presence().attr("to", format!("{room}/{}", self.name)).child(muc).into()

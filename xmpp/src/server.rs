@@ -35,13 +35,14 @@ pub enum ServerError {
 /// How to reach the XMPP server.
 #[derive(Clone)]
 pub struct Server {
-    /// Without one, DNS is asked about the account's domain.
+    /// The host and port. Without them, DNS is asked about the account's domain.
     address: Option<(String, u16)>,
     pub(crate) way: Way,
     pub(crate) tls: TlsConnector,
     /// Whether a password may go over `ws://` to another machine.
     pub allows_plain_text: bool,
-    /// How long a silent connection goes unquestioned. It then has half as long again to answer.
+    /// How long a connection may be silent before it is pinged. It then has half as long again to
+    /// answer.
     pub keepalive: Duration,
 }
 
@@ -49,7 +50,7 @@ pub struct Server {
 pub(crate) enum Way {
     StartTls,
     DirectTls,
-    /// With the host that its certificate must be for, unless it is plain.
+    /// A WebSocket, with the host that its certificate must be for, unless it is unencrypted.
     WebSocket {
         url: Uri,
         tls_host: Option<String>,

@@ -1,5 +1,5 @@
-//! Whose word is taken for a server's identity: the system's roots and a CA file, or else the
-//! fingerprint of one certificate.
+//! Decides which certificates to trust: those vouched for by the system's roots and a CA file, or
+//! else the one with a given fingerprint.
 
 use std::{
     fmt,
@@ -35,7 +35,7 @@ pub struct Fingerprint(Vec<u8>);
 impl FromStr for Fingerprint {
     type Err = String;
 
-    /// Also as `openssl x509 -fingerprint -sha256` prints it.
+    /// Parses a fingerprint, also in the form that `openssl x509 -fingerprint -sha256` prints.
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_lowercase();
         let digits =

@@ -21,10 +21,11 @@ use crate::{
 
 const FRAMING: &str = "urn:ietf:params:xml:ns:xmpp-framing";
 const BUFFER: usize = 16 * 1024;
-/// Far above what the link skips, so that a stanza which is merely too long costs no connection.
+/// The largest WebSocket message. It is far above the stanza limit, so that a stanza which is merely
+/// too long is skipped without losing the connection.
 const MAX_MESSAGE: usize = 16 * 1024 * 1024;
 
-/// The task behind the stream ends when the stream is dropped or the server goes.
+/// Opens a WebSocket as a stream. Its task ends when the stream is dropped or the server goes.
 pub(crate) async fn open(io: Box<dyn Io>, url: &Uri, domain: &str) -> Result<DuplexStream, Error> {
     let request = ClientRequestBuilder::new(url.clone()).with_sub_protocol("xmpp");
     let config =

@@ -59,7 +59,7 @@ impl Tag {
 pub struct Xml(String);
 
 impl Xml {
-    /// Takes back what [`Xml::as_str`] gave out, such as a row of the outbox.
+    /// Restores a stanza from the text that [`Xml::as_str`] returned, such as a row of the outbox.
     pub fn from_stored(xml: String) -> Self {
         Self(xml)
     }

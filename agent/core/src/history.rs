@@ -1,5 +1,5 @@
-//! A query's history: the audit history, and the source of all statistics and webhooks. It holds
-//! nobody's words, so that those can be erased.
+//! A query's history, which is the audit trail and the source of all statistics and webhooks. It
+//! holds nobody's words, so that those can be erased.
 
 use handraise_protocol::{
     BareJid, Code,
@@ -13,7 +13,7 @@ pub struct HistoryStep {
     pub at: Timestamp,
     pub kind: StepKind,
     pub who: Option<BareJid>,
-    /// The team that it is about, if not the one first asked.
+    /// The team that this step is about, if that is not the team that was asked first.
     pub team: Option<String>,
 }
 

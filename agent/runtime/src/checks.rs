@@ -1,5 +1,5 @@
-//! What `handraise doctor` tries of an agent's model, tools and store. Nothing here runs a tool or
-//! changes a store. Each gives what it found, or what is wrong.
+//! The checks that `handraise doctor` makes of an agent's model, tools and store. None runs a tool
+//! or changes a store. Each returns what it found, or what is wrong.
 
 use std::{collections::HashMap, path::Path, time::Duration};
 
@@ -73,7 +73,7 @@ pub async fn tool(runner: &Runner) -> Checked {
     }
 }
 
-/// The tools that it offers.
+/// Starts an MCP server, and returns the tools that it offers.
 pub async fn mcp_server(server: McpServer) -> Result<Vec<Tool>, String> {
     let opened = Toolbox::open(HashMap::new(), vec![server], |_| false).await;
     opened.map(|(_, tools)| tools).map_err(|error| error.to_string())
@@ -94,7 +94,7 @@ pub fn network_file_system(location: &Location) -> Option<&'static str> {
     network_file_system_of(stats.f_type as u32)
 }
 
-/// By the number that Linux knows each file system by.
+/// Names a network file system, given the magic number by which Linux identifies it.
 fn network_file_system_of(kind: u32) -> Option<&'static str> {
     Some(match kind {
         0x6969 => "NFS",
@@ -111,7 +111,7 @@ fn network_file_system_of(kind: u32) -> Option<&'static str> {
     })
 }
 
-/// A store that is not there yet is not made, since it would then belong to whoever ran this.
+/// Checks the store. A missing one is not created, since it would belong to whoever ran this.
 pub fn store(location: &Location) -> Checked {
     let (record, is_there) = match StoreReader::open_unchanged(location) {
         Err(StoreError::Missing(_) | StoreError::Outdated(_)) => (None, false),

@@ -34,12 +34,12 @@ pub(crate) use self::{handler::Handler, input::Input};
 const SENDING: usize = handraise_xmpp::link::RESERVED;
 /// More timers than this are left to the next step, so that people's messages come between.
 const TIMERS_PER_STEP: usize = 256;
-/// How long a message is remembered, to know it if it comes again.
+/// How long a message's id is kept, so that a duplicate is recognised.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
 const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
 const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(1);
 
-/// What an agent is, apart from what is stored.
+/// The parts of an agent that are not in the store.
 pub(crate) struct Setup {
     pub rules: Rules,
     pub index: AnswerIndex,
@@ -60,23 +60,22 @@ pub(crate) struct Engine {
     last_ticket: u64,
     posting: Posting,
     tidied: Option<Timestamp>,
-    /// When it last looked for what the operator wants tried again.
+    /// When the engine last looked for quarantined items that the operator wants retried.
     retried: Option<Timestamp>,
 }
 
 #[derive(Default)]
 pub(crate) struct Batch {
     pub inputs: Vec<Input>,
-    /// All that was sent before this time is among these inputs or earlier ones. Only deadlines up
-    /// to it may pass.
+    /// Every message sent before this time has been read. Only deadlines up to it may expire.
     pub caught_up_to: Option<Timestamp>,
 }
 
 #[derive(Default)]
-pub(crate) struct Acts {
-    /// Those with a ticket stay in the outbox until it is delivered.
+pub(crate) struct Effects {
+    /// The stanzas to send. One with a ticket stays in the outbox until it is delivered.
     pub stanzas: Vec<(Xml, Option<u64>)>,
-    /// For each of these conversations, any model call under way is void. Some need a new one.
+    /// The conversations whose running model call is cancelled, each with a new request if needed.
     pub model_calls: Vec<(ConversationId, Option<ModelRequest>)>,
     pub tasks: Vec<(ConversationId, Task)>,
     pub posts: Vec<Post>,
@@ -85,13 +84,13 @@ pub(crate) struct Acts {
     pub wake_at: Option<Timestamp>,
     /// Whether there is more to do at once, even with no event.
     pub has_more: bool,
-    /// What could not be handled.
+    /// The items that could not be handled, and were quarantined.
     pub set_aside: Vec<Subject>,
-    /// What has been added to the histories of queries.
-    pub news: Vec<News>,
+    /// The steps that were added to the histories of queries.
+    pub history_updates: Vec<HistoryUpdate>,
 }
 
-pub(crate) struct News {
+pub(crate) struct HistoryUpdate {
     pub step: HistoryStep,
     pub team: String,
     pub opened: Timestamp,
@@ -110,7 +109,7 @@ impl Engine {
         }
     }
 
-    /// The next batch should start with [`Event::Reloaded`].
+    /// Replaces the rules. The next batch should start with [`Event::Reloaded`].
     pub fn reconfigure(&mut self, rules: Rules) {
         let earlier = std::mem::replace(&mut self.setup, Setup::new(rules));
         self.setup.index.inherit(earlier.index);
@@ -121,7 +120,7 @@ impl Engine {
         store: &mut Store,
         batch: &Batch,
         now: Timestamp,
-    ) -> Result<Acts, StoreError> {
+    ) -> Result<Effects, StoreError> {
         // The store counts microseconds, and a timer must be due at the time that it stores.
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let transaction = store.begin(&self.setup.rules.jid)?;
@@ -164,7 +163,8 @@ impl Engine {
         });
         let model_calls = model_calls.collect();
         handler.set_aside_unreadable()?;
-        let Handler { news, unstored, faults: set_aside, has_more_to_prune, .. } = handler;
+        let Handler { history_updates, unstored, faults: set_aside, has_more_to_prune, .. } =
+            handler;
 
         let mut posting = self.posting.clone();
         for input in &batch.inputs {
@@ -198,13 +198,13 @@ impl Engine {
         // The index shows what this step has stored only at the next one.
         let is_stale = batch.inputs.iter().any(|input| matches!(input, Input::Embedded(..)));
         let unembedded = if is_stale { Vec::new() } else { self.setup.index.unembedded() };
-        Ok(Acts {
+        Ok(Effects {
             stanzas,
             model_calls,
             tasks,
             posts,
             unembedded,
-            news,
+            history_updates,
             set_aside,
             wake_at,
             has_more: is_stale || self.setup.index.is_behind(),
@@ -212,7 +212,7 @@ impl Engine {
     }
 }
 
-/// Drops what has been kept long enough, and needs no rule of the core's.
+/// Deletes expired data whose removal needs no decision by the core.
 fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), StoreError> {
     transaction.forget_received(now - REMEMBERED)?;
     transaction.remove_forgotten(now - TIDY_EVERY)?;

@@ -1,4 +1,4 @@
-//! What Prometheus is told. Counters start at nought with each process.
+//! The Prometheus metrics. Counters start at zero with each process.
 
 use std::sync::atomic::AtomicU64;
 

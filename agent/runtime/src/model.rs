@@ -59,7 +59,7 @@ pub enum ModelError {
 /// Why a call failed, by what to do next. Its text holds neither the key nor people's words.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    /// The server is in trouble, which may pass.
+    /// The server has a problem that may be temporary.
     #[error("{why}")]
     Unavailable { why: String, retry_after: Option<Duration> },
     /// The server is up, and may do better on a second try.
@@ -90,9 +90,10 @@ pub(crate) struct Model {
     /// The agent's own prompt, without the guidance on tools.
     persona: String,
     tools: Option<Tools>,
-    /// With the one that uses a saved answer, which would only confuse a model that has been shown none.
+    /// The tools plus the one that uses a saved answer, which would confuse a model that has seen
+    /// none.
     tools_after_offer: Option<Tools>,
-    /// By the model's name. It is yet to be stored.
+    /// The token usage that has not been stored yet, by model name.
     spent: Mutex<Vec<(String, Usage)>>,
 }
 
@@ -117,29 +118,29 @@ impl Model {
     }
 
     /// The model's next turn, or nothing once retrying has been given up.
-    pub async fn next_turn(&self, window: &ModelContext) -> Option<Turn> {
-        let tools = if window.has_offers { &self.tools_after_offer } else { &self.tools };
+    pub async fn next_turn(&self, context: &ModelContext) -> Option<Turn> {
+        let tools = if context.has_offers { &self.tools_after_offer } else { &self.tools };
         let (system, tools) = (self.system.as_str(), tools.as_ref());
-        self.complete(Prompt { system, window, tools, may_be_shortened: true }).await
+        self.complete(Prompt { system, context, tools, may_be_shortened: true }).await
     }
 
-    /// A workflow's text. One that was cut short is of no use, since a tool may be run on it.
+    /// Writes a workflow step's text. A truncated one is discarded, since a tool may be run on it.
     pub async fn write(&self, prompt: &str) -> Option<String> {
         let turn = self.complete_text(prompt).await?;
         (turn.ending == Ending::Whole).then_some(turn.text)
     }
 
-    /// A summary that was cut short is better than none.
+    /// Writes a summary. A truncated one is kept, since it is better than none.
     pub async fn summarise(&self, prompt: &str) -> Option<String> {
         Some(self.complete_text(prompt).await?.text).filter(|text| !text.is_empty())
     }
 
     async fn complete_text(&self, text: &str) -> Option<Turn> {
-        let (system, window) = (self.persona.as_str(), &ModelContext::of(text));
-        self.complete(Prompt { system, window, tools: None, may_be_shortened: false }).await
+        let (system, context) = (self.persona.as_str(), &ModelContext::of(text));
+        self.complete(Prompt { system, context, tools: None, may_be_shortened: false }).await
     }
 
-    /// Tries each in turn, and then again after a pause, for as long as that may help.
+    /// Tries the model and then each fallback, and repeats after a pause while that may help.
     async fn complete(&self, prompt: Prompt<'_>) -> Option<Turn> {
         let mut providers: Vec<_> = self.providers.iter().collect();
         let (mut spent, mut pause, mut is_filtered) = (Duration::ZERO, FIRST_PAUSE, false);
@@ -201,10 +202,10 @@ mod tests {
         let metrics = Arc::<Metrics>::default();
         let provider = Provider::new(settings.clone(), metrics.clone()).unwrap();
         let rules = Rules::new("desk@example.org".parse().unwrap());
-        let (model, window) =
+        let (model, context) =
             (Model::new(&settings, &rules, vec![provider.into()]), ModelContext::of("Hi"));
         // All are in line before any is polled again, however slow the machine is.
-        let mut calls: Vec<_> = (0..300).map(|_| Box::pin(model.next_turn(&window))).collect();
+        let mut calls: Vec<_> = (0..300).map(|_| Box::pin(model.next_turn(&context))).collect();
         tokio::task::unconstrained(std::future::poll_fn(|context| {
             assert!(calls.iter_mut().all(|call| call.as_mut().poll(context).is_pending()));
             std::task::Poll::Ready(())

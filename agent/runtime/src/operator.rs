@@ -13,7 +13,7 @@ use crate::engine::{Handler, Setup};
 
 pub struct Operator {
     store: Store,
-    /// As the config describes them, with none of their secrets.
+    /// The agents' rules from the config, without any secrets.
     agents: Vec<Rules>,
 }
 
@@ -27,7 +27,7 @@ pub struct Forgotten {
 
 impl Operator {
     pub fn open(location: &Location, agents: Vec<Rules>) -> Result<Self, StoreError> {
-        // A mistyped path is not to look like a store with nothing in it.
+        // A mistyped path must not look like an empty store.
         Store::open_existing(location)?;
         Ok(Self { store: Store::open(location, OpenMode::Change)?, agents })
     }
@@ -53,15 +53,15 @@ impl Operator {
         Ok(forgotten)
     }
 
-    /// Their agents try them again within a few seconds, or when they next start. They are asked
-    /// for together, since one may need another.
+    /// Asks the agents to retry these items, which they do within seconds or at their next start.
+    /// They are requested together, since one may need another.
     pub fn retry(&mut self, items: &[&Item]) -> Result<(), StoreError> {
         let transaction = self.store.begin_for_teams()?;
         items.iter().try_for_each(|item| transaction.ask_for_retry(item.id))?;
         transaction.commit()
     }
 
-    /// Erases it. Whoever waits on a query or a conversation that is dropped is told.
+    /// Erases a quarantined item. Whoever waits on a dropped query or conversation is told.
     pub fn discard(&mut self, item: &Item) -> Result<(), StoreError> {
         let (setup, transaction) = (self.setup(&item.agent), self.store.begin(&item.agent)?);
         if let Some(subject) = item.subject() {

@@ -54,13 +54,13 @@ pub struct Runtime {
 }
 
 enum Storage {
-    /// This process has it to itself, and its agents take turns.
+    /// Only this process uses the store, and its agents take turns on one connection.
     Own(Arc<Mutex<Store>>),
-    /// Replicas share it, and each lease has a connection.
+    /// Replicas share the database, and each lease has its own connection.
     Shared(Box<Database>),
 }
 
-/// What stays of an agent whatever its config, and whichever replica runs it.
+/// The state of an agent that outlives reloads and moves between replicas.
 struct Slot {
     name: String,
     account: Account,
@@ -71,16 +71,16 @@ struct Slot {
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Ready,
-    /// Why it cannot work just now.
-    Trouble(&'static str),
-    /// It is another replica's.
+    /// The agent cannot work just now, for this reason.
+    NotReady(&'static str),
+    /// Another replica runs the agent.
     Elsewhere,
 }
 
 /// One period in which this process runs an agent.
 struct Assignment {
     store: Arc<Mutex<Store>>,
-    /// How long it is sure that no other replica runs it, if there can be others.
+    /// When the lease ends, if there are replicas. No other replica runs the agent before then.
     until: Option<watch::Receiver<Instant>>,
     leaves: CancellationToken,
 }
@@ -105,7 +105,7 @@ impl Runtime {
             |((name, account), resources)| Slot {
                 name,
                 account,
-                state: watch::Sender::new(State::Trouble("it is starting")),
+                state: watch::Sender::new(State::NotReady("it is starting")),
                 resources: watch::Sender::new(resources),
             },
         );
@@ -171,20 +171,20 @@ impl Runtime {
             _ if is_lost => {
                 Some(format!("agent \"{}\": its store's file is gone or was replaced", slot.name))
             }
-            State::Trouble(why) => Some(format!("agent \"{}\": {why}", slot.name)),
+            State::NotReady(why) => Some(format!("agent \"{}\": {why}", slot.name)),
             _ => None,
         };
         self.slots.iter().filter_map(line).collect()
     }
 
-    /// In the OpenMetrics text format. It waits for the store, so call it where that may be done.
+    /// Renders the metrics as OpenMetrics text. It blocks on the store.
     pub fn metrics(&self) -> String {
         self.gauges.set(&self.slots, &self.metrics);
         self.metrics.text()
     }
 }
 
-/// A database that is down may come up.
+/// Opens the store, and keeps trying while its database is down.
 async fn wait_for_store(location: &Location, agents: &[AgentSettings]) -> Result<Store, Error> {
     let mut has_said = false;
     loop {
@@ -192,7 +192,10 @@ async fn wait_for_store(location: &Location, agents: &[AgentSettings]) -> Result
         let agents: Vec<_> = agents.iter().map(|agent| agent.rules.jid.clone()).collect();
         let open = move || {
             let mut store = Store::open(&location, OpenMode::Run)?;
-            agents.iter().try_for_each(|agent| store.enrol(agent).map(drop)).map(|()| store)
+            agents
+                .iter()
+                .try_for_each(|agent| store.register_agent(agent).map(drop))
+                .map(|()| store)
         };
         match spawn_blocking(open).await? {
             Err(StoreError::Unavailable(why)) if !std::mem::replace(&mut has_said, true) => {

@@ -1,4 +1,4 @@
-//! Runs tools, each within its time and output limit. It takes only cleared calls.
+//! Runs tools, each within its time and output limit. It takes only `Cleared` arguments.
 
 mod command;
 mod http;
@@ -26,7 +26,7 @@ use secrecy::SecretString;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Processes and open files are limited for the whole process, so all agents and configs share it.
+/// One queue for all agents and configs, since processes and open files are limited per process.
 static QUEUE: LazyLock<queue::Queue> = LazyLock::new(Default::default);
 
 /// How one of the config's tools is run.
@@ -55,7 +55,7 @@ pub struct Program {
     pub path: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
-    /// All the environment that it gets, beside the user and the call's id.
+    /// The command's whole environment, apart from the user and the call's id.
     pub environment: Vec<(String, SecretString)>,
 }
 
@@ -67,7 +67,7 @@ pub struct Endpoint {
 
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// It counts from the call's start, and not while it waits for its turn.
+    /// How long a call may run. Time spent in the queue does not count.
     pub timeout: Duration,
     pub output_bytes: usize,
     /// The most calls of all tools that may run at once.
@@ -131,7 +131,7 @@ pub(crate) struct Toolbox {
 }
 
 impl Toolbox {
-    /// Starts the MCP servers, and gives their tools too.
+    /// Starts the MCP servers, and also returns their tools.
     pub async fn open(
         runners: HashMap<String, Runner>,
         servers: Vec<McpServer>,

@@ -26,7 +26,7 @@ pub struct WebhookEndpoint {
 }
 
 impl WebhookEndpoint {
-    /// The secret as it is, or decoded if it has the standard's prefix.
+    /// Makes the signing key from the secret, which is decoded if it has the standard's prefix.
     pub fn key(secret: &str) -> Option<hmac::Key> {
         let bytes = match secret.strip_prefix("whsec_") {
             Some(encoded) => STANDARD.decode(encoded).ok()?,
@@ -35,7 +35,7 @@ impl WebhookEndpoint {
         Some(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
     }
 
-    /// Returns once the event is taken, or given up.
+    /// Posts an event, and returns once the webhook has accepted it or it is given up.
     pub(crate) async fn deliver(&self, http: &Client, post: &Post) {
         let mut pause = FIRST_PAUSE;
         loop {

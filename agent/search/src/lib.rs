@@ -27,14 +27,14 @@ pub struct Revision {
     pub change: u64,
     pub id: Code,
     pub team: String,
-    /// None once it is retired.
+    /// The answer, or `None` once it is retired.
     pub saved: Option<Saved>,
     pub embedding: Option<Embedding>,
     /// Identifies the row that it was imported from.
     pub origin: Option<Vec<u8>>,
 }
 
-/// What an index follows.
+/// The source of saved answers that an index is kept up to date with.
 pub trait AnswerSource {
     /// The next page of changes after the one with this number.
     fn saved_since(&self, change: u64) -> Vec<Revision>;
@@ -45,11 +45,11 @@ pub trait AnswerSource {
 /// The indexes of some teams.
 pub struct AnswerIndex {
     teams: BTreeMap<String, TeamIndex>,
-    /// The last change that they hold.
+    /// The number of the last change that has been indexed.
     change: u64,
-    /// Whether the store may have later ones that have not been read yet.
+    /// Whether the store may have later changes that have not been read yet.
     is_behind: bool,
-    /// What the model behind their embeddings makes of a fixed sentence.
+    /// The embedding of a fixed sentence, which identifies the model behind the indexed embeddings.
     probe: Option<Embedding>,
     /// How alike two questions must be by their embeddings for one to be offered for the other.
     min_similarity: f32,
@@ -79,7 +79,7 @@ impl AnswerIndex {
         (self.change, self.probe) = (if has_new_team { 0 } else { earlier.change }, earlier.probe);
     }
 
-    /// If so, [`Self::follow`] should be called again soon.
+    /// Whether changes remain to be indexed. If so, call [`Self::follow`] again soon.
     pub fn is_behind(&self) -> bool {
         self.is_behind
     }
@@ -112,7 +112,7 @@ impl AnswerIndex {
         embeddings.of(text).filter(|_| self.probe.as_ref().is_none_or(|own| embeddings.is_by(own)))
     }
 
-    /// The most alike first. With a time, those that have expired by then are left out.
+    /// Finds saved answers, the most similar first. Given a time, it omits those expired by then.
     pub fn search(
         &self,
         team: &str,
@@ -124,7 +124,7 @@ impl AnswerIndex {
         index.map(|index| index.search(text, self.min_similarity, at, most)).unwrap_or_default()
     }
 
-    /// Those alike enough to be offered.
+    /// Finds the saved answers that are similar enough to be offered.
     pub fn close(&self, team: &str, text: &SearchText, now: Timestamp, most: usize) -> Vec<Code> {
         let hits = self.search(team, text, Some(now), most);
         hits.into_iter().filter(Hit::is_close).map(|hit| hit.id).collect()

@@ -10,8 +10,8 @@ use handraise_protocol::saved::Wording;
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 
-/// What three letters in a row count for, beside a whole word. They catch typing slips, compounds,
-/// and languages that the stemmer does not know.
+/// The weight of a trigram relative to a whole word. Trigrams catch typing slips, compounds, and
+/// languages that the stemmer does not know.
 const TRIGRAM: f32 = 0.7;
 /// How alike two open questions must be to be shown together.
 const SAME_WORDS: f32 = 0.55;
@@ -30,7 +30,7 @@ impl Term {
         Self(hasher.finish() << 1 | u64::from(is_word))
     }
 
-    /// Squared, as it goes into a cosine.
+    /// The term's weight, squared as the cosine needs it.
     pub fn weight(self) -> f32 {
         if self.0 & 1 == 1 { 1.0 } else { TRIGRAM * TRIGRAM }
     }
@@ -101,7 +101,7 @@ impl Embedding {
         self.values.iter().map(|value| *value as u8).collect()
     }
 
-    /// None if they cannot be from one model.
+    /// Returns the cosine similarity, or `None` if the two cannot be from the same model.
     pub fn cosine(&self, other: &Self) -> Option<f32> {
         let lengths = self.length * other.length;
         (self.values.len() == other.values.len() && lengths > 0.0)
@@ -128,7 +128,8 @@ impl From<String> for Embedding {
 /// What one call to an embeddings model gave.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Embeddings {
-    /// Of a fixed sentence. It tells models apart, which their names do not: some servers ignore those.
+    /// The embedding of a fixed sentence. It identifies the model, since some servers ignore its
+    /// name.
     pub probe: Embedding,
     pub texts: Vec<(String, Embedding)>,
 }

@@ -16,7 +16,7 @@ use crate::{
 
 /// How alike two questions must be by their words alone for one to be offered for the other.
 const MIN_BY_WORDS: f32 = 0.45;
-/// The share that words keep beside embeddings. They tell names and numbers apart, which embeddings blur.
+/// The weight of word matches beside embeddings. Words tell names and numbers apart better.
 const WORDS_SHARE: f32 = 0.15;
 /// All lengths are computed again once one question in this many has come or gone. Until then the
 /// weights behind them have hardly changed.
@@ -24,7 +24,7 @@ const DRIFT: usize = 20;
 
 #[derive(Default)]
 pub(super) struct TeamIndex {
-    /// A question that is retired or reworded leaves its slot empty.
+    /// The indexed questions. One that is retired or reworded leaves its slot empty.
     slots: Vec<Option<Entry>>,
     places: HashMap<Code, usize>,
     /// The slots that hold each term, in ascending order.
@@ -47,9 +47,9 @@ struct Entry {
 #[derive(Clone, Copy)]
 pub struct Hit {
     pub id: Code,
-    /// Up to 1.
+    /// How similar the question is to the one searched for. The maximum is 1.
     pub similarity: f32,
-    /// How far that is above what it takes to be offered, which differs with and without embeddings.
+    /// How far the similarity is above the threshold, which differs with and without embeddings.
     margin: f32,
 }
 

@@ -1,4 +1,4 @@
-//! The SQL behind saved answers. Every change to one takes the next number, by which indexes follow.
+//! The SQL behind saved answers. Changes are numbered in order, so that indexes can catch up.
 
 use handraise_core::saved::{SavedChanges, UseKind};
 use handraise_protocol::{Code, saved::Saved};
@@ -16,7 +16,7 @@ use crate::{
 const NEXT: &str = "(SELECT coalesce(max(change), 0) + 1 FROM answers)";
 
 impl Store {
-    /// On a store that was opened for reading, this takes no lock and so holds up no agent.
+    /// Reads saved answers. On a read-only store this takes no lock, so it delays no agent.
     pub fn read_answers<T>(&mut self, read: impl FnOnce(&Transaction) -> T) -> Result<T> {
         let transaction = Transaction::begin(&*self.driver, 0)?;
         let result = read(&transaction);
@@ -74,13 +74,13 @@ impl Transaction<'_> {
         self.exists(sql, params![id, team])
     }
 
-    /// Under the lock, so that changes are committed in the order of their numbers.
+    /// Changes answers under the lock, so that changes commit in the order of their numbers.
     fn change_answers(&self, sql: &str, values: &[super::driver::Value]) -> Result<()> {
         self.driver.lock(Lock::Answers)?;
         self.execute(sql, values)
     }
 
-    /// `origin` identifies the row that it is imported from.
+    /// Stores an answer. `origin` identifies the row that it is imported from.
     pub(crate) fn save_answer(&self, saved: &Saved, origin: Option<Vec<u8>>) -> Result<()> {
         let sql = format!(
                 "INSERT INTO answers VALUES ($1, $2, {NEXT}, $3, $4, $5, NULL) ON CONFLICT (id) DO UPDATE

@@ -10,7 +10,8 @@ use crate::{
     sqlite::Sqlite,
 };
 
-/// Gives the number of rows. It takes the file's lock, so no agent runs on it meanwhile.
+/// Copies a SQLite store and returns the number of rows. Its lock keeps agents off the file
+/// meanwhile.
 pub fn copy(file: &Path, database: &Database) -> Result<usize> {
     let from: &dyn Driver = &source(file)?;
     let to: &dyn Driver = &Postgres::open(database, OpenMode::Change)?;
@@ -24,7 +25,7 @@ pub fn copy(file: &Path, database: &Database) -> Result<usize> {
     to.commit().map(|()| rows)
 }
 
-/// It is looked at before it is opened for writing, which would make a store of any SQLite file.
+/// Opens the source, read-only at first: opening for writing would make any SQLite file a store.
 fn source(file: &Path) -> Result<Sqlite> {
     let refusal =
         |why: &str| StoreError::Open { name: file.display().to_string(), why: why.to_owned() };

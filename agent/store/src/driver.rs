@@ -4,25 +4,25 @@
 use crate::StoreError;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
-/// Takes a row, and says whether it wants another.
+/// A callback that takes a row, and returns whether it wants another.
 pub(crate) type Visitor<'v> = &'v mut dyn FnMut(&Row) -> Result<bool>;
 
 pub(crate) trait Driver: Send {
-    /// Within a transaction, its failure may show only at a later statement.
+    /// Runs a statement. In a transaction, a failure may show only at a later statement.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<()>;
-    /// `usize::MAX` is no limit.
+    /// Passes up to `limit` rows to the visitor. `usize::MAX` means no limit.
     fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()>;
     /// What to write after a table's name, where it matters that this index is used.
     fn index_hint(&self, index: &str) -> String;
     fn begin(&self) -> Result<()>;
     /// Keeps out other transactions that take the same lock, until this one ends.
     fn lock(&self, what: Lock) -> Result<()>;
-    /// If it fails, nothing was committed, unless the error is [`StoreError::Deposed`].
+    /// If it fails, nothing was committed, unless the error is [`StoreError::LeaseLost`].
     fn commit(&self) -> Result<()>;
     fn roll_back(&self);
-    /// Rids its files of older copies of what has been erased, as far as it can.
+    /// Removes old copies of erased data from the database's files, as far as possible.
     fn scrub(&self) -> Result<()>;
-    /// Fails if what it writes would not be there at the next start. Call it between transactions.
+    /// Fails if writes would be lost at the next start. Call it between transactions.
     fn check(&self) -> Result<()> {
         Ok(())
     }
@@ -30,7 +30,7 @@ pub(crate) trait Driver: Send {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Lock {
-    /// With an epoch, it fails unless that is still the agent's.
+    /// Locks one agent. Given an epoch, it fails unless the agent's lease still has that epoch.
     Agent {
         id: i64,
         epoch: Option<i64>,
@@ -53,7 +53,7 @@ impl dyn Driver + '_ {
     }
 }
 
-/// Null has a type too, since PostgreSQL must be told it.
+/// A statement's parameter. A null has a type too, since PostgreSQL needs one.
 #[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
     Integer(Option<i64>),

@@ -30,7 +30,7 @@ pub struct Import {
 pub struct Imported {
     pub added: usize,
     pub updated: usize,
-    /// Those that the team has already, or had and has since reworded or retired.
+    /// How many answers the team already has, or has since reworded or retired.
     pub known: usize,
 }
 
@@ -41,9 +41,9 @@ struct Known<'t> {
     team: &'t str,
     /// The last change that has been read.
     change: u64,
-    /// Of all teams, and of retired answers too.
+    /// The ids in use by all teams, including those of retired answers.
     ids: HashSet<Code>,
-    /// Of the rows that are not to be imported again.
+    /// The origins of the rows that must not be imported again.
     origins: HashSet<Origin>,
 }
 
@@ -72,8 +72,8 @@ impl Known<'_> {
     }
 }
 
-/// A row that differs from the team's answer to its question replaces that, unless another row stands
-/// for it. After an interruption, importing the same rows again adds the rest.
+/// Imports rows. One that differs from the team's answer to its question replaces that answer, unless
+/// another row matches it. After an interruption, importing the same rows adds the rest.
 pub fn import(
     reader: &mut Store,
     writer: &mut Store,
@@ -128,12 +128,12 @@ impl Import {
     }
 }
 
-/// Those of the rows that stand for this answer: with its expiry, or with none.
+/// The origins of the rows that would match this answer: one with its expiry, and one without.
 fn origins(saved: &Saved) -> [Origin; 2] {
     [saved.expires, None].map(|end| origin(&saved.question, &saved.answer, end))
 }
 
-/// What makes two imported rows the same one.
+/// Identifies an imported row, so that a duplicate is recognised.
 fn origin(question: &str, answer: &str, expires: Option<Timestamp>) -> Origin {
     let expires = expires.map_or(0, Timestamp::as_second);
     let text = format!("{}\n{}\n{expires}", plain(question), plain(answer));

@@ -14,10 +14,10 @@ use crate::{
     postgres::Postgres,
 };
 
-/// How long after its last word a replica's agents may be taken.
+/// How long after a replica's last heartbeat its agents may be taken over.
 pub const LEASE: Duration = Duration::from_secs(6);
 const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
-/// After a restart of the database every replica looks dead, and none is.
+/// Whether the database has been up for a while. Just after a restart, every replica looks dead.
 const HAS_SETTLED: &str = "clock_timestamp() - pg_postmaster_start_time() > interval '6 s'";
 
 pub struct Leases {
@@ -26,7 +26,7 @@ pub struct Leases {
     replica: String,
 }
 
-/// Of one agent.
+/// The lease on one agent.
 pub struct Lease {
     pub agent: String,
     pub epoch: i64,
@@ -55,7 +55,7 @@ impl Leases {
         )
     }
 
-    /// Says that this replica is alive, and whether it takes agents. Gives the others that do.
+    /// Records that this replica is alive and whether it takes agents. Returns the others that do.
     pub fn renew(&self, takes: bool) -> Result<Vec<String>> {
         let renew = format!(
             "INSERT INTO replicas VALUES ($1, {NOW} + $2, $3) ON CONFLICT (id) DO UPDATE SET until = excluded.until, takes = excluded.takes"
@@ -80,12 +80,12 @@ impl Leases {
         })
     }
 
-    /// Gives the new epoch, unless another replica was quicker or its holder is back.
+    /// Takes an agent's lease and returns the new epoch, unless another replica holds it by now.
     pub fn take(&self, agent: &BareJid, epoch: i64) -> Result<Option<i64>> {
         let is_free = format!(
             "jid = $1 AND epoch = $2 AND NOT EXISTS (SELECT 1 FROM replicas WHERE id = holder AND until > {NOW})"
         );
-        // One that was paused in mid-transaction would keep the agent's row locked.
+        // A replica that was paused in mid-transaction would keep the agent's row locked.
         let unblock = format!(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN agents ON starts_with(application_name, holder) WHERE usename = current_user AND {is_free}"
         );

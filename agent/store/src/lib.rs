@@ -43,7 +43,7 @@ pub use self::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// It may pass: the disk is full, say.
+    /// The failure may be temporary, such as a full disk.
     #[error("{0}")]
     Unavailable(String),
     #[error("the store is damaged: {0}. Restore it from a backup.")]
@@ -64,9 +64,9 @@ pub enum StoreError {
         "the store {name} has format {found}, and this version knows up to {known}. Upgrade Handraise."
     )]
     Newer { name: String, found: usize, known: usize },
-    /// Nothing in memory can be trusted any more.
+    /// The agent's lease is lost, or may be, so nothing in memory can be trusted any more.
     #[error("its lease has ended, or may have")]
-    Deposed,
+    LeaseLost,
 }
 
 fn damaged(why: impl fmt::Display) -> StoreError {
@@ -75,15 +75,15 @@ fn damaged(why: impl fmt::Display) -> StoreError {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum OpenMode {
-    /// For its agents. Only one process has a SQLite file so.
+    /// Opens the store to run agents. Only one process can open a SQLite file this way.
     Run,
-    /// For a command that works beside them.
+    /// Opens the store for a command that changes it while agents may be running.
     Change,
-    /// It is neither made nor migrated.
+    /// Opens the store for reading. It is neither created nor migrated.
     Read,
 }
 
-/// Gives the format back, if a store of that format can be opened so.
+/// Returns the format, or fails if a store of that format cannot be opened in this mode.
 fn check_format(found: u32, name: &str, access: OpenMode) -> Result<usize, StoreError> {
     match (found as usize, MIGRATIONS.len()) {
         (found, known) if found > known => {
@@ -100,7 +100,7 @@ fn check_format(found: u32, name: &str, access: OpenMode) -> Result<usize, Store
 /// One connection to a store.
 pub struct Store {
     driver: Box<dyn Driver>,
-    /// Of the lease that its transactions are under.
+    /// The epoch of the lease under which this connection's transactions run.
     epoch: Option<i64>,
     agents: HashMap<BareJid, i64>,
 }
@@ -127,7 +127,7 @@ impl Store {
     }
 
     pub fn begin(&mut self, agent: &BareJid) -> Result<Transaction<'_>, StoreError> {
-        let id = self.enrol(agent)?;
+        let id = self.register_agent(agent)?;
         let transaction = Transaction::begin(&*self.driver, id)?;
         self.driver.lock(Lock::Agent { id, epoch: self.epoch })?;
         Ok(transaction)
@@ -140,8 +140,8 @@ impl Store {
         Ok(transaction)
     }
 
-    /// Gives the agent's number in this store, which it gets if it has none.
-    pub fn enrol(&mut self, agent: &BareJid) -> Result<i64, StoreError> {
+    /// Returns the agent's number in this store, and assigns one if it has none.
+    pub fn register_agent(&mut self, agent: &BareJid) -> Result<i64, StoreError> {
         while !self.agents.contains_key(agent) {
             match self
                 .driver
@@ -166,12 +166,12 @@ impl Store {
         })
     }
 
-    /// Fails if what it writes would not be there at the next start. Call it between transactions.
+    /// Fails if writes would be lost at the next start. Call it between transactions.
     pub fn check(&self) -> Result<(), StoreError> {
         self.driver.check()
     }
 
-    /// Rids its files of older copies of what has been erased, as far as it can.
+    /// Removes old copies of erased data from the store's files, as far as possible.
     pub fn scrub(&self) -> Result<(), StoreError> {
         self.driver.scrub()
     }
@@ -184,7 +184,7 @@ impl Store {
         Self::new(Sqlite::in_memory(), None)
     }
 
-    /// With `STORIES_IN` set to a PostgreSQL URL, it is in a schema there that lasts as long as it does.
+    /// Opens a store for a test. If `STORIES_IN` is a PostgreSQL URL, it is a temporary schema there.
     pub fn for_a_story(tls: tokio_rustls::rustls::ClientConfig) -> Self {
         let Ok(url) = std::env::var("STORIES_IN") else { return Self::in_memory() };
         let mut database = Database::new(&url, None, tls, false).unwrap();

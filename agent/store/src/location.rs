@@ -26,10 +26,10 @@ pub struct Database {
     pub(crate) shared: Arc<Shared>,
 }
 
-/// What all of a process's connections to one database have in common, and what may change.
+/// The changing state that all of a process's connections to one database share.
 pub(crate) struct Shared {
     password: Mutex<Option<SecretSlice<u8>>>,
-    /// Its position in the URL, or `usize::MAX` before any has answered.
+    /// The position in the URL of the host that answered last, or `usize::MAX` if none has.
     pub last_good_host: AtomicUsize,
 }
 
@@ -77,7 +77,7 @@ impl Database {
         Ok(Self { config, tls: Arc::new(tls), shared: Arc::new(shared) })
     }
 
-    /// Each with its port, in the URL's order.
+    /// Returns the hosts with their ports, in the URL's order.
     pub(crate) fn hosts(&self) -> Vec<(Host, u16)> {
         let (names, ports) = (self.config.get_hosts(), self.config.get_ports());
         let addresses = self.config.get_hostaddrs().iter().map(|ip| Host::Tcp(ip.to_string()));
@@ -91,7 +91,7 @@ impl Database {
         Postgres::check_rights(self)
     }
 
-    /// New connections use it from now on. A password for another server or user is not taken.
+    /// Uses the newer password for new connections, unless it is for another server or user.
     pub fn take_password_from(&self, newer: &Self) {
         if self.hosts() == newer.hosts() && self.config.get_user() == newer.config.get_user() {
             let password = newer.password().clone();

@@ -21,7 +21,7 @@ use handraise_core::{
     takeover::{Takeover, TakeoverParts, TakeoverRecords},
     view::{
         ReportRecords,
-        measures::{Meter, Scope},
+        measures::{MeasuresBuilder, Scope},
     },
 };
 use handraise_protocol::{BareJid, Code, ConversationId, measures::Measures, saved::Saved};
@@ -188,7 +188,7 @@ impl ConversationRecords for Transaction<'_> {
     }
 
     fn newest_entries(&self, conversation: &ConversationId, from: u64, bytes: usize) -> Vec<Entry> {
-        /// No entry's record is shorter.
+        /// The minimum length of an entry's record.
         const SHORTEST: usize = 12;
         let mut used = 0;
         let entries = self.select_while(
@@ -331,9 +331,9 @@ impl ReportRecords for Transaction<'_> {
     }
 
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
-        let mut meter = Meter::new(scope, now);
-        self.or_doomed(histories(self.driver, scope, |history| meter.add(history)));
-        meter.finish()
+        let mut builder = MeasuresBuilder::new(scope, now);
+        self.or_doomed(histories(self.driver, scope, |history| builder.add(history)));
+        builder.finish()
     }
 }
 
@@ -387,7 +387,7 @@ impl TakeoverRecords for Transaction<'_> {
             }))
         }
         let sql = "SELECT peer, expert, query, first_entry, until, has_spoken, is_in_chat, crossed FROM takeovers WHERE agent = $1";
-        // One that cannot be read has ended.
+        // A record that cannot be read counts as ended.
         let stored = || {
             self.select(sql, params![self.agent], |row| Ok(read(row).ok()))
                 .into_iter()

@@ -16,7 +16,7 @@ use crate::{
     transaction::micros,
 };
 
-/// A store's format is the number of these that it has had.
+/// The migrations, in order. A store's format is the number that have been applied to it.
 pub(crate) const MIGRATIONS: [Migration; 2] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/001_conversations_and_queries.sql"),
@@ -33,7 +33,7 @@ pub(crate) const MIGRATIONS: [Migration; 2] = [
 pub(crate) struct Migration {
     pub sqlite: &'static str,
     pub postgres: &'static str,
-    /// What SQL alone cannot do, since it needs the JSON in the rows. It runs after the script.
+    /// Runs after the script, for changes that need the JSON in the rows.
     pub move_data: fn(&dyn Driver) -> Result<()>,
 }
 

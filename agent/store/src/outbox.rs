@@ -14,7 +14,7 @@ use crate::{
 pub struct Post {
     pub webhook: String,
     pub id: String,
-    /// Events that an earlier version stored name none.
+    /// The query that the event is about. Events stored by an earlier version have none.
     pub query: Option<Code>,
     pub at: Timestamp,
     pub body: String,
@@ -27,7 +27,7 @@ pub fn add_stanza(store: &Transaction, id: &str, stanza: &str) -> Result<()> {
     )
 }
 
-/// The stanzas after this ticket, in order, each with its own.
+/// Returns the stanzas after this ticket, in order, each with its own ticket.
 pub fn stanzas(store: &Transaction, after: u64, limit: usize) -> Vec<(u64, String)> {
     let sql = "SELECT ticket, stanza FROM outbox WHERE agent = $1 AND ticket > $2 ORDER BY ticket";
     store.select_up_to(sql, params![store.agent, after as i64], limit, |row| {

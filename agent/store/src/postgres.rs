@@ -1,5 +1,5 @@
-//! PostgreSQL. A connection is made when it is needed and dropped at the first doubt. A transaction's
-//! writes travel with its next read or its commit, and a commit whose reply is lost is looked up.
+//! The PostgreSQL driver. It connects when needed, and drops a connection that may be broken.
+//! Writes are sent with the next read or the commit, and a commit whose reply is lost is looked up.
 
 mod hosts;
 
@@ -30,11 +30,11 @@ use crate::{
     migrations::MIGRATIONS,
 };
 
-/// How long it is waited for before its connection counts as broken.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// For each of its hosts, unless the URL has a `connect_timeout`.
+/// How long the database may take to reply before the connection counts as broken.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long connecting to each host may take, unless the URL has a `connect_timeout`.
 const CONNECTING_TIME: Duration = Duration::from_secs(5);
-/// How many writes wait to travel together.
+/// The most writes that are buffered to be sent together.
 const PIPELINE: usize = 256;
 const NEEDS_RIGHTS: &str =
     "Give it a database or a schema of its own, in which its user may make tables";
@@ -42,8 +42,8 @@ const NEEDS_RIGHTS: &str =
 const MIGRATING: i64 = 0x68_6e64_7273_0001;
 const ANSWERS: i64 = MIGRATING + 1;
 
-/// The store's callers block, whether or not they are on a runtime, so connections have their own.
-static CARRIER: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+/// The runtime that drives connections. They need their own, since the store's callers block.
+static IO_RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
 });
 
@@ -51,7 +51,7 @@ type Owned = Vec<Box<dyn ToSql + Send + Sync>>;
 
 pub(crate) struct Postgres {
     database: Database,
-    patience: Duration,
+    reply_timeout: Duration,
     is_named: bool,
     session: RefCell<Option<Session>>,
     in_transaction: Cell<bool>,
@@ -67,10 +67,10 @@ struct Session {
 }
 
 impl Postgres {
-    /// It connects at its first statement, and then ends any earlier connection of that name: one that
-    /// was cut off unawares may still hold locks.
-    pub fn named(database: &Database, name: &str, patience: Duration) -> Self {
-        let mut own = Self { patience, is_named: true, ..Self::new(database) };
+    /// Makes a driver that connects at its first statement, and then ends any earlier connection with
+    /// that name, which may still hold locks if it was cut off.
+    pub fn named(database: &Database, name: &str, reply_timeout: Duration) -> Self {
+        let mut own = Self { reply_timeout, is_named: true, ..Self::new(database) };
         own.database.config.application_name(name);
         own
     }
@@ -78,7 +78,7 @@ impl Postgres {
     fn new(database: &Database) -> Self {
         Self {
             database: database.clone(),
-            patience: PATIENCE,
+            reply_timeout: REPLY_TIMEOUT,
             is_named: false,
             session: RefCell::default(),
             in_transaction: Cell::default(),
@@ -147,7 +147,7 @@ impl Postgres {
     }
 
     fn connect(&self) -> Result<Session> {
-        let (database, limit) = (self.database.clone(), CONNECTING_TIME.min(self.patience));
+        let (database, limit) = (self.database.clone(), CONNECTING_TIME.min(self.reply_timeout));
         let connected = wait(Duration::MAX, async move { hosts::connect(&database, limit).await })?;
         let (client, connection) = connected.map_err(|failure| match failure {
             Failure::Outage(why) => StoreError::Unavailable(format!(
@@ -179,7 +179,7 @@ impl Postgres {
         StoreError::Open { name: self.database.to_string(), why: format!("{cause}. {advice}") }
     }
 
-    /// A transaction does not outlive its connection.
+    /// Runs the work on the connection. If the connection is lost, so is its transaction.
     fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let mut slot = self.session.borrow_mut();
         let mut session = match slot.take().filter(|session| !session.client.is_closed()) {
@@ -192,7 +192,7 @@ impl Postgres {
         work(&mut session).inspect(|_| *slot = Some(session))
     }
 
-    /// Sends it after the writes that wait, or has it wait with them. Gives its rows if it was sent.
+    /// Sends a statement after the buffered writes and returns its rows, or adds it to the buffer.
     fn run(
         &self,
         sql: &str,
@@ -210,7 +210,10 @@ impl Postgres {
                     .map_or_else(|| sql.to_owned(), |_| format!("{sql} LIMIT ${}", values.len()));
                 let client = session.client.clone();
                 let statement =
-                    wait(self.patience, async move { client.prepare_typed(&sql, &types).await })??;
+                    wait(
+                        self.reply_timeout,
+                        async move { client.prepare_typed(&sql, &types).await },
+                    )??;
                 session.statements.insert(key.clone(), statement);
             }
             session.writes.push((session.statements[&key].clone(), values));
@@ -218,7 +221,7 @@ impl Postgres {
                 return Ok(Vec::new());
             }
             let (client, all) = (session.client.clone(), std::mem::take(&mut session.writes));
-            let rows = wait(self.patience, async move {
+            let rows = wait(self.reply_timeout, async move {
                 // Each is sent when it is first polled, so in this order.
                 let results = try_join_all(all.iter().map(async |(statement, values)| {
                     client
@@ -247,7 +250,7 @@ impl Postgres {
                 Err(_) if began.elapsed() < CONNECTING_TIME => {
                     std::thread::sleep(Duration::from_millis(200))
                 }
-                Err(_) => return Err(StoreError::Deposed),
+                Err(_) => return Err(StoreError::LeaseLost),
             }
         }
     }
@@ -277,7 +280,7 @@ impl Driver for Postgres {
         Ok(())
     }
 
-    /// Its planner needs none.
+    /// PostgreSQL's planner needs no hint.
     fn index_hint(&self, _: &str) -> String {
         String::new()
     }
@@ -298,7 +301,7 @@ impl Driver for Postgres {
                 let fence = "UPDATE agents SET commits = commits + 1 WHERE id = $1 AND epoch = $2 RETURNING commits";
                 let count =
                     <dyn Driver>::select(self, fence, params![id, epoch], |row| row.get(0))?.pop();
-                self.counted.set(Some((id, count.ok_or(StoreError::Deposed)?)));
+                self.counted.set(Some((id, count.ok_or(StoreError::LeaseLost)?)));
                 Ok(())
             }
         }
@@ -325,23 +328,23 @@ impl Driver for Postgres {
         }
     }
 
-    /// That is for its own vacuuming.
+    /// PostgreSQL leaves this to its own vacuuming.
     fn scrub(&self) -> Result<()> {
         Ok(())
     }
 }
 
 fn wait<T: Send + 'static>(
-    patience: Duration,
+    reply_timeout: Duration,
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T> {
     let (carrier, (done, result)) = (
-        CARRIER.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
+        IO_RUNTIME.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
         mpsc::channel(),
     );
     let _task = AbortOnDropHandle::new(carrier.spawn(async move { done.send(work.await).ok() }));
     result
-        .recv_timeout(patience)
+        .recv_timeout(reply_timeout)
         .map_err(|_| StoreError::Unavailable("it does not answer".to_owned()))
 }
 
@@ -357,7 +360,7 @@ fn cause(error: &Error) -> String {
     error.as_db_error().map_or_else(|| root_cause(error), |error| error.message().to_owned())
 }
 
-/// For a refusal to connect.
+/// Returns advice for the operator when the server refuses a connection.
 fn advice(error: &Error) -> &'static str {
     match error.code() {
         Some(&SqlState::INVALID_CATALOG_NAME) => "Make it with `createdb -O USER NAME`",
@@ -368,8 +371,9 @@ fn advice(error: &Error) -> &'static str {
     }
 }
 
-/// Whether waiting may mend it. Two replicas may draw the same code at the same moment, and will not again.
-/// A failed write that PostgreSQL has no code for is an internal error, whereas damage has its own.
+/// Whether the error may be temporary. Two replicas may draw the same code at once, but will not
+/// again. PostgreSQL reports a failed write that has no code as an internal error, whereas corruption
+/// has its own codes.
 fn passes(state: &SqlState) -> bool {
     [SqlState::UNIQUE_VIOLATION, SqlState::INTERNAL_ERROR].contains(state)
         || ["08", "25", "40", "53", "55", "57", "58"]
@@ -377,7 +381,7 @@ fn passes(state: &SqlState) -> bool {
             .any(|class| state.code().starts_with(class))
 }
 
-/// Of a failure to connect. rustls gives a certificate that it refuses as invalid data.
+/// Whether a failure to connect is an outage. rustls reports a refused certificate as invalid data.
 fn is_outage(error: &Error) -> bool {
     let broken = error.source().and_then(|source| source.downcast_ref::<io::Error>());
     error.code().is_some_and(passes)

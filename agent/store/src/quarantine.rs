@@ -18,8 +18,8 @@ use crate::{
     transaction::{micros, time},
 };
 
-/// How much an agent keeps, and how many stanzas and events of one person. Past either, a fault is
-/// still logged and counted. Stored rows are always listed, since there are only so many.
+/// The most items that an agent keeps, and the most stanzas and events of one person. Past either
+/// limit, a fault is still logged and counted. Stored rows are always listed.
 const MOST: i64 = 1_000;
 const MOST_EACH: i64 = 20;
 
@@ -53,10 +53,10 @@ fn read_subject(kind: &str, name: &str) -> Option<Subject> {
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub subject: Subject,
-    /// It may quote people's words, so it is stored and never logged.
+    /// Why it failed. This may quote people's words, so it is stored and never logged.
     pub cause: String,
     pub content: Option<String>,
-    /// Whose words it may hold. Erasing them erases this too.
+    /// The person whose words it may hold. Erasing that person erases this too.
     pub person: Option<BareJid>,
 }
 
@@ -80,13 +80,13 @@ impl Item {
         read_subject(&self.kind, &self.subject)
     }
 
-    /// The agent has gone on without the others, so there is nothing to try again.
+    /// Whether a retry is possible. It is not if the agent has already gone on without the item.
     pub fn can_be_retried(&self) -> bool {
         !matches!(self.subject(), None | Some(Subject::Person(_) | Subject::Event(_)))
     }
 }
 
-/// A timer that never comes. A query with no timer at all would count as ended.
+/// A time that never comes. A query with no timer at all would count as ended.
 fn never() -> i64 {
     micros(Timestamp::MAX)
 }
@@ -131,7 +131,7 @@ impl Transaction<'_> {
         self.exists(sql, params![self.agent, kind, name])
     }
 
-    /// Keeps it, if there is room. Returns whether there was.
+    /// Puts the item in the quarantine if there is room, and returns whether there was.
     pub fn set_aside(&self, fault: &Fault, now: Timestamp) -> Result<bool> {
         let Fault { subject, cause, content, person } = fault;
         let ((kind, name), person) =
@@ -150,8 +150,8 @@ impl Transaction<'_> {
         Ok(true)
     }
 
-    /// Keeps a row from being met again by a timer, or by whoever looks through open queries.
-    pub fn park(&self, subject: &Subject, is_unreadable: bool, now: Timestamp) -> Result<()> {
+    /// Hides a row from timers and from searches through open queries.
+    pub fn suspend(&self, subject: &Subject, is_unreadable: bool, now: Timestamp) -> Result<()> {
         match subject {
             Subject::Query(Code(code)) => {
                 let sql = "UPDATE queries SET wake_at = $1 WHERE code = $2 AND wake_at IS NOT NULL";
@@ -178,7 +178,7 @@ impl Transaction<'_> {
         }
     }
 
-    /// Takes it out of the quarantine. A query that is still open is due at once.
+    /// Takes the item out of the quarantine. A query that is still open is due at once.
     pub fn release(&self, subject: &Subject, now: Timestamp) -> Result<()> {
         if let Subject::Query(Code(code)) = subject {
             self.execute(
@@ -192,7 +192,7 @@ impl Transaction<'_> {
         self.remove_from_list(subject)
     }
 
-    /// It is erased or replaced for good. A query that was open is nobody's to answer any more.
+    /// Erases or replaces the item for good. Nobody can answer a discarded query.
     pub(crate) fn discard(&self, subject: &Subject) -> Result<()> {
         match subject {
             Subject::Entry(id, position) => {
@@ -219,7 +219,7 @@ impl Transaction<'_> {
         self.execute(sql, params![self.agent, kind, name])
     }
 
-    /// Those that the operator wants tried again, the oldest first.
+    /// Returns the items that the operator wants retried, the oldest first.
     pub fn to_retry(&self) -> Vec<Item> {
         self.or_doomed(items(self.driver, "agent = $1 AND retry = 1", params![self.agent]))
     }

@@ -4,7 +4,7 @@ use std::io;
 
 use handraise_core::{
     history::{HistoryStep, StepKind},
-    view::measures::{Meter, QueryHistory, Scope},
+    view::measures::{MeasuresBuilder, QueryHistory, Scope},
 };
 use handraise_protocol::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
@@ -27,7 +27,7 @@ pub struct Backlog {
     pub open: Vec<(String, i64)>,
     /// Stanzas in the outbox.
     pub unsent: i64,
-    /// Events, by the webhook that has yet to take them.
+    /// The number of undelivered events, by webhook.
     pub unposted: Vec<(String, i64)>,
     /// What is in the quarantine, by kind.
     pub set_aside: Vec<(String, i64)>,
@@ -90,7 +90,7 @@ impl StoreReader {
     }
 
     pub fn summary(&self, scope: &Scope, now: Timestamp) -> Result<Summary> {
-        let (mut summary, mut meter) = (Summary::default(), Meter::new(scope, now));
+        let (mut summary, mut builder) = (Summary::default(), MeasuresBuilder::new(scope, now));
         histories(&*self.0, scope, |history| {
             let mut kinds = history.steps.iter().map(|step| step.kind);
             let outcome =
@@ -106,7 +106,7 @@ impl StoreReader {
                 u32::from(kinds.clone().any(|kind| kind == StepKind::FollowedTheAi));
             summary.overruled_the_ai +=
                 u32::from(kinds.any(|kind| kind == StepKind::OverruledTheAi));
-            meter.add(history);
+            builder.add(history);
         })?;
         let tokens = self.0.select(
             "SELECT model, CAST(sum(calls) AS BIGINT), CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT)
@@ -114,7 +114,7 @@ impl StoreReader {
             params![scope.since.map_or(0, hour)],
             |row| Ok(Tokens { model: row.get(0)?, calls: row.get(1)?, input: row.get(2)?, output: row.get(3)? }),
         )?;
-        Ok(Summary { measures: meter.finish(), tokens, ..summary })
+        Ok(Summary { measures: builder.finish(), tokens, ..summary })
     }
 
     pub fn backlog(&self, agent: &BareJid) -> Result<Backlog> {

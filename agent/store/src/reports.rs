@@ -23,7 +23,7 @@ pub struct Filter {
     pub team: Option<String>,
     /// The lowest and the highest code.
     pub codes: Option<(Code, Code)>,
-    /// Only so many of the newest.
+    /// If set, only this many of the newest queries are read.
     pub limit: Option<u32>,
 }
 
@@ -48,7 +48,7 @@ pub struct QueryReport {
     pub opened: Timestamp,
     pub deadline: Timestamp,
     pub ended: Option<Timestamp>,
-    /// "open" until it has one.
+    /// The query's outcome, or "open" until it has one.
     pub outcome: &'static str,
     pub by: Vec<BareJid>,
     /// The text of the reply that ended it.
@@ -98,15 +98,15 @@ impl QueryReport {
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     pub total: u32,
-    /// By kind, and then by outcome.
+    /// The number of queries, by kind and then by outcome.
     pub kinds: BTreeMap<String, BTreeMap<String, u32>>,
-    /// Of the approvals and selections that had the AI's recommendation and were decided.
+    /// How many decided approvals and selections followed the AI's recommendation.
     pub followed_the_ai: u32,
     pub overruled_the_ai: u32,
     #[serde(flatten)]
     pub measures: Measures,
     pub reuse: Vec<Reuse>,
-    /// For all teams together, by the whole hour.
+    /// The tokens used by all teams together, counted by the whole hour.
     pub tokens: Vec<Tokens>,
 }
 

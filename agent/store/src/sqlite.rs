@@ -24,7 +24,7 @@ use crate::{
     migrations::MIGRATIONS,
 };
 
-/// No statement gives more.
+/// The most columns that any statement returns.
 const MAX_COLUMNS: usize = 16;
 
 /// A connection asks for the write lock this often, for about five seconds. SQLite's own pauses grow
@@ -35,11 +35,11 @@ const LOCK_TRIES: i32 = 5000;
 pub(crate) struct Sqlite {
     connection: Connection,
     access: OpenMode,
-    /// Only a store that agents run on is watched.
+    /// Detects replaced files. It is set only for a store that agents run on.
     files: Option<RefCell<Files>>,
-    /// Set once a commit went to files that were gone. If they came back, it would be made twice.
+    /// Set once a commit went to missing files. If they came back, it would be applied twice.
     lost: OnceCell<String>,
-    /// The system releases it however the process ends.
+    /// The lock file, which the system releases however the process ends.
     lock: Option<File>,
 }
 
@@ -185,7 +185,7 @@ impl Driver for Sqlite {
         self.execute(if self.access == OpenMode::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])
     }
 
-    /// A transaction has the whole file to itself.
+    /// No lock is needed, since a transaction has the whole file to itself.
     fn lock(&self, _: Lock) -> Result<()> {
         Ok(())
     }

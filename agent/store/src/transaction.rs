@@ -19,13 +19,13 @@ use crate::{
     quarantine::Fault,
 };
 
-/// Reads see its own writes. Dropping it rolls it back.
+/// A transaction, whose reads see its own writes. Dropping it rolls it back.
 pub struct Transaction<'a> {
     pub(crate) driver: &'a dyn Driver,
     pub(crate) agent: i64,
     failed_read: RefCell<Option<StoreError>>,
     pub(crate) unreadable: RefCell<Vec<Fault>>,
-    /// Most events look at these, so they are read once.
+    /// The take-overs, cached because most events look at them.
     pub(crate) takeovers: RefCell<Option<Vec<Takeover>>>,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Transaction<'a> {
         self.driver.execute(sql, values)
     }
 
-    /// Reads up to so many rows, for as long as `read` returns some.
+    /// Reads up to a limit of rows, and stops when `read` returns `None`.
     pub(crate) fn select_while<T>(
         &self,
         sql: &str,
@@ -99,7 +99,7 @@ impl<'a> Transaction<'a> {
         .pop()?
     }
 
-    /// Of a row with an entry's record and its position.
+    /// Reads a row that holds an entry's record and its position.
     pub(crate) fn entry(&self, conversation: &ConversationId, row: &Row) -> Result<Option<Entry>> {
         let position = row.get(1)?;
         Ok(self.record_or_note(row, record, || Subject::Entry(conversation.clone(), position)))
@@ -193,7 +193,7 @@ pub(crate) fn time(row: &Row, at: usize) -> Result<Timestamp> {
     Timestamp::from_microsecond(row.get(at)?).map_err(damaged)
 }
 
-/// A sender chooses a message's id, and an index takes only so much.
+/// Shortens a message's id, since the sender chooses it and an index key has a size limit.
 pub(crate) fn short(id: &str) -> &str {
     &id[..id.floor_char_boundary(256)]
 }

@@ -1,5 +1,5 @@
-//! Reads answers from CSV as spreadsheets save it, or from JSON Lines. A row that is wrong stops
-//! it all, and is named.
+//! Reads answers from CSV as spreadsheets save it, or from JSON Lines. An invalid row fails the
+//! whole import, and is named in the error.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 
 use crate::cli::output::from_cell;
 
-/// The first two are needed.
+/// The sheet's columns. The first two are required.
 pub const COLUMNS: [&str; 5] = ["question", "answer", "author", "saved_at", "expires"];
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
 const MAX_ROWS: usize = 200_000;
-/// How far down the header may be.
+/// The most rows that may stand above the header.
 const TITLE_ROWS: usize = 20;
-/// Put after the last row. If it is not read as a row of its own, a quote was left open.
+/// A marker added after the last row. If it is not read as its own row, a quote was left open.
 const END: &str = "\u{0}";
 
 type Row = [String; COLUMNS.len()];
@@ -139,7 +139,7 @@ fn csv_rows(text: &str) -> Result<Vec<(String, Row)>, String> {
     rows.iter().filter(|row| *row != headings).map(row).collect()
 }
 
-/// The reader takes a stray quote to hold all up to the next one, rows included, and says nothing.
+/// Checks a row's quotes. The CSV reader silently lets a stray quote swallow the rows that follow.
 fn is_well_quoted(row: &csv::StringRecord, mut text: &str) -> bool {
     row.iter().all(|cell| {
         let doubled = cell.replace('"', "\"\"");
@@ -202,7 +202,7 @@ fn import([question, answer, author, saved_at, expires]: Row) -> Result<Import, 
     })
 }
 
-/// With no zone it is UTC, and a day alone is its start.
+/// Parses a time. The default zone is UTC, and a date alone means the start of that day.
 fn time(column: &str, text: &str) -> Result<Option<Timestamp>, String> {
     let text = text.trim();
     let civil =

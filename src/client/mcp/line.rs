@@ -19,7 +19,7 @@ use tokio::{
     time::timeout,
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Waiter = oneshot::Sender<Result<Value, String>>;
 
@@ -28,11 +28,11 @@ pub struct Line {
     requests: mpsc::Sender<(Request, Waiter)>,
 }
 
-pub enum Trouble {
-    /// It was not done.
-    Refusal(String),
-    /// It may have been.
-    Silence(String),
+pub enum RequestError {
+    /// The request was not carried out.
+    Refused(String),
+    /// No reply came, so the request may or may not have been carried out.
+    NoReply(String),
 }
 
 impl Line {
@@ -73,27 +73,29 @@ impl Line {
         (Self { agent: agent.clone(), requests }, carried)
     }
 
-    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, Trouble> {
+    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, RequestError> {
         if console::size(&request) > MAX_STANZA_TEXT {
-            return Err(Trouble::Refusal("That is over 64 KiB. Shorten it.".to_owned()));
+            return Err(RequestError::Refused("That is over 64 KiB. Shorten it.".to_owned()));
         }
         let (agent, (waiter, response)) = (&self.agent, oneshot::channel());
         let exchange = async {
             self.requests.send((request, waiter)).await.ok()?;
             response.await.ok()
         };
-        match timeout(PATIENCE, exchange).await.ok().flatten() {
-            None => Err(Trouble::Silence(format!(
+        match timeout(REPLY_TIMEOUT, exchange).await.ok().flatten() {
+            None => Err(RequestError::NoReply(format!(
                 "The agent {agent} or the XMPP server does not answer."
             ))),
             Some(Ok(result)) => {
                 let unread = |_| Err(format!("{agent} is not a Handraise agent of this version."));
-                serde_json::from_value(result).unwrap_or_else(unread).map_err(Trouble::Refusal)
+                serde_json::from_value(result).unwrap_or_else(unread).map_err(RequestError::Refused)
             }
-            Some(Err(condition)) if condition == "forbidden" => Err(Trouble::Refusal(format!(
-                "The agent {agent} does not allow this account. Its operator can add it to `allow`."
-            ))),
-            Some(Err(condition)) => Err(Trouble::Refusal(format!(
+            Some(Err(condition)) if condition == "forbidden" => {
+                Err(RequestError::Refused(format!(
+                    "The agent {agent} does not allow this account. Its operator can add it to `allow`."
+                )))
+            }
+            Some(Err(condition)) => Err(RequestError::Refused(format!(
                 "The agent {agent} is not online ({condition}). Tickets stay good; try again later."
             ))),
         }

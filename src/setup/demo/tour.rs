@@ -6,7 +6,8 @@ use handraise_protocol::message::Incoming;
 use tokio_util::sync::CancellationToken;
 
 pub const QUESTION: &str = "Is the VPN down right now?";
-/// Said in turn until someone is asked. The second picks a team when there is no model.
+/// The user's lines, sent in turn until someone is asked. The second picks a team if there is no
+/// model.
 const USER_LINES: [&str; 3] =
     [QUESTION, "tech", "Please ask the tech team whether the VPN is down."];
 const ANSWER: &str = "Yes, the VPN is down for maintenance until 14:00.";

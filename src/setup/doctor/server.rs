@@ -12,11 +12,11 @@ use super::{Report, Verdict};
 
 /// The usual offline stores take 100 messages, or 100 KiB.
 const MESSAGES: usize = 110;
-/// The usual shapers would take over 8 seconds for this.
+/// How much is sent to detect throttling. The usual shapers would take over 8 seconds for it.
 const BYTES: usize = 120 * 1024;
 const BYTES_TIME: Duration = Duration::from_secs(3);
 
-/// For ejabberd, Openfire and Prosody.
+/// How to fix a problem on ejabberd, Openfire and Prosody, in that order.
 type Fixes = [&'static str; 3];
 const SERVERS: [&str; 3] = ["ejabberd", "Openfire", "Prosody"];
 
@@ -66,7 +66,7 @@ const SHAPER: Fixes = [
     "list the agents in unlimited_jids",
 ];
 
-/// Reports with the fix for the server that it is, or for each if that is not known.
+/// Reports findings with the fix for this server, or for every server if it is not recognised.
 struct Checks<'r> {
     report: &'r mut Report,
     software: String,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use crate::xml::Xml;
 
-/// RFC 6120 forbids a server to set its size limit below this.
+/// Every server accepts this many bytes, since RFC 6120 forbids a lower limit.
 const ALWAYS_ACCEPTED: usize = 10_000;
 
 /// A received stanza's place in its session.
@@ -19,14 +19,14 @@ pub(super) enum Origin {
     Owner {
         ticket: Option<u64>,
     },
-    /// Presence, a ping or an answer of the link's own: void in any other session.
+    /// The link's own presence, ping or reply, which is not resent in another session.
     Link,
 }
 
 pub(super) struct Sent {
     pub stanza: Xml,
     origin: Origin,
-    /// How often the server has closed the stream with this as the likeliest cause.
+    /// How often the server has closed the stream with this stanza as the likeliest cause.
     strikes: u8,
 }
 
@@ -117,7 +117,7 @@ impl Acks {
         tickets.max()
     }
 
-    /// For a server that counts nothing: written is as sure as it gets.
+    /// Treats all that was written as delivered, for a server that sends no acknowledgements.
     pub fn assume_handled(&mut self) -> Option<u64> {
         self.server_handled(self.acknowledged.wrapping_add(self.in_flight() as u32))
     }

@@ -24,7 +24,8 @@ pub(super) const SETTLING: Duration = Duration::from_secs(1);
 pub(super) const REMOVED_AT_ONCE: usize = 4;
 pub(super) const REMOVED_AT_CLOSING: usize = 256;
 
-/// Asks whether the server can do it. One that can keeps its store from then on.
+/// Asks whether the server supports XEP-0013. If so, it keeps stored messages until told to remove
+/// them.
 pub(super) fn probe(id: &str) -> Tag {
     iq::iq("get", None, id).child(Tag::new("query", ns::DISCO_INFO).attr("node", OFFLINE))
 }
@@ -52,7 +53,7 @@ pub(crate) fn node(stanza: &Element) -> Option<&str> {
 #[derive(Default)]
 pub(super) struct Fetched {
     known: HashSet<String>,
-    /// Those still on the server, each with its place in the session.
+    /// The messages that are still on the server, each with its position in the session.
     kept: VecDeque<(u64, String)>,
     /// The id of the removal under way.
     pub removing: Option<String>,

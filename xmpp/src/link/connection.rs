@@ -42,7 +42,7 @@ enum Phase {
     Closing,
 }
 
-/// An agent's second look at what the server had kept.
+/// The state of an agent's second fetch of its offline messages.
 #[derive(PartialEq)]
 enum Sweep {
     None,
@@ -69,7 +69,7 @@ pub(super) struct Connection<'a> {
     /// Openfire drops what a resumable session holds, with no bounce, when a new process binds the
     /// same resource or when it restarts. What any other session holds goes to its offline store.
     can_resume_safely: bool,
-    /// Left over from an earlier session, and held back until this one has caught up.
+    /// Stanzas left from an earlier session, which are held back until this one has caught up.
     unsent: VecDeque<Sent>,
     /// The count that the server was last given, and whether it has asked since.
     reported: u64,
@@ -90,7 +90,7 @@ impl Writer {
         self.flushed = false;
     }
 
-    /// Safe to cancel.
+    /// Writes out what is buffered. It is safe to cancel.
     async fn flush(&mut self) -> io::Result<()> {
         self.half.write_all_buf(&mut self.buffer).await?;
         self.half.flush().await?;
@@ -99,7 +99,7 @@ impl Writer {
     }
 }
 
-/// By the capabilities node in its stream features, since operators can change the name it gives.
+/// Recognises Openfire by its capabilities node, since operators can change the name that it gives.
 fn is_openfire(features: &Element) -> bool {
     let node = features.get_child("c", ns::CAPS).and_then(|caps| caps.attr("node"));
     node.is_some_and(|node| node.contains("igniterealtime.org/projects/openfire"))

@@ -29,7 +29,7 @@ impl Liveness {
         self.is_pinged = false;
     }
 
-    /// When to call [`Self::check`] next.
+    /// Returns when [`Self::check`] should next be called.
     pub fn due(&self) -> Instant {
         self.due
     }

@@ -1,8 +1,9 @@
-//! Some clients answer every message by themselves while their owner is away. That is no answer.
+//! Recognises the automatic replies that some clients send while their owner is away, so that they
+//! are not taken as answers.
 
 use crate::text::unicode;
 
-/// How such replies open when the client labels them, or when nobody changed its default.
+/// The first words of an automatic reply that its client has labelled, or left at the default.
 const OPENINGS: [&str; 8] = [
     "auto reply",
     "autoreply",
@@ -18,7 +19,7 @@ const TELLING_LENGTH: usize = 20;
 /// The most words in a label before the status, as in "Away: At lunch".
 const LABEL_WORDS: usize = 3;
 
-/// `statuses` are the texts that their clients show while they are away.
+/// Whether the message is an automatic reply. `statuses` are the sender's away statuses.
 pub(crate) fn is_one<'s>(body: &str, statuses: impl IntoIterator<Item = &'s String>) -> bool {
     let labelled =
         body.split_once(|c| matches!(unicode::plain(c), ':' | ']' | ')') || unicode::is_dash(c));

@@ -38,25 +38,25 @@ const LONGEST_TIME: SignedDuration = SignedDuration::from_hours(366 * 24);
 pub(crate) enum Command<'a> {
     Help,
     Status,
-    /// Followed by a query's code, or by nothing for all of them.
+    /// Cancels the query with the code that follows, or all queries if none does.
     Cancel(&'a str),
     New,
     Forget,
-    /// Followed by a workflow's name and its input.
+    /// Starts a workflow. Its name and its input follow.
     Run(&'a str),
-    /// Followed by a rejection's reason, or an edit.
+    /// Approves or rejects. A rejection's reason, or an edit, may follow.
     Decide(Decision, &'a str),
-    /// Followed by what the verb takes, perhaps after a query's code.
+    /// Acts on a query. An optional code and the verb's arguments follow.
     Act(Verb, &'a str),
     Queue,
-    /// Followed by how long, or by nothing.
+    /// Marks the sender as away. A length of time may follow.
     Away(&'a str),
     Back,
-    /// Followed by a team's name, a question, both or neither.
+    /// Asks for a person. A team's name, a question or both may follow.
     Human(&'a str),
-    /// An answer for the agent's eyes only.
+    /// Gives an answer that the agent may use but the user is not shown.
     Private(&'a str),
-    /// Meant as a command, so never taken as anything else.
+    /// The text looks like a command but names none. It is never taken as ordinary text.
     Unknown {
         typed: &'a str,
         nearest: Option<&'static str>,
@@ -69,7 +69,7 @@ const NAMES: [&str; 23] = [
     "handback", "away", "back",
 ];
 
-/// What people write for them, from other products or by guessing.
+/// Other names that people try for commands, from other products or by guessing.
 const ALIKE: [(&str, &str); 12] = [
     ("escalate", "transfer"),
     ("forward", "transfer"),
@@ -86,7 +86,7 @@ const ALIKE: [(&str, &str); 12] = [
 ];
 
 impl<'a> Command<'a> {
-    /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
+    /// Returns `None` for ordinary text, even if it starts like a command: `/tmp is full`.
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
         let (typed, name, rest) = split(text)?;
@@ -131,7 +131,7 @@ impl<'a> Command<'a> {
     }
 }
 
-/// The command as it was typed, its name, and what follows. Not a path or a file's name.
+/// Splits a command into its typed form, its name and the rest. A path is not a command.
 fn split(text: &str) -> Option<(&str, String, &str)> {
     let marked = text.strip_prefix(|c| matches!(plain(c), '/' | '!'))?;
     let start = marked.trim_start();
@@ -151,7 +151,7 @@ pub(crate) fn looks_like_one(text: &str) -> bool {
     split(text).is_some_and(|(_, name, _)| name != "me")
 }
 
-/// A promise to answer, and nothing else but how soon.
+/// Whether the text only promises an answer, and perhaps says how soon.
 pub(crate) fn is_claim(text: &str) -> bool {
     let start: String = text.chars().take(LONGEST_CLAIM + 1).collect();
     let plain =

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::rules::tool::{Arguments, Tool};
 
-/// All the arguments, as a form or a program sends them.
+/// Parses an edit that replaces all the arguments, as a form or a program sends it.
 pub(super) fn whole(text: &str) -> Result<Arguments, String> {
     serde_json::from_str(text).map_err(|error| format!("that is not a JSON object ({error})"))
 }

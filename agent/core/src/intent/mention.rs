@@ -7,9 +7,10 @@ use crate::text::unicode::{self, plain};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mention {
     Code(Code),
-    /// `#3f9a`: any code from the first to the second.
+    /// A prefix such as `#3f9a`, held as the lowest and the highest code that it matches.
     Short(Code, Code),
-    /// `3f9a` with no `#`. It may as well be a word or a number, unless it is one of their codes.
+    /// A prefix with no `#`, such as `3f9a`. It counts only if it matches one of the sender's
+    /// queries.
     Unmarked(Code, Code),
 }
 
@@ -30,7 +31,7 @@ impl Mention {
             digits.split_at(digits.find(|c: char| !c.is_alphanumeric()).unwrap_or(digits.len()));
         let word = unicode::folded(word.get(..word.floor_char_boundary(64))?);
         let after = rest.trim_start_matches(|c| c == ']' || unicode::ends_clause(c));
-        // "1182.50" and "2024-12" go on, and so are no code.
+        // In "1182.50" and "2024-12" the digits are part of a longer number, not a code.
         let stands_alone = after.is_empty() || after.starts_with(char::is_whitespace);
         let mention = match (word.parse(), Code::starting_with(&word)) {
             (Ok(code), _) => Self::Code(code),

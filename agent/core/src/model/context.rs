@@ -15,7 +15,7 @@ use super::{
 #[derive(Clone, Debug)]
 pub struct ModelContext {
     pub entries: Vec<Entry>,
-    /// The user's latest words, in case their entry has fallen out of the window.
+    /// The user's latest message, in case its entry no longer fits in the context.
     pub words: String,
     pub bytes: usize,
     /// Whether the model has been shown saved answers that it may use.
@@ -23,7 +23,7 @@ pub struct ModelContext {
 }
 
 impl ModelContext {
-    /// One message, which is never cut.
+    /// Makes a context of one message, which is never cut.
     pub fn of(text: &str) -> Self {
         let entries = vec![Entry::User(text.into())];
         Self { entries, words: String::new(), bytes: usize::MAX, has_offers: false }
@@ -68,7 +68,7 @@ impl ModelContext {
 
     pub fn render<'a>(&'a self, system: &'a str) -> Vec<ContextMessage<'a>> {
         let mut messages = vec![ContextMessage::System { content: system }];
-        // Some servers want a user's message first, and the window may open in mid-turn.
+        // Some servers want a user's message first, and the context may start in mid-turn.
         let is_user = |entry: &Entry| matches!(entry, Entry::User(_));
         if !self.entries.first().is_some_and(is_user) {
             let has_words = self.words.is_empty() || self.entries.iter().any(is_user);

@@ -22,8 +22,8 @@ pub const WAITING: &str =
     "Waiting: this has not ended yet, and its result will come later. Do not call again or guess.";
 pub const EARLIER: &str = "[Earlier messages are not shown.]";
 pub const CUT: &str = "[The rest is too long to show.]";
-/// Stands between a tool's result and the user's next message, since some servers demand a reply there.
-/// A small model may copy it as its whole reply, so it claims nothing and invites the user to go on.
+/// The reply inserted between a tool's result and the user's next message, since some servers demand
+/// one. A small model may copy it, so it claims nothing and invites the user to go on.
 pub const BETWEEN: &str = "Is there anything else you would like to know?";
 pub const CORRECTION: &str = "[I have corrected my earlier message to this.] ";
 pub const NO_OUTPUT: &str = "[It gave no output.]";
@@ -244,7 +244,7 @@ pub fn used(rules: &Rules, saved: &Saved) -> String {
     )
 }
 
-/// The tool that the transcript shows as the bearer of a summary, which holds experts' and tools' words.
+/// The name of the made-up tool whose result holds a summary, which quotes experts and tools.
 pub const SUMMARY: &str = "read_summary_of_earlier_messages";
 
 pub fn summarise(earlier: Option<&str>, entries: &[Entry], window_bytes: usize) -> String {
@@ -272,10 +272,10 @@ pub fn summarise(earlier: Option<&str>, entries: &[Entry], window_bytes: usize) 
     )
 }
 
-/// The tool that the transcript shows as the bearer of what an expert said to the user.
+/// The name of the made-up tool whose result holds what an expert said to the user.
 pub const EXPERT_SAID: &str = "read_what_a_person_said";
 
-/// The words start on the second line.
+/// Formats what an expert said to the user. Their words start on the second line.
 pub fn said(by: &BareJid, text: &str) -> String {
     format!("{by}, a person, wrote to the user:\n{text}")
 }

@@ -1,4 +1,4 @@
-//! The tools that the model is offered, and reading the arguments of the runtime's own.
+//! Describes the tools that the model is offered, and parses the arguments of the built-in ones.
 
 use handraise_protocol::{
     card::{Recommendation, Urgency},
@@ -20,9 +20,9 @@ use crate::{
 
 pub const WITHDRAW: &str = "withdraw_request";
 pub const USE_SAVED: &str = "use_saved_answer";
-/// The names that no tool of the config can have.
+/// The names of the built-in tools, which no tool in the config may have.
 pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
-/// Arguments that a guarded tool is offered with. They are for the approver, and the tool never sees them.
+/// Extra arguments that the model gives a guarded tool. Only the approver sees them.
 pub const REASON: &str = "_reason";
 pub const CONFIDENCE: &str = "_confidence";
 
@@ -123,7 +123,7 @@ fn own(tool: &Tool) -> Value {
     named(&tool.name, &tool.description, parameters)
 }
 
-/// Gives every object `properties` and every array `items`. That changes no schema's embedding, and
+/// Gives every object `properties` and every array `items`. That changes no schema's meaning, and
 /// some servers refuse the whole request without them.
 fn complete(schema: &mut Value) {
     let Value::Object(keywords) = schema else { return };
@@ -162,8 +162,8 @@ pub fn one_argument(name: &str, value: &str) -> String {
     json!({ name: value }).to_string()
 }
 
-/// The question in the arguments of a tool that asks, or what is wrong with them.
-/// A person should not go unasked over an odd urgency.
+/// Reads the question from the arguments of a tool that asks people, or says what is wrong with them.
+/// An invalid urgency does not stop the question from being asked.
 pub fn question(arguments: &Arguments) -> Result<Question, String> {
     let text_of = |value: &Value| {
         let text = value.as_str().map_or_else(|| value.to_string(), unmarked);

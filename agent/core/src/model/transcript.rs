@@ -16,7 +16,8 @@ pub enum Entry {
         /// The id of the call that this is the result of.
         of: String,
         text: String,
-        /// Stands in for that call if the talk has moved on since, or it has a result already.
+        /// A copy of the call, shown again if the conversation has moved on or it already has a
+        /// result.
         repeat: Call,
         source: ResultSource,
     },
@@ -71,9 +72,9 @@ impl From<&str> for MessageContent {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ResultSource {
     Tool,
-    /// Someone's answer that was for the model's eyes only.
+    /// The result is a private answer, which the user must not be shown.
     Private,
-    /// Saved answers, which the model is shown only until it has chosen.
+    /// The result lists saved answers, which the model sees only until it has chosen.
     Offer,
     /// What this person said to the user.
     Person(BareJid),
@@ -91,7 +92,7 @@ pub struct Turn {
     /// Embeddings of the questions in its calls, if there is an embeddings model.
     pub embeddings: Option<Embeddings>,
     pub ending: Ending,
-    /// How much of this conversation its server takes, if that is less than the config says.
+    /// How many bytes of context the server accepts, if that is less than the config says.
     pub window_bytes: Option<usize>,
 }
 
@@ -99,14 +100,14 @@ pub struct Turn {
 pub enum Ending {
     #[default]
     Whole,
-    /// It reached the limit on a reply's length.
+    /// The reply reached the limit on its length.
     Cut,
-    /// A content filter stopped it.
+    /// A content filter stopped the reply.
     Declined,
 }
 
 impl Turn {
-    /// About how many bytes the fields take that only its author is sent.
+    /// The approximate size in bytes of the fields that are sent only to the turn's author.
     pub fn private_size(&self) -> usize {
         fields_size(&self.extra) + self.calls.iter().map(|c| fields_size(&c.extra)).sum::<usize>()
     }
@@ -133,13 +134,13 @@ pub struct Call {
     pub extra: Map<String, Value>,
 }
 
-/// The most of a window that one entry may take.
+/// The most bytes of the model's context that one entry may take.
 pub fn entry_limit(window_bytes: usize) -> usize {
     window_bytes / 2
 }
 
 impl Entry {
-    /// What stands for all before it.
+    /// Makes a summary entry, which replaces all the entries before it.
     pub fn summary(text: String) -> Self {
         let repeat = Call {
             id: "summary00".to_owned(),
@@ -161,7 +162,7 @@ impl Entry {
         self
     }
 
-    /// About what it takes of a window.
+    /// The approximate number of bytes that this entry takes in the model's context.
     pub fn size(&self, window_bytes: usize) -> usize {
         let call = |call: &Call| 60 + call.name.len() + call.arguments.len();
         let size = match self {

@@ -17,7 +17,7 @@ restorable! {
     }
 }
 
-/// How many messages have been counted since its start.
+/// One period of a rate limit, with the number of messages counted in it.
 #[derive(Clone, Debug, Default)]
 pub struct Period {
     pub start: Timestamp,
@@ -46,7 +46,7 @@ impl Period {
 }
 
 impl RateLimit {
-    /// Whether over half of either limit is used up, so that a fresh one would be worth having.
+    /// Whether over half of either limit is used up, so that a reset would benefit the sender.
     pub fn is_half_used(&self, now: Timestamp, per_minute: u32) -> bool {
         let per_hour = per_minute.saturating_mul(MINUTES_WORTH_IN_AN_HOUR);
         self.minute.count > per_minute / 2 && !has_passed(MINUTE, self.minute.start, now)
@@ -74,7 +74,7 @@ impl RateLimit {
         }
     }
 
-    /// Notes a message that is refused at any rate. True if it opens a burst, and so gets the reason.
+    /// Records a refused message. Returns true for the first of a burst, which is told the reason.
     pub fn turn_away(&mut self, now: Timestamp) -> bool {
         has_passed(MINUTE, std::mem::replace(&mut self.last_turned_away, now), now)
     }

@@ -6,10 +6,10 @@ use crate::{rules::tool, text::excerpt};
 /// How many differences a line names, and how many characters of each.
 const DIFFERENCES: usize = 3;
 const VALUE_LENGTH: usize = 60;
-/// How many characters are kept before the place where two values part.
+/// How many characters are shown before the first place where two values differ.
 const LEAD_IN: usize = 15;
 
-/// The start of each question. Where two read the same, each is followed by what differs.
+/// Labels each query with the start of its question, and adds what differs if two are the same.
 pub(crate) fn distinct(queries: &[&Query]) -> Vec<String> {
     let excerpts: Vec<_> = queries.iter().map(|query| excerpt(&query.question().text)).collect();
     let label = |(query, excerpt): (&&Query, &String)| {

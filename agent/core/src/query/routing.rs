@@ -18,11 +18,11 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct Member {
     pub availability: Availability,
-    /// Now if they are at work, or else when they next are, if that is known.
+    /// When the member is next at work, if that is known. It is now if they are at work.
     pub on_duty: Option<Timestamp>,
-    /// Their open queries, if the team goes by them.
+    /// How many open queries the member has, if the team's strategy counts them.
     pub load: usize,
-    /// Lowest for whoever was asked longest ago.
+    /// The member's place in the rotation. It is lowest for whoever was asked longest ago.
     pub turn: u64,
 }
 
@@ -49,38 +49,38 @@ pub(crate) enum Move<'a> {
     GiveUp,
 }
 
-/// One team's members, as they stand toward a query.
-struct Survey<'a> {
+/// The availability of one team's members for one query.
+struct TeamStatus<'a> {
     team: &'a Team,
-    /// Those to ask now.
+    /// The members to ask now.
     picked: Vec<&'a BareJid>,
     is_held: bool,
-    /// Whether enough of those who have it can be reached.
+    /// Whether enough of the members who already have the query can be reached.
     is_reached: bool,
-    /// Whether someone is at work and could be reached, but has no room.
+    /// Whether a member is at work and reachable, but has too many open queries.
     is_full: bool,
     /// Whether someone yet to be asked is at work, or away with no time set.
     may_free_up: bool,
-    /// Whether it would ask one more member now, if one could take it.
+    /// Whether the strategy would ask one more member now, if one were available.
     wants_more: bool,
     opening: Option<Timestamp>,
     recheck_at: Option<Timestamp>,
 }
 
-/// What to do next with a query to a team. Once that is done, ask again.
+/// Decides the next step in routing a query. Call it again after taking that step.
 pub(crate) fn next_move<'a>(query: &Query, roster: &impl Roster<'a>, now: Timestamp) -> Move<'a> {
     let stages = query.route.stages.iter();
-    let surveys: Vec<_> = stages
-        .filter_map(|stage| Some(survey(query, stage, roster.team(&stage.team)?, roster, now)))
+    let statuses: Vec<_> = stages
+        .filter_map(|stage| Some(team_status(query, stage, roster.team(&stage.team)?, roster, now)))
         .collect();
-    let Some(last) = surveys.last().filter(|_| has_enough_people(query, &surveys)) else {
+    let Some(last) = statuses.last().filter(|_| has_enough_people(query, &statuses)) else {
         return Move::GiveUp;
     };
-    if let Some(survey) = surveys.iter().find(|survey| !survey.picked.is_empty()) {
-        return Move::Ask(survey.team, survey.picked.clone());
+    if let Some(status) = statuses.iter().find(|status| !status.picked.is_empty()) {
+        return Move::Ask(status.team, status.picked.clone());
     }
     let backup = last.team.backups.get(&query.question().urgency).map(|backup| &*backup.team);
-    let backup = backup.filter(|backup| surveys.iter().all(|own| own.team.name != backup.name));
+    let backup = backup.filter(|backup| statuses.iter().all(|own| own.team.name != backup.name));
     let escalate_at = backup.map(|_| query.route.escalate_at);
     if let Some(backup) = backup
         && (!last.is_reached && !last.is_full || escalate_at <= Some(now))
@@ -88,37 +88,37 @@ pub(crate) fn next_move<'a>(query: &Query, roster: &impl Roster<'a>, now: Timest
         return Move::Escalate(backup);
     }
 
-    let name = |survey: &Survey| survey.team.name.clone();
+    let name = |status: &TeamStatus| status.team.name.clone();
     let first_opening =
-        surveys.iter().filter_map(|own| Some((own.opening?, own))).min_by_key(|(at, _)| *at);
+        statuses.iter().filter_map(|own| Some((own.opening?, own))).min_by_key(|(at, _)| *at);
     let has_seen_it =
         query.was_on_screen && query.asked.iter().any(|asked| asked.delivery == Delivery::Bounced);
-    let progress = if let Some(survey) = surveys.iter().rfind(|survey| survey.is_held) {
+    let progress = if let Some(status) = statuses.iter().rfind(|status| status.is_held) {
         Progress::Asked {
-            team: name(survey),
-            is_anyone_online: surveys.iter().any(|own| own.is_reached),
+            team: name(status),
+            is_anyone_online: statuses.iter().any(|own| own.is_reached),
         }
     } else if has_seen_it || query.holders().next().is_some() {
         Progress::Asked { team: name(last), is_anyone_online: true }
-    } else if let Some(survey) = surveys.iter().find(|survey| survey.is_full) {
-        Progress::InLine { team: name(survey) }
-    } else if let Some((until, survey)) = first_opening {
-        Progress::Closed { team: name(survey), until }
-    } else if let Some(survey) = surveys.iter().find(|survey| survey.may_free_up) {
-        Progress::InLine { team: name(survey) }
+    } else if let Some(status) = statuses.iter().find(|status| status.is_full) {
+        Progress::InLine { team: name(status) }
+    } else if let Some((until, status)) = first_opening {
+        Progress::Closed { team: name(status), until }
+    } else if let Some(status) = statuses.iter().find(|status| status.may_free_up) {
+        Progress::InLine { team: name(status) }
     } else {
         return Move::GiveUp;
     };
     Move::Wait {
         progress,
-        recheck_at: surveys.iter().filter_map(|survey| survey.recheck_at).chain(escalate_at).min(),
-        lines: surveys.iter().filter(|survey| survey.wants_more).map(name).collect(),
+        recheck_at: statuses.iter().filter_map(|status| status.recheck_at).chain(escalate_at).min(),
+        lines: statuses.iter().filter(|status| status.wants_more).map(name).collect(),
     }
 }
 
-/// An approval that too few people could ever give is put to none of them.
-fn has_enough_people(query: &Query, surveys: &[Survey]) -> bool {
-    let teams = surveys.iter().flat_map(|survey| survey.team.chain(query.question().urgency));
+/// Whether enough people could give an approval. If not, nobody is asked for it.
+fn has_enough_people(query: &Query, statuses: &[TeamStatus]) -> bool {
+    let teams = statuses.iter().flat_map(|status| status.team.chain(query.question().urgency));
     let may_answer = |person: &&BareJid| {
         !query.route.excluded.contains(person)
             && query
@@ -129,13 +129,13 @@ fn has_enough_people(query: &Query, surveys: &[Survey]) -> bool {
     query.quorum() == 1 || people().collect::<BTreeSet<_>>().len() >= query.quorum()
 }
 
-fn survey<'a>(
+fn team_status<'a>(
     query: &Query,
     stage: &Stage,
     team: &'a Team,
     roster: &impl Roster<'a>,
     now: Timestamp,
-) -> Survey<'a> {
+) -> TeamStatus<'a> {
     let (mut holders, mut ready, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (position, person) in
         team.members.iter().enumerate().filter(|(_, person)| !query.route.excluded.contains(person))
@@ -179,7 +179,7 @@ fn survey<'a>(
     let openings = others.iter().filter_map(|member| member.on_duty.filter(|at| *at > now));
     let (opening, is_anyone_left) = (openings.min(), !ready.is_empty() || !others.is_empty());
     let at_work = || others.iter().filter(|member| member.on_duty == Some(now));
-    Survey {
+    TeamStatus {
         team,
         picked: ready.iter().take(count).map(|(person, ..)| *person).collect(),
         is_held: !holders.is_empty(),

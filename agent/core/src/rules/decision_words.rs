@@ -1,5 +1,5 @@
-//! Decisions in words. A reply approves only if it is made wholly of affirmative phrases, and
-//! rejects only if its first clause is made wholly of refusals. Anything less clear decides nothing.
+//! Reads a yes or a no from a reply. It approves only if it consists of affirmative phrases, and
+//! rejects only if its first clause consists of refusals. Anything else is not a decision.
 
 use std::sync::LazyLock;
 
@@ -22,16 +22,16 @@ const AFFIRMATIVE: &str = "yes, yep, yup, yeah, sure, ok, okay, approve, approve
 const REFUSALS: &str = "no, nope, no way, absolutely not, not ok, not okay, not approved, reject, \
     rejected, I reject, deny, denied, decline, declined, don't, do not, don't do it, do not do it, \
     don't run it, do not run it, don't approve, do not approve, stop, cancel, 👎, ❌";
-/// Politeness changes no decision.
+/// Polite words, which are ignored when a decision is read.
 const COURTESIES: &str = "please, pls, thanks, thank you, thanks a lot, thank you very much, thanks so much, many thanks, thx, cheers, 🙏";
-/// These add nothing to a yes that they follow, and are no yes by themselves.
+/// Words that may follow a yes without changing it, but are not a yes by themselves.
 const AFTER_YES: &str =
     "no problem, no worries, that's fine, that is fine, it's fine, :), 🙂, 😊, 🚀, 🎉";
-/// After a refusal, these leave it unclear whether it is one.
+/// Phrases that make a refusal unclear when they follow it.
 const HEDGES: &str = "no problem, not a problem, no worries, don't worry, don't mind, do not mind, \
     not sure, unsure, don't know, let me check, let me think, let me see, let me look, hold on, hang on";
 const NEGATIONS: [&str; 6] = ["no", "not", "never", "cannot", "dont", "nobody"];
-/// What follows it is a reason, even with no comma before it.
+/// The text after this word is a reason, even with no comma before it.
 const BECAUSE: &str = "because";
 
 impl Default for DecisionWords {
@@ -50,7 +50,7 @@ impl DecisionWords {
         Self { affirmative: choose(affirmative, AFFIRMATIVE), refusals: choose(refusals, REFUSALS) }
     }
 
-    /// The decision, and for a rejection its reason.
+    /// Reads a decision from the text, with the reason if it is a rejection.
     pub fn read<'t>(&self, text: &'t str) -> Option<(Decision, &'t str)> {
         let words: Vec<_> = words(text).collect();
         if self.is_yes(&words) {
@@ -150,14 +150,14 @@ fn is_made_of(words: &[Word], phrases: &[Phrase], after: &[Phrase]) -> bool {
 }
 
 struct Word {
-    /// In its plain form and in lower case.
+    /// The word, normalised and in lower case.
     text: String,
-    /// Where in the whole text it ends.
+    /// The position in the whole text where the word ends.
     end: usize,
     opens_clause: bool,
 }
 
-/// A question mark is not, so it stays in its word, and "yes?" is not "yes".
+/// Whether the character separates words. A question mark does not, so "yes?" is not "yes".
 fn is_between_words(c: char) -> bool {
     // Skin tones, and the selector that asks for an emoji's coloured form.
     let is_modifier = matches!(c, '\u{1f3fb}'..='\u{1f3ff}' | '\u{fe0f}');
@@ -170,7 +170,7 @@ fn is_between_words(c: char) -> bool {
         || unicode::is_dash(c)
 }
 
-/// An emoji is a word and a clause of its own.
+/// Splits a text into words. An emoji is a word and a clause of its own.
 fn words(text: &str) -> impl Iterator<Item = Word> {
     let (mut end, mut follows_emoji) = (0, false);
     std::iter::from_fn(move || {

@@ -17,7 +17,7 @@ pub struct Guard {
     pub by: Team,
     pub quorum: usize,
     pub timeout: Duration,
-    /// With none, approval is always needed.
+    /// The condition under which approval is needed. Without one, it is always needed.
     pub when: Option<Condition>,
     /// Approval is needed too when the model is less sure than this, or does not say.
     pub confidence: Option<f64>,
@@ -33,7 +33,7 @@ pub struct Guard {
 pub enum Editable {
     #[default]
     Everything,
-    /// Only these arguments. With an empty list nothing can be edited, not even a draft.
+    /// Only these arguments can be edited. An empty list allows no edit, not even of a draft.
     Only(Vec<String>),
 }
 
@@ -70,7 +70,7 @@ impl Guard {
 pub struct Condition(Arc<Program>);
 
 impl Condition {
-    /// With a schema, it may use only the arguments that the schema has.
+    /// Compiles a condition. Given a schema, it may use only the arguments in that schema.
     pub fn new(source: &str, schema: Option<&Schema>) -> Result<Self, String> {
         let program = Program::compile(source).map_err(|errors| {
             errors.errors.first().map_or_else(|| errors.to_string(), |error| error.msg.clone())
@@ -94,7 +94,7 @@ impl Condition {
         }
     }
 
-    /// `None` if it fails, or is neither true nor false.
+    /// Returns `None` if the condition fails, or its result is not a boolean.
     fn evaluate(&self, arguments: &Arguments, user: &BareJid) -> Option<bool> {
         match self.run(arguments, user.as_str())? {
             Ok(cel::Value::Bool(holds)) => Some(holds),

@@ -13,7 +13,7 @@ use jiff::{
 pub use self::typed::{holidays, shifts};
 
 const DAY: i32 = 24 * 60;
-/// How far ahead an opening is looked for.
+/// How many days ahead to search for the next working hours.
 const HORIZON_DAYS: usize = 400;
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Hours {
     pub holidays: Vec<RangeInclusive<Date>>,
 }
 
-/// In minutes on the wall clock from the midnight that begins its day. A night shift ends past 24:00,
+/// A shift, in local minutes from the midnight that begins its day. A night shift ends past 24:00,
 /// and belongs to the day that it starts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shift {
@@ -41,7 +41,7 @@ impl Shift {
             .collect()
     }
 
-    /// Whether they leave no minute of the week free, so that the time zone makes no difference.
+    /// Whether the shifts cover the whole week, so that the time zone makes no difference.
     pub fn fill_the_week(shifts: &[Self]) -> bool {
         let mut is_worked = vec![false; 7 * DAY as usize];
         for shift in shifts {
@@ -55,7 +55,7 @@ impl Shift {
 }
 
 impl Hours {
-    /// `now` if they are at work, or else when they next are.
+    /// Returns `now` during working hours, and otherwise the time when they next begin.
     pub fn opening(&self, now: Timestamp) -> Option<Timestamp> {
         let yesterday = self.zone.to_datetime(now).date().yesterday().ok()?;
         let is_workday = |date: &Date| !self.holidays.iter().any(|days| days.contains(date));

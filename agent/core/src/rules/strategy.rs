@@ -20,7 +20,7 @@ pub struct Candidate {
 }
 
 impl Strategy {
-    /// Each one with its name in the config.
+    /// Every strategy, with its name in the config.
     pub const NAMED: &[(&str, Self)] =
         &[("all", Self::All), ("round_robin", Self::RoundRobin), ("least_busy", Self::LeastBusy)];
 

@@ -18,7 +18,7 @@ pub struct Team {
     pub leads: Vec<BareJid>,
     /// Whether its members see more of a conversation than the user's last words.
     pub sees_conversation: bool,
-    /// Whether models are offered its saved answers. Its members always are.
+    /// Whether the model is offered the team's saved answers. Members always see them.
     pub offers_saved: bool,
     pub timeout: Duration,
     pub relay: Relay,
@@ -27,14 +27,14 @@ pub struct Team {
     pub strategy: Strategy,
     /// The most open queries that one member is given.
     pub max_open: Option<usize>,
-    /// A member with none is always at work.
+    /// Each member's working hours. A member with no entry is always at work.
     pub hours: BTreeMap<BareJid, Hours>,
-    /// A team holds its backups, so they cannot form a circle.
+    /// The backup team for each urgency. A team owns its backups, so they cannot form a cycle.
     pub backups: BTreeMap<Urgency, Backup>,
-    /// These three have defaults that suit the time that each query has.
+    /// This wait and the next two have defaults that depend on each query's timeout.
     pub next_after: Option<Duration>,
     pub claim_for: Option<Duration>,
-    /// Zero for no reminder.
+    /// How long before the deadline a reminder is sent. Zero turns it off.
     pub remind_before: Option<Duration>,
     /// The response time that it aims for.
     pub target: Option<Duration>,
@@ -49,7 +49,7 @@ pub struct Backup {
 impl Team {
     pub const USER: &str = "user";
 
-    /// Stands for each conversation's own user.
+    /// The built-in team that stands for each conversation's own user.
     pub fn user() -> Self {
         let timeout = Duration::from_secs(60 * 60);
         Self { tool_name: "ask_user".to_owned(), timeout, ..Self::new(Self::USER, Vec::new()) }

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use super::guard::Guard;
 
-/// A form lists no more values for an argument, or unused arguments, than this.
+/// The most values for one argument, and the most unused arguments, that a form lists.
 const MAX_CHOICES: usize = 50;
 
 /// The most characters in a number.
@@ -94,7 +94,7 @@ impl Schema {
             .collect()
     }
 
-    /// Says what is wrong with arguments whose texts are not known yet, beyond those texts.
+    /// Checks the arguments' structure, but not their strings, which are not known yet.
     pub fn check_shape(&self, arguments: &Arguments) -> Result<(), String> {
         use jsonschema::error::ValidationErrorKind::Type;
         let value = Value::Object(arguments.clone());
@@ -165,7 +165,7 @@ fn located(error: &jsonschema::ValidationError) -> String {
     }
 }
 
-/// The arguments as JSON that shows every character for what it is.
+/// Formats the arguments as JSON, with invisible and misleading characters escaped.
 pub fn show(arguments: &Arguments) -> String {
     let json = serde_json::to_string_pretty(arguments).unwrap_or_default();
     json.split('\n').map(reveal).collect::<Vec<_>>().join("\n")

@@ -12,12 +12,12 @@ pub fn number(text: &str) -> Option<usize> {
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
-/// Options that are numbers themselves get no others, or "3" could mean two of them.
+/// Whether options are shown with numbers. Numeric options are not, or "3" could mean two of them.
 pub fn are_numbered(options: &[String]) -> bool {
     !options.iter().any(|option| number(option).is_some())
 }
 
-/// The option that the text is the name of, or else the number of.
+/// Finds the option that the text names, or else the one with that number.
 pub fn option<'o>(options: &'o [String], text: &str) -> Option<&'o String> {
     let name = |text: &str| unicode::folded(text.trim_end_matches(unicode::ends_clause));
     let typed = name(options.first().and(Some(text))?);

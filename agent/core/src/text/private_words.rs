@@ -9,14 +9,14 @@ use super::unicode;
 /// as "you will have to", are in any two texts. The bytes matter in scripts without spaces.
 const RUN_WORDS: usize = 5;
 const RUN_BYTES: usize = 24;
-/// A whole sentence is a repeat with fewer words.
+/// A whole sentence counts as repeated if it has at least this many words.
 const SENTENCE_WORDS: usize = 3;
 
 /// The parts of private answers that must not be repeated, each as its words in a row.
 #[derive(Default)]
 pub struct PrivateWords {
     parts: HashSet<String>,
-    /// The most words in any of them.
+    /// The number of words in the longest of those parts.
     longest: usize,
 }
 
@@ -84,8 +84,8 @@ impl PrivateWords {
     }
 }
 
-/// Letter case, punctuation and styling make no difference. In a script that has no spaces, each
-/// character is a word.
+/// Splits a text into words, ignoring case, punctuation and styling. In a script that has no spaces,
+/// each character is a word.
 fn words(text: &str) -> Vec<Word> {
     let stands_alone =
         |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{20000}'..);

@@ -1,4 +1,4 @@
-//! Text with `{name}` in it. A value that is filled in is never read for names itself.
+//! A text with `{name}` placeholders. Filled-in values are not searched for placeholders.
 
 use super::is_name;
 
@@ -6,7 +6,7 @@ use super::is_name;
 pub struct Template(String);
 
 impl Template {
-    /// Fails with the first name in it that is not one of these.
+    /// Parses a template. Fails with the first placeholder that is not in `known`.
     pub fn new(text: &str, known: &[&str]) -> Result<Self, String> {
         let template = Self(text.to_owned());
         let mut unknown = None;

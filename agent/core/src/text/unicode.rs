@@ -7,10 +7,10 @@ use icu_properties::{
     props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation},
 };
 
-/// Those that normalising does not turn into `?`, and the Greek one, which it turns into `;`.
+/// The question marks that normalising does not turn into `?`. The Greek one becomes `;`.
 const QUESTION_MARKS: [char; 11] = ['?', '؟', '\u{37e}', '՞', '፧', '‽', '⁇', '⁈', '⁉', '⸮', '❓'];
 
-/// The plain form of a character. It is always one character, so a text keeps its shape.
+/// Normalises a character. The result is always one character, so positions do not shift.
 pub fn plain(c: char) -> char {
     if c.is_ascii() {
         return c;

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub since: Option<Timestamp>,
-    /// Only those that reached this team.
+    /// If set, only the queries that reached this team are measured.
     pub team: Option<String>,
 }
 
@@ -34,44 +34,44 @@ impl Scope {
     }
 }
 
-pub struct Meter<'a> {
+pub struct MeasuresBuilder<'a> {
     scope: &'a Scope,
     part_length: SignedDuration,
-    teams: BTreeMap<String, Tally>,
-    experts: BTreeMap<String, Tally>,
+    teams: BTreeMap<String, Totals>,
+    experts: BTreeMap<String, Totals>,
     parts: Vec<(Part, Vec<SignedDuration>)>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     figures: Figures,
     times: Vec<SignedDuration>,
     hits: u32,
     misses: u32,
 }
 
-/// What one query meant for one team, or for one expert of that team.
+/// One query's time with one team, or with one expert of that team.
 #[derive(Default)]
-struct Share<'t> {
+struct Assignment<'t> {
     team: &'t str,
     expert: Option<&'t str>,
-    /// What the query's clock read when it reached them.
+    /// The query's elapsed time when it reached them.
     since: SignedDuration,
     has_left: bool,
     took: Option<SignedDuration>,
     escalated: bool,
 }
 
-/// What a query's history adds up to.
+/// The totals from replaying one query's history.
 #[derive(Default)]
 struct Replay<'t> {
-    shares: Vec<Share<'t>>,
+    assignments: Vec<Assignment<'t>>,
     outcome: Option<StepKind>,
-    /// What its clock read when it was answered.
+    /// The query's elapsed time when it was answered.
     took: Option<SignedDuration>,
 }
 
-impl<'a> Meter<'a> {
+impl<'a> MeasuresBuilder<'a> {
     pub fn new(scope: &'a Scope, now: Timestamp) -> Self {
         let period = scope.since.map_or(SignedDuration::ZERO, |since| now.duration_since(since));
         let hours = match period.as_hours() {
@@ -91,31 +91,37 @@ impl<'a> Meter<'a> {
         if history.team == Team::USER {
             return;
         }
-        let Replay { mut shares, outcome, took } = replay(history);
-        shares.retain(|share| self.scope.team.as_ref().is_none_or(|team| team == share.team));
+        let Replay { mut assignments, outcome, took } = replay(history);
+        assignments.retain(|assignment| {
+            self.scope.team.as_ref().is_none_or(|team| team == assignment.team)
+        });
         let is_missed = matches!(outcome, Some(StepKind::TimedOut | StepKind::Undeliverable));
-        for share in &shares {
-            let (tallies, name) = match share.expert {
+        for assignment in &assignments {
+            let (tallies, name) = match assignment.expert {
                 Some(expert) => (&mut self.experts, expert),
-                None => (&mut self.teams, share.team),
+                None => (&mut self.teams, assignment.team),
             };
-            let tally = tallies.entry(name.to_owned()).or_default();
-            let timed_out =
-                outcome == Some(StepKind::TimedOut) && !share.has_left && share.took.is_none();
-            tally.figures.queries += 1;
-            tally.figures.timeouts += u32::from(timed_out);
-            tally.figures.escalations += u32::from(share.escalated);
-            tally.times.extend(share.took);
+            let totals = tallies.entry(name.to_owned()).or_default();
+            let timed_out = outcome == Some(StepKind::TimedOut)
+                && !assignment.has_left
+                && assignment.took.is_none();
+            totals.figures.queries += 1;
+            totals.figures.timeouts += u32::from(timed_out);
+            totals.figures.escalations += u32::from(assignment.escalated);
+            totals.times.extend(assignment.took);
             // The target is that of the team first asked, which meets it whoever answers.
-            let (took, is_missed) =
-                if share.expert.is_some() { (share.took, timed_out) } else { (took, is_missed) };
-            match (history.target.filter(|_| share.team == history.team), took) {
-                (Some(target), Some(took)) if took <= target => tally.hits += 1,
-                (Some(_), took) if took.is_some() || is_missed => tally.misses += 1,
+            let (took, is_missed) = if assignment.expert.is_some() {
+                (assignment.took, timed_out)
+            } else {
+                (took, is_missed)
+            };
+            match (history.target.filter(|_| assignment.team == history.team), took) {
+                (Some(target), Some(took)) if took <= target => totals.hits += 1,
+                (Some(_), took) if took.is_some() || is_missed => totals.misses += 1,
                 _ => {}
             }
         }
-        let opened = history.steps.first().filter(|_| !shares.is_empty()).map(|step| step.at);
+        let opened = history.steps.first().filter(|_| !assignments.is_empty()).map(|step| step.at);
         let index = opened.zip(self.scope.since).map(|(opened, since)| {
             opened.duration_since(since).as_secs() / self.part_length.as_secs()
         });
@@ -132,11 +138,11 @@ impl<'a> Meter<'a> {
     }
 
     pub fn finish(self) -> Measures {
-        let figures = |(name, tally): (String, Tally)| {
-            let (answered, judged) = (tally.times.len() as u32, tally.hits + tally.misses);
-            let (median_seconds, p90_seconds) = percentiles(tally.times);
-            let within_target = (judged > 0).then(|| f64::from(tally.hits) / f64::from(judged));
-            Figures { name, answered, median_seconds, p90_seconds, within_target, ..tally.figures }
+        let figures = |(name, totals): (String, Totals)| {
+            let (answered, judged) = (totals.times.len() as u32, totals.hits + totals.misses);
+            let (median_seconds, p90_seconds) = percentiles(totals.times);
+            let within_target = (judged > 0).then(|| f64::from(totals.hits) / f64::from(judged));
+            Figures { name, answered, median_seconds, p90_seconds, within_target, ..totals.figures }
         };
         let part = |(part, times)| {
             let (median_seconds, p90_seconds) = percentiles(times);
@@ -152,8 +158,8 @@ impl<'a> Meter<'a> {
 
 fn replay(history: &QueryHistory) -> Replay<'_> {
     let mut replay = Replay::default();
-    let shares = &mut replay.shares;
-    shares.push(Share { team: &history.team, ..Share::default() });
+    let assignments = &mut replay.assignments;
+    assignments.push(Assignment { team: &history.team, ..Assignment::default() });
     let (mut clock, mut running_since) = (SignedDuration::ZERO, None);
     for step in &history.steps {
         if let Some(since) = &mut running_since {
@@ -163,33 +169,46 @@ fn replay(history: &QueryHistory) -> Replay<'_> {
             step.team.as_deref().unwrap_or(&history.team),
             step.who.as_ref().map(|who| who.as_str()),
         );
-        let present = shares.iter_mut().filter(|share| !share.has_left);
+        let present = assignments.iter_mut().filter(|assignment| !assignment.has_left);
         match step.kind {
             StepKind::Opened | StepKind::ClockStarted => running_since = Some(step.at),
             StepKind::ClockStopped => running_since = None,
-            StepKind::Escalated => present.for_each(|share| share.escalated = true),
-            StepKind::Transferred => present.for_each(|share| share.has_left = true),
-            StepKind::Passed | StepKind::Revoked => {
-                present.filter(|share| share.expert == who).for_each(|share| share.has_left = true)
-            }
+            StepKind::Escalated => present.for_each(|assignment| assignment.escalated = true),
+            StepKind::Transferred => present.for_each(|assignment| assignment.has_left = true),
+            StepKind::Passed | StepKind::Revoked => present
+                .filter(|assignment| assignment.expert == who)
+                .for_each(|assignment| assignment.has_left = true),
             _ => {}
         }
         if matches!(step.kind, StepKind::Asked | StepKind::Escalated | StepKind::Transferred) {
             let expert = who.filter(|_| step.kind == StepKind::Asked);
-            match shares
+            match assignments
                 .iter_mut()
                 .find(|own| own.expert == expert && (expert.is_some() || own.team == team))
             {
-                Some(share) => share.has_left = false,
-                None => shares.push(Share { team, expert, since: clock, ..Share::default() }),
+                Some(assignment) => assignment.has_left = false,
+                None => assignments.push(Assignment {
+                    team,
+                    expert,
+                    since: clock,
+                    ..Assignment::default()
+                }),
             }
         } else if step.kind.is_response() || step.kind == StepKind::Vote {
-            let theirs = shares.iter().find(|share| share.expert == who).map(|share| share.team);
-            let ends = |share: &Share| {
-                step.kind.is_response() && share.expert.is_none() && Some(share.team) == theirs
+            let theirs = assignments
+                .iter()
+                .find(|assignment| assignment.expert == who)
+                .map(|assignment| assignment.team);
+            let ends = |assignment: &Assignment| {
+                step.kind.is_response()
+                    && assignment.expert.is_none()
+                    && Some(assignment.team) == theirs
             };
-            for share in shares.iter_mut().filter(|share| share.expert == who || ends(share)) {
-                share.took.get_or_insert(clock - share.since);
+            for assignment in assignments
+                .iter_mut()
+                .filter(|assignment| assignment.expert == who || ends(assignment))
+            {
+                assignment.took.get_or_insert(clock - assignment.since);
             }
         }
         if step.kind.is_outcome() {

@@ -29,7 +29,7 @@ use jiff::Timestamp;
 use ring::digest;
 
 use super::{
-    News, Setup,
+    HistoryUpdate, Setup,
     input::Input,
     rendering::{self, Rendered},
 };
@@ -46,8 +46,8 @@ pub(crate) struct Handler<'a, 't> {
     pub(super) effects: Vec<Effect>,
     /// Stanzas to send that are not in the outbox.
     pub(super) unstored: Vec<Xml>,
-    pub(super) news: Vec<News>,
-    /// What could not be handled, whether or not there was room to keep it.
+    pub(super) history_updates: Vec<HistoryUpdate>,
+    /// The items that could not be handled, whether or not the quarantine had room for them.
     pub(super) faults: Vec<Subject>,
     pub(super) has_more_to_prune: bool,
     waiting: VecDeque<Event>,
@@ -60,7 +60,7 @@ impl<'a, 't> Handler<'a, 't> {
         transaction: &'a Transaction<'t>,
         now: Timestamp,
     ) -> Self {
-        let (effects, unstored, news, faults, waiting) = Default::default();
+        let (effects, unstored, history_updates, faults, waiting) = Default::default();
         Self {
             setup,
             random,
@@ -68,7 +68,7 @@ impl<'a, 't> Handler<'a, 't> {
             now,
             effects,
             unstored,
-            news,
+            history_updates,
             faults,
             has_more_to_prune: false,
             waiting,
@@ -80,7 +80,7 @@ impl<'a, 't> Handler<'a, 't> {
         match input {
             Input::Stanza(stanza) => self.handle_stanza(stanza, None),
             Input::Event(event) => {
-                // They show whether the saved answers' embeddings are still by the model in use.
+                // The embeddings show whether the saved ones still match the model in use.
                 event
                     .embeddings()
                     .map_or(Ok(()), |embeddings| store.keep_embeddings(embeddings, &[]))?;
@@ -114,8 +114,8 @@ impl<'a, 't> Handler<'a, 't> {
         self.try_event(event)?.or_else(|cause| self.set_aside_event(event, cause))
     }
 
-    /// `kept_since` is when it first arrived, if it has been in the quarantine since. It is judged
-    /// by that time, however often it is tried.
+    /// Handles a stanza. For one retried from the quarantine, `kept_since` is when it first arrived,
+    /// and it is judged by that time.
     fn handle_stanza(
         &mut self,
         stanza: &Element,
@@ -153,7 +153,7 @@ impl<'a, 't> Handler<'a, 't> {
         self.handle_waiting()
     }
 
-    /// Tries again what the operator has asked for. What fails again is set aside again.
+    /// Retries the items that the operator asked for. One that fails is quarantined again.
     pub(super) fn retry(&mut self) -> Result<(), StoreError> {
         let items = self.transaction.to_retry();
         let subjects: Vec<_> =
@@ -167,7 +167,7 @@ impl<'a, 't> Handler<'a, 't> {
                     self.handle_stanza(&stanza, Some(item.set_aside_at))?;
                 }
                 Subject::Conversation(id) => self.handle(&Event::Subtask(Subtask::Resume(id)))?,
-                // Saving it brings its rows up to date.
+                // Saving the query brings its lookup rows up to date.
                 Subject::Query(code) => {
                     self.handle(&Event::Subtask(Subtask::ShiftQuery(code, Default::default())))?
                 }
@@ -205,9 +205,9 @@ impl<'a, 't> Handler<'a, 't> {
             unreadable.retain(|fault| !handled.changes.discarded.contains(&fault.subject));
         }
         for fault in unreadable {
-            // One that is known is parked again only if it is this timer's, which would come for ever.
+            // A known fault is suspended again only if its timer fired, or that would fire for ever.
             if self.set_aside(&fault)? || event.record().as_ref() == Some(&fault.subject) {
-                self.transaction.park(&fault.subject, true, now)?;
+                self.transaction.suspend(&fault.subject, true, now)?;
             }
         }
         match handled {
@@ -222,10 +222,10 @@ impl<'a, 't> Handler<'a, 't> {
         rendered: Rendered,
     ) -> Result<(), StoreError> {
         self.has_more_to_prune |= changes.has_more_to_prune;
-        self.news.extend(changes.queries.history.iter().filter_map(|step| {
+        self.history_updates.extend(changes.queries.history.iter().filter_map(|step| {
             let query = changes.queries.queries.get(&step.query)?;
             let team = step.team.as_deref().unwrap_or(query.team()).to_owned();
-            Some(News { team, opened: query.opened(), step: step.clone() })
+            Some(HistoryUpdate { team, opened: query.opened(), step: step.clone() })
         }));
         changes::apply(self.transaction, changes, self.now)?;
         rendered.stanzas.iter().try_for_each(|(id, stanza)| {
@@ -244,7 +244,7 @@ impl<'a, 't> Handler<'a, 't> {
         let failure = event.as_failure();
         if let Some(record) = event.record().filter(|_| failure.is_none()) {
             self.set_aside(&fault(record.clone(), None, None))?;
-            return self.transaction.park(&record, false, self.now);
+            return self.transaction.suspend(&record, false, self.now);
         }
         let text = clip(&format!("{event:?}"), EVENT_BYTES);
         let person = match event.record() {
@@ -256,7 +256,7 @@ impl<'a, 't> Handler<'a, 't> {
         Ok(())
     }
 
-    /// Returns whether it is new to the quarantine, and has been kept.
+    /// Quarantines the item. Returns true if it was not there before and there was room.
     fn set_aside(&mut self, fault: &Fault) -> Result<bool, StoreError> {
         self.set_aside_as_of(fault, self.now)
     }
@@ -272,7 +272,7 @@ impl<'a, 't> Handler<'a, 't> {
         self.transaction.set_aside(fault, at)
     }
 
-    /// Sets aside what could not be read between events.
+    /// Quarantines the records that were found unreadable between events.
     pub(super) fn set_aside_unreadable(&mut self) -> Result<(), StoreError> {
         self.transaction
             .take_unreadable()

@@ -12,9 +12,9 @@ pub(crate) enum Input {
     Stanza(Element),
     /// Anything else that the core acts on.
     Event(Event),
-    /// The server has taken over the outbox up to this ticket.
+    /// The server has acknowledged the outbox up to this ticket.
     Delivered(u64),
-    /// A webhook is done with the event that has this id.
+    /// The webhook event with this id has been delivered or given up.
     Posted(String),
     /// Calls to models have used these tokens.
     Spent(Vec<(String, Usage)>),

@@ -10,11 +10,11 @@ use handraise_store::{
     outbox::{self, Post},
 };
 
-/// The most events that are on their way to one webhook, and how many are looked at to pick those.
+/// The most events in flight to one webhook, and how many are read to choose them from.
 const AT_ONCE: usize = 32;
 const LOOKED_AT: usize = 8 * AT_ONCE;
 
-/// The events that are on their way, by id, each with its webhook and its query.
+/// The webhook events in flight, by id, each with its webhook and its query.
 #[derive(Clone, Default)]
 pub(super) struct Posting(BTreeMap<String, (String, Option<Code>)>);
 
@@ -23,7 +23,7 @@ impl Posting {
         self.0.remove(id);
     }
 
-    /// The events that can start on their way now.
+    /// Returns the events that can be posted now.
     pub fn start(&mut self, webhook: &Webhook, transaction: &Transaction) -> Vec<Post> {
         let own = self.0.values().filter(|(name, _)| *name == webhook.name);
         let mut busy: BTreeSet<_> = own.map(|(_, query)| *query).collect();
@@ -32,7 +32,7 @@ impl Posting {
             return posts;
         }
         for (id, query) in outbox::waiting_posts(transaction, &webhook.name, LOOKED_AT) {
-            // An event that names no query may be of any, so nothing overtakes it.
+            // An event with no query could belong to any, so no later event may overtake it.
             if busy.len() >= AT_ONCE || busy.contains(&None) {
                 break;
             } else if busy.insert(query) {

@@ -8,7 +8,7 @@ use handraise_protocol::BareJid;
 use handraise_store::outbox::Post;
 use handraise_xmpp::{
     account_check, console_stanza, delegation, iq,
-    outgoing::{self, Say},
+    outgoing::{self, ChatMessage},
     presence,
     xml::Xml,
 };
@@ -17,9 +17,9 @@ use serde_json::json;
 /// What one event sends.
 #[derive(Default)]
 pub(super) struct Rendered {
-    /// These go through the outbox, each with its id.
+    /// The stanzas that go through the outbox, each with its id.
     pub stanzas: Vec<(String, Xml)>,
-    /// These would be of no use after a restart, and so are not stored.
+    /// The stanzas that would be useless after a restart, and so are not stored.
     pub unstored: Vec<Xml>,
     pub posts: Vec<Post>,
 }
@@ -36,7 +36,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                 let Chat { to, text, about, card, withdraws, humans, pending, .. } = *chat;
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
-                let say = Say {
+                let say = ChatMessage {
                     id,
                     to,
                     to_room,

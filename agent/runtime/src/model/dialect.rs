@@ -22,9 +22,9 @@ const UNSIGNED: &str = "skip_thought_signature_validator";
 #[derive(Clone, Copy)]
 pub(super) struct Prompt<'a> {
     pub system: &'a str,
-    pub window: &'a ModelContext,
+    pub context: &'a ModelContext,
     pub tools: Option<&'a Tools>,
-    /// A conversation can do without its oldest messages. A text to work on cannot.
+    /// Whether the oldest messages may be dropped: true for a conversation, false for a single text.
     pub may_be_shortened: bool,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Tools {
 }
 
 impl Tools {
-    /// `None` if there are none, since servers refuse an empty list.
+    /// Returns `None` if there are no tools, since servers refuse an empty list.
     pub fn new(tools: &[Value]) -> Option<Self> {
         let name = |tool: &Value| Some(tool["function"]["name"].as_str()?.to_owned());
         Some(Self {
@@ -58,7 +58,7 @@ pub(super) struct Dialect {
     pub omits_temperature: bool,
     /// The server knows the limit on a reply by its other name.
     pub renames_token_limit: bool,
-    /// How much of this conversation fits, if that is less than the config says.
+    /// How many bytes of context the server accepts, if that is less than the config says.
     pub window_bytes: Option<usize>,
     /// The server no longer accepts the private fields that its model wrote in this conversation.
     pub omits_private_fields: bool,
@@ -89,9 +89,9 @@ impl Dialect {
         prompt: Prompt,
     ) -> serde_json::Result<Box<RawValue>> {
         let limit = self.window_bytes.filter(|_| prompt.may_be_shortened);
-        let shortened = limit.map(|bytes| prompt.window.shortened(bytes));
-        let window = shortened.as_ref().unwrap_or(prompt.window);
-        let messages = self.fit(window.render(prompt.system), settings);
+        let shortened = limit.map(|bytes| prompt.context.shortened(bytes));
+        let context = shortened.as_ref().unwrap_or(prompt.context);
+        let messages = self.fit(context.render(prompt.system), settings);
         let (model, fields) = (settings.name.as_str(), self.fields(settings));
         match self.api {
             Api::Chat => {

@@ -23,7 +23,7 @@ const PROBE: &str = "Which model gave this sentence its meaning?";
 /// How long a question waits for its embedding on its way to people.
 const ASKED_TIME: Duration = Duration::from_secs(3);
 const SAVED_TIME: Duration = Duration::from_secs(120);
-/// How long after one change of model another is not believed.
+/// After the embeddings model changes, a further change is not accepted for this long.
 const STEADY: Duration = Duration::from_mins(10);
 const MAX_DIMENSIONS: usize = 8192;
 /// The most that a reply may take for each text: every dimension, written out and indented.
@@ -44,7 +44,7 @@ struct Past {
 }
 
 enum Failure {
-    /// Perhaps because of one of the texts.
+    /// The server refused the request, perhaps because of one of the texts.
     Refused(String),
     Other(String),
 }
@@ -71,7 +71,7 @@ struct Datum {
 }
 
 impl Embedder {
-    /// How long it is left alone after a failure.
+    /// How long the server is not called after a failure.
     pub const REST: Duration = Duration::from_secs(30);
 
     pub fn new(settings: &ModelSettings) -> Result<Self, ModelError> {
@@ -117,7 +117,7 @@ impl Embedder {
         self.past.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Every change of model has all questions embedded again, so two that take turns would never rest.
+    /// Refuses a second change of model soon after the first. Each change re-embeds every question.
     fn if_steady(&self, embeddings: Embeddings) -> Result<Embeddings, Failure> {
         let mut past = self.past();
         if past.probe.as_ref().is_some_and(|probe| !embeddings.is_by(probe)) {
@@ -130,7 +130,8 @@ impl Embedder {
         Ok(embeddings)
     }
 
-    /// A text that the server refuses gets an embedding like no other, and so is found by its words.
+    /// Embeds the texts. A refused one gets an embedding that matches nothing, and is found by its
+    /// words.
     async fn embed_what_it_takes(&self, texts: Vec<String>) -> Result<Embeddings, Failure> {
         match self.attempt(texts.clone()).await {
             Err(Failure::Refused(_)) => {}

@@ -48,7 +48,7 @@ impl Endpoint {
         self.prepare(http.get(self.url("/models")))
     }
 
-    /// A call that any server refuses at no cost, but for its key first.
+    /// Builds a free request that tests the key: every server refuses it, but checks the key first.
     pub fn empty_call(&self, http: &reqwest::Client, model: &str) -> RequestBuilder {
         let body = serde_json::json!({ "model": model, "messages": [] });
         self.prepare(http.post(self.url("/chat/completions"))).json(&body)
@@ -62,7 +62,7 @@ impl Endpoint {
         request.headers(self.headers()).query(&self.query)
     }
 
-    /// Any header or query parameter may be a key.
+    /// Hides the values of headers and query parameters in the text, since any may be a key.
     pub fn hide_secrets(&self, text: &str) -> String {
         let headers = self.headers.values().filter_map(|value| value.to_str().ok());
         let values = headers.chain(self.query.iter().map(|(_, value)| value.as_str()));
@@ -128,13 +128,13 @@ pub(super) enum BodyError {
     Broken(#[from] reqwest::Error),
 }
 
-/// The whole body, unless it has more than that many bytes.
+/// Reads the whole body, unless it is longer than `limit` bytes.
 pub(super) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, BodyError> {
     let body = start_of_body(response, limit).await?;
     if body.len() > limit { Err(BodyError::TooLarge(limit)) } else { Ok(body) }
 }
 
-/// Stops reading as soon as it has more than that many bytes.
+/// Reads the body, and stops as soon as it has more than `limit` bytes.
 async fn start_of_body(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
     while body.len() <= limit

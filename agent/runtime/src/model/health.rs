@@ -1,5 +1,5 @@
-//! What a provider's recent calls say about it, and the line in which calls wait for their turn.
-//! Nobody waits in that line for a server that has been seen to be down.
+//! Tracks a provider's health from its recent calls, and queues the calls to it. No call waits in
+//! the queue for a server that is known to be down.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
@@ -21,18 +21,18 @@ pub(super) struct Health {
     /// The longest that one request may take.
     timeout: Duration,
     past: Mutex<Past>,
-    /// How long the latest call took that failed while no other call was answered.
+    /// The duration of the latest call that failed while no other call was answered.
     outage: watch::Sender<Duration>,
 }
 
 #[derive(Default)]
 struct Past {
     answered_at: Option<Instant>,
-    /// Set from a failure until the next answer.
+    /// Until when the fallback is preferred. It is set by a failure and cleared by an answer.
     rests_until: Option<Instant>,
 }
 
-/// The right to make one call.
+/// A permit to make one call.
 pub(super) struct Slot<'a> {
     health: &'a Health,
     pub began: Instant,
@@ -79,7 +79,7 @@ impl Health {
 }
 
 impl Slot<'_> {
-    /// The server is up, whatever it made of this request.
+    /// Records that the server is up, whether or not it accepted this request.
     pub fn answered(self) {
         *self.health.past() = Past { answered_at: Some(Instant::now()), rests_until: None };
     }

@@ -41,13 +41,13 @@ const CALLS: [&str; 13] = [
 #[derive(Debug, Default)]
 pub(super) struct Visible {
     pub text: String,
-    /// Reasoning ended that the text never opened, so the server's template opens it for the model.
+    /// Whether reasoning was closed but never opened, so the server's template must open it.
     pub began_in_reasoning: bool,
-    /// The model wrote a call as text. `text` is what came before it.
+    /// Whether the model wrote a tool call as text. `text` is then what came before it.
     pub has_call: bool,
 }
 
-/// `tools` are the names of the tools that the model was offered.
+/// Strips reasoning and calls from the text. `tools` names the tools that the model was offered.
 pub(super) fn visible(text: &str, tools: &[String]) -> Visible {
     let mut visible = Visible::default();
     // Where the text that is being kept starts. Inside reasoning there is none.

@@ -37,7 +37,7 @@ use crate::{
 };
 
 const KEY_CHECK_TIME: Duration = Duration::from_secs(5);
-/// After so many whole replies that do not begin with unmarked reasoning, one that did was a stray.
+/// After this many complete replies without untagged reasoning, it is no longer expected.
 const REPLIES_IN_DOUBT: u8 = 5;
 pub(super) const NO_TOOL_PARSER: &str = "it wrote a tool call as text, so its server probably lacks a tool \
     parser for it. Turn on tool calling there: see docs/guides/models.md.";
@@ -54,7 +54,7 @@ pub(crate) struct Provider {
     metrics: Arc<Metrics>,
 }
 
-/// Agents whose settings are the same share a provider, and so its cap.
+/// The providers in use. Agents with the same settings share one, and so its limit on calls.
 pub(crate) struct Providers {
     known: Vec<Arc<Provider>>,
     metrics: Arc<Metrics>,
@@ -65,7 +65,7 @@ impl Providers {
         Self { known: Vec::new(), metrics }
     }
 
-    /// A model's, and then its fallbacks'.
+    /// Returns the checked providers of a model and then of its fallbacks.
     pub async fn checked(
         &mut self,
         settings: &ModelSettings,
@@ -107,7 +107,7 @@ impl Provider {
     /// Fails only if the key is refused outright. A server that is down may come up later.
     async fn check_key(&self) -> Result<(), ModelError> {
         let (url, endpoint) = (&self.settings.base_url, self.client.config());
-        // Anthropic lists its models for another kind of header only, so a call has the last word.
+        // Anthropic's model list needs a different header, so a real call decides.
         for request in
             [endpoint.list_models(&self.http), endpoint.empty_call(&self.http, &self.settings.name)]
         {
@@ -128,7 +128,7 @@ impl Provider {
         self.health.is_resting()
     }
 
-    /// Also says how long the call took, apart from the wait for its turn.
+    /// Calls the model, and also returns how long that took, without the time in the queue.
     pub(super) async fn call(
         &self,
         prompt: Prompt<'_>,
@@ -163,15 +163,14 @@ impl Provider {
         }
         self.has_written_a_call_as_text.store(true, Relaxed);
         tracing::warn!("the model {} is asked again: {NO_TOOL_PARSER}", self.settings.name);
-        let mut window = prompt.window.clone();
-        window.entries.push(Entry::User(prompt::CALL_AS_TEXT.into()));
-        let prompt = Prompt { window: &window, ..prompt };
+        let mut context = prompt.context.clone();
+        context.entries.push(Entry::User(prompt::CALL_AS_TEXT.into()));
+        let prompt = Prompt { context: &context, ..prompt };
         self.read(self.reply(prompt).await?, prompt, usage)?
             .ok_or_else(|| Failure::Unusable(NO_TOOL_PARSER.to_owned()))
     }
 
-    /// The turn, with only what people may read in its text. `None` if it was a call written as
-    /// text.
+    /// Returns the turn with only its visible text, or `None` if it was a tool call written as text.
     fn read(
         &self,
         reply: Reply,
@@ -219,7 +218,7 @@ impl Provider {
                 Err(refusal) if refusal.is_from_a_filter() => return Err(Failure::Filtered),
                 Err(refusal) => refusal,
             };
-            // The refusal of a guess says nothing of what was wrong in the first place.
+            // If a guessed repair is refused, that says nothing about the original problem.
             let is_of_a_guess = attempt.is_a_guess() && refusal.is_about_the_request();
             let is_repaired = attempt.repair(&refusal);
             let refusal = cause.take().filter(|_| is_of_a_guess).unwrap_or(refusal);
@@ -278,10 +277,10 @@ impl Provider {
         }
     }
 
-    /// Some servers repeat the key or the request in their reason.
+    /// Describes a refusal without the key or the request, which some servers repeat.
     fn explain(&self, refusal: &Refusal, prompt: Prompt) -> String {
         let explanation = self.client.config().hide_secrets(&refusal.explanation);
-        let explanation = refusal::without_words_of(&prompt.window.text(), &explanation);
+        let explanation = refusal::without_words_of(&prompt.context.text(), &explanation);
         format!("{}: {explanation}", refusal.status)
     }
 
@@ -309,8 +308,8 @@ mod tests {
     #[test]
     fn one_stray_closing_tag_does_not_cost_everyone_their_cut_replies_for_good() {
         let provider = Provider::new(ModelSettings::new("m"), Arc::default()).unwrap();
-        let window = &ModelContext::of("Hi");
-        let prompt = Prompt { system: "", window, tools: None, may_be_shortened: true };
+        let context = &ModelContext::of("Hi");
+        let prompt = Prompt { system: "", context, tools: None, may_be_shortened: true };
         let shown = |text: &str, ending| {
             let turn = Turn { text: text.to_owned(), ending, ..Turn::default() };
             let reply = Reply { turn, usage: Usage::default() };

@@ -21,7 +21,7 @@ const COMMON: &str = "a an and are as at be but by can cannot for from has have 
 pub(super) struct Refusal {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
-    /// It may repeat the key or parts of the request.
+    /// The server's explanation, which may repeat the key or parts of the request.
     pub explanation: String,
 }
 
@@ -37,7 +37,7 @@ impl Refusal {
         Self { status, retry_after, explanation }
     }
 
-    /// The phrases are in lower case.
+    /// Whether the explanation contains any of these phrases, which must be in lower case.
     pub fn mentions(&self, phrases: &[&str]) -> bool {
         let explanation = self.explanation.to_lowercase();
         phrases.iter().any(|phrase| explanation.contains(phrase))

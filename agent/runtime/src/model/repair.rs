@@ -58,7 +58,7 @@ enum Repair {
     OmitTemperature,
     RenameTokenLimit,
     OmitPrivateFields,
-    /// Keeps one part in so many of the conversation, unless it is under so many bytes already.
+    /// Keeps a fraction of the conversation, unless it is already under a minimum size.
     Shorten {
         parts: usize,
         from: usize,
@@ -137,8 +137,8 @@ impl<'a> Attempt<'a> {
         refusal.is_about_the_request() && GUESSES.into_iter().any(|repair| self.apply(repair))
     }
 
-    /// What to start with next time, now that this request was accepted. What may have been the
-    /// fault of this one conversation is left out.
+    /// Returns the dialect to start with next time, now that this request was accepted. Repairs that
+    /// may be specific to this conversation are left out.
     pub fn learned(&self) -> Dialect {
         Dialect { omits_private_fields: false, window_bytes: None, ..self.dialect }
     }
@@ -162,7 +162,7 @@ impl<'a> Attempt<'a> {
             Repair::OmitPrivateFields => dialect.omits_private_fields = true,
             Repair::Shorten { parts, from } => {
                 let size =
-                    self.prompt.window.size().min(dialect.window_bytes.unwrap_or(usize::MAX));
+                    self.prompt.context.size().min(dialect.window_bytes.unwrap_or(usize::MAX));
                 dialect.window_bytes =
                     (size >= from).then_some(size / parts).or(dialect.window_bytes);
             }

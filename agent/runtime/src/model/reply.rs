@@ -4,7 +4,7 @@ use handraise_core::model::transcript::Turn;
 use serde_json::Value;
 
 pub(super) struct Reply {
-    /// Its text is as the model wrote it, and may hold reasoning.
+    /// The turn as the model wrote it, so its text may still hold reasoning.
     pub turn: Turn,
     pub usage: Usage,
 }

@@ -83,7 +83,7 @@ pub(super) fn items<'a>(messages: &'a [ContextMessage<'_>]) -> Vec<Item<'a>> {
     items
 }
 
-/// A tool of the chat completions API, in this one's form.
+/// Converts a tool from the chat completions format to the Responses format.
 pub(super) fn tool(tool: &Value) -> Value {
     let mut tool = tool["function"].clone();
     tool["type"] = "function".into();

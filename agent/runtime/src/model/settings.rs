@@ -13,7 +13,7 @@ pub struct ModelSettings {
     pub api_key: Option<SecretString>,
     pub headers: HeaderMap,
     pub query: Vec<(String, String)>,
-    /// With none, it is chat completions until the server asks for the other.
+    /// The API to use. If unset, chat completions is used until the server asks for the other.
     pub api: Option<Api>,
     pub reasoning_effort: Option<String>,
     /// Fields that are added to each request as they are.
@@ -22,7 +22,7 @@ pub struct ModelSettings {
     pub token_limit: Option<TokenLimit>,
     /// How much of a conversation the model is shown.
     pub context_tokens: usize,
-    /// For one call.
+    /// How long one call may take.
     pub timeout: Duration,
     /// How long failing calls are repeated before people are asked instead.
     pub retry_for: Duration,
@@ -53,17 +53,17 @@ impl ModelSettings {
         }
     }
 
-    /// This one, and then its fallbacks.
+    /// Returns this model and then its fallbacks.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |model| model.fallback.as_deref())
     }
 
-    /// What fits each of them. Tokenizers differ, and few get less than three bytes into a token.
+    /// The context size that fits this model and its fallbacks, at a cautious three bytes a token.
     pub(crate) fn window_bytes(&self) -> usize {
         self.chain().map(|model| model.context_tokens.saturating_mul(3)).min().unwrap_or_default()
     }
 
-    /// Names the key that limits a reply.
+    /// Returns advice that names the config key which limits a reply's length.
     pub(crate) fn advice_on_cut_replies(&self) -> &'static str {
         match self.token_limit {
             Some(TokenLimit::MaxTokens(_)) => "Raise `max_tokens`.",

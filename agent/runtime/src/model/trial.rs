@@ -1,5 +1,5 @@
-//! What `handraise doctor` tries of a model: with an agent's real tools, it is asked for what only a
-//! team can know, and then shown its own call again.
+//! The doctor's trial of a model. Given an agent's real tools, the model is asked something that
+//! only a team can know, and is then shown its own call again.
 
 use std::sync::Arc;
 
@@ -35,16 +35,16 @@ pub(crate) async fn try_tool_calling(
         tools.insert(0, tools::function(tools::team_tool(&team, false)));
     }
     let tools = Tools::new(&tools);
-    let call = async |window: &ModelContext| {
+    let call = async |context: &ModelContext| {
         let (system, tools) = (prompt::GUIDANCE, tools.as_ref());
-        let prompt = Prompt { system, window, tools, may_be_shortened: false };
+        let prompt = Prompt { system, context, tools, may_be_shortened: false };
         let (result, took) = provider.call(prompt, false, &mut Usage::default()).await;
         result.map(|turn| (turn, took))
     };
 
-    let mut window = ModelContext::of("Please ask the tech team whether our VPN is down.");
+    let mut context = ModelContext::of("Please ask the tech team whether our VPN is down.");
     let (mut turn, took) =
-        call(&window).await.map_err(|failure| format!("the call failed: {failure}"))?;
+        call(&context).await.map_err(|failure| format!("the call failed: {failure}"))?;
     if turn.ending == Ending::Cut {
         return Err(format!("its reply was cut short. {}", settings.advice_on_cut_replies()));
     }
@@ -60,8 +60,8 @@ pub(crate) async fn try_tool_calling(
         .map_err(|why| format!("it called the tool, but {why}"))?;
 
     asked.id = "doctor001".to_owned();
-    window.entries.extend([Entry::Model(turn), Entry::User("Thank you.".into())]);
-    call(&window).await.map_err(|failure| {
+    context.entries.extend([Entry::Model(turn), Entry::User("Thank you.".into())]);
+    call(&context).await.map_err(|failure| {
         format!("it calls tools, but failed on the message after its call: {failure}")
     })?;
     Ok(format!("it calls tools, and took {:.1} s", took.as_secs_f64()))

@@ -33,12 +33,12 @@ use self::{
 use super::{Assignment, Slot, State, resources::Resources, rooms::Rooms};
 use crate::{
     Error, Runtime,
-    engine::{Acts, Batch, Engine, Input},
+    engine::{Batch, Effects, Engine, Input},
     metrics::{Metrics, labels},
 };
 
 const BATCH: usize = 256;
-/// How long the news of a delivery waits for a commit to share.
+/// How long a delivery acknowledgement waits, so that it can share a commit with other work.
 const DELIVERY_WAIT: Duration = Duration::from_millis(20);
 /// An idle agent still looks at its store this often, for what an operator's command has left there.
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
@@ -56,22 +56,22 @@ struct Agent<'a> {
     lease: Option<watch::Receiver<Instant>>,
     tools_running: usize,
     rooms: Rooms,
-    /// Whether saved questions are with the embeddings model.
+    /// Whether a call to embed saved questions is under way.
     is_embedding: bool,
     committer: Committer,
-    /// The next commit, and the last stanza that is in it.
+    /// The inputs for the next commit, and the receipt of the last stanza among them.
     batch: Batch,
     receipt: Option<Receipt>,
     calls: JoinSet<Input>,
     /// The model call under way for each conversation, by generation.
-    thinking: HashMap<ConversationId, (u64, AbortHandle)>,
+    model_calls: HashMap<ConversationId, (u64, AbortHandle)>,
     connection: Connection,
     wake_at: Option<Timestamp>,
     /// Whether the engine has more to do at once.
     has_more: bool,
     /// All that was sent before this time has been read from the link.
     caught_up_to: Option<Timestamp>,
-    /// When the link was asked to catch up, until it has.
+    /// When the link was asked to catch up. It is cleared once the link has done so.
     catching_up_since: Option<Timestamp>,
     clock: Clock,
     reports: Reports,
@@ -80,7 +80,7 @@ struct Agent<'a> {
 #[derive(PartialEq)]
 enum Connection {
     Starting,
-    /// Answers may still be waiting on the server.
+    /// The agent is logged in, but answers may still be waiting on the server.
     Online,
     Settled,
     Offline,
@@ -94,7 +94,7 @@ pub(super) async fn run(
     let (Assignment { store, until, leaves }, mut reloads) =
         (assignment, slot.resources.subscribe());
     let (resources, stop) = (reloads.borrow_and_update().clone(), &leaves);
-    slot.state.send_replace(State::Trouble("it is starting"));
+    slot.state.send_replace(State::NotReady("it is starting"));
     let engine = Engine::new(resources.rules.clone(), fastrand::Rng::new());
     let link = Link::open(runtime.server.clone(), slot.account.clone(), Role::Agent);
     link.show(resources.profile.clone());
@@ -113,7 +113,7 @@ pub(super) async fn run(
         batch: Batch { inputs: vec![Event::Started.into()], ..Batch::default() },
         receipt: None,
         calls: JoinSet::new(),
-        thinking: HashMap::new(),
+        model_calls: HashMap::new(),
         connection: Connection::Starting,
         wake_at: None,
         has_more: false,
@@ -122,10 +122,10 @@ pub(super) async fn run(
         clock: Clock::default(),
         reports: Reports::default(),
     };
-    // What has not ended by then is cut off as by a crash, so there is no second path to get wrong.
+    // Work still running at the deadline is cut off as in a crash, so there is one recovery path.
     let time_is_up = async {
         stop.cancelled().await;
-        slot.state.send_replace(State::Trouble("it is stopping"));
+        slot.state.send_replace(State::NotReady("it is stopping"));
         sleep(DRAINING_TIME).await;
     };
     let served = tokio::select! {
@@ -143,18 +143,18 @@ pub(super) async fn run(
 }
 
 impl Agent<'_> {
-    /// Once it is to stop it takes no new message, and returns when the calls under way have ended.
+    /// Runs the agent. Told to stop, it takes no new message and waits for the calls under way.
     async fn serve(&mut self) -> Result<(), Error> {
         loop {
-            let acts = self.commit().await?;
+            let effects = self.commit().await?;
             // The process may have been paused since the commit.
             if self.lease.as_ref().is_some_and(|until| *until.borrow() <= Instant::now()) {
-                return Err(StoreError::Deposed.into());
+                return Err(StoreError::LeaseLost.into());
             }
-            self.has_more = acts.has_more;
-            acts.set_aside.iter().for_each(|subject| self.note_set_aside(subject));
-            self.act(acts).await;
-            if self.stop.is_cancelled() && self.tools_running == 0 && self.thinking.is_empty() {
+            self.has_more = effects.has_more;
+            effects.set_aside.iter().for_each(|subject| self.note_set_aside(subject));
+            self.act(effects).await;
+            if self.stop.is_cancelled() && self.tools_running == 0 && self.model_calls.is_empty() {
                 return Ok(());
             }
             self.gather().await?;
@@ -173,14 +173,14 @@ impl Agent<'_> {
     fn report(&self, has_store: bool) {
         let state = match self.connection {
             _ if self.stop.is_cancelled() => return,
-            _ if !has_store => State::Trouble("its store takes no writes"),
-            Connection::Starting | Connection::Offline => State::Trouble("it is not logged in"),
+            _ if !has_store => State::NotReady("its store takes no writes"),
+            Connection::Starting | Connection::Offline => State::NotReady("it is not logged in"),
             Connection::Online | Connection::Settled => State::Ready,
         };
         self.slot.state.send_replace(state);
     }
 
-    /// Waits until there is something to commit, and takes all else that is there already.
+    /// Waits for an input to commit, and then takes all other inputs that are ready.
     async fn gather(&mut self) -> Result<(), Error> {
         let (mut commit_at, is_stopping) =
             (Instant::now() + LONGEST_SLEEP, self.stop.is_cancelled());
@@ -321,7 +321,7 @@ impl Agent<'_> {
         self.rooms.hear(&error, &self.resources, &self.link);
     }
 
-    /// The cause may quote people's words, so it is in the store and not in the log.
+    /// Logs a quarantined item, without the cause, which may quote people's words.
     fn note_set_aside(&self, subject: &Subject) {
         let (agent, (kind, name)) = (self.slot.name.as_str(), quarantine::kind_and_name(subject));
         tracing::error!(
@@ -336,9 +336,9 @@ impl Agent<'_> {
             ended => ended?,
         };
         if let Input::Event(Event::ModelReplied { conversation: id, generation, .. }) = &input
-            && self.thinking.get(id).is_some_and(|(current, _)| current == generation)
+            && self.model_calls.get(id).is_some_and(|(current, _)| current == generation)
         {
-            self.thinking.remove(id);
+            self.model_calls.remove(id);
         }
         match &input {
             // A tool that started now might be cut off. The model is called again at the next start.
@@ -356,7 +356,7 @@ impl Agent<'_> {
     }
 
     /// Tries until the batch is stored. Meanwhile nothing is read, and so nothing acknowledged.
-    async fn commit(&mut self) -> Result<Acts, Error> {
+    async fn commit(&mut self) -> Result<Effects, Error> {
         let mut batch = std::mem::take(&mut self.batch);
         let mut has_failed = false;
         loop {
@@ -369,12 +369,12 @@ impl Agent<'_> {
                     (None, None, None);
             }
             match self.committer.step(batch).await? {
-                Ok(acts) => {
+                Ok(effects) => {
                     if has_failed {
                         tracing::info!("the store takes writes again");
                         self.report(true);
                     }
-                    return Ok(acts);
+                    return Ok(effects);
                 }
                 Err((StoreError::Unavailable(why), failed)) => {
                     if !std::mem::replace(&mut has_failed, true) {
@@ -400,8 +400,8 @@ struct Committer {
 }
 
 impl Committer {
-    /// A batch that fails comes back with its error.
-    async fn step(&self, batch: Batch) -> Result<Result<Acts, (StoreError, Batch)>, JoinError> {
+    /// Commits a batch. If that fails, the batch is returned with the error.
+    async fn step(&self, batch: Batch) -> Result<Result<Effects, (StoreError, Batch)>, JoinError> {
         let Self { engine, store } = self.clone();
         let step = move || {
             // A panic rolls its transaction back, and the engine changes only after a commit.

@@ -9,7 +9,7 @@ use crate::metrics::{Metrics, labels};
 
 pub(super) struct Gauges {
     location: Location,
-    /// Opened at the first scrape that finds the store there.
+    /// The store's reader, which is opened by the first scrape that finds the store.
     record: Mutex<Option<StoreReader>>,
 }
 
@@ -18,7 +18,7 @@ impl Gauges {
         Self { location, record: Mutex::default() }
     }
 
-    /// One that cannot be read is left out, which is better than an old value.
+    /// Updates the gauges. One that cannot be read is left out rather than shown stale.
     pub fn set(&self, slots: &[Slot], metrics: &Metrics) {
         let Metrics { ready, open_queries, unsent, unposted, quarantined, .. } = metrics;
         let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);

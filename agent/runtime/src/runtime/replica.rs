@@ -23,17 +23,17 @@ use super::{
 };
 use crate::{Error, Runtime};
 
-const BEAT: Duration = Duration::from_millis(500);
-/// It counts on its lease for this much less than the others wait.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+/// A replica treats its lease as ending this much earlier than the other replicas do.
 const MARGIN: Duration = Duration::from_secs(1);
 
 struct Replica<'a> {
     runtime: &'a Arc<Runtime>,
     stop: &'a CancellationToken,
     balancer: Arc<Mutex<Balancer>>,
-    /// How long its leases are sure.
+    /// The time until which this replica's leases are certain to hold.
     until: watch::Sender<Instant>,
-    /// The agents that it runs, by their places in the config, with what has each leave.
+    /// The running agents, by position in the config, each with the token that stops it.
     running: HashMap<usize, CancellationToken>,
     tasks: JoinSet<(usize, Result<(), Error>)>,
     is_cut_off: bool,
@@ -56,10 +56,10 @@ pub(super) async fn run(
     };
     let mut result = Ok(());
     while !(stop.is_cancelled() && replica.tasks.is_empty()) {
-        replica.beat().await?;
+        replica.heartbeat().await?;
         replica.report();
         tokio::select! {
-            () = sleep(BEAT) => {}
+            () = sleep(HEARTBEAT) => {}
             Some(ended) = replica.tasks.join_next() => {
                 let (slot, ended) = ended?;
                 replica.running.remove(&slot);
@@ -68,13 +68,13 @@ pub(super) async fn run(
             }
         }
     }
-    // Without it the others wait for the lease's end.
-    let _ = timeout(BEAT, replica.share(Balancer::leave)).await;
+    // If this fails, the other replicas wait for the lease to expire.
+    let _ = timeout(HEARTBEAT, replica.share(Balancer::leave)).await;
     result
 }
 
 impl Replica<'_> {
-    /// Off the async threads, since it waits for the database.
+    /// Runs the work off the async threads, since it blocks on the database.
     fn share<T: Send + 'static>(
         &self,
         step: impl FnOnce(&mut Balancer) -> T + Send + 'static,
@@ -83,10 +83,10 @@ impl Replica<'_> {
         spawn_blocking(move || step(&mut balancer.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    async fn beat(&mut self) -> Result<(), JoinError> {
+    async fn heartbeat(&mut self) -> Result<(), JoinError> {
         let (began, takes) = (Instant::now(), !self.stop.is_cancelled());
         let running = Vec::from_iter(self.running.keys().copied());
-        let moves = self.share(move |balancer| balancer.beat(&running, takes)).await?;
+        let moves = self.share(move |balancer| balancer.heartbeat(&running, takes)).await?;
         let was_cut_off = std::mem::replace(&mut self.is_cut_off, moves.is_err());
         match moves {
             Ok(Moves { taken, to_give }) => {
@@ -109,10 +109,10 @@ impl Replica<'_> {
         self.tasks.spawn(hold(self.runtime.clone(), slot, assignment));
     }
 
-    /// Of the agents that it does not run. The others say for themselves.
+    /// Sets the state of the agents that this replica does not run. Running ones set their own.
     fn report(&self) {
         let state = match self.is_cut_off {
-            true => State::Trouble("its store cannot be reached"),
+            true => State::NotReady("its store cannot be reached"),
             false => State::Elsewhere,
         };
         let slots = self.runtime.slots.iter().enumerate();
@@ -122,7 +122,7 @@ impl Replica<'_> {
     }
 }
 
-/// Runs an agent for as long as its lease is sure. Losing that is as a crash, and no failure.
+/// Runs an agent while its lease holds. Losing the lease stops it as a crash would, without an error.
 async fn hold(
     runtime: Arc<Runtime>,
     at: usize,
@@ -139,17 +139,17 @@ async fn hold(
     };
     let ended = tokio::select! {
         biased;
-        () = lapses => Err(StoreError::Deposed.into()),
+        () = lapses => Err(StoreError::LeaseLost.into()),
         ended = agent::run(&runtime, slot, assignment) => ended,
     };
     match ended {
         Err(
-            error @ (Error::Store(StoreError::Deposed)
+            error @ (Error::Store(StoreError::LeaseLost)
             | Error::Login { error: LoginError::Conflict(_), .. }),
         ) => {
             tracing::warn!("this replica drops agent \"{}\": {error}", slot.name);
             slot.state.send_replace(State::Elsewhere);
-            // If it is a stranger that uses the account, this must not become a fight.
+            // Wait longer after a failed login, so as not to fight another user of the account.
             sleep(if matches!(error, Error::Login { .. }) { LEASE / 3 } else { Duration::ZERO })
                 .await;
             (at, Ok(()))

@@ -3,10 +3,10 @@
 use handraise_protocol::BareJid;
 use handraise_store::{Database, Holder, Leases, Store, StoreError};
 
-/// An agent that is free for so many beats is taken whatever the shares, since no other may know it.
+/// An agent left free for this many heartbeats is taken anyway, since no other replica may know it.
 const ORPHANED: u32 = 4;
 
-/// What a beat has found, by the agents' places in the config.
+/// What one heartbeat has decided, with agents given by their position in the config.
 #[derive(Default)]
 pub(super) struct Moves {
     pub taken: Vec<(usize, Store)>,
@@ -29,7 +29,7 @@ impl Balancer {
     }
 
     /// Renews this replica's leases, and takes or gives agents toward an even share.
-    pub fn beat(&mut self, running: &[usize], takes: bool) -> Result<Moves, StoreError> {
+    pub fn heartbeat(&mut self, running: &[usize], takes: bool) -> Result<Moves, StoreError> {
         let (others, all, mut moves) =
             (self.leases.renew(takes)?, self.leases.all()?, Moves::default());
         let share = self.agents.len().div_ceil(others.len() + 1);

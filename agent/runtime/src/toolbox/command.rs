@@ -20,9 +20,9 @@ const ASKS: i32 = 10;
 const STDERR_BYTES: u64 = 4096;
 
 /// Kills a child and all that it started, when dropped.
-pub(super) struct Family(Option<Pid>);
+pub(super) struct ProcessGroup(Option<Pid>);
 
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = kill_process_group(leader, Signal::KILL);
@@ -35,7 +35,7 @@ impl Program {
         &self,
         variables: &[(&str, &str)],
         stderr: Stdio,
-    ) -> io::Result<(Child, Family)> {
+    ) -> io::Result<(Child, ProcessGroup)> {
         let mut command = Command::new(&self.path);
         command.args(&self.arguments).current_dir(&self.folder).process_group(0).env_clear();
         command.envs(self.environment.iter().map(|(name, value)| (name, value.expose_secret())));
@@ -45,14 +45,14 @@ impl Program {
             .stdout(Stdio::piped())
             .stderr(stderr);
         let child = command.spawn()?;
-        let family = Family(child.id().and_then(|id| Pid::from_raw(id as i32)));
-        Ok((child, family))
+        let group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id as i32)));
+        Ok((child, group))
     }
 }
 
 pub(super) async fn run(program: &Program, call: Invocation, bounds: Bounds) -> ToolResult {
     let variables = [("HANDRAISE_USER", call.user.as_str()), ("HANDRAISE_CALL_ID", &call.id)];
-    let (mut child, family) = match program.spawn(&variables, Stdio::piped()) {
+    let (mut child, group) = match program.spawn(&variables, Stdio::piped()) {
         Ok(spawned) => spawned,
         Err(error) => return ToolResult::Failed(format!("it could not be started: {error}")),
     };
@@ -81,10 +81,10 @@ pub(super) async fn run(program: &Program, call: Invocation, bounds: Bounds) -> 
         }
         Ok(start)
     };
-    // What it left running may hold its pipes open, so that is ended as soon as it exits.
+    // Its children may hold its pipes open, so they are killed as soon as it exits.
     let exit = async {
         let status = child.wait().await.map_err(|error| ToolResult::Unknown(error.to_string()));
-        drop(family);
+        drop(group);
         status
     };
     let (output, complaint, status) = match tokio::try_join!(feed, output, complaint, exit) {
@@ -107,7 +107,7 @@ pub(super) async fn run(program: &Program, call: Invocation, bounds: Bounds) -> 
     }
 }
 
-/// At most that many bytes, and the pipe for what is left.
+/// Reads at most `limit` bytes, and returns them with the pipe so that the rest can be read.
 async fn read<P: AsyncRead + Unpin>(mut pipe: Option<P>, limit: u64) -> (Vec<u8>, Option<P>) {
     let mut bytes = Vec::new();
     if let Some(pipe) = &mut pipe {

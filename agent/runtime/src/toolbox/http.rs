@@ -32,7 +32,7 @@ pub(super) async fn call(
         .headers(endpoint.headers.clone())
         .header("Handraise-User", call.user.as_str())
         .header("Handraise-Call-Id", call.id);
-    // The cause alone is told, since the URL may hold a key.
+    // Only the cause is reported, since the URL may hold a key.
     exchange(request, bounds).await.unwrap_or_else(|error| match error.is_connect() {
         true => ToolResult::Failed(format!(
             "its server cannot be reached: {}",
@@ -56,7 +56,7 @@ async fn exchange(request: reqwest::RequestBuilder, bounds: Bounds) -> reqwest::
     let body = String::from_utf8_lossy(&body).into_owned();
     Ok(match response.status() {
         status if status.is_success() => ToolResult::Done(body),
-        // A gateway says so when it has lost the reply, too.
+        // A gateway also returns these when the call ran but its reply was lost.
         status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
             ToolResult::Unknown(format!("its gateway answered {status}"))
         }

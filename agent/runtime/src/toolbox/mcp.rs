@@ -41,7 +41,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Bounds, Invocation, McpServer, Transport, command::Family};
+use super::{Bounds, Invocation, McpServer, Transport, command::ProcessGroup};
 
 /// A server that is started through a package manager may have to be downloaded first.
 const STARTING_TIME: Duration = Duration::from_secs(120);
@@ -59,7 +59,7 @@ pub(super) struct Server {
 struct Session {
     client: RunningService<RoleClient, ClientConfig>,
     oversized_events: Arc<AtomicUsize>,
-    _family: Option<Family>,
+    _group: Option<ProcessGroup>,
 }
 
 impl Server {
@@ -123,13 +123,13 @@ impl Server {
         MESSAGE_BYTES.max(self.settings.bounds.output_bytes.saturating_mul(4))
     }
 
-    /// Dropping it tells the server that the call is cancelled.
+    /// Calls a tool. Dropping the future tells the server that the call is cancelled.
     pub async fn call(&self, tool: &str, call: Invocation) -> ToolResult {
         let session = match self.session().await {
             Ok(session) => session,
             Err(why) => return ToolResult::Failed(format!("its MCP server {why}")),
         };
-        // A call that hangs or breaks costs the server its life, once those beside it have ended.
+        // A call that hangs or breaks ends the session, once the other running calls have ended.
         let mut retire = Retire { server: self, session: Some(session.clone()) };
         let mut request =
             CallToolRequestParams::new(tool.to_owned()).with_arguments(call.arguments);
@@ -206,16 +206,16 @@ impl Server {
         }
         let (max_bytes, oversized_events) =
             (self.max_message_bytes(), Arc::<AtomicUsize>::default());
-        let (client, family) = match &self.settings.transport {
+        let (client, group) = match &self.settings.transport {
             Transport::Command(program) => {
                 let spawned = program.spawn(&[], Stdio::inherit());
-                let (mut child, family) =
+                let (mut child, group) =
                     spawned.map_err(|error| format!("cannot be started: {error}"))?;
                 let (output, input) =
                     child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
                 let pipes = AsyncRwTransport::<RoleClient, _, _>::new(output, input)
                     .with_max_line_length(max_bytes);
-                (own.serve_with_lifecycle(pipes, lifecycle).await, Some(family))
+                (own.serve_with_lifecycle(pipes, lifecycle).await, Some(group))
             }
             Transport::Http(endpoint) => {
                 let headers =
@@ -233,7 +233,7 @@ impl Server {
             }
         };
         let client = client.map_err(|error| failed_handshake(&error))?;
-        Ok(Session { client, oversized_events, _family: family })
+        Ok(Session { client, oversized_events, _group: group })
     }
 }
 
@@ -249,7 +249,7 @@ fn is_too_large(error: &ServiceError) -> bool {
         || matches!(http_error(error), Some(StreamableHttpError::ResponseBodyTooLarge { .. }))
 }
 
-/// Without the error's own text, which may repeat the URL or a header, and so a secret.
+/// Describes a failed handshake without the error's own text, which may repeat a secret.
 fn failed_handshake(error: &ClientInitializeError) -> String {
     let http: Option<&StreamableHttpError<reqwest::Error>> = match error {
         ClientInitializeError::TransportError { error, .. } => error.error.downcast_ref(),

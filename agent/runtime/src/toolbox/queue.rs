@@ -18,7 +18,7 @@ pub(super) struct Queue(Arc<Mutex<State>>);
 struct State {
     limit: usize,
     running: usize,
-    /// Those who have a call running or waiting.
+    /// The users who have a call running or waiting.
     users: HashMap<BareJid, Calls>,
     /// Counts the calls that have joined or started, to put users in order.
     turn: u64,
@@ -27,7 +27,7 @@ struct State {
 struct Calls {
     running: usize,
     waiting: VecDeque<oneshot::Sender<Permit>>,
-    /// When they were last served, or else when they came.
+    /// The turn at which the user was last served, or else joined the queue.
     turn: u64,
 }
 
@@ -67,7 +67,7 @@ impl Queue {
 }
 
 impl State {
-    /// The oldest call of the user who has the fewest running. Equals take turns.
+    /// Takes the oldest call of the user with the fewest running. Tied users take turns.
     fn take_next(&mut self) -> Option<(BareJid, oneshot::Sender<Permit>)> {
         let free = self.limit.saturating_sub(self.running);
         loop {

@@ -22,7 +22,7 @@ pub(crate) enum Failure {
     Refusal(Error),
 }
 
-/// The host that answered last is tried first, so that a silent one is not waited for each time.
+/// Connects, trying first the host that answered last, so that a silent one costs only one wait.
 pub(crate) async fn connect(database: &Database, limit: Duration) -> Result<Connected, Failure> {
     let (config, hosts) = (&database.config, database.hosts());
     let limit = config.get_connect_timeout().copied().unwrap_or(limit);
@@ -66,7 +66,7 @@ async fn resolve(name: &str, limit: Duration) -> Result<Vec<Option<IpAddr>>, Str
     }
 }
 
-/// A config's hosts cannot be removed, so all else is copied to a new one.
+/// Copies the config with only one host, since hosts cannot be removed from a config.
 fn for_one_host(database: &Database, host: &Host, address: Option<IpAddr>, port: u16) -> Config {
     let (all, mut one) = (&database.config, Config::new());
     match host {

@@ -24,7 +24,7 @@ const CHECKPOINT_TIME: Duration = Duration::from_secs(60);
 pub(crate) struct Files {
     /// The database and the two files of its log, each with its device and inode.
     identities: Vec<(PathBuf, (u64, u64))>,
-    /// It stays open, since closing any descriptor of a file drops this process's locks on it.
+    /// The database file. It stays open, since closing any descriptor drops this process's locks.
     database: File,
     modified: Option<SystemTime>,
     contents: Option<u64>,
@@ -35,7 +35,7 @@ pub(crate) struct Files {
 /// What SQLite reports of the work of all connections.
 #[derive(PartialEq)]
 struct Activity {
-    /// It changes when another connection commits.
+    /// SQLite's data version, which changes when another connection commits.
     version: i64,
     /// The pages in the log, and how many of them have been copied to the database.
     log: (i64, i64),
@@ -117,13 +117,13 @@ impl Files {
         }
     }
 
-    /// Call it after this connection may have written.
+    /// Records the file's state. Call it after this connection may have written.
     pub fn note_own_write(&mut self, connection: &Connection) {
         let _ = self.note_activity(connection);
         self.accept_contents();
     }
 
-    /// Says whether there has been any since the last call.
+    /// Returns whether there has been any activity since the last call.
     fn note_activity(&mut self, connection: &Connection) -> Result<bool> {
         let now = Activity::of(connection)?;
         if now.version != self.activity.version {

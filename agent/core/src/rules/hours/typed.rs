@@ -1,4 +1,4 @@
-//! Hours and holidays as people write them. What could mean two things is refused.
+//! Parses hours and holidays as people write them. Ambiguous input is refused.
 
 use std::{iter::Peekable, ops::RangeInclusive, vec};
 
@@ -16,7 +16,7 @@ const UNCLEAR: &str = "a shift needs am and pm, or the 24-hour clock, to be clea
 
 type Words<'a> = Peekable<vec::IntoIter<&'a str>>;
 
-/// Such as `Mon-Fri 9:00-12:00, 13:00-17:30; Sat 10am-2pm`.
+/// Parses shifts such as `Mon-Fri 9:00-12:00, 13:00-17:30; Sat 10am-2pm`.
 pub fn shifts(text: &str) -> Result<Vec<Shift>, String> {
     let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
     if ["24/7", "24x7", "always"].contains(&text.replace(' ', "").as_str()) {
@@ -37,7 +37,7 @@ pub fn shifts(text: &str) -> Result<Vec<Shift>, String> {
     Ok(shifts)
 }
 
-/// A day, or two with `..` between them.
+/// Parses one date, or a range of two dates with `..` between them.
 pub fn holidays(text: &str) -> Result<RangeInclusive<Date>, String> {
     let (first, last) = text.split_once("..").or(text.split_once(" to ")).unwrap_or((text, text));
     let date = |text: &str| {
@@ -51,7 +51,7 @@ pub fn holidays(text: &str) -> Result<RangeInclusive<Date>, String> {
         .ok_or_else(|| format!("{text:?} ends before it starts"))
 }
 
-/// Names, clock times and dashes. Commas and the like only set them apart.
+/// Splits the text into names, clock times and dashes. Commas and the like are separators.
 fn words(text: &str) -> Words<'_> {
     let (mut words, mut rest) = (Vec::new(), text);
     while let Some(first) = rest.chars().next() {
@@ -98,7 +98,7 @@ fn days(words: &mut Words) -> Result<Vec<Weekday>, String> {
 
 struct Time {
     minutes: i32,
-    /// False if it might be meant as the afternoon.
+    /// Whether the time is unambiguous. It is not if it might mean the afternoon.
     is_certain: bool,
     is_pm: bool,
 }

@@ -26,10 +26,10 @@ fn own_conversation(settings: &ModelSettings) -> ModelContext {
 /// number of refusals.
 fn call(
     settings: &ModelSettings,
-    window: &ModelContext,
+    context: &ModelContext,
     rule: impl Fn(&str) -> Option<&'static str>,
 ) -> (Option<Value>, Dialect, usize) {
-    let prompt = Prompt { system: "", window, tools: None, may_be_shortened: true };
+    let prompt = Prompt { system: "", context, tools: None, may_be_shortened: true };
     let mut attempt = Attempt::new(settings, prompt, Dialect::default()).unwrap();
     while let Some(reason) = rule(attempt.body.get()) {
         if !attempt.repair(&Refusal::new(StatusCode::BAD_REQUEST, None, reason.as_bytes())) {
@@ -43,7 +43,7 @@ fn call(
 fn private_fields_go_back_only_to_the_model_that_wrote_them() {
     let (own, other) = (ModelSettings::new("own"), ModelSettings::new("other"));
     let elsewhere = ModelSettings { base_url: "https://example.org".to_owned(), ..own.clone() };
-    let sent = |settings, window| call(settings, &window, |_| None).0.unwrap().to_string();
+    let sent = |settings, context| call(settings, &context, |_| None).0.unwrap().to_string();
     let to_own = sent(&own, own_conversation(&own));
     assert!(to_own.contains("hmm") && to_own.contains("signed"));
     // A turn that an earlier version stored does not say who wrote it.
@@ -75,12 +75,12 @@ fn a_demand_is_met_and_remembered_even_if_the_server_does_not_say_what_it_is() {
         |body| body.contains(r"One\n\nTwo"),
         |body| body.contains("skip_thought_signature_validator"),
     ];
-    let windows = [true, true, true, false]
+    let contexts = [true, true, true, false]
         .map(|is_own| if is_own { own_conversation(&settings) } else { conversation(None) });
-    for (accepts, window) in rules.iter().zip(&windows) {
+    for (accepts, context) in rules.iter().zip(&contexts) {
         let (_, learned, refusals) =
-            call(&settings, window, |body| (!accepts(body)).then_some("No"));
-        let prompt = Prompt { system: "", window, tools: None, may_be_shortened: true };
+            call(&settings, context, |body| (!accepts(body)).then_some("No"));
+        let prompt = Prompt { system: "", context, tools: None, may_be_shortened: true };
         assert!(refusals > 0 && accepts(learned.body(&settings, prompt).unwrap().get()));
     }
 }
@@ -114,10 +114,10 @@ fn a_conversation_that_is_too_long_keeps_its_summary_and_its_newest_messages() {
     let said = (0..100)
         .map(|count| Entry::User(format!("Message {count} {}", "x".repeat(200)).as_str().into()));
     let entries = [Entry::summary("Order 1182".to_owned())].into_iter().chain(said).collect();
-    let window = ModelContext { entries, bytes: 48_000, ..ModelContext::of("") };
+    let context = ModelContext { entries, bytes: 48_000, ..ModelContext::of("") };
     for reason in ["Over the maximum context length", "No"] {
         let (request, learned, _) =
-            call(&ModelSettings::new("m"), &window, |body| (body.len() > 4_000).then_some(reason));
+            call(&ModelSettings::new("m"), &context, |body| (body.len() > 4_000).then_some(reason));
         let request = request.unwrap().to_string();
         assert!(request.contains("Order 1182") && request.contains("Message 99"), "{request}");
         assert_eq!(learned.window_bytes, None, "other conversations would be shortened too");

@@ -13,25 +13,25 @@ use handraise_core::{
 use handraise_protocol::{BareJid, message::Pending};
 use handraise_xmpp::{
     link::Offers,
-    outgoing::{self, Say},
+    outgoing::{self, ChatMessage},
 };
 use tokio::time::{sleep, timeout};
 
 use super::Agent;
 use crate::{
-    engine::{Acts, Input, News},
+    engine::{Effects, HistoryUpdate, Input},
     metrics::labels,
     model::Embedder,
     runtime::resources::Resources,
 };
 
-/// A wait for the model that is over by then needs no typing notice.
-const UNNOTICED: Duration = Duration::from_millis(250);
+/// A typing notice is sent only if the model takes longer than this.
+const TYPING_DELAY: Duration = Duration::from_millis(250);
 /// After this long, the user is told in words that the model is slow.
 const LONG_WAIT: Duration = Duration::from_secs(20);
 
-/// Waits for a model's call, and shows the user that it takes time. Neither sign is stored, since
-/// it would be of no use after a restart.
+/// Waits for a model's call, and shows the user that it is taking time. The typing notice and the
+/// message are not stored, since they would be useless after a restart.
 async fn await_showing<T>(
     call: impl Future<Output = T>,
     user: Option<&BareJid>,
@@ -40,14 +40,14 @@ async fn await_showing<T>(
 ) -> T {
     let mut call = pin!(call);
     let Some(user) = user else { return call.await };
-    if let Ok(ended) = timeout(UNNOTICED, &mut call).await {
+    if let Ok(ended) = timeout(TYPING_DELAY, &mut call).await {
         return ended;
     }
     offers.offer(outgoing::typing(user));
     if let Ok(ended) = timeout(LONG_WAIT, &mut call).await {
         return ended;
     }
-    let say = Say {
+    let say = ChatMessage {
         id: handraise_xmpp::unique_id(),
         to: user.clone(),
         to_room: false,
@@ -62,21 +62,21 @@ async fn await_showing<T>(
     call.await
 }
 
-/// What a model or a tool sends may meet a bug, and then only that call fails.
+/// Catches a panic, so that a bug met by a model's or a tool's output fails only that call.
 async fn unless_it_panics<T>(call: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(call).catch_unwind().await.ok()
 }
 
 impl Agent<'_> {
-    pub(super) async fn act(&mut self, acts: Acts) {
+    pub(super) async fn act(&mut self, effects: Effects) {
         if let Some(receipt) = self.receipt.take() {
             self.link.handled(receipt);
         }
-        self.wake_at = acts.wake_at;
-        acts.news.iter().for_each(|news| self.note(news));
+        self.wake_at = effects.wake_at;
+        effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
         let Resources { model, embedder, toolbox, webhooks, .. } = &self.resources;
-        for (id, request) in acts.model_calls {
-            if let Some((_, stale)) = self.thinking.remove(&id) {
+        for (id, request) in effects.model_calls {
+            if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();
             }
             let (Some(request), Some(model)) =
@@ -99,9 +99,9 @@ impl Agent<'_> {
                 }
                 Event::ModelReplied { conversation: id, generation, turn }.into()
             });
-            self.thinking.insert(own, (generation, call));
+            self.model_calls.insert(own, (generation, call));
         }
-        for (id, task) in acts.tasks {
+        for (id, task) in effects.tasks {
             let (model, toolbox) = (model.clone(), toolbox.clone());
             let runs = self.metrics.tool_runs.clone();
             self.tools_running += usize::from(matches!(task, Task::RunTool(_)));
@@ -138,9 +138,9 @@ impl Agent<'_> {
             });
         }
         if let Some(embedder) =
-            embedder.clone().filter(|_| !self.is_embedding && !acts.unembedded.is_empty())
+            embedder.clone().filter(|_| !self.is_embedding && !effects.unembedded.is_empty())
         {
-            let questions = acts.unembedded;
+            let questions = effects.unembedded;
             self.is_embedding = true;
             self.calls.spawn(async move {
                 let embeddings = unless_it_panics(embedder.embed_saved(&questions)).await.flatten();
@@ -150,7 +150,7 @@ impl Agent<'_> {
                 Input::Embedded(questions.into_iter().map(|(id, _)| id).collect(), embeddings)
             });
         }
-        for post in acts.posts {
+        for post in effects.posts {
             let webhook = webhooks.iter().find(|own| own.name == post.webhook).cloned();
             let http = toolbox.http.clone();
             self.calls.spawn(async move {
@@ -160,7 +160,7 @@ impl Agent<'_> {
                 Input::Posted(post.id)
             });
         }
-        for (stanza, ticket) in acts.stanzas {
+        for (stanza, ticket) in effects.stanzas {
             self.rooms.note(&stanza, &self.resources.profile);
             match ticket {
                 Some(_) => self.link.send(stanza, ticket).await,
@@ -169,7 +169,7 @@ impl Agent<'_> {
         }
     }
 
-    fn note(&self, News { step, team, opened }: &News) {
+    fn note(&self, HistoryUpdate { step, team, opened }: &HistoryUpdate) {
         let (agent, query, event) = (self.slot.name.as_str(), step.query, step.kind.as_str());
         let who = step.who.as_ref().map(|who| who.as_str());
         if step.kind == StepKind::Opened || step.kind.is_outcome() {

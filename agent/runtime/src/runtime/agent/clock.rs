@@ -15,7 +15,7 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// By how much it has been set forward, or back, since this was last asked.
+    /// Returns how far the system clock has been set forward or back since the last call.
     pub fn jump(&mut self) -> Option<SignedDuration> {
         let (steady, wall) = (Instant::now(), Timestamp::now());
         (steady.elapsed() < READING_TIME).then(|| self.compare(wall, steady))?

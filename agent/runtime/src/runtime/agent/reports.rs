@@ -10,21 +10,21 @@ use tokio::time::Instant;
 /// The most requests that wait for one person, and the most people.
 const MOST_EACH: usize = 64;
 const MOST_PEOPLE: usize = 1024;
-/// On a desk that is never idle, one is served this often all the same.
+/// The longest that a report waits on a desk that is never idle.
 const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(super) struct Reports {
-    /// The person whose turn it is comes first.
+    /// The waiting requests, by person, with the next person to be served first.
     waiting: VecDeque<(BareJid, VecDeque<Element>)>,
     last_served: Option<Instant>,
 }
 
 pub(super) enum Sorted {
-    /// It asks for no report, and is handled at once.
+    /// The stanza is not a request for a report, so it is handled at once.
     Other(Element),
     Waiting,
-    /// Too many wait, and this says so.
+    /// Too many requests are waiting. This is the error to send back.
     Refused(Xml),
 }
 
@@ -49,7 +49,7 @@ impl Reports {
         self.waiting.is_empty()
     }
 
-    /// The next request, unless it should go on waiting for the other work that there is.
+    /// Returns the next request, unless it should keep waiting behind other work.
     pub fn next(&mut self, has_other_work: bool) -> Option<Element> {
         if has_other_work && self.last_served.is_some_and(|at| at.elapsed() < LONGEST_WAIT) {
             return None;

@@ -9,7 +9,7 @@ pub(super) fn text(result: &CallToolResult, max_bytes: usize) -> String {
     if let Some(structured) = result.structured_content.as_ref().filter(|own| !is_in(own, &parts)) {
         let (json, used) =
             (structured.to_string(), parts.iter().map(|part| part.len() + 1).sum::<usize>());
-        // It is often the text again in another form, so a text that fits is not lost for its sake.
+        // Structured content often repeats the text, so it must not push out a text that fits.
         parts.push(match parts.is_empty() || used + json.len() <= max_bytes {
             true => json,
             false => left_out("structured content", json.len()),
