@@ -1,8 +1,8 @@
 // The page's state. Every other module renders from it, and calls `changed` after a change.
 
-/** @import { AgentStatus, Card, Detail, Standing } from "./wire.js" */
+/** @import { AgentStatus, Card, Detail, Membership } from "./wire.js" */
 /** @typedef {Card & {key: string, agent: string, due: number}} Query */
-/** @typedef {Standing & {status: AgentStatus, listed: boolean}} Agent */
+/** @typedef {Membership & {status: AgentStatus, listed: boolean}} Agent */
 /** @typedef {"mine" | "unclaimed" | "done"} Tab */
 
 export const LEAD_VIEW = "team";

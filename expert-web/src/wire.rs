@@ -3,7 +3,7 @@
 use handraise_protocol::{
     BareJid,
     card::Card,
-    console::{Push, Request, Standing},
+    console::{Membership, Push, Request},
 };
 use handraise_xmpp::outgoing::Answer;
 use secrecy::SecretString;
@@ -65,9 +65,9 @@ pub(crate) enum ToPage {
         agent: String,
         status: AgentStatus,
     },
-    Standing {
+    Membership {
         agent: String,
-        standing: Standing,
+        standing: Membership,
     },
     /// All open queries follow, and then `Listed`.
     Listing {
@@ -120,10 +120,10 @@ mod tests {
         }
         let declarations = declarations! {
             SignIn FromPage ToPage AgentStatus Answer
-            Request Push Standing Page Acted Detail Line Voice Roster Field Board Row
+            Request Push Membership Page Acted Detail Line Voice Roster Field Board Row
             Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
-            Reply Taken Claim Note NoteKind Verb Source Witness Happening
-            Measures Figures Part Saved Wording Shelf Reuse Frequent
+            Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
+            Measures Figures Part Saved Wording SavedPage Reuse Frequent
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

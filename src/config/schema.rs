@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::file::*;
 
-/// In draft 7, which is the newest that TOML editors read.
+/// Returns the config's JSON Schema, in draft 7, which is the newest that TOML editors read.
 pub fn schema() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().into()
 }
@@ -44,7 +44,7 @@ written_as! {
     IsGet = { "enum": ["GET", "POST"] },
     IsJson = { "enum": ["text", "json"] },
     Level = { "enum": ["error", "warn", "info", "debug"] },
-    Kind = { "enum": ["approval", "question", "selection", "correction", "feedback"] },
+    Kind = { "enum": super::values::GATE_KINDS },
     Strategy = { "enum": strategy::Strategy::NAMED.iter().map(|(name, _)| name).collect::<Vec<_>>() },
     OffersSaved = { "enum": ["reuse", "suggest"] },
 }

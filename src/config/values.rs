@@ -15,7 +15,7 @@ use serde::{
     de::{Error, Visitor},
 };
 
-/// Longer than any real wait, and short enough that no sum of times overflows.
+/// The longest duration allowed. It exceeds any real wait, and no sum of such times overflows.
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
 /// One value, or a table of them by urgency.
@@ -68,7 +68,7 @@ impl<'de, From: Deserialize<'de>, To> Visitor<'de> for Check<From, To> {
         self.0(From::deserialize(value)?).map_err(Error::custom)
     }
 
-    /// A table's key comes this way.
+    /// This is called for a table's key.
     fn visit_str<E: Error>(self, key: &str) -> Result<To, E> {
         self.visit_newtype_struct(serde::de::value::StrDeserializer::new(key))
     }
@@ -96,7 +96,7 @@ checked!(AccountOrDomain(BareJid) from String = |text| {
     jid.ok_or_else(|| format!("{text:?} is neither a domain nor an address. Write example.org or name@example.org."))
 });
 
-/// In lower case, or humantime would take "5M" for five months.
+/// Parses a duration in lower case, or humantime would take "5M" for five months.
 fn duration(value: &toml::Value) -> Option<Duration> {
     humantime::parse_duration(&value.as_str()?.trim().to_lowercase()).ok()
 }
@@ -150,9 +150,21 @@ checked!(Editable(handraise_core::rules::guard::Editable) from toml::Value = |va
     }),
 });
 
+pub(super) const GATE_KINDS: [card::Kind; 5] = {
+    use card::Kind::*;
+    [Approval, Question, Selection, Correction, Feedback]
+};
+
+/// Lists names as `"a", "b" or "c"`.
+fn one_of<'n>(names: impl IntoIterator<Item = &'n str>) -> String {
+    let mut quoted: Vec<_> = names.into_iter().map(|name| format!("{name:?}")).collect();
+    let last = quoted.pop().unwrap_or_default();
+    format!("{} or {last}", quoted.join(", "))
+}
+
 checked!(Kind(card::Kind) from String = |text| {
-    serde_json::from_value(text.trim().to_lowercase().into()).map_err(|_| {
-        format!("{text:?} is not a kind of gate. Write \"approval\", \"question\", \"selection\", \"correction\" or \"feedback\".")
+    GATE_KINDS.into_iter().find(|kind| kind.as_str() == text.trim().to_lowercase()).ok_or_else(|| {
+        format!("{text:?} is not a kind of gate. Write {}.", one_of(GATE_KINDS.map(card::Kind::as_str)))
     })
 });
 
@@ -166,9 +178,8 @@ checked!(Strategy(strategy::Strategy) from String = |text| {
     let plain = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
     let named = strategy::Strategy::NAMED.iter().find(|(name, _)| plain(name) == plain(&text));
     named.map(|(_, strategy)| *strategy).ok_or_else(|| {
-        let [others @ .., (last, _)] = strategy::Strategy::NAMED else { return String::new() };
-        let others: Vec<_> = others.iter().map(|(name, _)| format!("{name:?}")).collect();
-        format!("{text:?} is not a strategy. Write {} or {last:?}.", others.join(", "))
+        let names = strategy::Strategy::NAMED.iter().map(|(name, _)| *name);
+        format!("{text:?} is not a strategy. Write {}.", one_of(names))
     })
 });
 

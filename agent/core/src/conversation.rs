@@ -23,10 +23,12 @@ pub mod workflows;
 use handraise_protocol::{BareJid, Code, ConversationId, message::Pending};
 use jiff::{SignedDuration, Timestamp};
 
-use self::{
-    delegation::Delegation, reports::Untold, reuse::ReuseState, summary::Summarising,
-    user_turn::UserTurn, workflows::WorkflowRun,
-};
+use self::delegation::Delegation;
+use self::reports::Untold;
+use self::reuse::ReuseState;
+use self::summary::Summarising;
+use self::user_turn::UserTurn;
+use self::workflows::WorkflowRun;
 use crate::{query::waiter::ToolRun, rules::shift};
 
 /// How long after its last turn a chat still counts as going on.

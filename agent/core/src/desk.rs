@@ -19,26 +19,21 @@ use handraise_protocol::{BareJid, card::Withdrawal, message::Incoming};
 use handraise_search::AnswerIndex;
 use jiff::Timestamp;
 
-use self::{
-    event::{Event, Subtask, Timer},
-    records::{Changes, Records},
-};
-use crate::{
-    access::Access,
-    conversation::{
-        conversations::{Conversations, Effect},
-        delegation, model_turn, summary, talking, tool_runs, workflows,
-    },
-    intent::reader::Reader,
-    notice,
-    output::{Outbound, Output},
-    person::people::People,
-    query::{dispatch, lifecycle, queries::Queries},
-    rules::Rules,
-    saved::SavedAnswers,
-    takeover::Takeovers,
-    view::Viewer,
-};
+use self::event::{Event, Subtask, Timer};
+use self::records::{Changes, Records};
+use crate::access::Access;
+use crate::conversation::conversations::{Conversations, Effect};
+use crate::conversation::{delegation, model_turn, summary, talking, tool_runs, workflows};
+use crate::intent::reader::Reader;
+use crate::notice;
+use crate::output::{Outbound, Output};
+use crate::person::people::People;
+use crate::query::queries::Queries;
+use crate::query::{dispatch, lifecycle};
+use crate::rules::Rules;
+use crate::saved::SavedAnswers;
+use crate::takeover::Takeovers;
+use crate::view::Viewer;
 
 /// What comes of one event.
 pub struct Handled {

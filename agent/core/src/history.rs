@@ -1,10 +1,8 @@
-//! A query's history: the audit history, and the source of all statistics and webhooks. It holds
-//! nobody's words, so that those can be erased.
+//! A query's history, which is the audit trail and the source of all statistics and webhooks. It
+//! holds nobody's words, so that those can be erased.
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{Happening, Outcome},
-};
+use handraise_protocol::card::{HistoryItem, Outcome};
+use handraise_protocol::{BareJid, Code};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug)]
@@ -13,11 +11,11 @@ pub struct HistoryStep {
     pub at: Timestamp,
     pub kind: StepKind,
     pub who: Option<BareJid>,
-    /// The team that it is about, if not the one first asked.
+    /// The team that this step is about, if that is not the team that was asked first.
     pub team: Option<String>,
 }
 
-impl From<HistoryStep> for Happening {
+impl From<HistoryStep> for HistoryItem {
     fn from(HistoryStep { at, kind, who, team, .. }: HistoryStep) -> Self {
         Self { at, what: kind.as_str().to_owned(), who, team }
     }

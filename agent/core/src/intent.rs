@@ -15,11 +15,10 @@ pub mod shorthand;
 use handraise_protocol::Code;
 
 use self::command::Command;
-use crate::{
-    notice::Text,
-    person::held_text::ChatText,
-    query::{Query, response::Response},
-};
+use crate::notice::Text;
+use crate::person::held_text::ChatText;
+use crate::query::Query;
+use crate::query::response::Response;
 
 /// What one message is meant to do.
 pub(crate) enum Intent<'t> {

@@ -4,11 +4,9 @@
 mod catalogue;
 pub mod wording;
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{Edit, Urgency},
-    saved::Saved,
-};
+use handraise_protocol::card::{Edit, Urgency};
+use handraise_protocol::saved::Saved;
+use handraise_protocol::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use crate::text::excerpt;

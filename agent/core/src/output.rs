@@ -3,12 +3,10 @@
 
 use std::cell::RefCell;
 
-use handraise_protocol::{
-    BareJid, Code, Jid,
-    card::{Card, Kind, Urgency, Witness},
-    console::{self, Push},
-    message::{Human, Pending, Verdict},
-};
+use handraise_protocol::card::{Card, Kind, Urgency, Witness};
+use handraise_protocol::console::{self, Push};
+use handraise_protocol::message::{Human, Pending, Verdict};
+use handraise_protocol::{BareJid, Code, Jid};
 use jiff::Timestamp;
 
 use crate::{history::HistoryStep, notice::Text};

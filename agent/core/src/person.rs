@@ -7,17 +7,13 @@ pub mod people;
 pub mod presence;
 pub mod rate_limit;
 
-use handraise_protocol::{
-    BareJid, Code, ConversationId,
-    card::{Decision, Kind},
-};
+use handraise_protocol::card::{Decision, Kind};
+use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 
-use self::{
-    held_text::HeldText,
-    presence::{PresenceState, Subscription},
-    rate_limit::RateLimit,
-};
+use self::held_text::HeldText;
+use self::presence::{PresenceState, Subscription};
+use self::rate_limit::RateLimit;
 
 restorable! {
     pub struct Person from PersonParts {

@@ -24,19 +24,15 @@ pub mod waiter;
 
 use std::ops::Range;
 
-use handraise_protocol::{
-    BareJid, Code, ConversationId,
-    card::{End, Note, NoteKind, Outcome, Relay, Reply, Taken},
-    text::clip,
-};
+use handraise_protocol::card::{End, Note, NoteKind, Outcome, Relay, Reply, Taken};
+use handraise_protocol::text::clip;
+use handraise_protocol::{BareJid, Code, ConversationId};
 use handraise_search::Embedding;
 use jiff::Timestamp;
 
-use self::{
-    kind::Question,
-    route::{Asked, Route},
-    waiter::Waiter,
-};
+use self::kind::Question;
+use self::route::{Asked, Route};
+use self::waiter::Waiter;
 use crate::{rules::team::Team, text::excerpt};
 
 restorable! {

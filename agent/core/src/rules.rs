@@ -9,25 +9,20 @@ pub mod team;
 pub mod tool;
 pub mod workflow;
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    time::Duration,
-};
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
 use handraise_protocol::BareJid;
 use jiff::{SignedDuration, Timestamp};
 
-use self::{
-    decision_words::DecisionWords,
-    guard::Guard,
-    team::Team,
-    tool::Tool,
-    workflow::{Work, Workflow},
-};
-use crate::{
-    history::StepKind,
-    notice::{Text, wording::Notices},
-};
+use self::decision_words::DecisionWords;
+use self::guard::Guard;
+use self::team::Team;
+use self::tool::Tool;
+use self::workflow::{Work, Workflow};
+use crate::history::StepKind;
+use crate::notice::Text;
+use crate::notice::wording::Notices;
 
 #[derive(Clone, Debug)]
 pub struct Rules {

@@ -3,20 +3,17 @@
 
 use std::{cell::RefCell, cmp::Reverse};
 
-use handraise_protocol::{
-    BareJid, Code, console,
-    saved::{Frequent, Reuse, Saved, Shelf, Wording},
-};
+use handraise_protocol::saved::{Frequent, Reuse, Saved, SavedPage, Wording};
+use handraise_protocol::{BareJid, Code, console};
 use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText};
 use jiff::Timestamp;
 
-use crate::{
-    access::Access,
-    notice::{self, Text},
-    output::Output,
-    rules::{Rules, team::Team},
-    text::{excerpt, quote},
-};
+use crate::access::Access;
+use crate::notice::{self, Text};
+use crate::output::Output;
+use crate::rules::Rules;
+use crate::rules::team::Team;
+use crate::text::{excerpt, quote};
 
 /// How many are on one page of a team's list, and about how large that may be.
 const PAGE_ANSWERS: usize = 50;
@@ -160,7 +157,7 @@ impl<'a> SavedAnswers<'a> {
     }
 
     /// A page of a team's answers, expired ones too: the newest first, or those most like the text.
-    pub fn browse(&self, team: &str, text: &str, skip: usize) -> Shelf {
+    pub fn browse(&self, team: &str, text: &str, skip: usize) -> SavedPage {
         let ids = match text.trim() {
             "" => self.index.newest_first(team),
             text => {
@@ -177,7 +174,7 @@ impl<'a> SavedAnswers<'a> {
                 break;
             }
         }
-        Shelf { has_more: skip.saturating_add(answers.len()) < ids.len(), answers }
+        SavedPage { has_more: skip.saturating_add(answers.len()) < ids.len(), answers }
     }
 
     pub fn count_use(&self, team: &Team, kind: UseKind) {

@@ -1,10 +1,8 @@
 //! Who is talking to which user in place of the model. This is the one record of a take-over: its
 //! expert, its query and its conversation all look it up here.
 
-use std::{
-    cell::{Cell, OnceCell, RefCell},
-    collections::BTreeSet,
-};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};

@@ -11,14 +11,13 @@ use handraise_protocol::{BareJid, Code, console, measures::Measures};
 use jiff::Timestamp;
 
 use self::measures::Scope;
-use crate::{
-    access::Access,
-    conversation::conversations::Conversations,
-    query::queries::{Place, Queries},
-    rules::{Rules, team::Team},
-    saved::SavedAnswers,
-    takeover::Takeovers,
-};
+use crate::access::Access;
+use crate::conversation::conversations::Conversations;
+use crate::query::queries::{Place, Queries};
+use crate::rules::Rules;
+use crate::rules::team::Team;
+use crate::saved::SavedAnswers;
+use crate::takeover::Takeovers;
 
 /// A result, or the condition of an error.
 pub(crate) type Served<T> = Result<T, &'static str>;

@@ -7,22 +7,16 @@ mod tests;
 use std::{cmp::Reverse, collections::HashMap};
 
 use handraise_core::saved::{SavedRecords, measure_reuse};
-use handraise_protocol::{
-    Code,
-    saved::{Reuse, Saved},
-};
+use handraise_protocol::Code;
+use handraise_protocol::saved::{Reuse, Saved};
 use handraise_search::{AnswerIndex, Embeddings, Hit, SearchText};
-use handraise_store::{
-    Location, OpenMode, Store, StoreError, Transaction,
-    import::{self, Import, Imported},
-};
+use handraise_store::import::{self, Import, Imported};
+use handraise_store::{Location, OpenMode, Store, StoreError, Transaction};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{
-    EmbeddingsSettings,
-    model::{Embedder, ModelError},
-};
+use crate::EmbeddingsSettings;
+use crate::model::{Embedder, ModelError};
 
 pub struct TeamAnswers {
     reader: Store,

@@ -1,21 +1,18 @@
-//! What `handraise doctor` tries of an agent's model, tools and store. Nothing here runs a tool or
-//! changes a store. Each gives what it found, or what is wrong.
+//! The checks that `handraise doctor` makes of an agent's model, tools and store. None runs a tool
+//! or changes a store. Each returns what it found, or what is wrong.
 
 use std::{collections::HashMap, path::Path, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use handraise_core::{
-    model::tools,
-    rules::{Rules, tool::Tool},
-};
+use handraise_core::model::tools;
+use handraise_core::rules::Rules;
+use handraise_core::rules::tool::Tool;
 use handraise_store::{Location, StoreError, StoreReader};
 use tokio::{net::TcpStream, time::timeout};
 
-use crate::{
-    ModelSettings,
-    model::{self, Embedder},
-    toolbox::{McpServer, Runner, ToolBackend, Toolbox},
-};
+use crate::ModelSettings;
+use crate::model::{self, Embedder};
+use crate::toolbox::{McpServer, Runner, ToolBackend, Toolbox};
 
 pub type Checked = Result<String, String>;
 
@@ -73,7 +70,7 @@ pub async fn tool(runner: &Runner) -> Checked {
     }
 }
 
-/// The tools that it offers.
+/// Starts an MCP server, and returns the tools that it offers.
 pub async fn mcp_server(server: McpServer) -> Result<Vec<Tool>, String> {
     let opened = Toolbox::open(HashMap::new(), vec![server], |_| false).await;
     opened.map(|(_, tools)| tools).map_err(|error| error.to_string())
@@ -94,7 +91,7 @@ pub fn network_file_system(location: &Location) -> Option<&'static str> {
     network_file_system_of(stats.f_type as u32)
 }
 
-/// By the number that Linux knows each file system by.
+/// Names a network file system, given the magic number by which Linux identifies it.
 fn network_file_system_of(kind: u32) -> Option<&'static str> {
     Some(match kind {
         0x6969 => "NFS",
@@ -111,7 +108,7 @@ fn network_file_system_of(kind: u32) -> Option<&'static str> {
     })
 }
 
-/// A store that is not there yet is not made, since it would then belong to whoever ran this.
+/// Checks the store. A missing one is not created, since it would belong to whoever ran this.
 pub fn store(location: &Location) -> Checked {
     let (record, is_there) = match StoreReader::open_unchanged(location) {
         Err(StoreError::Missing(_) | StoreError::Outdated(_)) => (None, false),

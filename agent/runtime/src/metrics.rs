@@ -1,12 +1,13 @@
-//! What Prometheus is told. Counters start at nought with each process.
+//! The Prometheus metrics. Counters start at zero with each process.
 
 use std::sync::atomic::AtomicU64;
 
-use prometheus_client::{
-    encoding::text::encode,
-    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
-    registry::Registry,
-};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Times<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram>;

@@ -7,10 +7,8 @@ use handraise_store::Location;
 use handraise_xmpp::{Profile, Server};
 use secrecy::SecretString;
 
-use crate::{
-    ModelSettings, WebhookEndpoint,
-    toolbox::{McpServer, Runner},
-};
+use crate::toolbox::{McpServer, Runner};
+use crate::{ModelSettings, WebhookEndpoint};
 
 pub struct Settings {
     pub server: Server,

@@ -1,32 +1,26 @@
-//! Runs tools, each within its time and output limit. It takes only cleared calls.
+//! Runs tools, each within its time and output limit. It takes only `Cleared` arguments.
 
 mod command;
 mod http;
 mod mcp;
 mod queue;
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    pin::Pin,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use handraise_core::{
-    conversation::tool_runs::ToolResult,
-    query::waiter::{Resume, ToolRun},
-    rules::{
-        guard::Guard,
-        tool::{Arguments, Tool},
-    },
-};
+use handraise_core::conversation::tool_runs::ToolResult;
+use handraise_core::query::waiter::{Resume, ToolRun};
+use handraise_core::rules::guard::Guard;
+use handraise_core::rules::tool::{Arguments, Tool};
 use handraise_protocol::BareJid;
 use secrecy::SecretString;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Processes and open files are limited for the whole process, so all agents and configs share it.
+/// One queue for all agents and configs, since processes and open files are limited per process.
 static QUEUE: LazyLock<queue::Queue> = LazyLock::new(Default::default);
 
 /// How one of the config's tools is run.
@@ -55,7 +49,7 @@ pub struct Program {
     pub path: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
-    /// All the environment that it gets, beside the user and the call's id.
+    /// The command's whole environment, apart from the user and the call's id.
     pub environment: Vec<(String, SecretString)>,
 }
 
@@ -67,7 +61,7 @@ pub struct Endpoint {
 
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// It counts from the call's start, and not while it waits for its turn.
+    /// How long a call may run. Time spent in the queue does not count.
     pub timeout: Duration,
     pub output_bytes: usize,
     /// The most calls of all tools that may run at once.
@@ -131,7 +125,7 @@ pub(crate) struct Toolbox {
 }
 
 impl Toolbox {
-    /// Starts the MCP servers, and gives their tools too.
+    /// Starts the MCP servers, and also returns their tools.
     pub async fn open(
         runners: HashMap<String, Runner>,
         servers: Vec<McpServer>,

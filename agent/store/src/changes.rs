@@ -1,27 +1,21 @@
 //! Writes what one event has changed.
 
-use handraise_core::{
-    conversation::conversations::ConversationChanges,
-    desk::records::{Changes, ReceivedMessage},
-    history::HistoryStep,
-    person::Person,
-    query::route::Delivery,
-    query::{
-        Query,
-        cards::all_searchable,
-        queries::{Place, QueryChanges},
-    },
-    takeover::Takeover,
-};
+use handraise_core::conversation::conversations::ConversationChanges;
+use handraise_core::desk::records::{Changes, ReceivedMessage};
+use handraise_core::history::HistoryStep;
+use handraise_core::person::Person;
+use handraise_core::query::Query;
+use handraise_core::query::cards::all_searchable;
+use handraise_core::query::queries::{Place, QueryChanges};
+use handraise_core::query::route::Delivery;
+use handraise_core::takeover::Takeover;
 use handraise_protocol::{BareJid, Code, card::Outcome};
 use jiff::Timestamp;
 
-use crate::{
-    Transaction,
-    driver::{Driver, Result, params},
-    format::{self, to_json},
-    transaction::{digest, micros, short},
-};
+use crate::Transaction;
+use crate::driver::{Driver, Result, params};
+use crate::format::{self, to_json};
+use crate::transaction::{digest, micros, short};
 
 pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()> {
     store.check_reads()?;

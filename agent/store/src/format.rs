@@ -13,15 +13,13 @@ pub(crate) mod query;
 use std::{collections::BTreeMap, ops::Range};
 
 use handraise_core::rules::tool::Arguments;
-use handraise_protocol::{
-    BareJid, Code, ConversationId, Jid,
-    card::{
-        Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
-        Verb, Witness,
-    },
-    message::Show,
-    saved::Saved,
+use handraise_protocol::card::{
+    Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency, Verb,
+    Witness,
 };
+use handraise_protocol::message::Show;
+use handraise_protocol::saved::Saved;
+use handraise_protocol::{BareJid, Code, ConversationId, Jid};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};

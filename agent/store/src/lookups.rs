@@ -3,38 +3,29 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use handraise_core::{
-    conversation::{Conversation, conversations::ConversationRecords},
-    desk::{
-        quarantine::Subject,
-        records::{Outline, ReceivedMessage, Records},
-    },
-    history::HistoryStep,
-    model::transcript::{self, Entry},
-    output::About,
-    person::{Person, people::PersonRecords},
-    query::{
-        Content, Query,
-        queries::{Listing, Place, QueryRecords},
-    },
-    saved::{SavedRecords, UseKind},
-    takeover::{Takeover, TakeoverParts, TakeoverRecords},
-    view::{
-        ReportRecords,
-        measures::{Meter, Scope},
-    },
-};
+use handraise_core::conversation::Conversation;
+use handraise_core::conversation::conversations::ConversationRecords;
+use handraise_core::desk::quarantine::Subject;
+use handraise_core::desk::records::{Outline, ReceivedMessage, Records};
+use handraise_core::history::HistoryStep;
+use handraise_core::model::transcript::{self, Entry};
+use handraise_core::output::About;
+use handraise_core::person::Person;
+use handraise_core::person::people::PersonRecords;
+use handraise_core::query::queries::{Listing, Place, QueryRecords};
+use handraise_core::query::{Content, Query};
+use handraise_core::saved::{SavedRecords, UseKind};
+use handraise_core::takeover::{Takeover, TakeoverParts, TakeoverRecords};
+use handraise_core::view::ReportRecords;
+use handraise_core::view::measures::{MeasuresBuilder, Scope};
 use handraise_protocol::{BareJid, Code, ConversationId, measures::Measures, saved::Saved};
 use jiff::Timestamp;
 
 use super::driver::params;
-use crate::{
-    StoreError, Transaction, answers, damaged,
-    driver::Row,
-    format,
-    reader::{histories, steps},
-    transaction::{self, code, conversation_id, digest, micros, record, short, time},
-};
+use crate::driver::Row;
+use crate::reader::{histories, steps};
+use crate::transaction::{self, code, conversation_id, digest, micros, record, short, time};
+use crate::{StoreError, Transaction, answers, damaged, format};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {
@@ -188,7 +179,7 @@ impl ConversationRecords for Transaction<'_> {
     }
 
     fn newest_entries(&self, conversation: &ConversationId, from: u64, bytes: usize) -> Vec<Entry> {
-        /// No entry's record is shorter.
+        /// The minimum length of an entry's record.
         const SHORTEST: usize = 12;
         let mut used = 0;
         let entries = self.select_while(
@@ -331,9 +322,9 @@ impl ReportRecords for Transaction<'_> {
     }
 
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
-        let mut meter = Meter::new(scope, now);
-        self.or_doomed(histories(self.driver, scope, |history| meter.add(history)));
-        meter.finish()
+        let mut builder = MeasuresBuilder::new(scope, now);
+        self.or_doomed(histories(self.driver, scope, |history| builder.add(history)));
+        builder.finish()
     }
 }
 
@@ -387,7 +378,7 @@ impl TakeoverRecords for Transaction<'_> {
             }))
         }
         let sql = "SELECT peer, expert, query, first_entry, until, has_spoken, is_in_chat, crossed FROM takeovers WHERE agent = $1";
-        // One that cannot be read has ended.
+        // A record that cannot be read counts as ended.
         let stored = || {
             self.select(sql, params![self.agent], |row| Ok(read(row).ok()))
                 .into_iter()

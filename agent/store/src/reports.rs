@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::{
-    history::HistoryStep,
-    query::{Content, Query},
-    rules::tool::Arguments,
-};
-use handraise_protocol::{
-    BareJid, Code,
-    card::{Happening, Kind, Note, Recommendation, Reply},
-    measures::Measures,
-    saved::Reuse,
-};
+use handraise_core::history::HistoryStep;
+use handraise_core::query::{Content, Query};
+use handraise_core::rules::tool::Arguments;
+use handraise_protocol::card::{HistoryItem, Kind, Note, Recommendation, Reply};
+use handraise_protocol::measures::Measures;
+use handraise_protocol::saved::Reuse;
+use handraise_protocol::{BareJid, Code};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -23,7 +19,7 @@ pub struct Filter {
     pub team: Option<String>,
     /// The lowest and the highest code.
     pub codes: Option<(Code, Code)>,
-    /// Only so many of the newest.
+    /// If set, only this many of the newest queries are read.
     pub limit: Option<u32>,
 }
 
@@ -48,7 +44,7 @@ pub struct QueryReport {
     pub opened: Timestamp,
     pub deadline: Timestamp,
     pub ended: Option<Timestamp>,
-    /// "open" until it has one.
+    /// The query's outcome, or "open" until it has one.
     pub outcome: &'static str,
     pub by: Vec<BareJid>,
     /// The text of the reply that ended it.
@@ -57,7 +53,7 @@ pub struct QueryReport {
     pub notes: Vec<Note>,
     /// The agents that it came through.
     pub via: Vec<BareJid>,
-    pub history: Vec<Happening>,
+    pub history: Vec<HistoryItem>,
 }
 
 impl QueryReport {
@@ -89,7 +85,7 @@ impl QueryReport {
             replies,
             notes,
             via: query.origin().via.clone(),
-            history: history.into_iter().map(Happening::from).collect(),
+            history: history.into_iter().map(HistoryItem::from).collect(),
         }
     }
 }
@@ -98,15 +94,15 @@ impl QueryReport {
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     pub total: u32,
-    /// By kind, and then by outcome.
+    /// The number of queries, by kind and then by outcome.
     pub kinds: BTreeMap<String, BTreeMap<String, u32>>,
-    /// Of the approvals and selections that had the AI's recommendation and were decided.
+    /// How many decided approvals and selections followed the AI's recommendation.
     pub followed_the_ai: u32,
     pub overruled_the_ai: u32,
     #[serde(flatten)]
     pub measures: Measures,
     pub reuse: Vec<Reuse>,
-    /// For all teams together, by the whole hour.
+    /// The tokens used by all teams together, counted by the whole hour.
     pub tokens: Vec<Tokens>,
 }
 

@@ -2,29 +2,22 @@
 
 mod files;
 
-use std::{
-    cell::{OnceCell, RefCell},
-    fs::{File, OpenOptions, TryLockError},
-    io,
-    path::Path,
-    time::Duration,
-};
+use std::cell::{OnceCell, RefCell};
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
 
-use rusqlite::{
-    Connection, ErrorCode, OpenFlags, ToSql,
-    config::DbConfig,
-    params_from_iter,
-    types::{Assign, ValueRef},
-};
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use self::files::Files;
-use crate::{
-    OpenMode, StoreError, check_format,
-    driver::{Driver, Lock, Result, Row, Value, Visitor},
-    migrations::MIGRATIONS,
-};
+use crate::driver::{Driver, Lock, Result, Row, Value, Visitor};
+use crate::migrations::MIGRATIONS;
+use crate::{OpenMode, StoreError, check_format};
 
-/// No statement gives more.
+/// The most columns that any statement returns.
 const MAX_COLUMNS: usize = 16;
 
 /// A connection asks for the write lock this often, for about five seconds. SQLite's own pauses grow
@@ -35,11 +28,11 @@ const LOCK_TRIES: i32 = 5000;
 pub(crate) struct Sqlite {
     connection: Connection,
     access: OpenMode,
-    /// Only a store that agents run on is watched.
+    /// Detects replaced files. It is set only for a store that agents run on.
     files: Option<RefCell<Files>>,
-    /// Set once a commit went to files that were gone. If they came back, it would be made twice.
+    /// Set once a commit went to missing files. If they came back, it would be applied twice.
     lost: OnceCell<String>,
-    /// The system releases it however the process ends.
+    /// The lock file, which the system releases however the process ends.
     lock: Option<File>,
 }
 
@@ -185,7 +178,7 @@ impl Driver for Sqlite {
         self.execute(if self.access == OpenMode::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])
     }
 
-    /// A transaction has the whole file to itself.
+    /// No lock is needed, since a transaction has the whole file to itself.
     fn lock(&self, _: Lock) -> Result<()> {
         Ok(())
     }

@@ -2,30 +2,27 @@
 
 use std::cell::RefCell;
 
-use handraise_core::{
-    desk::{event::Timer, quarantine::Subject},
-    model::transcript::Entry,
-    query::Query,
-    takeover::{Takeover, TakeoverRecords},
-};
+use handraise_core::desk::event::Timer;
+use handraise_core::desk::quarantine::Subject;
+use handraise_core::model::transcript::Entry;
+use handraise_core::query::Query;
+use handraise_core::takeover::{Takeover, TakeoverRecords};
 use handraise_protocol::{Code, ConversationId};
 use jiff::Timestamp;
 
 use super::driver::params;
-use crate::{
-    StoreError, damaged,
-    driver::{Driver, Result, Row, Value},
-    format::{self, Format},
-    quarantine::Fault,
-};
+use crate::driver::{Driver, Result, Row, Value};
+use crate::format::{self, Format};
+use crate::quarantine::Fault;
+use crate::{StoreError, damaged};
 
-/// Reads see its own writes. Dropping it rolls it back.
+/// A transaction, whose reads see its own writes. Dropping it rolls it back.
 pub struct Transaction<'a> {
     pub(crate) driver: &'a dyn Driver,
     pub(crate) agent: i64,
     failed_read: RefCell<Option<StoreError>>,
     pub(crate) unreadable: RefCell<Vec<Fault>>,
-    /// Most events look at these, so they are read once.
+    /// The take-overs, cached because most events look at them.
     pub(crate) takeovers: RefCell<Option<Vec<Takeover>>>,
 }
 
@@ -44,7 +41,7 @@ impl<'a> Transaction<'a> {
         self.driver.execute(sql, values)
     }
 
-    /// Reads up to so many rows, for as long as `read` returns some.
+    /// Reads up to a limit of rows, and stops when `read` returns `None`.
     pub(crate) fn select_while<T>(
         &self,
         sql: &str,
@@ -99,7 +96,7 @@ impl<'a> Transaction<'a> {
         .pop()?
     }
 
-    /// Of a row with an entry's record and its position.
+    /// Reads a row that holds an entry's record and its position.
     pub(crate) fn entry(&self, conversation: &ConversationId, row: &Row) -> Result<Option<Entry>> {
         let position = row.get(1)?;
         Ok(self.record_or_note(row, record, || Subject::Entry(conversation.clone(), position)))
@@ -193,7 +190,7 @@ pub(crate) fn time(row: &Row, at: usize) -> Result<Timestamp> {
     Timestamp::from_microsecond(row.get(at)?).map_err(damaged)
 }
 
-/// A sender chooses a message's id, and an index takes only so much.
+/// Shortens a message's id, since the sender chooses it and an index key has a size limit.
 pub(crate) fn short(id: &str) -> &str {
     &id[..id.floor_char_boundary(256)]
 }

@@ -5,20 +5,16 @@ use std::time::Duration;
 use handraise_protocol::{Code, card::Withdrawal};
 use jiff::Timestamp;
 
-use super::{
-    Conversation, OpenQuery, Transcript, conversations::Conversations, outcomes, replying,
-};
-use crate::{
-    notice,
-    query::{
-        Origin,
-        approval::{Approval, ApprovalSubject},
-        kind::{QueryKind, Question},
-        lifecycle::{self, Asker, NewQuery},
-        waiter::{ModelCall, Waiter},
-    },
-    rules::{guard::Guard, team::Team},
-};
+use super::conversations::Conversations;
+use super::{Conversation, OpenQuery, Transcript, outcomes, replying};
+use crate::notice;
+use crate::query::Origin;
+use crate::query::approval::{Approval, ApprovalSubject};
+use crate::query::kind::{QueryKind, Question};
+use crate::query::lifecycle::{self, Asker, NewQuery};
+use crate::query::waiter::{ModelCall, Waiter};
+use crate::rules::guard::Guard;
+use crate::rules::team::Team;
 
 pub(super) fn deadline_after(cx: &Conversations, timeout: Duration) -> Timestamp {
     cx.now.saturating_add(timeout).unwrap_or(Timestamp::MAX)

@@ -4,26 +4,18 @@
 use handraise_protocol::{BareJid, card::Withdrawal};
 use serde_json::Value;
 
-use super::{
-    Conversation, asking,
-    conversations::Conversations,
-    replying, reuse,
-    tool_runs::{self, Remarks},
-    workflows,
-};
-use crate::{
-    model::{
-        prompt, tools,
-        transcript::{Call, Entry, ResultSource, Turn},
-    },
-    notice,
-    query::{
-        kind::Question,
-        waiter::{Caller, ModelCall, Waiter},
-    },
-    rules::{team::Team, tool::Arguments, workflow::INPUT},
-    text::{excerpt, is_name, unmarked},
-};
+use super::conversations::Conversations;
+use super::tool_runs::{self, Remarks};
+use super::{Conversation, asking, replying, reuse, workflows};
+use crate::model::transcript::{Call, Entry, ResultSource, Turn};
+use crate::model::{prompt, tools};
+use crate::notice;
+use crate::query::kind::Question;
+use crate::query::waiter::{Caller, ModelCall, Waiter};
+use crate::rules::team::Team;
+use crate::rules::tool::Arguments;
+use crate::rules::workflow::INPUT;
+use crate::text::{excerpt, is_name, unmarked};
 
 /// How much of a call's arguments is kept to remind the model of it.
 const REMINDER: usize = 512;

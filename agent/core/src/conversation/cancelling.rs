@@ -2,19 +2,13 @@
 
 use handraise_protocol::{Code, card::Withdrawal};
 
-use super::{
-    Activity, Conversation, Transcript, asking,
-    conversations::Conversations,
-    outcomes,
-    reports::{self, ModelPart},
-    talking,
-    user_turn::UserTurn,
-    workflows::{self, WorkflowRun},
-};
-use crate::{
-    notice::{self, Text},
-    query::dispatch,
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart};
+use super::user_turn::UserTurn;
+use super::workflows::{self, WorkflowRun};
+use super::{Activity, Conversation, Transcript, asking, outcomes, talking};
+use crate::notice::{self, Text};
+use crate::query::dispatch;
 
 /// A line for each thing that the user is waiting for.
 pub(crate) fn status(cx: &Conversations, conversation: &Conversation) -> Vec<Text> {

@@ -6,17 +6,17 @@ use handraise_protocol::{BareJid, ConversationId, message::Pending};
 use jiff::Timestamp;
 
 use super::{Activity, Conversation, delegation, model_turn, outcomes, tool_runs, workflows};
-use crate::{
-    access::Access,
-    model::transcript::Entry,
-    notice::Text,
-    output::Output,
-    person::people::People,
-    query::{Query, queries::Queries, waiter::ToolRun},
-    rules::Rules,
-    saved::SavedAnswers,
-    takeover::Takeovers,
-};
+use crate::access::Access;
+use crate::model::transcript::Entry;
+use crate::notice::Text;
+use crate::output::Output;
+use crate::person::people::People;
+use crate::query::Query;
+use crate::query::queries::Queries;
+use crate::query::waiter::ToolRun;
+use crate::rules::Rules;
+use crate::saved::SavedAnswers;
+use crate::takeover::Takeovers;
 
 pub trait ConversationRecords {
     fn conversation(&self, id: &ConversationId) -> Option<Conversation>;

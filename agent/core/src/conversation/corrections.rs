@@ -1,16 +1,14 @@
 //! A user corrects a message (XEP-0308). That amends what they wrote, and never does the work again:
 //! no second query is opened, and no tool or workflow runs twice.
 
-use super::{
-    Activity, Conversation, conversations::Conversations, forwarding, model_turn, talking,
-    user_turn::RecentMessage,
-};
-use crate::{
-    model::{prompt, transcript::Entry},
-    notice,
-    query::answers,
-    rules::team::Team,
-};
+use super::conversations::Conversations;
+use super::user_turn::RecentMessage;
+use super::{Activity, Conversation, forwarding, model_turn, talking};
+use crate::model::prompt;
+use crate::model::transcript::Entry;
+use crate::notice;
+use crate::query::answers;
+use crate::rules::team::Team;
 
 /// A new text for one of the user's recent messages.
 pub(crate) struct Correction<'c> {

@@ -2,30 +2,24 @@
 //! conversation of its own. An agent is sent the last word of that conversation. A program is sent
 //! nothing, and so can miss nothing: it has a ticket, and comes back for the outcome.
 
-use handraise_protocol::{
-    BareJid, Code, ConversationId, MAX_TEXT,
-    card::{Relay, Witness},
-    message::{DelegatedQuery, Verdict},
-};
+use handraise_protocol::card::{Relay, Witness};
+use handraise_protocol::message::{DelegatedQuery, Verdict};
+use handraise_protocol::{BareJid, Code, ConversationId, MAX_TEXT};
 use jiff::Timestamp;
 
-use super::{
-    Conversation, asking, cancelling, conversations::Conversations, forwarding, model_turn,
-    user_turn,
-};
-use crate::{
-    model::{prompt, transcript::Entry},
-    notice::{self, Text},
-    output::Outbound,
-    query::{
-        approval::ApprovalSubject,
-        kind::{QueryKind, Question},
-        lifecycle::NewQuery,
-        waiter::Waiter,
-    },
-    rules::{guard::Guard, team::Team},
-    text::unmarked,
-};
+use super::conversations::Conversations;
+use super::{Conversation, asking, cancelling, forwarding, model_turn, user_turn};
+use crate::model::prompt;
+use crate::model::transcript::Entry;
+use crate::notice::{self, Text};
+use crate::output::Outbound;
+use crate::query::approval::ApprovalSubject;
+use crate::query::kind::{QueryKind, Question};
+use crate::query::lifecycle::NewQuery;
+use crate::query::waiter::Waiter;
+use crate::rules::guard::Guard;
+use crate::rules::team::Team;
+use crate::text::unmarked;
 
 /// The most agents that a question passes through.
 const MAX_HOPS: usize = 4;

@@ -2,19 +2,19 @@
 
 use handraise_protocol::card::Relay;
 
-use super::{
-    Activity, Conversation, asking, calls,
-    conversations::Conversations,
-    reports::{self, ModelPart},
-    reuse, user_turn,
-};
-use crate::{
-    model::{tools, transcript::MessageContent},
-    notice::{self, Text},
-    query::{Query, dispatch, kind::Question, lifecycle::NewQuery, waiter::Waiter},
-    rules::{Rules, team::Team},
-    text::{excerpt, numbers, unmarked},
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart};
+use super::{Activity, Conversation, asking, calls, reuse, user_turn};
+use crate::model::tools;
+use crate::model::transcript::MessageContent;
+use crate::notice::{self, Text};
+use crate::query::kind::Question;
+use crate::query::lifecycle::NewQuery;
+use crate::query::waiter::Waiter;
+use crate::query::{Query, dispatch};
+use crate::rules::Rules;
+use crate::rules::team::Team;
+use crate::text::{excerpt, numbers, unmarked};
 
 /// `why` tells the user why the model does not reply.
 pub(super) fn do_without_model(cx: &Conversations, conversation: &mut Conversation, why: Text) {

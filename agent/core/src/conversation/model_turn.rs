@@ -3,23 +3,15 @@
 use handraise_protocol::{BareJid, ConversationId};
 use jiff::SignedDuration;
 
-use super::{
-    Activity, Conversation, calls, cancelling,
-    conversations::{ConversationRecords, Conversations},
-    forwarding, replying,
-    reports::{self, ModelPart},
-    reuse, summary,
-};
-use crate::{
-    model::{
-        context::ModelContext,
-        prompt,
-        transcript::{Call, Ending, Entry, Turn},
-    },
-    notice::{self, Text},
-    rules::Rules,
-    text::{is_name, unmarked},
-};
+use super::conversations::{ConversationRecords, Conversations};
+use super::reports::{self, ModelPart};
+use super::{Activity, Conversation, calls, cancelling, forwarding, replying, reuse, summary};
+use crate::model::context::ModelContext;
+use crate::model::prompt;
+use crate::model::transcript::{Call, Ending, Entry, Turn};
+use crate::notice::{self, Text};
+use crate::rules::Rules;
+use crate::text::{is_name, unmarked};
 
 /// How long a result waits for the others of its turn, so that one reply can cover them all.
 const COLLECTING_TIME: SignedDuration = SignedDuration::from_secs(2);

@@ -1,30 +1,17 @@
 //! What became of a query comes back to its conversation, and whatever waited for it goes on.
 
-use handraise_protocol::{
-    Code,
-    card::{Outcome, Relay},
-};
+use handraise_protocol::Code;
+use handraise_protocol::card::{Outcome, Relay};
 
-use super::{
-    Conversation, OpenQuery, calls,
-    conversations::Conversations,
-    push_latest, replying,
-    reports::{self, ModelPart, Report},
-    tool_runs, workflows,
-};
-use crate::{
-    model::{
-        prompt,
-        transcript::{Entry, ResultSource},
-    },
-    query::{
-        Query, dispatch, lifecycle,
-        queries::{News, NewsKind},
-        user_contact,
-        waiter::{ModelCall, Waiter},
-    },
-    text::unmarked,
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart, Report};
+use super::{Conversation, OpenQuery, calls, push_latest, replying, tool_runs, workflows};
+use crate::model::prompt;
+use crate::model::transcript::{Entry, ResultSource};
+use crate::query::queries::{News, NewsKind};
+use crate::query::waiter::{ModelCall, Waiter};
+use crate::query::{Query, dispatch, lifecycle, user_contact};
+use crate::text::unmarked;
 
 /// How many queries' private answers are looked for in what the model writes.
 const PRIVATE_ANSWERS: usize = 50;

@@ -1,32 +1,23 @@
 //! The model's words go to the user, at once or after a team has approved them. Whatever they
 //! repeat of a private answer is held back.
 
-use handraise_protocol::{
-    MAX_TEXT,
-    card::{Outcome, Relay},
-    styling,
-    text::clip,
-};
+use handraise_protocol::card::{Outcome, Relay};
+use handraise_protocol::text::clip;
+use handraise_protocol::{MAX_TEXT, styling};
 
-use super::{
-    Conversation, asking, calls,
-    conversations::Conversations,
-    model_turn,
-    reports::{self, ModelPart},
-};
-use crate::{
-    model::prompt,
-    notice,
-    query::{
-        Query,
-        approval::ApprovalSubject,
-        kind::Question,
-        lifecycle::NewQuery,
-        waiter::{ModelCall, Waiter},
-    },
-    rules::tool::Arguments,
-    text::{private_words::PrivateWords, unmarked},
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart};
+use super::{Conversation, asking, calls, model_turn};
+use crate::model::prompt;
+use crate::notice;
+use crate::query::Query;
+use crate::query::approval::ApprovalSubject;
+use crate::query::kind::Question;
+use crate::query::lifecycle::NewQuery;
+use crate::query::waiter::{ModelCall, Waiter};
+use crate::rules::tool::Arguments;
+use crate::text::private_words::PrivateWords;
+use crate::text::unmarked;
 
 /// The parts of a conversation's private answers that the model must not repeat, and what the user
 /// reads in their place.

@@ -1,20 +1,18 @@
 //! Tells the user what people did with their queries. The runtime says that itself, whatever the
 //! model makes of it.
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{self, NoteKind, Outcome, Relay, Reply, Taken, Withdrawal, Witness},
-    message::Human,
-};
+use handraise_protocol::card::{self, NoteKind, Outcome, Relay, Reply, Taken, Withdrawal, Witness};
+use handraise_protocol::message::Human;
+use handraise_protocol::{BareJid, Code};
 
 use super::{Conversation, conversations::Conversations, delegation::Delegation};
-use crate::{
-    notice::{self, Text},
-    output::Chat,
-    query::{Query, approval::GuardedCall, dispatch, route::Asked},
-    rules::Rules,
-    text::quote,
-};
+use crate::notice::{self, Text};
+use crate::output::Chat;
+use crate::query::approval::GuardedCall;
+use crate::query::route::Asked;
+use crate::query::{Query, dispatch};
+use crate::rules::Rules;
+use crate::text::quote;
 
 /// What the user has yet to be told. It goes under the model's next reply.
 #[derive(Clone, Debug, Default)]

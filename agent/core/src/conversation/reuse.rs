@@ -5,19 +5,17 @@ use handraise_protocol::{Code, card::Relay};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{
-    Conversation, calls,
-    conversations::Conversations,
-    model_turn,
-    reports::{self, ModelPart, SavedNote},
-};
-use crate::{
-    model::{prompt, transcript::ResultSource},
-    notice::{self, Text},
-    query::{kind::Question, waiter::ModelCall},
-    rules::{team::Team, tool::Arguments},
-    saved::UseKind,
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart, SavedNote};
+use super::{Conversation, calls, model_turn};
+use crate::model::prompt;
+use crate::model::transcript::ResultSource;
+use crate::notice::{self, Text};
+use crate::query::kind::Question;
+use crate::query::waiter::ModelCall;
+use crate::rules::team::Team;
+use crate::rules::tool::Arguments;
+use crate::saved::UseKind;
 
 const MOST_OFFERED: usize = 3;
 /// A person who is asked for within this long is asked because the saved answer did not help.

@@ -4,25 +4,22 @@
 use handraise_protocol::{BareJid, card::Outcome, message::Human};
 use jiff::SignedDuration;
 
-use super::{
-    Activity, Conversation, asking, calls,
-    conversations::Conversations,
-    model_turn, outcomes,
-    reports::{self, ModelPart},
-    user_turn,
-};
-use crate::{
-    model::{prompt, transcript::MessageContent},
-    notice::{self, Text},
-    output::Chat,
-    query::{
-        Origin, Query, actions::Acted, kind::Question, lifecycle, response::Response, user_contact,
-        waiter::Waiter,
-    },
-    rules::{signed, team::Team},
-    takeover::Takeover,
-    text::{quote, unmarked},
-};
+use super::conversations::Conversations;
+use super::reports::{self, ModelPart};
+use super::{Activity, Conversation, asking, calls, model_turn, outcomes, user_turn};
+use crate::model::prompt;
+use crate::model::transcript::MessageContent;
+use crate::notice::{self, Text};
+use crate::output::Chat;
+use crate::query::actions::Acted;
+use crate::query::kind::Question;
+use crate::query::response::Response;
+use crate::query::waiter::Waiter;
+use crate::query::{Origin, Query, lifecycle, user_contact};
+use crate::rules::signed;
+use crate::rules::team::Team;
+use crate::takeover::Takeover;
+use crate::text::{quote, unmarked};
 
 /// How long after a query's end its conversation can still be taken over.
 const TAKEOVER_AFTERWARDS: SignedDuration = SignedDuration::from_hours(1);

@@ -1,35 +1,24 @@
 //! A tool is called, approved if it must be, and run. It is stored as started before it runs, and
 //! is never started twice unless it is idempotent.
 
-use handraise_protocol::{
-    ConversationId,
-    card::PastStep,
-    text::{clean, clip},
-};
+use handraise_protocol::ConversationId;
+use handraise_protocol::card::PastStep;
+use handraise_protocol::text::{clean, clip};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Conversation, asking, calls,
-    conversations::{Conversations, Task},
-    push_latest,
-    workflows::{self, WorkflowRun},
-};
-use crate::{
-    model::{prompt, tools},
-    notice,
-    query::{
-        Query,
-        approval::{self, ApprovalSubject, Cleared, GuardedCall, STEPS_SHOWN},
-        kind::Question,
-        waiter::{Caller, Resume, ToolRun, Waiter},
-    },
-    rules::{
-        team::Team,
-        tool::{self, Arguments, Tool},
-    },
-    text::{excerpt, unmarked},
-};
+use super::conversations::{Conversations, Task};
+use super::workflows::{self, WorkflowRun};
+use super::{Conversation, asking, calls, push_latest};
+use crate::model::{prompt, tools};
+use crate::notice;
+use crate::query::Query;
+use crate::query::approval::{self, ApprovalSubject, Cleared, GuardedCall, STEPS_SHOWN};
+use crate::query::kind::Question;
+use crate::query::waiter::{Caller, Resume, ToolRun, Waiter};
+use crate::rules::team::Team;
+use crate::rules::tool::{self, Arguments, Tool};
+use crate::text::{excerpt, unmarked};
 
 /// How much of an earlier step's result, or of the model's reason, an approver is shown.
 const STEP_TEXT: usize = 1024;

@@ -3,10 +3,8 @@
 use handraise_protocol::{MAX_TEXT, card::PastStep};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Activity, Conversation, conversations::Conversations, forwarding, model_turn, push_latest,
-    talking,
-};
+use super::conversations::Conversations;
+use super::{Activity, Conversation, forwarding, model_turn, push_latest, talking};
 use crate::model::transcript::{Entry, MessageContent};
 
 const RECENT_MESSAGES: usize = 5;

@@ -3,37 +3,26 @@
 
 use std::collections::BTreeMap;
 
-use handraise_protocol::{
-    ConversationId,
-    card::{Decision, Kind, Outcome, Recommendation, Withdrawal},
-    text::clip,
-};
+use handraise_protocol::ConversationId;
+use handraise_protocol::card::{Decision, Kind, Outcome, Recommendation, Withdrawal};
+use handraise_protocol::text::clip;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Conversation, asking, calls,
-    conversations::{Conversations, Task},
-    replying,
-    tool_runs::{self, Remarks},
-    user_turn,
-};
-use crate::{
-    model::{prompt, tools},
-    notice::{self, Text},
-    query::{
-        Query,
-        approval::ApprovalSubject,
-        kind::{QueryKind, Question},
-        lifecycle::NewQuery,
-        waiter::{Caller, ModelCall, Waiter},
-    },
-    rules::{
-        Rules,
-        tool::Arguments,
-        workflow::{Argument, Gate, INPUT, Work, Workflow},
-    },
-    text::{excerpt, numbers, template::Template, unmarked},
-};
+use super::conversations::{Conversations, Task};
+use super::tool_runs::{self, Remarks};
+use super::{Conversation, asking, calls, replying, user_turn};
+use crate::model::{prompt, tools};
+use crate::notice::{self, Text};
+use crate::query::Query;
+use crate::query::approval::ApprovalSubject;
+use crate::query::kind::{QueryKind, Question};
+use crate::query::lifecycle::NewQuery;
+use crate::query::waiter::{Caller, ModelCall, Waiter};
+use crate::rules::Rules;
+use crate::rules::tool::Arguments;
+use crate::rules::workflow::{Argument, Gate, INPUT, Work, Workflow};
+use crate::text::template::Template;
+use crate::text::{excerpt, numbers, unmarked};
 
 /// Work that people have reviewed for days is not thrown away for one outage of the model.
 const RETRY_EVERY: SignedDuration = SignedDuration::from_mins(5);

@@ -3,16 +3,12 @@
 use handraise_protocol::{BareJid, ConversationId};
 
 use super::{Desk, erasing};
-use crate::{
-    conversation::{Conversation, cancelling, forwarding, workflows},
-    intent::{
-        command::{self, Command},
-        mention::Mention,
-    },
-    notice::{self, Text},
-    query::actions::Acted,
-    view::lists,
-};
+use crate::conversation::{Conversation, cancelling, forwarding, workflows};
+use crate::intent::command::{self, Command};
+use crate::intent::mention::Mention;
+use crate::notice::{self, Text};
+use crate::query::actions::Acted;
+use crate::view::lists;
 
 /// `id` is that of their message.
 pub(super) fn run(desk: &Desk, sender: &BareJid, command: Command, id: Option<&String>) {

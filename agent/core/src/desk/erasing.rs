@@ -3,11 +3,9 @@
 
 use handraise_protocol::{BareJid, Code};
 
-use super::{
-    Desk,
-    event::Subtask,
-    quarantine::{self, Subject},
-};
+use super::Desk;
+use super::event::Subtask;
+use super::quarantine::{self, Subject};
 use crate::{conversation::cancelling, query::lifecycle, rules::signed};
 
 /// How many records of each kind one event erases for their age.

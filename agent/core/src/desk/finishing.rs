@@ -4,13 +4,13 @@
 use handraise_protocol::console::Push;
 
 use super::{Desk, Handled, event::Subtask, quarantine::Subject, records::Changes};
-use crate::{
-    history::HistoryStep,
-    output::{About, Outbound, WebhookEvent},
-    person::Person,
-    query::{Query, dispatch, queries::QueryChanges, route::Asked},
-    rules::Webhook,
-};
+use crate::history::HistoryStep;
+use crate::output::{About, Outbound, WebhookEvent};
+use crate::person::Person;
+use crate::query::queries::QueryChanges;
+use crate::query::route::Asked;
+use crate::query::{Query, dispatch};
+use crate::rules::Webhook;
 
 pub(super) fn finish(desk: Desk) -> Handled {
     send_chats(&desk);

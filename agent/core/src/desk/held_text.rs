@@ -3,16 +3,14 @@
 use handraise_protocol::{BareJid, Code};
 
 use super::{Desk, messages, responses};
-use crate::{
-    intent::{Choice, Intent, away_reply, command, reader::Reader},
-    notice::{self, Text},
-    person::{
-        Person,
-        held_text::{ChatText, HeldText},
-    },
-    query::{Query, labels, response::Response},
-    text::excerpt,
-};
+use crate::intent::reader::Reader;
+use crate::intent::{Choice, Intent, away_reply, command};
+use crate::notice::{self, Text};
+use crate::person::Person;
+use crate::person::held_text::{ChatText, HeldText};
+use crate::query::response::Response;
+use crate::query::{Query, labels};
+use crate::text::excerpt;
 
 pub(super) fn hold(desk: &Desk, sender: &BareJid, typed: ChatText, options: Vec<Code>) {
     let is_same = |held: &HeldText| held.typed.text == typed.text;

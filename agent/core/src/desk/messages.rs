@@ -1,36 +1,24 @@
 //! A message arrives. It acts once, and always gets a response or a reason.
 
-use handraise_protocol::{
-    BareJid, ConversationId, MAX_TEXT,
-    card::{self, NoteKind},
-    console::Push,
-    message::{FromAgent, Message, Reference, Verdict},
-    text::clip,
-};
+use handraise_protocol::card::{self, NoteKind};
+use handraise_protocol::console::Push;
+use handraise_protocol::message::{FromAgent, Message, Reference, Verdict};
+use handraise_protocol::text::clip;
+use handraise_protocol::{BareJid, ConversationId, MAX_TEXT};
 
 use super::{Desk, commands, finishing, held_text, records::ReceivedMessage, responses};
-use crate::{
-    conversation::{
-        corrections::{self, Correction},
-        delegation, user_turn,
-    },
-    intent::{
-        Intent,
-        command::{self, Command},
-        mention,
-        reader::Reader,
-        rooms, shorthand,
-    },
-    model::transcript::MessageContent,
-    notice,
-    output::Outbound,
-    person::held_text::ChatText,
-    query::{
-        actions, request,
-        response::{Response, ResponseKind},
-    },
-    text::unmarked,
-};
+use crate::conversation::corrections::{self, Correction};
+use crate::conversation::{delegation, user_turn};
+use crate::intent::command::{self, Command};
+use crate::intent::reader::Reader;
+use crate::intent::{Intent, mention, rooms, shorthand};
+use crate::model::transcript::MessageContent;
+use crate::notice;
+use crate::output::Outbound;
+use crate::person::held_text::ChatText;
+use crate::query::response::{Response, ResponseKind};
+use crate::query::{actions, request};
+use crate::text::unmarked;
 
 /// How much of an agent's reason for having no answer is kept.
 const UNABLE_LENGTH: usize = 500;

@@ -1,17 +1,16 @@
 //! Something could not be handled, and the runtime has set it aside. The people whom it concerns
 //! are told, and told again if the operator drops it.
 
-use handraise_protocol::{
-    BareJid, Code, ConversationId, card::Withdrawal, console::Push, message::Incoming,
-};
+use handraise_protocol::card::Withdrawal;
+use handraise_protocol::console::Push;
+use handraise_protocol::message::Incoming;
+use handraise_protocol::{BareJid, Code, ConversationId};
 
 use super::{Desk, records::Outline};
-use crate::{
-    conversation::{cancelling, talking},
-    notice::{self, Text},
-    output::Outbound,
-    query::lifecycle,
-};
+use crate::conversation::{cancelling, talking};
+use crate::notice::{self, Text};
+use crate::output::Outbound;
+use crate::query::lifecycle;
 
 /// What has been set aside.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,14 +4,13 @@ use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 
 use super::quarantine::Subject;
-use crate::{
-    conversation::conversations::{ConversationChanges, ConversationRecords},
-    person::{Person, people::PersonRecords},
-    query::queries::{QueryChanges, QueryRecords},
-    saved::{SavedChanges, SavedRecords},
-    takeover::{Takeover, TakeoverRecords},
-    view::ReportRecords,
-};
+use crate::conversation::conversations::{ConversationChanges, ConversationRecords};
+use crate::person::Person;
+use crate::person::people::PersonRecords;
+use crate::query::queries::{QueryChanges, QueryRecords};
+use crate::saved::{SavedChanges, SavedRecords};
+use crate::takeover::{Takeover, TakeoverRecords};
+use crate::view::ReportRecords;
 
 /// All the look-ups for one agent. A read that fails yields nothing and dooms its transaction, so
 /// that no decision made on it is ever committed. A single record that cannot be read counts as

@@ -1,22 +1,19 @@
 //! A console or a program makes a request, and gets its result or an error.
 
-use handraise_protocol::{
-    BareJid, Code, Jid,
-    card::Verb,
-    console::{self, Request},
-};
+use handraise_protocol::card::Verb;
+use handraise_protocol::console::{self, Request};
+use handraise_protocol::{BareJid, Code, Jid};
 
 use super::{Desk, responses};
-use crate::{
-    conversation::delegation,
-    intent::action,
-    model::tools,
-    notice::{self, Text},
-    output::Outbound,
-    query::{actions::Acted, dispatch, saving},
-    rules::tool,
-    view::{Served, detail, lead, lists, tickets},
-};
+use crate::conversation::delegation;
+use crate::intent::action;
+use crate::model::tools;
+use crate::notice::{self, Text};
+use crate::output::Outbound;
+use crate::query::actions::Acted;
+use crate::query::{dispatch, saving};
+use crate::rules::tool;
+use crate::view::{Served, detail, lead, lists, tickets};
 
 /// With no request, what was sent could not be read as one.
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
@@ -71,10 +68,10 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         Request::Board { team } => lead::board(viewer, team)?.into(),
         Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
         Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
-        Request::Shelf { team, .. } if !desk.access.is_member_of(person, team) => {
+        Request::SavedAnswers { team, .. } if !desk.access.is_member_of(person, team) => {
             return Err("forbidden");
         }
-        Request::Shelf { team, text, skip } => answers.browse(team, text, *skip).into(),
+        Request::SavedAnswers { team, text, skip } => answers.browse(team, text, *skip).into(),
         Request::SaveFrom { code, wording } => {
             let query = theirs(code)?;
             acting(&|| saving::save_worded(queries, query.clone(), person, wording)).into()

@@ -1,25 +1,17 @@
 //! A person responds to a query. This hands each kind of response to the part that it is for.
 
-use handraise_protocol::{
-    BareJid,
-    card::{NoteKind, Taken},
-    message::Message,
-};
+use handraise_protocol::BareJid;
+use handraise_protocol::card::{NoteKind, Taken};
+use handraise_protocol::message::Message;
 
 use super::Desk;
-use crate::{
-    conversation::talking,
-    intent::Reaction,
-    notice,
-    person::held_text::ChatText,
-    query::{
-        Query,
-        actions::{self, Acted},
-        answers, approval, lifecycle,
-        response::{Action, Response, ResponseKind, SaveRequest},
-        saving, user_contact,
-    },
-};
+use crate::conversation::talking;
+use crate::intent::Reaction;
+use crate::notice;
+use crate::person::held_text::ChatText;
+use crate::query::actions::{self, Acted};
+use crate::query::response::{Action, Response, ResponseKind, SaveRequest};
+use crate::query::{Query, answers, approval, lifecycle, saving, user_contact};
 
 pub(super) fn respond(desk: &Desk, query: Query, response: Response) {
     if query.is_erased() {

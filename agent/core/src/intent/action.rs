@@ -3,11 +3,9 @@
 use handraise_protocol::card::Verb;
 
 use super::command;
-use crate::{
-    notice::{self, Text},
-    query::response::{Action, SaveRequest},
-    text::unicode,
-};
+use crate::notice::{self, Text};
+use crate::query::response::{Action, SaveRequest};
+use crate::text::unicode;
 
 pub(crate) fn read(verb: Verb, text: &str) -> Result<Action, Text> {
     Ok(match verb {

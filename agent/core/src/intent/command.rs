@@ -4,10 +4,8 @@
 use handraise_protocol::card::{Decision, Verb};
 use jiff::SignedDuration;
 
-use crate::{
-    rules::team::Team,
-    text::unicode::{self, plain},
-};
+use crate::rules::team::Team;
+use crate::text::unicode::{self, plain};
 
 /// Replies that promise an answer, and are not one.
 const CLAIMS: [&str; 17] = [
@@ -38,38 +36,61 @@ const LONGEST_TIME: SignedDuration = SignedDuration::from_hours(366 * 24);
 pub(crate) enum Command<'a> {
     Help,
     Status,
-    /// Followed by a query's code, or by nothing for all of them.
+    /// Cancels the query with the code that follows, or all queries if none does.
     Cancel(&'a str),
     New,
     Forget,
-    /// Followed by a workflow's name and its input.
+    /// Starts a workflow. Its name and its input follow.
     Run(&'a str),
-    /// Followed by a rejection's reason, or an edit.
+    /// Approves or rejects. A rejection's reason, or an edit, may follow.
     Decide(Decision, &'a str),
-    /// Followed by what the verb takes, perhaps after a query's code.
+    /// Acts on a query. An optional code and the verb's arguments follow.
     Act(Verb, &'a str),
     Queue,
-    /// Followed by how long, or by nothing.
+    /// Marks the sender as away. A length of time may follow.
     Away(&'a str),
     Back,
-    /// Followed by a team's name, a question, both or neither.
+    /// Asks for a person. A team's name, a question or both may follow.
     Human(&'a str),
-    /// An answer for the agent's eyes only.
+    /// Gives an answer that the agent may use but the user is not shown.
     Private(&'a str),
-    /// Meant as a command, so never taken as anything else.
+    /// The text looks like a command but names none. It is never taken as ordinary text.
     Unknown {
         typed: &'a str,
         nearest: Option<&'static str>,
     },
 }
 
-const NAMES: [&str; 23] = [
-    "save", "forget", "help", "status", "cancel", "new", "private", "run", "approve", "reject",
-    "edit", "human", "queue", "claim", "release", "pass", "transfer", "more", "ask", "takeover",
-    "handback", "away", "back",
+/// Makes a command from the text that follows its name.
+type Build = fn(&str) -> Command<'_>;
+
+const COMMANDS: &[(&str, Build)] = &[
+    ("save", |rest| Command::Act(Verb::Save, rest)),
+    ("forget", |_| Command::Forget),
+    ("help", |_| Command::Help),
+    ("status", |_| Command::Status),
+    ("cancel", |rest| Command::Cancel(rest)),
+    ("new", |_| Command::New),
+    ("private", |rest| Command::Private(rest)),
+    ("run", |rest| Command::Run(rest)),
+    ("approve", |rest| Command::Decide(Decision::Approve, rest)),
+    ("reject", |rest| Command::Decide(Decision::Reject, rest)),
+    ("edit", |rest| Command::Decide(Decision::Edit, rest)),
+    ("human", |rest| Command::Human(rest)),
+    ("queue", |_| Command::Queue),
+    ("claim", |rest| Command::Act(Verb::Claim, rest)),
+    ("release", |rest| Command::Act(Verb::Release, rest)),
+    ("pass", |rest| Command::Act(Verb::Pass, rest)),
+    ("transfer", |rest| Command::Act(Verb::Transfer, rest)),
+    ("more", |rest| Command::Act(Verb::MoreTime, rest)),
+    ("ask", |rest| Command::Act(Verb::FollowUp, rest)),
+    ("takeover", |rest| Command::Act(Verb::TakeOver, rest)),
+    ("handback", |rest| Command::Act(Verb::HandBack, rest)),
+    ("away", |rest| Command::Away(rest)),
+    ("back", |_| Command::Back),
 ];
 
-/// What people write for them, from other products or by guessing.
+/// Other names that people try for commands, from other products or by guessing.
 const ALIKE: [(&str, &str); 12] = [
     ("escalate", "transfer"),
     ("forward", "transfer"),
@@ -86,52 +107,26 @@ const ALIKE: [(&str, &str); 12] = [
 ];
 
 impl<'a> Command<'a> {
-    /// `None` for ordinary text, which may well start like a command: `/tmp is full`.
+    /// Returns `None` for ordinary text, even if it starts like a command: `/tmp is full`.
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
         let (typed, name, rest) = split(text)?;
-        Some(match name.as_str() {
-            "help" => Self::Help,
-            "status" => Self::Status,
-            "cancel" => Self::Cancel(rest.trim()),
-            "new" => Self::New,
-            "forget" if rest.trim().is_empty() || rest.trim() == "me" => Self::Forget,
-            "forget" => return None,
-            "save" => Self::Act(Verb::Save, rest.trim()),
-            "run" => Self::Run(rest.trim()),
-            "approve" => Self::Decide(Decision::Approve, rest.trim()),
-            "reject" => Self::Decide(Decision::Reject, rest.trim()),
-            "edit" => Self::Decide(Decision::Edit, rest.trim()),
-            "private" => Self::Private(rest.trim()),
-            "human" => Self::Human(rest.trim()),
-            "queue" => Self::Queue,
-            "away" => Self::Away(rest.trim()),
-            "back" => Self::Back,
-            "claim" => Self::Act(Verb::Claim, rest.trim()),
-            "release" => Self::Act(Verb::Release, rest.trim()),
-            "pass" => Self::Act(Verb::Pass, rest.trim()),
-            "transfer" => Self::Act(Verb::Transfer, rest.trim()),
-            "more" => Self::Act(Verb::MoreTime, rest.trim()),
-            "ask" => Self::Act(Verb::FollowUp, rest.trim()),
-            "takeover" => Self::Act(Verb::TakeOver, rest.trim()),
-            "handback" => Self::Act(Verb::HandBack, rest.trim()),
-            _ => {
-                let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
-                let nearest =
-                    NAMES.into_iter().filter(|known| resembles(&name, known)).min_by_key(|known| {
-                        (!known.starts_with(&name), strsim::damerau_levenshtein(&name, known))
-                    });
-                let nearest = alike.or(nearest);
-                if nearest.is_none() && !rest.is_empty() {
-                    return None;
-                }
-                Self::Unknown { typed, nearest }
-            }
-        })
+        // Erasing cannot be undone, so "!forget it" is not that command.
+        if name == "forget" && !matches!(rest.trim(), "" | "me") {
+            return None;
+        } else if let Some((_, build)) = COMMANDS.iter().find(|(known, _)| *known == name) {
+            return Some(build(rest.trim()));
+        }
+        let alike = ALIKE.into_iter().find(|(own, _)| *own == name).map(|(_, known)| known);
+        let near = COMMANDS.iter().map(|(known, _)| *known).filter(|known| resembles(&name, known));
+        let distance =
+            |known: &&str| (!known.starts_with(&name), strsim::damerau_levenshtein(&name, known));
+        let nearest = alike.or(near.min_by_key(distance));
+        (nearest.is_some() || rest.is_empty()).then_some(Self::Unknown { typed, nearest })
     }
 }
 
-/// The command as it was typed, its name, and what follows. Not a path or a file's name.
+/// Splits a command into its typed form, its name and the rest. A path is not a command.
 fn split(text: &str) -> Option<(&str, String, &str)> {
     let marked = text.strip_prefix(|c| matches!(plain(c), '/' | '!'))?;
     let start = marked.trim_start();
@@ -141,7 +136,7 @@ fn split(text: &str) -> Option<(&str, String, &str)> {
     let name = unicode::folded(word).replace(['-', '_'], "");
     let is_path = rest.starts_with('/')
         || rest.strip_prefix('.').is_some_and(|end| end.starts_with(char::is_alphanumeric));
-    let is_loose = start.len() < marked.len() && !NAMES.contains(&name.as_str());
+    let is_loose = start.len() < marked.len() && COMMANDS.iter().all(|(known, _)| *known != name);
     let typed = &text[..text.len() - rest.len()];
     ((1..=20).contains(&name.len()) && !is_path && !is_loose)
         .then(|| (typed, name, rest.trim_start_matches(unicode::ends_clause)))
@@ -151,7 +146,7 @@ pub(crate) fn looks_like_one(text: &str) -> bool {
     split(text).is_some_and(|(_, name, _)| name != "me")
 }
 
-/// A promise to answer, and nothing else but how soon.
+/// Whether the text only promises an answer, and perhaps says how soon.
 pub(crate) fn is_claim(text: &str) -> bool {
     let start: String = text.chars().take(LONGEST_CLAIM + 1).collect();
     let plain =

@@ -1,24 +1,18 @@
 //! Which query does a message answer, if it names none? Only the sender's own queries are
 //! candidates, and in doubt the sender is asked. It is never guessed.
 
-use handraise_protocol::{
-    Code, ConversationId,
-    card::{Decision, End, Verb},
-};
+use handraise_protocol::card::{Decision, End, Verb};
+use handraise_protocol::{Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Choice, Intent, action, command, reader::Reader, shorthand};
-use crate::{
-    access::Access,
-    notice,
-    person::held_text::ChatText,
-    query::{
-        Query,
-        queries::Listing,
-        route::{Asked, Delivery},
-    },
-    text::{numbers, unicode},
-};
+use crate::access::Access;
+use crate::notice;
+use crate::person::held_text::ChatText;
+use crate::query::Query;
+use crate::query::queries::Listing;
+use crate::query::route::{Asked, Delivery};
+use crate::text::{numbers, unicode};
 
 /// How long after a query's end a text with no code may still be an afterthought to it.
 const AFTERTHOUGHT: SignedDuration = SignedDuration::from_mins(2);

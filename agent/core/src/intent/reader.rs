@@ -1,32 +1,24 @@
 //! Reads one person's message: its commands, and whatever in it points at a query. A message that
 //! points at none goes on to `matching`.
 
-use handraise_protocol::{
-    Code, Jid,
-    card::{Taken, Verb},
-    message::{Message, Reference},
-};
+use handraise_protocol::card::{Taken, Verb};
+use handraise_protocol::message::{Message, Reference};
+use handraise_protocol::{Code, Jid};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Choice, Intent, Reaction, away_reply,
-    command::{self, Command},
-    mention::{Mention, Unquoted},
-    shorthand,
-};
-use crate::{
-    conversation::conversations::Conversations,
-    notice,
-    output::About,
-    person::{Person, held_text::ChatText},
-    query::{
-        Query,
-        queries::{Listing, Queries},
-        response::{Response, ResponseKind},
-    },
-    rules::Rules,
-    takeover::Takeovers,
-};
+use super::command::{self, Command};
+use super::mention::{Mention, Unquoted};
+use super::{Choice, Intent, Reaction, away_reply, shorthand};
+use crate::conversation::conversations::Conversations;
+use crate::notice;
+use crate::output::About;
+use crate::person::Person;
+use crate::person::held_text::ChatText;
+use crate::query::Query;
+use crate::query::queries::{Listing, Queries};
+use crate::query::response::{Response, ResponseKind};
+use crate::rules::Rules;
+use crate::takeover::Takeovers;
 
 /// How long after its end a query still answers to four digits, which older ones may share.
 const SHORT_CODES_LAST: SignedDuration = SignedDuration::from_hours(24);

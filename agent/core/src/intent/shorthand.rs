@@ -4,16 +4,14 @@
 use handraise_protocol::{BareJid, Jid, card::Decision, message::Message};
 
 use super::{action, command, edit};
-use crate::{
-    notice,
-    person::held_text::ChatText,
-    query::{
-        Query,
-        response::{Action, Response, ResponseKind},
-    },
-    rules::{Rules, decision_words::DecisionWords, tool::Arguments},
-    text::numbers,
-};
+use crate::notice;
+use crate::person::held_text::ChatText;
+use crate::query::Query;
+use crate::query::response::{Action, Response, ResponseKind};
+use crate::rules::Rules;
+use crate::rules::decision_words::DecisionWords;
+use crate::rules::tool::Arguments;
+use crate::text::numbers;
 
 /// What a console, or a button in any client, has sent.
 pub(super) fn literal(

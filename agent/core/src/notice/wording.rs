@@ -3,10 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{Notice, Text, catalogue::ALL};
-use crate::text::{
-    MARKS,
-    template::{self, Template},
-};
+use crate::text::MARKS;
+use crate::text::template::{self, Template};
 
 /// What people must be shown, whatever the wording.
 const NEEDED: [&str; 9] =

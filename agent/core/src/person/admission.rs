@@ -4,10 +4,8 @@
 use handraise_protocol::{BareJid, ConversationId};
 
 use super::{people::People, rate_limit::Admission};
-use crate::{
-    notice::{self, Text},
-    rules::Limits,
-};
+use crate::notice::{self, Text};
+use crate::rules::Limits;
 
 /// Someone at a console works faster than they could type commands.
 const CONSOLE_ACTIONS_A_MINUTE: u32 = 300;

@@ -1,10 +1,8 @@
 //! A text that may or may not be an answer is kept, until its writer says what it was for.
 
-use handraise_protocol::{
-    Code,
-    card::{Decision, Verb},
-    message::Message,
-};
+use handraise_protocol::Code;
+use handraise_protocol::card::{Decision, Verb};
+use handraise_protocol::message::Message;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Person;

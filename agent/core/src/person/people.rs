@@ -1,9 +1,7 @@
 //! Loads and saves people while one event is handled, and erases them.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use handraise_protocol::BareJid;
 use jiff::Timestamp;

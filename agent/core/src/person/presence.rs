@@ -3,19 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use handraise_protocol::{
-    BareJid, Jid,
-    console::{LEASE, Standing, Subscribed},
-    message::{AccountChecked, Presence, Show},
-};
+use handraise_protocol::console::{LEASE, Membership, Subscribed};
+use handraise_protocol::message::{AccountChecked, Presence, Show};
+use handraise_protocol::{BareJid, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Person, people::People};
-use crate::{
-    notice::{self, Text},
-    output::Outbound,
-    rules::{shift, team::Team},
-};
+use crate::notice::{self, Text};
+use crate::output::Outbound;
+use crate::rules::shift;
+use crate::rules::team::Team;
 
 /// More clients and consoles than anyone has open at once.
 const MAX_CLIENTS: usize = 32;
@@ -313,7 +310,7 @@ impl People<'_> {
             let (away, offline_store_full) = (person.is_away(now), person.offline_store_full);
             Subscribed {
                 renewed,
-                standing: Standing { away, teams: member_of, leads, offline_store_full },
+                standing: Membership { away, teams: member_of, leads, offline_store_full },
             }
         })
     }

@@ -1,26 +1,19 @@
 //! What someone who was asked can do with a query, short of answering it. It is the same from a
 //! chat and from a console, and each action either happens whole or is refused with a reason.
 
-use handraise_protocol::{
-    BareJid,
-    card::{Claim, NoteKind, Outcome},
-    parse_account,
-};
+use handraise_protocol::card::{Claim, NoteKind, Outcome};
+use handraise_protocol::{BareJid, parse_account};
 use jiff::SignedDuration;
 
-use super::{
-    Query, dispatch,
-    queries::Queries,
-    response::Action,
-    route::{Delivery, PauseReason, Route},
-    routing::Roster,
-    user_contact,
-};
-use crate::{
-    history::StepKind,
-    notice::{self, Text},
-    rules::{signed, team::Team},
-};
+use super::queries::Queries;
+use super::response::Action;
+use super::route::{Delivery, PauseReason, Route};
+use super::routing::Roster;
+use super::{Query, dispatch, user_contact};
+use crate::history::StepKind;
+use crate::notice::{self, Text};
+use crate::rules::signed;
+use crate::rules::team::Team;
 
 /// Past this many notes, people or bots are passing a query round in circles.
 const MAX_NOTES: usize = 50;

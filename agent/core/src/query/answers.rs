@@ -1,21 +1,15 @@
 //! Someone who was asked replies to a query. The first answer ends it. Later ones are late answers,
 //! additions or corrections, or go unused, and the writer is always told which.
 
-use handraise_protocol::{
-    BareJid, MAX_TEXT,
-    card::{Outcome, Reply, Taken},
-};
+use handraise_protocol::card::{Outcome, Reply, Taken};
+use handraise_protocol::{BareJid, MAX_TEXT};
 
-use super::{
-    Query, approval, lifecycle,
-    queries::{NewsKind, Queries},
-    response::{Response, ResponseKind},
-};
-use crate::{
-    history::StepKind,
-    notice::{self, Text},
-    text::{excerpt, quote, unmarked},
-};
+use super::queries::{NewsKind, Queries};
+use super::response::{Response, ResponseKind};
+use super::{Query, approval, lifecycle};
+use crate::history::StepKind;
+use crate::notice::{self, Text};
+use crate::text::{excerpt, quote, unmarked};
 
 /// Limits never block a reply, so this is what stops a bot that answers each acknowledgement.
 const MAX_REPLIES_EACH: usize = 10;

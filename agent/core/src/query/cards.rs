@@ -1,16 +1,12 @@
 //! A query's card: what one person may see of it, cut to fit one stanza.
 
-use handraise_protocol::{
-    BareJid, MAX_TEXT,
-    card::{self, Card, Note, Reply, Taken},
-    text::clip,
-};
+use handraise_protocol::card::{self, Card, Note, Reply, Taken};
+use handraise_protocol::text::clip;
+use handraise_protocol::{BareJid, MAX_TEXT};
 
-use super::{
-    Content, Query,
-    approval::Approval,
-    route::{Asked, Delivery},
-};
+use super::approval::Approval;
+use super::route::{Asked, Delivery};
+use super::{Content, Query};
 use crate::rules::{guard::Editable, tool};
 
 /// What a card's context, its replies and its notes may each take of a stanza.

@@ -4,22 +4,16 @@
 use handraise_protocol::{BareJid, Code, card::Outcome};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Query, actions, lifecycle,
-    queries::Queries,
-    request,
-    route::{Asked, Delivery, PauseReason, Progress},
-    routing::{self, Member, Move, Roster},
-    user_contact,
-    waiter::Waiter,
-};
-use crate::{
-    history::{HistoryStep, StepKind},
-    notice::{self, Text},
-    output::{About, Outbound},
-    person::Person,
-    rules::team::Team,
-};
+use super::queries::Queries;
+use super::route::{Asked, Delivery, PauseReason, Progress};
+use super::routing::{self, Member, Move, Roster};
+use super::waiter::Waiter;
+use super::{Query, actions, lifecycle, request, user_contact};
+use crate::history::{HistoryStep, StepKind};
+use crate::notice::{self, Text};
+use crate::output::{About, Outbound};
+use crate::person::Person;
+use crate::rules::team::Team;
 
 /// How long a query may sit unseen in a console before it goes to the person's chat too.
 const CONSOLE_FIRST: SignedDuration = SignedDuration::from_secs(30);

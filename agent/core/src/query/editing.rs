@@ -2,24 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{Change, Edit, Outcome, Taken},
-    text::clip,
-};
+use handraise_protocol::card::{Change, Edit, Outcome, Taken};
+use handraise_protocol::text::clip;
+use handraise_protocol::{BareJid, Code};
 
-use super::{
-    Query,
-    approval::{self, Approval, ApprovalSubject},
-    kind::{QueryKind, Question},
-    lifecycle::{self, Asker, NewQuery},
-    queries::{NewsKind, Queries},
-    route::Route,
-};
-use crate::rules::{
-    guard::Editable,
-    tool::{self, Arguments},
-};
+use super::Query;
+use super::approval::{self, Approval, ApprovalSubject};
+use super::kind::{QueryKind, Question};
+use super::lifecycle::{self, Asker, NewQuery};
+use super::queries::{NewsKind, Queries};
+use super::route::Route;
+use crate::rules::guard::Editable;
+use crate::rules::tool::{self, Arguments};
 
 /// How many changes are listed, and how much of each value. The request itself is shown whole.
 const LISTED_CHANGES: usize = 20;

@@ -1,17 +1,13 @@
 //! What is asked, and the kinds of query. All that the core does differently for a kind is here,
 //! apart from the voting on an approval.
 
-use handraise_protocol::{
-    Code, MAX_TEXT,
-    card::{Kind, Recommendation, Urgency},
-    text::escaped_size,
-};
+use handraise_protocol::card::{Kind, Recommendation, Urgency};
+use handraise_protocol::text::escaped_size;
+use handraise_protocol::{Code, MAX_TEXT};
 
 use super::approval::{Approval, ApprovalSubject, GuardedCall};
-use crate::{
-    notice::{self, Text},
-    text::numbers,
-};
+use crate::notice::{self, Text};
+use crate::text::numbers;
 
 #[derive(Clone, Debug, Default)]
 pub struct Question {

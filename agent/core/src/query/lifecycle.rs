@@ -1,24 +1,17 @@
 //! A query's life apart from people's responses: it opens, its time runs, it ends, and it is erased.
 
-use handraise_protocol::{
-    BareJid, Code, ConversationId,
-    card::{self, Outcome, Relay, Reply, Withdrawal},
-};
+use handraise_protocol::card::{self, Outcome, Relay, Reply, Withdrawal};
+use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    Content, Origin, Query, actions, dispatch,
-    kind::Question,
-    queries::{NewsKind, Queries},
-    route::{Delivery, Route},
-    user_contact,
-    waiter::Waiter,
-};
-use crate::{
-    history::StepKind,
-    notice::{self, Text},
-    rules::team::Team,
-};
+use super::kind::Question;
+use super::queries::{NewsKind, Queries};
+use super::route::{Delivery, Route};
+use super::waiter::Waiter;
+use super::{Content, Origin, Query, actions, dispatch, user_contact};
+use crate::history::StepKind;
+use crate::notice::{self, Text};
+use crate::rules::team::Team;
 
 /// What is settled about a query before anyone is asked.
 pub(crate) struct NewQuery {

@@ -1,26 +1,22 @@
 //! Loads and saves queries while one event is handled, and collects their history and their news.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, VecDeque},
-    fmt,
-    str::FromStr,
-};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::str::FromStr;
 
 use handraise_protocol::{BareJid, Code, ConversationId, card::Card};
 use jiff::Timestamp;
 
 use super::{Query, cards, response::Response, route::Delivery};
-use crate::{
-    access::Access,
-    history::{HistoryStep, StepKind},
-    notice::{self, Text},
-    output::{About, Chat, Output},
-    person::people::People,
-    rules::Rules,
-    saved::SavedAnswers,
-    takeover::Takeovers,
-};
+use crate::access::Access;
+use crate::history::{HistoryStep, StepKind};
+use crate::notice::{self, Text};
+use crate::output::{About, Chat, Output};
+use crate::person::people::People;
+use crate::rules::Rules;
+use crate::saved::SavedAnswers;
+use crate::takeover::Takeovers;
 
 pub trait QueryRecords {
     fn query(&self, code: Code) -> Option<Query>;

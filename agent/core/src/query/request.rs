@@ -1,18 +1,14 @@
 //! The message that puts a query to someone in a chat. It leads with the question, the user's words
 //! and the link, and explains how to answer only to someone who is new to that kind of query.
 
-use handraise_protocol::{
-    BareJid,
-    card::{Note, NoteKind, Relay},
-    text::clip,
-};
+use handraise_protocol::BareJid;
+use handraise_protocol::card::{Note, NoteKind, Relay};
+use handraise_protocol::text::clip;
 
 use super::{Origin, Query, queries::Queries, saving, waiter::Waiter};
-use crate::{
-    notice::{self, Text},
-    output::{About, Chat},
-    text::{numbers, quote, unmarked},
-};
+use crate::notice::{self, Text};
+use crate::output::{About, Chat};
+use crate::text::{numbers, quote, unmarked};
 
 /// How much of a saved answer is shown under the question.
 const SUGGESTION_LENGTH: usize = 1024;

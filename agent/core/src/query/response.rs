@@ -1,10 +1,8 @@
 //! What a person does with one query. By now their text has been read, so nothing here is shorthand.
 
-use handraise_protocol::{
-    BareJid, Jid,
-    card::{self, Decision, Reply},
-    console::Push,
-};
+use handraise_protocol::card::{self, Decision, Reply};
+use handraise_protocol::console::Push;
+use handraise_protocol::{BareJid, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Query, queries::Queries};

@@ -3,10 +3,8 @@
 
 use std::cmp::Reverse;
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{Claim, Outcome, Urgency},
-};
+use handraise_protocol::card::{Claim, Outcome, Urgency};
+use handraise_protocol::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Query;

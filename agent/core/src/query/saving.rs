@@ -1,17 +1,13 @@
 //! Saves the answer to a query for reuse, and finds the saved answers that may fit one.
 
-use handraise_protocol::{
-    BareJid,
-    card::Taken,
-    saved::{Saved, Wording},
-};
+use handraise_protocol::BareJid;
+use handraise_protocol::card::Taken;
+use handraise_protocol::saved::{Saved, Wording};
 
-use super::{
-    Content, Query,
-    actions::Acted,
-    queries::Queries,
-    response::{Response, SaveRequest},
-};
+use super::actions::Acted;
+use super::queries::Queries;
+use super::response::{Response, SaveRequest};
+use super::{Content, Query};
 use crate::notice;
 
 /// The saved answers of this person's team that are close to the query, the closest first.

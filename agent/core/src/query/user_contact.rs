@@ -1,25 +1,18 @@
 //! What happens to a query while its expert is in touch with the user, by a follow-up question or
 //! by a take-over. The expert has it in hand, and its clock stands still.
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::{NoteKind, Outcome, Reply, Withdrawal},
-};
+use handraise_protocol::card::{NoteKind, Outcome, Reply, Withdrawal};
+use handraise_protocol::{BareJid, Code};
 use jiff::Timestamp;
 
-use super::{
-    Query,
-    actions::{self, Acted},
-    dispatch, lifecycle,
-    queries::Queries,
-    route::{Delivery, PauseReason},
-    waiter::Waiter,
-};
-use crate::{
-    history::StepKind,
-    notice,
-    text::{quote, unmarked},
-};
+use super::actions::{self, Acted};
+use super::queries::Queries;
+use super::route::{Delivery, PauseReason};
+use super::waiter::Waiter;
+use super::{Query, dispatch, lifecycle};
+use crate::history::StepKind;
+use crate::notice;
+use crate::text::{quote, unmarked};
 
 /// The expert asks the user this, in the query with the code `follow_up`, which lasts until then.
 pub(crate) fn follow_up_asked(

@@ -1,4 +1,4 @@
-//! How a team's members are picked. A new strategy needs only this file.
+//! The order in which a team's members are asked, among those who are equally available.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
@@ -20,7 +20,7 @@ pub struct Candidate {
 }
 
 impl Strategy {
-    /// Each one with its name in the config.
+    /// Every strategy, with its name in the config.
     pub const NAMED: &[(&str, Self)] =
         &[("all", Self::All), ("round_robin", Self::RoundRobin), ("least_busy", Self::LeastBusy)];
 

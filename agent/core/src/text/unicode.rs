@@ -2,15 +2,13 @@
 //! read for a command, a number or a decision, each such form counts as the plain one.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use icu_properties::{
-    CodePointMapData, CodePointSetData,
-    props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation},
-};
+use icu_properties::props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation};
+use icu_properties::{CodePointMapData, CodePointSetData};
 
-/// Those that normalising does not turn into `?`, and the Greek one, which it turns into `;`.
+/// The question marks that normalising does not turn into `?`. The Greek one becomes `;`.
 const QUESTION_MARKS: [char; 11] = ['?', '؟', '\u{37e}', '՞', '፧', '‽', '⁇', '⁈', '⁉', '⸮', '❓'];
 
-/// The plain form of a character. It is always one character, so a text keeps its shape.
+/// Normalises a character. The result is always one character, so positions do not shift.
 pub fn plain(c: char) -> char {
     if c.is_ascii() {
         return c;

@@ -1,24 +1,21 @@
 //! All of one query that is too much for its card: the conversation, the history, and what may help
 //! to answer it.
 
-use handraise_protocol::{
-    BareJid, Code,
-    card::Happening,
-    console::{self, Detail, Line, Voice},
-    saved::Saved,
-    text::clip,
-};
+use handraise_protocol::card::HistoryItem;
+use handraise_protocol::console::{self, Detail, Line, Voice};
+use handraise_protocol::saved::Saved;
+use handraise_protocol::text::clip;
+use handraise_protocol::{BareJid, Code};
 use handraise_search::SearchText;
 
 use super::{Viewer, rosters};
-use crate::{
-    conversation::replying,
-    model::transcript::{Entry, ResultSource},
-    notice,
-    query::{Origin, Query, actions, saving},
-    rules::{Rules, team::Team},
-    text::unmarked,
-};
+use crate::conversation::replying;
+use crate::model::transcript::{Entry, ResultSource};
+use crate::notice;
+use crate::query::{Origin, Query, actions, saving};
+use crate::rules::Rules;
+use crate::rules::team::Team;
+use crate::text::unmarked;
 
 const LINES: u64 = 400;
 const LINE_BYTES: usize = 4 * 1024;
@@ -39,7 +36,7 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
     Detail {
         lines,
         is_cut: is_cut.unwrap_or(false),
-        history: history.into_iter().map(Happening::from).collect(),
+        history: history.into_iter().map(HistoryItem::from).collect(),
         recipients: if query.is_for_user() {
             Vec::new()
         } else {

@@ -1,10 +1,8 @@
 //! What a team's lead may see: who holds its open queries, and how it has done.
 
-use handraise_protocol::{
-    console::{self, Board},
-    measures::Measures,
-    saved::Reuse,
-};
+use handraise_protocol::console::{self, Board};
+use handraise_protocol::measures::Measures;
+use handraise_protocol::saved::Reuse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Served, Viewer, measures::Scope, rosters};

@@ -3,15 +3,10 @@
 use handraise_protocol::console::{self, Page};
 
 use super::{Served, Viewer};
-use crate::{
-    notice::{self, Text},
-    query::{
-        Query,
-        cards::searchable,
-        labels,
-        queries::{Listing, Place},
-    },
-};
+use crate::notice::{self, Text};
+use crate::query::cards::searchable;
+use crate::query::queries::{Listing, Place};
+use crate::query::{Query, labels};
 
 const PAGE_CARDS: usize = 200;
 const SEARCH_CARDS: usize = 50;

@@ -1,17 +1,13 @@
 //! What a program that asks is shown: the teams that it may ask, and where its queries stand.
 
-use handraise_protocol::{
-    Code, ConversationId,
-    card::{Outcome, Taken},
-    ticket::{TeamTool, Ticket},
-};
+use handraise_protocol::card::{Outcome, Taken};
+use handraise_protocol::ticket::{TeamTool, Ticket};
+use handraise_protocol::{Code, ConversationId};
 
 use super::Viewer;
-use crate::{
-    model::{prompt, tools},
-    notice::{self, Text},
-    query::Query,
-};
+use crate::model::{prompt, tools};
+use crate::notice::{self, Text};
+use crate::query::Query;
 
 pub(crate) fn teams(cx: &Viewer) -> Result<Vec<TeamTool>, Text> {
     let tools = cx.rules.teams.iter().map(|team| tools::team_tool(team, cx.rules.decisions));

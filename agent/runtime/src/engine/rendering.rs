@@ -1,25 +1,20 @@
 //! Turns what the core says is to be sent into stanzas and JSON, in the agent's own wording.
 
-use handraise_core::{
-    output::{Chat, Outbound, WebhookEvent},
-    rules::Rules,
-};
+use handraise_core::output::{Chat, Outbound, WebhookEvent};
+use handraise_core::rules::Rules;
 use handraise_protocol::BareJid;
 use handraise_store::outbox::Post;
-use handraise_xmpp::{
-    account_check, console_stanza, delegation, iq,
-    outgoing::{self, Say},
-    presence,
-    xml::Xml,
-};
+use handraise_xmpp::outgoing::{self, ChatMessage};
+use handraise_xmpp::xml::Xml;
+use handraise_xmpp::{account_check, console_stanza, delegation, iq, presence};
 use serde_json::json;
 
 /// What one event sends.
 #[derive(Default)]
 pub(super) struct Rendered {
-    /// These go through the outbox, each with its id.
+    /// The stanzas that go through the outbox, each with its id.
     pub stanzas: Vec<(String, Xml)>,
-    /// These would be of no use after a restart, and so are not stored.
+    /// The stanzas that would be useless after a restart, and so are not stored.
     pub unstored: Vec<Xml>,
     pub posts: Vec<Post>,
 }
@@ -36,7 +31,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                 let Chat { to, text, about, card, withdraws, humans, pending, .. } = *chat;
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
-                let say = Say {
+                let say = ChatMessage {
                     id,
                     to,
                     to_room,

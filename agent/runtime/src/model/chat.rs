@@ -1,13 +1,9 @@
 //! The chat completions API. Replies are read as compatible servers really send them, with fields
 //! missing or of another type than OpenAI's.
 
-use handraise_core::{
-    model::{
-        context::ContextMessage,
-        transcript::{Call, Ending, Turn},
-    },
-    rules::tool,
-};
+use handraise_core::model::context::ContextMessage;
+use handraise_core::model::transcript::{Call, Ending, Turn};
+use handraise_core::rules::tool;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 

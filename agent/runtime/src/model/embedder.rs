@@ -1,10 +1,8 @@
 //! Calls to an embeddings model. Search works without it, so a failure is only logged, and nobody
 //! is kept waiting for a model that has just failed.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use handraise_core::text::root_cause;
 use handraise_protocol::{Code, saved::Wording};
@@ -13,17 +11,15 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use super::{
-    ModelError,
-    endpoint::{self, Endpoint, http_client},
-};
+use super::ModelError;
+use super::endpoint::{self, Endpoint, http_client};
 use crate::ModelSettings;
 
 const PROBE: &str = "Which model gave this sentence its meaning?";
 /// How long a question waits for its embedding on its way to people.
 const ASKED_TIME: Duration = Duration::from_secs(3);
 const SAVED_TIME: Duration = Duration::from_secs(120);
-/// How long after one change of model another is not believed.
+/// After the embeddings model changes, a further change is not accepted for this long.
 const STEADY: Duration = Duration::from_mins(10);
 const MAX_DIMENSIONS: usize = 8192;
 /// The most that a reply may take for each text: every dimension, written out and indented.
@@ -44,7 +40,7 @@ struct Past {
 }
 
 enum Failure {
-    /// Perhaps because of one of the texts.
+    /// The server refused the request, perhaps because of one of the texts.
     Refused(String),
     Other(String),
 }
@@ -71,7 +67,7 @@ struct Datum {
 }
 
 impl Embedder {
-    /// How long it is left alone after a failure.
+    /// How long the server is not called after a failure.
     pub const REST: Duration = Duration::from_secs(30);
 
     pub fn new(settings: &ModelSettings) -> Result<Self, ModelError> {
@@ -117,7 +113,7 @@ impl Embedder {
         self.past.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Every change of model has all questions embedded again, so two that take turns would never rest.
+    /// Refuses a second change of model soon after the first. Each change re-embeds every question.
     fn if_steady(&self, embeddings: Embeddings) -> Result<Embeddings, Failure> {
         let mut past = self.past();
         if past.probe.as_ref().is_some_and(|probe| !embeddings.is_by(probe)) {
@@ -130,7 +126,8 @@ impl Embedder {
         Ok(embeddings)
     }
 
-    /// A text that the server refuses gets an embedding like no other, and so is found by its words.
+    /// Embeds the texts. A refused one gets an embedding that matches nothing, and is found by its
+    /// words.
     async fn embed_what_it_takes(&self, texts: Vec<String>) -> Result<Embeddings, Failure> {
         match self.attempt(texts.clone()).await {
             Err(Failure::Refused(_)) => {}

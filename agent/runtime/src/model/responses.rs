@@ -1,10 +1,8 @@
 //! OpenAI's Responses API, which its newer models need in order to reason and call tools. Each
 //! request holds the whole transcript, and the server is asked to store nothing.
 
-use handraise_core::model::{
-    context::ContextMessage,
-    transcript::{Call, Ending, Turn},
-};
+use handraise_core::model::context::ContextMessage;
+use handraise_core::model::transcript::{Call, Ending, Turn};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
@@ -83,7 +81,7 @@ pub(super) fn items<'a>(messages: &'a [ContextMessage<'_>]) -> Vec<Item<'a>> {
     items
 }
 
-/// A tool of the chat completions API, in this one's form.
+/// Converts a tool from the chat completions format to the Responses format.
 pub(super) fn tool(tool: &Value) -> Value {
     let mut tool = tool["function"].clone();
     tool["type"] = "function".into();

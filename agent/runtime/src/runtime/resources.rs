@@ -5,12 +5,10 @@ use std::sync::Arc;
 use handraise_core::{model::tools, rules::Rules};
 use handraise_xmpp::Profile;
 
-use crate::{
-    AgentSettings, Error, ModelSettings, WebhookEndpoint,
-    metrics::Metrics,
-    model::{Embedder, Model, ModelError, Providers},
-    toolbox::Toolbox,
-};
+use crate::metrics::Metrics;
+use crate::model::{Embedder, Model, ModelError, Providers};
+use crate::toolbox::Toolbox;
+use crate::{AgentSettings, Error, ModelSettings, WebhookEndpoint};
 
 #[derive(Clone)]
 pub(super) struct Resources {

@@ -4,11 +4,9 @@
 use std::collections::VecDeque;
 
 use handraise_protocol::message::{Incoming, Presence};
-use handraise_xmpp::{
-    Profile,
-    link::Link,
-    xml::{self, Xml},
-};
+use handraise_xmpp::Profile;
+use handraise_xmpp::link::Link;
+use handraise_xmpp::xml::{self, Xml};
 
 use super::resources::Resources;
 

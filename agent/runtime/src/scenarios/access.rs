@@ -1,9 +1,7 @@
 //! Whoever is taken off a team can see and do nothing more with its queries.
 
-use handraise_protocol::{
-    card::{Card, Verb},
-    console::{Detail, Push, Request, Subscribed},
-};
+use handraise_protocol::card::{Card, Verb};
+use handraise_protocol::console::{Detail, Push, Request, Subscribed};
 
 use super::story::*;
 

@@ -1,34 +1,28 @@
 //! The vocabulary that the stories are told in.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
-use handraise_core::{
-    conversation::{
-        Conversation, conversations::Task, model_turn::ModelRequest, tool_runs::ToolResult,
-    },
-    desk::{event::Event, quarantine::Subject},
-    model::transcript::{Call, Turn},
-    query::{Query, waiter::ToolRun},
-    rules::{
-        Rules,
-        guard::Guard,
-        hours::{self, Hours},
-        tool::{Schema, Tool},
-    },
-    text::{is_name, template::Template},
-};
-use handraise_protocol::{
-    ConversationId, card,
-    message::{Incoming, Message},
-};
+use handraise_core::conversation::Conversation;
+use handraise_core::conversation::conversations::Task;
+use handraise_core::conversation::model_turn::ModelRequest;
+use handraise_core::conversation::tool_runs::ToolResult;
+use handraise_core::desk::event::Event;
+use handraise_core::desk::quarantine::Subject;
+use handraise_core::model::transcript::{Call, Turn};
+use handraise_core::query::Query;
+use handraise_core::query::waiter::ToolRun;
+use handraise_core::rules::Rules;
+use handraise_core::rules::guard::Guard;
+use handraise_core::rules::hours::{self, Hours};
+use handraise_core::rules::tool::{Schema, Tool};
+use handraise_core::text::is_name;
+use handraise_core::text::template::Template;
+use handraise_protocol::message::{Incoming, Message};
+use handraise_protocol::{ConversationId, card};
 use handraise_store::{Store, StoreError, outbox::Post};
-use handraise_xmpp::{
-    ClientConfig, Element, incoming,
-    xml::{self, Tag, Xml},
-};
+use handraise_xmpp::xml::{self, Tag, Xml};
+use handraise_xmpp::{ClientConfig, Element, incoming};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 

@@ -1,13 +1,9 @@
 //! Workflows: steps in order, gates, revisions and restarts.
 
-use handraise_core::{
-    conversation::tool_runs::ToolResult,
-    rules::{
-        guard::Guard,
-        workflow::{Argument, Gate, Step, Work, Workflow},
-    },
-    text::template::Template,
-};
+use handraise_core::conversation::tool_runs::ToolResult;
+use handraise_core::rules::guard::Guard;
+use handraise_core::rules::workflow::{Argument, Gate, Step, Work, Workflow};
+use handraise_core::text::template::Template;
 use handraise_protocol::card::Kind;
 use insta::assert_snapshot;
 use serde_json::json;

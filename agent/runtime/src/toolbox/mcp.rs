@@ -4,44 +4,32 @@
 mod http;
 mod result;
 
-use std::{
-    process::Stdio,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use handraise_core::{
-    conversation::tool_runs::ToolResult,
-    rules::{
-        guard::Editable,
-        tool::{Schema, Tool},
-    },
-    text::root_cause,
+use handraise_core::conversation::tool_runs::ToolResult;
+use handraise_core::rules::guard::Editable;
+use handraise_core::rules::tool::{Schema, Tool};
+use handraise_core::text::root_cause;
+use rmcp::model::{
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, MetaObject,
+    ProtocolVersion, RequestMetaObject,
 };
-use rmcp::{
-    ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError,
-    model::{
-        CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, MetaObject,
-        ProtocolVersion, RequestMetaObject,
-    },
-    service::{ClientInitializeError, RunningService},
-    transport::{
-        StreamableHttpClientTransport,
-        async_rw::AsyncRwTransport,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
-    },
+use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
 };
+use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError};
 use serde_json::Value;
-use tokio::{
-    runtime::Handle,
-    sync::Mutex,
-    time::{sleep, timeout},
-};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
 
-use super::{Bounds, Invocation, McpServer, Transport, command::Family};
+use super::{Bounds, Invocation, McpServer, Transport, command::ProcessGroup};
 
 /// A server that is started through a package manager may have to be downloaded first.
 const STARTING_TIME: Duration = Duration::from_secs(120);
@@ -59,7 +47,7 @@ pub(super) struct Server {
 struct Session {
     client: RunningService<RoleClient, ClientConfig>,
     oversized_events: Arc<AtomicUsize>,
-    _family: Option<Family>,
+    _group: Option<ProcessGroup>,
 }
 
 impl Server {
@@ -123,13 +111,13 @@ impl Server {
         MESSAGE_BYTES.max(self.settings.bounds.output_bytes.saturating_mul(4))
     }
 
-    /// Dropping it tells the server that the call is cancelled.
+    /// Calls a tool. Dropping the future tells the server that the call is cancelled.
     pub async fn call(&self, tool: &str, call: Invocation) -> ToolResult {
         let session = match self.session().await {
             Ok(session) => session,
             Err(why) => return ToolResult::Failed(format!("its MCP server {why}")),
         };
-        // A call that hangs or breaks costs the server its life, once those beside it have ended.
+        // A call that hangs or breaks ends the session, once the other running calls have ended.
         let mut retire = Retire { server: self, session: Some(session.clone()) };
         let mut request =
             CallToolRequestParams::new(tool.to_owned()).with_arguments(call.arguments);
@@ -206,16 +194,16 @@ impl Server {
         }
         let (max_bytes, oversized_events) =
             (self.max_message_bytes(), Arc::<AtomicUsize>::default());
-        let (client, family) = match &self.settings.transport {
+        let (client, group) = match &self.settings.transport {
             Transport::Command(program) => {
                 let spawned = program.spawn(&[], Stdio::inherit());
-                let (mut child, family) =
+                let (mut child, group) =
                     spawned.map_err(|error| format!("cannot be started: {error}"))?;
                 let (output, input) =
                     child.stdout.take().zip(child.stdin.take()).ok_or("has no pipes")?;
                 let pipes = AsyncRwTransport::<RoleClient, _, _>::new(output, input)
                     .with_max_line_length(max_bytes);
-                (own.serve_with_lifecycle(pipes, lifecycle).await, Some(family))
+                (own.serve_with_lifecycle(pipes, lifecycle).await, Some(group))
             }
             Transport::Http(endpoint) => {
                 let headers =
@@ -233,7 +221,7 @@ impl Server {
             }
         };
         let client = client.map_err(|error| failed_handshake(&error))?;
-        Ok(Session { client, oversized_events, _family: family })
+        Ok(Session { client, oversized_events, _group: group })
     }
 }
 
@@ -249,7 +237,7 @@ fn is_too_large(error: &ServiceError) -> bool {
         || matches!(http_error(error), Some(StreamableHttpError::ResponseBodyTooLarge { .. }))
 }
 
-/// Without the error's own text, which may repeat the URL or a header, and so a secret.
+/// Describes a failed handshake without the error's own text, which may repeat a secret.
 fn failed_handshake(error: &ClientInitializeError) -> String {
     let http: Option<&StreamableHttpError<reqwest::Error>> = match error {
         ClientInitializeError::TransportError { error, .. } => error.error.downcast_ref(),

@@ -2,27 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::{
-    conversation::{
-        Activity, Conversation, ConversationParts, ModelState, OpenQuery, Transcript,
-        delegation::Delegation,
-        reports::{Report, SavedNote, Untold},
-        reuse::{Offer, ReuseState, UsedAnswer},
-        summary::Summarising,
-        user_turn::{RecentMessage, UserTurn},
-        workflows::{WorkflowRun, Writing},
-    },
-    model::transcript::{Call, ContentPart, Entry, MessageContent, ResultSource, Turn},
-    query::{
-        kind::Question,
-        waiter::{ModelCall, ToolRun},
-    },
-    rules::tool::Arguments,
+use handraise_core::conversation::delegation::Delegation;
+use handraise_core::conversation::reports::{Report, SavedNote, Untold};
+use handraise_core::conversation::reuse::{Offer, ReuseState, UsedAnswer};
+use handraise_core::conversation::summary::Summarising;
+use handraise_core::conversation::user_turn::{RecentMessage, UserTurn};
+use handraise_core::conversation::workflows::{WorkflowRun, Writing};
+use handraise_core::conversation::{
+    Activity, Conversation, ConversationParts, ModelState, OpenQuery, Transcript,
 };
-use handraise_protocol::{
-    BareJid, Code, ConversationId,
-    card::{PastStep, Witness},
+use handraise_core::model::transcript::{
+    Call, ContentPart, Entry, MessageContent, ResultSource, Turn,
 };
+use handraise_core::query::kind::Question;
+use handraise_core::query::waiter::{ModelCall, ToolRun};
+use handraise_core::rules::tool::Arguments;
+use handraise_protocol::card::{PastStep, Witness};
+use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::person::{
-    Person, PersonParts,
-    held_text::{ChatText, HeldText},
-    presence::{PresenceState, Subscription},
-    rate_limit::{Period, RateLimit, RateLimitParts},
-};
-use handraise_protocol::{
-    BareJid, Code, ConversationId, Jid,
-    card::{Decision, Kind, Verb},
-    message::Show,
-};
+use handraise_core::person::held_text::{ChatText, HeldText};
+use handraise_core::person::presence::{PresenceState, Subscription};
+use handraise_core::person::rate_limit::{Period, RateLimit, RateLimitParts};
+use handraise_core::person::{Person, PersonParts};
+use handraise_protocol::card::{Decision, Kind, Verb};
+use handraise_protocol::message::Show;
+use handraise_protocol::{BareJid, Code, ConversationId, Jid};
 use jiff::Timestamp;
 
 stored_struct! { StoredPerson for Person via PersonParts {

@@ -2,20 +2,19 @@
 
 use std::ops::Range;
 
-use handraise_core::{
-    query::{
-        Content, Origin, Query, QueryParts,
-        approval::{Approval, ApprovalSubject, Cleared, ClearedParts, GuardedCall},
-        kind::{QueryKind, Question},
-        route::{Asked, Delivery, Pause, PauseReason, Progress, Route, Stage},
-        waiter::{Caller, ModelCall, Resume, ToolRun, Waiter},
-    },
-    rules::{guard::Editable, tool::Arguments},
+use handraise_core::query::approval::{
+    Approval, ApprovalSubject, Cleared, ClearedParts, GuardedCall,
 };
-use handraise_protocol::{
-    BareJid, Code, ConversationId,
-    card::{Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency},
+use handraise_core::query::kind::{QueryKind, Question};
+use handraise_core::query::route::{Asked, Delivery, Pause, PauseReason, Progress, Route, Stage};
+use handraise_core::query::waiter::{Caller, ModelCall, Resume, ToolRun, Waiter};
+use handraise_core::query::{Content, Origin, Query, QueryParts};
+use handraise_core::rules::guard::Editable;
+use handraise_core::rules::tool::Arguments;
+use handraise_protocol::card::{
+    Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
 };
+use handraise_protocol::{BareJid, Code, ConversationId};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
