@@ -150,7 +150,7 @@ async fn under_a_sub_path_a_chats_link_opens_its_query_and_signing_out_ends_the_
         uma.hears("I'm asking").await;
     }
     let request = ana.hears("Is mail down?").await.body;
-    browser.goto(request.rsplit(' ').next().unwrap()).await;
+    browser.goto(request.split_whitespace().find(|word| word.starts_with("http")).unwrap()).await;
     browser.sign_in("ana").await;
     browser.shows("#question", "Is mail down?").await;
     browser.answer("No.").await;

@@ -25,7 +25,7 @@ pub(super) struct Request<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Item<'a> {
-    ContextMessage {
+    Message {
         role: &'a str,
         content: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +50,7 @@ pub(super) enum Item<'a> {
 pub(super) fn items<'a>(messages: &'a [ContextMessage<'_>]) -> Vec<Item<'a>> {
     let mut items = Vec::new();
     for message in messages {
-        let said = |role, content| Item::ContextMessage { role, content, phase: None };
+        let said = |role, content| Item::Message { role, content, phase: None };
         match message {
             ContextMessage::System { content } => items.push(said("system", content)),
             ContextMessage::User { content } => items.push(said("user", content)),
@@ -65,7 +65,7 @@ pub(super) fn items<'a>(messages: &'a [ContextMessage<'_>]) -> Vec<Item<'a>> {
                     encrypted_content: &item["encrypted_content"],
                     summary: [],
                 }));
-                items.extend(message.content.as_deref().map(|content| Item::ContextMessage {
+                items.extend(message.content.as_deref().map(|content| Item::Message {
                     role: "assistant",
                     content,
                     phase: private(PHASE),
