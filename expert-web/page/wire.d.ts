@@ -4,17 +4,17 @@ export type SignIn = { jid: string, password: string, } | { invite: string, };
 
 export type FromPage = { agent: string, } & ({ "type": "answer" } & Answer | { "type": "request", id: number, request: Request, });
 
-export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agents", agents: Array<string>, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "standing", agent: string, standing: Standing, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
+export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agents", agents: Array<string>, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "membership", agent: string, standing: Membership, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
 
 export type AgentStatus = "connecting" | "online" | "offline" | "refused";
 
 export type Answer = { 
 /**
- * The page makes it, and keeps it when it sends the answer again.
+ * The message's id. The page makes it, and reuses it when it sends the answer again.
  */
 id: string, code: Code, text: string, private: boolean, decision: Decision | null, 
 /**
- * It is a line of a take-over, and is not to become the answer if that has ended.
+ * Whether this is a line of a take-over, which must not become the answer if that has ended.
  */
 talk: boolean, };
 
@@ -22,13 +22,13 @@ export type Request = { "type": "subscribe" } | { "type": "list", after: string 
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
-export type Standing = { away: boolean, 
+export type Membership = { away: boolean, 
 /**
  * The teams that they are on, and those that they lead.
  */
 teams: Array<string>, leads: Array<string>, 
 /**
- * Whether messages to their chat come back, because the server keeps no more for them.
+ * Whether chat messages to them bounce, because the server's offline store for them is full.
  */
 offline_store_full: boolean, };
 
@@ -40,19 +40,19 @@ next: string | null, };
 
 export type Acted = { done: boolean, 
 /**
- * What happened, or why not, in words for the person.
+ * A message for the person that says what happened, or why nothing did.
  */
 told: string, };
 
 export type Detail = { 
 /**
- * Null if this person may not see the conversation.
+ * The conversation, or null if this person may not see it.
  */
 lines: Array<Line> | null, 
 /**
- * Whether it began before the first of them.
+ * Whether the conversation has earlier lines that are left out.
  */
-is_cut: boolean, history: Array<Happening>, 
+is_cut: boolean, history: Array<HistoryItem>, 
 /**
  * Whom it can be transferred to.
  */
@@ -62,9 +62,13 @@ recipients: Array<Roster>,
  */
 fields: Array<Field>, 
 /**
- * The closest saved answers, and this person's other open queries that ask much the same.
+ * The closest saved answers.
  */
-suggestions: Array<Saved>, similar: Array<Code>, };
+suggestions: Array<Saved>, 
+/**
+ * The other open queries of this person that ask much the same.
+ */
+similar: Array<Code>, };
 
 export type Line = { voice: Voice, 
 /**
@@ -82,13 +86,13 @@ export type Field = { name: string, description: string | null, required: boolea
  */
 is_text: boolean, 
 /**
- * All that it can be, if the schema lists that.
+ * The allowed values, if the schema lists them.
  */
 choices: Array<string>, value: string | null, };
 
 export type Board = { rows: Array<Row>, 
 /**
- * Whether there are more.
+ * Whether more queries are open than are listed.
  */
 is_cut: boolean, target_seconds: number | null, 
 /**
@@ -98,7 +102,7 @@ recipients: Array<Roster>, };
 
 export type Row = { code: Code, question: string, urgency: Urgency, deadline: string, paused: boolean, 
 /**
- * Whoever has claimed it, or else all who have it.
+ * The person who has claimed the query, or else everyone who has been asked.
  */
 holders: string[], is_claimed: boolean, };
 
@@ -106,7 +110,7 @@ export type Code = string;
 
 export type Card = { code: string, 
 /**
- * Rises with every change, so that of two cards for one query the newer can be kept.
+ * A number that rises with every change, so that the newer of two cards can be kept.
  */
 revision: number, 
 /**
@@ -130,19 +134,19 @@ takes_private: boolean, opened: string, deadline: string, end: End | null, repli
  */
 for_person: boolean, 
 /**
- * The agents that it came through, the user's own first.
+ * The agents that the query came through, starting with the user's own.
  */
 via: string[], 
 /**
- * Whom an answer is expected from. Of a large team, only some.
+ * The people from whom an answer is expected. For a large team, only some are listed.
  */
 holders: string[], 
 /**
- * Those of them who have had it on screen.
+ * The holders who have had the query on screen.
  */
 seen_by: string[], claim: Claim | null, 
 /**
- * Its clock stands still, and `deadline` is only the latest that it can become.
+ * Whether the query's clock is paused. If so, `deadline` is only the latest that it can become.
  */
 paused: boolean, taken_over_by: string | null, notes: Array<Note>, 
 /**
@@ -158,7 +162,7 @@ export type Recommendation = { text: string, reason: string | null, };
 
 export type Approval = { quorum: number, votes: string[], 
 /**
- * With none, it is the draft that is to be approved.
+ * The tool call to approve. If there is none, the draft is to be approved.
  */
 call: Call | null, 
 /**
@@ -175,21 +179,21 @@ export type Edit = { by: string, changes: Array<Change>, };
 
 export type Change = { name: string, 
 /**
- * Null if the edit added the argument.
+ * The old value, or null if the edit added the argument.
  */
 from: string | null, 
 /**
- * Null if the edit removed it.
+ * The new value, or null if the edit removed the argument.
  */
 to: string | null, };
 
 export type Call = { id: string, tool: string, 
 /**
- * JSON, whole, with every invisible character escaped.
+ * The complete arguments as JSON, with every invisible character escaped.
  */
 arguments: string, 
 /**
- * Why the model wants it.
+ * Why the model wants to make the call.
  */
 reason: string | null, steps: Array<PastStep>, };
 
@@ -211,15 +215,16 @@ export type Reply = {
  */
 id: string | null, by: string, at: string, text: string, 
 /**
- * For the agent's eyes only.
+ * Whether the reply is only for the agent, and not to be shown to the user.
  */
 private: boolean, taken: Taken, 
 /**
- * For a correction, the id of the reply that it replaces. With no text, it takes that back.
+ * For a correction, the id of the reply that it replaces. An empty correction retracts that
+ * reply.
  */
 corrects: string | null, 
 /**
- * Set if it is an agent's, and so never to be shown as a person's.
+ * Set if an agent wrote the reply, which must then never be shown as a person's.
  */
 agent: Source | null, };
 
@@ -235,27 +240,31 @@ export type Verb = "claim" | "release" | "pass" | "transfer" | "more_time" | "fo
 
 export type Source = { 
 /**
- * The text is a witness's, with no model's word in it.
+ * Whether the text is a person's own, with nothing added by a model.
  */
 relayed: boolean, witnesses: Array<Witness>, };
 
 export type Witness = { by: string, report: string, };
 
-export type Happening = { at: string, what: string, who: string | null, team: string | null, };
+export type HistoryItem = { at: string, what: string, who: string | null, team: string | null, };
 
 export type Measures = { teams: Array<Figures>, experts: Array<Figures>, 
 /**
- * The period in equal parts, if it has a start.
+ * The period divided into equal parts, if it has a start.
  */
 parts?: Array<Part>, };
 
 export type Figures = { name: string, queries: number, answered: number, median_seconds: number | null, p90_seconds: number | null, 
 /**
- * Queries that timed out, and that were escalated, while they had them.
+ * How many queries timed out while they had them.
  */
-timeouts: number, escalations: number, 
+timeouts: number, 
 /**
- * From 0 to 1. A query that got no answer has missed it.
+ * How many queries were escalated while they had them.
+ */
+escalations: number, 
+/**
+ * The fraction answered within the target time, from 0 to 1. An unanswered query is a miss.
  */
 within_target: number | null, };
 
@@ -269,19 +278,19 @@ author: string | null, saved_at: string, expires: string | null, };
 
 export type Wording = { question: string, answer: string, expires: string | null, };
 
-export type Shelf = { answers: Array<Saved>, has_more: boolean, };
+export type SavedPage = { answers: Array<Saved>, has_more: boolean, };
 
 export type Reuse = { team: string, 
 /**
- * How often a model was shown some, and how often it then asked nobody.
+ * How often a model was offered saved answers, and how often it then asked nobody.
  */
 offered: number, used: number, 
 /**
- * Of those, how often a person was asked soon afterwards all the same.
+ * How often a person was still asked soon after a saved answer was used.
  */
 asked_after: number, 
 /**
- * The messages to people that the others spared.
+ * How many messages to people the remaining uses avoided.
  */
 interruptions_avoided: number, 
 /**

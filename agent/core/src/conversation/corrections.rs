@@ -45,15 +45,19 @@ pub(crate) fn correct(cx: &Conversations, conversation: &mut Conversation, corre
     if let Some(id) = id.cloned() {
         conversation.turn.remember(at, RecentMessage { id, entry, ..original.clone() });
     }
-    // `!human` with no text stood for the words that were forwarded in its place.
-    let old = if old.is_empty() && original.is_command && is_latest {
-        conversation.turn.words.clone()
-    } else {
-        old
+    let shown = format!("{}{text}", prompt::CORRECTION);
+    // `!human` with no text stood for their earlier words, so what it now says is added to those.
+    let (old, text) = match &conversation.turn.words {
+        _ if !(old.is_empty() && original.is_command && is_latest) => (old, text.to_owned()),
+        words if *words == cx.rules.render(&notice::wants_a_person()) => {
+            (words.clone(), text.to_owned())
+        }
+        words => (words.clone(), format!("{words}\n{text}").trim().to_owned()),
     };
+    let text = text.as_str();
     conversation.active_at = Some(cx.now);
     conversation.turn.words = answers::replace_message(&conversation.turn.words, &old, text);
-    cx.append(conversation, Entry::User(format!("{}{text}", prompt::CORRECTION).as_str().into()));
+    cx.append(conversation, Entry::User(shown.as_str().into()));
 
     let mut amended = cx.open_queries(conversation);
     amended.retain(|query| {

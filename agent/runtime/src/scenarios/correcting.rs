@@ -95,3 +95,13 @@ fn a_request_that_is_corrected_to_another_team_stays_with_the_first_and_says_so(
     desk.assert_told(ANA, "my invoice");
     assert!(desk.reads(SAM).is_empty());
 }
+
+#[test]
+fn text_added_to_a_bare_request_for_a_person_goes_under_the_users_earlier_words() {
+    let mut desk = Story::new();
+    desk.writes(UMA, "My printer is broken");
+    let id = desk.writes(UMA, "!human tech");
+    desk.corrects(UMA, &id, "!human tech It is urgent");
+    let query = desk.open(UMA)[0];
+    assert_eq!(desk.query(query).question().text, "My printer is broken\nIt is urgent");
+}
