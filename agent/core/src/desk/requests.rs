@@ -46,7 +46,10 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         }
         Request::Card { code } => queries.card(&theirs(code)?, person).into(),
         Request::Detail { code } => detail::detail(viewer, &theirs(code)?).into(),
-        Request::Seen { code } => dispatch::seen_in_console(queries, person, theirs(code)?).into(),
+        Request::Seen { code } => {
+            dispatch::seen_in_console(queries, person, theirs(code)?);
+            console::Response::from(())
+        }
         Request::Act { code, verb, text } => {
             let led = queries
                 .get(*code)

@@ -223,11 +223,10 @@ pub(super) fn decide(cx: &Queries, query: Query, response: Response) {
         Ok(weighed) => weighed,
         // It is said about the query, so that a plain yes or no may follow it.
         Err(reason) if is_from_chat => {
-            return cx
-                .people
-                .is_within_limits(&by)
-                .then(|| cx.say_about(&query, &by, reason))
-                .unwrap_or_default();
+            if cx.people.is_within_limits(&by) {
+                cx.say_about(&query, &by, reason);
+            }
+            return;
         }
         Err(reason) => return response.decline(cx, reason),
     };
