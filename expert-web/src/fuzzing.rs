@@ -1,7 +1,7 @@
 //! What the targets in `fuzz/` assert of this crate.
 
 use handraise_protocol::{
-    console::{self, Push, Request},
+    console::{self, Push},
     message::Incoming,
     text,
 };

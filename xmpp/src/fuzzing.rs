@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use bytes::BytesMut;
 use fastrand::Rng;
 use futures_util::{SinkExt, StreamExt};
-use handraise_protocol::{console, message::Incoming, styling};
+use handraise_protocol::styling;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio_tungstenite::{
     WebSocketStream,
