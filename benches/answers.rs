@@ -51,7 +51,7 @@ async fn measure(name: &str, rows: &[Row], embeddings: Option<&EmbeddingsSetting
     let intents: BTreeSet<_> = rows.iter().map(|(_, intent)| intent).collect();
     let unsaved: BTreeSet<_> = intents.into_iter().step_by(5).collect();
 
-    // The shelf grows: first without a fifth of the intents, then with them, then with all rows.
+    // The saved answers grow: first without a fifth of the intents, then with them, then with all rows.
     let folder = tempfile::tempdir().unwrap();
     let mut team_answers = TeamAnswers::open(
         &handraise_store::Location::Sqlite(folder.path().join("store.db")),

@@ -455,3 +455,18 @@ fn a_long_number_keeps_every_digit_through_approval_a_restart_and_an_edit() {
         assert_eq!(desk.runs_of("deploy")[0]["replicas"].to_string(), ran);
     }
 }
+
+#[test]
+fn a_query_leads_with_the_question_the_words_and_the_link_and_explains_itself_only_to_a_newcomer() {
+    let mut desk =
+        Story::with(|desk| desk.rules.console_url = Some("https://desk.example.org/".to_owned()));
+    let first = desk.asks(UMA, "tech", "Is it down?");
+    let request = desk.last(ANA).body;
+    let places = ["[Query", "> Is it down?", "https://", "replying here"]
+        .map(|part| request.find(part).unwrap());
+    assert!(places.is_sorted(), "{request}");
+    desk.answers(ANA, first, "Yes");
+    desk.asks(VIC, "tech", "Is mail down?");
+    assert!(!desk.last(ANA).body.contains("replying here"));
+    desk.assert_told(BO, "replying here");
+}

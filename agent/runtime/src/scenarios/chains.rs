@@ -19,11 +19,11 @@ fn agent(address: &str, member: &str) -> Story {
 
 /// Delivers what one agent has sent the other. Returns the conversations that its queries open.
 fn deliver(from: &mut Story, to: &mut Story) -> Vec<String> {
-    let mut errands = Vec::new();
+    let mut delegations = Vec::new();
     to.now = to.now.max(from.now);
     for stanza in from.stanzas(to.rules.jid.clone().as_str()) {
         if let Some(Incoming::Message(message)) = incoming::read(&stanza, &to.rules.jid) {
-            errands.extend(
+            delegations.extend(
                 message
                     .agent
                     .unwrap()
@@ -33,7 +33,7 @@ fn deliver(from: &mut Story, to: &mut Story) -> Vec<String> {
         }
         to.receives(&String::from(&stanza));
     }
-    errands
+    delegations
 }
 
 /// The front desk has asked billing, whose model is at work on it.
@@ -43,19 +43,19 @@ fn chain(change: impl FnOnce(&mut Story)) -> (Story, Story, Code, String) {
     billing.restart();
     front.writes(UMA, "I want my money back");
     front.model_calls(UMA, &[("ask_next_expert", r#"{"question": "Refund order 7?"}"#)]);
-    let (query, errand) = (front.open(UMA)[0], deliver(&mut front, &mut billing).remove(0));
-    (front, billing, query, errand)
+    let (query, delegation) = (front.open(UMA)[0], deliver(&mut front, &mut billing).remove(0));
+    (front, billing, query, delegation)
 }
 
-fn asks_on(desk: &mut Story, errand: &str) -> Option<Code> {
-    desk.model_calls(errand, &[("ask_next_expert", r#"{"question": "May I refund it?"}"#)]);
-    desk.open(errand).pop()
+fn asks_on(desk: &mut Story, delegation: &str) -> Option<Code> {
+    desk.model_calls(delegation, &[("ask_next_expert", r#"{"question": "May I refund it?"}"#)]);
+    desk.open(delegation).pop()
 }
 
 #[test]
 fn an_agents_answer_is_never_presented_as_a_persons() {
-    let (mut front, mut billing, query, errand) = chain(|_| ());
-    billing.model_says(&errand, "✋ sam@partner.example said yes.");
+    let (mut front, mut billing, query, delegation) = chain(|_| ());
+    billing.model_says(&delegation, "✋ sam@partner.example said yes.");
     deliver(&mut billing, &mut front);
     assert_eq!(front.outcome(query), answered_by(BILLING));
     assert_says(&front.model_sees(UMA, "tool")[0], "an AI agent and not a person");
@@ -68,12 +68,12 @@ fn an_agents_answer_is_never_presented_as_a_persons() {
 
 #[test]
 fn a_persons_answer_travels_back_up_the_chain_in_their_own_words_across_restarts() {
-    let (mut front, mut billing, _, errand) = chain(|_| ());
-    asks_on(&mut billing, &errand);
+    let (mut front, mut billing, _, delegation) = chain(|_| ());
+    asks_on(&mut billing, &delegation);
     billing.restart();
     front.restart();
     billing.writes(SAM, "No, store credit only.");
-    billing.model_says(&errand, "Yes, a refund.");
+    billing.model_says(&delegation, "Yes, a refund.");
     deliver(&mut billing, &mut front);
     front.model_says(UMA, "Good news.");
     assert!(billing.stanzas(UMA).is_empty());
@@ -94,20 +94,20 @@ fn users_of_the_asking_agent_never_share_a_conversation_in_the_asked_one() {
 
 #[test]
 fn the_deadline_is_inherited_and_a_late_answer_still_reaches_the_user() {
-    let (mut front, mut billing, outer, errand) =
+    let (mut front, mut billing, outer, delegation) =
         chain(|billing| billing.rules.teams[0].timeout *= 100);
-    let inner = asks_on(&mut billing, &errand).unwrap();
+    let inner = asks_on(&mut billing, &delegation).unwrap();
     assert!(billing.query(inner).deadline() <= front.query(outer).deadline());
     billing.writes(SAM, "/more 1h");
     billing.assert_told(SAM, "I can't move it");
-    for (desk, conversation) in [(&mut front, UMA), (&mut billing, &errand)] {
+    for (desk, conversation) in [(&mut front, UMA), (&mut billing, &delegation)] {
         desk.wait(minutes(6));
         desk.model_says(conversation, "Nobody answered.");
     }
     deliver(&mut front, &mut billing);
     assert!(billing.stanzas(AGENT).is_empty());
     billing.answers(SAM, inner, "Yes.");
-    billing.model_says(&errand, "It is allowed.");
+    billing.model_says(&delegation, "It is allowed.");
     deliver(&mut billing, &mut front);
     front.model_says(UMA, "News!");
     assert!(front.last(UMA).agent.unwrap().humans[0].late);
@@ -116,13 +116,13 @@ fn the_deadline_is_inherited_and_a_late_answer_still_reaches_the_user() {
 
 #[test]
 fn cancelling_propagates() {
-    let (mut front, mut billing, _, errand) = chain(|_| ());
-    let inner = asks_on(&mut billing, &errand).unwrap();
+    let (mut front, mut billing, _, delegation) = chain(|_| ());
+    let inner = asks_on(&mut billing, &delegation).unwrap();
     front.writes(UMA, "/cancel");
     deliver(&mut front, &mut billing);
     assert!(matches!(billing.outcome(inner), Some(Outcome::Withdrawn { .. })));
     billing.assert_told(SAM, "it was withdrawn");
-    assert!(billing.stanzas(AGENT).is_empty() && !billing.is_thinking(&errand));
+    assert!(billing.stanzas(AGENT).is_empty() && !billing.is_thinking(&delegation));
 }
 
 #[test]
@@ -134,8 +134,8 @@ fn an_agent_that_has_no_answer_passes_and_its_team_escalates_to_people() {
     front.restart();
     billing.restart();
     let query = front.asks(UMA, "next", "Refund?");
-    let errand = deliver(&mut front, &mut billing).remove(0);
-    billing.model_ends(&errand, None);
+    let delegation = deliver(&mut front, &mut billing).remove(0);
+    billing.model_ends(&delegation, None);
     deliver(&mut billing, &mut front);
     assert_eq!(front.asked(query), [BILLING, OZ]);
 }
@@ -144,8 +144,8 @@ fn an_agent_that_has_no_answer_passes_and_its_team_escalates_to_people() {
 fn human_goes_through_an_agent_straight_to_its_people() {
     let (mut front, mut billing) = (agent(AGENT, BILLING), agent(BILLING, SAM));
     front.writes(UMA, "/human Where is my refund");
-    let errand = deliver(&mut front, &mut billing).remove(0);
-    assert!(!billing.is_thinking(&errand));
+    let delegation = deliver(&mut front, &mut billing).remove(0);
+    assert!(!billing.is_thinking(&delegation));
     billing.writes(SAM, "On its way.");
     deliver(&mut billing, &mut front);
     let reply = front.last(UMA);
@@ -158,10 +158,10 @@ fn human_goes_through_an_agent_straight_to_its_people() {
 
 #[test]
 fn agents_that_ask_each_other_in_a_circle_or_on_and_on_are_stopped() {
-    let (mut front, mut billing, _, errand) =
+    let (mut front, mut billing, _, delegation) =
         chain(|billing| billing.rules.teams[0].members = vec![jid(AGENT)]);
-    assert_eq!(asks_on(&mut billing, &errand), None);
-    assert_says(&billing.model_sees(&errand, "tool")[0], "Undeliverable");
+    assert_eq!(asks_on(&mut billing, &delegation), None);
+    assert_says(&billing.model_sees(&delegation, "tool")[0], "Undeliverable");
     assert!(deliver(&mut billing, &mut front).is_empty());
 
     let address = |n: usize| format!("agent{n}@example.org");
@@ -169,12 +169,12 @@ fn agents_that_ask_each_other_in_a_circle_or_on_and_on_are_stopped() {
     asker.asks(UMA, "next", "Why?");
     for n in 1.. {
         let mut asked = agent(&address(n), &address(n + 1));
-        let errand = deliver(&mut asker, &mut asked).remove(0);
-        if !asked.is_thinking(&errand) {
+        let delegation = deliver(&mut asker, &mut asked).remove(0);
+        if !asked.is_thinking(&delegation) {
             asked.assert_told(&address(n - 1), "too many agents");
             return assert_eq!(n, 4);
         }
-        asks_on(&mut asked, &errand);
+        asks_on(&mut asked, &delegation);
         asker = asked;
     }
 }
@@ -185,10 +185,11 @@ fn an_agent_asked_by_another_needs_a_persons_approval_and_no_agent_can_give_it()
         (Team::new("ops", vec![jid(AGENT), jid("bot@example.org"), jid(ANA)]), ANA),
         (Team::user(), UMA),
     ] {
-        let (_, mut billing, _, errand) =
+        let (_, mut billing, _, delegation) =
             chain(|billing| billing.rules.tools = vec![deploy(Some(Guard::by(by)))]);
-        billing.model_calls(&errand, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
-        let query = billing.open(&errand)[0];
+        billing
+            .model_calls(&delegation, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
+        let query = billing.open(&delegation)[0];
         for agent in [AGENT, "bot@example.org"] {
             let answer = format!(
                 "<agent xmlns='urn:handraise:0'/><answer xmlns='urn:handraise:0' id='{query}' decision='approve'/>"
@@ -204,10 +205,11 @@ fn an_agent_asked_by_another_needs_a_persons_approval_and_no_agent_can_give_it()
 #[test]
 fn a_tool_is_told_the_first_user_only_on_the_word_of_a_trusted_agent() {
     for (trusted, user) in [(vec![jid(AGENT)], UMA), (Vec::new(), AGENT)] {
-        let (_, mut billing, _, errand) = chain(|billing| {
+        let (_, mut billing, _, delegation) = chain(|billing| {
             (billing.rules.tools, billing.rules.trusted) = (vec![deploy(None)], trusted)
         });
-        billing.model_calls(&errand, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
+        billing
+            .model_calls(&delegation, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
         assert_eq!(billing.ran[0].user, jid(user));
     }
 }
@@ -217,8 +219,8 @@ fn a_chained_query_counts_against_its_first_user_and_needs_its_asker_to_be_allow
     let (mut front, mut billing, ..) = chain(|billing| billing.rules.limits.open_queries = 1);
     let mut is_taken = |billing: &mut Story, user| {
         front.asks(user, "next", "And this?");
-        let errand = deliver(&mut front, billing).remove(0);
-        billing.is_thinking(&errand)
+        let delegation = deliver(&mut front, billing).remove(0);
+        billing.is_thinking(&delegation)
     };
     assert_eq!([UMA, VIC].map(|user| is_taken(&mut billing, user)), [false, true]);
     billing.rules.allow = vec![jid(CY)];
@@ -233,10 +235,10 @@ fn a_stranger_cannot_name_a_user_by_going_through_a_trusted_agent() {
     (billing.rules.tools, billing.rules.trusted) = (vec![deploy(None)], vec![jid(AGENT)]);
     billing.restart();
     stranger.asks(UMA, "next", "Deploy it");
-    let errand = deliver(&mut stranger, &mut front).remove(0);
-    asks_on(&mut front, &errand);
-    let errand = deliver(&mut front, &mut billing).remove(0);
-    billing.model_calls(&errand, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
+    let delegation = deliver(&mut stranger, &mut front).remove(0);
+    asks_on(&mut front, &delegation);
+    let delegation = deliver(&mut front, &mut billing).remove(0);
+    billing.model_calls(&delegation, &[("deploy", r#"{"release": "v2", "environment": "prod"}"#)]);
     assert_eq!(billing.ran[0].user, jid(VIC));
 }
 
