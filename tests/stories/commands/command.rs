@@ -122,7 +122,7 @@ async fn on_a_terminal_a_message_appears_above_the_line_being_typed() {
         })
         .await
     };
-    tmux(&[&["new", "-d", env!("CARGO_BIN_EXE_handraise")], &CHAT[..]].concat()).await;
+    tmux(&[&["new", "-d", &binary()], &CHAT[..]].concat()).await;
     screen_ends("\n›").await;
     tmux(&["send-keys", "tech: Is it down?", "Enter", "half a sen"]).await;
     screen_ends("waiting for a person › half a sen").await;

@@ -18,7 +18,7 @@ async fn host_speaking(mode: &str, world: &World, who: &str, wait: &str, calls: 
         .current_dir(world.folder.path())
         .env("HANDRAISE_PASSWORD", PASSWORD)
         .env("MCP_MODE", mode);
-    command.args([&format!("{root}/tests/mcp_host.py"), env!("CARGO_BIN_EXE_handraise")]);
+    command.args([&format!("{root}/tests/mcp_host.py"), &binary()]);
     let mut host =
         Process::spawn(command.args(["mcp", "--jid", jid(who).as_str(), "--wait", wait]));
     host.feed(&calls.to_string()).await;

@@ -102,6 +102,11 @@ async fn health_readiness_metrics_and_json_logs_follow_what_happens_and_hold_no_
     let url = format!("http://127.0.0.1:{}", free_port());
     world.set("monitor", &format!("listen = '{}'", &url[7..]));
     world.set("log", "format = 'json'\nlevel = 'debug'");
+    let down = format!(
+        "url = 'http://127.0.0.1:{}/'\nsecret_env = 'HANDRAISE_PASSWORD'\nevents = ['answered']",
+        free_port()
+    );
+    world.set("webhooks.down", &down);
     let agent = world.run().await;
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     assert_eq!(get(&format!("{url}/readyz")).await.0, StatusCode::OK);
@@ -116,6 +121,7 @@ async fn health_readiness_metrics_and_json_logs_follow_what_happens_and_hold_no_
         r#"handraise_agent_ready{agent="desk"} 1"#,
         r#"handraise_open_queries{agent="desk",team="sales"} 1"#,
         r#"handraise_query_events_total{agent="desk",team="tech",event="answered"} 1"#,
+        r#"handraise_webhook_backlog{agent="desk",webhook="down"} 1"#,
         r#"handraise_response_seconds_count{agent="desk",team="tech"} 1"#,
         r#"handraise_model_tokens_total{model="scripted",kind="input"} 300"#,
     ] {

@@ -29,7 +29,7 @@ pub use self::{
     model::{Fault, Model},
     person::Person,
     postgres::Postgres,
-    process::{Process, handraise, libfaketime},
+    process::{Process, binary, handraise, libfaketime},
     proxy::Proxy,
 };
 

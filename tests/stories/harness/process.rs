@@ -16,9 +16,13 @@ use tokio::{
 
 use super::{PASSWORD, soon, until};
 
+/// The path of the program under test: this build, or the one that `STORIES_BINARY` names.
+pub fn binary() -> String {
+    std::env::var("STORIES_BINARY").unwrap_or(env!("CARGO_BIN_EXE_handraise").into())
+}
+
 pub fn handraise(folder: &Path) -> Command {
-    let other_build = std::env::var_os("STORIES_BINARY");
-    let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_handraise").into()));
+    let mut command = Command::new(binary());
     command
         .current_dir(folder)
         .env_clear()

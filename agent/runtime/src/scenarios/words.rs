@@ -180,6 +180,7 @@ fn of_a_set_of_reactions_only_what_was_added_counts() {
         desk.reacts(ANA, code, &["👀"]);
         assert_eq!(desk.outcome(code), None);
         desk.reacts(ANA, code, &["👀", "👍"]);
+        assert_eq!(desk.answer_to(code), "👍");
         desk.reacts(ANA, code, &["👍"]);
         desk.reacts(ANA, code, &["👍", "🎉"]);
         assert_eq!((desk.answer_to(code).as_str(), desk.query(code).replies().len()), ("👍", 1));

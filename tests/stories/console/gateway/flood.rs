@@ -16,7 +16,7 @@ async fn a_flood_of_unfinished_requests_stops_neither_the_page_nor_health_nor_th
     world.set("monitor", &format!("listen = '{monitor}'"));
     std::fs::write(world.path("handraise.toml"), &world.config).unwrap();
     let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" run", env!("CARGO_BIN_EXE_handraise")]);
+    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" run", &binary()]);
     limited.current_dir(&world.folder).env_clear().env("HANDRAISE_PASSWORD", PASSWORD);
     let process = Process::spawn(&mut limited);
     process.says("is online").await;
