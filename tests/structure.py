@@ -11,6 +11,7 @@ ROOT = Path(__file__).parent.parent
 CORE = ROOT / "agent/core/src"
 # Crates for async I/O, SQL, XML and HTTP.
 IMPURE = re.compile(r"tokio|mio$|sql|postgres|xml|minidom|xmpp|http|hyper|reqwest|axum")
+IMPLEMENTED = re.compile(r"^impl(?:<.*?>)? (?:.* for )?(\w+)", re.MULTILINE)
 MOST_FILES_FOR_A_TYPE = 4
 
 
@@ -54,7 +55,7 @@ def spread_types() -> Iterator[str]:
     listed = subprocess.check_output(["git", "ls-files", "*.rs"], cwd=ROOT, text=True).split()
     for path in listed:
         crate = re.split(r"(?<=src)/|(?<=^tests)/|(?<=^benches)/", path)[0]
-        for name in re.findall(r"^impl(?:<.*?>)? (?:.* for )?(\w+)", code_of(ROOT / path), re.M):
+        for name in IMPLEMENTED.findall(code_of(ROOT / path)):
             files[crate, name].add(path)
     for (_, name), paths in files.items():
         if len(paths) > MOST_FILES_FOR_A_TYPE:
