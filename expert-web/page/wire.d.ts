@@ -4,7 +4,7 @@ export type SignIn = { jid: string, password: string, } | { invite: string, };
 
 export type FromPage = { agent: string, } & ({ "type": "answer" } & Answer | { "type": "request", id: number, request: Request, });
 
-export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agents", agents: Array<string>, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "membership", agent: string, standing: Membership, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
+export type ToPage = { "type": "pulse", now_ms: number, } | { "type": "link", online: boolean, } | { "type": "agents", agents: Array<string>, } | { "type": "agent", agent: string, status: AgentStatus, } | { "type": "standing", agent: string, standing: Membership, } | { "type": "listing", agent: string, } | { "type": "cards", agent: string, cards: Array<Card>, } | { "type": "listed", agent: string, } | { "type": "push", agent: string, push: Push, } | { "type": "response", id: number, result: unknown, error: string | null, } | { "type": "too_many_tabs" };
 
 export type AgentStatus = "connecting" | "online" | "offline" | "refused";
 

@@ -267,7 +267,7 @@ impl Tab {
                 self.request(index, Request::List { after: None }, LIST_PREFIX).await;
                 self.send_to_page(ToPage::Listing { agent: name.clone() }).await?;
             }
-            self.send_to_page(ToPage::Membership { agent: name, standing }).await?;
+            self.send_to_page(ToPage::Standing { agent: name, standing }).await?;
         }
         if self.agents[index].status == status {
             Ok(())

@@ -65,7 +65,7 @@ pub(crate) enum ToPage {
         agent: String,
         status: AgentStatus,
     },
-    Membership {
+    Standing {
         agent: String,
         standing: Membership,
     },
