@@ -115,12 +115,13 @@ impl Week {
         }
     }
 
+    /// The agenda ends a day after the last question. The engine always has a timer of its own,
+    /// so its timers cannot say when the week is over.
     fn run(mut self) -> String {
-        loop {
-            let next = self.agenda.first().map(|(at, _)| *at);
-            let Some(at) = next.into_iter().chain(self.desk.wake_at).min() else { break };
+        while let Some(&(next, _)) = self.agenda.first() {
+            let at = self.desk.wake_at.map_or(next, |timer| timer.min(next));
             self.desk.wait(at.duration_since(self.desk.now).max(SignedDuration::ZERO));
-            if next == Some(at) {
+            if at == next {
                 let (_, what) = self.agenda.pop_first().unwrap();
                 self.happen(what);
             }
