@@ -66,7 +66,6 @@ pub(crate) struct Batch {
     pub caught_up_to: Option<Timestamp>,
 }
 
-#[derive(Default)]
 pub(crate) struct Effects {
     /// The stanzas to send. One with a ticket stays in the outbox until it is delivered.
     pub stanzas: Vec<(Xml, Option<u64>)>,
@@ -76,7 +75,8 @@ pub(crate) struct Effects {
     pub posts: Vec<Post>,
     /// Saved questions that have no embedding yet.
     pub unembedded: Vec<(Code, String)>,
-    pub wake_at: Option<Timestamp>,
+    /// When the next timer is due, or the next tidying if that comes first.
+    pub wake_at: Timestamp,
     /// Whether there is more to do at once, even with no event.
     pub has_more: bool,
     /// The items that could not be handled, and were quarantined.
@@ -189,7 +189,7 @@ impl Engine {
             outbox.into_iter().map(|(ticket, stanza)| (Xml::from_stored(stanza), Some(ticket)));
         let stanzas = durable.chain(unstored.into_iter().map(|stanza| (stanza, None))).collect();
         let tidy_at = self.tidied.map_or(now, |at| at + TIDY_EVERY);
-        let wake_at = timer.map(|(at, _)| at).into_iter().chain([tidy_at]).min();
+        let wake_at = timer.map_or(tidy_at, |(at, _)| at.min(tidy_at));
         // The index shows what this step has stored only at the next one.
         let is_stale = batch.inputs.iter().any(|input| matches!(input, Input::Embedded(..)));
         let unembedded = if is_stale { Vec::new() } else { self.setup.index.unembedded() };

@@ -199,7 +199,7 @@ impl Story {
 
     pub fn try_step(&mut self, batch: &Batch) -> Result<(), StoreError> {
         let acts = self.engine.step(&mut self.store, batch, self.now)?;
-        self.wake_at = if acts.has_more { Some(self.now) } else { acts.wake_at };
+        self.wake_at = Some(if acts.has_more { self.now } else { acts.wake_at });
         self.set_aside.extend(acts.set_aside);
         self.posts.extend(acts.posts);
         for (user, task) in acts.tasks {

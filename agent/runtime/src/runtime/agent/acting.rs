@@ -68,7 +68,7 @@ impl Agent<'_> {
         if let Some(receipt) = self.receipt.take() {
             self.link.handled(receipt);
         }
-        self.wake_at = effects.wake_at;
+        self.wake_at = Some(effects.wake_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
         let Resources { model, embedder, toolbox, webhooks, .. } = &self.resources;
         for (id, request) in effects.model_calls {
