@@ -16,6 +16,7 @@ pub mod card;
 mod code;
 pub mod console;
 mod conversation;
+pub mod document;
 pub mod measures;
 pub mod message;
 pub mod saved;

@@ -25,6 +25,7 @@ pub mod waiter;
 use std::ops::Range;
 
 use handraise_protocol::card::{End, Note, NoteKind, Outcome, Relay, Reply, Taken};
+use handraise_protocol::document::Search;
 use handraise_protocol::text::clip;
 use handraise_protocol::{BareJid, Code, ConversationId};
 use handraise_search::Embedding;
@@ -82,11 +83,13 @@ pub struct Content {
     pub replies: Vec<Reply>,
     /// The question's embedding, for as long as the query is open.
     pub embedding: Option<Embedding>,
+    /// What the model searched for in documents before it asked, and what it was shown.
+    pub searches: Vec<Search>,
 }
 
 impl Content {
     fn new(question: Question, words: String, waiter: Waiter) -> Self {
-        Self { question, words, waiter, notes: Vec::new(), replies: Vec::new(), embedding: None }
+        Self { question, words, waiter, ..Self::default() }
     }
 }
 

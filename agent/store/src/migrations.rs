@@ -13,7 +13,7 @@ use crate::format::{self};
 use crate::transaction::micros;
 
 /// The migrations, in order. A store's format is the number that have been applied to it.
-pub(crate) const MIGRATIONS: [Migration; 2] = [
+pub(crate) const MIGRATIONS: [Migration; 3] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/001_conversations_and_queries.sql"),
         postgres: include_str!("migrations/postgres/001_conversations_and_queries.sql"),
@@ -23,6 +23,11 @@ pub(crate) const MIGRATIONS: [Migration; 2] = [
         sqlite: include_str!("migrations/sqlite/002_columns_and_quarantine.sql"),
         postgres: include_str!("migrations/postgres/002_columns_and_quarantine.sql"),
         move_data: |driver| split_queries(driver).and_then(|()| move_takeovers(driver)),
+    },
+    Migration {
+        sqlite: include_str!("migrations/sqlite/003_knowledge.sql"),
+        postgres: include_str!("migrations/postgres/003_knowledge.sql"),
+        move_data: |_| Ok(()),
     },
 ];
 

@@ -14,6 +14,7 @@ use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{
     Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
 };
+use handraise_protocol::document::Search;
 use handraise_protocol::{BareJid, Code, ConversationId};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
@@ -72,13 +73,15 @@ pub(crate) struct StoredContent {
     replies: Vec<Reply>,
     #[serde(rename = "meaning")]
     embedding: Option<Embedding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    searches: Vec<Search>,
 }
 
 impl Format for Content {
     type Stored = StoredContent;
 
     fn store(self) -> StoredContent {
-        let Self { question, words, waiter, notes, replies, embedding } = self;
+        let Self { question, words, waiter, notes, replies, embedding, searches } = self;
         let approval = match &question.kind {
             QueryKind::Approval(approval) => Some(Approval::clone(approval).store()),
             _ => None,
@@ -91,17 +94,26 @@ impl Format for Content {
             notes,
             replies,
             embedding,
+            searches,
         }
     }
 
-    fn load(
-        StoredContent { question, approval, words, waiter, notes, replies, embedding }: StoredContent,
-    ) -> Self {
+    fn load(stored: StoredContent) -> Self {
+        let StoredContent {
+            question,
+            approval,
+            words,
+            waiter,
+            notes,
+            replies,
+            embedding,
+            searches,
+        } = stored;
         let mut question = Question::load(question);
         if let Some(approval) = approval {
             question.kind = QueryKind::Approval(Approval::load(approval).into());
         }
-        Self { question, words, waiter: Waiter::load(waiter), notes, replies, embedding }
+        Self { question, words, waiter: Waiter::load(waiter), notes, replies, embedding, searches }
     }
 }
 

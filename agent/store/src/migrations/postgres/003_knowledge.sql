@@ -1,0 +1,20 @@
+-- The same tables as in the SQLite migration of this name, whose comments explain them.
+
+CREATE TABLE documents (
+    library  TEXT COLLATE "C" NOT NULL,
+    digest   BYTEA NOT NULL,
+    passages BIGINT NOT NULL,
+    probe    BYTEA,
+    PRIMARY KEY (library, digest)
+);
+
+CREATE TABLE passages (
+    library   TEXT COLLATE "C" NOT NULL,
+    digest    BYTEA NOT NULL,
+    position  BIGINT NOT NULL,
+    heading   TEXT COLLATE "C" NOT NULL,
+    fragment  TEXT COLLATE "C",
+    text      TEXT COLLATE "C" NOT NULL,
+    embedding BYTEA,
+    PRIMARY KEY (library, digest, position)
+);

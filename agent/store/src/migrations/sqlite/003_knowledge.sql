@@ -1,0 +1,20 @@
+-- What was read from a library's files. A document is named by the digest of its file, so replicas
+-- share the work. `probe` identifies the model behind its passages' embeddings.
+CREATE TABLE documents (
+    library  TEXT NOT NULL,
+    digest   BLOB NOT NULL,
+    passages INTEGER NOT NULL,
+    probe    BLOB,
+    PRIMARY KEY (library, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE passages (
+    library   TEXT NOT NULL,
+    digest    BLOB NOT NULL,
+    position  INTEGER NOT NULL,
+    heading   TEXT NOT NULL,
+    fragment  TEXT,
+    text      TEXT NOT NULL,
+    embedding BLOB,
+    PRIMARY KEY (library, digest, position)
+) STRICT;
