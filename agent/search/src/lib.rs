@@ -1,11 +1,14 @@
-//! Finds the saved answers that are close to a question, by their words and their embeddings. The
-//! store holds the answers. Each process searches its own index of them, which follows the store,
-//! so that search is the same whatever the store is.
+//! Finds the saved answers and the passages that are close to a question, by their words and their
+//! embeddings. The store holds them. Each process searches its own index of them, so that search is
+//! the same whatever the store is.
 //!
 //! Internal to Handraise: this API changes without notice.
 
+mod passage_index;
 mod similarity;
 mod team_index;
+mod vocabulary;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +18,7 @@ use jiff::Timestamp;
 use crate::team_index::TeamIndex;
 
 pub use self::{
+    passage_index::{DocumentId, PassageHit, PassageIndex, PassageWords},
     similarity::{Embedding, Embeddings, SearchText},
     team_index::Hit,
 };
