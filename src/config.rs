@@ -209,6 +209,7 @@ impl Config {
         let teams = self.team_reader().teams(&mut found);
         self.tool_reader().check_tools(&teams, &mut found);
         self.workflow_reader().check_workflows(&teams, &mut found);
+        let embeddings = found.note(self.embeddings()).flatten();
         let (mut agents, mut addresses) = (Vec::new(), Vec::new());
         for (name, agent) in &self.file.agents {
             let address = &agent.jid.get_ref().0;
@@ -218,13 +219,14 @@ impl Config {
                 found.add(self.source.mistake_at(agent.jid.span(), message));
             }
             addresses.push(address);
-            let rules = self.rules(name.get_ref(), agent, &teams, &mut found);
+            let mut rules = self.rules(name.get_ref(), agent, &teams, &mut found);
+            rules.min_similarity = embeddings.as_ref().and_then(|settings| settings.min_similarity);
             agents.extend(found.note(self.agent(name, agent, rules, &teams)));
         }
         let server = found.note(server(Some(self), &ServerFlags::default()));
         match (server, found.note(self.store())) {
             (Some(server), Some(store)) if found.is_empty() => {
-                Ok(handraise_runtime::Settings { server, store, agents })
+                Ok(handraise_runtime::Settings { server, store, embeddings, agents })
             }
             (server, _) => {
                 // Whoever serves the console checks it, but would not get that far.
@@ -344,7 +346,7 @@ impl Config {
         &self,
         name: &Spanned<String>,
         agent: &file::Agent,
-        mut rules: Rules,
+        rules: Rules,
         teams: &Teams,
     ) -> Result<AgentSettings, Mistake> {
         let model = agent.model.as_ref().or(self.file.model.as_ref());
@@ -375,12 +377,9 @@ impl Config {
             });
         let model = model
             .and_then(|model| found.note(self.model_reader().model(model.get_ref(), model.span())));
-        let embeddings = found.note(self.embeddings()).flatten();
-        rules.min_similarity = embeddings.as_ref().and_then(|settings| settings.min_similarity);
         let webhooks = found.note(self.team_reader().webhooks(teams, true)).into_iter().flatten();
         let webhooks = webhooks.map(|(_, endpoint)| endpoint).collect();
         let profile = appearance::profile(&self.source, agent, &rules, &mut found);
-        let embeddings = embeddings.map(|settings| settings.model);
         // A tool with a mistake is not in the rules, and may have more.
         let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
         let tools = listed().chain(rules.all_tools().map(|tool| &tool.name));
@@ -398,7 +397,6 @@ impl Config {
             profile,
             webhooks,
             model,
-            embeddings,
             runners,
             mcp_servers,
             rules,

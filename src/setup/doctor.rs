@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use handraise_core::rules::tool::Tool;
 use handraise_runtime::{
-    AgentSettings, ModelSettings,
+    AgentSettings, EmbeddingsSettings, ModelSettings,
     checks::{self, Checked},
 };
 use handraise_store::Location;
@@ -96,6 +96,9 @@ pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) ->
     let rest = async {
         let served = add_mcp_tools(&mut settings.agents).await;
         check_models(&mut report, &settings.agents).await;
+        if let Some(embeddings) = &settings.embeddings {
+            check_embeddings(&mut report, embeddings).await;
+        }
         check_tools(&mut report, settings.agents, served).await;
     };
     ensure!(stop.run_until_cancelled(rest).await.is_some(), "it was stopped before its end.");
@@ -170,13 +173,14 @@ async fn check_models(report: &mut Report, agents: &[AgentSettings]) {
             );
         }
     }
-    if let Some(model) = agents.iter().find_map(|agent| agent.embeddings.as_ref()) {
-        report.check(
-            &format!("embeddings model {}", model.name),
-            checks::embeddings(model).await,
-            &["Check [embeddings]. Meanwhile search goes by words."],
-        );
-    }
+}
+
+async fn check_embeddings(report: &mut Report, settings: &EmbeddingsSettings) {
+    report.check(
+        &format!("embeddings model {}", settings.model.name),
+        checks::embeddings(settings).await,
+        &["Check [embeddings]. Meanwhile search goes by words."],
+    );
 }
 
 async fn check_tools(report: &mut Report, agents: Vec<AgentSettings>, served: Served) {

@@ -55,7 +55,7 @@ impl TeamAnswers {
     }
 
     pub fn embed_with(&mut self, settings: &EmbeddingsSettings) -> Result<(), ModelError> {
-        self.embedder = Some(Embedder::new(&settings.model)?);
+        self.embedder = Some(Embedder::new(settings)?);
         self.index = AnswerIndex::new([self.team.as_str()], settings.min_similarity);
         Ok(())
     }
@@ -112,12 +112,15 @@ impl TeamAnswers {
 
     /// Gives every question its embedding, as far as the model will.
     pub async fn embed_all(&mut self) -> Result<(), StoreError> {
+        if let Some(embedder) = &self.embedder {
+            embedder.ready().await;
+        }
         // A first call with nothing in it finds out whether the model has changed.
         let mut questions = Vec::new();
         while let Some(embedder) = &self.embedder
-            && let Some(embeddings) = embedder.embed_saved(&questions).await
+            && let (ids, texts) = questions.iter().cloned().unzip::<_, _, Vec<_>, _>()
+            && let Some(embeddings) = embedder.embed_stored(texts).await
         {
-            let ids: Vec<_> = questions.iter().map(|(id, _)| *id).collect();
             self.write(|store| store.keep_embeddings(&embeddings, &ids))?;
             let next = self.read(|_, index| index.unembedded())?;
             if next.is_empty() || next == std::mem::replace(&mut questions, next.clone()) {

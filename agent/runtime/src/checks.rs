@@ -10,9 +10,9 @@ use handraise_core::rules::tool::Tool;
 use handraise_store::{Location, StoreError, StoreReader};
 use tokio::{net::TcpStream, time::timeout};
 
-use crate::ModelSettings;
 use crate::model::{self, Embedder};
 use crate::toolbox::{McpServer, Runner, ToolBackend, Toolbox};
+use crate::{EmbeddingsSettings, ModelSettings};
 
 pub type Checked = Result<String, String>;
 
@@ -28,7 +28,7 @@ pub async fn model(settings: &ModelSettings, agents: &[&Rules]) -> Checked {
     Ok(found)
 }
 
-pub async fn embeddings(settings: &ModelSettings) -> Checked {
+pub async fn embeddings(settings: &EmbeddingsSettings) -> Checked {
     let embedder = Embedder::new(settings).map_err(|error| error.to_string())?;
     embedder.try_once().await.map(|()| "it gives embeddings".to_owned())
 }

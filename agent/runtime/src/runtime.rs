@@ -32,6 +32,8 @@ pub enum Error {
     Model { agent: String, error: ModelError },
     #[error("agent \"{agent}\": {error}")]
     Tools { agent: String, error: ToolboxError },
+    #[error("[embeddings]: {0}")]
+    Embeddings(ModelError),
     #[error("it adds, removes or renames an agent or changes its address, which takes a restart.")]
     OtherAgents,
     #[error("an agent stopped unexpectedly ({0}). Please report this as a bug.")]
@@ -82,7 +84,7 @@ struct Assignment {
 impl Runtime {
     /// Opens the store, starts MCP servers and checks the models' keys. Nobody logs in yet.
     pub async fn prepare(settings: Settings) -> Result<Self, Error> {
-        let Settings { server, store: location, agents } = settings;
+        let Settings { server, store: location, embeddings, agents } = settings;
         let store = wait_for_store(&location, &agents).await?;
         let storage = match &location {
             Location::Sqlite(_) => Storage::Own(Arc::new(Mutex::new(store))),
@@ -95,7 +97,7 @@ impl Runtime {
         let accounts: Vec<_> =
             agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
         let metrics = Arc::default();
-        let slots = accounts.into_iter().zip(load(agents, &metrics).await?).map(
+        let slots = accounts.into_iter().zip(load(agents, embeddings, &metrics).await?).map(
             |((name, account), resources)| Slot {
                 name,
                 account,
@@ -136,8 +138,8 @@ impl Runtime {
         if !own.eq(settings.agents.iter().map(|agent| (&agent.name, &agent.rules.jid))) {
             return Err(Error::OtherAgents);
         }
-        for (slot, resources) in self.slots.iter().zip(load(settings.agents, &self.metrics).await?)
-        {
+        let loaded = load(settings.agents, settings.embeddings, &self.metrics).await?;
+        for (slot, resources) in self.slots.iter().zip(loaded) {
             slot.resources.send_replace(resources);
         }
         if let (Storage::Shared(own), Location::Postgres(newer)) = (&self.storage, &settings.store)

@@ -8,11 +8,12 @@ use handraise_xmpp::{Profile, Server};
 use secrecy::SecretString;
 
 use crate::toolbox::{McpServer, Runner};
-use crate::{ModelSettings, WebhookEndpoint};
+use crate::{EmbeddingsSettings, ModelSettings, WebhookEndpoint};
 
 pub struct Settings {
     pub server: Server,
     pub store: Location,
+    pub embeddings: Option<EmbeddingsSettings>,
     pub agents: Vec<AgentSettings>,
 }
 
@@ -21,7 +22,6 @@ pub struct AgentSettings {
     pub password: SecretString,
     pub profile: Profile,
     pub model: Option<ModelSettings>,
-    pub embeddings: Option<ModelSettings>,
     pub rules: Rules,
     /// How each tool in the rules is run, by its name.
     pub runners: HashMap<String, Runner>,

@@ -5,7 +5,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use handraise_core::text::root_cause;
-use handraise_protocol::{Code, saved::Wording};
 use handraise_search::{Embedding, Embeddings};
 use serde::Deserialize;
 use serde_json::json;
@@ -13,14 +12,16 @@ use tokio::time::{Instant, timeout};
 
 use super::ModelError;
 use super::endpoint::{self, Endpoint, http_client};
-use crate::ModelSettings;
+use crate::EmbeddingsSettings;
 
 const PROBE: &str = "Which model gave this sentence its meaning?";
 /// How long a question waits for its embedding on its way to people.
 const ASKED_TIME: Duration = Duration::from_secs(3);
-const SAVED_TIME: Duration = Duration::from_secs(120);
+const STORED_TIME: Duration = Duration::from_secs(120);
 /// After the embeddings model changes, a further change is not accepted for this long.
 const STEADY: Duration = Duration::from_mins(10);
+/// Only this many bytes of a text are embedded. A saved question or a passage is shorter.
+const MAX_TEXT: usize = 2560;
 const MAX_DIMENSIONS: usize = 8192;
 /// The most that a reply may take for each text: every dimension, written out and indented.
 const MAX_BYTES_EACH: usize = MAX_DIMENSIONS * 64;
@@ -70,11 +71,16 @@ impl Embedder {
     /// How long the server is not called after a failure.
     pub const REST: Duration = Duration::from_secs(30);
 
-    pub fn new(settings: &ModelSettings) -> Result<Self, ModelError> {
+    pub fn new(settings: &EmbeddingsSettings) -> Result<Self, ModelError> {
+        let settings = &settings.model;
         let (http, endpoint) = (http_client()?, Endpoint::new(settings)?);
         Ok(Self { http, endpoint, name: settings.name.clone(), past: Mutex::default() })
     }
 
+    /// Waits until the model can embed or has failed to start. A server needs no start.
+    pub async fn ready(&self) {}
+
+    /// Embeds questions that someone waits for. `None` means that search goes by words for now.
     pub async fn embed_asked(&self, questions: Vec<String>) -> Option<Embeddings> {
         let failed_at = self.past().failed_at;
         if questions.is_empty() || failed_at.is_some_and(|at| at.elapsed() < Self::REST) {
@@ -83,9 +89,9 @@ impl Embedder {
         self.embed(questions, ASKED_TIME).await
     }
 
-    pub async fn embed_saved(&self, questions: &[(Code, String)]) -> Option<Embeddings> {
-        self.embed(questions.iter().map(|(_, question)| question.clone()).collect(), SAVED_TIME)
-            .await
+    /// Embeds texts in the background. With no text, it still tells which model answers.
+    pub async fn embed_stored(&self, texts: Vec<String>) -> Option<Embeddings> {
+        self.embed(texts, STORED_TIME).await
     }
 
     async fn embed(&self, texts: Vec<String>, time: Duration) -> Option<Embeddings> {
@@ -104,8 +110,9 @@ impl Embedder {
     }
 
     pub async fn try_once(&self) -> Result<(), String> {
-        let embeddings =
-            timeout(SAVED_TIME, self.attempt(Vec::new())).await.map_err(|_| "it did not answer")?;
+        let embeddings = timeout(STORED_TIME, self.attempt(Vec::new()))
+            .await
+            .map_err(|_| "it did not answer")?;
         embeddings.map(drop).map_err(|(Failure::Refused(why) | Failure::Other(why))| why)
     }
 
@@ -144,8 +151,7 @@ impl Embedder {
     }
 
     async fn attempt(&self, texts: Vec<String>) -> Result<Embeddings, Failure> {
-        let starts =
-            texts.iter().map(|text| &text[..text.floor_char_boundary(Wording::MAX_QUESTION)]);
+        let starts = texts.iter().map(|text| &text[..text.floor_char_boundary(MAX_TEXT)]);
         let body =
             json!({ "model": self.name, "input": starts.chain([PROBE]).collect::<Vec<_>>() });
         let request = self.endpoint.embeddings(&self.http).json(&body);

@@ -8,7 +8,7 @@ use handraise_xmpp::Profile;
 use crate::metrics::Metrics;
 use crate::model::{Embedder, Model, ModelError, Providers};
 use crate::toolbox::Toolbox;
-use crate::{AgentSettings, Error, ModelSettings, WebhookEndpoint};
+use crate::{AgentSettings, EmbeddingsSettings, Error, ModelSettings, WebhookEndpoint};
 
 #[derive(Clone)]
 pub(super) struct Resources {
@@ -16,26 +16,21 @@ pub(super) struct Resources {
     pub profile: Profile,
     pub webhooks: Vec<WebhookEndpoint>,
     pub model: Option<Arc<Model>>,
+    /// All agents of the process share it.
     pub embedder: Option<Arc<Embedder>>,
     pub toolbox: Arc<Toolbox>,
 }
 
 pub(super) async fn load(
     agents: Vec<AgentSettings>,
+    embeddings: Option<EmbeddingsSettings>,
     metrics: &Arc<Metrics>,
 ) -> Result<Vec<Resources>, Error> {
     let (mut all, mut providers) = (Vec::new(), Providers::new(metrics.clone()));
-    for AgentSettings {
-        name,
-        model,
-        embeddings,
-        mut rules,
-        runners,
-        mcp_servers,
-        profile,
-        webhooks,
-        ..
-    } in agents
+    let embedder = embeddings.as_ref().map(Embedder::new).transpose();
+    let embedder = embedder.map_err(Error::Embeddings)?.map(Arc::new);
+    for AgentSettings { name, model, mut rules, runners, mcp_servers, profile, webhooks, .. } in
+        agents
     {
         let opened =
             Toolbox::open(runners, mcp_servers, |name| tools::is_taken(&rules, name)).await;
@@ -45,13 +40,12 @@ pub(super) async fn load(
         let failed = |error| Error::Model { agent: name.clone(), error };
         let model = checked(model, &rules, &mut providers).await.map_err(failed)?;
         rules.window_bytes = model.as_ref().map(|model| model.window_bytes);
-        let embedder = embeddings.as_ref().map(Embedder::new).transpose().map_err(failed)?;
         all.push(Resources {
             rules,
             profile,
             webhooks,
             model,
-            embedder: embedder.map(Arc::new),
+            embedder: embedder.clone(),
             toolbox: Arc::new(toolbox),
         });
     }

@@ -136,14 +136,14 @@ impl Agent<'_> {
         if let Some(embedder) =
             embedder.clone().filter(|_| !self.is_embedding && !effects.unembedded.is_empty())
         {
-            let questions = effects.unembedded;
+            let (ids, questions) = effects.unembedded.into_iter().unzip();
             self.is_embedding = true;
             self.calls.spawn(async move {
-                let embeddings = unless_it_panics(embedder.embed_saved(&questions)).await.flatten();
+                let embeddings = unless_it_panics(embedder.embed_stored(questions)).await.flatten();
                 if embeddings.is_none() {
                     sleep(Embedder::REST).await;
                 }
-                Input::Embedded(questions.into_iter().map(|(id, _)| id).collect(), embeddings)
+                Input::Embedded(ids, embeddings)
             });
         }
         for post in effects.posts {
