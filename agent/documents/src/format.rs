@@ -2,13 +2,15 @@
 
 use std::{panic::catch_unwind, path::Path};
 
-use crate::{Passage, Unreadable, html, markdown, plain};
+use crate::{Passage, Unreadable, html, markdown, pdf, plain, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Markdown,
     Text,
     Html,
+    Pdf,
+    Word,
 }
 
 impl Format {
@@ -19,6 +21,8 @@ impl Format {
             "md" | "markdown" | "mdx" => return Some(Ok(Self::Markdown)),
             "txt" | "text" | "rst" => return Some(Ok(Self::Text)),
             "html" | "htm" | "xhtml" => return Some(Ok(Self::Html)),
+            "pdf" => return Some(Ok(Self::Pdf)),
+            "docx" | "docm" => return Some(Ok(Self::Word)),
             "doc" | "dot" | "dotx" | "odt" | "rtf" | "pages" | "wpd" => ".docx",
             "ppt" | "pptx" | "odp" | "epub" | "xps" | "one" | "eml" | "msg" => "PDF",
             "xls" | "xlsx" | "ods" | "csv" | "numbers" | "mht" | "mhtml" | "adoc" => "HTML",
@@ -31,7 +35,9 @@ impl Format {
         match self {
             Self::Markdown => "Markdown",
             Self::Text => "text",
-            Self::Html => "web page",
+            Self::Html => "HTML",
+            Self::Pdf => "PDF",
+            Self::Word => "Word",
         }
     }
 }
@@ -53,6 +59,8 @@ impl Contents {
             Format::Markdown => markdown::read,
             Format::Text => plain::read,
             Format::Html => html::read,
+            Format::Pdf => pdf::read,
+            Format::Word => word::read,
         };
         catch_unwind(|| read(&self.bytes)).unwrap_or(Err(Unreadable::Damaged(self.format.name())))
     }

@@ -8,7 +8,7 @@ use crate::{
     Passage, Unreadable,
     characters::{decode, encoding_of},
     limits::DEPTH,
-    sections::{Gap, Sections},
+    sections::{Gap, Sections, after_link},
 };
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Passage>, Unreadable> {
@@ -312,7 +312,7 @@ impl Page {
                     if let Some((target, text)) =
                         self.link.take().filter(|_| self.heading.is_none())
                     {
-                        self.sections.link(&text, &target)?;
+                        self.sections.words(&after_link(&text, &target))?;
                     }
                 }
                 _ => self.edge(role)?,

@@ -4,20 +4,25 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
+mod archive;
 mod characters;
 mod folder;
 mod format;
 mod html;
 pub mod limits;
 mod markdown;
+mod pdf;
 mod plain;
 mod sections;
 mod split;
 #[cfg(test)]
 mod tests;
 mod unreadable;
+mod word;
 
 pub use self::{
+    archive::Archive,
+    characters::encoding_of,
     folder::{File, Listing, list},
     format::Contents,
     unreadable::Unreadable,

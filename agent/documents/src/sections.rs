@@ -78,16 +78,6 @@ impl Sections {
         Ok(())
     }
 
-    /// Adds a link's target after its `text`, if it tells a reader something more.
-    pub fn link(&mut self, text: &str, target: &str) -> Result<(), Unreadable> {
-        let leads_away =
-            !["#", "javascript:", "data:"].iter().any(|start| target.starts_with(start));
-        let text = text.trim();
-        let is_news =
-            !text.is_empty() && !target.is_empty() && target.trim_start_matches("mailto:") != text;
-        if leads_away && is_news { self.words(&format!(" ({target})")) } else { Ok(()) }
-    }
-
     pub fn gap(&mut self, gap: Gap) {
         self.gap = self.gap.max(if self.in_table() { gap.min(Gap::Space) } else { gap });
     }
@@ -248,6 +238,15 @@ impl Sections {
         }
         Ok(self.passages)
     }
+}
+
+/// What is written after a link's `text`: its target, if that tells a reader something more.
+pub(crate) fn after_link(text: &str, target: &str) -> String {
+    let leads_away = !["#", "javascript:", "data:"].iter().any(|start| target.starts_with(start));
+    let [text, address] =
+        [text, target].map(|one| one.trim().trim_start_matches("mailto:").trim_end_matches('/'));
+    let is_news = !text.is_empty() && !address.is_empty() && address != text;
+    if leads_away && is_news { format!(" ({target})") } else { String::new() }
 }
 
 fn one_line(text: &str) -> String {

@@ -2,7 +2,9 @@
 
 mod folder;
 mod html;
+mod pdf;
 mod text;
+mod word;
 
 use crate::{Passage, Unreadable, list};
 
