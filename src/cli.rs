@@ -128,6 +128,12 @@ pub enum AnswersAction {
     Import {
         #[arg(value_name = "FILE")]
         path: PathBuf,
+        /// Retire the answers that this source brought before, and no longer has
+        #[arg(long)]
+        retire_missing: bool,
+        /// What to call this source, if the file's name changes [default: the file's name]
+        #[arg(long, value_name = "NAME")]
+        source: Option<String>,
     },
     /// Write all of them to standard output
     Export {
@@ -144,7 +150,12 @@ pub enum AnswersAction {
         limit: usize,
     },
     /// Stop one from being offered, and erase its words
-    Retire { id: Code },
+    Retire {
+        id: Code,
+        /// Retire all phrasings of its answer, and not only the one with this id
+        #[arg(long)]
+        all_phrasings: bool,
+    },
 }
 
 #[derive(Args)]

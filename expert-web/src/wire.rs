@@ -123,7 +123,7 @@ mod tests {
             Request Push Membership Page Acted Detail Line Voice Roster Field Board Row
             Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
-            Measures Figures Part Saved Wording SavedPage Reuse Frequent
+            Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

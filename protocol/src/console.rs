@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Code;
 use crate::card::{Card, HistoryItem, Urgency, Verb};
 use crate::measures::Measures;
-use crate::saved::{Reuse, Saved, SavedPage, Wording};
+use crate::saved::{Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
 use crate::ticket::{TeamTool, Ticket};
 
@@ -52,9 +52,13 @@ shared! {
         SavedAnswers { team: String, text: String, skip: usize },
         /// Saves an answer to a query. Returns [`Acted`].
         SaveFrom { code: Code, wording: Wording },
-        /// Saves a new answer, or edits the one with this id. Returns [`Acted`].
-        Save { team: String, id: Option<Code>, wording: Wording },
+        /// Saves a new answer, or edits the phrasing with this id. With `phrasings`, the answer is
+        /// edited under all of its phrasings. Returns [`Acted`].
+        Save { team: String, id: Option<Code>, wording: Wording, phrasings: Option<Rephrasing> },
+        /// Retires one phrasing.
         Retire { id: Code },
+        /// Retires the answer that has this phrasing, with all of its phrasings. Returns [`Acted`].
+        RetireAnswer { id: Code },
         /// Returns the agent's teams. This and the requests below are for programs, and each returns
         /// `{"Ok": …}` or `{"Err": why}`. The others return a ticket.
         Teams,

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::Code;
 
 shared! {
-    /// An answer that a person chose to keep for reuse. It belongs to a team.
+    /// An answer that a person chose to keep for reuse, with one question that it answers. It belongs
+    /// to a team. Those of a team that have the same answer are that answer's phrasings.
     pub struct Saved {
         pub id: Code,
         pub team: String,
@@ -28,8 +29,30 @@ shared! {
         pub expires: Option<Timestamp>,
     }
 
+    /// One way to ask for a saved answer.
+    pub struct Phrasing {
+        pub id: Code,
+        pub question: String,
+    }
+
+    /// A saved answer under one of its phrasings, with the others.
+    pub struct Phrased {
+        #[serde(flatten)]
+        pub saved: Saved,
+        pub others: Vec<Phrasing>,
+        /// How many further phrasings are left out of `others`.
+        pub more: u32,
+    }
+
+    /// The phrasings that someone adds to an answer and takes from it, as they save it.
+    #[derive(Default)]
+    pub struct Rephrasing {
+        pub added: Vec<String>,
+        pub removed: Vec<Code>,
+    }
+
     pub struct SavedPage {
-        pub answers: Vec<Saved>,
+        pub answers: Vec<Phrased>,
         pub has_more: bool,
     }
 
@@ -57,6 +80,11 @@ shared! {
 impl Saved {
     pub fn is_current(&self, now: Timestamp) -> bool {
         self.expires.is_none_or(|expires| now < expires)
+    }
+
+    /// Whether its answer is this one, however the two are spaced.
+    pub fn says(&self, answer: &str) -> bool {
+        self.answer.split_whitespace().eq(answer.split_whitespace())
     }
 }
 

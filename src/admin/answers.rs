@@ -2,11 +2,13 @@
 
 mod sheet;
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 
 use anyhow::{Result, anyhow, bail};
 use handraise_protocol::{saved::Saved, text};
 use handraise_runtime::answers::{Found, TeamAnswers};
+use handraise_store::import::{Imported, Source};
 
 use crate::{
     cli::{
@@ -28,38 +30,38 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
         anyhow::Ok(team_answers)
     };
     match options.action {
-        AnswersAction::Import { path } => {
+        AnswersAction::Import { path, retire_missing, source } => {
             let answers = sheet::read(&path).map_err(|why| {
                 Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
             let mut team_answers = open_for_search()?;
-            let imported = team_answers.import(answers).map_err(|why| {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            let source = Source {
+                name: source.as_deref().unwrap_or(&file),
+                retires_missing: retire_missing,
+            };
+            let imported = team_answers.import(source, answers).map_err(|why| {
                 anyhow!(
                     "the import stopped part-way. Run it again to add the rest. The cause: {why}"
                 )
             })?;
-            print(|out| {
-                Ok(match options.json {
-                    true => writeln!(out, "{}", serde_json::to_string(&imported)?),
-                    false => writeln!(
-                        out,
-                        "Added {} to the saved answers of the {team} team, and updated {}. It had {} of them before.",
-                        imported.added, imported.updated, imported.known
-                    ),
-                }?)
-            })?;
+            print(|out| report_import(&imported, team, options.json, out))?;
             Ok(team_answers.embed_all().await?)
         }
         AnswersAction::Export { format } => print(|out| export(&open()?.all()?, format, out)),
         AnswersAction::List if options.json => {
             print(|out| Ok(writeln!(out, "{}", serde_json::to_string(&open()?.all()?)?)?))
         }
-        AnswersAction::List => {
-            print(|out| open()?.all()?.iter().try_for_each(|saved| Ok(show(saved, "", out)?)))
-        }
-        AnswersAction::Retire { id } => match open()?.retire(id)? {
-            true => Ok(()),
-            false => bail!(
+        AnswersAction::List => print(|out| list(&open()?.all()?, out)),
+        AnswersAction::Retire { id, all_phrasings } => match open()?.retire(id, all_phrasings)? {
+            Some(0) => Ok(()),
+            Some(remaining) => {
+                eprintln!(
+                    "That phrasing is retired, and its answer has {remaining} more. To retire them too, give one of their ids with --all-phrasings."
+                );
+                Ok(())
+            }
+            None => bail!(
                 "the {team} team has no saved answer {id}. `handraise answers list` shows theirs."
             ),
         },
@@ -82,32 +84,63 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
     }
 }
 
+fn report_import(imported: &Imported, team: &str, json: bool, out: &mut dyn Write) -> Result<()> {
+    if json {
+        return Ok(writeln!(out, "{}", serde_json::to_string(imported)?)?);
+    }
+    let Imported { added, updated, known, retired } = imported;
+    let retired = retired.map(|count| format!(" Retired {count} that the file no longer has."));
+    Ok(writeln!(
+        out,
+        "Added {added} to the saved answers of the {team} team, and updated {updated}. It had {known} of them before.{}",
+        retired.unwrap_or_default()
+    )?)
+}
+
+/// Shows each answer once, under its phrasings. These come the newest first.
+fn list(phrasings: &[Saved], out: &mut dyn Write) -> Result<()> {
+    let (mut answers, mut places) = (Vec::<Vec<&Saved>>::new(), HashMap::new());
+    for saved in phrasings {
+        let words: Vec<_> = saved.answer.split_whitespace().collect();
+        match *places.entry(words).or_insert(answers.len()) {
+            place if place < answers.len() => answers[place].push(saved),
+            _ => answers.push(vec![saved]),
+        }
+    }
+    answers.iter().try_for_each(|phrasings| Ok(show(phrasings, "", out)?))
+}
+
 fn report(found: &[Found], json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
         return Ok(writeln!(out, "{}", serde_json::to_string(found)?)?);
     } else if found.is_empty() {
         writeln!(out, "No saved question has anything in common with that.")?;
     }
-    for Found { saved, similarity, offered } in found {
-        show(
-            saved,
-            &format!(
-                ", similarity {similarity:.2}{}",
-                if *offered { "" } else { ", too far to be offered" }
-            ),
-            out,
-        )?;
+    for Found { saved, similarity, phrasings, offered } in found {
+        let count = if *phrasings > 1 { format!(", {phrasings} phrasings") } else { String::new() };
+        let verdict = if *offered { "" } else { ", too far to be offered" };
+        show(&[saved], &format!("{count}, similarity {similarity:.2}{verdict}"), out)?;
     }
     Ok(())
 }
 
-fn show(saved: &Saved, more: &str, out: &mut dyn Write) -> io::Result<()> {
+/// Shows one answer. The author and the dates under it are those of the first phrasing.
+fn show(phrasings: &[&Saved], more: &str, out: &mut dyn Write) -> io::Result<()> {
+    let Some(first) = phrasings.first() else { return Ok(()) };
     let line = |text: &str| text::clip(&text::harmless(text).replace('\n', " "), 100);
     let day = |at: jiff::Timestamp| at.strftime("%Y-%m-%d");
-    let author = saved.author.as_deref().map_or_else(|| "imported".to_owned(), line);
-    let until = saved.expires.map(|end| format!(", until {}", day(end))).unwrap_or_default();
-    writeln!(out, "{}  {}\n          {}", saved.id, line(&saved.question), line(&saved.answer))?;
-    writeln!(out, "          {author}, {}{until}{more}", day(saved.saved_at))
+    let until = |saved: &Saved| saved.expires.map(|end| format!(", until {}", day(end)));
+    for saved in phrasings {
+        let own = match until(saved) {
+            own if own == until(first) => String::new(),
+            own => own.unwrap_or_else(|| ", with no expiry".to_owned()),
+        };
+        writeln!(out, "{}  {}{own}", saved.id, line(&saved.question))?;
+    }
+    let author = first.author.as_deref().map_or_else(|| "imported".to_owned(), line);
+    let until = until(first).unwrap_or_default();
+    writeln!(out, "          {}", line(&first.answer))?;
+    writeln!(out, "          {author}, {}{until}{more}", day(first.saved_at))
 }
 
 fn export(answers: &[Saved], format: Format, out: &mut dyn Write) -> Result<()> {

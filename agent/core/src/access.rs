@@ -31,9 +31,13 @@ impl<'a> Access<'a> {
         self.0.all_teams().any(|team| team.members.contains(person))
     }
 
-    /// A team's members may also read and change its saved answers.
     pub fn is_member_of(self, person: &BareJid, team: &str) -> bool {
         self.0.team(team).is_some_and(|team| team.members.contains(person))
+    }
+
+    /// A team's members and its leads may read and change its saved answers.
+    pub fn keeps_answers_of(self, person: &BareJid, team: &str) -> bool {
+        self.is_member_of(person, team) || self.team_led_by(person, team).is_some()
     }
 
     /// The team, if this person leads it. They may then see its measures, and see and reassign its

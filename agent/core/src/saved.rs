@@ -3,7 +3,7 @@
 
 use std::{cell::RefCell, cmp::Reverse};
 
-use handraise_protocol::saved::{Frequent, Reuse, Saved, SavedPage, Wording};
+use handraise_protocol::saved::{Frequent, Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use handraise_protocol::{BareJid, Code, console};
 use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText};
 use jiff::Timestamp;
@@ -17,7 +17,11 @@ use crate::text::{excerpt, quote};
 
 /// How many are on one page of a team's list, and about how large that may be.
 const PAGE_ANSWERS: usize = 50;
-const PAGE_BYTES: usize = 96 * 1024;
+const PAGE_BYTES: usize = 80 * 1024;
+/// About how much room the other phrasings of one answer may take there.
+const PHRASINGS_BYTES: usize = 16 * 1024;
+/// The most phrasings that one request may change, so that it holds up no conversation.
+const MOST_CHANGED: usize = 1_000;
 /// How many of the latest questions are looked through for frequent ones, and how many are named.
 const QUESTIONS_LOOKED_AT: usize = 500;
 const FREQUENT_NAMED: usize = 10;
@@ -50,7 +54,7 @@ pub enum UseKind {
 #[derive(Default)]
 pub struct SavedChanges {
     pub saved: Vec<Saved>,
-    pub retired: Option<Code>,
+    pub retired: Vec<Code>,
     pub uses: Vec<Use>,
 }
 
@@ -107,14 +111,14 @@ impl<'a> SavedAnswers<'a> {
         embedding: Option<&Embedding>,
         most: usize,
     ) -> Vec<Saved> {
-        if self.index.is_empty(team) {
+        if self.index.size(team) == 0 {
             return Vec::new();
         }
         let ids = self.index.close(team, &SearchText::new(question, embedding), self.now, most);
         ids.into_iter().filter_map(|id| self.current(id)).collect()
     }
 
-    /// Saves a new answer, or edits the one with this id. Gives its id and what to tell the person.
+    /// Saves a new phrasing, or edits the one with this id. Gives its id and what to tell the person.
     pub fn save(
         &self,
         by: &BareJid,
@@ -122,7 +126,63 @@ impl<'a> SavedAnswers<'a> {
         id: Option<Code>,
         wording: &Wording,
     ) -> Result<(Code, Text), Text> {
-        if !self.access.is_member_of(by, team) {
+        let saved = self.worded(by, team, id, wording)?;
+        let result = (saved.id, confirmation(&saved));
+        self.changes.borrow_mut().saved.push(saved);
+        Ok(result)
+    }
+
+    /// Saves a new answer with its phrasings, or edits the answer that has the phrasing with this id.
+    /// A new text or expiry then holds for all of its phrasings. If anything is wrong, nothing changes.
+    pub fn save_answer(
+        &self,
+        by: &BareJid,
+        team: &str,
+        id: Option<Code>,
+        wording: &Wording,
+        Rephrasing { added, removed }: &Rephrasing,
+    ) -> Result<Text, Text> {
+        let first = self.worded(by, team, id, wording)?;
+        let (told, mut changed, mut retired) = (confirmation(&first), Vec::new(), Vec::new());
+        if added.len().max(removed.len()) > MOST_CHANGED {
+            return Err(notice::too_many_phrasings(MOST_CHANGED));
+        }
+        if let Some(earlier) = id.and_then(|id| self.get(id)) {
+            let is_other = |saved: &Saved| saved.id != earlier.id && is_same(saved, &earlier);
+            let gone = removed.iter().filter_map(|id| self.get(*id)).filter(is_other);
+            retired.extend(gone.map(|saved| saved.id));
+            let has_new_expiry = first.expires != earlier.expires;
+            if has_new_expiry || first.answer != earlier.answer {
+                let mut others = self.all_phrasings(&earlier)?;
+                others.retain(|saved| is_other(saved) && !retired.contains(&saved.id));
+                changed.extend(others.into_iter().map(
+                    |Saved { id, question, expires, .. }| {
+                        let expires = if has_new_expiry { first.expires } else { expires };
+                        Saved { id, question, expires, ..first.clone() }
+                    },
+                ));
+            }
+        }
+        for question in added {
+            let wording = Wording { question: question.clone(), ..wording.clone() };
+            let question = wording.checked().map_err(notice::cannot_save)?.question;
+            changed.push(Saved { id: self.new_id(), question, ..first.clone() });
+        }
+        let mut changes = self.changes.borrow_mut();
+        changes.saved.extend([first].into_iter().chain(changed));
+        changes.retired.extend(retired);
+        Ok(told)
+    }
+
+    /// The phrasing as it would be saved, or why this person cannot save it.
+    fn worded(
+        &self,
+        by: &BareJid,
+        team: &str,
+        id: Option<Code>,
+        wording: &Wording,
+    ) -> Result<Saved, Text> {
+        if !self.access.keeps_answers_of(by, team) {
             return Err(notice::not_on_a_team());
         }
         let Wording { question, answer, expires } =
@@ -132,28 +192,55 @@ impl<'a> SavedAnswers<'a> {
         } else if expires.is_some_and(|expires| expires <= self.now) {
             return Err(notice::cannot_save("it would have expired already"));
         }
-        let id = id.unwrap_or_else(|| self.out.new_code(|id| self.records.has_saved(id)));
-        let until =
-            expires.map_or_else(|| "".into(), |expires| notice::saved_until(notice::day(expires)));
-        let told = notice::you_saved(team, excerpt(&question), quote(&answer), until);
-        let (team, author) = (team.to_owned(), Some(by.to_string()));
-        self.changes.borrow_mut().saved.push(Saved {
-            id,
-            team,
+        // A new phrasing must not keep its answer in use for longer than that was meant to be.
+        let inherited = || self.saying(team, &answer).filter(|_| id.is_none())?.expires;
+        Ok(Saved {
+            id: id.unwrap_or_else(|| self.new_id()),
+            expires: expires.or_else(inherited),
+            team: team.to_owned(),
             question,
             answer,
-            author,
+            author: Some(by.to_string()),
             saved_at: self.now,
-            expires,
-        });
-        Ok((id, told))
+        })
     }
 
-    /// Returns false if they have no such answer.
+    fn new_id(&self) -> Code {
+        self.out.new_code(|id| self.records.has_saved(id))
+    }
+
+    /// The first phrasing of the team's answer with this text, unless it has expired.
+    pub fn saying(&self, team: &str, answer: &str) -> Option<Saved> {
+        let (first, _) = self.index.phrasings(team, answer, 1);
+        self.current(first.first()?.id).filter(|saved| saved.says(answer))
+    }
+
+    fn all_phrasings(&self, answer: &Saved) -> Result<Vec<Saved>, Text> {
+        let (phrasings, count) = self.index.phrasings(&answer.team, &answer.answer, MOST_CHANGED);
+        if count > MOST_CHANGED {
+            return Err(notice::too_many_phrasings(MOST_CHANGED));
+        }
+        let stored = phrasings.iter().filter_map(|phrasing| self.get(phrasing.id));
+        Ok(stored.filter(|saved| is_same(saved, answer)).collect())
+    }
+
+    fn kept_by(&self, person: &BareJid, id: Code) -> Option<Saved> {
+        self.get(id).filter(|saved| self.access.keeps_answers_of(person, &saved.team))
+    }
+
+    /// Retires one phrasing. Returns false if they have no such answer.
     pub fn retire(&self, by: &BareJid, id: Code) -> bool {
-        let is_theirs = self.get(id).is_some_and(|saved| self.access.is_member_of(by, &saved.team));
-        self.changes.borrow_mut().retired = is_theirs.then_some(id);
+        let is_theirs = self.kept_by(by, id).is_some();
+        self.changes.borrow_mut().retired.extend(is_theirs.then_some(id));
         is_theirs
+    }
+
+    /// Retires an answer with all of its phrasings.
+    pub fn retire_answer(&self, by: &BareJid, id: Code) -> Result<Text, Text> {
+        let saved = self.kept_by(by, id).ok_or_else(notice::no_such_saved_answer)?;
+        let others = self.all_phrasings(&saved)?.into_iter().map(|other| other.id);
+        self.changes.borrow_mut().retired.extend(others.filter(|other| *other != id).chain([id]));
+        Ok(notice::retired())
     }
 
     /// A page of a team's answers, expired ones too: the newest first, or those most like the text.
@@ -168,8 +255,9 @@ impl<'a> SavedAnswers<'a> {
         };
         let (mut answers, mut bytes) = (Vec::new(), 0);
         for saved in ids.iter().skip(skip).take(PAGE_ANSWERS).filter_map(|id| self.get(*id)) {
-            bytes += console::size(&saved);
-            answers.push(saved);
+            let phrased = phrased(self.index, saved);
+            bytes += console::size(&phrased);
+            answers.push(phrased);
             if bytes > PAGE_BYTES {
                 break;
             }
@@ -193,6 +281,26 @@ impl<'a> SavedAnswers<'a> {
     pub fn take_changes(&self) -> SavedChanges {
         self.changes.take()
     }
+}
+
+fn is_same(one: &Saved, other: &Saved) -> bool {
+    one.team == other.team && one.says(&other.answer)
+}
+
+fn confirmation(Saved { team, question, answer, expires, .. }: &Saved) -> Text {
+    let until = expires.map_or_else(|| "".into(), |end| notice::saved_until(notice::day(end)));
+    notice::you_saved(team, excerpt(question), quote(answer), until)
+}
+
+/// A saved answer with as many of its other phrasings as there is room for.
+fn phrased(index: &AnswerIndex, saved: Saved) -> Phrased {
+    let (mut others, count) = index.phrasings(&saved.team, &saved.answer, MOST_CHANGED);
+    let mut bytes = 0;
+    others.retain(|other| {
+        bytes += if bytes < PHRASINGS_BYTES { console::size(other) } else { 0 };
+        other.id != saved.id && bytes < PHRASINGS_BYTES
+    });
+    Phrased { more: count.saturating_sub(others.len() + 1) as u32, saved, others }
 }
 
 /// What saved answers have spared a team, and which questions it should save an answer for next.

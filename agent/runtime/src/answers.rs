@@ -10,7 +10,7 @@ use handraise_core::saved::{SavedRecords, measure_reuse};
 use handraise_protocol::Code;
 use handraise_protocol::saved::{Reuse, Saved};
 use handraise_search::{AnswerIndex, Embeddings, Hit, SearchText};
-use handraise_store::import::{self, Import, Imported};
+use handraise_store::import::{self, Import, Imported, Source};
 use handraise_store::{Location, OpenMode, Store, StoreError, Transaction};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -37,6 +37,8 @@ pub struct Found {
     #[serde(flatten)]
     pub saved: Saved,
     pub similarity: f32,
+    /// How many phrasings the answer has. `saved` is the one most like the question.
+    pub phrasings: usize,
     /// Whether it is alike enough to be offered to a model or an expert.
     pub offered: bool,
 }
@@ -80,11 +82,11 @@ impl TeamAnswers {
         transaction.commit()
     }
 
-    pub fn import(&mut self, rows: Vec<Import>) -> Result<Imported, StoreError> {
-        import::import(&mut self.reader, &mut self.writer, &self.team, rows)
+    pub fn import(&mut self, source: Source, rows: Vec<Import>) -> Result<Imported, StoreError> {
+        import::import(&mut self.reader, &mut self.writer, &self.team, source, rows)
     }
 
-    /// The newest first, expired ones too.
+    /// Every phrasing, the newest first, expired ones too.
     pub fn all(&mut self) -> Result<Vec<Saved>, StoreError> {
         let latest: HashMap<_, _> = self.reader.read_answers(|store| {
             let own = store.all_saved_since(0).filter(|revision| revision.team == self.team);
@@ -96,13 +98,22 @@ impl TeamAnswers {
         Ok(all.into_iter().map(|(_, saved)| saved).collect())
     }
 
-    /// Returns false if the team has no such answer.
-    pub fn retire(&mut self, id: Code) -> Result<bool, StoreError> {
-        let is_there = self.reader.read_answers(|store| store.has_answer(&self.team, id))?;
-        if is_there {
-            self.write(|store| store.retire_answer(id))?;
-        }
-        Ok(is_there)
+    /// Retires one phrasing, or with `whole` all phrasings of its answer. Returns how many of them
+    /// remain, or `None` if the team has no such answer.
+    pub fn retire(&mut self, id: Code, whole: bool) -> Result<Option<usize>, StoreError> {
+        let team = self.team.clone();
+        let others = self.read(|store, index| {
+            // One whose row is damaged has no text, and can still be retired.
+            let answer = store.saved(id).map(|saved| saved.answer).unwrap_or_default();
+            let (phrasings, _) = index.phrasings(&team, &answer, usize::MAX);
+            let others = phrasings.into_iter().map(|other| other.id).filter(|other| *other != id);
+            store.has_answer(&team, id).then(|| others.collect::<Vec<_>>())
+        })?;
+        let Some(others) = others else { return Ok(None) };
+        let (mut retired, remaining) = if whole { (others, 0) } else { (Vec::new(), others.len()) };
+        // It goes last, so that after an interruption its id still leads to the rest.
+        retired.push(id);
+        import::retire(&mut self.writer, retired).map(|()| Some(remaining))
     }
 
     pub fn reuse(&mut self, since: Timestamp) -> Result<Reuse, StoreError> {
@@ -158,7 +169,8 @@ impl TeamAnswers {
                 Some(Found {
                     saved: store.saved(hit.id)?,
                     similarity: hit.similarity,
-                    offered: hit.is_close(),
+                    phrasings: hit.phrasings,
+                    offered: hit.is_close,
                 })
             };
             hits.into_iter().filter_map(found).collect()

@@ -5,6 +5,7 @@
 //! Internal to Handraise: this API changes without notice.
 
 mod passage_index;
+mod ranking;
 mod similarity;
 mod team_index;
 mod vocabulary;
@@ -12,15 +13,16 @@ mod words;
 
 use std::collections::BTreeMap;
 
-use handraise_protocol::{Code, saved::Saved};
+use handraise_protocol::Code;
+use handraise_protocol::saved::{Phrasing, Saved};
 use jiff::Timestamp;
 
 use crate::team_index::TeamIndex;
 
 pub use self::{
     passage_index::{DocumentId, PassageHit, PassageIndex, PassageWords},
+    ranking::Hit,
     similarity::{Embedding, Embeddings, SearchText},
-    team_index::Hit,
 };
 
 /// How many saved answers one transaction indexes or imports, so that it stays short.
@@ -36,6 +38,8 @@ pub struct Revision {
     pub embedding: Option<Embedding>,
     /// Identifies the row that it was imported from.
     pub origin: Option<Vec<u8>>,
+    /// Names the file that it was imported from.
+    pub source: Option<String>,
 }
 
 /// The source of saved answers that an index is kept up to date with.
@@ -116,7 +120,8 @@ impl AnswerIndex {
         embeddings.of(text).filter(|_| self.probe.as_ref().is_none_or(|own| embeddings.is_by(own)))
     }
 
-    /// Finds saved answers, the most similar first. Given a time, it omits those expired by then.
+    /// Finds saved answers, each once, the most similar first. Given a time, it omits the phrasings
+    /// that have expired by then.
     pub fn search(
         &self,
         team: &str,
@@ -131,13 +136,20 @@ impl AnswerIndex {
     /// Finds the saved answers that are similar enough to be offered.
     pub fn close(&self, team: &str, text: &SearchText, now: Timestamp, most: usize) -> Vec<Code> {
         let hits = self.search(team, text, Some(now), most);
-        hits.into_iter().filter(Hit::is_close).map(|hit| hit.id).collect()
+        hits.into_iter().filter(|hit| hit.is_close).map(|hit| hit.id).collect()
     }
 
-    pub fn is_empty(&self, team: &str) -> bool {
-        self.teams.get(team).is_none_or(TeamIndex::is_empty)
+    /// How many phrasings a team's answers have in all.
+    pub fn size(&self, team: &str) -> usize {
+        self.teams.get(team).map_or(0, TeamIndex::len)
     }
 
+    /// The first so many phrasings of the team's answer with this text, and how many it has.
+    pub fn phrasings(&self, team: &str, answer: &str, most: usize) -> (Vec<Phrasing>, usize) {
+        self.teams.get(team).map(|index| index.phrasings(answer, most)).unwrap_or_default()
+    }
+
+    /// The first phrasing of each of a team's answers.
     pub fn newest_first(&self, team: &str) -> Vec<Code> {
         self.teams.get(team).map(TeamIndex::newest_first).unwrap_or_default()
     }

@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use handraise_protocol::saved::Wording;
-use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
+
+use crate::words;
 
 /// The weight of a trigram relative to a whole word. Trigrams catch typing slips, compounds, and
 /// languages that the stemmer does not know.
@@ -35,15 +36,12 @@ impl Term {
 }
 
 pub(super) fn terms(text: &str) -> BTreeSet<Term> {
-    let text = text[..text.floor_char_boundary(Wording::MAX_QUESTION)]
-        .to_lowercase()
-        .replace(['\'', '’'], "");
-    let (stemmer, mut terms) = (Stemmer::create(Algorithm::English), BTreeSet::new());
-    for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+    let mut terms = BTreeSet::new();
+    words::for_each_word(&text[..text.floor_char_boundary(Wording::MAX_QUESTION)], |word| {
         let letters: Vec<_> = [' '].into_iter().chain(word.chars()).chain([' ']).collect();
-        terms.insert(Term::new(stemmer.stem(word), true));
+        terms.insert(Term::new(words::stem(word), true));
         terms.extend(letters.windows(3).map(|three| Term::new(three, false)));
-    }
+    });
     terms
 }
 

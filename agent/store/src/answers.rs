@@ -53,6 +53,7 @@ fn revision(row: &Row) -> Result<Revision> {
         saved,
         embedding: row.get::<&[u8]>(4).ok().map(Embedding::from_bytes),
         origin: row.get::<&[u8]>(5).ok().map(<[u8]>::to_vec),
+        source: row.get(6).ok(),
     })
 }
 
@@ -80,7 +81,8 @@ impl Transaction<'_> {
     /// Stores an answer. `origin` identifies the row that it is imported from.
     pub(crate) fn save_answer(&self, saved: &Saved, origin: Option<Vec<u8>>) -> Result<()> {
         let sql = format!(
-                "INSERT INTO answers VALUES ($1, $2, {NEXT}, $3, $4, $5, NULL) ON CONFLICT (id) DO UPDATE
+                "INSERT INTO answers (id, team, change, origin, question, record)
+                 VALUES ($1, $2, {NEXT}, $3, $4, $5) ON CONFLICT (id) DO UPDATE
                  SET change = excluded.change, question = excluded.question, record = excluded.record,
                      origin = coalesce(excluded.origin, answers.origin),
                      meaning = CASE WHEN answers.question = excluded.question THEN answers.meaning END"
@@ -104,9 +106,20 @@ impl Transaction<'_> {
         self.change_answers(&sql, params![id])
     }
 
+    /// Notes which file an answer comes from. No index needs to hear of that.
+    pub(crate) fn set_source(&self, Code(id): Code, source: &str) -> Result<()> {
+        self.change_answers("UPDATE answers SET source = $1 WHERE id = $2", params![source, id])
+    }
+
+    /// Retires an answer whose row has left its file. If the row returns, it is imported again.
+    pub(crate) fn retire_imported(&self, id: Code) -> Result<()> {
+        self.retire_answer(id)?;
+        self.execute("UPDATE answers SET origin = NULL, source = NULL WHERE id = $1", params![id.0])
+    }
+
     pub(crate) fn apply_to_answers(&self, changes: SavedChanges, now: Timestamp) -> Result<()> {
         changes.saved.iter().try_for_each(|saved| self.save_answer(saved, None))?;
-        changes.retired.map_or(Ok(()), |id| self.retire_answer(id))?;
+        changes.retired.into_iter().try_for_each(|id| self.retire_answer(id))?;
         for used in &changes.uses {
             self.execute(
                 "INSERT INTO uses VALUES ($1, $2, $3, $4)",
@@ -142,7 +155,7 @@ impl Transaction<'_> {
 impl AnswerSource for Transaction<'_> {
     fn saved_since(&self, change: u64) -> Vec<Revision> {
         let sql = format!(
-            "SELECT change, id, team, record, meaning, origin FROM answers WHERE change > $1 AND change <=
+            "SELECT change, id, team, record, meaning, origin, source FROM answers WHERE change > $1 AND change <=
                  (SELECT max(change) FROM (SELECT change FROM answers WHERE change > $2 ORDER BY change LIMIT {PAGE}) AS page)
              ORDER BY change"
         );

@@ -3,7 +3,7 @@
 import { draftOf, saveDraft } from "../connection/outbox.js";
 import { isWaiting, selectedDetail, state } from "../state.js";
 import { child, element, find, input, renderList, setText } from "../ui/dom.js";
-import { name, sourceLabel } from "../ui/format.js";
+import { name, oneLine, sourceLabel } from "../ui/format.js";
 
 /** @import { Query } from "../state.js" */
 
@@ -28,6 +28,13 @@ function similar(query) {
 export function renderSuggestions(query, isAnswering) {
   const suggestions = isAnswering ? (selectedDetail()?.suggestions ?? []) : [];
   element("suggestions-section").hidden = suggestions.length === 0;
+  const typed = oneLine(draftOf(query.key).text);
+  setText(
+    element("reuse-text"),
+    suggestions.some(({ answer }) => oneLine(answer) === typed)
+      ? "Add this question to the saved answer"
+      : "Save for reuse",
+  );
   renderList(
     element("suggestions"),
     "suggestion",

@@ -14,20 +14,20 @@ import {
   setOptions,
   setText,
 } from "../ui/dom.js";
-import { sourceLabel, teamChoices } from "../ui/format.js";
+import { counted, oneLine, sourceLabel, teamChoices } from "../ui/format.js";
 import { toast } from "../ui/notifications.js";
 
 /** @import { Query } from "../state.js" */
-/** @import { Acted, Saved, Wording } from "../wire.js" */
+/** @import { Acted, Phrased, Wording } from "../wire.js" */
 
 const dialog = find(document, "#save", HTMLDialogElement);
 const form = find(document, "#save-form", HTMLFormElement);
-const [questionBox, answerBox] = ["#save-question", "#save-answer"].map((id) =>
+const [questionBox, othersBox, answerBox] = ["#save-question", "#save-others", "#save-answer"].map((id) =>
   find(document, id, HTMLTextAreaElement),
 );
 const teamMenu = find(document, "#saved-team", HTMLSelectElement);
 
-/** @type {{of: string, answers?: (Saved & {key: string})[], hasMore: boolean, problem: string}} */
+/** @type {{of: string, answers?: (Phrased & {key: string})[], hasMore: boolean, problem: string}} */
 let list = { of: "", hasMore: false, problem: "" };
 let text = "";
 /** The team whose saved answer is in the dialog, as "agent/team". */
@@ -40,7 +40,7 @@ export function mountSaved() {
   });
   teamMenu.onchange = changed;
   element("saved-more").onclick = fetchMore;
-  element("saved-new").onclick = () => edit(undefined);
+  element("saved-new").onclick = () => editSaved(teamMenu.value, undefined);
   element("save-cancel").onclick = () => dialog.close();
   form.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
@@ -52,7 +52,8 @@ export function mountSaved() {
       list = { of: "", hasMore: false, problem: "" };
       clearContent(element("saved"));
     }
-    if (editedTeam && !teamChoices("teams").some(([team]) => team === editedTeam)) {
+    const theirs = [...teamChoices("teams"), ...teamChoices("leads")];
+    if (editedTeam && !theirs.some(([team]) => team === editedTeam)) {
       editedTeam = "";
       closeAndClear(dialog);
     }
@@ -80,8 +81,15 @@ function render() {
     setText(child(node, ".asked"), saved.question);
     setText(child(node, ".text"), saved.answer);
     setText(child(node, ".source"), ...sourceLabel(saved));
+    child(node, "details").hidden = saved.others.length + saved.more === 0;
+    setText(child(node, "summary"), counted(saved.others.length + saved.more, "other phrasing"));
+    const others = saved.others.map(({ id, question }) => ({ key: id, question }));
+    if (saved.more) others.push({ key: "more", question: `and ${saved.more} more` });
+    renderList(child(node, ".phrasings"), "phrasing", others, (item, { question }) =>
+      setText(item, question),
+    );
     child(node, "button").ariaLabel = `Edit or retire: ${saved.question}`;
-    child(node, "button").onclick = () => edit(saved);
+    child(node, "button").onclick = () => editSaved(teamMenu.value, saved);
   });
 }
 
@@ -104,20 +112,28 @@ async function fetchMore() {
   changed();
 }
 
-/** @param {Saved | undefined} saved */
-function edit(saved) {
-  const [agent, team] = teamMenu.value.split("/");
-  const id = saved?.id ?? null;
-  [editedTeam, dialog.dataset.query] = [teamMenu.value, ""];
-  const retire = id
-    ? () => request(agent, { type: "retire", id }).then(() => ({ done: true, told: "" }))
-    : undefined;
-  open(
-    team,
-    saved ?? { question: "", answer: "", expires: null },
-    (wording) => request(agent, { type: "save", team, id, wording }),
-    retire,
-  );
+/**
+ * Opens a saved answer for editing, or a new one.
+ * @param {string} of The team, as "agent/team".
+ * @param {Phrased | undefined} saved
+ * @param {() => void} [after] Runs once it is saved or retired.
+ */
+export function editSaved(of, saved, after) {
+  const [agent, team] = of.split("/");
+  const { id = null, others = [], more = 0 } = saved ?? {};
+  const known = others.map(({ question }) => oneLine(question));
+  [editedTeam, dialog.dataset.query] = [of, ""];
+  open(team, saved ?? { question: "", answer: "", expires: null }, {
+    others: known,
+    more,
+    save: (wording, typed) => {
+      const added = typed.filter((question) => !known.includes(question));
+      const removed = others.filter((_, at) => !typed.includes(known[at])).map((other) => other.id);
+      return request(agent, { type: "save", team, id, wording, phrasings: { added, removed } });
+    },
+    retire: id ? () => request(agent, { type: "retire_answer", id }) : undefined,
+    after,
+  });
 }
 
 /**
@@ -132,21 +148,34 @@ export function saveFrom({ agent, code, key, team, question, replies }) {
   );
   const answer = current.map((reply) => reply.text).join("\n");
   [editedTeam, dialog.dataset.query] = ["", key];
-  open(team, { question, answer, expires: null }, (wording) =>
-    request(agent, { type: "save_from", code, wording }),
+  open(
+    team,
+    { question, answer, expires: null },
+    {
+      save: (wording) => request(agent, { type: "save_from", code, wording }),
+    },
   );
 }
 
 /**
  * @param {string} team
  * @param {Wording} wording
- * @param {(wording: Wording) => Promise<Acted>} save
- * @param {() => Promise<Acted>} [retire]
+ * @param {object} how
+ * @param {string[]} [how.others] Its other phrasings. Without them, the dialog has no box for any.
+ * @param {number} [how.more] How many further phrasings are not among those.
+ * @param {(wording: Wording, others: string[]) => Promise<Acted>} how.save
+ * @param {() => Promise<Acted>} [how.retire]
+ * @param {() => void} [how.after]
  */
-function open(team, wording, save, retire) {
+function open(team, wording, { others, more = 0, save, retire, after }) {
   /** @param {Date} date */
   const day = (date) => date.toLocaleDateString("sv");
   [questionBox.value, answerBox.value] = [wording.question, wording.answer];
+  othersBox.value = (others ?? []).join("\n");
+  othersBox.rows = Math.min(8, Math.max(2, (others?.length ?? 0) + 1));
+  element("save-others-field").hidden = !others;
+  element("save-more").hidden = !more;
+  setText(element("save-more"), `It has ${counted(more, "more phrasing")}, for which your changes hold too.`);
   Object.assign(input("save-expires"), {
     value: wording.expires ? day(new Date(wording.expires)) : "",
     min: day(new Date(now())),
@@ -165,17 +194,21 @@ function open(team, wording, save, retire) {
     dialog.close();
     toast(news);
     list.of = "";
+    after?.();
     changed();
   };
   form.onsubmit = (event) => {
     event.preventDefault();
     const last = input("save-expires").value;
-    const expires = last ? new Date(`${last}T23:59:59`).toISOString() : null;
-    finish(() => save({ question: questionBox.value, answer: answerBox.value, expires }), "Saved.");
+    const isUnchanged = wording.expires && last === day(new Date(wording.expires));
+    const expires = isUnchanged ? wording.expires : last ? new Date(`${last}T23:59:59`).toISOString() : null;
+    const typed = [...new Set(othersBox.value.split("\n").map(oneLine))].filter(Boolean);
+    finish(() => save({ question: questionBox.value, answer: answerBox.value, expires }, typed), "Saved.");
   };
+  const count = 1 + (others?.length ?? 0) + more;
   element("retire").onclick = () => {
     if (retire && element("retire").textContent !== "Retire") finish(retire, "Retired.");
-    else setText(element("retire"), "Erase it for good");
+    else setText(element("retire"), count > 1 ? `Erase it and its ${count} phrasings` : "Erase it for good");
   };
   dialog.showModal();
 }

@@ -282,3 +282,12 @@ export function teamChoices(role) {
   ];
   return [...state.agents].flatMap(([agent, standing]) => standing[role].map((team) => option(agent, team)));
 }
+
+/** @param {string} text */
+export const oneLine = (text) => text.trim().replace(/\s+/g, " ");
+
+/**
+ * @param {number} count
+ * @param {string} noun One that takes an "s" in the plural.
+ */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -349,12 +349,19 @@ async fn an_expert_answers_an_outage_at_once_saves_it_and_later_inserts_edits_an
     browser.shows("#suggestions", "Is the VPN down?").await;
     browser.chord(Key::Alt, 's').await;
     browser.shows("#answer", "Yes, until noon.").await;
+    browser.shows("#reuse-label", "Add this question to the saved answer").await;
     browser.looks_right("suggestion").await;
     browser.click("#view-saved").await;
     browser.click("#shelf button").await;
     browser.type_in("#save-answer", " Mail is fine.").await;
+    browser
+        .type_in("#save-others", "Has the tunnel collapsed?\n\nI can't reach the intranet")
+        .await;
+    browser.looks_right("edit-saved").await;
     browser.click("#save-submit").await;
     browser.shows("#shelf", "Yes, until noon. Mail is fine.").await;
+    browser.shows("#shelf summary", "2 other phrasings").await;
+    browser.click("#shelf summary").await;
     browser.looks_right("saved").await;
     browser.click("#shelf button").await;
     browser.click("#retire").await;

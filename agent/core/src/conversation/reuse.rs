@@ -1,7 +1,7 @@
 //! Before a question goes to people, the model is shown the saved answers that are close to it. It
 //! uses one or asks anyway. The runtime, not the model, tells the user that nobody was asked.
 
-use handraise_protocol::{Code, card::Relay};
+use handraise_protocol::{Code, card::Relay, saved::Saved};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -86,17 +86,22 @@ pub(super) fn offer_saved(
     let mut asks_anyway = false;
     for offer in seen {
         offer.is_open = false;
-        asks_anyway |= answers.iter().any(|saved| offer.ids.contains(&saved.id));
+        // It may have been shown under another of its phrasings.
+        let mut shown = offer.ids.iter().filter_map(|id| cx.answers.get(*id));
+        asks_anyway |= shown.any(|shown| answers.iter().any(|saved| saved.says(&shown.answer)));
     }
     // If the user asks again, the answer that they have just had did not help.
-    let had = conversation.reuse.used_lately(cx.now).map(|used| used.id);
+    let had = conversation.reuse.used_lately(cx.now).and_then(|used| cx.answers.get(used.id));
+    let was_had = |saved: &Saved| {
+        had.as_ref().is_some_and(|had| had.team == saved.team && had.says(&saved.answer))
+    };
     if asks_anyway
         || !model_turn::has_rounds_left(conversation)
-        || answers.first().is_none_or(|best| had == Some(best.id))
+        || answers.first().is_none_or(was_had)
     {
         return false;
     }
-    answers.retain(|saved| had != Some(saved.id));
+    answers.retain(|saved| !was_had(saved));
     let ids = answers.iter().map(|saved| saved.id).collect();
     conversation.reuse.offers.push(Offer {
         team: team.name.clone(),

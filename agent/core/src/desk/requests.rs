@@ -71,7 +71,7 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         Request::Board { team } => lead::board(viewer, team)?.into(),
         Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
         Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
-        Request::SavedAnswers { team, .. } if !desk.access.is_member_of(person, team) => {
+        Request::SavedAnswers { team, .. } if !desk.access.keeps_answers_of(person, team) => {
             return Err("forbidden");
         }
         Request::SavedAnswers { team, text, skip } => answers.browse(team, text, *skip).into(),
@@ -79,12 +79,16 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             let query = theirs(code)?;
             acting(&|| saving::save_worded(queries, query.clone(), person, wording)).into()
         }
-        Request::Save { team, id, wording } => {
+        Request::Save { team, id, wording, phrasings: Some(phrasings) } => {
+            acting(&|| answers.save_answer(person, team, *id, wording, phrasings)).into()
+        }
+        Request::Save { team, id, wording, phrasings: None } => {
             acting(&|| Ok(answers.save(person, team, *id, wording)?.1)).into()
         }
         Request::Retire { id } => {
             answers.retire(person, *id).then_some(()).ok_or("item-not-found")?.into()
         }
+        Request::RetireAnswer { id } => acting(&|| answers.retire_answer(person, *id)).into(),
         Request::Teams => tickets::teams(viewer).map_err(worded).into(),
         Request::Ask { code, team, arguments, is_approval } => {
             let opened = open_ticket(desk, person, *code, team, arguments, *is_approval);

@@ -92,7 +92,8 @@ fn act_by_message(desk: &Desk, query: Query, action: &Action, response: &Respons
 /// A request to save may hold the answer itself, which the user then gets too.
 fn answer_first(desk: &Desk, query: Query, request: &SaveRequest, response: &Response) -> Query {
     let Some(text) = saving::answer_in(&query, request, response) else { return query };
-    respond(desk, query.clone(), Response { kind: ResponseKind::Answer, text, ..response.clone() });
+    let answer = Response { kind: ResponseKind::Answer, text, is_saved: true, ..response.clone() };
+    respond(desk, query.clone(), answer);
     desk.queries.get(query.code()).unwrap_or(query)
 }
 

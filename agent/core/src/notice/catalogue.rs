@@ -366,6 +366,12 @@ catalogue! {
          To reword it, write !save Q: the question A: the answer";
     saved_until(day) = ", until {day}";
     cannot_save(why) = "Nothing was saved: {why}.";
+    too_many_phrasings(limit) =
+        "Nothing was changed, because that is more than {limit} phrasings at once. Your operator can do it with \
+         `handraise answers`.";
+    no_such_saved_answer() = "Your team has no such saved answer. It may have been retired meanwhile.";
+    retired() = "Retired.";
+    add_phrasing(code) = "That is a saved answer. To add this question to it, write “{code} !save”.";
     nothing_to_save() = "You have no answer to save. Answer a query first, or write !save and your answer.";
     only_questions_are_saved() = "Nothing was saved: I can reuse the answer to a plain question, but never a decision.";
     private_is_not_saved() =

@@ -6,7 +6,7 @@ use handraise_protocol::{BareJid, MAX_TEXT};
 
 use super::queries::{NewsKind, Queries};
 use super::response::{Response, ResponseKind};
-use super::{Query, approval, lifecycle};
+use super::{Query, approval, lifecycle, saving};
 use crate::history::StepKind;
 use crate::notice::{self, Text};
 use crate::text::{excerpt, quote, unmarked};
@@ -47,7 +47,7 @@ fn answer(cx: &Queries, query: Query, mut response: Response) {
     // A user who answers a follow-up is thanked once, when it is passed on.
     let is_follow_up = query.waiter().follow_up_by().is_some() && taken != Taken::Unused;
     if response.is_from_chat() && response.agent.is_none() && !is_follow_up {
-        cx.say_about(&query, &by, acknowledgement(&query, &response, taken));
+        cx.say_about(&query, &by, acknowledgement(cx, &query, &response, taken));
     }
     add_reply(cx, &mut query, response, taken);
     match taken {
@@ -74,7 +74,7 @@ pub(super) fn add_reply(cx: &Queries, query: &mut Query, response: Response, tak
     query.content.replies.push(Reply { id, by, at, text, private, taken, corrects, agent });
 }
 
-fn acknowledgement(query: &Query, response: &Response, taken: Taken) -> Text {
+fn acknowledgement(cx: &Queries, query: &Query, response: &Response, taken: Taken) -> Text {
     let (code, text) = (query.code, excerpt(&response.text));
     let took = match (taken, query.answered_by()) {
         (Taken::Answer, _) => notice::took_answer(code, text),
@@ -88,6 +88,9 @@ fn acknowledgement(query: &Query, response: &Response, taken: Taken) -> Text {
     let notes = [
         response.private.then(notice::kept_private),
         query.saved_as.map(|_| notice::saved_copy_is_old(code)),
+        (matches!(taken, Taken::Answer | Taken::Late)
+            && saving::is_new_phrasing(cx, query, response))
+        .then(|| notice::add_phrasing(code)),
     ];
     Text::sentences([took].into_iter().chain(notes.into_iter().flatten()))
 }

@@ -26,6 +26,8 @@ pub(crate) struct Response {
     pub console: Option<Jid>,
     /// Whether it came from a button, beside which the whole request was on show.
     pub by_button: bool,
+    /// Whether it came with a request to save it.
+    pub is_saved: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -93,6 +95,7 @@ impl Response {
             agent: None,
             console: None,
             by_button: false,
+            is_saved: false,
         }
     }
 

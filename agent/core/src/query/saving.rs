@@ -26,6 +26,15 @@ pub(crate) fn suggestions(
     }
 }
 
+/// Whether this reply is one of the team's saved answers, which the question could be added to.
+pub(super) fn is_new_phrasing(cx: &Queries, query: &Query, response: &Response) -> bool {
+    let saved = cx.answers.saying(query.team_of(&response.by), &response.text);
+    let question = query.question();
+    question.is_plain()
+        && !(response.private || response.is_saved)
+        && saved.is_some_and(|saved| saved.question != question.text)
+}
+
 /// The answer in a request to save, if the user is to get it too: as the first, or as a correction.
 pub(crate) fn answer_in(
     query: &Query,

@@ -239,22 +239,32 @@ fn only_a_teams_members_see_edit_and_retire_its_saved_answers() {
         answer: answer.to_owned(),
         expires: None,
     };
-    let save = |id, answer| Request::Save { team: "tech".to_owned(), id, wording: wording(answer) };
+    let save = |id, answer| Request::Save {
+        team: "tech".to_owned(),
+        id,
+        wording: wording(answer),
+        phrasings: None,
+    };
     let list = Request::SavedAnswers { team: "tech".to_owned(), text: "vpn".to_owned(), skip: 0 };
     let done = [(SAM, "No."), (ANA, " "), (ANA, "Yes.")]
         .map(|(who, answer)| desk.requests::<Acted>(who, save(None, answer)).unwrap().done);
     assert_eq!(done, [false, false, true]);
-    let id = desk.requests::<SavedPage>(BO, list.clone()).unwrap().answers[0].id;
+    let id = desk.requests::<SavedPage>(BO, list.clone()).unwrap().answers[0].saved.id;
     assert!(
         desk.requests::<SavedPage>(SAM, list.clone()).is_err()
             && desk.requests::<()>(SAM, Request::Retire { id }).is_err()
     );
-    let theft = Request::Save { team: "sales".to_owned(), id: Some(id), wording: wording("Mine.") };
+    let theft = Request::Save {
+        team: "sales".to_owned(),
+        id: Some(id),
+        wording: wording("Mine."),
+        phrasings: None,
+    };
     assert!(
         !desk.requests::<Acted>(SAM, theft).unwrap().done
             && desk.requests::<Acted>(BO, save(Some(id), "Not any more.")).unwrap().done
     );
-    let saved = desk.requests::<SavedPage>(ANA, list.clone()).unwrap().answers.remove(0);
+    let saved = desk.requests::<SavedPage>(ANA, list.clone()).unwrap().answers.remove(0).saved;
     assert_eq!((saved.answer.as_str(), saved.author.as_deref()), ("Not any more.", Some(BO)));
     desk.requests::<()>(ANA, Request::Retire { id }).unwrap();
     assert!(desk.requests::<SavedPage>(ANA, list).unwrap().answers.is_empty());

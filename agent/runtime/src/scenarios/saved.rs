@@ -1,5 +1,7 @@
 //! Saved answers: saving one, and what the model and the user make of it.
 
+use handraise_protocol::console::{Acted, Request};
+use handraise_protocol::saved::{Phrased, Rephrasing, SavedPage, Wording};
 use handraise_search::AnswerIndex;
 use insta::assert_snapshot;
 use serde_json::json;
@@ -257,4 +259,58 @@ fn a_saved_answer_that_the_model_was_to_summarise_is_quoted_if_it_fails() {
     uses(&mut desk, &id);
     desk.model_ends(VIC, None);
     desk.assert_told(VIC, "> Use the portal.");
+}
+
+fn listed(desk: &mut Story) -> Vec<Phrased> {
+    let list = Request::SavedAnswers { team: "tech".to_owned(), text: String::new(), skip: 0 };
+    desk.requests::<SavedPage>(ANA, list).unwrap().answers
+}
+
+#[test]
+fn an_expert_who_sends_a_saved_answer_can_add_the_question_to_it_and_it_expires_with_it() {
+    let (mut desk, asked) = (after("/save for 2 days"), "Locked out of the tunnel, what now?");
+    let query = desk.asks(UMA, "tech", asked);
+    desk.answers(BO, query, "Use the portal.");
+    desk.assert_told(BO, "To add this question to it");
+    assert!(listed(&mut desk)[0].others.is_empty());
+    desk.answers(BO, query, "/save");
+    let answers = listed(&mut desk);
+    assert_eq!((answers.len(), answers[0].others[0].question.as_str()), (1, asked));
+    assert!(is_offered(&mut desk, "tech", "I am locked out of the tunnel").is_some());
+
+    // The model has seen this answer, under whichever phrasing, so a person is asked.
+    desk.model_calls(VIC, &[("ask_tech_expert", &json!({ "question": AGAIN }).to_string())]);
+    assert_eq!(desk.open(VIC).len(), 1);
+    desk.writes(VIC, "/new");
+    desk.wait(minutes(3 * 24 * 60));
+    assert_eq!(is_offered(&mut desk, "tech", asked), None);
+}
+
+#[test]
+fn an_answer_is_edited_and_retired_under_all_its_phrasings_or_not_at_all() {
+    let mut desk = Story::new();
+    let save = |desk: &mut Story, id, answer: &str, added: &[&str], removed| {
+        let wording = Wording { question: "A?".into(), answer: answer.into(), expires: None };
+        let added = added.iter().map(|own| own.to_string()).collect();
+        let phrasings = Some(Rephrasing { added, removed });
+        let request = Request::Save { team: "tech".into(), id, wording, phrasings };
+        desk.requests::<Acted>(ANA, request).unwrap().done
+    };
+    assert!(save(&mut desk, None, "Old.", &["B?", "C?"], vec![]));
+    let old = listed(&mut desk).remove(0);
+    let (id, removed) = (Some(old.saved.id), vec![old.others[0].id]);
+    assert!(!save(&mut desk, id, "New.", &[" "], removed.clone()));
+    assert_eq!(listed(&mut desk), [old.clone()]);
+
+    assert!(save(&mut desk, id, "New.", &["D?"], removed));
+    let [new] = &listed(&mut desk)[..] else { panic!("the answer was split") };
+    assert_eq!((new.saved.id, new.saved.answer.as_str()), (old.saved.id, "New."));
+    assert_eq!(
+        (new.others.len(), &new.others[0], &*new.others[1].question),
+        (2, &old.others[1], "D?")
+    );
+
+    let retire = Request::RetireAnswer { id: new.others[0].id };
+    let done = [SAM, BO].map(|who| desk.requests::<Acted>(who, retire.clone()).unwrap().done);
+    assert!(done == [false, true] && listed(&mut desk).is_empty());
 }

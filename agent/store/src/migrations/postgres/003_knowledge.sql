@@ -18,3 +18,5 @@ CREATE TABLE passages (
     embedding BYTEA,
     PRIMARY KEY (library, digest, position)
 );
+
+ALTER TABLE answers ADD COLUMN source TEXT COLLATE "C";

@@ -18,3 +18,6 @@ CREATE TABLE passages (
     embedding BLOB,
     PRIMARY KEY (library, digest, position)
 ) STRICT;
+
+-- Names the file that a saved answer was imported from, so that it can go when its row does.
+ALTER TABLE answers ADD COLUMN source TEXT;
