@@ -3,6 +3,7 @@
 pub mod output;
 
 use std::{
+    io,
     net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -46,6 +47,8 @@ pub enum Command {
     Stats(Stats),
     /// Import, export, list, search or retire a team's saved answers
     Answers(Answers),
+    /// Index or search a library of documents
+    Documents(Documents),
     /// Erase a user's conversations, and the words in their queries
     Forget {
         #[arg(value_name = "JID", value_parser = parse_account)]
@@ -143,12 +146,7 @@ pub enum AnswersAction {
     /// Show all of them, the newest first
     List,
     /// Show those closest to a question, or to each line of standard input
-    Search {
-        question: Vec<String>,
-        /// How many for each question
-        #[arg(long, value_name = "N", default_value = "5")]
-        limit: usize,
-    },
+    Search(Search),
     /// Stop one from being offered, and erase its words
     Retire {
         id: Code,
@@ -156,6 +154,44 @@ pub enum AnswersAction {
         #[arg(long)]
         all_phrasings: bool,
     },
+}
+
+#[derive(Args)]
+pub struct Documents {
+    #[command(subcommand)]
+    pub action: DocumentsAction,
+    /// Which library [default: the config's only one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub library: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum DocumentsAction {
+    /// Bring its index up to date, as a running agent does by itself
+    Index,
+    /// Do that, and show the passages closest to a question, or to each line of standard input
+    Search(Search),
+}
+
+#[derive(Args)]
+pub struct Search {
+    question: Vec<String>,
+    /// How many for each question
+    #[arg(long, value_name = "N", default_value = "5")]
+    pub limit: usize,
+}
+
+impl Search {
+    /// The question in the arguments, or else each line of standard input.
+    pub fn questions(&self) -> Box<dyn Iterator<Item = io::Result<String>>> {
+        match self.question.is_empty() {
+            true => Box::new(io::stdin().lines()),
+            false => Box::new([Ok(self.question.join(" "))].into_iter()),
+        }
+    }
 }
 
 #[derive(Args)]

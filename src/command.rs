@@ -5,7 +5,7 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    admin::{answers, quarantine, record, stats},
+    admin::{answers, documents, quarantine, record, stats},
     cli::{Cli, Command, output::print},
     client::{chat, mcp},
     config::{self, Mistake},
@@ -43,6 +43,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Queries(options) => record::queries(&cli.config, options),
             Command::Stats(options) => stats::stats(&cli.config, options),
             Command::Answers(options) => answers::run(&cli.config, options).await,
+            Command::Documents(options) => documents::run(&cli.config, options).await,
             Command::Forget { user } => record::forget(&cli.config, &user),
             Command::Quarantine(options) => quarantine::run(&cli.config, options),
             Command::Demo(options) => demo::run(options, stop()?).await,

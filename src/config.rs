@@ -2,6 +2,7 @@
 //! them, so a console can run from the same file without the agents' passwords.
 
 mod appearance;
+mod documents;
 mod file;
 mod mistake;
 mod model;
@@ -27,6 +28,7 @@ use handraise_xmpp::{Server, ServerError};
 use secrecy::SecretString;
 
 use self::{
+    documents::LibraryReader,
     mistake::{Source, suggest},
     model::ModelReader,
     spanned::Spanned,
@@ -123,22 +125,11 @@ impl Config {
 
     /// The team that `--team` names, or else the only one.
     pub fn team_named(&self, typed: Option<&str>) -> Result<&str, Mistake> {
-        let names: Vec<_> = self.team_names().collect();
-        match (typed, names.as_slice()) {
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Mistake::usage(&format!(
-                "name a team with --team. The config has: {}.",
-                names.join(", ")
-            ))),
-            (Some(typed), _) => {
-                names.iter().copied().find(|name| *name == typed).ok_or_else(|| {
-                    Mistake::usage(&format!(
-                        "the config has no team {typed:?}. {}",
-                        suggest(typed, &names)
-                    ))
-                })
-            }
-        }
+        chosen("team", typed, &self.team_names().collect::<Vec<_>>())
+    }
+
+    pub fn libraries(&self) -> LibraryReader<'_> {
+        LibraryReader { source: &self.source, file: &self.file }
     }
 
     /// Each webhook's name and secret, for `doctor` to look at.
@@ -210,6 +201,7 @@ impl Config {
         self.tool_reader().check_tools(&teams, &mut found);
         self.workflow_reader().check_workflows(&teams, &mut found);
         let embeddings = found.note(self.embeddings()).flatten();
+        let libraries = found.note(self.libraries().all()).unwrap_or_default();
         let (mut agents, mut addresses) = (Vec::new(), Vec::new());
         for (name, agent) in &self.file.agents {
             let address = &agent.jid.get_ref().0;
@@ -226,7 +218,7 @@ impl Config {
         let server = found.note(server(Some(self), &ServerFlags::default()));
         match (server, found.note(self.store())) {
             (Some(server), Some(store)) if found.is_empty() => {
-                Ok(handraise_runtime::Settings { server, store, embeddings, agents })
+                Ok(handraise_runtime::Settings { server, store, embeddings, libraries, agents })
             }
             (server, _) => {
                 // Whoever serves the console checks it, but would not get that far.
@@ -268,7 +260,7 @@ impl Config {
         let mut take = |tool: &str, wanted: &Spanned<String>| {
             if taken.iter().any(|other| other == tool) {
                 let message = format!(
-                    "{owner} would have the tool {tool} twice. Give each team, tool and workflow its own name, and list it once."
+                    "{owner} would have the tool {tool} twice. Give each team, library, tool and workflow its own name, and list it once."
                 );
                 return Err(self.source.mistake_at(wanted.span(), message));
             }
@@ -282,6 +274,21 @@ impl Config {
             };
             found.note(take(&team.tool_name, wanted));
             rules.teams.push(team.clone());
+        }
+        for wanted in &agent.documents {
+            let Some(library) = found.note(self.libraries().listed(&owner, wanted)) else {
+                continue;
+            };
+            found.note(take(&library.tool_name, wanted));
+            rules.libraries.push(library);
+        }
+        if let Some(flag) = agent.search_first.as_ref().filter(|flag| *flag.get_ref()) {
+            rules.searches_first = true;
+            if agent.documents.is_empty() {
+                let message =
+                    format!("{owner} has `search_first`, and nothing to search. Add `documents`.");
+                found.add(self.source.mistake_at(flag.span(), message));
+            }
         }
         for wanted in &agent.tools {
             found.note(take(wanted.get_ref(), wanted));
@@ -402,6 +409,22 @@ impl Config {
             rules,
         })
     }
+}
+
+/// The name that the flag `--KIND` gives, or else the only one.
+fn chosen<'n>(kind: &str, typed: Option<&str>, names: &[&'n str]) -> Result<&'n str, Mistake> {
+    let why = match (typed, names) {
+        (None, [only]) => return Ok(only),
+        (Some(typed), _) if let Some(name) = names.iter().find(|name| **name == typed) => {
+            return Ok(name);
+        }
+        (Some(typed), _) => {
+            format!("the config has no {kind} {typed:?}. {}", suggest(typed, names))
+        }
+        (None, []) => format!("the config has no {kind}. Add one first."),
+        (None, _) => format!("name a {kind} with --{kind}. The config has: {}.", names.join(", ")),
+    };
+    Err(Mistake::usage(&why))
 }
 
 fn merge(base: &mut toml::Table, over: toml::Table) {

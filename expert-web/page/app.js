@@ -15,6 +15,7 @@ import { mountActions } from "./query/actions.js";
 import { mountAnswerForm } from "./query/answer-form.js";
 import { mountConversation } from "./query/conversation.js";
 import { mountDetail } from "./query/detail.js";
+import { mountDocuments } from "./query/documents.js";
 import { mountHistory } from "./queue/history.js";
 import { mountQueue } from "./queue/queue.js";
 import {
@@ -181,6 +182,7 @@ mountHistory();
 mountQueue();
 mountDetail();
 mountConversation();
+mountDocuments();
 mountAnswerForm();
 mountActions();
 mountLead();

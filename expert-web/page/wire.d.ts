@@ -18,7 +18,7 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
  */
 talk: boolean, };
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
@@ -68,7 +68,35 @@ suggestions: Array<Saved>,
 /**
  * The other open queries of this person that ask much the same.
  */
-similar: Array<Code>, };
+similar: Array<Code>, 
+/**
+ * What the model searched for before it asked, and the libraries that this person may search.
+ */
+searches: Array<Search>, libraries: Array<string>, };
+
+export type Search = { library: string, 
+/**
+ * What was searched for.
+ */
+text: string, 
+/**
+ * The passages that were close enough to be shown, the closest first.
+ */
+passages: Array<Passage>, };
+
+export type Passage = { 
+/**
+ * The file's path within its library.
+ */
+file: string, 
+/**
+ * The headings above it, the outermost first. It may be empty.
+ */
+heading: string, text: string, 
+/**
+ * Where people can read it, if its library has a `url`.
+ */
+link: string | null, };
 
 export type Line = { voice: Voice, 
 /**

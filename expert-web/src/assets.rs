@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = embed![
     "query/conversation.js",
     "query/detail.js",
     "query/diff.js",
+    "query/documents.js",
     "query/suggestions.js",
     "queue/history.js",
     "queue/queue.js",

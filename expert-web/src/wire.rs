@@ -107,7 +107,7 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_protocol::{Code, card::*, console::*, measures::*, saved::*};
+    use handraise_protocol::{Code, card::*, console::*, document::*, measures::*, saved::*};
     use ts_rs::TS;
 
     use super::*;
@@ -120,7 +120,7 @@ mod tests {
         }
         let declarations = declarations! {
             SignIn FromPage ToPage AgentStatus Answer
-            Request Push Membership Page Acted Detail Line Voice Roster Field Board Row
+            Request Push Membership Page Acted Detail Search Passage Line Voice Roster Field Board Row
             Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent

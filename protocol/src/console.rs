@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Code;
 use crate::card::{Card, HistoryItem, Urgency, Verb};
+use crate::document::Search;
 use crate::measures::Measures;
 use crate::saved::{Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
@@ -28,6 +29,8 @@ shared! {
         Search { text: String, team: Option<String>, kind: Option<String>, after: Option<String> },
         Card { code: Code },
         Detail { code: Code },
+        /// Searches the libraries that the sender has for this query. Returns a [`Search`] for each.
+        Documents { code: Code, text: String },
         /// Reports that a person has seen this query.
         Seen { code: Code },
         /// Acts on a query. `text` is what would follow the command in a chat. Returns [`Acted`].
@@ -124,6 +127,9 @@ shared! {
         pub suggestions: Vec<Saved>,
         /// The other open queries of this person that ask much the same.
         pub similar: Vec<Code>,
+        /// What the model searched for before it asked, and the libraries that this person may search.
+        pub searches: Vec<Search>,
+        pub libraries: Vec<String>,
     }
 
     pub struct Line {
@@ -229,6 +235,7 @@ responses! {
     Page(Page),
     Card(Card),
     Detail(Detail),
+    Searches(Vec<Search>),
     Acted(Acted),
     Board(Board),
     Measures(Measures),

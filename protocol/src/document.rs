@@ -23,3 +23,24 @@ shared! {
         pub link: Option<String>,
     }
 }
+
+impl Search {
+    /// Only so many bytes of a text are searched for.
+    pub const MAX_TEXT: usize = 1024;
+
+    /// A search that has not been made yet.
+    pub fn new(library: &str, text: &str) -> Self {
+        let text = text[..text.floor_char_boundary(Self::MAX_TEXT)].to_owned();
+        Self { library: library.to_owned(), text, passages: Vec::new() }
+    }
+}
+
+impl Passage {
+    /// Its file and its heading.
+    pub fn place(&self) -> String {
+        match self.heading.as_str() {
+            "" => self.file.clone(),
+            heading => format!("{} › {heading}", self.file),
+        }
+    }
+}

@@ -3,7 +3,7 @@
 mod sheet;
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
 use handraise_protocol::{saved::Saved, text};
@@ -65,18 +65,13 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
                 "the {team} team has no saved answer {id}. `handraise answers list` shows theirs."
             ),
         },
-        AnswersAction::Search { question, limit } => {
+        AnswersAction::Search(search) => {
             let mut team_answers = open_for_search()?;
             team_answers.embed_all().await?;
-            let questions: Box<dyn Iterator<Item = io::Result<String>>> = match question.is_empty()
-            {
-                true => Box::new(io::stdin().lock().lines()),
-                false => Box::new([Ok(question.join(" "))].into_iter()),
-            };
-            for question in questions {
+            for question in search.questions() {
                 let question = question?;
                 let prepared = team_answers.prepare(&question).await;
-                let found = team_answers.search(&prepared, limit)?;
+                let found = team_answers.search(&prepared, search.limit)?;
                 print(|out| report(&found, options.json, out))?;
             }
             Ok(())

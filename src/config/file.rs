@@ -17,10 +17,11 @@ macro_rules! sections {
     )*};
 }
 
+mod documents;
 mod model;
 mod serving;
 
-pub use self::{model::*, serving::*};
+pub use self::{documents::*, model::*, serving::*};
 
 sections! {
     #[schemars(title = "Handraise's config")]
@@ -37,6 +38,8 @@ sections! {
         pub log: Log,
         #[serde(default)]
         pub limits: Limits,
+        #[serde(default)]
+        pub documents: BTreeMap<Spanned<String>, Library>,
         #[serde(default)]
         pub teams: BTreeMap<Spanned<String>, Team>,
         #[serde(default)]
@@ -127,6 +130,10 @@ sections! {
         /// `"reuse"` offers saved answers to the model. `"suggest"` shows them only to the team's
         /// members. Default: `"reuse"`.
         pub saved_answers: Option<OffersSaved>,
+        /// Libraries that its members can search in the console, beside the agent's. A library that
+        /// no agent lists is for experts only.
+        #[serde(default)]
+        pub documents: Vec<Spanned<String>>,
         /// Who is asked first: `"all"` members, each in turn (`"round_robin"`), or the one with the
         /// fewest open queries (`"least_busy"`). Default: `"all"`.
         pub strategy: Option<Strategy>,
@@ -209,6 +216,12 @@ sections! {
         /// The teams that it may ask.
         #[serde(default)]
         pub experts: Vec<Spanned<String>>,
+        /// The libraries that it may search.
+        #[serde(default)]
+        pub documents: Vec<Spanned<String>>,
+        /// Whether its libraries are searched for each message before the model is called. This
+        /// suits a small model that does not search by itself. Default: false.
+        pub search_first: Option<Spanned<bool>>,
         /// Its tools and MCP servers.
         #[serde(default)]
         pub tools: Vec<Spanned<String>>,

@@ -16,7 +16,8 @@ use handraise_runtime::WebhookEndpoint;
 use secrecy::ExposeSecret;
 
 use super::{
-    Mistake, Source, Spanned, Teams, file, mistake::suggest, reading::PLACEHOLDER_ADDRESS,
+    LibraryReader, Mistake, Source, Spanned, Teams, file, mistake::suggest,
+    reading::PLACEHOLDER_ADDRESS,
 };
 
 /// Checks the teams and webhooks as written, and turns them into settings.
@@ -136,6 +137,11 @@ impl<'c> TeamReader<'c> {
                 "has `escalate_after`, and nobody to escalate to. Add `escalate_to`.",
             );
         }
+        let (owner, reader) =
+            (format!("team \"{name}\""), LibraryReader { source: self.source, file: self.file });
+        let libraries =
+            written.documents.iter().filter_map(|own| found.note(reader.listed(&owner, own)));
+        team.libraries = libraries.map(|library| library.name).collect();
         let time = |time: &Option<file::Time>| time.as_ref().map(|time| time.0);
         Team {
             description: written.description.clone(),

@@ -10,6 +10,7 @@ use handraise_core::rules::tool::Tool;
 use handraise_runtime::{
     AgentSettings, EmbeddingsSettings, ModelSettings,
     checks::{self, Checked},
+    documents::LibrarySettings,
 };
 use handraise_store::Location;
 use secrecy::ExposeSecret;
@@ -99,6 +100,7 @@ pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) ->
         if let Some(embeddings) = &settings.embeddings {
             check_embeddings(&mut report, embeddings).await;
         }
+        check_libraries(&mut report, &settings.libraries).await;
         check_tools(&mut report, settings.agents, served).await;
     };
     ensure!(stop.run_until_cancelled(rest).await.is_some(), "it was stopped before its end.");
@@ -181,6 +183,19 @@ async fn check_embeddings(report: &mut Report, settings: &EmbeddingsSettings) {
         checks::embeddings(settings).await,
         &["Check [embeddings]. Meanwhile search goes by words."],
     );
+}
+
+async fn check_libraries(report: &mut Report, libraries: &[LibrarySettings]) {
+    for library in libraries {
+        let (check, (checked, skipped)) =
+            (format!("library {}", library.name), checks::library(library).await);
+        let fix = "Put Markdown, text, HTML, PDF or Word files in the folder that `path` names.";
+        match checked {
+            Ok(found) => report.add(Verdict::Ok, &check, &found, &[]),
+            Err(fault) => report.add(Verdict::Warning, &check, &fault, &[fix]),
+        }
+        skipped.iter().for_each(|line| report.add(Verdict::Warning, &check, line, &[]));
+    }
 }
 
 async fn check_tools(report: &mut Report, agents: Vec<AgentSettings>, served: Served) {

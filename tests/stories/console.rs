@@ -1,5 +1,6 @@
 //! The console: its page in Chromium, and its HTTP side in `gateway`.
 
+mod documents;
 mod erasing;
 mod gateway;
 mod looks;

@@ -1,6 +1,7 @@
 //! What users and experts see in a chat: questions, routing, rooms and saved answers.
 
 mod asking;
+mod documents;
 mod examples;
 mod rooms;
 mod routing;

@@ -63,6 +63,15 @@ impl<'a> Access<'a> {
         person != user && self.0.team(team).is_some_and(|team| team.sees_conversation)
     }
 
+    /// The libraries that someone who was asked for this team may search. A conversation's own user
+    /// may search none.
+    pub fn libraries_of(self, team: &str) -> Vec<String> {
+        let Some(team) = self.0.team(team) else { return Vec::new() };
+        let agents = self.0.libraries.iter().map(|library| &library.name);
+        let others = agents.filter(|name| !team.libraries.contains(name));
+        team.libraries.iter().chain(others).cloned().collect()
+    }
+
     /// Whether another agent is believed when it names the user whom it asks for.
     pub fn trusts(self, agent: &BareJid) -> bool {
         self.0.trusted.contains(agent)

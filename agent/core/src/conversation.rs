@@ -11,6 +11,7 @@ pub mod delegation;
 pub mod forwarding;
 pub mod model_turn;
 pub mod outcomes;
+pub mod reading;
 pub mod replying;
 pub mod reports;
 pub mod reuse;
@@ -24,6 +25,7 @@ use handraise_protocol::{BareJid, Code, ConversationId, message::Pending};
 use jiff::{SignedDuration, Timestamp};
 
 use self::delegation::Delegation;
+use self::reading::Reading;
 use self::reports::Untold;
 use self::reuse::ReuseState;
 use self::summary::Summarising;
@@ -47,6 +49,7 @@ restorable! {
         workflow_runs: Vec<WorkflowRun>,
         untold: Untold,
         reuse: ReuseState,
+        reading: Reading,
         /// The queries whose private answers the model has been shown.
         private_answers: Vec<Code>,
         /// Who last answered, and so is asked first next time.
@@ -124,6 +127,7 @@ impl Conversation {
             workflow_runs: Vec::new(),
             untold: Untold::default(),
             reuse: ReuseState::default(),
+            reading: Reading::default(),
             private_answers: Vec::new(),
             last_expert: None,
             delegation: None,

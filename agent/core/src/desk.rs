@@ -124,6 +124,7 @@ fn take(desk: &Desk, event: &Event) {
             summary::summarised(conversations, conversation, *since, text)
         }
         Event::Summarised { text: None, .. } => {}
+        Event::Searched(request) => requests::searched(desk, request.clone()),
         Event::Due(Timer::Query(code)) => lifecycle::wake(queries, *code),
         Event::Due(Timer::Conversation(id)) => conversations.wake(id),
         Event::Due(Timer::Takeover(id)) => conversations.update(id, |conversation| {

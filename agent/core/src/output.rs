@@ -5,6 +5,7 @@ use std::cell::RefCell;
 
 use handraise_protocol::card::{Card, Kind, Urgency, Witness};
 use handraise_protocol::console::{self, Push};
+use handraise_protocol::document::Search;
 use handraise_protocol::message::{Human, Pending, Verdict};
 use handraise_protocol::{BareJid, Code, Jid};
 use jiff::Timestamp;
@@ -36,6 +37,8 @@ pub enum Outbound {
         id: String,
         result: Result<Box<console::Response>, &'static str>,
     },
+    /// The runtime makes these searches, and brings them back as an event.
+    Searches(SearchRequest),
     ContactRequest {
         to: BareJid,
     },
@@ -91,6 +94,14 @@ impl Chat {
             pending: None,
         }
     }
+}
+
+/// The searches that a console has asked for, in the request with this id.
+#[derive(Clone, Debug)]
+pub struct SearchRequest {
+    pub from: Option<Jid>,
+    pub id: String,
+    pub searches: Vec<Search>,
 }
 
 /// One step of a query's history, as a webhook is told it.

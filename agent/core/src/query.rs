@@ -34,7 +34,7 @@ use jiff::Timestamp;
 use self::kind::Question;
 use self::route::{Asked, Route};
 use self::waiter::Waiter;
-use crate::{rules::team::Team, text::excerpt};
+use crate::{access::Access, rules::team::Team, text::excerpt};
 
 restorable! {
     pub struct Query from QueryParts {
@@ -140,6 +140,14 @@ impl Query {
 
     pub fn replies(&self) -> &[Reply] {
         &self.content.replies
+    }
+
+    /// What the model searched for, if this person may see the conversation that it did so in.
+    pub fn searches_seen_by(&self, person: &BareJid, access: Access) -> &[Search] {
+        match access.sees_conversation(person, self.team_of(person), self.user()) {
+            true => &self.content.searches,
+            false => &[],
+        }
     }
 
     pub fn is_erased(&self) -> bool {

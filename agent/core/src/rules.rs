@@ -4,6 +4,7 @@
 pub mod decision_words;
 pub mod guard;
 pub mod hours;
+pub mod library;
 pub mod strategy;
 pub mod team;
 pub mod tool;
@@ -17,6 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::decision_words::DecisionWords;
 use self::guard::Guard;
+use self::library::Library;
 use self::team::Team;
 use self::tool::Tool;
 use self::workflow::{Work, Workflow};
@@ -38,6 +40,9 @@ pub struct Rules {
     pub teams: Vec<Team>,
     pub tools: Vec<Tool>,
     pub workflows: Vec<Workflow>,
+    /// The libraries that the model may search, and whether they are searched before each of its turns.
+    pub libraries: Vec<Library>,
+    pub searches_first: bool,
     /// Whether the model may ask the user, and may ask for more than a plain answer.
     pub decisions: bool,
     /// Who must approve the model's replies.
@@ -72,6 +77,8 @@ impl Rules {
             teams: Vec::new(),
             tools: Vec::new(),
             workflows: Vec::new(),
+            libraries: Vec::new(),
+            searches_first: false,
             decisions: true,
             review: None,
             words: DecisionWords::default(),

@@ -1,5 +1,6 @@
 //! Small tools for people's text and for a model's.
 
+pub mod citations;
 pub mod numbers;
 pub mod private_words;
 pub mod template;
@@ -7,8 +8,8 @@ pub mod unicode;
 
 use handraise_protocol::text::{clean, clip};
 
-/// These open each line in which the runtime vouches for what a person did, or for a saved answer.
-/// They are cut from all that a model writes, so that no model can forge such a line.
+/// These open each line in which the runtime vouches for what a person did, or for a saved answer
+/// or a document. They are cut from all that a model writes, so that it cannot forge such a line.
 pub const MARKS: [char; 2] = ['✋', '📌'];
 
 /// A model's text, without anything that would pass for the runtime's own.

@@ -7,9 +7,11 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use handraise_core::model::tools;
 use handraise_core::rules::Rules;
 use handraise_core::rules::tool::Tool;
+use handraise_documents::Listing;
 use handraise_store::{Location, StoreError, StoreReader};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{net::TcpStream, task::spawn_blocking, time::timeout};
 
+use crate::documents::LibrarySettings;
 use crate::model::{self, Embedder};
 use crate::toolbox::{McpServer, Runner, ToolBackend, Toolbox};
 use crate::{EmbeddingsSettings, ModelSettings};
@@ -31,6 +33,30 @@ pub async fn model(settings: &ModelSettings, agents: &[&Rules]) -> Checked {
 pub async fn embeddings(settings: &EmbeddingsSettings) -> Checked {
     let embedder = Embedder::new(settings).map_err(|error| error.to_string())?;
     embedder.try_once().await.map(|()| "it gives embeddings".to_owned())
+}
+
+/// Reads every file of a library. Returns what it holds, and a line for each file that is skipped.
+pub async fn library(settings: &LibrarySettings) -> (Checked, Vec<String>) {
+    let folder = settings.folder.clone();
+    let read = spawn_blocking(move || {
+        let Listing { files, mut skipped } = handraise_documents::list(&folder)?;
+        let (mut read, mut passages) = (0, 0);
+        for file in files {
+            match file.load().and_then(|contents| contents.passages()) {
+                Ok(own) => (read, passages) = (read + 1, passages + own.len()),
+                Err(why) => skipped.push((file.name, why)),
+            }
+        }
+        let lines = skipped.into_iter().map(|(name, why)| format!("{name} is skipped: {why}."));
+        Ok((read, passages, lines.collect()))
+    });
+    match read.await.unwrap_or_else(|crash| Err(std::io::Error::other(crash))) {
+        Ok((_, 0, skipped)) => (Err("it has no document with any text".to_owned()), skipped),
+        Ok((files, passages, skipped)) => {
+            (Ok(format!("it can be read (files: {files}, passages: {passages})")), skipped)
+        }
+        Err(error) => (Err(format!("its folder cannot be read: {error}")), Vec::new()),
+    }
 }
 
 pub async fn tool(runner: &Runner) -> Checked {

@@ -13,6 +13,7 @@ use handraise_core::conversation::model_turn::{ModelRequest, model_request};
 use handraise_core::desk::event::Event;
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::history::HistoryStep;
+use handraise_core::output::SearchRequest;
 use handraise_core::rules::{Rules, signed};
 use handraise_protocol::{Code, ConversationId};
 use handraise_search::AnswerIndex;
@@ -73,6 +74,7 @@ pub(crate) struct Effects {
     pub model_calls: Vec<(ConversationId, Option<ModelRequest>)>,
     pub tasks: Vec<(ConversationId, Task)>,
     pub posts: Vec<Post>,
+    pub searches: Vec<SearchRequest>,
     /// Saved questions that have no embedding yet.
     pub unembedded: Vec<(Code, String)>,
     /// When the next timer is due, or the next tidying if that comes first.
@@ -158,8 +160,14 @@ impl Engine {
         });
         let model_calls = model_calls.collect();
         handler.set_aside_unreadable()?;
-        let Handler { history_updates, unstored, faults: set_aside, has_more_to_prune, .. } =
-            handler;
+        let Handler {
+            history_updates,
+            unstored,
+            searches,
+            faults: set_aside,
+            has_more_to_prune,
+            ..
+        } = handler;
 
         let mut posting = self.posting.clone();
         for input in &batch.inputs {
@@ -198,6 +206,7 @@ impl Engine {
             model_calls,
             tasks,
             posts,
+            searches,
             unembedded,
             history_updates,
             set_aside,

@@ -5,6 +5,7 @@
 
 pub mod answers;
 pub mod checks;
+pub mod documents;
 mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;

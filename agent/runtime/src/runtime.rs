@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::gauges::Gauges;
 use self::resources::{Resources, load};
+use crate::documents::Libraries;
 use crate::{AgentSettings, Settings, metrics::Metrics, model::ModelError, toolbox::ToolboxError};
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +44,7 @@ pub enum Error {
 /// The agents of one config.
 pub struct Runtime {
     server: Server,
+    location: Location,
     storage: Storage,
     gauges: Gauges,
     metrics: Arc<Metrics>,
@@ -84,8 +86,8 @@ struct Assignment {
 impl Runtime {
     /// Opens the store, starts MCP servers and checks the models' keys. Nobody logs in yet.
     pub async fn prepare(settings: Settings) -> Result<Self, Error> {
-        let Settings { server, store: location, embeddings, agents } = settings;
-        let store = wait_for_store(&location, &agents).await?;
+        let (server, location) = (settings.server.clone(), settings.store.clone());
+        let store = wait_for_store(&location, &settings.agents).await?;
         let storage = match &location {
             Location::Sqlite(_) => Storage::Own(Arc::new(Mutex::new(store))),
             Location::Postgres(database) => Storage::Shared(database.clone()),
@@ -95,17 +97,17 @@ impl Runtime {
             password: agent.password.clone(),
         };
         let accounts: Vec<_> =
-            agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
+            settings.agents.iter().map(|agent| (agent.name.clone(), account(agent))).collect();
         let metrics = Arc::default();
-        let slots = accounts.into_iter().zip(load(agents, embeddings, &metrics).await?).map(
-            |((name, account), resources)| Slot {
-                name,
-                account,
-                state: watch::Sender::new(State::NotReady("it is starting")),
-                resources: watch::Sender::new(resources),
-            },
-        );
-        Ok(Self { server, storage, gauges: Gauges::new(location), slots: slots.collect(), metrics })
+        let loaded = load(settings, &location, &Libraries::default(), &metrics).await?;
+        let slots = accounts.into_iter().zip(loaded).map(|((name, account), resources)| Slot {
+            name,
+            account,
+            state: watch::Sender::new(State::NotReady("it is starting")),
+            resources: watch::Sender::new(resources),
+        });
+        let gauges = Gauges::new(location.clone());
+        Ok(Self { server, location, storage, gauges, slots: slots.collect(), metrics })
     }
 
     /// Runs its agents until `stop` is cancelled, or one of them cannot go on.
@@ -138,12 +140,13 @@ impl Runtime {
         if !own.eq(settings.agents.iter().map(|agent| (&agent.name, &agent.rules.jid))) {
             return Err(Error::OtherAgents);
         }
-        let loaded = load(settings.agents, settings.embeddings, &self.metrics).await?;
+        let earlier = self.slots.first().map(|slot| slot.resources.borrow().libraries.clone());
+        let (earlier, store) = (earlier.unwrap_or_default(), settings.store.clone());
+        let loaded = load(settings, &self.location, &earlier, &self.metrics).await?;
         for (slot, resources) in self.slots.iter().zip(loaded) {
             slot.resources.send_replace(resources);
         }
-        if let (Storage::Shared(own), Location::Postgres(newer)) = (&self.storage, &settings.store)
-        {
+        if let (Storage::Shared(own), Location::Postgres(newer)) = (&self.storage, &store) {
             own.take_password_from(newer);
         }
         Ok(())

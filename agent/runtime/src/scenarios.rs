@@ -11,6 +11,7 @@ mod clients;
 mod consoles;
 mod correcting;
 mod deciding;
+mod documents;
 mod extreme_input;
 mod faults;
 mod forgetting;

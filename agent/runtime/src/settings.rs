@@ -7,6 +7,7 @@ use handraise_store::Location;
 use handraise_xmpp::{Profile, Server};
 use secrecy::SecretString;
 
+use crate::documents::LibrarySettings;
 use crate::toolbox::{McpServer, Runner};
 use crate::{EmbeddingsSettings, ModelSettings, WebhookEndpoint};
 
@@ -14,6 +15,7 @@ pub struct Settings {
     pub server: Server,
     pub store: Location,
     pub embeddings: Option<EmbeddingsSettings>,
+    pub libraries: Vec<LibrarySettings>,
     pub agents: Vec<AgentSettings>,
 }
 

@@ -81,12 +81,7 @@ impl PassageIndex {
     }
 
     /// Adds the next passage of a document.
-    pub fn add(
-        &mut self,
-        document: &Arc<DocumentId>,
-        PassageWords(counts): &PassageWords,
-        embedding: Option<Embedding>,
-    ) {
+    pub fn add(&mut self, document: &Arc<DocumentId>, PassageWords(counts): &PassageWords) {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
@@ -99,7 +94,7 @@ impl PassageIndex {
         let slots = self.files.entry(document.file.clone()).or_default();
         let (document, position) = (document.clone(), slots.len() as u32);
         slots.push(slot);
-        self.slots[slot] = Some(Entry { document, position, words, embedding });
+        self.slots[slot] = Some(Entry { document, position, words, embedding: None });
     }
 
     pub fn remove(&mut self, file: &str) {
@@ -113,9 +108,11 @@ impl PassageIndex {
         }
     }
 
-    pub fn set_embedding(&mut self, file: &str, position: u32, embedding: Embedding) {
-        let slot = self.files.get(file).and_then(|slots| slots.get(position as usize));
-        if let Some(entry) = slot.and_then(|slot| self.slots[*slot].as_mut()) {
+    /// It does nothing if another version of the document has been indexed since.
+    pub fn set_embedding(&mut self, document: &DocumentId, position: u32, embedding: Embedding) {
+        let slot = self.files.get(&document.file).and_then(|slots| slots.get(position as usize));
+        let entry = slot.and_then(|slot| self.slots[*slot].as_mut());
+        if let Some(entry) = entry.filter(|entry| *entry.document == *document) {
             entry.embedding = Some(embedding);
         }
     }

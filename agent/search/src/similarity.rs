@@ -97,6 +97,11 @@ impl Embedding {
         self.values.iter().map(|value| *value as u8).collect()
     }
 
+    /// Whether two embeddings of one sentence come from the same model.
+    pub fn is_of_same_model_as(&self, other: &Self) -> bool {
+        self.cosine(other) >= Some(SAME_MODEL)
+    }
+
     /// Returns the cosine similarity, or `None` if the two cannot be from the same model.
     pub fn cosine(&self, other: &Self) -> Option<f32> {
         let lengths = self.length * other.length;
@@ -136,6 +141,6 @@ impl Embeddings {
     }
 
     pub fn is_by(&self, probe: &Embedding) -> bool {
-        self.probe.cosine(probe) >= Some(SAME_MODEL)
+        self.probe.is_of_same_model_as(probe)
     }
 }

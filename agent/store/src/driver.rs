@@ -106,6 +106,7 @@ kinds! {
     Text: str, |own| own;
     Text: String, |own| own;
     Blob: Vec<u8>, |own| own;
+    Blob: [u8], |own| own;
 }
 
 impl<T: Param + ?Sized> Param for &T {

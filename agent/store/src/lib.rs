@@ -6,6 +6,7 @@
 mod answers;
 pub mod changes;
 mod copy;
+pub mod documents;
 mod driver;
 mod format;
 pub mod import;

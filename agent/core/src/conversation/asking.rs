@@ -91,10 +91,13 @@ pub(super) fn ask_with_code(
         &new.waiter,
         Waiter::FollowUp { .. } | Waiter::Call(ModelCall { by_model: false, .. })
     );
+    let private = replying::private_words(cx, conversation);
     if !is_a_persons {
-        let private = replying::private_words(cx, conversation);
         new.question.model_texts().into_iter().for_each(|text| *text = private.withhold(text));
     }
+    let is_recent = new.team != Team::USER && conversation.is_going(cx.now);
+    let mut searches = if is_recent { conversation.reading.searches.clone() } else { Vec::new() };
+    searches.iter_mut().for_each(|search| search.text = private.withhold(&search.text));
     let Transcript { start, end, .. } = conversation.transcript;
     let asker = Asker {
         origin: Origin {
@@ -105,6 +108,7 @@ pub(super) fn ask_with_code(
             opened_at_entry: end,
         },
         words: conversation.turn.words_with_attachments(cx.now),
+        searches,
         last_expert: conversation.last_expert.clone(),
         latest_deadline: conversation
             .delegation

@@ -1,12 +1,12 @@
-//! The model calls a tool. Each call gets its place in the transcript, becomes a query, a tool's
-//! run or a workflow, and is given its result when that has ended.
+//! The model calls a tool. Each call gets its place in the transcript, becomes a search, a query,
+//! a tool's run or a workflow, and is given its result when that has ended.
 
-use handraise_protocol::{BareJid, card::Withdrawal};
+use handraise_protocol::{BareJid, card::Withdrawal, document::Search};
 use serde_json::Value;
 
 use super::conversations::Conversations;
 use super::tool_runs::{self, Remarks};
-use super::{Conversation, asking, replying, reuse, workflows};
+use super::{Conversation, asking, reading, replying, reuse, workflows};
 use crate::model::transcript::{Call, Entry, ResultSource, Turn};
 use crate::model::{prompt, tools};
 use crate::notice;
@@ -23,13 +23,14 @@ const REMINDER: usize = 512;
 const NO_TURN: u64 = u64::MAX;
 
 /// Acts on one of the model's calls, or says what is wrong with it. `preface` is the text that the
-/// model wrote beside it.
+/// model wrote beside it, and `searches` is what the runtime has found for its turn.
 pub(super) fn make(
     cx: &Conversations,
     conversation: &mut Conversation,
     call: &ModelCall,
     arguments: &str,
     preface: &str,
+    searches: &[Search],
 ) -> Result<(), String> {
     let (rules, user) = (cx.rules, Team::user());
     let arguments = || tools::parse(arguments).map_err(|why| prompt::bad_arguments(&why));
@@ -37,6 +38,11 @@ pub(super) fn make(
     if let Some(team) = teams.find(|team| team.tool_name == call.tool) {
         let question = tools::question(&arguments()?).map_err(|why| prompt::bad_arguments(&why))?;
         ask_team(cx, conversation, call, team, question)?;
+    } else if let Some(library) = rules.libraries.iter().find(|own| own.tool_name == call.tool) {
+        let text = tools::search_text(&arguments()?).map_err(|why| prompt::bad_arguments(&why))?;
+        let Search { library, text, .. } = Search::new(&library.name, &text);
+        let found = searches.iter().find(|own| own.library == library && own.text == text);
+        reading::show(cx, conversation, call, found.ok_or_else(prompt::too_many_searches)?.clone());
     } else if let Some(tool) = rules.tools.iter().find(|tool| tool.name == call.tool) {
         let mut arguments = arguments()?;
         let remarks = Remarks::take_from(&mut arguments, tool, preface);
@@ -64,6 +70,7 @@ fn ask_team(
     team: &Team,
     question: Question,
 ) -> Result<(), String> {
+    conversation.reading.set_aside_fresh();
     let shown = replying::private_words(cx, conversation).withhold(&question.text);
     if cx
         .open_queries(conversation)

@@ -3,6 +3,7 @@
 use handraise_protocol::{Code, card::Withdrawal};
 
 use super::conversations::Conversations;
+use super::reading::Reading;
 use super::reports::{self, ModelPart};
 use super::user_turn::UserTurn;
 use super::workflows::{self, WorkflowRun};
@@ -76,6 +77,7 @@ pub(crate) fn start_afresh(cx: &Conversations, conversation: &mut Conversation) 
     conversation.transcript = Transcript { start: end, end, began, ..Transcript::default() };
     conversation.turn = UserTurn::default();
     conversation.reuse.offers.clear();
+    conversation.reading = Reading::default();
     conversation.untold.saved_answers.clear();
     conversation.private_answers.clear();
     (conversation.active_at, conversation.last_expert) = (None, None);

@@ -5,7 +5,9 @@ use jiff::SignedDuration;
 
 use super::conversations::{ConversationRecords, Conversations};
 use super::reports::{self, ModelPart};
-use super::{Activity, Conversation, calls, cancelling, forwarding, replying, reuse, summary};
+use super::{
+    Activity, Conversation, calls, cancelling, forwarding, reading, replying, reuse, summary,
+};
 use crate::model::context::ModelContext;
 use crate::model::prompt;
 use crate::model::transcript::{Call, Ending, Entry, Turn};
@@ -24,6 +26,8 @@ const MAX_CALLS: usize = 32;
 pub struct ModelRequest {
     pub generation: u64,
     pub context: ModelContext,
+    /// A turn that is made for the model, and that stands for its reply to this request.
+    pub opening_turn: Option<Turn>,
     /// The person who waits for it, and may be shown that it takes time.
     pub awaited_by: Option<BareJid>,
 }
@@ -37,6 +41,7 @@ pub fn model_request(
 ) -> Option<ModelRequest> {
     let conversation =
         records.conversation(id).filter(|own| own.model.activity == Activity::Thinking)?;
+    let opening_turn = reading::opening_turn(rules, &conversation);
     let (bytes, transcript) = (rules.window_bytes?, &conversation.transcript);
     let summary = transcript.summary.clone().map(|(_, text)| Entry::summary(text));
     let room = bytes - summary.as_ref().map_or(0, |summary| summary.size(bytes));
@@ -52,7 +57,12 @@ pub fn model_request(
     };
     let awaited_by = Some(conversation.user)
         .filter(|user| conversation.delegation.is_none() && !rules.is_room(user));
-    Some(ModelRequest { generation: conversation.model.generation, context, awaited_by })
+    Some(ModelRequest {
+        generation: conversation.model.generation,
+        context,
+        opening_turn,
+        awaited_by,
+    })
 }
 
 /// Has the model called, or does without it if there is none.
@@ -147,13 +157,21 @@ pub(super) fn has_rounds_left(conversation: &Conversation) -> bool {
 fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn) {
     let (made, is_cut) = (turn.calls.len(), turn.ending == Ending::Cut);
     conversation.model.activity = Activity::Idle;
-    conversation.untold.tool_results.clear();
+    // A search changes nothing, so the model can still reply as if it had not acted.
+    let searches = std::mem::take(&mut turn.searches);
+    let only_searches = made > 0 && searches.len() == made;
+    if !only_searches {
+        conversation.untold.tool_results.clear();
+    }
+    if conversation.turn.rounds == 0 {
+        conversation.reading.start_turn();
+    }
     summary::summarise_if_long(cx, conversation, turn.window_bytes);
     if made == 0 {
         reuse::disclose_offers(cx, conversation);
     } else {
         conversation.turn.rounds += 1;
-        conversation.turn.recent.iter_mut().for_each(|message| message.has_acted = true);
+        conversation.turn.recent.iter_mut().for_each(|message| message.has_acted |= !only_searches);
         if conversation.reuse.open_offers().next().is_some() {
             // It may draw on saved answers that the user is never told of.
             turn.text.clear();
@@ -178,7 +196,7 @@ fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn
         // Arguments that were cut short may still parse, and mean something else.
         let result = match is_cut {
             true => Err(prompt::CALL_CUT.to_owned()),
-            false => calls::make(cx, conversation, &call, &arguments, &text),
+            false => calls::make(cx, conversation, &call, &arguments, &text, &searches),
         };
         if let Err(fault) = result {
             (faults, repeats) = (faults + 1, repeats + usize::from(fault == prompt::ALREADY_ASKED));

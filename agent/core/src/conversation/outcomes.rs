@@ -5,7 +5,7 @@ use handraise_protocol::card::{Outcome, Relay};
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart, Report};
-use super::{Conversation, OpenQuery, calls, push_latest, replying, tool_runs, workflows};
+use super::{Conversation, OpenQuery, calls, push_latest, reading, replying, tool_runs, workflows};
 use crate::model::prompt;
 use crate::model::transcript::{Entry, ResultSource};
 use crate::query::queries::{News, NewsKind};
@@ -65,7 +65,9 @@ pub(super) fn pass_on(
         return answer_call(cx, conversation, query, call, report);
     }
     let approved = query.approved_draft().filter(|_| matches!(query.waiter(), Waiter::Reply));
-    let opening = Vec::from_iter(approved.map(|draft| unmarked(draft).into()));
+    let opening = approved.map_or_else(Vec::new, |draft| {
+        reading::with_sources(cx.rules, &mut conversation.reading, &unmarked(draft), true)
+    });
     reports::tell(cx, conversation, opening, &[report], ModelPart::later_if_any(cx.rules));
     match query.waiter().clone() {
         Waiter::FollowUp { .. } => {

@@ -7,7 +7,7 @@ use handraise_protocol::{MAX_TEXT, styling};
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart};
-use super::{Conversation, asking, calls, model_turn};
+use super::{Conversation, asking, calls, model_turn, reading};
 use crate::model::prompt;
 use crate::notice;
 use crate::query::Query;
@@ -63,7 +63,8 @@ pub(super) fn reply(
         guard.applies(&arguments, &cx.principal(conversation), None)
     });
     if guard.is_none() && !text.is_empty() {
-        return reports::tell_all(cx, conversation, vec![text.into()], ModelPart::Replied);
+        let reply = reading::with_sources(cx.rules, &mut conversation.reading, &text, is_final);
+        return reports::tell_all(cx, conversation, reply, ModelPart::Replied);
     }
     reports::tell_all(cx, conversation, Vec::new(), ModelPart::Later);
     let Some(guard) = guard.filter(|_| is_final && asking::has_room(cx, conversation)) else {

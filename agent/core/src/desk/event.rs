@@ -5,7 +5,7 @@ use handraise_search::Embeddings;
 use jiff::{SignedDuration, Timestamp};
 
 use super::quarantine::Subject;
-use crate::{conversation::tool_runs::ToolResult, model::transcript::Turn};
+use crate::{conversation::tool_runs::ToolResult, model::transcript::Turn, output::SearchRequest};
 
 #[derive(Debug)]
 pub enum Event {
@@ -41,6 +41,8 @@ pub enum Event {
         run: String,
         result: ToolResult,
     },
+    /// The searches that a console asked for have their passages.
+    Searched(SearchRequest),
     Due(Timer),
     /// The system's clock has been set forward by this much, or back.
     ClockSet(SignedDuration),

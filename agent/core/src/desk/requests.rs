@@ -2,6 +2,7 @@
 
 use handraise_protocol::card::Verb;
 use handraise_protocol::console::{self, Request};
+use handraise_protocol::document::Search;
 use handraise_protocol::{BareJid, Code, Jid};
 
 use super::{Desk, responses};
@@ -9,7 +10,7 @@ use crate::conversation::delegation;
 use crate::intent::action;
 use crate::model::tools;
 use crate::notice::{self, Text};
-use crate::output::Outbound;
+use crate::output::{Outbound, SearchRequest};
 use crate::query::actions::Acted;
 use crate::query::{dispatch, saving};
 use crate::rules::tool;
@@ -19,11 +20,19 @@ use crate::view::{Served, detail, lead, lists, tickets};
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
     let known = from.filter(|from| desk.access.is_known(&from.to_bare())).ok_or("forbidden");
     let result = known.and_then(|from| result_of(desk, from, request.ok_or("bad-request")?));
-    desk.out.send(Outbound::Response {
-        to: from.cloned(),
-        id: id.to_owned(),
-        result: result.map(Box::new),
+    let (to, id) = (from.cloned(), id.to_owned());
+    desk.out.send(match result {
+        Ok(console::Response::Searches(searches)) => {
+            Outbound::Searches(SearchRequest { from: to, id, searches: *searches })
+        }
+        result => Outbound::Response { to, id, result: result.map(Box::new) },
     });
+}
+
+/// The runtime has made the searches that a console asked for.
+pub(super) fn searched(desk: &Desk, SearchRequest { from, id, searches }: SearchRequest) {
+    let result = Ok(Box::new(detail::fitted(searches).into()));
+    desk.out.send(Outbound::Response { to: from, id, result });
 }
 
 fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Response> {
@@ -46,6 +55,12 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         }
         Request::Card { code } => queries.card(&theirs(code)?, person).into(),
         Request::Detail { code } => detail::detail(viewer, &theirs(code)?).into(),
+        Request::Documents { code, text } => {
+            let libraries = desk.access.libraries_of(theirs(code)?.team_of(person));
+            people.admit_console_action(person).map_err(|_| "resource-constraint")?;
+            let searches = libraries.iter().take(tools::MAX_SEARCHES);
+            searches.map(|library| Search::new(library, text)).collect::<Vec<_>>().into()
+        }
         Request::Seen { code } => {
             dispatch::seen_in_console(queries, person, theirs(code)?);
             console::Response::from(())

@@ -1,12 +1,14 @@
 //! Describes the tools that the model is offered, and parses the arguments of the built-in ones.
 
 use handraise_protocol::card::{Recommendation, Urgency};
+use handraise_protocol::document::Search;
 use handraise_protocol::ticket::TeamTool;
 use serde_json::{Value, json};
 
 use super::transcript::Turn;
 use crate::query::kind::{QueryKind, Question};
 use crate::rules::Rules;
+use crate::rules::library::Library;
 use crate::rules::team::Team;
 use crate::rules::tool::{Arguments, Tool};
 use crate::rules::workflow::INPUT;
@@ -19,6 +21,9 @@ pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
 /// Extra arguments that the model gives a guarded tool. Only the approver sees them.
 pub const REASON: &str = "_reason";
 pub const CONFIDENCE: &str = "_confidence";
+/// The argument of a library's tool, and how many calls of such tools one turn may make.
+pub const QUERY: &str = "query";
+pub const MAX_SEARCHES: usize = 8;
 
 pub fn tools(rules: &Rules) -> Vec<Value> {
     let teams = rules.teams.iter().map(|team| function(team_tool(team, rules.decisions)));
@@ -38,7 +43,36 @@ pub fn tools(rules: &Rules) -> Vec<Value> {
         let description = "Withdraw your requests that are still waiting for a person, when the user no longer wants them.";
         named(WITHDRAW, description, json!({ "type": "object", "properties": tool }))
     });
-    teams.chain(user).chain(rules.tools.iter().map(own)).chain(workflows).chain(withdraw).collect()
+    let (libraries, tools) =
+        (rules.libraries.iter().map(library_tool), rules.tools.iter().map(own));
+    libraries.chain(teams).chain(user).chain(tools).chain(workflows).chain(withdraw).collect()
+}
+
+fn library_tool(Library { name, description, tool_name }: &Library) -> Value {
+    let scope = description.as_ref().map(|text| format!(" They cover: {text}"));
+    let description = format!("Search the {name} documents.{}", scope.unwrap_or_default());
+    let query = json!({ QUERY: { "type": "string", "description": "A complete question, or its key words." } });
+    named(
+        tool_name,
+        &description,
+        json!({ "type": "object", "properties": query, "required": [QUERY] }),
+    )
+}
+
+/// The searches that a turn's calls ask for, with no passages yet.
+pub fn searches(libraries: &[Library], turn: &Turn) -> Vec<Search> {
+    let searches = turn.calls.iter().filter_map(|call| {
+        let library = libraries.iter().find(|library| library.tool_name == call.name)?;
+        Some(Search::new(&library.name, &search_text(&parse(&call.arguments).ok()?).ok()?))
+    });
+    searches.take(MAX_SEARCHES).collect()
+}
+
+/// Reads the arguments of a library's tool. Small models often give it those of a team's.
+pub fn search_text(arguments: &Arguments) -> Result<String, String> {
+    let text = arguments.get(QUERY).or(arguments.get("question")).and_then(Value::as_str);
+    let text = text.map(unmarked).filter(|text| !text.is_empty());
+    text.ok_or_else(|| format!("{QUERY:?} must be a string with what to search for"))
 }
 
 pub fn use_saved() -> Value {
@@ -54,11 +88,12 @@ pub fn questions(turn: &Turn) -> Vec<String> {
     asked.filter(|question| question.is_plain()).map(|question| question.text).take(8).collect()
 }
 
-/// Whether a team, a tool, a workflow or the runtime itself already has a tool of this name.
+/// Whether a team, a library, a tool, a workflow or the runtime already has a tool of this name.
 pub fn is_taken(rules: &Rules, name: &str) -> bool {
     OWN_TOOLS.contains(&name)
         || rules.tool(name).is_some()
         || rules.teams.iter().any(|team| team.tool_name == name)
+        || rules.libraries.iter().any(|library| library.tool_name == name)
         || rules.workflows.iter().any(|workflow| workflow.name == name)
 }
 

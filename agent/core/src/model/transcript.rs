@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use handraise_protocol::{BareJid, message::Message};
+use handraise_protocol::{BareJid, document::Search, message::Message};
 use handraise_search::Embeddings;
 use serde_json::{Map, Value};
 
@@ -91,6 +91,8 @@ pub struct Turn {
     pub author: Option<String>,
     /// Embeddings of the questions in its calls, if there is an embeddings model.
     pub embeddings: Option<Embeddings>,
+    /// What its calls find in libraries. The runtime searches before the core sees the turn.
+    pub searches: Vec<Search>,
     pub ending: Ending,
     /// How many bytes of context the server accepts, if that is less than the config says.
     pub window_bytes: Option<usize>,

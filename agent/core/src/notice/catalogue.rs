@@ -352,6 +352,12 @@ catalogue! {
     nothing_taken_over() = "You have not taken over a conversation.";
     talk_is_not_private() = "Not sent: while you talk to the user, nothing is private. Write !handback first.";
 
+    // About documents.
+    sources_cited(list) = "📌 Sources:\n{list}";
+    sources_read(list) = "📌 The AI wrote this reply after reading:\n{list}";
+    query_found(library, text, list) = "The AI searched the {library} documents for “{text}”, and read:\n{list}";
+    query_found_nothing(library, text) = "The AI searched the {library} documents for “{text}”, and nothing was close.";
+
     // About saved answers and erasure.
     saved_by(who, team, day, question) = "{who} of the {team} team saved it on {day}, for the question “{question}”";
     saved_by_team(team, day, question) = "The {team} team saved it on {day}, for the question “{question}”";

@@ -123,7 +123,8 @@ pub(super) fn replace(cx: &Queries, mut edited: Query, editor: BareJid, code: Co
     }
     let Route { stages, excluded, preferred, latest_deadline, .. } = route;
     let backups = stages.into_iter().skip(1).map(|stage| stage.team).collect();
-    let asker = Asker { origin, words: content.words, last_expert: preferred, latest_deadline };
+    let (words, searches) = (content.words, content.searches);
+    let asker = Asker { origin, words, searches, last_expert: preferred, latest_deadline };
     lifecycle::open(
         cx,
         code,

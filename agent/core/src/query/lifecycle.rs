@@ -1,6 +1,7 @@
 //! A query's life apart from people's responses: it opens, its time runs, it ends, and it is erased.
 
 use handraise_protocol::card::{self, Outcome, Relay, Reply, Withdrawal};
+use handraise_protocol::document::Search;
 use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};
 
@@ -30,6 +31,7 @@ pub(crate) struct NewQuery {
 pub(crate) struct Asker {
     pub origin: Origin,
     pub words: String,
+    pub searches: Vec<Search>,
     /// Who last answered in that conversation.
     pub last_expert: Option<BareJid>,
     /// The deadline of the agent that asked this one.
@@ -67,7 +69,7 @@ impl Query {
 
 /// Opens a query, asks the first people, and tells the user who is being asked.
 pub(crate) fn open(cx: &Queries, code: Code, asker: Asker, new: NewQuery) {
-    let Asker { origin, words, last_expert, latest_deadline } = asker;
+    let Asker { origin, words, searches, last_expert, latest_deadline } = asker;
     let user = Team::user();
     let team = cx.rules.team(&new.team).unwrap_or(&user);
     let deadline = latest_deadline.map_or(new.deadline, |latest| latest.min(new.deadline));
@@ -80,6 +82,7 @@ pub(crate) fn open(cx: &Queries, code: Code, asker: Asker, new: NewQuery) {
     let backups: Vec<_> = new.backups.iter().filter_map(|name| cx.rules.team(name)).collect();
     let mut query = Query::new(code, origin, NewQuery { deadline, ..new }, words, route, cx.now);
     query.content.embedding = cx.answers.embedding_of(&query.question().text).cloned();
+    query.content.searches = searches;
     cx.record(code, StepKind::Opened, None);
     let Origin { user: asked, via, .. } = query.origin.clone();
     // A nickname in a room proves nothing, so nobody there can approve.

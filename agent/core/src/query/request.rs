@@ -8,7 +8,7 @@ use handraise_protocol::text::clip;
 use super::{Origin, Query, queries::Queries, saving, waiter::Waiter};
 use crate::notice::{self, Text};
 use crate::output::{About, Chat};
-use crate::text::{numbers, quote, unmarked};
+use crate::text::{excerpt, numbers, quote, unmarked};
 
 /// How much of a saved answer is shown under the question.
 const SUGGESTION_LENGTH: usize = 1024;
@@ -75,7 +75,7 @@ fn who_asks(query: &Query) -> Vec<Text> {
     parts
 }
 
-/// What the AI adds, what other experts have noted, and a saved answer that may fit.
+/// What the AI adds, what other experts have noted, what was searched, and a saved answer that may fit.
 fn background(cx: &Queries, query: &Query, to: &BareJid) -> Vec<Text> {
     let question = query.question();
     let reason = query.guarded_call().and_then(|call| call.reason.as_deref());
@@ -96,6 +96,14 @@ fn background(cx: &Queries, query: &Query, to: &BareJid) -> Vec<Text> {
             [head].into_iter().chain((!text.is_empty()).then(|| quote(text).into())),
         ));
     }
+    parts.extend(query.searches_seen_by(to, cx.access).iter().map(|search| {
+        let (library, text) = (&search.library, excerpt(&search.text));
+        let places = search.passages.iter().map(|own| format!("- {}", excerpt(&own.place())));
+        match search.passages.is_empty() {
+            true => notice::query_found_nothing(library, text),
+            false => notice::query_found(library, text, Text::lines(places)),
+        }
+    }));
     for saved in saving::suggestions(cx, query, to, 1) {
         parts.push(notice::query_saved(
             notice::provenance(&saved),

@@ -18,6 +18,8 @@ pub struct Team {
     pub sees_conversation: bool,
     /// Whether the model is offered the team's saved answers. Members always see them.
     pub offers_saved: bool,
+    /// The libraries that its members may search, beside those of the agent that asks.
+    pub libraries: Vec<String>,
     pub timeout: Duration,
     pub relay: Relay,
     pub tool_name: String,
@@ -61,6 +63,7 @@ impl Team {
             leads: Vec::new(),
             sees_conversation: true,
             offers_saved: true,
+            libraries: Vec::new(),
             timeout: Duration::from_secs(5 * 60),
             relay: Relay::default(),
             tool_name: format!("ask_{name}_expert"),

@@ -3,6 +3,7 @@
 
 use handraise_protocol::card::HistoryItem;
 use handraise_protocol::console::{self, Detail, Line, Voice};
+use handraise_protocol::document::Search;
 use handraise_protocol::saved::Saved;
 use handraise_protocol::text::clip;
 use handraise_protocol::{BareJid, Code};
@@ -21,6 +22,7 @@ const LINES: u64 = 400;
 const LINE_BYTES: usize = 4 * 1024;
 const LINES_BYTES: usize = 80 * 1024;
 const HISTORY: usize = 200;
+const SEARCHES_BYTES: usize = 48 * 1024;
 const SUGGESTIONS: usize = 3;
 const SUGGESTIONS_BYTES: usize = 40 * 1024;
 /// How many of a person's open queries are compared with the one on show.
@@ -45,7 +47,18 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
         fields: fields.unwrap_or_default(),
         suggestions: suggestions(cx, query),
         similar: similar(cx, query),
+        searches: fitted(query.searches_seen_by(cx.person, cx.access).to_vec()),
+        libraries: cx.access.libraries_of(query.team_of(cx.person)),
     }
+}
+
+/// Leaves out the furthest passages, until the searches fit in a stanza beside the rest.
+pub(crate) fn fitted(mut searches: Vec<Search>) -> Vec<Search> {
+    while console::size(&searches) > SEARCHES_BYTES
+        && let Some(longest) = searches.iter_mut().max_by_key(|search| search.passages.len())
+        && longest.passages.pop().is_some()
+    {}
+    searches
 }
 
 /// They are whole, since one may be sent as it is. So a long one leaves no room for others.

@@ -10,6 +10,7 @@ use handraise_core::desk::event::{Event, Subtask};
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::Changes;
 use handraise_core::desk::{self, Handled};
+use handraise_core::output::SearchRequest;
 use handraise_protocol::{BareJid, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
 use handraise_store::{StoreError, Transaction, changes, outbox};
@@ -34,6 +35,7 @@ pub(crate) struct Handler<'a, 't> {
     pub(super) effects: Vec<Effect>,
     /// Stanzas to send that are not in the outbox.
     pub(super) unstored: Vec<Xml>,
+    pub(super) searches: Vec<SearchRequest>,
     pub(super) history_updates: Vec<HistoryUpdate>,
     /// The items that could not be handled, whether or not the quarantine had room for them.
     pub(super) faults: Vec<Subject>,
@@ -56,6 +58,7 @@ impl<'a, 't> Handler<'a, 't> {
             now,
             effects,
             unstored,
+            searches: Vec::new(),
             history_updates,
             faults,
             has_more_to_prune: false,
@@ -221,6 +224,7 @@ impl<'a, 't> Handler<'a, 't> {
         })?;
         rendered.posts.iter().try_for_each(|post| outbox::add_post(self.transaction, post))?;
         self.unstored.extend(rendered.unstored);
+        self.searches.extend(rendered.searches);
         self.effects.extend(effects);
         self.waiting.extend(next);
         Ok(())

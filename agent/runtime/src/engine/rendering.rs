@@ -1,6 +1,6 @@
 //! Turns what the core says is to be sent into stanzas and JSON, in the agent's own wording.
 
-use handraise_core::output::{Chat, Outbound, WebhookEvent};
+use handraise_core::output::{Chat, Outbound, SearchRequest, WebhookEvent};
 use handraise_core::rules::Rules;
 use handraise_protocol::BareJid;
 use handraise_store::outbox::Post;
@@ -17,11 +17,12 @@ pub(super) struct Rendered {
     /// The stanzas that would be useless after a restart, and so are not stored.
     pub unstored: Vec<Xml>,
     pub posts: Vec<Post>,
+    pub searches: Vec<SearchRequest>,
 }
 
 pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::Rng) -> Rendered {
     let mut rendered = Rendered::default();
-    let Rendered { stanzas, unstored, posts } = &mut rendered;
+    let Rendered { stanzas, unstored, posts, searches } = &mut rendered;
     for outbound in all {
         let nonce = random.u128(..);
         let id = format!("{nonce:032x}");
@@ -72,6 +73,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                     Err(condition) => request.error(condition),
                 });
             }
+            Outbound::Searches(request) => searches.push(request),
             Outbound::Webhook { name, event } => {
                 posts.push(post(name, format!("msg_{id}"), &rules.jid, &event))
             }

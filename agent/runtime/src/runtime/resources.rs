@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use handraise_core::{model::tools, rules::Rules};
+use handraise_store::Location;
 use handraise_xmpp::Profile;
 
+use crate::documents::Libraries;
 use crate::metrics::Metrics;
 use crate::model::{Embedder, Model, ModelError, Providers};
 use crate::toolbox::Toolbox;
-use crate::{AgentSettings, EmbeddingsSettings, Error, ModelSettings, WebhookEndpoint};
+use crate::{AgentSettings, Error, ModelSettings, Settings, WebhookEndpoint};
 
 #[derive(Clone)]
 pub(super) struct Resources {
@@ -16,14 +18,17 @@ pub(super) struct Resources {
     pub profile: Profile,
     pub webhooks: Vec<WebhookEndpoint>,
     pub model: Option<Arc<Model>>,
-    /// All agents of the process share it.
+    /// All agents of the process share these two.
     pub embedder: Option<Arc<Embedder>>,
+    pub libraries: Arc<Libraries>,
     pub toolbox: Arc<Toolbox>,
 }
 
+/// If it fails or is dropped, the earlier libraries go on as they were.
 pub(super) async fn load(
-    agents: Vec<AgentSettings>,
-    embeddings: Option<EmbeddingsSettings>,
+    Settings { agents, embeddings, libraries, .. }: Settings,
+    store: &Location,
+    earlier: &Libraries,
     metrics: &Arc<Metrics>,
 ) -> Result<Vec<Resources>, Error> {
     let (mut all, mut providers) = (Vec::new(), Providers::new(metrics.clone()));
@@ -46,9 +51,12 @@ pub(super) async fn load(
             webhooks,
             model,
             embedder: embedder.clone(),
+            libraries: Arc::default(),
             toolbox: Arc::new(toolbox),
         });
     }
+    let libraries = Arc::new(Libraries::start(libraries, store, embedder.as_ref(), earlier));
+    all.iter_mut().for_each(|resources| resources.libraries = libraries.clone());
     Ok(all)
 }
 

@@ -10,6 +10,7 @@ use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::desk::event::Event;
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::model::transcript::{Call, Turn};
+use handraise_core::output::SearchRequest;
 use handraise_core::query::Query;
 use handraise_core::query::waiter::ToolRun;
 use handraise_core::rules::Rules;
@@ -130,6 +131,8 @@ pub struct Story {
     pub ran: Vec<ToolRun>,
     pub tasks: Vec<(ConversationId, Task)>,
     pub posts: Vec<Post>,
+    /// The searches that consoles have asked for.
+    pub searches: Vec<SearchRequest>,
     pub expects_faults: bool,
     /// All that could not be handled.
     pub set_aside: Vec<Subject>,
@@ -165,6 +168,7 @@ impl Story {
             ran: Vec::new(),
             tasks: Vec::new(),
             posts: Vec::new(),
+            searches: Vec::new(),
             expects_faults: false,
             set_aside: Vec::new(),
             starts: 0,
@@ -202,6 +206,7 @@ impl Story {
         self.wake_at = Some(if acts.has_more { self.now } else { acts.wake_at });
         self.set_aside.extend(acts.set_aside);
         self.posts.extend(acts.posts);
+        self.searches.extend(acts.searches);
         for (user, task) in acts.tasks {
             if let Task::RunTool(run) = &task {
                 self.ran.push(*run.clone());
@@ -315,6 +320,11 @@ impl Story {
 
     pub fn generation(&self, user: &str) -> u64 {
         self.thoughts.get(&key(user)).expect("the model was not called").generation
+    }
+
+    /// The turn that is made for the model, in place of the call that is under way.
+    pub fn opening_turn(&self, user: &str) -> Option<Turn> {
+        self.thoughts.get(&key(user))?.opening_turn.clone()
     }
 
     /// What the model call under way was sent.

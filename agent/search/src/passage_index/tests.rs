@@ -3,7 +3,8 @@ use super::*;
 fn put(index: &mut PassageIndex, file: &str, text: &str, embedding: Option<&[f32]>) {
     let document = Arc::new(DocumentId { file: file.to_owned(), digest: Vec::new() });
     index.remove(file);
-    index.add(&document, &PassageWords::new(&[text]), embedding.map(Embedding::new));
+    index.add(&document, &PassageWords::new(&[text]));
+    embedding.into_iter().for_each(|own| index.set_embedding(&document, 0, Embedding::new(own)));
 }
 
 fn library(texts: &[(&str, &str)]) -> PassageIndex {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use handraise_core::conversation::delegation::Delegation;
+use handraise_core::conversation::reading::{Reading, Source};
 use handraise_core::conversation::reports::{Report, SavedNote, Untold};
 use handraise_core::conversation::reuse::{Offer, ReuseState, UsedAnswer};
 use handraise_core::conversation::summary::Summarising;
@@ -18,6 +19,7 @@ use handraise_core::query::kind::Question;
 use handraise_core::query::waiter::{ModelCall, ToolRun};
 use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{PastStep, Witness};
+use handraise_protocol::document::Search;
 use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -65,6 +67,10 @@ stored_struct! { StoredConversation for Conversation via ConversationParts {
     with reuse: ReuseState {
         "offers" => offers: Vec<Offer>,
         "reused" => last_used: Option<UsedAnswer>,
+    }
+    with reading: Reading {
+        "searches" => searches: Vec<Search> = default,
+        "sources" => sources: Vec<Source> = default,
     }
 }}
 
@@ -116,6 +122,12 @@ stored_struct! { StoredUsedAnswer for UsedAnswer {
     "team" => team: String,
     "id" => id: Code,
     "at" => at: Timestamp,
+}}
+
+stored_struct! { StoredSource for Source {
+    "number" => number: u32,
+    "name" => name: String,
+    "is_fresh" => is_fresh: bool = default,
 }}
 
 stored_struct! { StoredDelegation for Delegation {

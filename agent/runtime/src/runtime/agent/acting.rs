@@ -70,7 +70,7 @@ impl Agent<'_> {
         }
         self.wake_at = Some(effects.wake_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
-        let Resources { model, embedder, toolbox, webhooks, .. } = &self.resources;
+        let Resources { model, embedder, libraries, toolbox, webhooks, .. } = &self.resources;
         for (id, request) in effects.model_calls {
             if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();
@@ -83,8 +83,18 @@ impl Agent<'_> {
             let (generation, own) = (request.generation, id.clone());
             let (embedder, offers) = (embedder.clone(), self.link.offers());
             let notices = self.resources.rules.notices.clone();
+            let (libraries, searchable) =
+                (libraries.clone(), self.resources.rules.libraries.clone());
             let call = self.calls.spawn(async move {
-                let (call, user) = (model.next_turn(&request.context), request.awaited_by.as_ref());
+                let call = async {
+                    let mut turn = match request.opening_turn {
+                        Some(turn) => turn,
+                        None => model.next_turn(&request.context).await?,
+                    };
+                    turn.searches = libraries.search(tools::searches(&searchable, &turn)).await;
+                    Some(turn)
+                };
+                let user = request.awaited_by.as_ref();
                 let mut turn =
                     await_showing(unless_it_panics(call), user, offers, notices).await.flatten();
                 if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
@@ -144,6 +154,13 @@ impl Agent<'_> {
                     sleep(Embedder::REST).await;
                 }
                 Input::Embedded(ids, embeddings)
+            });
+        }
+        for mut request in effects.searches {
+            let libraries = libraries.clone();
+            self.calls.spawn(async move {
+                request.searches = libraries.search(request.searches).await;
+                Event::Searched(request).into()
             });
         }
         for post in effects.posts {
