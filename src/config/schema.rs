@@ -86,11 +86,12 @@ mod tests {
     use super::*;
 
     const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-    const SECTIONS: [(&str, &str); 19] = [
+    const SECTIONS: [(&str, &str); 20] = [
         ("Agent", "`[agents.NAME]`"),
         ("Team", "`[teams.NAME]`"),
         ("Person", "`[people.\"ADDRESS\"]`"),
         ("Model", "`[model]`"),
+        ("Library", "`[documents.NAME]`"),
         ("Embeddings", "`[embeddings]`"),
         ("Tool", "`[tools.NAME]`"),
         ("Mcp", "`[mcp.NAME]`"),
