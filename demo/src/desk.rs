@@ -19,6 +19,10 @@ use crate::{
 
 const DOMAIN: &str = "localhost";
 const TEAMS_AND_AGENT: &str = include_str!("desk.toml");
+const HANDBOOK: [(&str, &str); 2] = [
+    ("accounts.md", include_str!("handbook/accounts.md")),
+    ("billing.md", include_str!("handbook/billing.md")),
+];
 
 pub struct Desk {
     folder: PathBuf,
@@ -47,6 +51,7 @@ impl Desk {
                 folder.display()
             )
         })?;
+        write_handbook(&folder.join("handbook")).with_context(cannot)?;
         Ok(Self {
             server: Options {
                 folder: folder.join("ejabberd"),
@@ -102,6 +107,15 @@ impl Desk {
 /// The first release named the user `you`. A folder that it made keeps that account and its history.
 fn user_name(folder: &Path) -> &'static str {
     if folder.join("you.password").exists() { "you" } else { "customer" }
+}
+
+/// It is written only once, so that a newcomer's own edits stay.
+fn write_handbook(folder: &Path) -> std::io::Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    fs::create_dir(folder)?;
+    HANDBOOK.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
 }
 
 fn port(file: &Path) -> Result<u16> {

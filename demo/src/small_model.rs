@@ -53,9 +53,10 @@ pub async fn small(demo_folder: &Path) -> Result<Model> {
         Ollama { program: find_or_install_ollama(&folder).await?, port: free_port(None)?, folder };
     if !is_small_ready(demo_folder) {
         ollama.import().await?;
-        fs::write(ollama.folder.join("ready"), "")?;
+        fs::write(ollama.folder.join("ready"), MODELFILE)?;
     }
     let server = ollama.serve().await?;
+    ollama.update_template().await?;
     let description = "SmolLM2-1.7B-Instruct on a private Ollama. It is tiny: expect slow turns and some odd ones";
     Ok(Model {
         server: Some(server),
@@ -115,6 +116,19 @@ impl Ollama {
         created?;
         fs::remove_dir_all(weights)?;
         self.remove_leftovers()
+    }
+
+    /// A model that an earlier version imported keeps its weights, and gets today's template.
+    async fn update_template(&self) -> Result<()> {
+        let (ready, modelfile) = (self.folder.join("ready"), self.folder.join("Modelfile"));
+        if fs::read_to_string(&ready)? != MODELFILE {
+            fs::write(modelfile, MODELFILE.replace("FROM .", &format!("FROM {NAME}")))?;
+            let mut create = self.command(&self.program);
+            create.args(["create", NAME]).current_dir(&self.folder);
+            run(&mut create, Some(&self.folder.join("import.log"))).await?;
+            fs::write(ready, MODELFILE)?;
+        }
+        Ok(())
     }
 
     /// The import leaves two full-size copies of the weights that the model does not use.

@@ -147,7 +147,10 @@ Be the user, from any XMPP client too, by writing to {agent}:
 The config, the log and each account's password are in {folder}
 There, another chat is: {program} chat --jid {user} --to {agent} --password-file {name}.password
 
-Try asking: {question}
+Its handbook is in {folder}/handbook. Edit it or add files, and the agent follows.
+
+Try what the handbook answers: {known}
+And what it does not:          {question}
 ",
         agent = desk.agent.jid,
         user = desk.user.jid,
@@ -156,6 +159,7 @@ Try asking: {question}
         server = desk.server.address(),
         ca_file = desk.server.ca_file().display(),
         folder = desk.folder().display(),
+        known = tour::HANDBOOK_QUESTION,
         question = tour::QUESTION,
         program = env::current_exe().unwrap_or("handraise".into()).display(),
     );

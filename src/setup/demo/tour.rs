@@ -5,6 +5,7 @@ use handraise_chat_client::{Chat, Client, ClientEvent, Update};
 use handraise_protocol::message::Incoming;
 use tokio_util::sync::CancellationToken;
 
+pub const HANDBOOK_QUESTION: &str = "How long do I have to get a refund?";
 pub const QUESTION: &str = "Is the VPN down right now?";
 /// The user's lines, sent in turn until someone is asked. The second picks a team if there is no
 /// model.
