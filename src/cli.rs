@@ -90,6 +90,9 @@ pub struct Init {
     /// The variable that will hold the model's key
     #[arg(long, value_name = "NAME", requires = "model")]
     pub api_key_env: Option<String>,
+    /// Search by meaning too, with a small English model that is downloaded at the first start
+    #[arg(long)]
+    pub local_embeddings: bool,
     #[command(flatten)]
     pub server: ServerFlags,
     /// Pin whatever untrusted certificate the server shows now
@@ -361,6 +364,9 @@ pub struct Demo {
     /// Use no model, so that questions go straight to people
     #[arg(long)]
     pub no_model: bool,
+    /// Search by words only, and download no embeddings model. --no-model implies this
+    #[arg(long)]
+    pub no_embeddings: bool,
     /// Play one consultation with canned lines for the user and the expert, and exit
     #[arg(long)]
     pub tour: bool,

@@ -86,7 +86,7 @@ impl Desk {
     }
 
     /// Writes a config as an operator would, and returns its path.
-    pub fn write_config(&self, model: Option<&Model>) -> Result<PathBuf> {
+    pub fn write_config(&self, model: Option<&Model>, embeddings: Option<&str>) -> Result<PathBuf> {
         let (server, listen) = (self.server.address(), format!("127.0.0.1:{}", self.console_port));
         let mut config = toml! {
             [xmpp]
@@ -97,6 +97,9 @@ impl Desk {
             listen = listen
         };
         config.extend(model.map(|model| ("model".to_owned(), model.config.clone().into())));
+        config.extend(
+            embeddings.map(|name| ("embeddings".to_owned(), toml! { local = name }.into())),
+        );
         let path = self.folder.join("handraise.toml");
         let head = "# The demo writes this file anew at each start. Copy it to make it your own.";
         fs::write(&path, format!("{head}\n\n{config}\n{TEAMS_AND_AGENT}"))?;

@@ -5,7 +5,6 @@
 
 mod child;
 pub mod desk;
-mod download;
 pub mod ejabberd;
 pub mod model;
 mod small_model;

@@ -4,12 +4,13 @@
 use std::{env, time::Duration};
 
 use anyhow::{Context, Result};
+use handraise_runtime::download::http_client;
 use serde_json::{Value, json};
 use tokio::process::Child;
 use toml::{Table, toml};
 
+use crate::child;
 pub use crate::small_model::{SET_UP_COSTS, is_small_ready, small};
-use crate::{child, download::http_client};
 
 const OPENAI: &str = "https://api.openai.com/v1";
 const OPENAI_MODEL: &str = "gpt-6-luna";

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use handraise_runtime::download::{self, Progress, http_client};
 use tokio::{
     process::{Child, Command},
     time::sleep,
@@ -18,7 +19,6 @@ use tokio::{
 
 use crate::{
     child::{self, free_port},
-    download::{download, http_client},
     model::{Model, fetch},
 };
 
@@ -35,6 +35,7 @@ const FILES: [&str; 6] = [
     "tokenizer_config.json",
     "model.safetensors",
 ];
+const MAX_DOWNLOAD: u64 = 4_000_000_000;
 const MODELFILE: &str = include_str!("Modelfile");
 const OLLAMA_PACKAGE: &str = "ollama=0.24.0=cpu*";
 const MICROMAMBA: &str =
@@ -187,6 +188,11 @@ async fn micromamba(folder: &Path) -> Result<PathBuf> {
     #[cfg(unix)]
     fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     Ok(program)
+}
+
+async fn download(url: &str, to: &Path) -> Result<()> {
+    let downloaded = download::download(url, to, MAX_DOWNLOAD, Progress::Stderr).await;
+    downloaded.with_context(|| format!("cannot download {url}"))
 }
 
 /// Runs a program to its end. Its output goes to `log` if there is one, and otherwise to ours.

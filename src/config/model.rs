@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use handraise_runtime::{Api, EmbeddingsSettings, ModelSettings, TokenLimit};
+use handraise_runtime::hub::{ModelName, SUGGESTED_MODEL};
+use handraise_runtime::{
+    Api, EmbeddingsModel, EmbeddingsSettings, LocalSource, ModelSettings, TokenLimit,
+};
 use secrecy::SecretString;
 
-use super::{Mistake, Source, file};
+use super::{Mistake, Source, Spanned, file};
 use crate::config::secret;
 
 const MIN_CONTEXT_TOKENS: u32 = 500;
@@ -83,7 +86,6 @@ impl ModelReader<'_> {
         found.or(model)
     }
 
-    /// Reads the embeddings model. Without a `base_url`, it uses the server and key of `[model]`.
     pub fn embeddings(&self) -> Result<Option<EmbeddingsSettings>, Mistake> {
         let Some(section) = &self.file.embeddings else { return Ok(None) };
         let written = section.get_ref();
@@ -95,6 +97,60 @@ impl ModelReader<'_> {
             }
             *least.get_ref()
         });
+        let model = match (&written.local, &written.name) {
+            (Some(local), _) => self.local_embeddings(local, written).map(EmbeddingsModel::Local),
+            (None, Some(name)) => {
+                self.served_embeddings(name, section).map(|model| EmbeddingsModel::Server(model.into()))
+            }
+            (None, None) => Err(self.source.mistake_at(
+                section.span(),
+                format!("[embeddings] names no model. Add `local = \"{SUGGESTED_MODEL}\"` to run one in this process, or `name` for one on a server."),
+            )),
+        };
+        let model = found.note(model);
+        found.or(model.map(|model| EmbeddingsSettings { model, min_similarity }))
+    }
+
+    /// A folder comes before a model of the same name on huggingface.co.
+    fn local_embeddings(
+        &self,
+        local: &Spanned<String>,
+        written: &file::Embeddings,
+    ) -> Result<LocalSource, Mistake> {
+        let mistake = |message| self.source.mistake_at(local.span(), message);
+        let server_keys = [
+            ("name", written.name.is_some()),
+            ("base_url", written.base_url.is_some()),
+            ("api_key_env", written.api_key_env.is_some()),
+            ("api_key_file", written.api_key_file.is_some()),
+            ("headers", !written.headers.is_empty()),
+            ("headers_env", !written.headers_env.is_empty()),
+            ("query", !written.query.is_empty()),
+        ];
+        if let Some((key, _)) = server_keys.iter().find(|(_, is_set)| *is_set) {
+            return Err(mistake(format!(
+                "`local` runs a model in this process, and `{key}` is for one on a server. Remove one of them."
+            )));
+        }
+        let text = local.get_ref().trim();
+        let folder = self.source.beside(text.as_ref());
+        if !text.is_empty() && folder.is_dir() {
+            return Ok(LocalSource::Folder(folder));
+        }
+        ModelName::new(text).map(LocalSource::Hub).ok_or_else(|| {
+            mistake(format!(
+                "there is no folder {folder:?}. Name a model's folder, or a model on huggingface.co with its owner, like \"{SUGGESTED_MODEL}\"."
+            ))
+        })
+    }
+
+    /// Without a `base_url`, the model has the server and key of `[model]`.
+    fn served_embeddings(
+        &self,
+        name: &str,
+        section: &Spanned<file::Embeddings>,
+    ) -> Result<ModelSettings, Mistake> {
+        let (written, mut found) = (section.get_ref(), Mistake::none());
         let headers = found.note(self.source.headers(&written.headers, &written.headers_env));
         let key =
             found.note(self.source.secret("api_key", &written.api_key_env, &written.api_key_file));
@@ -105,7 +161,7 @@ impl ModelReader<'_> {
         let (Some(mut model), Some(headers), Some(key)) = (model, headers, key) else {
             return Err(found);
         };
-        model.name = written.name.clone();
+        model.name = name.to_owned();
         if let Some(url) = &written.base_url {
             model.base_url = url.0.as_str().trim_end_matches('/').to_owned();
         }
@@ -114,7 +170,7 @@ impl ModelReader<'_> {
         model.query.extend(written.query.clone());
         let key = self.or_default_key(key.or(model.api_key.take()), &model, section.span());
         model.api_key = found.note(key).flatten();
-        found.or(Some(EmbeddingsSettings { model, min_similarity }))
+        found.or(model)
     }
 
     /// OpenAI's key goes to no other address unless the config names it.
@@ -139,6 +195,32 @@ impl ModelReader<'_> {
 mod tests {
     use super::*;
     use crate::config::Config;
+
+    fn local_source(keys: &str) -> Result<LocalSource, String> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(folder.path().join("models/minilm")).unwrap();
+        let path = folder.path().join("handraise.toml");
+        std::fs::write(&path, format!("[embeddings]\n{keys}")).unwrap();
+        let settings = Config::load(&path).and_then(|config| config.embeddings());
+        match settings.map_err(|mistake| mistake.to_string())?.unwrap().model {
+            EmbeddingsModel::Local(source) => Ok(source),
+            EmbeddingsModel::Server(_) => Err("it is on a server".to_owned()),
+        }
+    }
+
+    #[test]
+    fn local_is_a_folder_if_there_is_one_and_otherwise_a_name() {
+        assert!(matches!(local_source("local = 'models/minilm'"), Ok(LocalSource::Folder(_))));
+        assert!(matches!(local_source("local = 'acme/minilm'"), Ok(LocalSource::Hub(_))));
+        assert!(local_source("local = './minilm'").unwrap_err().contains("there is no folder"));
+    }
+
+    #[test]
+    fn embeddings_need_exactly_one_of_local_and_name() {
+        let both = local_source("local = 'acme/minilm'\nname = 'minilm'").unwrap_err();
+        assert!(both.contains("`name` is for one on a server"), "{both}");
+        assert!(local_source("").unwrap_err().contains("names no model"));
+    }
 
     fn read(keys: &str) -> Result<ModelSettings, Mistake> {
         let folder = tempfile::tempdir().unwrap();

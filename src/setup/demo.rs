@@ -19,7 +19,8 @@ use handraise_demo::{
     model::{self, Model},
 };
 use handraise_expert_web::Console;
-use handraise_runtime::Runtime;
+use handraise_runtime::hub::{Hub, HubError, ModelName, SUGGESTED_MODEL};
+use handraise_runtime::{Runtime, download::Progress};
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 
@@ -35,7 +36,9 @@ pub async fn run(options: cli::Demo, stop: CancellationToken) -> Result<()> {
     let desk = Desk::open(&folder(&options)?)?;
     let log_path = desk.folder().join("handraise.log");
     log::to_file(File::options().create(true).append(true).open(log_path)?);
-    let Some(model) = stop.run_until_cancelled(choose_model(&options, &desk)).await else {
+    let choices =
+        async { (choose_embeddings(&options).await, choose_model(&options, &desk).await) };
+    let Some((embeddings, model)) = stop.run_until_cancelled(choices).await else {
         return Ok(());
     };
     match &model {
@@ -45,7 +48,7 @@ pub async fn run(options: cli::Demo, stop: CancellationToken) -> Result<()> {
     let result = async {
         println!("Starting a private ejabberd…");
         let server = desk.start_server().await?;
-        let result = run_desk(&options, &desk, model.as_ref(), stop).await;
+        let result = run_desk(&options, &desk, model.as_ref(), embeddings, stop).await;
         server.stop().await;
         result
     };
@@ -61,6 +64,28 @@ fn folder(options: &cli::Demo) -> Result<PathBuf> {
     let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
     let default = data.map(|data| data.join("handraise/demo"));
     options.dir.clone().or(default).context("there is no home folder. Choose a folder with --dir")
+}
+
+/// Returns the model's name once it has been downloaded.
+async fn choose_embeddings(options: &cli::Demo) -> Option<&'static str> {
+    if options.no_model || options.no_embeddings {
+        return None;
+    }
+    let downloaded = download_embeddings(&ModelName::new(SUGGESTED_MODEL)?).await;
+    match &downloaded {
+        Ok(()) => println!("Search: by words and by meaning, with {SUGGESTED_MODEL}."),
+        Err(why) => println!("Search: by words only. {SUGGESTED_MODEL} is not at hand: {why}"),
+    }
+    downloaded.is_ok().then_some(SUGGESTED_MODEL)
+}
+
+async fn download_embeddings(name: &ModelName) -> Result<(), HubError> {
+    let hub = Hub::from_environment()?;
+    if hub.cached(name).is_none() {
+        println!("Downloading a small model for search, once…");
+        hub.fetch(name, Progress::Stderr).await?;
+    }
+    Ok(())
 }
 
 async fn choose_model(options: &cli::Demo, desk: &Desk) -> Option<Model> {
@@ -99,9 +124,10 @@ async fn run_desk(
     options: &cli::Demo,
     desk: &Desk,
     model: Option<&Model>,
+    embeddings: Option<&str>,
     stop: CancellationToken,
 ) -> Result<()> {
-    let config = Config::load(&desk.write_config(model)?)?;
+    let config = Config::load(&desk.write_config(model, embeddings)?)?;
     let agents = config.agents()?;
     let server = agents.server.clone();
     let console = Console::bind(config.console(server.clone())?).await?;

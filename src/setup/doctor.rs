@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cli::{ConfigFlag, Doctor, output::print},
     config::{self, Config},
+    service::log,
 };
 
 const FIX_MODEL: &str = "Check `base_url`, `name` and the key. The server must be set up for tool calling: see docs/guides/models.md.";
@@ -178,8 +179,12 @@ async fn check_models(report: &mut Report, agents: &[AgentSettings]) {
 }
 
 async fn check_embeddings(report: &mut Report, settings: &EmbeddingsSettings) {
+    // The first check of a local model downloads it, and the log shows how far that is.
+    if !report.is_json {
+        log::to_stderr(log::Style::default());
+    }
     report.check(
-        &format!("embeddings model {}", settings.model.name),
+        &format!("embeddings model {}", settings.model),
         checks::embeddings(settings).await,
         &["Check [embeddings]. Meanwhile search goes by words."],
     );

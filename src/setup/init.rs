@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use handraise_protocol::{BareJid, parse_account};
+use handraise_runtime::hub::SUGGESTED_MODEL;
 use handraise_xmpp::{
     Fingerprint, LoginError, Server,
     probe::{self, Obstacle},
@@ -133,6 +134,13 @@ fn ask_for_the_rest(options: &mut Init) -> Result<()> {
         options.api_key_env =
             ask("The name of the variable with its key, or Enter if it needs none", "", optional)?;
     }
+    if !options.local_embeddings {
+        options.local_embeddings = ask(
+            "Search by meaning too? That downloads a small English model (23 MB) at the first start",
+            "yes",
+            yes_or_no,
+        )?;
+    }
     Ok(())
 }
 
@@ -211,6 +219,7 @@ fn text(
                 .to_owned()
         }
     };
+    let comment = if options.local_embeddings { "" } else { "# " };
     let password = match has_password_file {
         true => set("password_file", Some(PASSWORD_FILE)),
         false => set("password_env", Some(variable(options))),
@@ -223,6 +232,10 @@ fn text(
 [xmpp]
 {xmpp}
 {model}
+# Search by meaning as well as by words. This English model is downloaded once, and runs in the process.
+{comment}[embeddings]
+{comment}local = "{SUGGESTED_MODEL}"
+
 # The console, where experts can answer in a browser.
 [web]
 listen = "127.0.0.1:8080"

@@ -2,6 +2,7 @@
 
 mod asking;
 mod documents;
+mod embeddings;
 mod examples;
 mod rooms;
 mod routing;

@@ -31,8 +31,7 @@ pub async fn model(settings: &ModelSettings, agents: &[&Rules]) -> Checked {
 }
 
 pub async fn embeddings(settings: &EmbeddingsSettings) -> Checked {
-    let embedder = Embedder::new(settings).map_err(|error| error.to_string())?;
-    embedder.try_once().await.map(|()| "it gives embeddings".to_owned())
+    Embedder::try_once(&settings.model).await.map(|()| "it gives embeddings".to_owned())
 }
 
 /// Reads every file of a library. Returns what it holds, and a line for each file that is skipped.

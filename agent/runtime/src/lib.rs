@@ -6,9 +6,11 @@
 pub mod answers;
 pub mod checks;
 pub mod documents;
+pub mod download;
 mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+pub mod hub;
 mod metrics;
 mod model;
 pub mod operator;

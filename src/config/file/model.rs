@@ -64,10 +64,13 @@ sections! {
         pub fallback: Option<Box<Spanned<Model>>>,
     }
 
-    /// A model that makes the search of saved answers better.
+    /// A model that lets search go by meaning as well as by words. Set `local`, or else `name` and
+    /// the keys of its server.
     pub struct Embeddings {
+        /// A model to run in this process: its name on huggingface.co, such as `"Xenova/all-MiniLM-L6-v2"`, or its folder.
+        pub local: Option<Spanned<String>>,
         /// A model behind `/v1/embeddings`.
-        pub name: String,
+        pub name: Option<String>,
         /// Default: that of `[model]`, with its key, headers and query, which go to no other server.
         pub base_url: Option<BaseUrl>,
         /// The variable with the key.

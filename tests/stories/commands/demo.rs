@@ -10,6 +10,7 @@ use crate::harness::*;
 fn demo(home: &TempDir) -> tokio::process::Command {
     let mut command = handraise(home.path());
     command.env_remove("OPENAI_API_KEY").env("HOME", home.path()).arg("demo");
+    command.env("HF_ENDPOINT", format!("http://127.0.0.1:{}", free_port()));
     command
 }
 
@@ -39,6 +40,7 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
     let start = async || {
         let running = Process::spawn(demo(&home).env("OPENAI_BASE_URL", &model.url));
         running.says("Serving until stopped").await;
+        running.says("Search: by words only").await;
         running.says(&format!("Model: scripted at {}", model.url)).await;
         browser.goto(running.says("#invite=").await.trim()).await;
         running

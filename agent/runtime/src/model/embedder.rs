@@ -1,36 +1,41 @@
-//! Calls to an embeddings model. Search works without it, so a failure is only logged, and nobody
-//! is kept waiting for a model that has just failed.
+//! The embeddings model of a process, which runs in it or on a server. Search works without it, so
+//! a failure is only logged, and nobody is kept waiting for a model that has just failed.
+
+mod local;
+mod server;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use handraise_core::text::root_cause;
+use handraise_embed::Urgency;
 use handraise_search::{Embedding, Embeddings};
-use serde::Deserialize;
-use serde_json::json;
 use tokio::time::{Instant, timeout};
 
+use self::{local::Local, server::Server};
 use super::ModelError;
-use super::endpoint::{self, Endpoint, http_client};
-use crate::EmbeddingsSettings;
+use crate::{EmbeddingsModel, EmbeddingsSettings};
 
 const PROBE: &str = "Which model gave this sentence its meaning?";
 /// How long a question waits for its embedding on its way to people.
 const ASKED_TIME: Duration = Duration::from_secs(3);
+/// How long a server may take for background work. A local model takes as long as it needs.
 const STORED_TIME: Duration = Duration::from_secs(120);
 /// After the embeddings model changes, a further change is not accepted for this long.
 const STEADY: Duration = Duration::from_mins(10);
 /// Only this many bytes of a text are embedded. A saved question or a passage is shorter.
 const MAX_TEXT: usize = 2560;
 const MAX_DIMENSIONS: usize = 8192;
-/// The most that a reply may take for each text: every dimension, written out and indented.
-const MAX_BYTES_EACH: usize = MAX_DIMENSIONS * 64;
+const TOO_SLOW: &str = "it did not answer in time";
 
 pub(crate) struct Embedder {
-    http: reqwest::Client,
-    endpoint: Endpoint,
+    backend: Backend,
     name: String,
     past: Mutex<Past>,
+}
+
+enum Backend {
+    Local(Local),
+    Server(Box<Server>),
 }
 
 #[derive(Default)]
@@ -40,45 +45,25 @@ struct Past {
     changed_at: Option<Instant>,
 }
 
-enum Failure {
-    /// The server refused the request, perhaps because of one of the texts.
-    Refused(String),
-    Other(String),
-}
-
-impl From<reqwest::Error> for Failure {
-    fn from(error: reqwest::Error) -> Self {
-        // llama.cpp answers 500 to a text that is too long.
-        let is_refusal = matches!(error.status().map(u16::from), Some(400 | 413 | 422 | 500));
-        let why = root_cause(&error.without_url());
-        if is_refusal { Self::Refused(why) } else { Self::Other(why) }
-    }
-}
-
-#[derive(Deserialize)]
-struct Reply {
-    data: Vec<Datum>,
-}
-
-#[derive(Deserialize)]
-struct Datum {
-    #[serde(default)]
-    index: usize,
-    embedding: Vec<f32>,
-}
-
 impl Embedder {
-    /// How long the server is not called after a failure.
+    /// How long the model is not called after a failure.
     pub const REST: Duration = Duration::from_secs(30);
 
+    /// A local model starts in the background, on the current Tokio runtime.
     pub fn new(settings: &EmbeddingsSettings) -> Result<Self, ModelError> {
-        let settings = &settings.model;
-        let (http, endpoint) = (http_client()?, Endpoint::new(settings)?);
-        Ok(Self { http, endpoint, name: settings.name.clone(), past: Mutex::default() })
+        let backend = match &settings.model {
+            EmbeddingsModel::Local(source) => Backend::Local(Local::spawn(source.clone())),
+            EmbeddingsModel::Server(model) => Backend::Server(Server::new(model)?.into()),
+        };
+        Ok(Self { backend, name: settings.model.to_string(), past: Mutex::default() })
     }
 
-    /// Waits until the model can embed or has failed to start. A server needs no start.
-    pub async fn ready(&self) {}
+    /// Waits until the model can embed, or has failed to start and logged why.
+    pub async fn ready(&self) {
+        if let Backend::Local(local) = &self.backend {
+            local.settled().await;
+        }
+    }
 
     /// Embeds questions that someone waits for. `None` means that search goes by words for now.
     pub async fn embed_asked(&self, questions: Vec<String>) -> Option<Embeddings> {
@@ -86,20 +71,42 @@ impl Embedder {
         if questions.is_empty() || failed_at.is_some_and(|at| at.elapsed() < Self::REST) {
             return None;
         }
-        self.embed(questions, ASKED_TIME).await
+        let embedded = timeout(ASKED_TIME, self.embed(questions, Urgency::Asked)).await;
+        self.note(embedded.unwrap_or_else(|_| Some(Err(TOO_SLOW.to_owned())))?)
     }
 
     /// Embeds texts in the background. With no text, it still tells which model answers.
     pub async fn embed_stored(&self, texts: Vec<String>) -> Option<Embeddings> {
-        self.embed(texts, STORED_TIME).await
+        self.note(self.embed(texts, Urgency::Background).await?)
     }
 
-    async fn embed(&self, texts: Vec<String>, time: Duration) -> Option<Embeddings> {
-        let embeddings = match timeout(time, self.embed_what_it_takes(texts)).await {
-            Ok(embeddings) => embeddings.and_then(|embeddings| self.if_steady(embeddings)),
-            Err(_) => Err(Failure::Other("it did not answer in time".to_owned())),
-        };
-        if let Err(Failure::Refused(why) | Failure::Other(why)) = &embeddings {
+    /// Has a model embed one sentence, and gives the reason if it cannot.
+    pub async fn try_once(model: &EmbeddingsModel) -> Result<(), String> {
+        match model {
+            EmbeddingsModel::Local(source) => local::start(source, || ()).await.map(drop),
+            EmbeddingsModel::Server(model) => {
+                let server = Server::new(model).map_err(|error| error.to_string())?;
+                in_time(&server, Vec::new()).await.map(drop)
+            }
+        }
+    }
+
+    /// `None` if a local model has not started, which it reports itself.
+    async fn embed(
+        &self,
+        texts: Vec<String>,
+        urgency: Urgency,
+    ) -> Option<Result<Embeddings, String>> {
+        Some(match &self.backend {
+            Backend::Local(local) => Ok(local.loaded().await?.embed(texts, urgency).await),
+            Backend::Server(server) => in_time(server, texts).await,
+        })
+    }
+
+    /// Logs a failure, and remembers when it was.
+    fn note(&self, embeddings: Result<Embeddings, String>) -> Option<Embeddings> {
+        let embeddings = embeddings.and_then(|embeddings| self.if_steady(embeddings));
+        if let Err(why) = &embeddings {
             tracing::warn!(
                 "the embeddings model {} failed, so search goes by words for now: {why}",
                 self.name
@@ -109,75 +116,32 @@ impl Embedder {
         embeddings.ok()
     }
 
-    pub async fn try_once(&self) -> Result<(), String> {
-        let embeddings = timeout(STORED_TIME, self.attempt(Vec::new()))
-            .await
-            .map_err(|_| "it did not answer")?;
-        embeddings.map(drop).map_err(|(Failure::Refused(why) | Failure::Other(why))| why)
-    }
-
     fn past(&self) -> MutexGuard<'_, Past> {
         self.past.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Refuses a second change of model soon after the first. Each change re-embeds every question.
-    fn if_steady(&self, embeddings: Embeddings) -> Result<Embeddings, Failure> {
+    fn if_steady(&self, embeddings: Embeddings) -> Result<Embeddings, String> {
         let mut past = self.past();
         if past.probe.as_ref().is_some_and(|probe| !embeddings.is_by(probe)) {
             if past.changed_at.is_some_and(|at| at.elapsed() < STEADY) {
-                return Err(Failure::Other("several models answer at its address".to_owned()));
+                return Err("several models answer at its address".to_owned());
             }
             past.changed_at = Some(Instant::now());
         }
         past.probe = Some(embeddings.probe.clone());
         Ok(embeddings)
     }
+}
 
-    /// Embeds the texts. A refused one gets an embedding that matches nothing, and is found by its
-    /// words.
-    async fn embed_what_it_takes(&self, texts: Vec<String>) -> Result<Embeddings, Failure> {
-        match self.attempt(texts.clone()).await {
-            Err(Failure::Refused(_)) => {}
-            result => return result,
-        }
-        let mut embeddings = self.attempt(Vec::new()).await?;
-        for text in texts {
-            match self.attempt(vec![text.clone()]).await {
-                Err(Failure::Refused(_)) => embeddings.texts.push((text, Embedding::new(&[]))),
-                one => embeddings.texts.extend(one?.texts),
-            }
-        }
-        Ok(embeddings)
-    }
+async fn in_time(server: &Server, texts: Vec<String>) -> Result<Embeddings, String> {
+    timeout(STORED_TIME, server.embed(texts)).await.map_err(|_| TOO_SLOW)?
+}
 
-    async fn attempt(&self, texts: Vec<String>) -> Result<Embeddings, Failure> {
-        let starts = texts.iter().map(|text| &text[..text.floor_char_boundary(MAX_TEXT)]);
-        let body =
-            json!({ "model": self.name, "input": starts.chain([PROBE]).collect::<Vec<_>>() });
-        let request = self.endpoint.embeddings(&self.http).json(&body);
-        let response = request.send().await?.error_for_status()?;
-        let body = endpoint::body(response, (texts.len() + 1) * MAX_BYTES_EACH).await;
-        let body = body.map_err(|error| Failure::Other(error.to_string()))?;
-        let Reply { mut data } = serde_json::from_slice(&body)
-            .map_err(|_| Failure::Other("its reply is not a list of embeddings".to_owned()))?;
-        data.sort_by_key(|datum| datum.index);
-        let is_usable = |datum: &Datum| {
-            datum.embedding.len() <= MAX_DIMENSIONS
-                && datum.embedding.iter().any(|value| value.is_normal())
-        };
-        match data.split_last() {
-            Some((probe, rest)) if rest.len() == texts.len() && data.iter().all(is_usable) => {
-                Ok(Embeddings {
-                    probe: Embedding::new(&probe.embedding),
-                    texts: texts
-                        .into_iter()
-                        .zip(rest.iter().map(|datum| Embedding::new(&datum.embedding)))
-                        .collect(),
-                })
-            }
-            _ => Err(Failure::Other(
-                "its reply does not have one embedding for each text".to_owned(),
-            )),
-        }
-    }
+fn start_of(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TEXT)]
+}
+
+fn is_usable(embedding: &[f32]) -> bool {
+    embedding.len() <= MAX_DIMENSIONS && embedding.iter().any(|value| value.is_normal())
 }

@@ -1,10 +1,12 @@
 //! What the config says about a model and its server.
 
-use std::time::Duration;
+use std::{fmt, path::PathBuf, time::Duration};
 
 use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
+
+use crate::hub::ModelName;
 
 #[derive(Clone, Debug)]
 pub struct ModelSettings {
@@ -102,9 +104,39 @@ pub enum Api {
 }
 
 pub struct EmbeddingsSettings {
-    pub model: ModelSettings,
+    pub model: EmbeddingsModel,
     /// How alike two questions must be for one to be offered for the other. Models differ in it.
     pub min_similarity: Option<f32>,
+}
+
+pub enum EmbeddingsModel {
+    Local(LocalSource),
+    Server(Box<ModelSettings>),
+}
+
+/// Where a model that runs in this process comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum LocalSource {
+    Hub(ModelName),
+    Folder(PathBuf),
+}
+
+impl fmt::Display for EmbeddingsModel {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Local(source) => source.fmt(out),
+            Self::Server(model) => model.name.fmt(out),
+        }
+    }
+}
+
+impl fmt::Display for LocalSource {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Hub(name) => name.fmt(out),
+            Self::Folder(folder) => folder.display().fmt(out),
+        }
+    }
 }
 
 /// The longest reply, under the name that the server knows it by.
