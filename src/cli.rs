@@ -1,5 +1,6 @@
 //! The command line: its arguments, and how results are printed.
 
+pub mod import;
 pub mod output;
 
 use std::{
@@ -130,7 +131,7 @@ pub struct Answers {
 
 #[derive(Subcommand)]
 pub enum AnswersAction {
-    /// Add those of a CSV with the columns question and answer, or of JSON Lines
+    /// Add those of a CSV, Excel or JSON Lines file with the columns question and answer
     Import {
         #[arg(value_name = "FILE")]
         path: PathBuf,
@@ -140,6 +141,8 @@ pub enum AnswersAction {
         /// What to call this source, if the file's name changes [default: the file's name]
         #[arg(long, value_name = "NAME")]
         source: Option<String>,
+        #[command(flatten)]
+        layout: import::Layout,
     },
     /// Write all of them to standard output
     Export {

@@ -30,10 +30,11 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
         anyhow::Ok(team_answers)
     };
     match options.action {
-        AnswersAction::Import { path, retire_missing, source } => {
-            let answers = sheet::read(&path).map_err(|why| {
+        AnswersAction::Import { path, retire_missing, source, layout } => {
+            let sheet::Sheet { answers, notes } = sheet::read(&path, &layout).map_err(|why| {
                 Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
+            notes.iter().for_each(|note| eprintln!("note: {}: {note}", path.display()));
             let mut team_answers = open_for_search()?;
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             let source = Source {

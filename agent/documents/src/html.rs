@@ -14,12 +14,20 @@ use crate::{
 pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Passage>, Unreadable> {
     // An editor that saves a page as UTF-8 leaves its old declaration in place.
     let declared = declared_encoding(bytes).filter(|_| str::from_utf8(bytes).is_err());
-    let page = Page::read(&decode(bytes, declared.unwrap_or_else(|| encoding_of(bytes)))?)?;
+    let page =
+        Page::default().read(&decode(bytes, declared.unwrap_or_else(|| encoding_of(bytes)))?)?;
     page.sections.finish(if page.has_h1 { "" } else { &page.title })
 }
 
+/// The text of a piece of HTML, such as a help desk's article. `None` if it does not look like HTML.
+pub fn html_as_text(html: &str) -> Option<String> {
+    let is_html = html.starts_with('<') && html.ends_with('>') && html.contains("</");
+    let page = Page { keeps_headings_as_text: true, ..Page::default() };
+    Some(is_html.then(|| page.read(html))?.ok()?.sections.into_text())
+}
+
 pub(crate) fn sections(html: &str) -> Result<Sections, Unreadable> {
-    Ok(Page::read(html)?.sections)
+    Ok(Page::default().read(html)?.sections)
 }
 
 /// Whether a tag in the middle of a sentence is HTML, and not a word in angle brackets.
@@ -156,6 +164,7 @@ struct Page {
     sections: Sections,
     title: String,
     has_h1: bool,
+    keeps_headings_as_text: bool,
     /// Outermost first. Elements that change nothing are left out, since old pages seldom close them.
     open: Vec<Open>,
     /// The last id since any text, which a link to the next heading can use.
@@ -168,18 +177,17 @@ struct Page {
 }
 
 impl Page {
-    fn read(html: &str) -> Result<Self, Unreadable> {
-        let mut page = Self::default();
+    fn read(mut self, html: &str) -> Result<Self, Unreadable> {
         for token in tokens(html.as_bytes()) {
             match token {
-                Token::StartTag(tag) => page.start(&tag)?,
-                Token::EndTag(tag) => page.end(&tag.name)?,
-                Token::String(text) => page.text(&String::from_utf8_lossy(&text))?,
+                Token::StartTag(tag) => self.start(&tag)?,
+                Token::EndTag(tag) => self.end(&tag.name)?,
+                Token::String(text) => self.text(&String::from_utf8_lossy(&text))?,
                 _ => {}
             }
         }
-        page.close_from(0)?;
-        Ok(page)
+        self.close_from(0)?;
+        Ok(self)
     }
 
     fn within(&self, role: Role) -> bool {
@@ -201,9 +209,9 @@ impl Page {
         if self.within(Role::Unread) || is_hidden_or_menu(tag) {
             role = Role::Unread;
         } else if matches!(role, Role::Heading(_))
-            && self.open.iter().any(|open| open.name == b"th")
+            && (self.keeps_headings_as_text || self.open.iter().any(|open| open.name == b"th"))
         {
-            role = Role::Block;
+            role = Role::Paragraph;
         }
         // An element is kept while one of its name is open, or its end tag would end that one.
         let matters = role != Role::Inline && (role != Role::Unread || !self.within(Role::Unread));

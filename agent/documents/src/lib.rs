@@ -25,6 +25,7 @@ pub use self::{
     characters::encoding_of,
     folder::{File, Listing, list},
     format::Contents,
+    html::html_as_text,
     unreadable::Unreadable,
 };
 

@@ -225,6 +225,11 @@ impl Sections {
         if self.passages.len() > PASSAGES { Err(Unreadable::TooMuchText) } else { Ok(()) }
     }
 
+    /// All that was written since the last heading, in one piece.
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     /// `title` is put above every heading. It may be empty.
     pub fn finish(mut self, title: &str) -> Result<Vec<Passage>, Unreadable> {
         self.end_section(0)?;

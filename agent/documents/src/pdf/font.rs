@@ -79,6 +79,10 @@ impl<'a> Font<'a> {
             .as_ref()
             .and_then(|encoding| encoding.bytes_to_string(code).ok())
             .unwrap_or_default();
+        // TeX's older fonts do not say what their ligatures are, and always have them at these codes.
+        if let (true, &[code @ 11..=15]) = (text.is_empty(), code) {
+            return ["ff", "fi", "fl", "ffi", "ffl"][usize::from(code - 11)].into();
+        }
         // Word draws its bullets from the private characters of symbol fonts.
         text.replace(['\u{fffd}', '\0'], "")
             .replace(['\u{f0b7}', '\u{f0a7}', '\u{f0d8}', '\u{f0fc}'], "•")

@@ -27,6 +27,8 @@ pub(super) struct Line {
     pub end: f32,
     pub baseline: f32,
     pub size: f32,
+    /// While a line of Hebrew or Arabic is drawn, its earlier pieces, from right to left.
+    pieces: Vec<String>,
 }
 
 /// A transformation of the plane, as `[a b c d e f]` in a PDF.
@@ -109,6 +111,7 @@ impl Pen<'_> {
             end: start + width * self.stretch * scale,
             baseline,
             size: (self.size * c.hypot(d)).abs(),
+            pieces: Vec::new(),
         }
     }
 }
@@ -157,7 +160,7 @@ impl<'a> Reader<'a> {
         self.marks.clear();
         self.follow(&content, resources, Pen::NEW)?;
         let mut lines = take(&mut self.lines);
-        lines.iter_mut().for_each(|line| line.text = in_reading_order(line.text.trim()));
+        lines.iter_mut().for_each(finish);
         lines.retain(|line| !line.text.is_empty());
         Ok(lines)
     }
@@ -319,6 +322,19 @@ fn add(lines: &mut Vec<Line>, mut glyph: Line, widths_are_guessed: bool) {
         return;
     };
     let gap = (glyph.start - line.end) / line.size.max(glyph.size);
+    if gap < -0.2
+        && let Some(accent) = line.text.chars().next_back().and_then(as_combining)
+    {
+        line.text.pop();
+        glyph.text.push(accent);
+    }
+    if glyph.start < line.start
+        && (!line.pieces.is_empty() || line.text.chars().rev().take(100).any(is_right_to_left))
+    {
+        line.pieces.push(std::mem::replace(&mut line.text, glyph.text));
+        (line.start, line.end) = (glyph.start, glyph.end);
+        return;
+    }
     let is_apart = gap > 0.15 || gap < if widths_are_guessed { -0.15 } else { -1.0 };
     // A bullet or a number is set apart from its text, and is no cell.
     let is_marker = line.text.len() < 8 && !line.text.trim_end().ends_with(char::is_alphanumeric);
@@ -336,6 +352,26 @@ fn add(lines: &mut Vec<Line>, mut glyph: Line, widths_are_guessed: bool) {
     if glyph.size > line.size {
         (line.size, line.baseline) = (glyph.size, glyph.baseline);
     }
+}
+
+fn finish(line: &mut Line) {
+    line.text.extend(take(&mut line.pieces).into_iter().rev());
+    // In a narrow column that is justified, the gaps between words are as wide as those between cells.
+    let is_word =
+        |cell: &str| !cell.contains(|character: char| character == ' ' || character.is_numeric());
+    if line.text.starts_with(char::is_lowercase)
+        && line.text.trim_end().split(WIDE_GAP).all(is_word)
+    {
+        line.text = line.text.replace(WIDE_GAP, " ");
+    }
+    line.text = in_reading_order(line.text.trim());
+}
+
+/// TeX draws an accent, and then steps back to draw its letter under it.
+fn as_combining(accent: char) -> Option<char> {
+    let pairs =
+        [('`', '\u{300}'), ('´', '\u{301}'), ('ˆ', '\u{302}'), ('˜', '\u{303}'), ('¨', '\u{308}')];
+    pairs.into_iter().find(|(alone, _)| *alone == accent).map(|(_, combining)| combining)
 }
 
 fn is_right_to_left(character: char) -> bool {

@@ -79,6 +79,11 @@ fn wrapped_lines_hyphenated_words_and_ligatures_are_mended() {
 }
 
 #[test]
+fn an_accent_that_is_drawn_over_a_letter_joins_it() {
+    assert_eq!(shown("a.pdf", pdf(&["[(B\\310)500(uro)]TJ"])), ["[Page 1#page=1] Büro"]);
+}
+
+#[test]
 fn a_footer_that_every_page_has_is_read_once() {
     let pages = ["a", "b", "c"]
         .iter()
