@@ -22,7 +22,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use handraise_core::rules::{Limits, Rules, decision_words::DecisionWords, team::Team};
 use handraise_protocol::BareJid;
-use handraise_runtime::{AgentSettings, toolbox::Function};
+use handraise_runtime::{AgentSettings, UploadSettings, toolbox::Function};
 use handraise_store::{Database, Location};
 use handraise_xmpp::{Server, ServerError};
 use secrecy::SecretString;
@@ -143,6 +143,17 @@ impl Config {
 
     pub fn embeddings(&self) -> Result<Option<handraise_runtime::EmbeddingsSettings>, Mistake> {
         self.model_reader().embeddings()
+    }
+
+    /// An upload service is most often part of the XMPP server, so that server's CA is trusted for
+    /// it too. Reading the server reports a `ca_file` that cannot be used.
+    fn uploads(&self) -> Option<UploadSettings> {
+        let hosts = &self.file.images.as_ref().filter(|images| !images.hosts.is_empty())?.hosts;
+        let ca_file = self.file.xmpp.ca_file.as_ref().map(|own| self.source.beside(own.get_ref()));
+        Some(UploadSettings {
+            hosts: hosts.iter().map(|host| host.0.clone()).collect(),
+            tls: handraise_xmpp::server_tls(ca_file.as_deref(), None).ok()?,
+        })
     }
 
     fn team_reader(&self) -> TeamReader<'_> {
@@ -353,7 +364,7 @@ impl Config {
         &self,
         name: &Spanned<String>,
         agent: &file::Agent,
-        rules: Rules,
+        mut rules: Rules,
         teams: &Teams,
     ) -> Result<AgentSettings, Mistake> {
         let model = agent.model.as_ref().or(self.file.model.as_ref());
@@ -384,6 +395,10 @@ impl Config {
             });
         let model = model
             .and_then(|model| found.note(self.model_reader().model(model.get_ref(), model.span())));
+        let uploads = self.uploads();
+        rules.fetches_images = uploads.is_some();
+        rules.model_takes_images =
+            model.iter().flat_map(|model| model.chain()).any(|model| model.takes_images);
         let webhooks = found.note(self.team_reader().webhooks(teams, true)).into_iter().flatten();
         let webhooks = webhooks.map(|(_, endpoint)| endpoint).collect();
         let profile = appearance::profile(&self.source, agent, &rules, &mut found);
@@ -406,6 +421,7 @@ impl Config {
             model,
             runners,
             mcp_servers,
+            uploads,
             rules,
         })
     }

@@ -16,6 +16,7 @@ import { mountAnswerForm } from "./query/answer-form.js";
 import { mountConversation } from "./query/conversation.js";
 import { mountDetail } from "./query/detail.js";
 import { mountDocuments } from "./query/documents.js";
+import { mountImages } from "./query/images.js";
 import { mountHistory } from "./queue/history.js";
 import { mountQueue } from "./queue/queue.js";
 import {
@@ -181,6 +182,7 @@ mountHeader();
 mountHistory();
 mountQueue();
 mountDetail();
+mountImages();
 mountConversation();
 mountDocuments();
 mountAnswerForm();

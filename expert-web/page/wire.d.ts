@@ -19,6 +19,7 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
 talk: boolean, };
 
 export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, } | { "type": "retire", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
@@ -102,7 +103,7 @@ export type Line = { voice: Voice,
 /**
  * The person who spoke, or the tool.
  */
-name: string, text: string, };
+name: string, text: string, image: LineImage | null, };
 
 export type Voice = "user" | "model" | "expert" | "call" | "result";
 
@@ -275,6 +276,16 @@ relayed: boolean, witnesses: Array<Witness>, };
 export type Witness = { by: string, report: string, };
 
 export type HistoryItem = { at: string, what: string, who: string | null, team: string | null, };
+
+export type LineImage = { "state": "awaited" } | { "state": "kept", id: number, media_type: MediaType, 
+/**
+ * Its length in bytes.
+ */
+size: number, } | { "state": "refused", reason: string, };
+
+export type MediaType = "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+
+export type ImagePiece = { base64: string, };
 
 export type Measures = { teams: Array<Figures>, experts: Array<Figures>, 
 /**

@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = embed![
     "query/detail.js",
     "query/diff.js",
     "query/documents.js",
+    "query/images.js",
     "query/suggestions.js",
     "queue/history.js",
     "queue/queue.js",

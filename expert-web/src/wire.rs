@@ -107,7 +107,7 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_protocol::{Code, card::*, console::*, document::*, measures::*, saved::*};
+    use handraise_protocol::{Code, card::*, console::*, document::*, image::*, measures::*, saved::*};
     use ts_rs::TS;
 
     use super::*;
@@ -124,6 +124,7 @@ mod tests {
             Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent
+            LineImage MediaType ImagePiece
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

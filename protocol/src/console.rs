@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Code;
 use crate::card::{Card, HistoryItem, Urgency, Verb};
 use crate::document::Search;
+use crate::image::{ImagePiece, LineImage};
 use crate::measures::Measures;
 use crate::saved::{Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
@@ -31,6 +32,14 @@ shared! {
         Detail { code: Code },
         /// Searches the libraries that the sender has for this query. Returns a [`Search`] for each.
         Documents { code: Code, text: String },
+        /// Returns an [`ImagePiece`]: up to `length` bytes of an image in the query's conversation.
+        Image {
+            code: Code,
+            #[cfg_attr(feature = "typescript", ts(type = "number"))]
+            id: u64,
+            offset: usize,
+            length: usize,
+        },
         /// Reports that a person has seen this query.
         Seen { code: Code },
         /// Acts on a query. `text` is what would follow the command in a chat. Returns [`Acted`].
@@ -137,6 +146,8 @@ shared! {
         /// The person who spoke, or the tool.
         pub name: String,
         pub text: String,
+        #[serde(default)]
+        pub image: Option<LineImage>,
     }
 
     #[derive(Copy, Eq)]
@@ -204,6 +215,7 @@ impl Request {
             Self::List { .. }
                 | Self::Search { .. }
                 | Self::Detail { .. }
+                | Self::Image { .. }
                 | Self::Board { .. }
                 | Self::Measure { .. }
                 | Self::Reuse { .. }
@@ -236,6 +248,7 @@ responses! {
     Card(Card),
     Detail(Detail),
     Searches(Vec<Search>),
+    ImagePiece(ImagePiece),
     Acted(Acted),
     Board(Board),
     Measures(Measures),

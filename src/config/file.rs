@@ -18,10 +18,11 @@ macro_rules! sections {
 }
 
 mod documents;
+mod images;
 mod model;
 mod serving;
 
-pub use self::{documents::*, model::*, serving::*};
+pub use self::{documents::*, images::*, model::*, serving::*};
 
 sections! {
     #[schemars(title = "Handraise's config")]
@@ -30,6 +31,7 @@ sections! {
         pub xmpp: Xmpp,
         pub model: Option<Spanned<Model>>,
         pub embeddings: Option<Spanned<Embeddings>>,
+        pub images: Option<Images>,
         #[serde(default)]
         pub store: Store,
         pub web: Option<Web>,

@@ -40,6 +40,7 @@ impl ModelReader<'_> {
             file::Api::Responses => Api::Responses,
         });
         model.reasoning_effort = written.reasoning_effort.clone();
+        model.takes_images = written.takes_images;
         for (name, value) in &written.extra_body {
             if OWN_FIELDS.contains(&name.as_str()) {
                 let message = format!(

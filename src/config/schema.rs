@@ -34,7 +34,7 @@ macro_rules! written_as {
 written_as! {
     Account = { "type": "string", "pattern": "^[^@/]+@[^@/]+$" },
     AccountOrDomain | Listen | Pin | Zone | Holidays = { "type": "string" },
-    HttpUrl | BaseUrl = { "type": "string", "pattern": "^https?://" },
+    HttpUrl | BaseUrl | UploadHost = { "type": "string", "pattern": "^https?://" },
     Time | Retention = { "type": "string", "pattern": "^[0-9].*[a-zA-Z]$" },
     TimeOrNever = { "type": ["string", "boolean"] },
     Editable = { "type": ["boolean", "array"], "items": { "type": "string" } },
@@ -93,6 +93,7 @@ mod tests {
         ("Model", "`[model]`"),
         ("Library", "`[documents.NAME]`"),
         ("Embeddings", "`[embeddings]`"),
+        ("Images", "`[images]`"),
         ("Tool", "`[tools.NAME]`"),
         ("Mcp", "`[mcp.NAME]`"),
         ("Approval", "An approval table"),

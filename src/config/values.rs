@@ -129,6 +129,17 @@ checked!(BaseUrl(url::Url) from toml::Value = |value| {
     })
 });
 
+checked!(UploadHost(url::Url) from String = |text| {
+    let is_plain = |url: &url::Url| {
+        matches!(url.scheme(), "http" | "https")
+            && (url.username(), url.password(), url.query(), url.fragment()) == ("", None, None, None)
+            && !url.as_str().contains('*')
+    };
+    url::Url::parse(text.trim()).ok().filter(is_plain).ok_or_else(|| {
+        "this is not an upload host. Write how its links start, like \"https://example.org:5443/upload\", with no wildcard, password or query.".to_owned()
+    })
+});
+
 checked!(Relay(card::Relay) from String = |text| match text.trim().to_lowercase().as_str() {
     "quote" => Ok(card::Relay::Quote),
     "summary" => Ok(card::Relay::Summary),

@@ -3,6 +3,7 @@
 mod documents;
 mod erasing;
 mod gateway;
+mod images;
 mod looks;
 mod restarting;
 mod wording;

@@ -9,6 +9,8 @@ pub mod conversations;
 pub mod corrections;
 pub mod delegation;
 pub mod forwarding;
+pub mod image_links;
+pub mod images;
 pub mod model_turn;
 pub mod outcomes;
 pub mod reading;
@@ -26,6 +28,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::delegation::Delegation;
 use self::reading::Reading;
+use self::images::Images;
 use self::reports::Untold;
 use self::reuse::ReuseState;
 use self::summary::Summarising;
@@ -50,6 +53,7 @@ restorable! {
         untold: Untold,
         reuse: ReuseState,
         reading: Reading,
+        images: Images,
         /// The queries whose private answers the model has been shown.
         private_answers: Vec<Code>,
         /// Who last answered, and so is asked first next time.
@@ -128,6 +132,7 @@ impl Conversation {
             untold: Untold::default(),
             reuse: ReuseState::default(),
             reading: Reading::default(),
+            images: Images::default(),
             private_answers: Vec::new(),
             last_expert: None,
             delegation: None,
@@ -145,6 +150,10 @@ impl Conversation {
 
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    pub fn images(&self) -> &Images {
+        &self.images
     }
 
     pub fn open_queries(&self) -> impl Iterator<Item = Code> {
@@ -176,8 +185,13 @@ impl Conversation {
             || self.active_at.is_some_and(|at| now.duration_since(at) < STILL_GOING)
     }
 
-    /// Whether a call of the model or of a tool is under way, which a restart must see to.
+    /// Whether a call or a fetch is under way, which a restart must see to.
     pub fn is_busy(&self) -> bool {
+        self.is_calling() || self.images.awaits_any()
+    }
+
+    /// Whether a call of the model or of a tool is under way.
+    fn is_calling(&self) -> bool {
         let is_writing =
             |run: &WorkflowRun| run.writing.is_some_and(|writing| writing.retry_at.is_none());
         self.model.activity == Activity::Thinking
@@ -187,7 +201,7 @@ impl Conversation {
 
     pub fn pending(&self) -> Pending {
         let working =
-            self.is_busy() || matches!(self.model.activity, Activity::CollectingResults { .. });
+            self.is_calling() || matches!(self.model.activity, Activity::CollectingResults { .. });
         Pending { working, queries: self.open.iter().filter(|open| !open.is_for_user).count() }
     }
 
@@ -196,12 +210,14 @@ impl Conversation {
             Activity::CollectingResults { until } => Some(until),
             _ => None,
         };
-        self.workflow_runs.iter().filter_map(|run| run.writing?.retry_at).chain(collected).min()
+        let retries = self.workflow_runs.iter().filter_map(|run| run.writing?.retry_at);
+        retries.chain(collected).chain(self.images.model_waits_until).min()
     }
 
     /// Moves its timers, after the system's clock has been set by this much.
     pub(crate) fn shift(&mut self, by: SignedDuration) {
         let mut times = Vec::from_iter(&mut self.active_at);
+        times.extend(&mut self.images.model_waits_until);
         times.extend(self.delegation.iter_mut().map(|delegation| &mut delegation.deadline));
         times.extend(
             self.workflow_runs.iter_mut().filter_map(|run| run.writing.as_mut()?.retry_at.as_mut()),

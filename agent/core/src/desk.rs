@@ -23,7 +23,9 @@ use self::event::{Event, Subtask, Timer};
 use self::records::{Changes, Records};
 use crate::access::Access;
 use crate::conversation::conversations::{Conversations, Effect};
-use crate::conversation::{delegation, model_turn, summary, talking, tool_runs, workflows};
+use crate::conversation::{
+    delegation, image_links, model_turn, summary, talking, tool_runs, workflows,
+};
 use crate::intent::reader::Reader;
 use crate::notice;
 use crate::output::{Outbound, Output};
@@ -125,6 +127,9 @@ fn take(desk: &Desk, event: &Event) {
         }
         Event::Summarised { text: None, .. } => {}
         Event::Searched(request) => requests::searched(desk, request.clone()),
+        Event::ImageFetched { conversation, image, result } => {
+            image_links::fetched(conversations, conversation, *image, result.clone())
+        }
         Event::Due(Timer::Query(code)) => lifecycle::wake(queries, *code),
         Event::Due(Timer::Conversation(id)) => conversations.wake(id),
         Event::Due(Timer::Takeover(id)) => conversations.update(id, |conversation| {

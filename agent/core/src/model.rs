@@ -5,3 +5,4 @@ pub mod context;
 pub mod prompt;
 pub mod tools;
 pub mod transcript;
+pub mod vision;

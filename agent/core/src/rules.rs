@@ -36,6 +36,9 @@ pub struct Rules {
     pub prompt: String,
     /// How much of a conversation its model is shown. With none, the agent has no model.
     pub window_bytes: Option<usize>,
+    /// Whether the operator lists any upload host, and whether the model or a fallback takes images.
+    pub fetches_images: bool,
+    pub model_takes_images: bool,
     /// The teams, tools and workflows that the model may use.
     pub teams: Vec<Team>,
     pub tools: Vec<Tool>,
@@ -74,6 +77,8 @@ impl Rules {
             notices: Notices::default(),
             prompt: String::new(),
             window_bytes: None,
+            fetches_images: false,
+            model_takes_images: false,
             teams: Vec::new(),
             tools: Vec::new(),
             workflows: Vec::new(),

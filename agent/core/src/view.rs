@@ -2,6 +2,7 @@
 //! stanza, and each has only what that person may see.
 
 pub mod detail;
+pub mod images;
 pub mod lead;
 pub mod lists;
 pub mod measures;

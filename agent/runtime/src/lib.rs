@@ -19,9 +19,11 @@ mod runtime;
 mod scenarios;
 mod settings;
 pub mod toolbox;
+mod uploads;
 mod webhook;
 
 pub use model::settings::*;
 pub use runtime::{Error, Runtime};
 pub use settings::{AgentSettings, Settings};
+pub use uploads::UploadSettings;
 pub use webhook::WebhookEndpoint;

@@ -29,7 +29,10 @@ use self::provider::Provider;
 use crate::ModelSettings;
 
 pub(crate) use self::{
-    embedder::Embedder, endpoint::http_client, provider::Providers, reply::Usage,
+    embedder::Embedder,
+    endpoint::{http_client, start_of_body},
+    provider::Providers,
+    reply::Usage,
     trial::try_tool_calling,
 };
 
@@ -113,7 +116,16 @@ impl Model {
     pub async fn next_turn(&self, context: &ModelContext) -> Option<Turn> {
         let tools = if context.has_offers { &self.tools_after_offer } else { &self.tools };
         let (system, tools) = (self.system.as_str(), tools.as_ref());
-        self.complete(Prompt { system, context, tools, may_be_shortened: true }).await
+        let prompt = Prompt { system, context, tools, may_be_shortened: true };
+        let turn = self.complete(prompt).await;
+        if !context.shows_images()
+            || turn.as_ref().is_some_and(|own| own.ending != Ending::Declined)
+        {
+            return turn;
+        }
+        // An image that trips a filter, or that a server fails on, would do so in every later turn.
+        tracing::warn!("the call that failed had images, so it is made again without them");
+        self.complete(Prompt { context: &context.with_images(0), ..prompt }).await
     }
 
     /// Writes a workflow step's text. A truncated one is discarded, since a tool may be run on it.

@@ -15,6 +15,7 @@ mod documents;
 mod extreme_input;
 mod faults;
 mod forgetting;
+mod images;
 mod matching;
 mod measures;
 mod pressure;

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 
 use crate::documents::LibrarySettings;
 use crate::toolbox::{McpServer, Runner};
-use crate::{EmbeddingsSettings, ModelSettings, WebhookEndpoint};
+use crate::{EmbeddingsSettings, ModelSettings, UploadSettings, WebhookEndpoint};
 
 pub struct Settings {
     pub server: Server,
@@ -30,4 +30,6 @@ pub struct AgentSettings {
     pub mcp_servers: Vec<McpServer>,
     /// Where the events for each webhook in the rules go.
     pub webhooks: Vec<WebhookEndpoint>,
+    /// Where users' images are fetched from, if from anywhere.
+    pub uploads: Option<UploadSettings>,
 }

@@ -1,6 +1,7 @@
 //! Writes what one event has changed.
 
 use handraise_core::conversation::conversations::ConversationChanges;
+use handraise_core::conversation::images::ImageChange;
 use handraise_core::desk::records::{Changes, ReceivedMessage};
 use handraise_core::history::HistoryStep;
 use handraise_core::person::Person;
@@ -9,7 +10,7 @@ use handraise_core::query::cards::all_searchable;
 use handraise_core::query::queries::{Place, QueryChanges};
 use handraise_core::query::route::Delivery;
 use handraise_core::takeover::Takeover;
-use handraise_protocol::{BareJid, Code, card::Outcome};
+use handraise_protocol::{BareJid, Code, ConversationId, card::Outcome};
 use jiff::Timestamp;
 
 use crate::Transaction;
@@ -58,7 +59,7 @@ fn apply_to_conversations(
     changes: ConversationChanges,
     now: Timestamp,
 ) -> Result<()> {
-    let ConversationChanges { conversations, entries, pruned, erased } = changes;
+    let ConversationChanges { conversations, entries, images, pruned, erased } = changes;
     for (id, conversation) in conversations {
         if conversation.is_blank() {
             store.execute(
@@ -84,11 +85,25 @@ fn apply_to_conversations(
             params![store.agent, id.to_string(), position as i64, micros(now), to_json(entry)?],
         )?;
     }
+    for (id, change) in images {
+        match change {
+            ImageChange::Keep(position, image) => store.execute(
+                "INSERT INTO images VALUES ($1, $2, $3, $4)",
+                params![store.agent, id.to_string(), position as i64, &image.bytes[..]],
+            )?,
+            ImageChange::DropBefore(position) => delete(store, "images", &id, position as i64)?,
+        }
+    }
     let pruned = pruned.into_iter().map(|(id, position)| (id, position as i64));
     pruned.chain(erased.into_iter().map(|id| (id, i64::MAX))).try_for_each(|(id, before)| {
-        let sql = "DELETE FROM entries WHERE agent = $1 AND peer = $2 AND position < $3";
-        store.execute(sql, params![store.agent, id.to_string(), before])
+        ["entries", "images"].into_iter().try_for_each(|table| delete(store, table, &id, before))
     })
+}
+
+/// Deletes a conversation's rows before that position.
+fn delete(store: &Transaction, table: &str, id: &ConversationId, before: i64) -> Result<()> {
+    let sql = format!("DELETE FROM {table} WHERE agent = $1 AND peer = $2 AND position < $3");
+    store.execute(&sql, params![store.agent, id.to_string(), before])
 }
 
 fn save_person(store: &Transaction, person: Person, now: Timestamp) -> Result<()> {

@@ -105,6 +105,7 @@ kinds! {
     Integer: bool, |own| (*own).into();
     Text: str, |own| own;
     Text: String, |own| own;
+    Blob: [u8], |own| own;
     Blob: Vec<u8>, |own| own;
     Blob: [u8], |own| own;
 }

@@ -18,6 +18,7 @@ use handraise_protocol::card::{
     Witness,
 };
 use handraise_protocol::document::Search;
+use handraise_protocol::image::MediaType;
 use handraise_protocol::message::Show;
 use handraise_protocol::saved::Saved;
 use handraise_protocol::{BareJid, Code, ConversationId, Jid};
@@ -90,6 +91,6 @@ stored_as_it_is! {
     bool, u32, u64, usize, String, Timestamp, SignedDuration, Range<u64>, Value, Arguments,
     (String, u64), (u64, String), (String, Timestamp), (Decision, Timestamp),
     BTreeMap<String, String>, BTreeMap<String, u32>, BTreeMap<String, Show>,
-    BareJid, Jid, Code, ConversationId, Embedding, Saved, Search,
+    BareJid, Jid, Code, ConversationId, Embedding, MediaType, Saved, Search,
     Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency, Verb, Witness,
 }

@@ -178,6 +178,22 @@ impl ConversationRecords for Transaction<'_> {
         self.select(sql, params![self.agent, conversation.to_string(), micros(time)], read).pop()
     }
 
+    fn image_bytes(
+        &self,
+        conversation: &ConversationId,
+        image: u64,
+        range: Range<usize>,
+    ) -> Option<Vec<u8>> {
+        let (first, length) = (range.start as i64 + 1, range.len() as i64);
+        self.select(
+            "SELECT substr(bytes, CAST($1 AS INTEGER), CAST($2 AS INTEGER)) FROM images
+             WHERE agent = $3 AND peer = $4 AND position = $5",
+            params![first, length, self.agent, conversation.to_string(), image as i64],
+            |row| Ok(row.get::<Option<&[u8]>>(0)?.unwrap_or_default().to_vec()),
+        )
+        .pop()
+    }
+
     fn newest_entries(&self, conversation: &ConversationId, from: u64, bytes: usize) -> Vec<Entry> {
         /// The minimum length of an entry's record.
         const SHORTEST: usize = 12;

@@ -15,12 +15,14 @@ import {
 } from "../state.js";
 import { child, element, renderList, setText } from "../ui/dom.js";
 import { formatTime, speaker, timelineText } from "../ui/format.js";
+import { renderImage } from "./images.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Detail } from "../wire.js" */
 
 /** The conversation is polled, because the agent pushes no update when the user or the model writes. */
 const REFRESH_MS = 5000;
+const AWAITED_IMAGE_MS = 1000;
 
 let lastFetch = { version: "", at: 0, isPending: false, hasFailed: false };
 
@@ -37,10 +39,11 @@ export function mountConversation() {
 /** @param {Query} query */
 function refresh(query) {
   const version = `${query.key} ${query.revision} ${state.listings}`;
+  const awaitsImage = selectedDetail()?.lines?.some(({ image }) => image?.state === "awaited");
   const isStale =
-    (!query.end || !selectedDetail() || lastFetch.hasFailed) &&
+    (!query.end || awaitsImage || !selectedDetail() || lastFetch.hasFailed) &&
     !document.hidden &&
-    Date.now() - lastFetch.at > REFRESH_MS;
+    Date.now() - lastFetch.at > (awaitsImage ? AWAITED_IMAGE_MS : REFRESH_MS);
   if (lastFetch.isPending || !isUp(query.agent) || (version === lastFetch.version && !isStale)) return;
   lastFetch = { version, at: Date.now(), isPending: true, hasFailed: false };
   request(query.agent, { type: "detail", code: query.code })
@@ -75,6 +78,7 @@ function renderLines(query, detail) {
     voice: "expert",
     by,
     text,
+    image: null,
   }));
   const lines = [...said, ...pending].map((line, index) => ({
     key: `${query.code} ${index} ${line.voice}`,
@@ -86,6 +90,7 @@ function renderLines(query, detail) {
     node.dataset.voice = line.voice;
     setText(child(node, ".by"), line.by);
     setText(child(node, ".text"), line.text);
+    if (template(line) === "line") renderImage(node, line.image);
   });
   log.hidden = lines.length === 0;
   const cut = detail?.is_cut ? "Earlier messages are left out." : "";

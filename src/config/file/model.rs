@@ -52,6 +52,9 @@ sections! {
         pub max_completion_tokens: Option<Spanned<Count>>,
         /// How much of a conversation is sent, at three bytes a token. One message takes at most half. Default: 16000.
         pub context_tokens: Option<Spanned<Count>>,
+        /// Whether it is shown the images that users send, from the hosts under `[images]`. Default: false.
+        #[serde(default)]
+        pub takes_images: bool,
         /// How long one call may take. Default: `"60s"`.
         pub timeout: Option<Time>,
         /// How long to keep retrying a failing call, including calls to fallbacks. Default:

@@ -203,7 +203,7 @@ async fn embed(State(script): State<Arc<Mutex<Script>>>, Json(request): Json<Val
 
 fn next_message(request: &Value) -> Value {
     let last = request["messages"].as_array().unwrap().last().unwrap();
-    let text = last["content"].as_str().unwrap();
+    let text = last["content"].as_str().or(last["content"][0]["text"].as_str()).unwrap();
     let (team, question) = text.split_once(": ").unwrap_or_default();
     if let Some((_, offer)) = text.split_once("\nid: ").filter(|_| last["role"] == "tool") {
         let function = json!({ "name": "use_saved_answer", "arguments": { "id": offer[..8] } });

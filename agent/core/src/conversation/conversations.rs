@@ -5,7 +5,10 @@ use std::{cell::RefCell, collections::BTreeMap, ops::Range};
 use handraise_protocol::{BareJid, ConversationId, message::Pending};
 use jiff::Timestamp;
 
-use super::{Activity, Conversation, delegation, model_turn, outcomes, tool_runs, workflows};
+use super::images::{self, ImageChange};
+use super::{
+    Activity, Conversation, delegation, image_links, model_turn, outcomes, tool_runs, workflows,
+};
 use crate::access::Access;
 use crate::model::transcript::Entry;
 use crate::notice::Text;
@@ -29,6 +32,13 @@ pub trait ConversationRecords {
         conversation: &ConversationId,
         time: Timestamp,
     ) -> Option<(u64, Timestamp)>;
+    /// As much of this range of an image's bytes as there is.
+    fn image_bytes(
+        &self,
+        conversation: &ConversationId,
+        image: u64,
+        range: Range<usize>,
+    ) -> Option<Vec<u8>>;
 }
 
 /// What to do once the changes are committed. A crash may lose any of these without harm, since the
@@ -53,6 +63,10 @@ pub enum Task {
         since: Timestamp,
         prompt: String,
     },
+    FetchImage {
+        image: u64,
+        link: String,
+    },
 }
 
 #[derive(Default)]
@@ -60,7 +74,8 @@ pub struct ConversationChanges {
     pub conversations: BTreeMap<ConversationId, Conversation>,
     /// Each with its conversation and its position in that.
     pub entries: Vec<(ConversationId, u64, Entry)>,
-    /// Conversations whose entries before that position go.
+    pub images: Vec<(ConversationId, ImageChange)>,
+    /// Conversations whose entries and images before that position go.
     pub pruned: Vec<(ConversationId, u64)>,
     /// Conversations that go whole.
     pub erased: Vec<ConversationId>,
@@ -123,6 +138,7 @@ impl<'a> Conversations<'a> {
         outcomes::take_news(self, &mut conversation);
         model_turn::go_on_from_results(self, &mut conversation);
         delegation::answer_if_done(self, &mut conversation);
+        image_links::fetch_next(self, &mut conversation);
         if !conversation.is_blank() {
             conversation.transcript.began.get_or_insert(self.now);
         }
@@ -152,6 +168,10 @@ impl<'a> Conversations<'a> {
         transcript.began.get_or_insert(self.now);
         self.changes.borrow_mut().entries.push((conversation.id.clone(), transcript.end, entry));
         transcript.end += 1;
+    }
+
+    pub(super) fn change_image(&self, conversation: &ConversationId, change: ImageChange) {
+        self.changes.borrow_mut().images.push((conversation.clone(), change));
     }
 
     pub(super) fn start(&self, conversation: &Conversation, task: Task) {
@@ -206,6 +226,7 @@ impl<'a> Conversations<'a> {
             (transcript.start, transcript.began) = (transcript.start.max(position), Some(began));
             (transcript.summary, transcript.summarising) = (None, None);
             conversation.turn.attachments.retain(|(_, sent)| *sent >= before);
+            conversation.images.sent.retain(|image| image.id >= position);
             self.changes.borrow_mut().pruned.push((id.clone(), position));
         });
     }
@@ -213,6 +234,7 @@ impl<'a> Conversations<'a> {
     /// Goes on with what was under way when the process ended.
     pub fn resume(&self, id: &ConversationId) {
         self.update(id, |conversation| {
+            image_links::resume(self, conversation);
             if conversation.model.activity == Activity::Thinking {
                 model_turn::think(self, conversation);
             }
@@ -228,6 +250,7 @@ impl<'a> Conversations<'a> {
                 model_turn::think(self, conversation);
             }
             workflows::retry_writing(self, conversation);
+            images::end_wait_if_due(self, conversation);
         });
     }
 

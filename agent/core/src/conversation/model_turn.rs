@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::conversations::{ConversationRecords, Conversations};
 use super::reports::{self, ModelPart};
 use super::{
-    Activity, Conversation, calls, cancelling, forwarding, reading, replying, reuse, summary,
+    Activity, Conversation, calls, cancelling, forwarding, images, reading, replying, reuse, summary,
 };
 use crate::model::context::ModelContext;
 use crate::model::prompt;
@@ -41,6 +41,9 @@ pub fn model_request(
 ) -> Option<ModelRequest> {
     let conversation =
         records.conversation(id).filter(|own| own.model.activity == Activity::Thinking)?;
+    if conversation.images.model_waits_until.is_some() {
+        return None;
+    }
     let opening_turn = reading::opening_turn(rules, &conversation);
     let (bytes, transcript) = (rules.window_bytes?, &conversation.transcript);
     let summary = transcript.summary.clone().map(|(_, text)| Entry::summary(text));
@@ -54,7 +57,9 @@ pub fn model_request(
         has_offers: !offers.is_empty(),
         words: conversation.turn.words,
         bytes,
+        images: Vec::new(),
     };
+    let context = images::add_to_context(context, rules, records, (id, &conversation.images));
     let awaited_by = Some(conversation.user)
         .filter(|user| conversation.delegation.is_none() && !rules.is_room(user));
     Some(ModelRequest {

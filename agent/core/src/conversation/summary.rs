@@ -3,8 +3,8 @@
 use handraise_protocol::{ConversationId, text::clip};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Conversation;
 use super::conversations::{Conversations, Task};
+use super::{Conversation, images};
 use crate::model::prompt;
 use crate::model::transcript::Entry;
 use crate::text::unmarked;
@@ -28,14 +28,13 @@ pub(super) fn summarise_if_long(
     conversation: &mut Conversation,
     real_size: Option<usize>,
 ) {
-    let (Some(configured), transcript) = (cx.rules.window_bytes, &mut conversation.transcript)
-    else {
-        return;
-    };
+    let Some(configured) = cx.rules.window_bytes else { return };
     let context_size = real_size.map_or(configured, |real| real.min(configured));
+    let images = images::context_size(cx.rules, conversation, context_size);
+    let transcript = &mut conversation.transcript;
     let is_under_way =
         transcript.summarising.is_some_and(|own| cx.now.duration_since(own.since) < SUMMARY_TIME);
-    if is_under_way || transcript.bytes <= context_size * 3 / 4 {
+    if is_under_way || transcript.bytes + images <= context_size * 3 / 4 {
         return;
     }
     let from = transcript.shown_from().max(transcript.end.saturating_sub(SUMMARISED_AT_ONCE));

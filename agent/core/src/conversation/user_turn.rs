@@ -4,13 +4,13 @@ use handraise_protocol::{MAX_TEXT, card::PastStep};
 use jiff::{SignedDuration, Timestamp};
 
 use super::conversations::Conversations;
-use super::{Activity, Conversation, forwarding, model_turn, push_latest, talking};
+use super::{Activity, Conversation, forwarding, image_links, model_turn, push_latest, talking};
 use crate::model::transcript::{Entry, MessageContent};
 
 const RECENT_MESSAGES: usize = 5;
 /// A sender chooses a message's id and a file's address, and the conversation is stored with them.
 const LONGEST_ID: usize = 256;
-const LONGEST_ADDRESS: usize = 2048;
+pub(super) const LONGEST_ADDRESS: usize = 2048;
 const ATTACHMENTS: usize = 5;
 const ATTACHMENTS_LAST: SignedDuration = SignedDuration::from_hours(24);
 
@@ -101,8 +101,13 @@ pub(super) fn remembering<T>(
 }
 
 /// Adds a message to the user's turn and to the transcript.
-pub(super) fn add(cx: &Conversations, conversation: &mut Conversation, content: MessageContent) {
+pub(super) fn add(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    mut content: MessageContent,
+) {
     conversation.active_at = Some(cx.now);
+    image_links::take_from(cx, conversation, &mut content);
     add_words(conversation, &content.text());
     cx.append(conversation, Entry::User(content));
 }

@@ -5,7 +5,7 @@ use handraise_search::Embeddings;
 use jiff::{SignedDuration, Timestamp};
 
 use super::quarantine::Subject;
-use crate::{conversation::tool_runs::ToolResult, model::transcript::Turn, output::SearchRequest};
+use crate::{conversation::tool_runs::ToolResult, image::Image, model::transcript::Turn, output::SearchRequest};
 
 #[derive(Debug)]
 pub enum Event {
@@ -43,6 +43,12 @@ pub enum Event {
     },
     /// The searches that a console asked for have their passages.
     Searched(SearchRequest),
+    /// The fetch of the image with this id has ended, or has failed for this reason.
+    ImageFetched {
+        conversation: ConversationId,
+        image: u64,
+        result: Result<Image, String>,
+    },
     Due(Timer),
     /// The system's clock has been set forward by this much, or back.
     ClockSet(SignedDuration),
@@ -120,6 +126,10 @@ impl Event {
                 let result = ToolResult::Unknown("its result could not be handled".to_owned());
                 Self::ToolEnded { conversation: conversation.clone(), run: run.clone(), result }
             }
+            Self::ImageFetched { conversation, image, result: Ok(_) } => {
+                let result = Err("it could not be handled".to_owned());
+                Self::ImageFetched { conversation: conversation.clone(), image: *image, result }
+            }
             _ => return None,
         })
     }
@@ -146,6 +156,7 @@ impl Event {
             | Self::ModelReplied { conversation: id, .. }
             | Self::Written { conversation: id, .. }
             | Self::Summarised { conversation: id, .. }
+            | Self::ImageFetched { conversation: id, .. }
             | Self::ToolEnded { conversation: id, .. } => Subject::Conversation(id.clone()),
             _ => return None,
         })

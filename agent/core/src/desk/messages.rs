@@ -8,7 +8,7 @@ use handraise_protocol::{BareJid, ConversationId, MAX_TEXT};
 
 use super::{Desk, commands, finishing, held_text, records::ReceivedMessage, responses};
 use crate::conversation::corrections::{self, Correction};
-use crate::conversation::{delegation, user_turn};
+use crate::conversation::{delegation, image_links, user_turn};
 use crate::intent::command::{self, Command};
 use crate::intent::reader::Reader;
 use crate::intent::{Intent, mention, rooms, shorthand};
@@ -109,6 +109,14 @@ fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent: Intent) {
     match intent {
         Intent::Respond(query, response) => {
             held_text::drop_if_sent_again(desk, reader, &query, &response);
+            let is_users_answer =
+                query.is_for_user() && query.is_open() && query.question().is_plain();
+            if let Some(link) = &message.attachment
+                && is_users_answer
+                && desk.rules.fetches_images
+            {
+                image_links::sent_as_answer(desk.conversations, query.conversation(), link);
+            }
             responses::respond(desk, *query, *response);
         }
         Intent::React(query, reaction) => {
@@ -135,7 +143,9 @@ fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent: Intent) {
         }
         Intent::OwnMessage => {
             own_message(desk, sender, MessageContent::of(message), message.id.as_ref());
-            message.attachment.iter().for_each(|_| desk.people.hint(sender, notice::attachment()));
+            if message.attachment.is_some() && !desk.rules.fetches_images {
+                desk.people.hint(sender, notice::attachment());
+            }
         }
         Intent::ShowAgain(_) | Intent::Nothing => {}
     }

@@ -20,7 +20,7 @@ pub trait Records:
 {
     fn has_received(&self, message: &ReceivedMessage) -> bool;
 
-    /// The conversations that have a call of the model or of a tool under way.
+    /// The conversations that have a call or a fetch under way.
     fn busy_conversations(&self) -> Vec<ConversationId>;
     /// The conversations that have a timer.
     fn waiting_conversations(&self) -> Vec<ConversationId>;

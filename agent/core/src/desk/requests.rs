@@ -14,7 +14,7 @@ use crate::output::{Outbound, SearchRequest};
 use crate::query::actions::Acted;
 use crate::query::{dispatch, saving};
 use crate::rules::tool;
-use crate::view::{Served, detail, lead, lists, tickets};
+use crate::view::{Served, detail, images, lead, lists, tickets};
 
 /// With no request, what was sent could not be read as one.
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
@@ -60,6 +60,9 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             people.admit_console_action(person).map_err(|_| "resource-constraint")?;
             let searches = libraries.iter().take(tools::MAX_SEARCHES);
             searches.map(|library| Search::new(library, text)).collect::<Vec<_>>().into()
+        }
+        Request::Image { code, id, offset, length } => {
+            images::piece(viewer, &theirs(code)?, *id, *offset, *length)?.into()
         }
         Request::Seen { code } => {
             dispatch::seen_in_console(queries, person, theirs(code)?);

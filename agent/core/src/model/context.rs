@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::prompt;
 use super::transcript::{Call, Entry, entry_limit, fields_size};
+use super::vision::{self, ContextImage, Sight, UserContent};
 
 /// The newest part of a conversation, which fits the model's context.
 #[derive(Clone, Debug)]
@@ -18,17 +19,42 @@ pub struct ModelContext {
     pub bytes: usize,
     /// Whether the model has been shown saved answers that it may use.
     pub has_offers: bool,
+    /// What the model gets of the images in the entries, the newest first.
+    pub images: Vec<ContextImage>,
 }
 
 impl ModelContext {
     /// Makes a context of one message, which is never cut.
     pub fn of(text: &str) -> Self {
         let entries = vec![Entry::User(text.into())];
-        Self { entries, words: String::new(), bytes: usize::MAX, has_offers: false }
+        let (words, images) = Default::default();
+        Self { entries, words, bytes: usize::MAX, has_offers: false, images }
     }
 
     pub fn size(&self) -> usize {
-        self.entries.iter().map(|entry| entry.size(self.bytes)).sum()
+        self.entries.iter().map(|entry| self.size_of(entry, self.bytes)).sum()
+    }
+
+    fn size_of(&self, entry: &Entry, window_bytes: usize) -> usize {
+        let image = self.sight(entry).and_then(Sight::image);
+        entry.size(window_bytes) + image.map_or(0, |_| vision::image_size(window_bytes))
+    }
+
+    fn sight(&self, entry: &Entry) -> Option<&Sight> {
+        let id = entry.image()?;
+        self.images.iter().find(|image| image.id == id).map(|image| &image.sight)
+    }
+
+    pub fn shows_images(&self) -> bool {
+        self.images.iter().any(|image| image.sight.image().is_some())
+    }
+
+    /// The same context, with only so many of its newest images shown.
+    pub fn with_images(&self, count: usize) -> Self {
+        let mut context = self.clone();
+        let shown = context.images.iter_mut().filter(|image| image.sight.image().is_some());
+        shown.skip(count).for_each(|image| image.sight = Sight::ForPeople);
+        context
     }
 
     /// The summary, and the newest entries that fit beside it in that many bytes.
@@ -38,11 +64,12 @@ impl ModelContext {
         let (summary, rest) = self.entries.split_at(usize::from(has_summary));
         let mut used: usize = summary.iter().map(|entry| entry.size(bytes)).sum();
         let last_left_out = rest.iter().rposition(|entry| {
-            used += entry.size(bytes);
+            used += self.size_of(entry, bytes);
             used > bytes
         });
         let entries = [summary, &rest[last_left_out.map_or(0, |at| at + 1)..]].concat();
-        Self { entries, words: self.words.clone(), bytes, has_offers: self.has_offers }
+        let (words, images) = (self.words.clone(), self.images.clone());
+        Self { entries, words, bytes, images, ..*self }
     }
 
     /// All that people, tools and the model wrote in it.
@@ -71,13 +98,14 @@ impl ModelContext {
         if !self.entries.first().is_some_and(is_user) {
             let has_words = self.words.is_empty() || self.entries.iter().any(is_user);
             let content = if has_words { prompt::EARLIER.into() } else { self.cut(&self.words) };
-            messages.push(ContextMessage::User { content });
+            messages.push(ContextMessage::User { content: UserContent::new(content, None) });
         }
         for group in self.entries.chunk_by(|_, next| matches!(next, Entry::Result { .. })) {
             let mut results: Vec<_> = group.iter().filter_map(Entry::as_result).collect();
             match group.first() {
-                Some(Entry::User(content)) => {
-                    messages.push(ContextMessage::User { content: self.cut(content.text()) })
+                Some(entry @ Entry::User(content)) => {
+                    let content = UserContent::new(self.cut(content.text()), self.sight(entry));
+                    messages.push(ContextMessage::User { content })
                 }
                 Some(Entry::Model(turn)) => {
                     messages.push(ContextMessage::Assistant(Assistant {
@@ -141,7 +169,7 @@ impl ModelContext {
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum ContextMessage<'a> {
     System { content: &'a str },
-    User { content: Cow<'a, str> },
+    User { content: UserContent<'a> },
     Assistant(Assistant<'a>),
     Tool { tool_call_id: &'a str, content: Cow<'a, str> },
 }

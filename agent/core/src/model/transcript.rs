@@ -30,8 +30,14 @@ pub struct MessageContent(pub Vec<ContentPart>);
 #[derive(Clone, Debug, PartialEq)]
 pub enum ContentPart {
     Text(String),
-    /// The address of a file, such as an image.
+    /// The address of a file that is not fetched.
     File(String),
+    /// What was sent as an image, with its address if it has one. The conversation knows by the id
+    /// what became of it. A message has at most one.
+    Image {
+        id: u64,
+        link: Option<String>,
+    },
 }
 
 impl MessageContent {
@@ -47,6 +53,8 @@ impl MessageContent {
         let line = |part: &ContentPart| match part {
             ContentPart::Text(text) => text.clone(),
             ContentPart::File(address) => format!("[A file, which only people can open] {address}"),
+            ContentPart::Image { link: Some(link), .. } => format!("[Attachment] {link}"),
+            ContentPart::Image { link: None, .. } => "[Attachment]".to_owned(),
         };
         match self.0.as_slice() {
             [ContentPart::Text(text)] => text.into(),
@@ -57,6 +65,7 @@ impl MessageContent {
     pub fn files(&self) -> impl Iterator<Item = &String> {
         self.0.iter().filter_map(|part| match part {
             ContentPart::File(address) => Some(address),
+            ContentPart::Image { link, .. } => link.as_ref(),
             ContentPart::Text(_) => None,
         })
     }
@@ -177,6 +186,15 @@ impl Entry {
             Self::Result { text, repeat, .. } => 60 + text.len() + call(repeat),
         };
         size.min(entry_limit(window_bytes))
+    }
+
+    /// The id of the image that came with it.
+    pub fn image(&self) -> Option<u64> {
+        let Self::User(MessageContent(parts)) = self else { return None };
+        parts.iter().find_map(|part| match part {
+            ContentPart::Image { id, .. } => Some(*id),
+            _ => None,
+        })
     }
 
     pub(super) fn is_summary(&self) -> bool {

@@ -410,6 +410,10 @@ catalogue! {
     too_long() = "That message is over 64 KiB, so I didn't read it. Please send a shorter one.";
     encrypted() = "I can't read encrypted messages. Please turn encryption (OMEMO) off for this chat and send it again.";
     attachment() = "I can't open files. If I ask a person for help, I'll give them the link to your file.";
+    image_refused() =
+        "I couldn't open that file. I take PNG, JPEG, GIF and WebP images of up to 5 MiB, from our own upload \
+         service. If I ask a person for help, I'll give them the link to your file.";
+    image_for_people() = "I can't see images myself. If I ask a person for help, they will get yours.";
     cannot_take_back() =
         "I have already acted on that message, so deleting it changes nothing. Write !cancel to withdraw anything \
          that is still waiting.";

@@ -1,16 +1,18 @@
 //! All of one query that is too much for its card: the conversation, the history, and what may help
 //! to answer it.
 
+use std::ops::Range;
+
+use handraise_protocol::Code;
 use handraise_protocol::card::HistoryItem;
 use handraise_protocol::console::{self, Detail, Line, Voice};
 use handraise_protocol::document::Search;
 use handraise_protocol::saved::Saved;
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code};
 use handraise_search::SearchText;
 
 use super::{Viewer, rosters};
-use crate::conversation::replying;
+use crate::conversation::{Conversation, replying};
 use crate::model::transcript::{Entry, ResultSource};
 use crate::notice;
 use crate::query::{Origin, Query, actions, saving};
@@ -101,26 +103,40 @@ fn similar(cx: &Viewer, query: &Query) -> Vec<Code> {
     others.filter(resembles).map(|other| other.code()).collect()
 }
 
-/// The conversation for as long as they had the query, without what other teams were asked and
-/// said. It also says whether the start is left out.
-fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
-    let (Origin { conversation: id, user, entries, opened_at_entry, .. }, person) =
-        (query.origin(), cx.person);
-    let conversation = cx.conversations.get(id);
-    let takeover = cx.takeovers.by(person).filter(|takeover| takeover.query() == query.code());
-    let sees_all =
-        !query.is_erased() && cx.access.sees_conversation(person, query.team_of(person), user);
-    let from = if sees_all { entries.start } else { takeover.as_ref()?.first_entry() };
-    let until = match query.is_holder(person) {
+/// Whether they may read more of the conversation than what was said in their own take-over.
+fn sees_all(cx: &Viewer, query: &Query) -> bool {
+    !query.is_erased()
+        && cx.access.sees_conversation(cx.person, query.team_of(cx.person), query.user())
+}
+
+/// The positions of the entries that they may see: the conversation for as long as they had the query.
+pub(super) fn visible_entries(
+    cx: &Viewer,
+    query: &Query,
+    conversation: &Conversation,
+) -> Option<Range<u64>> {
+    let Origin { entries, opened_at_entry, .. } = query.origin();
+    let takeover = cx.takeovers.by(cx.person).filter(|takeover| takeover.query() == query.code());
+    let from = if sees_all(cx, query) { entries.start } else { takeover.as_ref()?.first_entry() };
+    let until = match query.is_holder(cx.person) {
         _ if takeover.is_some() => conversation.transcript().end,
         true if query.is_open() => conversation.transcript().end,
         true => entries.end,
         false => *opened_at_entry,
     };
+    Some(from..until)
+}
+
+/// What they may see of the conversation, without what other teams were asked and said. It also
+/// says whether the start is left out.
+fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
+    let (id, person, sees_all) = (query.conversation(), cx.person, sees_all(cx, query));
+    let conversation = cx.conversations.get(id);
+    let Range { start: from, end: until } = visible_entries(cx, query, &conversation)?;
     let first = from.max(until.saturating_sub(LINES));
     let entries = cx.conversations.records.entries(id, first..until);
     let mut lines: Vec<_> =
-        entries.iter().flat_map(|entry| lines_of(cx.rules, entry, user)).collect();
+        entries.iter().flat_map(|entry| lines_of(cx.rules, entry, &conversation)).collect();
     let is_other_teams = |team: &Team| team.name != query.team() && !team.members.contains(person);
     lines.retain(|line| match line.voice {
         Voice::User => true,
@@ -148,14 +164,17 @@ fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
     Some((lines, first > from || left_out.is_some()))
 }
 
-fn lines_of(rules: &Rules, entry: &Entry, user: &BareJid) -> Vec<Line> {
+fn lines_of(rules: &Rules, entry: &Entry, conversation: &Conversation) -> Vec<Line> {
     let line = |voice, name: &str, text: &str| Line {
         voice,
         name: name.to_owned(),
         text: clip(text, LINE_BYTES),
+        image: entry.image().and_then(|id| conversation.images().for_console(id)),
     };
     match entry {
-        Entry::User(content) => vec![line(Voice::User, user.as_str(), &content.text())],
+        Entry::User(content) => {
+            vec![line(Voice::User, conversation.user().as_str(), &content.text())]
+        }
         Entry::Model(turn) => {
             let said =
                 (!turn.text.is_empty()).then(|| line(Voice::Model, "", &unmarked(&turn.text)));

@@ -58,6 +58,8 @@ pub(super) struct Dialect {
     pub window_bytes: Option<usize>,
     /// The server no longer accepts the private fields that its model wrote in this conversation.
     pub omits_private_fields: bool,
+    /// How many of this conversation's newest images the server accepts, if not all.
+    pub most_images: Option<usize>,
 }
 
 /// Which assistant messages carry `reasoning_content` and the like.
@@ -84,9 +86,14 @@ impl Dialect {
         settings: &ModelSettings,
         prompt: Prompt,
     ) -> serde_json::Result<Box<RawValue>> {
-        let limit = self.window_bytes.filter(|_| prompt.may_be_shortened);
-        let shortened = limit.map(|bytes| prompt.context.shortened(bytes));
-        let context = shortened.as_ref().unwrap_or(prompt.context);
+        let mut context = Cow::Borrowed(prompt.context);
+        let most_images = if settings.takes_images { self.most_images } else { Some(0) };
+        if let Some(count) = most_images.filter(|_| context.shows_images()) {
+            context = Cow::Owned(context.with_images(count));
+        }
+        if let Some(bytes) = self.window_bytes.filter(|_| prompt.may_be_shortened) {
+            context = Cow::Owned(context.shortened(bytes));
+        }
         let messages = self.fit(context.render(prompt.system), settings);
         let (model, fields) = (settings.name.as_str(), self.fields(settings));
         match self.api {
@@ -143,7 +150,8 @@ impl Dialect {
             (Some(ContextMessage::User { content: first }), ContextMessage::User { content })
                 if self.joins_user_messages =>
             {
-                return first.to_mut().extend(["\n\n", content]);
+                first.images.append(&mut content.images);
+                return first.text.to_mut().extend(["\n\n", &content.text]);
             }
             (Some(ContextMessage::Assistant(first)), ContextMessage::Assistant(second)) => {
                 if let Some(text) = &second.content {

@@ -132,7 +132,10 @@ pub(super) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, Bo
 }
 
 /// Reads the body, and stops as soon as it has more than `limit` bytes.
-async fn start_of_body(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+pub(crate) async fn start_of_body(
+    mut response: Response,
+    limit: usize,
+) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
     while body.len() <= limit
         && let Some(chunk) = response.chunk().await?

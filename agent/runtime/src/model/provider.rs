@@ -221,6 +221,11 @@ impl Provider {
             tracing::info!(
                 "the model {name} accepted a request once it was adapted to this: {why}"
             );
+            if attempt.dialect.most_images.is_some() {
+                tracing::warn!(
+                    "the model {name} got that request with images left out. If it takes none, remove `takes_images`."
+                );
+            }
             if learned != before {
                 *self.dialect() = learned;
             }
@@ -268,7 +273,8 @@ impl Provider {
     /// Describes a refusal without the key or the request, which some servers repeat.
     fn explain(&self, refusal: &Refusal, prompt: Prompt) -> String {
         let explanation = self.client.config().hide_secrets(&refusal.explanation);
-        let explanation = refusal::without_words_of(&prompt.context.text(), &explanation);
+        let before_any_image = explanation.split(";base64,").next().unwrap_or_default();
+        let explanation = refusal::without_words_of(&prompt.context.text(), before_any_image);
         format!("{}: {explanation}", refusal.status)
     }
 

@@ -2,6 +2,8 @@
 //! server's reason points to. Servers word their reasons freely, so then the others are tried too.
 //! No request is sent twice.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use reqwest::StatusCode;
 use serde_json::value::RawValue;
 
@@ -34,6 +36,7 @@ const TOO_LONG: [&str; 16] = [
     "too many tokens",
     "reduce the length",
 ];
+const IMAGES: [&str; 5] = ["image", "vision", "multimodal", "multi-modal", "mmproj"];
 const MISSING: [&str; 4] = ["missing", "passed back", "required", "requires"];
 const UNKNOWN: [&str; 9] = [
     "unsupported",
@@ -56,6 +59,8 @@ enum Repair {
     OmitTemperature,
     RenameTokenLimit,
     OmitPrivateFields,
+    /// Keeps at most so many of the newest images.
+    KeepImages(usize),
     /// Keeps a fraction of the conversation, unless it is already under a minimum size.
     Shorten {
         parts: usize,
@@ -63,12 +68,14 @@ enum Repair {
     },
 }
 
-const GUESSES: [Repair; 8] = [
+const GUESSES: [Repair; 10] = [
     Repair::Reasoning(Reasoning::None),
     Repair::Reasoning(Reasoning::All),
     Repair::SignCalls(true),
     Repair::JoinUserMessages,
     Repair::OmitPrivateFields,
+    Repair::KeepImages(1),
+    Repair::KeepImages(0),
     Repair::Shorten { parts: 2, from: LONG },
     Repair::Shorten { parts: 4, from: LONG },
     Repair::Shorten { parts: 12, from: 3 * LONG },
@@ -78,10 +85,13 @@ const GUESSES: [Repair; 8] = [
 fn named_by(refusal: &Refusal) -> impl Iterator<Item = Repair> + use<> {
     let says = |phrases: &[&str]| refusal.mentions(phrases);
     let is_too_long = refusal.status == StatusCode::PAYLOAD_TOO_LARGE || says(&TOO_LONG);
+    let is_for_images = refusal.status == StatusCode::PAYLOAD_TOO_LARGE || says(&IMAGES);
     let (is_missing, is_unknown) = (says(&MISSING), says(&UNKNOWN));
     let reasoning = if is_missing { Reasoning::All } else { Reasoning::None };
     [
         (says(&["/responses", "responses api"]), Repair::UseResponses),
+        (is_for_images, Repair::KeepImages(1)),
+        (is_for_images, Repair::KeepImages(0)),
         (is_too_long, Repair::Shorten { parts: 2, from: 2 * SHORTEST }),
         (is_too_long, Repair::Shorten { parts: 4, from: 4 * SHORTEST }),
         (says(&["reasoning_content"]), Repair::Reasoning(reasoning)),
@@ -104,7 +114,8 @@ pub(super) struct Attempt<'a> {
     pub body: Box<RawValue>,
     /// The dialect without the guess that is being tried.
     known: Dialect,
-    refused: Vec<Box<RawValue>>,
+    /// The hashes of the requests that were refused. With images, the requests are too large to keep.
+    refused: Vec<u64>,
 }
 
 impl<'a> Attempt<'a> {
@@ -123,7 +134,7 @@ impl<'a> Attempt<'a> {
 
     /// Changes the request. Returns false if nothing is left to try.
     pub fn repair(&mut self, refusal: &Refusal) -> bool {
-        self.refused.push(self.body.clone());
+        self.refused.push(hash(&self.body));
         // A rate limit speaks of tokens too, but is no fault of this request.
         if self.refused.len() >= MAX_REQUESTS || refusal.status == StatusCode::TOO_MANY_REQUESTS {
             return false;
@@ -138,7 +149,12 @@ impl<'a> Attempt<'a> {
     /// Returns the dialect to start with next time, now that this request was accepted. Repairs that
     /// may be specific to this conversation are left out.
     pub fn learned(&self) -> Dialect {
-        Dialect { omits_private_fields: false, window_bytes: None, ..self.dialect }
+        Dialect {
+            omits_private_fields: false,
+            window_bytes: None,
+            most_images: None,
+            ..self.dialect
+        }
     }
 
     /// How many bytes of this conversation fit, if the server said that it was too long. Another
@@ -158,6 +174,9 @@ impl<'a> Attempt<'a> {
             Repair::OmitTemperature => dialect.omits_temperature = true,
             Repair::RenameTokenLimit => dialect.renames_token_limit ^= true,
             Repair::OmitPrivateFields => dialect.omits_private_fields = true,
+            Repair::KeepImages(count) => {
+                dialect.most_images = Some(count.min(dialect.most_images.unwrap_or(count)))
+            }
             Repair::Shorten { parts, from } => {
                 let size =
                     self.prompt.context.size().min(dialect.window_bytes.unwrap_or(usize::MAX));
@@ -165,15 +184,18 @@ impl<'a> Attempt<'a> {
                     (size >= from).then_some(size / parts).or(dialect.window_bytes);
             }
         }
-        let is_new = |body: &RawValue| self.refused.iter().all(|old| old.get() != body.get());
         match dialect.body(self.settings, self.prompt) {
-            Ok(body) if is_new(&body) => {
+            Ok(body) if !self.refused.contains(&hash(&body)) => {
                 (self.dialect, self.body) = (dialect, body);
                 true
             }
             _ => false,
         }
     }
+}
+
+fn hash(body: &RawValue) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(body.get())
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! OpenAI's Responses API, which its newer models need in order to reason and call tools. Each
 //! request holds the whole transcript, and the server is asked to store nothing.
 
+use handraise_core::image::Image;
 use handraise_core::model::context::ContextMessage;
 use handraise_core::model::transcript::{Call, Ending, Turn};
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,11 @@ pub(super) enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a Value>,
     },
+    #[serde(rename = "message")]
+    MessageInParts {
+        role: &'a str,
+        content: Vec<Part<'a>>,
+    },
     Reasoning {
         id: &'a Value,
         encrypted_content: &'a Value,
@@ -47,13 +53,28 @@ pub(super) enum Item<'a> {
     },
 }
 
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Part<'a> {
+    InputText { text: &'a str },
+    InputImage { image_url: &'a Image, detail: &'a str },
+}
+
 pub(super) fn items<'a>(messages: &'a [ContextMessage<'_>]) -> Vec<Item<'a>> {
     let mut items = Vec::new();
     for message in messages {
         let said = |role, content| Item::Message { role, content, phase: None };
         match message {
             ContextMessage::System { content } => items.push(said("system", content)),
-            ContextMessage::User { content } => items.push(said("user", content)),
+            ContextMessage::User { content } if content.images.is_empty() => {
+                items.push(said("user", &content.text))
+            }
+            ContextMessage::User { content } => {
+                let image = |image_url: &&'a Image| Part::InputImage { image_url, detail: "auto" };
+                let text = Part::InputText { text: &content.text };
+                let content = [text].into_iter().chain(content.images.iter().map(image)).collect();
+                items.push(Item::MessageInParts { role: "user", content });
+            }
             ContextMessage::Tool { tool_call_id, content } => {
                 items.push(Item::FunctionCallOutput { call_id: tool_call_id, output: content });
             }

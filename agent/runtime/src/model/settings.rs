@@ -24,6 +24,7 @@ pub struct ModelSettings {
     pub token_limit: Option<TokenLimit>,
     /// How much of a conversation the model is shown.
     pub context_tokens: usize,
+    pub takes_images: bool,
     /// How long one call may take.
     pub timeout: Duration,
     /// How long failing calls are repeated before people are asked instead.
@@ -48,6 +49,7 @@ impl ModelSettings {
             temperature: None,
             token_limit: None,
             context_tokens: 16_000,
+            takes_images: false,
             timeout: Duration::from_secs(60),
             retry_for: Duration::from_secs(30),
             max_concurrent: 64,
@@ -83,7 +85,7 @@ impl ModelSettings {
                 own.base_url.clone(),
                 own.name.clone(),
                 (own.headers.clone(), own.query.clone(), own.extra_body.clone()),
-                (own.api, own.reasoning_effort.clone()),
+                (own.api, own.reasoning_effort.clone(), own.takes_images),
                 own.temperature,
                 own.token_limit,
                 own.timeout,

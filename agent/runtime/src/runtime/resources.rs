@@ -11,6 +11,7 @@ use crate::metrics::Metrics;
 use crate::model::{Embedder, Model, ModelError, Providers};
 use crate::toolbox::Toolbox;
 use crate::{AgentSettings, Error, ModelSettings, Settings, WebhookEndpoint};
+use crate::uploads::Uploads;
 
 #[derive(Clone)]
 pub(super) struct Resources {
@@ -22,6 +23,7 @@ pub(super) struct Resources {
     pub embedder: Option<Arc<Embedder>>,
     pub libraries: Arc<Libraries>,
     pub toolbox: Arc<Toolbox>,
+    pub uploads: Option<Arc<Uploads>>,
 }
 
 /// If it fails or is dropped, the earlier libraries go on as they were.
@@ -34,8 +36,17 @@ pub(super) async fn load(
     let (mut all, mut providers) = (Vec::new(), Providers::new(metrics.clone()));
     let embedder = embeddings.as_ref().map(Embedder::new).transpose();
     let embedder = embedder.map_err(Error::Embeddings)?.map(Arc::new);
-    for AgentSettings { name, model, mut rules, runners, mcp_servers, profile, webhooks, .. } in
-        agents
+    for AgentSettings {
+        name,
+        model,
+        mut rules,
+        runners,
+        mcp_servers,
+        profile,
+        webhooks,
+        uploads,
+        ..
+    } in agents
     {
         let opened =
             Toolbox::open(runners, mcp_servers, |name| tools::is_taken(&rules, name)).await;
@@ -45,6 +56,8 @@ pub(super) async fn load(
         let failed = |error| Error::Model { agent: name.clone(), error };
         let model = checked(model, &rules, &mut providers).await.map_err(failed)?;
         rules.window_bytes = model.as_ref().map(|model| model.window_bytes);
+        let uploads =
+            uploads.map(Uploads::new).transpose().map_err(|error| failed(error.into()))?;
         all.push(Resources {
             rules,
             profile,
@@ -53,6 +66,7 @@ pub(super) async fn load(
             embedder: embedder.clone(),
             libraries: Arc::default(),
             toolbox: Arc::new(toolbox),
+            uploads: uploads.map(Arc::new),
         });
     }
     let libraries = Arc::new(Libraries::start(libraries, store, embedder.as_ref(), earlier));

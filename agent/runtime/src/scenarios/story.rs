@@ -403,6 +403,7 @@ impl Story {
                 (Task::Write { run, .. }, _) => {
                     Event::Written { conversation: key, run: run.clone(), text: None }
                 }
+                (Task::FetchImage { .. }, _) => panic!("an image is being fetched"),
             }
             .into(),
         ]);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use handraise_core::conversation::delegation::Delegation;
 use handraise_core::conversation::reading::{Reading, Source};
+use handraise_core::conversation::images::{ImageState, Images, SentImage};
 use handraise_core::conversation::reports::{Report, SavedNote, Untold};
 use handraise_core::conversation::reuse::{Offer, ReuseState, UsedAnswer};
 use handraise_core::conversation::summary::Summarising;
@@ -20,6 +21,7 @@ use handraise_core::query::waiter::{ModelCall, ToolRun};
 use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{PastStep, Witness};
 use handraise_protocol::document::Search;
+use handraise_protocol::image::MediaType;
 use handraise_protocol::{BareJid, Code, ConversationId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -64,6 +66,10 @@ stored_struct! { StoredConversation for Conversation via ConversationParts {
         "ran" => tool_results: Vec<String>,
         "saved_notes" => saved_answers: Vec<SavedNote>,
     }
+    with images: Images {
+        "images" => sent: Vec<SentImage> = default,
+        "waits_for_images" => model_waits_until: Option<Timestamp> = default,
+    }
     with reuse: ReuseState {
         "offers" => offers: Vec<Offer>,
         "reused" => last_used: Option<UsedAnswer>,
@@ -97,6 +103,17 @@ stored_struct! { StoredRecentMessage for RecentMessage {
     "entry" => entry: Option<u64>,
     "is_command" => is_command: bool,
     "has_acted" => has_acted: bool = default,
+}}
+
+stored_struct! { StoredSentImage for SentImage {
+    "id" => id: u64,
+    "state" => state: ImageState,
+}}
+
+stored_enum! { StoredImageState for ImageState {
+    "awaited" => Awaited { "link" => link: String, "is_being_fetched" => is_being_fetched: bool },
+    "kept" => Kept { "media_type" => media_type: MediaType, "size" => size: usize },
+    "refused" => Refused(reason: String),
 }}
 
 stored_struct! { StoredReport for Report {
@@ -191,6 +208,7 @@ stored_struct! { StoredCall for Call {
 stored_enum! { StoredPart for ContentPart {
     "text" => Text(text: String),
     "file" => File(address: String),
+    "image" => Image { "id" => id: u64, "link" => link: Option<String> },
 }}
 
 /// A message that is only text is stored as that text.

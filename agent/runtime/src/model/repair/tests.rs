@@ -1,5 +1,8 @@
+use handraise_core::image::Image;
 use handraise_core::model::context::ModelContext;
-use handraise_core::model::transcript::{Call, Entry, Turn};
+use handraise_core::model::transcript::{Call, ContentPart, Entry, MessageContent, Turn};
+use handraise_core::model::vision::{ContextImage, Sight};
+use handraise_protocol::image::MediaType;
 use serde_json::{Value, json};
 
 use super::*;
@@ -144,4 +147,55 @@ fn the_configs_fields_take_the_form_of_the_responses_api_and_extra_ones_are_merg
     let request = request.unwrap();
     assert_eq!(request["reasoning"], json!({ "effort": "low", "summary": "auto" }));
     assert_eq!((&request["store"], learned.api), (&json!(true), Api::Responses));
+}
+
+/// Two messages, with images whose base64 is `b2xk` and then `bmV3`.
+fn with_images() -> (ModelSettings, ModelContext) {
+    let entry = |id| Entry::User(MessageContent(vec![ContentPart::Image { id, link: None }]));
+    let image = |id, bytes: &[u8]| {
+        let image = Image { media_type: MediaType::Png, bytes: bytes.into() };
+        ContextImage { id, sight: Sight::Shown(image) }
+    };
+    let (entries, images) = (vec![entry(1), entry(2)], vec![image(2, b"new"), image(1, b"old")]);
+    let settings = ModelSettings { takes_images: true, ..ModelSettings::new("m") };
+    (settings, ModelContext { entries, images, bytes: 48_000, ..ModelContext::of("") })
+}
+
+#[test]
+fn an_image_takes_the_form_of_each_api_and_is_text_for_a_model_that_takes_none() {
+    let (settings, context) = with_images();
+    let sent = |settings: &ModelSettings, api| {
+        let prompt = Prompt { system: "", context: &context, tools: None, may_be_shortened: true };
+        let body = Dialect { api, ..Dialect::default() }.body(settings, prompt).unwrap();
+        serde_json::from_str::<Value>(body.get()).unwrap()
+    };
+    let url = "data:image/png;base64,bmV3";
+    assert_eq!(
+        sent(&settings, Api::Chat)["messages"][1]["content"],
+        json!([{ "type": "text", "text": "[Attachment]" }, { "type": "image_url", "image_url": { "url": url } }])
+    );
+    assert_eq!(
+        sent(&settings, Api::Responses)["input"][1],
+        json!({ "type": "message", "role": "user", "content": [
+            { "type": "input_text", "text": "[Attachment]" },
+            { "type": "input_image", "image_url": url, "detail": "auto" },
+        ]})
+    );
+    assert_eq!(
+        sent(&ModelSettings::new("fallback"), Api::Chat)["messages"][1]["content"],
+        "[Attachment]\n[You cannot see this attachment. Only people can.]"
+    );
+}
+
+#[test]
+fn refused_images_are_left_out_of_that_request_only_and_the_newest_goes_last() {
+    let (settings, context) = with_images();
+    for reason in ["You uploaded an unsupported image.", "No"] {
+        for (refused, keeps_newest) in [("b2xk", true), ("image_url", false)] {
+            let (request, learned, _) =
+                call(&settings, &context, |body| body.contains(refused).then_some(reason));
+            assert_eq!(request.unwrap().to_string().contains("bmV3"), keeps_newest);
+            assert_eq!(learned, Dialect::default());
+        }
+    }
 }

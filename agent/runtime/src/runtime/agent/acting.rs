@@ -70,7 +70,7 @@ impl Agent<'_> {
         }
         self.wake_at = Some(effects.wake_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
-        let Resources { model, embedder, libraries, toolbox, webhooks, .. } = &self.resources;
+        let Resources { model, embedder, libraries, toolbox, webhooks, uploads, .. } = &self.resources;
         for (id, request) in effects.model_calls {
             if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();
@@ -108,7 +108,7 @@ impl Agent<'_> {
             self.model_calls.insert(own, (generation, call));
         }
         for (id, task) in effects.tasks {
-            let (model, toolbox) = (model.clone(), toolbox.clone());
+            let (model, toolbox, uploads) = (model.clone(), toolbox.clone(), uploads.clone());
             let runs = self.metrics.tool_runs.clone();
             self.tools_running += usize::from(matches!(task, Task::RunTool(_)));
             self.calls.spawn(async move {
@@ -139,6 +139,14 @@ impl Agent<'_> {
                             .await
                             .flatten();
                         Event::Summarised { conversation: id, since, text }.into()
+                    }
+                    Task::FetchImage { image, link } => {
+                        let fetch = async { Some(uploads?.fetch(&link).await) };
+                        let result = match unless_it_panics(fetch).await.flatten() {
+                            Some(fetched) => fetched.map_err(|error| error.to_string()),
+                            None => Err("it could not be fetched".to_owned()),
+                        };
+                        Event::ImageFetched { conversation: id, image, result }.into()
                     }
                 }
             });

@@ -20,3 +20,13 @@ CREATE TABLE passages (
 );
 
 ALTER TABLE answers ADD COLUMN source TEXT COLLATE "C";
+
+CREATE TABLE images (
+    agent    BIGINT NOT NULL,
+    peer     TEXT COLLATE "C" NOT NULL,
+    position BIGINT NOT NULL,
+    bytes    BYTEA NOT NULL,
+    PRIMARY KEY (agent, peer, position)
+);
+-- Images are compressed already, and a piece of an uncompressed value is read without the rest.
+ALTER TABLE images ALTER bytes SET STORAGE EXTERNAL;

@@ -21,3 +21,12 @@ CREATE TABLE passages (
 
 -- Names the file that a saved answer was imported from, so that it can go when its row does.
 ALTER TABLE answers ADD COLUMN source TEXT;
+
+-- The bytes of the images that users sent. `position` is that of the entry that each came with.
+CREATE TABLE images (
+    agent    INTEGER NOT NULL,
+    peer     TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    bytes    BLOB NOT NULL,
+    PRIMARY KEY (agent, peer, position)
+) STRICT;
