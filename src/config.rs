@@ -119,6 +119,11 @@ impl Config {
         self.file.agents.values().map(|agent| &agent.jid.get_ref().0)
     }
 
+    /// For commands that compare stored embeddings, and so need neither the model nor its key.
+    pub fn min_similarity(&self) -> Option<f32> {
+        Some(*self.file.embeddings.as_ref()?.get_ref().min_similarity.as_ref()?.get_ref())
+    }
+
     pub fn team_names(&self) -> impl Iterator<Item = &str> {
         self.file.teams.keys().map(|name| name.get_ref().as_str())
     }

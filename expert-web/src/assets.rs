@@ -31,6 +31,7 @@ const FILES: &[(&str, &str)] = embed![
     "queue/history.js",
     "queue/queue.js",
     "team/charts.js",
+    "team/gaps.js",
     "team/lead.js",
     "team/saved-answers.js",
     "ui/dom.js",

@@ -107,7 +107,9 @@ pub(crate) enum AgentStatus {
 
 #[cfg(test)]
 mod tests {
-    use handraise_protocol::{Code, card::*, console::*, document::*, image::*, measures::*, saved::*};
+    use handraise_protocol::{
+        Code, card::*, console::*, document::*, gaps::*, image::*, measures::*, saved::*,
+    };
     use ts_rs::TS;
 
     use super::*;
@@ -125,6 +127,7 @@ mod tests {
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent
             LineImage MediaType ImagePiece
+            Gaps Gap Review GivenAnswer Overruled Settlement
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

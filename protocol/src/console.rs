@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::Code;
 use crate::card::{Card, HistoryItem, Urgency, Verb};
 use crate::document::Search;
+use crate::gaps::{Gaps, Settlement};
 use crate::image::{ImagePiece, LineImage};
 use crate::measures::Measures;
-use crate::saved::{Rephrasing, Reuse, Saved, SavedPage, Wording};
+use crate::saved::{Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
 use crate::ticket::{TeamTool, Ticket};
 
@@ -59,6 +60,16 @@ shared! {
             #[cfg_attr(feature = "typescript", ts(type = "string"))]
             since: Timestamp,
         },
+        /// Returns a team's [`Gaps`]. Only its leads may ask.
+        Gaps {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+        /// A lead decides on the queries of a gap or a review. Returns [`Acted`].
+        Settle { team: String, queries: Vec<Code>, settlement: Settlement },
+        /// Returns one saved answer with its phrasings.
+        Phrased { id: Code },
         /// Returns some of a team's saved answers to a member, the newest or the most similar first.
         #[serde(rename = "shelf")]
         SavedAnswers { team: String, text: String, skip: usize },
@@ -132,8 +143,13 @@ shared! {
         pub recipients: Vec<Roster>,
         /// The arguments of its call, for editing.
         pub fields: Vec<Field>,
-        /// The closest saved answers.
+        /// The saved answers that were offered before a person was asked, and then the closest.
         pub suggestions: Vec<Saved>,
+        /// Those of them that the model was shown, and those that the user was given.
+        #[serde(default)]
+        pub shown: Vec<Code>,
+        #[serde(default)]
+        pub given: Vec<Code>,
         /// The other open queries of this person that ask much the same.
         pub similar: Vec<Code>,
         /// What the model searched for before it asked, and the libraries that this person may search.
@@ -219,6 +235,7 @@ impl Request {
                 | Self::Board { .. }
                 | Self::Measure { .. }
                 | Self::Reuse { .. }
+                | Self::Gaps { .. }
                 | Self::SavedAnswers { .. }
         )
     }
@@ -253,6 +270,8 @@ responses! {
     Board(Board),
     Measures(Measures),
     Reuse(Reuse),
+    Gaps(Gaps),
+    Phrased(Phrased),
     SavedPage(SavedPage),
     Teams(Result<Vec<TeamTool>, String>),
     Ticket(Result<Ticket, String>),

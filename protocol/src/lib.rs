@@ -17,6 +17,7 @@ mod code;
 pub mod console;
 mod conversation;
 pub mod document;
+pub mod gaps;
 pub mod image;
 pub mod measures;
 pub mod message;

@@ -90,7 +90,7 @@ impl Saved {
 
 impl Wording {
     pub const MAX_QUESTION: usize = 2 * 1024;
-    const MAX_ANSWER: usize = 16 * 1024;
+    pub const MAX_ANSWER: usize = 16 * 1024;
 
     /// Returns the wording as it will be stored, or says what is wrong with it.
     pub fn checked(&self) -> Result<Self, &'static str> {

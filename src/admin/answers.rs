@@ -6,14 +6,14 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
-use handraise_protocol::{saved::Saved, text};
+use handraise_protocol::saved::Saved;
 use handraise_runtime::answers::{Found, TeamAnswers};
 use handraise_store::import::{Imported, Source};
 
 use crate::{
     cli::{
         Answers, AnswersAction, ConfigFlag, Format,
-        output::{as_cell, print},
+        output::{as_cell, line, print},
     },
     config::Mistake,
     service::log,
@@ -123,7 +123,6 @@ fn report(found: &[Found], json: bool, out: &mut dyn Write) -> Result<()> {
 /// Shows one answer. The author and the dates under it are those of the first phrasing.
 fn show(phrasings: &[&Saved], more: &str, out: &mut dyn Write) -> io::Result<()> {
     let Some(first) = phrasings.first() else { return Ok(()) };
-    let line = |text: &str| text::clip(&text::harmless(text).replace('\n', " "), 100);
     let day = |at: jiff::Timestamp| at.strftime("%Y-%m-%d");
     let until = |saved: &Saved| saved.expires.map(|end| format!(", until {}", day(end)));
     for saved in phrasings {

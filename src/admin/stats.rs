@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use handraise_core::view::measures::Scope;
-use handraise_protocol::{measures::Figures, saved::Reuse, text};
+use handraise_protocol::gaps::{Gaps, GivenAnswer, Overruled};
+use handraise_protocol::{measures::Figures, saved::Reuse};
 use handraise_runtime::answers::TeamAnswers;
 use handraise_store::{
     StoreReader,
@@ -12,19 +13,24 @@ use handraise_store::{
 };
 use jiff::Timestamp;
 
-use crate::cli::{ConfigFlag, Stats, output::print};
+use crate::cli::{
+    ConfigFlag, Stats,
+    output::{line, print},
+};
 
 pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
     let now = Timestamp::now();
     let since = options.last.and_then(|period| now.checked_sub(period).ok());
     let scope = Scope { since, team: options.team };
-    let (config, mut reuse) = (config.load()?, Vec::new());
+    let config = config.load()?;
     let only = scope.team.as_deref().map(|team| config.team_named(Some(team))).transpose()?;
     let mut summary = StoreReader::open(&config.store()?)?.summary(&scope, now)?;
     for team in config.team_names().filter(|team| only.is_none_or(|only| only == *team)) {
-        reuse.push(TeamAnswers::open(&config.store()?, team)?.reuse(since.unwrap_or_default())?);
+        let mut answers = TeamAnswers::open(&config.store()?, team)?;
+        answers.set_min_similarity(config.min_similarity());
+        summary.reuse.push(answers.reuse(since.unwrap_or_default())?);
+        summary.knowledge.push(answers.gaps(since.unwrap_or_default())?);
     }
-    summary.reuse = reuse;
     print(|out| {
         Ok(match options.json {
             true => writeln!(out, "{}", serde_json::to_string(&summary)?),
@@ -52,6 +58,7 @@ fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     table("team", &summary.measures.teams, out)?;
     table("expert", &summary.measures.experts, out)?;
     summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))?;
+    summary.knowledge.iter().try_for_each(|gaps| knowledge(gaps, out))?;
     for Tokens { model, calls, input, output } in &summary.tokens {
         writeln!(
             out,
@@ -62,7 +69,7 @@ fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {
-    let Reuse { team, offered, used, asked_after, interruptions_avoided, unsaved } = reuse;
+    let Reuse { team, offered, used, asked_after, interruptions_avoided, .. } = reuse;
     if *offered > 0 {
         writeln!(out, "\nsaved answers of {team}\n  offered: {offered}\n  used: {used}")?;
         writeln!(
@@ -70,12 +77,50 @@ fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {
             "  a person was asked afterwards: {asked_after}\n  interruptions avoided: {interruptions_avoided}"
         )?;
     }
-    if !unsaved.is_empty() {
-        writeln!(out, "\nfrequent questions to {team} with nothing saved")?;
+    Ok(())
+}
+
+fn knowledge(Gaps { team, gaps, reviews, is_cut }: &Gaps, out: &mut dyn Write) -> io::Result<()> {
+    if !gaps.is_empty() {
+        writeln!(out, "\ngaps of {team}, the most costly first")?;
     }
-    unsaved
-        .iter()
-        .try_for_each(|each| writeln!(out, "{:5}  {}", each.count, text::harmless(&each.question)))
+    for gap in gaps {
+        let (count, waited) = (gap.queries.len(), time(Some(gap.waited_seconds)));
+        writeln!(
+            out,
+            "  interruptions: {}, queries: {count}, users waited: {waited}",
+            gap.interruptions
+        )?;
+        gap.questions.iter().try_for_each(|own| writeln!(out, "    question: {}", line(own)))?;
+        gap.answers.iter().try_for_each(|answer| writeln!(out, "    {}", given(answer)))?;
+    }
+    if !reviews.is_empty() {
+        writeln!(out, "\noverruled by experts of {team}")?;
+    }
+    for review in reviews {
+        writeln!(out, "  queries: {}", review.queries.len())?;
+        for source in &review.sources {
+            match source {
+                Overruled::Saved { id, text, .. } => {
+                    writeln!(out, "    saved answer {id}: {}", line(text))
+                }
+                Overruled::Passage { library, file, text, .. } => {
+                    writeln!(out, "    passage of {library}, {}: {}", line(file), line(text))
+                }
+            }?;
+        }
+        for answer in &review.answers {
+            writeln!(out, "    question: {}\n    {}", line(&answer.question), given(answer))?;
+        }
+    }
+    if *is_cut {
+        writeln!(out, "More will be listed once a lead of {team} has dealt with these.")?;
+    }
+    Ok(())
+}
+
+fn given(GivenAnswer { by, text, .. }: &GivenAnswer) -> String {
+    format!("answer by {by}: {}", text.as_deref().map_or("(private)".to_owned(), line))
 }
 
 fn table(title: &str, rows: &[Figures], out: &mut dyn Write) -> io::Result<()> {

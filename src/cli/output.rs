@@ -4,6 +4,14 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 
+/// The start of someone's words, on one line that cannot disturb a terminal.
+pub fn line(words: &str) -> String {
+    handraise_protocol::text::clip(
+        &handraise_protocol::text::harmless(words).replace('\n', " "),
+        100,
+    )
+}
+
 /// Writes to standard output. A reader that stops early, such as `head`, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());

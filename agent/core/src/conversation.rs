@@ -27,8 +27,8 @@ use handraise_protocol::{BareJid, Code, ConversationId, message::Pending};
 use jiff::{SignedDuration, Timestamp};
 
 use self::delegation::Delegation;
-use self::reading::Reading;
 use self::images::Images;
+use self::reading::Reading;
 use self::reports::Untold;
 use self::reuse::ReuseState;
 use self::summary::Summarising;

@@ -29,6 +29,8 @@ pub mod saved;
 
 pub mod query;
 
+pub mod gaps;
+
 pub mod image;
 
 pub mod model;

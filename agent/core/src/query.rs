@@ -34,7 +34,7 @@ use jiff::Timestamp;
 use self::kind::Question;
 use self::route::{Asked, Route};
 use self::waiter::Waiter;
-use crate::{access::Access, rules::team::Team, text::excerpt};
+use crate::{access::Access, rules::team::Team, saved::OfferedAnswer, text::excerpt};
 
 restorable! {
     pub struct Query from QueryParts {
@@ -81,10 +81,12 @@ pub struct Content {
     pub waiter: Waiter,
     pub notes: Vec<Note>,
     pub replies: Vec<Reply>,
-    /// The question's embedding, for as long as the query is open.
+    /// The question's embedding. Once the query has ended, only a plain question keeps it.
     pub embedding: Option<Embedding>,
     /// What the model searched for in documents before it asked, and what it was shown.
     pub searches: Vec<Search>,
+    /// The saved answers that the model was shown, or the user was given, before people were asked.
+    pub offered: Vec<OfferedAnswer>,
 }
 
 impl Content {
@@ -148,6 +150,11 @@ impl Query {
             true => &self.content.searches,
             false => &[],
         }
+    }
+
+    /// The saved answer that was made from it.
+    pub fn saved_as(&self) -> Option<Code> {
+        self.saved_as
     }
 
     pub fn is_erased(&self) -> bool {
@@ -261,7 +268,7 @@ impl Query {
     #[must_use]
     fn close(&mut self, outcome: Outcome, at: Timestamp) -> bool {
         let was_open = self.is_open();
-        self.content.embedding = None;
+        self.content.embedding.take_if(|_| !self.content.question.is_plain());
         self.end.get_or_insert(End { at, outcome });
         was_open
     }

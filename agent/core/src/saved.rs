@@ -5,7 +5,7 @@ use std::{cell::RefCell, cmp::Reverse};
 
 use handraise_protocol::saved::{Frequent, Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use handraise_protocol::{BareJid, Code, console};
-use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText};
+use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText, group_alike};
 use jiff::Timestamp;
 
 use crate::access::Access;
@@ -51,6 +51,27 @@ pub enum UseKind {
     AskedAfter,
 }
 
+/// A saved answer that was offered for a question, which then went to people all the same.
+#[derive(Clone, Debug)]
+pub struct OfferedAnswer {
+    pub id: Code,
+    /// Stands for its text at the time. A copy of that would outlive its retirement.
+    pub checksum: u32,
+    /// Whether the user got it. If not, only the model was shown it.
+    pub was_given: bool,
+}
+
+impl OfferedAnswer {
+    pub fn new(saved: &Saved, was_given: bool) -> Self {
+        Self { id: saved.id, checksum: crc32fast::hash(saved.answer.as_bytes()), was_given }
+    }
+
+    /// Whether this saved answer has the text that was offered.
+    pub fn was(&self, saved: &Saved) -> bool {
+        self.checksum == Self::new(saved, self.was_given).checksum
+    }
+}
+
 #[derive(Default)]
 pub struct SavedChanges {
     pub saved: Vec<Saved>,
@@ -63,7 +84,7 @@ pub(crate) struct SavedAnswers<'a> {
     access: Access<'a>,
     now: Timestamp,
     out: &'a Output,
-    index: &'a AnswerIndex,
+    pub index: &'a AnswerIndex,
     /// Embeddings of the questions in this event's model reply, computed by the runtime.
     embeddings: Option<&'a Embeddings>,
     records: &'a dyn SavedRecords,
@@ -243,6 +264,11 @@ impl<'a> SavedAnswers<'a> {
         Ok(notice::retired())
     }
 
+    /// One answer with its phrasings, if this person may see it.
+    pub fn phrased_for(&self, person: &BareJid, id: Code) -> Option<Phrased> {
+        self.kept_by(person, id).map(|saved| phrased(self.index, saved))
+    }
+
     /// A page of a team's answers, expired ones too: the newest first, or those most like the text.
     pub fn browse(&self, team: &str, text: &str, skip: usize) -> SavedPage {
         let ids = match text.trim() {
@@ -311,17 +337,12 @@ pub fn measure_reuse(
     since: Timestamp,
     now: Timestamp,
 ) -> Reuse {
-    let mut groups = Vec::<(SearchText, Frequent)>::new();
-    for question in records.questions(team, since, QUESTIONS_LOOKED_AT) {
-        let text = SearchText::new(&question, None);
-        match groups.iter_mut().find(|(first, _)| first.resembles(&text)) {
-            Some((_, group)) => group.count += 1,
-            None => groups.push((text, Frequent { question: excerpt(&question), count: 1 })),
-        }
-    }
-    groups.sort_by_key(|(_, group)| Reverse(group.count));
-    let is_unsaved = |(text, group): &(SearchText, Frequent)| {
-        group.count > 1 && index.close(team, text, now, 1).is_empty()
+    let questions = records.questions(team, since, QUESTIONS_LOOKED_AT);
+    let texts: Vec<_> = questions.iter().map(|question| SearchText::new(question, None)).collect();
+    let mut groups = group_alike(&texts);
+    groups.sort_by_key(|group| Reverse(group.len()));
+    let is_unsaved = |group: &Vec<usize>| {
+        group.len() > 1 && index.close(team, &texts[group[0]], now, 1).is_empty()
     };
     let [(offered, _), (used, spared), (asked_after, not_spared)] =
         [UseKind::Offered, UseKind::Used, UseKind::AskedAfter]
@@ -336,7 +357,10 @@ pub fn measure_reuse(
             .into_iter()
             .filter(is_unsaved)
             .take(FREQUENT_NAMED)
-            .map(|(_, group)| group)
+            .map(|group| Frequent {
+                question: excerpt(&questions[group[0]]),
+                count: group.len() as u32,
+            })
             .collect(),
     }
 }

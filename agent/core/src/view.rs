@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use self::measures::Scope;
 use crate::access::Access;
 use crate::conversation::conversations::Conversations;
+use crate::gaps::GapRecords;
 use crate::query::queries::{Place, Queries};
 use crate::rules::Rules;
 use crate::rules::team::Team;
@@ -27,7 +28,7 @@ pub(crate) type Served<T> = Result<T, &'static str>;
 const ROSTER: usize = 500;
 
 /// The look-ups that go through many rows.
-pub trait ReportRecords {
+pub trait ReportRecords: GapRecords {
     /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
     /// all these words, which are in lower case, and where it stopped if that was not the end.
     fn search_ended(

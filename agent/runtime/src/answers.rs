@@ -6,8 +6,10 @@ mod tests;
 
 use std::{cmp::Reverse, collections::HashMap};
 
+use handraise_core::gaps::TeamKnowledge;
 use handraise_core::saved::{SavedRecords, measure_reuse};
 use handraise_protocol::Code;
+use handraise_protocol::gaps::Gaps;
 use handraise_protocol::saved::{Reuse, Saved};
 use handraise_search::{AnswerIndex, Embeddings, Hit, SearchText};
 use handraise_store::import::{self, Import, Imported, Source};
@@ -58,8 +60,12 @@ impl TeamAnswers {
 
     pub fn embed_with(&mut self, settings: &EmbeddingsSettings) -> Result<(), ModelError> {
         self.embedder = Some(Embedder::new(settings)?);
-        self.index = AnswerIndex::new([self.team.as_str()], settings.min_similarity);
+        self.set_min_similarity(settings.min_similarity);
         Ok(())
+    }
+
+    pub fn set_min_similarity(&mut self, least: Option<f32>) {
+        self.index = AnswerIndex::new([self.team.as_str()], least);
     }
 
     /// Brings the index up to date first.
@@ -119,6 +125,11 @@ impl TeamAnswers {
     pub fn reuse(&mut self, since: Timestamp) -> Result<Reuse, StoreError> {
         let team = self.team.clone();
         self.read(|store, index| measure_reuse(store, index, &team, since, Timestamp::now()))
+    }
+
+    pub fn gaps(&mut self, since: Timestamp) -> Result<Gaps, StoreError> {
+        let (team, now) = (&self.team.clone(), Timestamp::now());
+        self.read(|records, index| TeamKnowledge { team, records, index, now }.report(since))
     }
 
     /// Gives every question its embedding, as far as the model will.

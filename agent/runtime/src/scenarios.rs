@@ -15,6 +15,7 @@ mod documents;
 mod extreme_input;
 mod faults;
 mod forgetting;
+mod gaps;
 mod images;
 mod matching;
 mod measures;

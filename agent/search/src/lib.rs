@@ -22,7 +22,7 @@ use crate::team_index::TeamIndex;
 pub use self::{
     passage_index::{DocumentId, PassageHit, PassageIndex, PassageWords},
     ranking::Hit,
-    similarity::{Embedding, Embeddings, SearchText},
+    similarity::{Embedding, Embeddings, SearchText, group_alike},
 };
 
 /// How many saved answers one transaction indexes or imports, so that it stays short.

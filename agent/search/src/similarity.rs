@@ -1,6 +1,6 @@
 //! How alike two questions are: by their words, and by their embeddings where a model has given those.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -12,7 +12,7 @@ use crate::words;
 /// The weight of a trigram relative to a whole word. Trigrams catch typing slips, compounds, and
 /// languages that the stemmer does not know.
 const TRIGRAM: f32 = 0.7;
-/// How alike two open questions must be to be shown together.
+/// How alike two questions must be to be shown together.
 const SAME_WORDS: f32 = 0.55;
 const SAME_EMBEDDING: f32 = 0.75;
 /// One model gives a sentence very nearly the same embedding each time.
@@ -48,26 +48,57 @@ pub(super) fn terms(text: &str) -> BTreeSet<Term> {
 /// A question, ready to be compared.
 pub struct SearchText<'m> {
     pub(super) terms: BTreeSet<Term>,
+    /// The length of its terms as a vector, if none counts as rare.
+    length: f32,
     pub(super) embedding: Option<&'m Embedding>,
 }
 
 impl<'m> SearchText<'m> {
     pub fn new(text: &str, embedding: Option<&'m Embedding>) -> Self {
-        Self { terms: terms(text), embedding }
+        let terms = terms(text);
+        let length = terms.iter().map(|term| term.weight()).sum::<f32>().sqrt();
+        Self { terms, length, embedding }
     }
 
     /// Whether the two ask much the same.
     pub fn resembles(&self, other: &SearchText) -> bool {
-        if let Some(cosine) =
-            self.embedding.zip(other.embedding).and_then(|(own, other)| own.cosine(other))
-        {
-            return cosine >= SAME_EMBEDDING;
-        }
-        let total =
-            |terms: &mut dyn Iterator<Item = &Term>| terms.map(|term| term.weight()).sum::<f32>();
-        let lengths = total(&mut self.terms.iter()) * total(&mut other.terms.iter());
-        total(&mut self.terms.intersection(&other.terms)) > SAME_WORDS * lengths.sqrt()
+        let shared = self.terms.intersection(&other.terms).map(|term| term.weight()).sum();
+        self.margin(other, shared) >= 0.0
     }
+
+    /// How far the two are above the threshold for asking the same, given the weight of the terms
+    /// that they share.
+    fn margin(&self, other: &SearchText, shared: f32) -> f32 {
+        match self.embedding.zip(other.embedding).and_then(|(own, other)| own.cosine(other)) {
+            Some(cosine) => cosine - SAME_EMBEDDING,
+            None => shared / (self.length * other.length).max(f32::MIN_POSITIVE) - SAME_WORDS,
+        }
+    }
+}
+
+/// Groups the questions that ask much the same, and gives their positions. Each joins the group whose
+/// first question it is most like, so a group cannot drift from one subject to another.
+pub fn group_alike(texts: &[SearchText]) -> Vec<Vec<usize>> {
+    let mut groups = Vec::<Vec<usize>>::new();
+    let mut groups_with = HashMap::<Term, Vec<usize>>::new();
+    for (position, text) in texts.iter().enumerate() {
+        let mut shared = vec![0.0; groups.len()];
+        for term in &text.terms {
+            let holders = groups_with.get(term).into_iter().flatten();
+            holders.for_each(|group| shared[*group] += term.weight());
+        }
+        let margins =
+            groups.iter().zip(shared).map(|(group, shared)| text.margin(&texts[group[0]], shared));
+        match margins.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)) {
+            Some((closest, margin)) if margin >= 0.0 => groups[closest].push(position),
+            _ => {
+                let new = groups.len();
+                text.terms.iter().for_each(|term| groups_with.entry(*term).or_default().push(new));
+                groups.push(vec![position]);
+            }
+        }
+    }
+    groups
 }
 
 /// An embedding, a byte for each dimension.

@@ -13,10 +13,10 @@ use handraise_core::takeover::Takeover;
 use handraise_protocol::{BareJid, Code, ConversationId, card::Outcome};
 use jiff::Timestamp;
 
-use crate::Transaction;
 use crate::driver::{Driver, Result, params};
 use crate::format::{self, to_json};
 use crate::transaction::{digest, micros, short};
+use crate::{Transaction, gaps};
 
 pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()> {
     store.check_reads()?;
@@ -26,6 +26,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
         removed_people,
         takeovers,
         answers,
+        standings,
         queries,
         conversations,
         discarded,
@@ -41,6 +42,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
     }
     apply_to_conversations(store, conversations, now)?;
     store.apply_to_answers(answers, now)?;
+    standings.into_iter().try_for_each(|(code, to)| gaps::set_standing(store, code, to))?;
     people.into_iter().try_for_each(|person| save_person(store, person, now))?;
     removed_people.iter().try_for_each(|jid| remove_person(store, jid))?;
     takeovers.map_or(Ok(()), |takeovers| save_takeovers(store, takeovers))?;
@@ -170,6 +172,7 @@ fn apply_to_queries(
 
 fn save_query(store: &Transaction, query: Query) -> Result<()> {
     save_lookup_rows(store.driver, store.agent, &query)?;
+    gaps::follow(store, &query)?;
     let (Code(code), kind, is_erased) =
         (query.code(), query.question().kind.name().as_str(), query.is_erased());
     let (team, tool, owner) =

@@ -9,6 +9,7 @@ mod copy;
 pub mod documents;
 mod driver;
 mod format;
+mod gaps;
 pub mod import;
 mod leases;
 mod location;

@@ -6,6 +6,7 @@ use handraise_core::history::HistoryStep;
 use handraise_core::query::{Content, Query};
 use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{HistoryItem, Kind, Note, Recommendation, Reply};
+use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
 use handraise_protocol::saved::Reuse;
 use handraise_protocol::{BareJid, Code};
@@ -102,6 +103,8 @@ pub struct Summary {
     #[serde(flatten)]
     pub measures: Measures,
     pub reuse: Vec<Reuse>,
+    /// What each team's saved answers and documents lack or get wrong.
+    pub knowledge: Vec<Gaps>,
     /// The tokens used by all teams together, counted by the whole hour.
     pub tokens: Vec<Tokens>,
 }

@@ -2,8 +2,8 @@
 
 import { changed, state } from "../state.js";
 
-/** @import { Acted, Board, Card, Detail, FromPage, ImagePiece, Measures, Page, Request, Reuse, SavedPage, Search, ToPage } from "../wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
+/** @import { Acted, Board, Card, Detail, FromPage, Gaps, ImagePiece, Measures, Page, Phrased, Request, Reuse, SavedPage, Search, ToPage } from "../wire.js" */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
 
 const TIMEOUT_MS = 10_000;
 const MAX_BACKOFF_MS = 5_000;

@@ -13,6 +13,15 @@ import { name, oneLine, sourceLabel } from "../ui/format.js";
  */
 export const ticked = (query) => similar(query).filter(({ key }) => draftOf(query.key).also?.includes(key));
 
+/**
+ * Says what became of a saved answer before a person was asked.
+ * @param {string} id
+ */
+function pastOf(id) {
+  if (selectedDetail()?.given.includes(id)) return "The user has had this already. ";
+  return selectedDetail()?.shown.includes(id) ? "The AI saw this, and still asked. " : "";
+}
+
 /** @param {Query} query */
 function similar(query) {
   const others = (selectedDetail()?.similar ?? []).flatMap(
@@ -42,7 +51,9 @@ export function renderSuggestions(query, isAnswering) {
     (node, saved) => {
       setText(child(node, ".asked"), saved.question);
       setText(child(node, ".question"), saved.answer);
-      setText(child(node, ".source"), ...sourceLabel(saved));
+      const [source, tone] = sourceLabel(saved);
+      const past = pastOf(saved.id);
+      setText(child(node, ".source"), past + source, past ? "warn" : tone);
       setText(child(node, "kbd"), saved.id === suggestions[0].id ? "S" : "");
       child(node, "button").onclick = () => {
         const draft = draftOf(query.key);

@@ -6,10 +6,12 @@ import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../st
 import { child, clearContent, element, find, renderList, setOptions, setText } from "../ui/dom.js";
 import { formatDuration, names, teamChoices, timeLeft } from "../ui/format.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
+import { renderGaps } from "./gaps.js";
 
-/** @import { Board, Figures, Measures, Reuse } from "../wire.js" */
+/** @import { Board, Figures, Gaps, Measures, Reuse } from "../wire.js" */
 
 const BOARD_REFRESH_MS = 3000;
+const GAPS_REFRESH_MS = 15_000;
 /** Statistics are refreshed seldom, because a long period is expensive for the agent to compute. */
 const STATS_REFRESH_MS = 60_000;
 
@@ -27,7 +29,7 @@ const COLUMNS = [
 const teamMenu = find(document, "#lead-team", HTMLSelectElement);
 const periodMenu = find(document, "#period", HTMLSelectElement);
 
-/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
+/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, gaps?: Gaps, gapsAt?: number, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
 let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
 let drawn = "";
 
@@ -70,6 +72,11 @@ function render() {
   renderBoard(agent, view.board);
   if (view.board || !team) closeDialogUnlessListed(view.board?.rows ?? []);
   renderReuse(view.reuse);
+  const reload = () => {
+    view.gapsAt = 0;
+    changed();
+  };
+  renderGaps({ agent, team, reload }, view.gaps);
   const signature = JSON.stringify([view.measures, view.board?.target_seconds]);
   if (signature !== drawn) renderMeasures(view.measures, view.board?.target_seconds ?? null);
   drawn = signature;
@@ -94,6 +101,11 @@ function refresh(agent, team) {
     own.boardAt = Date.now();
     take(request(agent, { type: "board", team }).then((board) => ({ board })));
   }
+  const since = periodStart(Number(periodMenu.value));
+  if (Date.now() - (own.gapsAt ?? 0) > GAPS_REFRESH_MS) {
+    own.gapsAt = Date.now();
+    take(request(agent, { type: "gaps", team, since }).then((gaps) => ({ gaps })));
+  }
   const open = own.board?.rows.length;
   own.openCountAtRefresh ??= open;
   if (
@@ -101,7 +113,6 @@ function refresh(agent, team) {
     (open === own.openCountAtRefresh ? STATS_REFRESH_MS : STATS_REFRESH_MS / 6)
   ) {
     Object.assign(own, { measuresAt: Date.now(), openCountAtRefresh: open });
-    const since = periodStart(Number(periodMenu.value));
     take(request(agent, { type: "measure", team, since }).then((measures) => ({ measures })));
     take(request(agent, { type: "reuse", team, since }).then((reuse) => ({ reuse })));
   }
@@ -109,11 +120,11 @@ function refresh(agent, team) {
 
 /**
  * @param {string} id
- * @param {{key: string, term?: string, text: string}[]} pairs
+ * @param {{key: string, text: string}[]} pairs
  */
 function showPairs(id, pairs) {
-  renderList(element(id), "pair", pairs, (node, { key, term = key, text }) => {
-    setText(child(node, "dt"), term);
+  renderList(element(id), "pair", pairs, (node, { key, text }) => {
+    setText(child(node, "dt"), key);
     setText(child(node, "dd"), text);
   });
 }
@@ -126,17 +137,11 @@ function renderReuse(reuse) {
     "Then asked a person": reuse?.asked_after,
     "Interruptions avoided": reuse?.interruptions_avoided,
   };
-  const unsaved = reuse?.unsaved ?? [];
   showPairs(
     "reuses",
     Object.entries(figures).map(([key, count]) => ({ key, text: String(count) })),
   );
-  showPairs(
-    "unsaved",
-    unsaved.map(({ question, count }) => ({ key: question, term: `${count} ×`, text: question })),
-  );
   element("reuse-section").hidden = !reuse?.offered;
-  element("unsaved-section").hidden = unsaved.length === 0;
 }
 
 /**

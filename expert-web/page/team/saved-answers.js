@@ -20,6 +20,16 @@ import { toast } from "../ui/notifications.js";
 /** @import { Query } from "../state.js" */
 /** @import { Acted, Phrased, Wording } from "../wire.js" */
 
+/**
+ * What the dialog offers beside the question and the answer, and what it does.
+ * @typedef {object} Saving
+ * @property {string[]} [others] The other phrasings. Without them, the dialog has no box for any.
+ * @property {number} [more] How many further phrasings are not among those.
+ * @property {(wording: Wording, others: string[]) => Promise<Acted>} save
+ * @property {() => Promise<Acted>} [retire]
+ * @property {() => void} [after] Runs once the answer is saved or retired.
+ */
+
 const dialog = find(document, "#save", HTMLDialogElement);
 const form = find(document, "#save-form", HTMLFormElement);
 const [questionBox, othersBox, answerBox] = ["#save-question", "#save-others", "#save-answer"].map((id) =>
@@ -122,8 +132,7 @@ export function editSaved(of, saved, after) {
   const [agent, team] = of.split("/");
   const { id = null, others = [], more = 0 } = saved ?? {};
   const known = others.map(({ question }) => oneLine(question));
-  [editedTeam, dialog.dataset.query] = [of, ""];
-  open(team, saved ?? { question: "", answer: "", expires: null }, {
+  editDraft(of, saved ?? { question: "", answer: "", expires: null }, {
     others: known,
     more,
     save: (wording, typed) => {
@@ -134,6 +143,17 @@ export function editSaved(of, saved, after) {
     retire: id ? () => request(agent, { type: "retire_answer", id }) : undefined,
     after,
   });
+}
+
+/**
+ * Opens an answer of a team for editing. The dialog closes if this person leaves that team.
+ * @param {string} of The team, as "agent/team".
+ * @param {Wording} wording
+ * @param {Saving} how
+ */
+export function editDraft(of, wording, how) {
+  [editedTeam, dialog.dataset.query] = [of, ""];
+  open(of.split("/")[1], wording, how);
 }
 
 /**
@@ -160,19 +180,14 @@ export function saveFrom({ agent, code, key, team, question, replies }) {
 /**
  * @param {string} team
  * @param {Wording} wording
- * @param {object} how
- * @param {string[]} [how.others] Its other phrasings. Without them, the dialog has no box for any.
- * @param {number} [how.more] How many further phrasings are not among those.
- * @param {(wording: Wording, others: string[]) => Promise<Acted>} how.save
- * @param {() => Promise<Acted>} [how.retire]
- * @param {() => void} [how.after]
+ * @param {Saving} how
  */
 function open(team, wording, { others, more = 0, save, retire, after }) {
   /** @param {Date} date */
   const day = (date) => date.toLocaleDateString("sv");
   [questionBox.value, answerBox.value] = [wording.question, wording.answer];
   othersBox.value = (others ?? []).join("\n");
-  othersBox.rows = Math.min(8, Math.max(2, (others?.length ?? 0) + 1));
+  othersBox.rows = Math.min(8, Math.max(3, (others?.length ?? 0) + 1));
   element("save-others-field").hidden = !others;
   element("save-more").hidden = !more;
   setText(element("save-more"), `It has ${counted(more, "more phrasing")}, for which your changes hold too.`);

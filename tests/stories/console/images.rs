@@ -138,24 +138,54 @@ async fn a_screenshot_from_a_listed_host_reaches_the_model_and_the_console_until
 
 async fn trial(shaped: bool, file: &str) {
     let root = tempfile::tempdir().unwrap();
-    let upload = format!("modules:\n  mod_http_upload:\n    docroot: {}\n    put_url: \"https://localhost:PORTX/upload\"\n", root.path().display());
-    let mut changes = vec![("      /ws: ejabberd_http_ws", "      /ws: ejabberd_http_ws\n      /upload: mod_http_upload")];
+    let upload = format!(
+        "modules:\n  mod_http_upload:\n    docroot: {}\n    put_url: \"https://localhost:PORTX/upload\"\n",
+        root.path().display()
+    );
+    let mut changes = vec![(
+        "      /ws: ejabberd_http_ws",
+        "      /ws: ejabberd_http_ws\n      /upload: mod_http_upload",
+    )];
     if shaped {
-        changes.push(("    starttls_required: true", "    starttls_required: true\n    shaper: c2s_shaper"));
+        changes.push((
+            "    starttls_required: true",
+            "    starttls_required: true\n    shaper: c2s_shaper",
+        ));
         changes.push(("shaper_rules:\n", "shaper:\n  normal:\n    rate: 3000\n    burst_size: 20000\nshaper_rules:\n  c2s_shaper: normal\n"));
     }
     let mut world = World::without_server(&changes).await;
     let port = world.server.websocket_port;
-    world.server.changes.push(("modules:\n".into(), upload.replace("localhost:PORTX", &format!("127.0.0.1:{port}"))));
+    world.server.changes.push((
+        "modules:\n".into(),
+        upload.replace("localhost:PORTX", &format!("127.0.0.1:{port}")),
+    ));
     world.start_server().await;
-    for name in ["desk", "ana", "sam", "uma", "vic"] { world.register(name).await; }
+    for name in ["desk", "ana", "sam", "uma", "vic"] {
+        world.register(name).await;
+    }
     world.set("images", &format!("hosts = ['https://127.0.0.1:{port}/upload']"));
     world.set("model", "takes_images = true");
     let listen = format!("127.0.0.1:{}", free_port());
-    let (agent, _gateway, browser) = (world.run().await, super::gateway(&world, &listen).await, Browser::start().await);
+    let (agent, _gateway, browser) =
+        (world.run().await, super::gateway(&world, &listen).await, Browser::start().await);
     let mut command = tokio::process::Command::new("go-sendxmpp");
     command.env("HOME", world.folder.path()).env("SSL_CERT_FILE", world.server.ca_file());
-    println!("{:?}", Process::spawn(command.args(["-u", "uma@example.org", "-p", PASSWORD, "-j", &world.server.address(), "-h", file, "desk@example.org"])).exit().await);
+    println!(
+        "{:?}",
+        Process::spawn(command.args([
+            "-u",
+            "uma@example.org",
+            "-p",
+            PASSWORD,
+            "-j",
+            &world.server.address(),
+            "-h",
+            file,
+            "desk@example.org"
+        ]))
+        .exit()
+        .await
+    );
     let (mut uma, mut vic) = (world.person("uma").await, world.person("vic").await);
     uma.say("/human tech").await;
     uma.hears("query").await;
@@ -163,7 +193,9 @@ async fn trial(shaped: bool, file: &str) {
     browser.sign_in("ana").await;
     browser.shows("#lines", "Attachment").await;
     let (began, mut worst, mut offline) = (std::time::Instant::now(), 0, false);
-    while browser.run("return document.querySelector('#lines img')?.naturalWidth > 0").await != true && began.elapsed().as_secs() < 90 {
+    while browser.run("return document.querySelector('#lines img')?.naturalWidth > 0").await != true
+        && began.elapsed().as_secs() < 90
+    {
         let asked = std::time::Instant::now();
         vic.say("hi").await;
         vic.hears("You said").await;
@@ -171,10 +203,19 @@ async fn trial(shaped: bool, file: &str) {
         offline |= browser.text("#banner").await.contains("offline");
         tokio::time::sleep(std::time::Duration::from_millis(if shaped { 2000 } else { 200 })).await;
     }
-    println!("TRIAL shaped={shaped} took {:?} worst reply {worst} ms offline={offline} {:?}\n{}", began.elapsed(), browser.text("#lines").await, agent.output());
+    println!(
+        "TRIAL shaped={shaped} took {:?} worst reply {worst} ms offline={offline} {:?}\n{}",
+        began.elapsed(),
+        browser.text("#lines").await,
+        agent.output()
+    );
     browser.looks_right(&format!("trial-{shaped}")).await;
 }
 #[tokio::test]
-async fn trial_shaped() { trial(true, "/tmp/team/images/repo/docs/pictures/lead.png").await }
+async fn trial_shaped() {
+    trial(true, "/tmp/team/images/repo/docs/pictures/lead.png").await
+}
 #[tokio::test]
-async fn trial_large() { trial(false, "/tmp/team/images/big.png").await }
+async fn trial_large() {
+    trial(false, "/tmp/team/images/big.png").await
+}

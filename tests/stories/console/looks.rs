@@ -297,6 +297,52 @@ async fn a_lead_sees_the_figures_of_stats_reassigns_a_query_and_exports() {
     browser.shows("#board", "With sam").await;
 }
 
+#[tokio::test]
+async fn a_lead_approves_a_draft_for_a_gap_and_updates_it_when_an_expert_overrules_it() {
+    let mut desk = Desk::with(|world| world.set("teams.tech", "leads = ['vic@example.org']")).await;
+    let mut ana = desk.world.person("ana").await;
+    for (question, answer) in [
+        ("How do I reset my VPN password?", "Open the portal and choose “Forgot password”."),
+        ("Can you reset my VPN password?", "It's on the portal."),
+        ("What discount can we give a school?", "/private Up to 20%."),
+        ("How can I reset the VPN password?", "Open the portal and choose “Forgot password”."),
+    ] {
+        let code = desk.ask(&format!("tech: {question}")).await;
+        ana.say(&format!("{code} {answer}")).await;
+        desk.uma.hears("I hear").await;
+    }
+    let browser = &desk.browser;
+    browser.sign_in("vic").await;
+    browser.click("#view-lead").await;
+    browser.shows("#gaps li", "3 interruptions").await;
+    browser.run("document.querySelector('#gaps-section').scrollIntoView()").await;
+    browser.looks_right("gaps").await;
+    let stats = desk.world.spawn(&["stats", "--team", "tech"]).exit().await.1;
+    assert!(stats.contains("interruptions: 3, queries: 3") && !stats.contains("20%."), "{stats}");
+    browser.click("#gaps .approve").await;
+    browser.stops_showing("#gaps", "VPN").await;
+    browser.click("#gaps .edit").await;
+    browser.type_in("#save-answer", "Schools get 10% off.").await;
+    browser.click("#save-submit").await;
+    browser.shows("#gaps-note", "None in this period").await;
+
+    desk.uma.say("tech: I need to reset my VPN password").await;
+    desk.uma.hears("vic@example.org of the tech team saved it").await;
+    desk.uma.say("/human tech").await;
+    let code = ana.hears("] I need to reset").await.body[7..15].to_owned();
+    ana.say(&format!("{code} The portal has closed. Call 4000.")).await;
+    desk.uma.hears("Call 4000").await;
+    browser.run("period.value = 30; period.onchange()").await;
+    browser.shows("#reviews", "Saved answer, given to the user").await;
+    browser.run("document.querySelector('#reviews-section').scrollIntoView()").await;
+    browser.looks_right("review").await;
+    browser.click("#reviews .offered button").await;
+    browser.shows("#save-others", "Can you reset my VPN password?").await;
+    browser.type_in("#save-answer", " If it is closed, call 4000.").await;
+    browser.click("#save-submit").await;
+    browser.stops_showing("#reviews", "Call 4000").await;
+}
+
 async fn export(browser: &Browser) -> String {
     let folder = tempfile::tempdir().unwrap();
     browser

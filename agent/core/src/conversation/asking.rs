@@ -36,6 +36,7 @@ pub(super) fn question(
         question,
         relay: team.relay,
         waiter,
+        offered: Vec::new(),
     }
 }
 

@@ -5,12 +5,14 @@ use handraise_protocol::{BareJid, card::Withdrawal, document::Search};
 use serde_json::Value;
 
 use super::conversations::Conversations;
+use super::reuse::Lookup;
 use super::tool_runs::{self, Remarks};
 use super::{Conversation, asking, reading, replying, reuse, workflows};
 use crate::model::transcript::{Call, Entry, ResultSource, Turn};
 use crate::model::{prompt, tools};
 use crate::notice;
 use crate::query::kind::Question;
+use crate::query::lifecycle::NewQuery;
 use crate::query::waiter::{Caller, ModelCall, Waiter};
 use crate::rules::team::Team;
 use crate::rules::tool::Arguments;
@@ -79,12 +81,12 @@ fn ask_team(
     {
         return Err(prompt::ALREADY_ASKED.to_owned());
     }
-    if !reuse::offer_saved(cx, conversation, call, team, &question)
+    if let Lookup::Ask { shown } = reuse::offer_saved(cx, conversation, call, team, &question)
         && has_room(cx, conversation, call)
     {
-        reuse::note_asking(cx, conversation, team, &question);
+        let offered = reuse::note_asking(cx, conversation, team, &question, shown);
         let new = asking::question(cx, conversation, team, question, Waiter::Call(call.clone()));
-        asking::ask(cx, conversation, new);
+        asking::ask(cx, conversation, NewQuery { offered, ..new });
     }
     Ok(())
 }

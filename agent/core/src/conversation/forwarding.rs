@@ -129,7 +129,7 @@ pub(super) fn forward(cx: &Conversations, conversation: &mut Conversation, team:
             ..Question::new(unmarked(&conversation.turn.words_with_attachments(cx.now)))
         },
     };
-    reuse::note_asking(cx, conversation, team, &question);
+    let offered = reuse::note_asking(cx, conversation, team, &question, Vec::new());
     conversation.reuse.offers.clear();
     let call = calls::call_for_user(
         cx,
@@ -138,5 +138,5 @@ pub(super) fn forward(cx: &Conversations, conversation: &mut Conversation, team:
         tools::one_argument("question", &excerpt(&question.text)),
     );
     let new = asking::question(cx, conversation, team, question, Waiter::Call(call));
-    asking::ask(cx, conversation, NewQuery { relay: Relay::Verbatim, ..new });
+    asking::ask(cx, conversation, NewQuery { relay: Relay::Verbatim, offered, ..new });
 }

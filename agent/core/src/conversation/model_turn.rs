@@ -6,7 +6,8 @@ use jiff::SignedDuration;
 use super::conversations::{ConversationRecords, Conversations};
 use super::reports::{self, ModelPart};
 use super::{
-    Activity, Conversation, calls, cancelling, forwarding, images, reading, replying, reuse, summary,
+    Activity, Conversation, calls, cancelling, forwarding, images, reading, replying, reuse,
+    summary,
 };
 use crate::model::context::ModelContext;
 use crate::model::prompt;

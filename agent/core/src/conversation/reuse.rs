@@ -15,7 +15,7 @@ use crate::query::kind::Question;
 use crate::query::waiter::ModelCall;
 use crate::rules::team::Team;
 use crate::rules::tool::Arguments;
-use crate::saved::UseKind;
+use crate::saved::{OfferedAnswer, UseKind};
 
 const MOST_OFFERED: usize = 3;
 /// A person who is asked for within this long is asked because the saved answer did not help.
@@ -57,16 +57,23 @@ impl ReuseState {
     }
 }
 
-/// Returns true if the call has been answered with saved answers, and is not to go to people yet.
+/// What came of looking for saved answers to a model's question.
+pub(super) enum Lookup {
+    /// The call has been answered with them, and is not to go to people yet.
+    Offered,
+    /// People are to be asked. The model has seen these, and passed them over.
+    Ask { shown: Vec<Saved> },
+}
+
 pub(super) fn offer_saved(
     cx: &Conversations,
     conversation: &mut Conversation,
     call: &ModelCall,
     team: &Team,
     question: &Question,
-) -> bool {
+) -> Lookup {
     if !team.offers_saved {
-        return false;
+        return Lookup::Ask { shown: Vec::new() };
     }
     let mut answers = match question.is_plain() {
         true => cx.answers.close_to(
@@ -83,13 +90,18 @@ pub(super) fn offer_saved(
         .offers
         .iter_mut()
         .filter(|offer| offer.turn != call.turn && offer.team == team.name);
-    let mut asks_anyway = false;
+    let (mut asked_again, mut unused) = (Vec::new(), Vec::new());
     for offer in seen {
-        offer.is_open = false;
-        // It may have been shown under another of its phrasings.
-        let mut shown = offer.ids.iter().filter_map(|id| cx.answers.get(*id));
-        asks_anyway |= shown.any(|shown| answers.iter().any(|saved| saved.says(&shown.answer)));
+        let shown: Vec<_> = offer.ids.iter().filter_map(|id| cx.answers.get(*id)).collect();
+        let was_open = std::mem::take(&mut offer.is_open);
+        // An answer may have been shown under another of its phrasings.
+        if shown.iter().any(|shown| answers.iter().any(|saved| saved.says(&shown.answer))) {
+            asked_again = shown;
+        } else if was_open {
+            unused = shown;
+        }
     }
+    let asks_anyway = !asked_again.is_empty();
     // If the user asks again, the answer that they have just had did not help.
     let had = conversation.reuse.used_lately(cx.now).and_then(|used| cx.answers.get(used.id));
     let was_had = |saved: &Saved| {
@@ -99,7 +111,7 @@ pub(super) fn offer_saved(
         || !model_turn::has_rounds_left(conversation)
         || answers.first().is_none_or(was_had)
     {
-        return false;
+        return Lookup::Ask { shown: if asks_anyway { asked_again } else { unused } };
     }
     answers.retain(|saved| !was_had(saved));
     let ids = answers.iter().map(|saved| saved.id).collect();
@@ -119,7 +131,7 @@ pub(super) fn offer_saved(
         ResultSource::Offer,
     );
     conversation.model.unseen_result = Some(call.turn);
-    true
+    Lookup::Offered
 }
 
 pub(super) fn use_saved(
@@ -187,19 +199,25 @@ fn note_use(cx: &Conversations, conversation: &mut Conversation, team: &Team, id
 }
 
 /// A question is about to go to people. Soon after a saved answer, that counts against the answer.
+/// Returns the team's answers that did not help: the one that the user got, and those in `shown`.
 pub(super) fn note_asking(
     cx: &Conversations,
     conversation: &mut Conversation,
     team: &Team,
     question: &Question,
-) {
+    shown: Vec<Saved>,
+) -> Vec<OfferedAnswer> {
     let follows = conversation
         .reuse
         .used_lately(cx.now)
         .is_some_and(|used| question.for_person || used.team == team.name);
-    if let Some(team) =
-        conversation.reuse.last_used.take_if(|_| follows).and_then(|used| cx.rules.team(&used.team))
-    {
+    let used = conversation.reuse.last_used.take_if(|_| follows);
+    if let Some(team) = used.as_ref().and_then(|used| cx.rules.team(&used.team)) {
         cx.answers.count_use(team, UseKind::AskedAfter);
     }
+    let given = used.and_then(|used| cx.answers.get(used.id)).filter(|own| own.team == team.name);
+    let only_shown =
+        shown.iter().filter(|own| given.as_ref().is_none_or(|given| given.id != own.id));
+    let given = given.iter().map(|saved| OfferedAnswer::new(saved, true));
+    given.chain(only_shown.map(|saved| OfferedAnswer::new(saved, false))).collect()
 }

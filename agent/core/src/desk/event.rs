@@ -5,7 +5,10 @@ use handraise_search::Embeddings;
 use jiff::{SignedDuration, Timestamp};
 
 use super::quarantine::Subject;
-use crate::{conversation::tool_runs::ToolResult, image::Image, model::transcript::Turn, output::SearchRequest};
+use crate::{
+    conversation::tool_runs::ToolResult, image::Image, model::transcript::Turn,
+    output::SearchRequest,
+};
 
 #[derive(Debug)]
 pub enum Event {

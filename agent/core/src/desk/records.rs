@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::quarantine::Subject;
 use crate::conversation::conversations::{ConversationChanges, ConversationRecords};
+use crate::gaps::Standing;
 use crate::person::Person;
 use crate::person::people::PersonRecords;
 use crate::query::queries::{QueryChanges, QueryRecords};
@@ -54,6 +55,8 @@ pub struct Changes {
     /// All the agent's take-overs, if any has changed.
     pub takeovers: Option<Vec<Takeover>>,
     pub answers: SavedChanges,
+    /// The answered questions that a lead has decided on.
+    pub standings: Vec<(Code, Standing)>,
     pub queries: QueryChanges,
     pub conversations: ConversationChanges,
     /// What is replaced or erased for good, and so leaves the quarantine if it is there.

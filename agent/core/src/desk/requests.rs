@@ -3,10 +3,12 @@
 use handraise_protocol::card::Verb;
 use handraise_protocol::console::{self, Request};
 use handraise_protocol::document::Search;
+use handraise_protocol::gaps::Settlement;
 use handraise_protocol::{BareJid, Code, Jid};
 
 use super::{Desk, responses};
 use crate::conversation::delegation;
+use crate::gaps;
 use crate::intent::action;
 use crate::model::tools;
 use crate::notice::{self, Text};
@@ -89,6 +91,12 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         Request::Board { team } => lead::board(viewer, team)?.into(),
         Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
         Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
+        Request::Gaps { team, since } => lead::gaps(viewer, team, *since)?.into(),
+        Request::Settle { team, queries: codes, settlement } => {
+            desk.access.team_led_by(person, team).ok_or("forbidden")?;
+            acting(&|| settle(desk, person, team, codes, settlement)).into()
+        }
+        Request::Phrased { id } => answers.phrased_for(person, *id).ok_or("item-not-found")?.into(),
         Request::SavedAnswers { team, .. } if !desk.access.keeps_answers_of(person, team) => {
             return Err("forbidden");
         }
@@ -118,6 +126,12 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             tickets::ticket(viewer, *code).map_err(worded).into()
         }
     })
+}
+
+fn settle(desk: &Desk, lead: &BareJid, team: &str, codes: &[Code], how: &Settlement) -> Acted {
+    let (standing, told) = gaps::settle(desk.records, desk.answers, lead, team, codes, how)?;
+    desk.changes.borrow_mut().standings.extend(codes.iter().map(|code| (*code, standing)));
+    Ok(told)
 }
 
 /// The asker chooses the code, so a request that is sent twice asks once.

@@ -378,6 +378,9 @@ catalogue! {
     no_such_saved_answer() = "Your team has no such saved answer. It may have been retired meanwhile.";
     retired() = "Retired.";
     add_phrasing(code) = "That is a saved answer. To add this question to it, write “{code} !save”.";
+    gap_has_changed() = "Nothing was done, because one of these queries has been erased or dealt with meanwhile.";
+    dismissed() = "Dismissed.";
+    moved_to_gaps() = "It now counts as a gap.";
     nothing_to_save() = "You have no answer to save. Answer a query first, or write !save and your answer.";
     only_questions_are_saved() = "Nothing was saved: I can reuse the answer to a plain question, but never a decision.";
     private_is_not_saved() =

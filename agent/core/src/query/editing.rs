@@ -129,6 +129,15 @@ pub(super) fn replace(cx: &Queries, mut edited: Query, editor: BareJid, code: Co
         cx,
         code,
         asker,
-        NewQuery { team, backups, excluded, deadline, question, relay, waiter: content.waiter },
+        NewQuery {
+            team,
+            backups,
+            excluded,
+            deadline,
+            question,
+            relay,
+            waiter: content.waiter,
+            offered: Vec::new(),
+        },
     );
 }

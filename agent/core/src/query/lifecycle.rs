@@ -13,6 +13,7 @@ use super::{Content, Origin, Query, actions, dispatch, user_contact};
 use crate::history::StepKind;
 use crate::notice::{self, Text};
 use crate::rules::team::Team;
+use crate::saved::OfferedAnswer;
 
 /// What is settled about a query before anyone is asked.
 pub(crate) struct NewQuery {
@@ -25,6 +26,7 @@ pub(crate) struct NewQuery {
     pub question: Question,
     pub relay: Relay,
     pub waiter: Waiter,
+    pub offered: Vec<OfferedAnswer>,
 }
 
 /// What a query needs to know of the conversation that asks it.
@@ -47,7 +49,7 @@ impl Query {
         route: Route,
         opened: Timestamp,
     ) -> Self {
-        let NewQuery { team, deadline, question, relay, waiter, .. } = new;
+        let NewQuery { team, deadline, question, relay, waiter, offered, .. } = new;
         Self {
             code,
             revision: 0,
@@ -61,7 +63,7 @@ impl Query {
             was_on_screen: false,
             saved_as: None,
             end: None,
-            content: Content::new(question, words, waiter),
+            content: Content { offered, ..Content::new(question, words, waiter) },
             is_erased: false,
         }
     }
@@ -260,6 +262,7 @@ pub(crate) fn replace_with_erased(
         question: Question::default(),
         relay: Relay::default(),
         waiter: Waiter::Reply,
+        offered: Vec::new(),
     };
     let mut query = Query::new(code, origin, new, String::new(), Route::default(), opened);
     if query.close(Outcome::Withdrawn { cause: Withdrawal::Retracted }, cx.now) && was_open {

@@ -37,6 +37,12 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
     let call = query.guarded_call().filter(|_| query.is_open());
     let fields =
         call.and_then(|call| Some(cx.rules.tool(&call.tool)?.schema.fields(&call.arguments)));
+    let suggestions = suggestions(cx, query);
+    let offered = |was_given| {
+        let offered = query.content().offered.iter().filter(|own| own.was_given == was_given);
+        let unchanged = offered.filter(|own| suggestions.iter().any(|saved| own.was(saved)));
+        unchanged.map(|own| own.id).collect()
+    };
     Detail {
         lines,
         is_cut: is_cut.unwrap_or(false),
@@ -47,7 +53,9 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
             rosters(actions::recipients(cx.queries, query))
         },
         fields: fields.unwrap_or_default(),
-        suggestions: suggestions(cx, query),
+        shown: offered(false),
+        given: offered(true),
+        suggestions,
         similar: similar(cx, query),
         searches: fitted(query.searches_seen_by(cx.person, cx.access).to_vec()),
         libraries: cx.access.libraries_of(query.team_of(cx.person)),
@@ -68,8 +76,12 @@ fn suggestions(cx: &Viewer, query: &Query) -> Vec<Saved> {
     if query.answered_by().is_some() {
         return Vec::new();
     }
-    let (mut answers, mut bytes) =
-        (saving::suggestions(cx.queries, query, cx.person, SUGGESTIONS), 0);
+    let offered = query.content().offered.iter().filter_map(|own| cx.answers.current(own.id));
+    let mut answers: Vec<_> = offered.filter(|own| own.team == query.team_of(cx.person)).collect();
+    let mut closest = saving::suggestions(cx.queries, query, cx.person, SUGGESTIONS);
+    closest.retain(|saved| !answers.iter().any(|own| own.says(&saved.answer)));
+    answers.extend(closest.into_iter().take(SUGGESTIONS.saturating_sub(answers.len())));
+    let mut bytes = 0;
     answers.retain(|saved| {
         bytes += console::size(saved);
         bytes < SUGGESTIONS_BYTES

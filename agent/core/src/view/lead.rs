@@ -1,12 +1,13 @@
 //! What a team's lead may see: who holds its open queries, and how it has done.
 
 use handraise_protocol::console::{self, Board};
+use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
 use handraise_protocol::saved::Reuse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Served, Viewer, measures::Scope, rosters};
-use crate::{query::Query, rules::team::Team};
+use crate::{gaps::TeamKnowledge, query::Query, rules::team::Team};
 
 /// How many open queries are shown, and how many are looked at to pick those.
 const ROWS: usize = 200;
@@ -48,6 +49,12 @@ pub(crate) fn board(cx: &Viewer, name: &str) -> Served<Board> {
 
 pub(crate) fn reuse(cx: &Viewer, name: &str, since: Timestamp) -> Served<Reuse> {
     led_team(cx, name).map(|_| cx.answers.reuse(name, since))
+}
+
+pub(crate) fn gaps(cx: &Viewer, team: &str, since: Timestamp) -> Served<Gaps> {
+    led_team(cx, team)?;
+    Ok(TeamKnowledge { team, records: cx.records, index: cx.answers.index, now: cx.now }
+        .report(since))
 }
 
 pub(crate) fn measures(cx: &Viewer, name: &str, since: Timestamp) -> Served<Measures> {

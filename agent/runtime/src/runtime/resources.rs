@@ -10,8 +10,8 @@ use crate::documents::Libraries;
 use crate::metrics::Metrics;
 use crate::model::{Embedder, Model, ModelError, Providers};
 use crate::toolbox::Toolbox;
-use crate::{AgentSettings, Error, ModelSettings, Settings, WebhookEndpoint};
 use crate::uploads::Uploads;
+use crate::{AgentSettings, Error, ModelSettings, Settings, WebhookEndpoint};
 
 #[derive(Clone)]
 pub(super) struct Resources {

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::story::*;
 
-const AGAIN: &str = "How can I reset the VPN password?";
+pub(super) const AGAIN: &str = "How can I reset the VPN password?";
 
 /// Ana has answered Uma, and then written this.
-fn after(command: &str) -> Story {
+pub(super) fn after(command: &str) -> Story {
     let mut desk = Story::new();
     desk.asks(UMA, "tech", "How do I reset my VPN password?");
     desk.writes(ANA, "Use the portal.");
@@ -24,7 +24,7 @@ fn after(command: &str) -> Story {
 }
 
 /// Vic's model asks a team. Returns the id of the saved answer that it is offered instead, if any.
-fn is_offered(desk: &mut Story, team: &str, question: &str) -> Option<String> {
+pub(super) fn is_offered(desk: &mut Story, team: &str, question: &str) -> Option<String> {
     desk.writes(VIC, question);
     desk.model_calls(
         VIC,
@@ -34,7 +34,7 @@ fn is_offered(desk: &mut Story, team: &str, question: &str) -> Option<String> {
     Some(desk.model_sees(VIC, "tool").pop()?.split_once("\nid: ")?.1[..8].to_owned())
 }
 
-fn uses(desk: &mut Story, id: &str) {
+pub(super) fn uses(desk: &mut Story, id: &str) {
     desk.model_calls(VIC, &[("use_saved_answer", &json!({ "id": id }).to_string())]);
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use handraise_core::conversation::delegation::Delegation;
-use handraise_core::conversation::reading::{Reading, Source};
 use handraise_core::conversation::images::{ImageState, Images, SentImage};
+use handraise_core::conversation::reading::{Reading, Source};
 use handraise_core::conversation::reports::{Report, SavedNote, Untold};
 use handraise_core::conversation::reuse::{Offer, ReuseState, UsedAnswer};
 use handraise_core::conversation::summary::Summarising;

@@ -11,6 +11,7 @@ use handraise_core::query::waiter::{Caller, ModelCall, Resume, ToolRun, Waiter};
 use handraise_core::query::{Content, Origin, Query, QueryParts};
 use handraise_core::rules::guard::Editable;
 use handraise_core::rules::tool::Arguments;
+use handraise_core::saved::OfferedAnswer;
 use handraise_protocol::card::{
     Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
 };
@@ -75,13 +76,15 @@ pub(crate) struct StoredContent {
     embedding: Option<Embedding>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     searches: Vec<Search>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    offered: Vec<StoredOfferedAnswer>,
 }
 
 impl Format for Content {
     type Stored = StoredContent;
 
     fn store(self) -> StoredContent {
-        let Self { question, words, waiter, notes, replies, embedding, searches } = self;
+        let Self { question, words, waiter, notes, replies, embedding, searches, offered } = self;
         let approval = match &question.kind {
             QueryKind::Approval(approval) => Some(Approval::clone(approval).store()),
             _ => None,
@@ -95,6 +98,7 @@ impl Format for Content {
             replies,
             embedding,
             searches,
+            offered: offered.store(),
         }
     }
 
@@ -108,14 +112,22 @@ impl Format for Content {
             replies,
             embedding,
             searches,
+            offered,
         } = stored;
         let mut question = Question::load(question);
         if let Some(approval) = approval {
             question.kind = QueryKind::Approval(Approval::load(approval).into());
         }
-        Self { question, words, waiter: Waiter::load(waiter), notes, replies, embedding, searches }
+        let (waiter, offered) = (Waiter::load(waiter), Vec::load(offered));
+        Self { question, words, waiter, notes, replies, embedding, searches, offered }
     }
 }
+
+stored_struct! { StoredOfferedAnswer for OfferedAnswer {
+    "id" => id: Code,
+    "checksum" => checksum: u32,
+    "given" => was_given: bool,
+}}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredQuestion {

@@ -70,7 +70,8 @@ impl Agent<'_> {
         }
         self.wake_at = Some(effects.wake_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
-        let Resources { model, embedder, libraries, toolbox, webhooks, uploads, .. } = &self.resources;
+        let Resources { model, embedder, libraries, toolbox, webhooks, uploads, .. } =
+            &self.resources;
         for (id, request) in effects.model_calls {
             if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();

@@ -30,3 +30,16 @@ CREATE TABLE images (
 );
 -- Images are compressed already, and a piece of an uncompressed value is read without the rest.
 ALTER TABLE images ALTER bytes SET STORAGE EXTERNAL;
+
+CREATE TABLE answered_questions (
+    code     BIGINT PRIMARY KEY,
+    team     TEXT COLLATE "C" NOT NULL,
+    standing TEXT COLLATE "C" NOT NULL,
+    opened   BIGINT NOT NULL
+);
+CREATE INDEX answered_questions_of_team ON answered_questions (team, standing, opened);
+INSERT INTO answered_questions SELECT code, team, 'gap', opened FROM queries
+WHERE kind = 'question' AND owner IS NOT NULL
+    AND id IN (SELECT query FROM history WHERE what IN ('answered', 'late_answer'));
+
+CREATE INDEX passages_by_text ON passages (library, substr(text, 1, 32));

@@ -30,3 +30,19 @@ CREATE TABLE images (
     bytes    BLOB NOT NULL,
     PRIMARY KEY (agent, peer, position)
 ) STRICT;
+
+-- The plain questions that people have answered, until they are erased. `team` is the one that
+-- answered, and `standing` is 'gap', 'review' or 'settled'.
+CREATE TABLE answered_questions (
+    code     INTEGER PRIMARY KEY,
+    team     TEXT NOT NULL,
+    standing TEXT NOT NULL,
+    opened   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX answered_questions_of_team ON answered_questions (team, standing, opened);
+INSERT INTO answered_questions SELECT code, team, 'gap', opened FROM queries
+WHERE kind = 'question' AND owner IS NOT NULL
+    AND id IN (SELECT query FROM history WHERE what IN ('answered', 'late_answer'));
+
+-- Tells whether a passage that an expert overruled is still there.
+CREATE INDEX passages_by_text ON passages (library, substr(text, 1, 32));
