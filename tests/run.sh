@@ -12,7 +12,8 @@ cargo test --locked --workspace --no-run --quiet &
 building=$!
 trap 'kill "$building" 2>/dev/null || true' EXIT
 install_packages ejabberd chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
-  prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime
+  prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime \
+  strace
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt

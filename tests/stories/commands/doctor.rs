@@ -3,6 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
+use tokio::process::Command;
 
 use crate::harness::*;
 
@@ -174,6 +175,68 @@ async fn a_member_whose_offline_store_is_full_is_not_taken_for_a_missing_account
             &["offline room", "took only 1 "],
         ],
     );
+}
+
+/// The complaints that hold this text, in a world where the XMPP server is among the others.
+async fn complaints_about(world: &World, part: &str) -> Vec<String> {
+    let mut complaints = complaints(world).await.1;
+    complaints.retain(|complaint| complaint.contains(part));
+    complaints
+}
+
+#[tokio::test]
+async fn the_model_is_tried_with_the_agents_own_tools() {
+    let mut world = World::without_server(&[]).await;
+    world.set("tools.look", "description = 'd'\ncommand = ['true']");
+    world.set("agents.desk", "tools = ['look']");
+    calls_tools(&world);
+    assert_names(&complaints_about(&world, "model scripted").await, &[]);
+    let tools = world.model.script().last_request["tools"].to_string();
+    assert!(tools.contains(r#""name":"look""#), "{tools}");
+}
+
+#[tokio::test]
+async fn a_model_servers_reason_for_refusing_is_shown_and_an_endless_reply_is_given_up() {
+    let mut world = World::without_server(&[]).await;
+    let reason = "Invalid schema for function 'look'";
+    let refusal = Fault::Error(400, json!({ "error": { "message": reason } }));
+    world.model.script().faults.push_back(refusal);
+    assert_names(&complaints_about(&world, "model scripted").await, &[&[reason]]);
+
+    world.set("embeddings", "name = 'endless'");
+    world.model.script().embeds_endlessly = true;
+    assert_names(&complaints_about(&world, "endless").await, &[&["reply was over the limit"]]);
+}
+
+#[tokio::test]
+async fn a_webhook_secret_that_is_base64_without_the_standards_prefix_is_warned_of() {
+    let mut world = World::without_server(&[]).await;
+    world.set("webhooks.crm", &format!("url = '{}'\nsecret_file = 'secret'", world.model.url));
+    fs::write(world.path("secret"), "c2VjcmV0IG9mIG91cnM=").unwrap();
+    assert_names(&complaints_about(&world, "webhook").await, &[&["does not start with whsec_"]]);
+}
+
+/// Mounting takes special rights, so strace changes what the kernel says of the folder `shared`.
+#[tokio::test]
+async fn a_sqlite_store_is_warned_of_only_if_it_is_on_a_network_file_system() {
+    const NFS_SUPER_MAGIC: u32 = 0x6969;
+    let kind = NFS_SUPER_MAGIC.to_ne_bytes().map(|byte| format!("{byte:02x}")).concat();
+    let mut world = World::without_server(&[]).await;
+    world.set("store", "url = 'sqlite:FOLDER/handraise.db'");
+    for (folder, is_warned_of) in [("shared", true), ("local", false)] {
+        fs::create_dir(world.path(folder)).unwrap();
+        fs::write(world.path("handraise.toml"), world.config.replace("FOLDER", folder)).unwrap();
+        let mut strace = Command::new("strace");
+        strace.current_dir(&world.folder).env("HANDRAISE_PASSWORD", PASSWORD);
+        strace.args(["--follow-forks", "--output=trace", "--trace-path"]).arg(world.path("shared"));
+        strace.arg(format!("--inject=statfs,fstatfs:poke_exit=@arg2={kind}"));
+        let (_, said) = Process::spawn(strace.args([&binary(), "doctor"])).exit().await;
+        assert!(said.contains("ok    store"), "{said}");
+        let is_warning = |line: &str| {
+            line.starts_with("warn  store") && line.contains("on a network file system (NFS)")
+        };
+        assert_eq!(said.lines().any(is_warning), is_warned_of, "{said}");
+    }
 }
 
 #[tokio::test]

@@ -97,6 +97,19 @@ async fn a_blog_post_is_revised_once_survives_a_kill_9_and_is_on_the_record() {
 }
 
 #[tokio::test]
+async fn the_record_of_an_approval_shows_the_models_reason_as_its_own() {
+    let mut world = World::new().await;
+    world.set("tools.deploy", "description = 'd'\ncommand = ['true']\napproval = { by = 'tech' }");
+    world.set("agents.desk", "tools = ['deploy']");
+    let _agent = world.run().await;
+    let (uma, mut ana) = (world.person("uma").await, world.person("ana").await);
+    uma.say(r#"deploy: {"_reason": "The tests pass."}"#).await;
+    let code = ana.is_asked().await.to_string();
+    let (_, shown) = world.spawn(&["queries", "show", &code]).exit().await;
+    assert!(shown.contains("ai_reason         The tests pass."), "{shown}");
+}
+
+#[tokio::test]
 async fn an_exported_question_that_starts_like_a_formula_stays_text() {
     let world = World::new().await;
     let _agent = world.run().await;

@@ -81,7 +81,7 @@ async fn a_self_signed_certificate_is_called_that_even_if_a_trusted_one_has_its_
     }
     let server = Openfire::start(&world.path("shown.pem"), false).await;
     let config = world.config.replace(&world.address, &server.address);
-    for trusted in ["ejabberd/ca.pem", "earlier.pem"] {
+    for trusted in ["earlier.pem", "ejabberd/ca.pem"] {
         world.config = config.replace("ejabberd/ca.pem", trusted);
         let (exit, said) = world.spawn(&["run"]).exit().await;
         assert!(exit == Some(1) && said.contains("not trusted: it is self-signed"), "{said}");

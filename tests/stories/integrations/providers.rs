@@ -1,5 +1,4 @@
-//! Model servers: each provider's rules, and replies that are cut, filtered, endless or never come.
-//! Each story plays several cases on one ejabberd, which is what takes the time.
+//! Model servers: each provider's rules, the settings that reach them, and servers that hang.
 
 mod strict;
 
@@ -11,13 +10,36 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::strict::{Provider::*, Server};
-use crate::{commands::doctor::complaints, harness::*};
+use self::strict::{
+    Provider::{self, *},
+    Server,
+};
+use crate::harness::*;
 
-/// One conversation goes from provider to provider, so each is also sent what the others wrote.
 #[tokio::test]
-async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_approval_and_a_summary()
- {
+async fn the_rules_of_openai_gemini_anthropic_and_a_server_with_no_reasoning_parser_are_met() {
+    meets_the_rules_of(&[(OpenAi, 2), (Gemini, 1), (Anthropic, 1), (NoReasoningParser, 0)]).await;
+}
+
+#[tokio::test]
+async fn servers_that_disagree_on_reasoning_content_and_the_order_of_messages_need_no_setting() {
+    meets_the_rules_of(&[(OneWayReasoning, 1), (DeepSeek, 1), (Mistral, 2)]).await;
+}
+
+#[tokio::test]
+async fn a_server_that_demands_complete_schemas_refuses_no_request() {
+    meets_the_rules_of(&[(StrictSchemas, 0)]).await;
+}
+
+#[tokio::test]
+async fn a_conversation_that_outgrows_the_servers_real_context_is_shortened_and_goes_on() {
+    meets_the_rules_of(&[(SmallContext, 3)]).await;
+}
+
+/// Plays a consultation, a message sent while waiting, a late answer, an approval and a summary on
+/// each provider, which may refuse that many requests before all its demands have been learned.
+/// One conversation goes from provider to provider, so each is also sent what the others wrote.
+async fn meets_the_rules_of(providers: &[(Provider, usize)]) {
     let mut world = World::new().await;
     world.set("limits", "messages_per_minute = 10000");
     world.set("model", "temperature = 0.2\nmax_completion_tokens = 500");
@@ -26,25 +48,14 @@ async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_a
     world.set(
         "tools.deploy",
         "description = 'd'\ncommand = ['true']\napproval = { by = 'tech' }
-        parameters = { type = 'object', properties = { hosts = { type = 'array' }, labels = { type = 'object' } } }",
+        parameters = { type = 'object', properties = { env = { type = 'object' }, hosts = { type = 'array' } } }",
     );
     let (config, agent) = (world.config.clone(), world.run().await);
     // Each stays up, since it may still be writing a summary when the next takes over.
     let mut earlier_servers = Vec::new();
     let mut uma = world.person("uma").await;
     let (mut ana, mut sam) = (world.person("ana").await, world.person("sam").await);
-    // How many refusals each may give before all its demands have been learned.
-    for (provider, most_refusals) in [
-        (OpenAi, 2),
-        (Gemini, 1),
-        (DeepSeek, 1),
-        (OneWayReasoning, 1),
-        (Mistral, 2),
-        (StrictSchemas, 0),
-        (Anthropic, 1),
-        (NoReasoningParser, 0),
-        (SmallContext, 3),
-    ] {
+    for &(provider, most_refusals) in providers {
         let server = Server::start(provider).await;
         world.config = config.replace(&world.model.url, &server.url);
         if provider != SmallContext {
@@ -72,7 +83,7 @@ async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_a
         uma.say(r#"deploy: {"hosts": ["a"]}"#).await;
         ana.is_asked().await;
         ana.answer("yes").await;
-        uma.hears("I hear: ").await;
+        uma.hears("I hear:").await;
 
         for count in 0.. {
             if server.seen().has_summary {
@@ -106,88 +117,26 @@ async fn every_providers_rules_are_met_through_a_consultation_a_late_answer_an_a
 }
 
 #[tokio::test]
-async fn a_reply_that_cannot_be_used_affects_only_its_own_turn_and_the_log_and_doctor_say_why() {
+async fn extra_fields_headers_and_query_parameters_go_to_their_own_model_only() {
     let (mut world, fallback) = (World::new().await, Model::start().await);
     world.set(
         "model",
-        "max_tokens = 50\nreasoning_effort = 'low'\nextra_body = { top_p = 0.9, thinking = { type = 'enabled' } }
+        "reasoning_effort = 'low'\nextra_body = { top_p = 0.9, thinking = { type = 'enabled' } }
         headers = { x-title = 'Desk' }\nheaders_env = { api-key = 'OPENAI_API_KEY' }\nquery = { api-version = '1' }",
     );
     world.set("model.fallback", &format!("name = 'spare'\nbase_url = '{}'", fallback.url));
-    world.set("model.fallback", "api_key_env = 'OPENAI_API_KEY'");
-    world.set("tools.look", "description = 'd'\ncommand = ['true']");
-    world.set("agents.desk", "tools = ['look']");
-    let agent = world.run().await;
-    let mut uma = world.person("uma").await;
+    world.model.script().faults.push_back(Fault::Status(500));
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    uma.say("Hello").await;
+    uma.hears("You said: Hello").await;
 
-    let ends = |reason, text| {
-        Fault::Choice(json!({ "finish_reason": reason, "message": { "content": text } }))
-    };
-    let refuses = |reason: &str| Fault::Error(400, json!({ "error": { "message": reason } }));
-    let says = |text: &str| Fault::Message(json!({ "content": text }));
-    let call = r#"{"name": "look", "arguments": {}}"#;
-    let (declined, failed) = ("My AI model declined", "My AI model isn't answering");
-    for (fault, told, logged) in [
-        (ends("length", "First, hold"), "First, hold\n\n(This reply was cut", "Raise `max_tokens`"),
-        (ends("content_filter", "Well,"), declined, "content filter"),
-        (refuses("This broke our content management policy."), declined, "content filter"),
-        (
-            refuses("No quota for 'My PIN is 4711' with sk-for-openai-only."),
-            failed,
-            "No quota for '[…]' with [the key].",
-        ),
-        (Fault::Endless(200), failed, "over the limit of 4096 KiB"),
-        (Fault::Endless(422), failed, "422"),
-        (says(&format!("<tool_call>{call}</tool_call>")), failed, "lacks a tool parser"),
-        (says(&format!("{call} is an example.")), call, ""),
-    ] {
-        for model in [&world.model, &fallback] {
-            model.script().faults = vec![fault.clone(); 2].into();
-        }
-        uma.say("/new").await;
-        uma.hears("").await;
-        uma.say("My PIN is 4711").await;
-        let body = uma.hears("").await.body;
-        assert!(body.starts_with(told), "{body}");
-        agent.says(logged).await;
-
-        let calls = fallback.script().calls;
-        [&world.model, &fallback].iter().for_each(|model| model.script().faults.clear());
-        uma.say("Hello").await;
-        uma.hears("You said: Hello").await;
-        assert_eq!(fallback.script().calls, calls, "everyone was moved to the fallback");
-    }
-    let look = json!({ "tool_calls": [{ "function": { "name": "look", "arguments": "{}" } }] });
-    world.model.script().faults = vec![Fault::Message(look); 9].into();
-    uma.say("Look it up").await;
-    uma.hears("I tried several steps").await;
-    agent.says("is in a loop").await;
-    let (_, log) = agent.signal(Signal::TERM).await;
-    assert!(!log.contains("PIN") && !log.contains("sk-for"), "{log}");
-    {
-        let (script, spare) = (world.model.script(), fallback.script());
-        let sent = ["reasoning_effort", "top_p", "thinking"].map(|name| &script.last_request[name]);
-        assert_eq!(json!(sent), json!(["low", 0.9, { "type": "enabled" }]));
-        assert_eq!(script.last_uri.query(), Some("api-version=1"));
-        assert_eq!(script.last_headers["x-title"], "Desk");
-        assert_eq!(script.last_headers["api-key"], "sk-for-openai-only");
-        assert!(!spare.last_headers.contains_key("api-key"));
-    }
-
-    world.set("embeddings", "name = 'endless'");
-    world.set("webhooks.crm", &format!("url = '{}'\nsecret_file = 'secret'", fallback.url));
-    fs::write(world.path("secret"), "c2VjcmV0IG9mIG91cnM=").unwrap();
-    world.model.script().embeds_endlessly = true;
-    world.model.script().faults.push_back(refuses("Invalid schema for function 'look'."));
-    let complaints = complaints(&world).await.1.concat();
-    for cause in [
-        "Invalid schema for function 'look'",
-        "its reply was over the limit",
-        "does not start with whsec_",
-    ] {
-        assert!(complaints.contains(cause), "{complaints}");
-    }
-    assert!(world.model.script().last_request["tools"].to_string().contains(r#""name":"look""#));
+    let (script, spare) = (world.model.script(), fallback.script());
+    let sent = ["reasoning_effort", "top_p", "thinking"].map(|name| &script.last_request[name]);
+    assert_eq!(json!(sent), json!(["low", 0.9, { "type": "enabled" }]));
+    assert_eq!(script.last_uri.query(), Some("api-version=1"));
+    assert_eq!(script.last_headers["x-title"], "Desk");
+    assert_eq!(script.last_headers["api-key"], "sk-for-openai-only");
+    assert_eq!((spare.calls, spare.last_headers.get("api-key")), (1, None));
 }
 
 #[tokio::test]

@@ -48,8 +48,11 @@ async fn results(world: &World, user: &mut Person, calls: &[(&str, Value)]) -> V
     world.model.results()
 }
 
+/// A process shows as a zombie once its first thread has ended, but its pipes stay open until its
+/// last thread has.
 pub fn is_running(pid: &str) -> bool {
-    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z"))
+    fs::read_to_string(format!("/proc/{}/status", pid.trim()))
+        .is_ok_and(|status| !(status.contains("State:\tZ") && status.contains("Threads:\t1\n")))
 }
 
 #[tokio::test]
@@ -290,6 +293,24 @@ async fn an_mcp_call_that_times_out_is_cancelled_at_its_server() {
     let results = results(&world, &mut uma, &[("slow_hang", json!({}))]).await;
     assert!(results[0].contains("stopped after 2s"), "{results:?}");
     until("the cancellation", async || fs::read(world.path("cancelled")).ok()).await;
+}
+
+#[tokio::test]
+async fn with_no_setting_one_user_has_at_most_32_commands_running() {
+    let hold = shell("echo >>started; exec tail --pid=$PPID -f /dev/null");
+    let hold = format!("{hold}\ntimeout = '5m'");
+    let world = with_tools(&[("hold", &hold), ("date", "command = ['echo', 'Monday']")]).await;
+    let _agent = world.run().await;
+    let (uma, mut vic) = (world.person("uma").await, world.person("vic").await);
+    let started = || fs::read(world.path("started")).map_or(0, |lines| lines.len());
+    for turn in 1..=2 {
+        world.model.will_call(&vec![("hold", json!({})); 32]);
+        uma.say("Go").await;
+        let has_begun = || world.model.script().calls == turn && started() >= 32;
+        until("the turn's calls", async || has_begun().then_some(())).await;
+    }
+    assert_eq!(results(&world, &mut vic, &[("date", json!({}))]).await, ["Monday"]);
+    assert_eq!(started(), 32);
 }
 
 #[tokio::test]

@@ -245,15 +245,24 @@ async fn what_is_no_store_is_not_copied_and_a_start_that_waits_for_postgresql_is
 }
 
 #[tokio::test]
-async fn a_silent_first_host_is_passed_over_and_a_new_password_is_read_on_sighup() {
+async fn a_silent_first_host_is_passed_over() {
     let mut world = world().await;
     // The system accepts connections for it, and nothing ever reads them.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("127.0.0.1:{}/postgres", world.postgres().port);
+    assert!(world.config.contains(&host));
+    let hosts = format!("{},{host}?connect_timeout=2", silent.local_addr().unwrap());
+    world.config = world.config.replace(&host, &hosts);
+    let (_agent, mut uma) = (world.run().await, world.person("uma").await);
+    uma.say("Hello").await;
+    uma.hears("You said: Hello").await;
+}
+
+#[tokio::test]
+async fn the_stores_new_password_is_read_on_sighup_before_or_after_the_old_one_is_refused() {
+    let mut world = world().await;
     let port = world.postgres().port;
-    let url = format!(
-        "postgres://app@{},127.0.0.1:{port}/app?connect_timeout=2",
-        silent.local_addr().unwrap()
-    );
+    let url = format!("postgres://app@127.0.0.1:{port}/app");
     let keys =
         format!("url = '{url}'\npassword_file = 'store.password'\nca_file = 'ejabberd/ca.pem'");
     world.config = world.config.replace(&Postgres::keys(port), &keys);
@@ -262,14 +271,26 @@ async fn a_silent_first_host_is_passed_over_and_a_new_password_is_read_on_sighup
     fs::write(world.path("store.password"), "first").unwrap();
     let (agent, mut uma) = (world.run().await, world.person("uma").await);
 
-    world.postgres().ask("ALTER USER app PASSWORD 'second'").await;
-    world
-        .postgres()
-        .ask("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'")
-        .await;
-    uma.say("Hello").await;
-    agent.says("password authentication failed").await;
-    fs::write(world.path("store.password"), "second").unwrap();
-    rustix::process::kill_process(agent.pid(), Signal::HUP).unwrap();
-    uma.hears("You said: Hello").await;
+    let tell_the_agent = |password| {
+        fs::write(world.path("store.password"), password).unwrap();
+        rustix::process::kill_process(agent.pid(), Signal::HUP).unwrap();
+    };
+    let change_and_disconnect = async |password| {
+        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'";
+        world.postgres().ask(&format!("ALTER USER app PASSWORD '{password}'")).await;
+        world.postgres().ask(end).await;
+    };
+    tell_the_agent("second");
+    agent.says("the config is reloaded").await;
+    change_and_disconnect("second").await;
+    uma.say("One").await;
+    uma.hears("You said: One").await;
+
+    let logged = agent.output().len();
+    change_and_disconnect("third").await;
+    uma.say("Two").await;
+    let is_refused = || agent.output()[logged..].contains("password authentication failed");
+    until("the refusal", async || is_refused().then_some(())).await;
+    tell_the_agent("third");
+    uma.hears("You said: Two").await;
 }

@@ -255,6 +255,7 @@ fn the_models_reason_is_shown_in_a_chat_as_its_own() {
 fn a_message_in_place_of_the_teams_number_joins_the_request_for_a_person() {
     let mut desk = Story::new();
     desk.writes(UMA, "/human My printer is on fire");
+    desk.assert_told(UMA, "Which team");
     desk.writes(UMA, "It is the one on floor 2");
     desk.assert_told(UMA, "Which team");
     desk.writes(UMA, "1");
