@@ -18,8 +18,7 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
  */
 talk: boolean, };
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, } | { "type": "retire", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
@@ -63,9 +62,13 @@ recipients: Array<Roster>,
  */
 fields: Array<Field>, 
 /**
- * The closest saved answers.
+ * The saved answers that were offered before a person was asked, and then the closest.
  */
 suggestions: Array<Saved>, 
+/**
+ * Those of them that the model was shown, and those that the user was given.
+ */
+shown: Array<Code>, given: Array<Code>, 
 /**
  * The other open queries of this person that ask much the same.
  */
@@ -277,16 +280,6 @@ export type Witness = { by: string, report: string, };
 
 export type HistoryItem = { at: string, what: string, who: string | null, team: string | null, };
 
-export type LineImage = { "state": "awaited" } | { "state": "kept", id: number, media_type: MediaType, 
-/**
- * Its length in bytes.
- */
-size: number, } | { "state": "refused", reason: string, };
-
-export type MediaType = "image/png" | "image/jpeg" | "image/gif" | "image/webp";
-
-export type ImagePiece = { base64: string, };
-
 export type Measures = { teams: Array<Figures>, experts: Array<Figures>, 
 /**
  * The period divided into equal parts, if it has a start.
@@ -352,3 +345,77 @@ interruptions_avoided: number,
 unsaved: Array<Frequent>, };
 
 export type Frequent = { question: string, count: number, };
+
+export type LineImage = { "state": "awaited" } | { "state": "kept", id: number, media_type: MediaType, 
+/**
+ * Its length in bytes.
+ */
+size: number, } | { "state": "refused", reason: string, };
+
+export type MediaType = "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+
+export type ImagePiece = { base64: string, };
+
+export type Gaps = { team: string, 
+/**
+ * The most costly first.
+ */
+gaps: Array<Gap>, 
+/**
+ * The most often overruled first.
+ */
+reviews: Array<Review>, 
+/**
+ * Whether there are more of either than are listed.
+ */
+is_cut: boolean, };
+
+export type Gap = { 
+/**
+ * The latest first.
+ */
+queries: Array<Code>, 
+/**
+ * Its cost: one for each person that each of the queries was put to.
+ */
+interruptions: number, 
+/**
+ * How long the users waited for their answers, in all.
+ */
+waited_seconds: number, 
+/**
+ * The latest few answers that differ from each other.
+ */
+answers: Array<GivenAnswer>, 
+/**
+ * The phrasings of the draft saved answer.
+ */
+questions: Array<string>, 
+/**
+ * The draft's text. There is none if every answer was private or too long to save.
+ */
+draft: string | null, };
+
+export type Review = { 
+/**
+ * The latest first.
+ */
+queries: Array<Code>, 
+/**
+ * What was offered for the latest of them, the closest first.
+ */
+sources: Array<Overruled>, 
+/**
+ * The latest few answers that differ from each other.
+ */
+answers: Array<GivenAnswer>, };
+
+export type GivenAnswer = { query: Code, question: string, by: string, at: string, 
+/**
+ * There is none if it was private.
+ */
+text: string | null, };
+
+export type Overruled = { "type": "saved", id: Code, question: string, text: string, was_given: boolean, } | { "type": "passage", library: string, file: string, heading: string, text: string, link: string | null, };
+
+export type Settlement = { "type": "save", wording: Wording, others: Array<string>, } | { "type": "dismiss" } | { "type": "unrelated" };

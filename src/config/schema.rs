@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-    const SECTIONS: [(&str, &str); 20] = [
+    const SECTIONS: [(&str, &str); 21] = [
         ("Agent", "`[agents.NAME]`"),
         ("Team", "`[teams.NAME]`"),
         ("Person", "`[people.\"ADDRESS\"]`"),

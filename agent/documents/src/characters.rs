@@ -10,21 +10,12 @@ use crate::{Unreadable, limits::TEXT_BYTES};
 
 /// The encoding that a browser would take these bytes to be in.
 pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
-    if str::from_utf8(bytes).is_ok() || is_mostly_utf8(bytes) {
+    if str::from_utf8(bytes).is_ok() {
         return UTF_8;
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     detector.guess(None, Utf8Detection::Allow)
-}
-
-/// One stray byte must not turn all other accents of a file into nonsense.
-fn is_mostly_utf8(bytes: &[u8]) -> bool {
-    let accents = |text: &str| text.chars().filter(|character| !character.is_ascii()).count();
-    let (good, bad) = bytes.utf8_chunks().fold((0, 0), |(good, bad), chunk| {
-        (good + accents(chunk.valid()), bad + chunk.invalid().len())
-    });
-    good >= bad
 }
 
 /// A byte order mark overrides `encoding`.

@@ -107,7 +107,6 @@ kinds! {
     Text: String, |own| own;
     Blob: [u8], |own| own;
     Blob: Vec<u8>, |own| own;
-    Blob: [u8], |own| own;
 }
 
 impl<T: Param + ?Sized> Param for &T {

@@ -53,11 +53,12 @@ impl GapRecords for Transaction<'_> {
                   ORDER BY opened DESC LIMIT {most}) AS latest ON latest.code = queries.code
              ORDER BY latest.opened DESC"
         );
-        let (values, mut bytes) = (params![team, name_of(standing), micros(since)], 0);
-        let queries = self.select_while(&sql, values, most, |row| {
-            bytes += row.get::<&str>(1).map_or(0, str::len);
-            Ok((bytes < MOST_BYTES).then(|| transaction::query(row).ok()))
-        });
+        let mut bytes = 0;
+        let queries =
+            self.select_while(&sql, params![team, name_of(standing), micros(since)], most, |row| {
+                bytes += row.get::<&str>(1).map_or(0, str::len);
+                Ok((bytes < MOST_BYTES).then(|| transaction::query(row).ok()))
+            });
         queries.into_iter().flatten().collect()
     }
 

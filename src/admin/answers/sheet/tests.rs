@@ -201,7 +201,7 @@ fn what_is_wrong_is_named_with_its_cause() {
         (b"question,answer,answer\nWhy?,Yes,No", ""),
         (b"Title,Body,Description\nWhy?,Yes,No", ""),
         (b"question,answer\nWhy?,Yes", "--column author=Owner"),
-        (b"question,answer\nCaf\xc3\xa9?,Yes\nWhy\xff?,Yes", ""),
+        (b"question,answer\nCaf\xc3\xa9?,Yes\nWhy\xff?,Yes", "--encoding utf-8"),
         (b"question,answer,expires\nWhy?,Because.,01/02/2027", ""),
         (b"question,answer,expires\nWhy?,Because.,15/06/2027", "--date-order month-first"),
         (b"question,answer,expires\nWhy?,Because.,31.02.2027", ""),
