@@ -322,9 +322,8 @@ fn add(lines: &mut Vec<Line>, mut glyph: Line, widths_are_guessed: bool) {
         return;
     };
     let gap = (glyph.start - line.end) / line.size.max(glyph.size);
-    if gap < -0.2
-        && let Some(accent) = line.text.chars().next_back().and_then(as_combining)
-    {
+    let accent = line.text.chars().next_back().and_then(as_combining).filter(|_| gap < -0.2);
+    if let Some(accent) = accent {
         line.text.pop();
         glyph.text.push(accent);
     }
@@ -341,7 +340,7 @@ fn add(lines: &mut Vec<Line>, mut glyph: Line, widths_are_guessed: bool) {
     if gap > 1.5 && !is_marker && !line.text.ends_with(WIDE_GAP) && !glyph.text.trim().is_empty() {
         line.text.truncate(line.text.trim_end().len());
         line.text += WIDE_GAP;
-    } else if is_apart && !line.text.ends_with(' ') {
+    } else if is_apart && accent.is_none() && !line.text.ends_with(' ') {
         line.text.push(' ');
     }
     line.text += &glyph.text;

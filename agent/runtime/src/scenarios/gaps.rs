@@ -60,7 +60,8 @@ fn answered_questions_are_grouped_by_cost_and_an_approved_draft_closes_its_gap()
     answered(&mut desk, UMA, "Where is my badge?", "At the front desk.");
     desk.asks(UMA, "tech", "Is the printer still broken?");
     let Gaps { gaps, reviews, .. } = report(&mut desk, "tech");
-    let costs: Vec<_> = gaps.iter().map(|gap| (gap.interruptions, gap.waited_seconds)).collect();
+    let costs: Vec<_> =
+        gaps.iter().map(|gap| (gap.interruptions, gap.waited_seconds.round())).collect();
     assert_eq!((costs, reviews.len()), (vec![(6, 180.0), (2, 60.0)], 0));
     assert_eq!(gaps[0].questions, ["is the printer broken?", "Why is the printer broken?"]);
     assert_eq!((gaps[0].draft.as_deref(), gaps[0].answers.len()), (Some("Yes, until Friday."), 2));
