@@ -143,8 +143,8 @@ async fn run_desk(
         let as_user =
             || Chat::new(Client::open(server.clone(), desk.user.clone()), desk.agent.jid.clone());
         if options.tour {
-            return tour::play(as_user(), Client::open(server.clone(), desk.expert.clone()), &stop)
-                .await;
+            let expert = Client::open(server.clone(), desk.expert.clone());
+            return tour::play(as_user(), expert, model.is_some(), &stop).await;
         }
         print_welcome(desk, &link);
         if chat::on_terminal() {

@@ -1,4 +1,4 @@
-//! The JSON in the store's rows, as of format 2. These types are apart from the core's, so a field
+//! The JSON in the store's rows. These types are apart from the core's, so a field
 //! there can be renamed or moved without a migration. The keys in quotes here never change, and a
 //! key that is added needs `= default`, since older rows lack it.
 //!

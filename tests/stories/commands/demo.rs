@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use rustix::process::Signal;
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -60,7 +61,8 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
         "customer.password",
     ];
     let mut chat = Process::spawn(handraise(&folder).args(arguments));
-    chat.feed("sales: Is there a discount?\n").await;
+    model.will_call(&[("ask_sales_expert", json!({ "question": "Is there a discount?" }))]);
+    chat.feed("Is there a discount?\n").await;
     browser.shows("#question", "Is there a discount?").await;
     browser.answer("Ten percent.").await;
     assert!(chat.exit().await.1.ends_with("> Ten percent.\n"));

@@ -41,7 +41,8 @@ async fn world_with_the_model() -> World {
 async fn a_downloaded_model_needs_no_network_and_finds_an_answer_by_its_meaning_alone() {
     let world = world_with_the_model().await;
     let closed = format!("http://127.0.0.1:{}", free_port());
-    let _agent = Process::spawn(command(&world, "run").env("HF_ENDPOINT", closed));
+    let agent = Process::spawn(command(&world, "run").env("HF_ENDPOINT", closed));
+    agent.says("is ready").await;
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     uma.say(PARAPHRASE).await;
     uma.hears("“My laptop won't turn on”\n> Hold the button").await;

@@ -188,6 +188,7 @@ impl Browser {
             self.devtools("Emulation.setDeviceMetricsOverride", size).await;
             let problems = self.run(check).await;
             if let Ok(folder) = std::env::var("SCREENSHOTS") {
+                std::fs::create_dir_all(&folder).unwrap();
                 std::fs::write(
                     format!("{folder}/{state}{suffix}.png"),
                     self.client.screenshot().await.unwrap(),

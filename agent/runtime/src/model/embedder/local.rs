@@ -85,9 +85,8 @@ async fn keep_trying(source: LocalSource, state: watch::Sender<State>) {
         sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     };
-    if !matches!(state.send_replace(State::Ready(Arc::new(loaded))), State::Loading) {
-        tracing::info!("the embeddings model {source} is ready");
-    }
+    state.send_replace(State::Ready(Arc::new(loaded)));
+    tracing::info!("the embeddings model {source} is ready");
 }
 
 /// The error names the cause and the next step.
