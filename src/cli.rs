@@ -370,7 +370,7 @@ pub struct Demo {
     /// Search by words only, and download no embeddings model. --no-model implies this
     #[arg(long)]
     pub no_embeddings: bool,
-    /// Play one consultation with canned lines for the user and the expert, and exit
+    /// Play a short conversation with canned lines for the user and the expert, and exit
     #[arg(long)]
     pub tour: bool,
     /// Where the demo keeps its history and its model [default: ~/.local/share/handraise/demo]

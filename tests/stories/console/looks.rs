@@ -329,7 +329,7 @@ async fn a_lead_approves_a_draft_for_a_gap_and_updates_it_when_an_expert_overrul
     desk.uma.say("tech: I need to reset my VPN password").await;
     desk.uma.hears("vic@example.org of the tech team saved it").await;
     desk.uma.say("/human tech").await;
-    let code = ana.hears("] I need to reset").await.body[7..15].to_owned();
+    let code = ana.hears("] tech: I need to reset").await.body[7..15].to_owned();
     ana.say(&format!("{code} The portal has closed. Call 4000.")).await;
     desk.uma.hears("Call 4000").await;
     browser.run("period.value = 30; period.onchange()").await;
