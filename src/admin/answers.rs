@@ -6,9 +6,11 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
+use handraise_core::text::excerpt;
 use handraise_protocol::saved::Saved;
 use handraise_runtime::answers::{Found, TeamAnswers};
-use handraise_store::import::{Imported, Source};
+use handraise_store::import::{Import, Imported, Source};
+use jiff::Timestamp;
 
 use crate::{
     cli::{
@@ -34,7 +36,13 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
             let sheet::Sheet { answers, notes } = sheet::read(&path, &layout).map_err(|why| {
                 Mistake::usage(&format!("{}: {why} Nothing was imported.", path.display()))
             })?;
-            notes.iter().for_each(|note| eprintln!("note: {}: {note}", path.display()));
+            if retire_missing && answers.is_empty() {
+                let why = "it has no rows, so --retire-missing would retire all that it brought. Check the export. Nothing was changed.";
+                return Err(Mistake::usage(&format!("{}: {why}", path.display())).into());
+            }
+            for note in notes.into_iter().chain(surprises(&answers)) {
+                eprintln!("note: {}: {note}", path.display());
+            }
             let mut team_answers = open_for_search()?;
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             let source = Source {
@@ -80,6 +88,24 @@ pub async fn run(config: &ConfigFlag, options: Answers) -> Result<()> {
     }
 }
 
+/// What is imported as it stands, though it is probably not what was meant.
+fn surprises(rows: &[Import]) -> impl Iterator<Item = String> {
+    let (now, mut answers) = (Timestamp::now(), HashMap::new());
+    let wordings = || rows.iter().map(|row| &row.wording);
+    let expired = wordings().filter(|own| own.expires.is_some_and(|at| at <= now)).count();
+    let mut twice = wordings().filter(|own| {
+        *answers.entry(own.question.trim()).or_insert(own.answer.trim()) != own.answer.trim()
+    });
+    let twice = twice.next().map(|first| {
+        let (question, others) = (excerpt(&first.question), twice.count());
+        format!("“{question}” has different answers, and so have {others} more rows. All of them may be offered, so keep one for each question.")
+    });
+    let expired = (expired > 0).then(|| {
+        format!("{expired} of its rows have expired, and are never offered. A date with no time means the start of that day, in UTC.")
+    });
+    twice.into_iter().chain(expired)
+}
+
 fn report_import(imported: &Imported, team: &str, json: bool, out: &mut dyn Write) -> Result<()> {
     if json {
         return Ok(writeln!(out, "{}", serde_json::to_string(imported)?)?);
@@ -88,7 +114,7 @@ fn report_import(imported: &Imported, team: &str, json: bool, out: &mut dyn Writ
     let retired = retired.map(|count| format!(" Retired {count} that the file no longer has."));
     Ok(writeln!(
         out,
-        "Added {added} to the saved answers of the {team} team, and updated {updated}. It had {known} of them before.{}",
+        "Added {added} to the saved answers of the {team} team, and updated {updated}. Rows that it already had: {known}.{}",
         retired.unwrap_or_default()
     )?)
 }

@@ -36,6 +36,26 @@ impl LibraryReader<'_> {
         self.file.documents.keys().map(|name| name.get_ref().as_str())
     }
 
+    /// If no agent lists this library, the agent's library that would show the model its files anyway.
+    fn leaks_through(
+        &self,
+        name: &Spanned<String>,
+        written: &file::Library,
+    ) -> Option<&Spanned<String>> {
+        let searched = || self.file.agents.values().flat_map(|agent| &agent.documents);
+        let folder = |library: &file::Library| {
+            self.source.beside(library.path.get_ref()).canonicalize().ok()
+        };
+        let own = folder(written).filter(|_| !searched().any(|listed| listed == name))?;
+        searched().find(|other| {
+            self.file
+                .documents
+                .get(*other)
+                .and_then(folder)
+                .is_some_and(|outer| own.starts_with(outer))
+        })
+    }
+
     fn settings(
         &self,
         (name, written): (&Spanned<String>, &file::Library),
@@ -52,6 +72,12 @@ impl LibraryReader<'_> {
             let what = format!(
                 "has no folder that can be read at {}: {error}. Name a folder, by its path from this file.",
                 folder.display()
+            );
+            mistake(written.path.span(), &what);
+        }
+        if let Some(outer) = self.leaks_through(name, written) {
+            let what = format!(
+                "is for experts only, and its folder is within that of \"{outer}\", which an agent searches. Move it out of there."
             );
             mistake(written.path.span(), &what);
         }

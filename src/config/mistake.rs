@@ -192,7 +192,17 @@ impl Source {
 
     pub fn explain(&self, error: &toml::de::Error) -> Mistake {
         let message = error.message();
+        let at = error.span().unwrap_or_default().start;
+        let is_odd_space = |c: &char| c.is_whitespace() && !c.is_ascii();
+        let odd_space =
+            self.text.get(at..).and_then(|rest| rest.chars().next()).filter(is_odd_space);
         let message = match Fault::of(error) {
+            _ if let Some(space) = odd_space => {
+                format!(
+                    "this line has an unusual space (U+{:04X}), as text copied from a page may. Type a plain one in its place.",
+                    space as u32
+                )
+            }
             Fault::UnknownKey { key, valid } => {
                 format!("there is no key \"{key}\" here. {}", suggest(key, &valid))
             }

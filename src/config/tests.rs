@@ -343,3 +343,24 @@ fn the_rules_can_be_read_without_any_secret() {
     let has_model = rules.has_model();
     assert_eq!((rules.teams.len(), rules.webhooks.len(), has_model), (2, 1, true));
 }
+
+#[test]
+fn a_library_for_experts_only_may_not_lie_within_one_that_an_agent_searches() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let with_runbooks_in = |folder: &str| {
+        let libraries = format!(
+            "[documents.handbook]\npath = '{root}/docs'\n[documents.runbooks]\npath = '{root}/{folder}'"
+        );
+        load(&format!("{CONFIG}documents = ['handbook']\n{libraries}"))
+            .err()
+            .map(|own| own.to_string())
+    };
+    assert!(with_runbooks_in("src/../docs/guides").unwrap().contains("is for experts only"));
+    assert_eq!(with_runbooks_in("examples"), None);
+}
+
+#[test]
+fn a_no_break_space_is_named() {
+    let mistake = load(&CONFIG.replace("name = ", "name =\u{a0}")).err().unwrap().to_string();
+    assert!(mistake.contains("unusual space (U+00A0)"), "{mistake}");
+}

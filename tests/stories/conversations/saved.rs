@@ -200,3 +200,18 @@ async fn an_idle_agent_indexes_a_large_import_by_itself_and_offers_its_last_row(
     uma.say("tech: Is the VPN down?").await;
     uma.hears("📌 This is a saved answer").await;
 }
+
+#[tokio::test]
+async fn an_import_names_rows_that_disagree_or_have_expired_and_an_empty_export_retires_nothing() {
+    let world = World::without_server(&[]).await;
+    let rows =
+        "question,answer,expires\nRefund?,30 days,\nRefund?,14 days,\nSale?,Yes,2020-01-01\n";
+    fs::write(world.path("faq.csv"), rows).unwrap();
+    let (_, said) = command(&world, "answers import faq.csv --team tech").await;
+    assert!(said.contains("“Refund?” has different answers"), "{said}");
+    assert!(said.contains("1 of its rows have expired"), "{said}");
+    fs::write(world.path("faq.csv"), "question,answer\n").unwrap();
+    let (exit, said) = command(&world, "answers import faq.csv --team tech --retire-missing").await;
+    assert!(exit == Some(2) && said.contains("has no rows"), "{said}");
+    assert!(command(&world, "answers list --team tech").await.1.contains("30 days"));
+}

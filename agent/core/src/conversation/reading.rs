@@ -89,7 +89,12 @@ pub(super) fn show(
         let source = Source { number, name: name_of(passage), is_fresh: true };
         push_latest(&mut reading.sources, source, SOURCES_KEPT);
     }
-    push_latest(&mut reading.searches, search, SEARCHES_KEPT);
+    reading.searches.push(search);
+    if reading.searches.len() > SEARCHES_KEPT {
+        // What was found says more to an expert than that something else was not.
+        let empty = reading.searches.iter().position(|search| search.passages.is_empty());
+        reading.searches.remove(empty.unwrap_or(0));
+    }
     calls::deliver(cx, conversation, call, result);
 }
 
@@ -109,8 +114,9 @@ pub(super) fn with_sources(
     if rules.libraries.is_empty() {
         return vec![text.into()];
     }
-    let mut cited = Vec::<&String>::new();
-    let text = citations::renumber(text, |number| {
+    let (mut cited, last) =
+        (Vec::<&String>::new(), reading.sources.last().map_or(0, |own| own.number));
+    let text = citations::renumber(text, last, |number| {
         let name = &reading.sources.iter().find(|source| source.number == number)?.name;
         Some(1 + position_adding(&mut cited, name))
     });
