@@ -10,9 +10,9 @@ use std::{
     time::Duration,
 };
 
+use crate::config::ServerFlags;
 use clap::{Args, Parser, Subcommand};
-use handraise_protocol::{BareJid, Code, parse_account};
-use handraise_xmpp::Fingerprint;
+use handraise_protocol::{Address, BareJid, Code, parse_account};
 
 use crate::config::{Config, Mistake};
 
@@ -52,8 +52,9 @@ pub enum Command {
     Documents(Documents),
     /// Erase a user's conversations, and the words in their queries
     Forget {
-        #[arg(value_name = "JID", value_parser = parse_account)]
-        user: BareJid,
+        /// Their address, or a visitor's as `handraise queries` shows it
+        #[arg(value_name = "JID", value_parser = parse_user)]
+        user: Address,
     },
     /// List, retry or drop what an agent could not handle and has set aside
     Quarantine(Quarantine),
@@ -313,19 +314,6 @@ impl ConfigFlag {
     }
 }
 
-#[derive(Args, Default)]
-pub struct ServerFlags {
-    /// The XMPP server, or a tls://, wss:// or ws:// URL [default: the config's, or else DNS for the address's domain]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub server: Option<String>,
-    /// A CA certificate to trust beside the system's
-    #[arg(long, value_name = "FILE")]
-    pub ca_file: Option<PathBuf>,
-    /// The SHA-256 of the one certificate to trust
-    #[arg(long, value_name = "HEX")]
-    pub fingerprint: Option<Fingerprint>,
-}
-
 #[derive(Args)]
 pub struct Web {
     /// An agent whose queries to show, in place of the config's; may be repeated
@@ -376,4 +364,9 @@ pub struct Demo {
     /// Where the demo keeps its history and its model [default: ~/.local/share/handraise/demo]
     #[arg(long, value_name = "FOLDER")]
     pub dir: Option<PathBuf>,
+}
+
+fn parse_user(typed: &str) -> Result<Address, String> {
+    let without_account = typed.trim().parse().ok().filter(|own: &Address| own.account().is_none());
+    without_account.map_or_else(|| parse_account(typed).map(Address::from), Ok)
 }

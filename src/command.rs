@@ -9,7 +9,7 @@ use crate::{
     cli::{Cli, Command, output::print},
     client::{chat, mcp},
     config::{self, Mistake},
-    service::{serve, signal},
+    service::{serve, signal, web},
     setup::{demo, doctor, init},
 };
 
@@ -37,7 +37,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Init(options) => init::run(&cli.config, options).await,
             Command::Doctor(options) => doctor::run(&cli.config, options, stop()?).await,
             Command::Run => serve::run(|| cli.config.load()).await,
-            Command::Web(options) => serve::web(&cli.config, options).await,
+            Command::Web(options) => web::run(&cli.config, options).await,
             Command::Mcp(options) => mcp::run(&cli.config, options, stop()?).await,
             Command::Chat(options) => chat::run(&cli.config, options, stop()?).await,
             Command::Queries(options) => record::queries(&cli.config, options),

@@ -6,6 +6,7 @@ mod documents;
 mod file;
 mod mistake;
 mod model;
+mod public;
 mod reading;
 mod schema;
 pub mod secret;
@@ -17,28 +18,41 @@ mod tests;
 mod tools;
 mod values;
 mod workflows;
+mod xmpp;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use handraise_core::rules::{Limits, Rules, decision_words::DecisionWords, team::Team};
+use handraise_core::text::unmarked;
 use handraise_protocol::BareJid;
-use handraise_runtime::{AgentSettings, UploadSettings, toolbox::Function};
+use handraise_runtime::{
+    AgentSettings, UploadSettings,
+    toolbox::{Function, McpServer, Runner},
+};
 use handraise_store::{Database, Location};
-use handraise_xmpp::{Server, ServerError};
+use handraise_xmpp::Server;
 use secrecy::SecretString;
 
 use self::{
     documents::LibraryReader,
     mistake::{Source, suggest},
     model::ModelReader,
+    public::PublicReader,
     spanned::Spanned,
     teams::TeamReader,
     tools::ToolReader,
     workflows::WorkflowReader,
 };
-use crate::cli::ServerFlags;
 
-pub use self::{mistake::Mistake, schema::schema, serving::safe};
+pub use self::{
+    mistake::Mistake,
+    schema::schema,
+    serving::safe,
+    xmpp::{ServerFlags, server},
+};
 
 pub struct Config {
     source: Source,
@@ -49,35 +63,10 @@ pub struct Config {
 /// The tools that a program brought, by name, each with its arguments' schema.
 type Functions = BTreeMap<String, (Function, serde_json::Value)>;
 
+type Runners = HashMap<String, Runner>;
+
 /// The teams, by name.
 type Teams<'a> = BTreeMap<&'a str, Team>;
-
-/// The XMPP server that the flags name, or else the config.
-pub fn server(config: Option<&Config>, flags: &ServerFlags) -> Result<Server, Mistake> {
-    let xmpp = config.map(|config| &config.file.xmpp);
-    let address = xmpp.and_then(|xmpp| xmpp.server.as_ref()).filter(|_| flags.server.is_none());
-    let ca_file = xmpp.and_then(|xmpp| xmpp.ca_file.as_ref()).filter(|_| flags.ca_file.is_none());
-    let ca_path = config.zip(ca_file).map(|(config, path)| config.source.beside(path.get_ref()));
-    let mut server = Server::new(
-        flags.server.as_ref().or(address.map(|address| address.get_ref())).map(String::as_str),
-        flags.ca_file.as_deref().or(ca_path.as_deref()),
-        flags.fingerprint.clone().or_else(|| Some(xmpp?.fingerprint.as_ref()?.0.clone())),
-    )
-    .map_err(|error| {
-        let span = match error {
-            ServerError::Address(_) => address.map(|address| address.span()),
-            ServerError::CaFile { .. } => ca_file.map(|path| path.span()),
-        };
-        match config.zip(span) {
-            Some((config, span)) => config.source.mistake_at(span, error),
-            None => Mistake::usage(&error.to_string()),
-        }
-    })?;
-    server.allows_plain_text = xmpp.is_some_and(|xmpp| xmpp.allow_plain_text);
-    server.keepalive =
-        xmpp.and_then(|xmpp| xmpp.keepalive.as_ref()).map_or(server.keepalive, |time| time.0);
-    Ok(server)
-}
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Mistake> {
@@ -165,6 +154,10 @@ impl Config {
         TeamReader { source: &self.source, file: &self.file }
     }
 
+    fn public_reader(&self) -> PublicReader<'_> {
+        PublicReader { source: &self.source, file: &self.file }
+    }
+
     fn model_reader(&self) -> ModelReader<'_> {
         ModelReader { source: &self.source, file: &self.file }
     }
@@ -216,6 +209,7 @@ impl Config {
         let teams = self.team_reader().teams(&mut found);
         self.tool_reader().check_tools(&teams, &mut found);
         self.workflow_reader().check_workflows(&teams, &mut found);
+        self.public_reader().check(&mut found);
         let embeddings = found.note(self.embeddings()).flatten();
         let libraries = found.note(self.libraries().all()).unwrap_or_default();
         let (mut agents, mut addresses) = (Vec::new(), Vec::new());
@@ -341,7 +335,7 @@ impl Config {
         let file::Decisions { affirmative, refusals } = &self.file.decisions;
         Rules {
             name: agent.name.as_ref().map_or(name, |name| name.get_ref().trim()).to_owned(),
-            rooms: agent.rooms.iter().map(|room| room.0.clone()).collect(),
+            rooms: agent.rooms.iter().map(|room| room.0.clone().into()).collect(),
             notices,
             prompt: agent.prompt.replace("\r\n", "\n"),
             decisions: agent.decisions.unwrap_or(rules.decisions),
@@ -351,8 +345,18 @@ impl Config {
                 .and_then(|review| found.note(self.tool_reader().review(&owner, review, known))),
             words: DecisionWords::new(affirmative.as_deref(), refusals.as_deref()),
             limits,
-            trusted: others.chain(agent.trusts.iter().map(|trusted| trusted.0.clone())).collect(),
+            trusted: others
+                .chain(agent.trusts.iter().map(|trusted| trusted.0.clone()))
+                .map(Into::into)
+                .collect(),
             takeover_idle: agent.takeover_idle.as_ref().map_or(rules.takeover_idle, |time| time.0),
+            gateway: self.public_reader().rules(name, agent),
+            welcome: agent
+                .welcome
+                .as_ref()
+                .map(|text| unmarked(text))
+                .filter(|text| !text.is_empty()),
+            names: self.team_reader().names(),
             console_url: self.public_url().map(String::from),
             keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
             webhooks: found
@@ -363,6 +367,36 @@ impl Config {
                 .collect(),
             ..rules
         }
+    }
+
+    /// One agent's rules and how its tools are run. It reads no password and no model's key.
+    pub fn for_a_rehearsal(&self, name: &str) -> Result<(Rules, Runners, Vec<McpServer>), Mistake> {
+        let agent = self.file.agents.iter().find(|(own, _)| own.get_ref() == name);
+        let (_, agent) = agent.ok_or_else(|| self.source.mistake("it has no agent."))?;
+        let mut found = Mistake::none();
+        let teams = self.team_reader().teams(&mut found);
+        let rules = self.rules(name, agent, &teams, &mut found);
+        let (runners, mcp_servers) = self.runners(agent, &rules, &teams, &mut found);
+        found.or((rules, runners, mcp_servers))
+    }
+
+    fn runners(
+        &self,
+        agent: &file::Agent,
+        rules: &Rules,
+        teams: &Teams,
+        found: &mut Mistake,
+    ) -> (Runners, Vec<McpServer>) {
+        // A tool with a mistake is not in the rules, and may have more.
+        let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
+        let tools = listed().chain(rules.all_tools().map(|tool| &tool.name));
+        let runners = tools
+            .filter_map(|name| Some((name.clone(), found.note(self.tool_reader().runner(name)?)?)))
+            .collect();
+        let mcp_servers = listed()
+            .filter_map(|name| found.note(self.tool_reader().mcp_server(name, teams)?))
+            .collect();
+        (runners, mcp_servers)
     }
 
     fn agent(
@@ -405,17 +439,11 @@ impl Config {
         rules.model_takes_images =
             model.iter().flat_map(|model| model.chain()).any(|model| model.takes_images);
         let webhooks = found.note(self.team_reader().webhooks(teams, true)).into_iter().flatten();
-        let webhooks = webhooks.map(|(_, endpoint)| endpoint).collect();
+        let callbacks =
+            found.note(self.public_reader().callbacks(name.get_ref())).into_iter().flatten();
+        let webhooks = webhooks.map(|(_, endpoint)| endpoint).chain(callbacks).collect();
         let profile = appearance::profile(&self.source, agent, &rules, &mut found);
-        // A tool with a mistake is not in the rules, and may have more.
-        let listed = || agent.tools.iter().map(|wanted| wanted.get_ref());
-        let tools = listed().chain(rules.all_tools().map(|tool| &tool.name));
-        let runners = tools
-            .filter_map(|name| Some((name.clone(), found.note(self.tool_reader().runner(name)?)?)))
-            .collect();
-        let mcp_servers = listed()
-            .filter_map(|name| found.note(self.tool_reader().mcp_server(name, teams)?))
-            .collect();
+        let (runners, mcp_servers) = self.runners(agent, &rules, teams, &mut found);
         let Some(password) = found.note(password) else { return Err(found) };
         let name = name.get_ref().clone();
         found.or(AgentSettings {

@@ -1,5 +1,7 @@
 //! The library's agent: a config that is put together by method calls.
 
+mod running;
+pub mod testing;
 mod tool;
 
 use std::{collections::BTreeMap, path::PathBuf};
@@ -7,8 +9,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 use handraise_runtime::toolbox::Function;
 use toml::{Table, Value};
 
-use crate::{config::Config, service::serve};
+use crate::{
+    config::{Config, Mistake},
+    service::serve,
+};
 
+pub use self::running::{Event, Events, Running, Status, Ticket};
 pub use self::tool::{Answer, Approval, Ask, Call, Output, Tool};
 
 /// Why an agent could not start, or could not go on. It names the cause and the next step.
@@ -22,6 +28,13 @@ impl std::fmt::Debug for Error {
         write!(f, "{:#}", self.0)
     }
 }
+
+fn error(cause: impl Into<anyhow::Error>) -> Error {
+    Error(cause.into())
+}
+
+/// The agent's name in its config.
+const MAIN: &str = "main";
 
 /// An XMPP account driven by a model, with teams to ask and tools to use.
 #[must_use]
@@ -80,14 +93,19 @@ impl Agent {
     /// Runs until the process is asked to end, as `handraise run` does. Logs go to standard error,
     /// unless the program has set a `tracing` subscriber.
     pub async fn run(self) -> Result<(), Error> {
-        let Self { own, mut rest, file, functions } = self;
-        rest.insert(
-            "agents".to_owned(),
-            Table::from_iter([("main".to_owned(), own.into())]).into(),
-        );
-        serve::run(|| Config::built(rest.clone(), file.as_deref(), functions.clone()))
-            .await
-            .map_err(Error)
+        serve::run(|| self.config()).await.map_err(Error)
+    }
+
+    /// Starts it in the background, and returns once it is online. It leaves the process's signals
+    /// and logging to the program. While the XMPP server is down, this waits.
+    pub async fn start(self) -> Result<Running, Error> {
+        Running::start(self.config().map_err(error)?).await.map_err(Error)
+    }
+
+    fn config(&self) -> Result<Config, Mistake> {
+        let (mut all, own) = (self.rest.clone(), self.own.clone().into());
+        all.insert("agents".to_owned(), Table::from_iter([(MAIN.to_owned(), own)]).into());
+        Config::built(all, self.file.as_deref(), self.functions.clone())
     }
 
     /// Adds a named section, and lists it in the agent's own.

@@ -5,3 +5,5 @@ pub mod log;
 pub mod monitor;
 pub mod serve;
 pub mod signal;
+#[cfg(feature = "cli")]
+pub mod web;

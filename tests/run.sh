@@ -13,7 +13,7 @@ building=$!
 trap 'kill "$building" 2>/dev/null || true' EXIT
 install_packages ejabberd chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
   prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime \
-  strace
+  strace jq
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt
@@ -23,7 +23,7 @@ if ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
   npm ci --silent
 fi
 if ! [ target/python/installed -nt tests/requirements.txt ]; then
-  echo "Installing with pip, into target/python: the official MCP client, and ruff"
+  echo "Installing with pip, into target/python: the official MCP client, LangGraph, schemathesis and ruff"
   python3 -m venv target/python
   target/python/bin/pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
   touch target/python/installed
@@ -32,7 +32,7 @@ fi
 set -x
 shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
-target/python/bin/ruff check --no-cache tests benches
+target/python/bin/ruff check --no-cache tests benches examples
 python3 tests/structure.py
 npx biome ci --error-on-warnings
 npx tsc

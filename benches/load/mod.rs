@@ -71,8 +71,7 @@ pub async fn apply(
     let consult = async |user: &mut Person| {
         let (mut results, mut thread) = (Vec::new(), unique_id());
         for number in 0..each {
-            let (question, sent) =
-                (format!("Is order {} on its way?", unique_id()), Instant::now());
+            let (question, sent) = (question(), Instant::now());
             let reply = timeout(PATIENCE, ask(product, user, &question, &thread)).await.ok();
             replies.set(replies.get() + u32::from(reply.is_some()));
             results.push(reply.map(|reply| {
@@ -107,6 +106,10 @@ pub async fn apply(
         wrong: results.iter().flatten().filter(|(_, is_right)| !is_right).count(),
         lost: results.iter().filter(|result| result.is_none()).count(),
     }
+}
+
+pub fn question() -> String {
+    format!("Is order {} on its way?", unique_id())
 }
 
 /// With no request for a receipt, which only one of the two would answer.
@@ -145,7 +148,7 @@ pub fn reply_to(product: Product, query: &str) -> String {
     }
 }
 
-async fn answer(product: Product, expert: &mut Person) {
+pub async fn answer(product: Product, expert: &mut Person) {
     loop {
         let query = expert.hears("[Query ").await;
         write(expert, query.from.node().unwrap().as_str(), &reply_to(product, &query.body), "")

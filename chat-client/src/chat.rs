@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io};
 
 use handraise_protocol::{
-    BareJid,
+    Address, BareJid,
     message::{AccountChecked, Incoming, Message, Pending},
 };
 use handraise_xmpp::{LoginError, account_check};
@@ -18,7 +18,7 @@ pub enum Error {
     #[error(transparent)]
     Login(#[from] LoginError),
     #[error("the server could not deliver to {to} ({condition}). Check the agent's address.")]
-    Undelivered { to: BareJid, condition: String },
+    Undelivered { to: Address, condition: String },
     #[error("that line is over 64 KiB, so it was not sent. Send a shorter one.")]
     TooLong,
     #[error("cannot read or write the terminal: {0}")]

@@ -1,4 +1,4 @@
-//! The sample help desk: its folder, its three accounts and its config. The folder is kept, so a
+//! The sample help desk: its folder, its accounts and its config. The folder is kept, so a
 //! second start has the same history and passwords, and the same ports if they are free.
 
 use std::{
@@ -28,6 +28,9 @@ pub struct Desk {
     folder: PathBuf,
     pub server: Options,
     console_port: u16,
+    /// The port of the page that shows web chat beside the console.
+    pub page_port: u16,
+    gateway: Account,
     pub agent: Account,
     /// A member of both teams.
     pub expert: Account,
@@ -64,6 +67,8 @@ impl Desk {
                 joins: None,
             },
             console_port: port(&folder.join("console.port"))?,
+            page_port: port(&folder.join("page.port"))?,
+            gateway: account(&folder, "gateway")?,
             agent: account(&folder, "helpdesk")?,
             expert: account(&folder, "expert")?,
             user: account(&folder, user_name(&folder))?,
@@ -76,9 +81,19 @@ impl Desk {
         &self.folder
     }
 
+    pub fn page_origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.page_port)
+    }
+
+    /// A page with web chat on one side, and on the other the console at the page's own fragment.
+    pub fn page(&self) -> String {
+        include_str!("page.html")
+            .replace("{gateway}", &format!("http://127.0.0.1:{}", self.console_port))
+    }
+
     pub async fn start_server(&self) -> Result<Ejabberd> {
         let mut server = Ejabberd::start(self.server.clone()).await?;
-        for account in [&self.agent, &self.expert, &self.user] {
+        for account in [&self.agent, &self.gateway, &self.expert, &self.user] {
             let name = account.jid.node().map_or("", |node| node.as_str());
             server.register(name, secrecy::ExposeSecret::expose_secret(&account.password)).await?;
         }
@@ -95,6 +110,8 @@ impl Desk {
 
             [web]
             listen = listen
+            jid = "gateway@localhost"
+            password_file = "gateway.password"
         };
         config.extend(model.map(|model| ("model".to_owned(), model.config.clone().into())));
         config.extend(
@@ -102,7 +119,10 @@ impl Desk {
         );
         let path = self.folder.join("handraise.toml");
         let head = "# The demo writes this file anew at each start. Copy it to make it your own.";
-        fs::write(&path, format!("{head}\n\n{config}\n{TEAMS_AND_AGENT}"))?;
+        fs::write(
+            &path,
+            format!("{head}\n\n{config}\n{TEAMS_AND_AGENT}sites = [\"{}\"]\n", self.page_origin()),
+        )?;
         Ok(path)
     }
 }

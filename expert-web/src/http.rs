@@ -1,4 +1,4 @@
-//! The HTTP server of the console and of the monitor. It bounds how many connections there are,
+//! The HTTP server of the gateway and of the monitor. It bounds how many connections there are,
 //! how much each may send, and how long each may take, so that no client can use up the process's
 //! files or memory, or keep another client out.
 
@@ -16,9 +16,10 @@ use axum::{
     Router,
     body::{Body, to_bytes},
     extract::{ConnectInfo, Request},
-    http::{StatusCode, header},
+    http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
+use futures_util::StreamExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rustix::process::{Resource, getrlimit};
@@ -31,28 +32,51 @@ use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tower::ServiceExt;
 
 use self::connections::{Connections, Progress};
+use crate::api::problem::Problem;
 
 /// The request line and all headers together.
 const MAX_HEAD: usize = 32 * 1024;
-const MAX_BODY: usize = 8 * 1024;
 /// How many connections the kernel queues until they are accepted. They use no file descriptors.
 const BACKLOG: u32 = 1_024;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Limits {
     connections: usize,
     /// From connecting, or from one response being ready, until the next request is whole. So it
     /// covers the TLS handshake, the headers, the body, reading a response, and lying idle.
     client_time: Duration,
-    /// From a whole request until its response is ready.
-    server_time: Duration,
+    allowance: Arc<dyn Fn(&Parts) -> Allowance + Send + Sync>,
+}
+
+/// What one request may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// The most bytes in its body.
+    pub body: usize,
+    /// From the whole request until its response is ready, or until a stream of events has ended.
+    pub time: Duration,
+}
+
+impl Allowance {
+    pub const USUAL: Self = Self { body: 8 * 1024, time: Duration::from_secs(60) };
 }
 
 impl Limits {
     pub fn new(connections: usize) -> Self {
-        let [client_time, server_time] = [15, 60].map(Duration::from_secs);
-        Self { connections, client_time, server_time }
+        Self {
+            connections,
+            client_time: Duration::from_secs(15),
+            allowance: Arc::new(|_| Allowance::USUAL),
+        }
+    }
+
+    /// Has each request's allowance depend on its head.
+    pub(crate) fn allowing(
+        self,
+        allowance: impl Fn(&Parts) -> Allowance + Send + Sync + 'static,
+    ) -> Self {
+        Self { allowance: Arc::new(allowance), ..self }
     }
 }
 
@@ -85,7 +109,7 @@ pub async fn serve(
     limits: Limits,
     tls: impl Fn() -> Option<Arc<ServerConfig>>,
 ) {
-    let mut connections = Connections::new(limits);
+    let mut connections = Connections::new(limits.clone());
     loop {
         let (stream, client) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -97,13 +121,14 @@ pub async fn serve(
             }
         };
         let _ = stream.set_nodelay(true);
-        let (routes, tls) = (routes.clone(), tls());
+        let (routes, tls) = ((routes.clone(), limits.clone()), tls());
         let work = move |progress| async move {
             let Some(tls) = tls else {
                 return serve_connection(stream, client, routes, progress).await;
             };
-            if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
-                serve_connection(stream, client, routes, progress).await;
+            // Boxed, so that a connection without TLS holds no room for it.
+            if let Ok(stream) = Box::pin(TlsAcceptor::from(tls).accept(stream)).await {
+                Box::pin(serve_connection(stream, client, routes, progress)).await;
             }
         };
         connections.admit(network_of(client.ip()), work).await;
@@ -113,11 +138,12 @@ pub async fn serve(
 async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     client: SocketAddr,
-    routes: Router,
+    (routes, limits): (Router, Limits),
     progress: Progress,
 ) {
-    let service =
-        service_fn(move |request| respond(request, client, routes.clone(), progress.clone()));
+    let service = service_fn(move |request| {
+        respond(request, client, routes.clone(), limits.clone(), progress.clone())
+    });
     let connection = http1::Builder::new()
         .header_read_timeout(None)
         .max_buf_size(MAX_HEAD)
@@ -130,20 +156,28 @@ async fn respond(
     request: Request<Incoming>,
     client: SocketAddr,
     routes: Router,
+    limits: Limits,
     progress: Progress,
 ) -> Result<Response, Infallible> {
     let (mut head, body) = request.into_parts();
+    let allowance = (limits.allowance)(&head);
     // Read here, so that a body that never ends counts against the client's time.
-    let Ok(body) = to_bytes(Body::new(body), MAX_BODY).await else {
-        let why = "The request's body is over 8 KiB, or was cut off.";
+    let Ok(body) = Box::pin(to_bytes(Body::new(body), allowance.body)).await else {
+        let why = "The request's body is too large, or was cut off. It can have 8 KiB, or 256 KiB with a client's token.";
         let closes = [(header::CONNECTION, "close")];
-        return Ok((StatusCode::PAYLOAD_TOO_LARGE, closes, why).into_response());
+        return Ok((closes, Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)).into_response());
     };
     head.extensions.insert(ConnectInfo(client));
-    progress.request_received();
-    let response = routes.oneshot(Request::from_parts(head, Body::from(body))).await;
-    progress.response_is_ready();
-    response
+    let responding = progress.responding_for(allowance.time);
+    let response = routes.oneshot(Request::from_parts(head, Body::from(body))).await?;
+    if response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
+        return Ok(response);
+    }
+    Ok(response.map(|events| {
+        Body::from_stream(events.into_data_stream().inspect(move |_| {
+            let _until_the_stream_ends = &responding;
+        }))
+    }))
 }
 
 #[cfg(test)]

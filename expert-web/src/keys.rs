@@ -138,6 +138,17 @@ impl Keys {
         Ok(bytes.and_then(|bytes| bytes.try_into().ok()))
     }
 
+    /// The one key that never expires, which belongs to the gateway's own account.
+    pub fn lasting(&self, gateway: &BareJid) -> io::Result<Key> {
+        let name = KeyName { expires: u64::MAX, owner: Owner::of(gateway), id: 0 };
+        if let Some(key) = self.get(name)? {
+            return Ok(key);
+        }
+        let key = random()?;
+        self.insert(name, key);
+        Ok(key)
+    }
+
     pub fn remove(&self, name: KeyName) -> io::Result<()> {
         lock(&self.in_memory).remove(&name);
         if let Some(folder) = &self.folder

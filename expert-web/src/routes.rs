@@ -1,4 +1,4 @@
-//! The gateway's HTTP: signing in and out, the WebSocket, and the headers on every response.
+//! The console's HTTP: signing in and out, the WebSocket, and the headers on every response.
 
 use std::{
     io,
@@ -23,7 +23,7 @@ use handraise_xmpp::{
 use tokio::time::Instant;
 
 use crate::{
-    Gateway, assets,
+    Gateway, Settings, assets,
     sessions::{self, EndReason, LIFETIME, Session},
     tab,
     wire::SignIn,
@@ -37,13 +37,9 @@ const COOKIE_AGE: Duration = LIFETIME.saturating_mul(7);
 /// The response header that says why a session ended. The sign-in form shows its text.
 const ENDED: HeaderName = HeaderName::from_static("sign-in-ended");
 
-const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
-    (
-        header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-         require-trusted-types-for 'script'",
-    ),
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
+const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
@@ -61,7 +57,7 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .with_state(gateway)
 }
 
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+pub(crate) fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
@@ -88,7 +84,30 @@ async fn check_origin(
     response
         .headers_mut()
         .extend(SECURITY_HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
+    let policy = format!(
+        "{POLICY}; frame-ancestors {}",
+        gateway.settings().framed_by.as_deref().unwrap_or("'none'")
+    );
+    ([(header::CONTENT_SECURITY_POLICY, policy)], response).into_response()
+}
+
+/// A browser sends the cookie with the longest path first, and that one is this gateway's.
+pub(crate) fn cookie(headers: &HeaderMap, wanted: &str) -> Option<String> {
+    // Other sites' cookies on the same host may hold any bytes.
+    headers.get_all(header::COOKIE).iter().find_map(|line| {
+        let line = String::from_utf8_lossy(line.as_bytes());
+        let mut pairs = line.split(';').filter_map(|pair| pair.trim().split_once('='));
+        pairs.find_map(|(name, value)| (name == wanted).then(|| value.to_owned()))
+    })
+}
+
+/// The address that a request comes from, or the one that a proxy in front names.
+pub(crate) fn client_address(settings: &Settings, headers: &HeaderMap, peer: SocketAddr) -> IpAddr {
+    let forwarded =
+        headers.get_all("x-forwarded-for").iter().next_back().filter(|_| settings.is_behind_proxy);
+    let named =
+        forwarded.and_then(|list| list.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+    named.unwrap_or(peer.ip())
 }
 
 fn unavailable(error: io::Error) -> Refusal {
@@ -107,15 +126,8 @@ impl Gateway {
         format!("handraise-{}", port.unwrap_or(0))
     }
 
-    /// A browser sends the cookie with the longest path first, and that one is this console's.
     fn cookie(&self, headers: &HeaderMap) -> Option<String> {
-        let wanted = self.cookie_name(headers);
-        // Other sites' cookies on the same host may hold any bytes.
-        headers.get_all(header::COOKIE).iter().find_map(|line| {
-            let line = String::from_utf8_lossy(line.as_bytes());
-            let mut pairs = line.split(';').filter_map(|pair| pair.trim().split_once('='));
-            pairs.find_map(|(name, value)| (name == wanted).then(|| value.to_owned()))
-        })
+        cookie(headers, &self.cookie_name(headers))
     }
 
     /// The request's sign-in, or why it has ended. None if the request has no cookie.
@@ -214,14 +226,7 @@ async fn sign_in(
         SignIn::Password { jid, password } => {
             let jid = parse_account(&jid).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
             let account = Account { jid, password };
-            let forwarded = headers
-                .get_all("x-forwarded-for")
-                .iter()
-                .next_back()
-                .filter(|_| gateway.settings().is_behind_proxy);
-            let named = forwarded
-                .and_then(|list| list.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
-            gateway.verify(&account, named.unwrap_or(client.ip())).await?;
+            gateway.verify(&account, client_address(&gateway.settings(), &headers, client)).await?;
             account
         }
         SignIn::Invite { invite } => gateway.sessions.invited(&invite).ok_or_else(|| {

@@ -8,7 +8,7 @@ use std::{
 
 use axum::extract::ws::{Message, WebSocket};
 use handraise_protocol::{
-    BareJid, Jid, MAX_TEXT,
+    Address, BareJid, Jid, MAX_TEXT,
     console::{self, Page, Push, Request, Subscribed},
     message::Incoming,
     text,
@@ -213,7 +213,7 @@ impl Tab {
     }
 
     async fn on_stanza(&mut self, stanza: &Element) -> Result<(), Closed> {
-        if let Some(Incoming::Bounce { from, id, condition }) =
+        if let Some(Incoming::Bounce { from: Address::Account(from), id, condition }) =
             incoming::read(stanza, &self.session.account.jid)
             && self.agents.iter().any(|agent| agent.jid.to_bare() == from)
         {

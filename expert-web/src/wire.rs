@@ -108,11 +108,21 @@ pub(crate) enum AgentStatus {
 #[cfg(test)]
 mod tests {
     use handraise_protocol::{
-        Code, card::*, console::*, document::*, gaps::*, image::*, measures::*, saved::*,
+        Address, Code,
+        card::*,
+        console::*,
+        document::*,
+        gaps::*,
+        image::*,
+        measures::*,
+        saved::*,
+        ticket::{TeamState, Whereabouts},
+        web_chat::*,
     };
     use ts_rs::TS;
 
     use super::*;
+    use crate::chat::{Hello, ToVisitor};
 
     #[test]
     fn the_pages_types_are_those_of_the_gateway() {
@@ -128,6 +138,7 @@ mod tests {
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent
             LineImage MediaType ImagePiece
             Gaps Gap Review GivenAnswer Overruled Settlement
+            Address Hello ToVisitor Visit ChatUpdate ChatLine Said Prompt ChatStatus Wait Whereabouts TeamState
         };
         let head = "// Generated from the Rust types by: UPDATE_TYPES=1 cargo test -p handraise-expert-web\n";
         let types = declarations

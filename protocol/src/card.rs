@@ -1,11 +1,12 @@
 //! A query as someone who was asked may see it. Agents send cards as JSON, and the console's page
 //! renders them.
 
-use jid::BareJid;
+use crate::Address;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Code;
+use crate::console::Field;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -18,11 +19,14 @@ pub struct Card {
     pub kind: String,
     pub team: String,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub user: BareJid,
+    pub user: Address,
     pub question: String,
     pub context: Option<String>,
     #[serde(default)]
     pub options: Vec<String>,
+    /// The fields to fill in, if it is a form.
+    #[serde(default)]
+    pub form: Vec<Field>,
     /// The text to correct, comment on or approve.
     pub draft: Option<String>,
     pub recommendation: Option<Recommendation>,
@@ -45,21 +49,21 @@ pub struct Card {
     /// The agents that the query came through, starting with the user's own.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-    pub via: Vec<BareJid>,
+    pub via: Vec<Address>,
     /// The people from whom an answer is expected. For a large team, only some are listed.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-    pub holders: Vec<BareJid>,
+    pub holders: Vec<Address>,
     /// The holders who have had the query on screen.
     #[serde(default)]
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-    pub seen_by: Vec<BareJid>,
+    pub seen_by: Vec<Address>,
     pub claim: Option<Claim>,
     /// Whether the query's clock is paused. If so, `deadline` is only the latest that it can become.
     #[serde(default)]
     pub paused: bool,
     #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
-    pub taken_over_by: Option<BareJid>,
+    pub taken_over_by: Option<Address>,
     #[serde(default)]
     pub notes: Vec<Note>,
     /// Whether an answer has been saved from it.
@@ -75,7 +79,7 @@ pub struct Card {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Claim {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub by: BareJid,
+    pub by: Address,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub until: Timestamp,
 }
@@ -85,7 +89,7 @@ pub struct Claim {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Note {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub by: BareJid,
+    pub by: Address,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub at: Timestamp,
     pub kind: NoteKind,
@@ -130,6 +134,7 @@ pub enum Kind {
     Selection,
     Correction,
     Feedback,
+    Form,
     Approval,
 }
 
@@ -140,6 +145,7 @@ impl Kind {
             Self::Selection => "selection",
             Self::Correction => "correction",
             Self::Feedback => "feedback",
+            Self::Form => "form",
             Self::Approval => "approval",
         }
     }
@@ -158,7 +164,7 @@ pub struct Recommendation {
 pub struct Approval {
     pub quorum: usize,
     #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-    pub votes: Vec<BareJid>,
+    pub votes: Vec<Address>,
     /// The tool call to approve. If there is none, the draft is to be approved.
     pub call: Option<Call>,
     /// The arguments that an approver may change. With null they may change anything, and with an
@@ -175,7 +181,7 @@ pub struct Approval {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Edit {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub by: BareJid,
+    pub by: Address,
     pub changes: Vec<Change>,
 }
 
@@ -285,22 +291,22 @@ pub struct End {
 pub enum Outcome {
     Answered {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
-        by: BareJid,
+        by: Address,
     },
     Approved {
         #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-        by: Vec<BareJid>,
+        by: Vec<Address>,
     },
     /// The request was approved with edits. If others must approve those too, a new query asks them.
     Modified {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
-        by: BareJid,
+        by: Address,
         #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
         successor: Option<Code>,
     },
     Rejected {
         #[cfg_attr(feature = "typescript", ts(type = "string"))]
-        by: BareJid,
+        by: Address,
     },
     TimedOut,
     Undeliverable,
@@ -323,7 +329,7 @@ impl Outcome {
     }
 
     /// The people whose responses led to this outcome, in order.
-    pub fn by(&self) -> &[BareJid] {
+    pub fn by(&self) -> &[Address] {
         match self {
             Self::Answered { by } | Self::Modified { by, .. } | Self::Rejected { by } => {
                 std::slice::from_ref(by)
@@ -353,7 +359,7 @@ pub struct Reply {
     /// The id of their message. Seeing it here is how a console knows that the agent has it.
     pub id: Option<String>,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub by: BareJid,
+    pub by: Address,
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
     pub at: Timestamp,
     pub text: String,
@@ -388,7 +394,7 @@ pub struct Source {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Witness {
     #[cfg_attr(feature = "typescript", ts(type = "string"))]
-    pub by: BareJid,
+    pub by: Address,
     pub report: String,
 }
 
@@ -416,6 +422,6 @@ pub struct HistoryItem {
     pub at: Timestamp,
     pub what: String,
     #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
-    pub who: Option<BareJid>,
+    pub who: Option<Address>,
     pub team: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jid::BareJid;
+use crate::Address;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,8 @@ use crate::image::{ImagePiece, LineImage};
 use crate::measures::Measures;
 use crate::saved::{Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
-use crate::ticket::{TeamTool, Ticket};
+use crate::ticket::{Refusal, SavedAnswer, TeamTool, Ticket};
+use crate::web_chat::{ChatUpdate, Visit};
 
 /// How long a subscription lasts unless it is renewed.
 pub const LEASE: Duration = Duration::from_secs(90);
@@ -83,13 +84,31 @@ shared! {
         /// Retires the answer that has this phrasing, with all of its phrasings. Returns [`Acted`].
         RetireAnswer { id: Code },
         /// Returns the agent's teams. This and the requests below are for programs, and each returns
-        /// `{"Ok": …}` or `{"Err": why}`. The others return a ticket.
+        /// `{"Ok": …}` or `{"Err": why}`.
         Teams,
-        /// Opens a query. `arguments` is the JSON that the team's tool takes. An approval is for its
-        /// `draft`.
-        Ask { code: Code, team: String, arguments: String, is_approval: bool },
+        /// Returns the team's saved answers that are close to a question.
+        FindSaved { team: String, question: String },
+        /// Opens a query, and returns its ticket, as the next three do. `arguments` is the JSON that
+        /// the team's tool takes. An approval is for its `draft`. A request that is sent twice asks
+        /// once. It is known by its `key`, or without one by its `code`. With a key, the ticket has
+        /// another code if that one is taken.
+        Ask {
+            code: Code,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            key: Option<String>,
+            team: String,
+            arguments: String,
+            is_approval: bool,
+        },
         Collect { code: Code },
         Withdraw { code: Code },
+        /// Answers an expert's follow-up.
+        Reply { code: Code, follow_up: Code, text: String },
+        /// The gateway makes a program's request for the client of this name. `why` is then a
+        /// [`Refusal`].
+        ForClient { client: String, request: Box<Request> },
+        /// The gateway acts for a visitor. What has an `id` returns [`Acted`].
+        ForVisitor { visitor: Address, visit: Visit },
     }
 
     #[serde(tag = "type", rename_all = "snake_case")]
@@ -179,7 +198,7 @@ shared! {
     pub struct Roster {
         pub team: String,
         #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-        pub members: Vec<BareJid>,
+        pub members: Vec<Address>,
     }
 
     /// One argument. Its values are JSON texts, so that no number is rounded on its way.
@@ -213,7 +232,7 @@ shared! {
         pub paused: bool,
         /// The person who has claimed the query, or else everyone who has been asked.
         #[cfg_attr(feature = "typescript", ts(type = "string[]"))]
-        pub holders: Vec<BareJid>,
+        pub holders: Vec<Address>,
         pub is_claimed: bool,
     }
 }
@@ -273,6 +292,16 @@ responses! {
     Gaps(Gaps),
     Phrased(Phrased),
     SavedPage(SavedPage),
-    Teams(Result<Vec<TeamTool>, String>),
-    Ticket(Result<Ticket, String>),
+    ChatUpdate(ChatUpdate),
+    ForAccount(Result<ProgramResult, String>),
+    ForClient(Result<ProgramResult, Refusal>),
+}
+
+/// The result of a program's request.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum ProgramResult {
+    Teams(Vec<TeamTool>),
+    SavedAnswers(Vec<SavedAnswer>),
+    Ticket(Box<Ticket>),
 }

@@ -4,21 +4,21 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BareJid, Code};
+use crate::{Address, Code};
 
 /// Names one of an agent's conversations. Each way of reaching the agent has a variant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum ConversationId {
-    /// A conversation with a person or a room, in a chat client.
-    Chat(BareJid),
+    /// A conversation with a person or a room, in a chat client or in web chat.
+    Chat(Address),
     /// A conversation with another agent or a program, about one of its queries.
-    Delegation { asker: BareJid, query: Code },
+    Delegation { asker: Address, query: Code },
 }
 
 impl ConversationId {
-    /// The account at its other end.
-    pub fn peer(&self) -> &BareJid {
+    /// Who is at its other end.
+    pub fn peer(&self) -> &Address {
         let (Self::Chat(peer) | Self::Delegation { asker: peer, .. }) = self;
         peer
     }

@@ -12,12 +12,14 @@ macro_rules! shared {
     )*};
 }
 
+mod address;
 pub mod card;
 mod code;
 pub mod console;
 mod conversation;
 pub mod document;
 pub mod gaps;
+pub mod gateway;
 pub mod image;
 pub mod measures;
 pub mod message;
@@ -25,7 +27,9 @@ pub mod saved;
 pub mod styling;
 pub mod text;
 pub mod ticket;
+pub mod web_chat;
 
+pub use address::Address;
 pub use code::Code;
 pub use conversation::ConversationId;
 pub use jid::{BareJid, FullJid, Jid};

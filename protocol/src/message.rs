@@ -5,26 +5,26 @@ use serde::{Deserialize, Serialize};
 
 use crate::card::{Decision, Kind, Urgency, Witness};
 use crate::console::Request;
-use crate::{BareJid, Code, Jid};
+use crate::{Address, Code, Jid};
 
 #[derive(Clone, Debug)]
 pub enum Incoming {
     Message(Box<Message>),
     /// A message of ours came back.
     Bounce {
-        from: BareJid,
+        from: Address,
         id: String,
         condition: String,
     },
     /// A message of ours was received (XEP-0184).
     Receipt {
-        from: BareJid,
+        from: Address,
         id: String,
         pending: Option<Pending>,
     },
     /// A message of ours has been read (XEP-0333).
     Displayed {
-        from: BareJid,
+        from: Address,
         id: String,
     },
     Presence {
@@ -75,6 +75,32 @@ pub struct Message {
     pub agent: Option<FromAgent>,
 }
 
+impl Message {
+    /// A message that is only text.
+    pub fn new(from: Jid, id: String, body: String) -> Self {
+        Self {
+            from,
+            id: Some(id),
+            body,
+            refers: None,
+            reactions: Vec::new(),
+            names: None,
+            private: false,
+            decision: None,
+            talk: false,
+            literal: false,
+            encrypted: false,
+            attachment: None,
+            in_room: false,
+            replies_to: None,
+            wants_receipt: false,
+            wants_marker: false,
+            delayed: None,
+            agent: None,
+        }
+    }
+}
+
 /// The earlier message that a message is about, by id.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reference {
@@ -110,7 +136,7 @@ pub struct Pending {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Human {
     pub query: Code,
-    pub by: BareJid,
+    pub by: Address,
     pub late: bool,
 }
 
@@ -128,10 +154,10 @@ pub struct DelegatedQuery {
     pub options: Vec<String>,
     pub draft: Option<String>,
     /// The user at the start of the chain of agents, and what they really wrote.
-    pub user: BareJid,
+    pub user: Address,
     pub words: String,
     /// The agents that the query came through before its sender, starting with the user's own.
-    pub via: Vec<BareJid>,
+    pub via: Vec<Address>,
 }
 
 /// Whose words an agent's answer holds.
@@ -169,7 +195,7 @@ pub enum Presence {
 /// What the server has said of whether an account exists.
 #[derive(Clone, Debug)]
 pub struct AccountChecked {
-    pub account: BareJid,
+    pub account: Address,
     pub is_missing: bool,
     /// The tag that was given with the request, to match this result to it.
     pub tag: String,

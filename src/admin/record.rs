@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use handraise_protocol::{
-    BareJid, Code,
+    Address, Code,
     text::{self, harmless},
 };
 use handraise_runtime::operator::Operator;
@@ -168,7 +168,7 @@ pub fn operator(config: &Config) -> Result<Operator> {
     Ok(Operator::open(&config.store()?, config.rules_without_secrets()?)?)
 }
 
-pub fn forget(config: &ConfigFlag, user: &BareJid) -> Result<()> {
+pub fn forget(config: &ConfigFlag, user: &Address) -> Result<()> {
     let forgotten = operator(&config.load()?)?.forget(user)?;
     println!(
         "Erased for {user}: conversations {}, queries {}.",

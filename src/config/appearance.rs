@@ -55,7 +55,7 @@ pub(super) fn profile(
         ),
         picture: agent.picture.as_ref().and_then(|path| found.note(picture(source, path))),
         has_vcard: agent.name.is_some() || agent.picture.is_some(),
-        rooms: rules.rooms.clone(),
+        rooms: agent.rooms.iter().map(|room| room.0.clone()).collect(),
     }
 }
 

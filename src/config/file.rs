@@ -20,9 +20,10 @@ macro_rules! sections {
 mod documents;
 mod images;
 mod model;
+mod public;
 mod serving;
 
-pub use self::{documents::*, images::*, model::*, serving::*};
+pub use self::{documents::*, images::*, model::*, public::*, serving::*};
 
 sections! {
     #[schemars(title = "Handraise's config")]
@@ -35,6 +36,8 @@ sections! {
         #[serde(default)]
         pub store: Store,
         pub web: Option<Web>,
+        #[serde(default)]
+        pub clients: BTreeMap<Spanned<String>, Client>,
         pub monitor: Option<Monitor>,
         #[serde(default)]
         pub log: Log,
@@ -167,8 +170,10 @@ sections! {
         pub holidays: Vec<Holidays>,
     }
 
-    /// One member's own working hours and holidays.
+    /// One member's name, and their own working hours and holidays.
     pub struct Person {
+        /// What visitors in web chat call them. Default: the part of their address before the @.
+        pub name: Option<String>,
         /// Their own working hours, which replace those of their teams.
         pub hours: Option<Shifts>,
         /// Their own time zone, which replaces that of their teams.
@@ -215,6 +220,9 @@ sections! {
         /// The system prompt. Guidance on when to ask people is added to it.
         #[serde(default)]
         pub prompt: String,
+        /// What it says first, in web chat and before its reply to a new user.
+        pub welcome: Option<String>,
+        pub web_chat: Option<Spanned<WebChat>>,
         /// The teams that it may ask.
         #[serde(default)]
         pub experts: Vec<Spanned<String>>,
@@ -257,7 +265,8 @@ sections! {
         pub by: Spanned<String>,
         /// How many members must approve. One rejection ends it. Default: 1.
         pub quorum: Option<Spanned<Count>>,
-        /// A CEL expression that can use `args` and `user`, which is the user's address. Approval
+        /// A CEL expression that can use `args`, `user`, which is the user's address, and `verified`, which is false for an
+        /// anonymous visitor. Approval
         /// is skipped only if it is false. If it cannot be evaluated, approval is needed. Default:
         /// always.
         pub when: Option<Spanned<String>>,

@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-    const SECTIONS: [(&str, &str); 21] = [
+    const SECTIONS: [(&str, &str); 23] = [
         ("Agent", "`[agents.NAME]`"),
         ("Team", "`[teams.NAME]`"),
         ("Person", "`[people.\"ADDRESS\"]`"),
@@ -103,6 +103,8 @@ mod tests {
         ("Xmpp", "`[xmpp]`"),
         ("Store", "`[store]`"),
         ("Web", "`[web]`"),
+        ("WebChat", "`[agents.NAME.web_chat]`"),
+        ("Client", "`[clients.NAME]`"),
         ("Monitor", "`[monitor]`"),
         ("Log", "`[log]`"),
         ("Limits", "`[limits]`"),

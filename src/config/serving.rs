@@ -25,6 +25,7 @@ impl Config {
         settings.experts = members.map(|member| member.0.clone()).collect();
         settings.public_origin = self.public_url().map(|url| url.origin().ascii_serialization());
         settings.key_folder = self.key_folder();
+        settings.public = self.public_reader().settings()?;
         let Some(web) = &self.file.web else { return Ok(settings) };
         settings.listen = web.listen.as_ref().map_or(settings.listen, |listen| listen.0);
         settings.is_behind_proxy = web.behind_proxy;
@@ -74,10 +75,20 @@ impl Config {
                 .map(|root| key.split('.').try_fold(root, |table, name| table.get(name)));
             own != other
         };
-        ["xmpp", "store.url", "store.ca_file", "log", "monitor", "web.listen", "web.sign_ins_dir"]
-            .into_iter()
-            .filter(differs)
-            .collect()
+        [
+            "xmpp",
+            "store.url",
+            "store.ca_file",
+            "log",
+            "monitor",
+            "web.listen",
+            "web.public_listen",
+            "web.jid",
+            "web.sign_ins_dir",
+        ]
+        .into_iter()
+        .filter(differs)
+        .collect()
     }
 
     pub fn monitor(&self) -> Option<SocketAddr> {
@@ -96,11 +107,13 @@ impl Config {
 
 /// Refuses settings that would take passwords in plain text from other machines by accident.
 pub fn safe(console: Settings) -> Result<Settings, Mistake> {
-    if console.listen.ip().is_loopback() || console.tls.is_some() || console.is_behind_proxy {
+    let public = console.public.as_ref().and_then(|public| public.listen);
+    let exposed = [console.listen].into_iter().chain(public).find(|own| !own.ip().is_loopback());
+    let Some(exposed) = exposed.filter(|_| console.tls.is_none() && !console.is_behind_proxy)
+    else {
         return Ok(console);
-    }
+    };
     Err(Mistake::usage(&format!(
-        "the console would take passwords in plain text on {}. Under [web], name a certificate in `cert_file`, or if a TLS proxy is in front set `behind_proxy = true` (or --behind-proxy).",
-        console.listen
+        "the console would take passwords in plain text on {exposed}. Under [web], name a certificate in `cert_file`, or if a TLS proxy is in front set `behind_proxy = true` (or --behind-proxy)."
     )))
 }

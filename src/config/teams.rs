@@ -1,6 +1,6 @@
 //! The `[teams]`, `[people]` and `[webhooks]` sections: who is asked, when, and who hears of it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use handraise_core::{
     history::StepKind,
@@ -9,9 +9,9 @@ use handraise_core::{
         hours::{Hours, Shift},
         team::{Backup, Team},
     },
-    text::is_name,
+    text::{excerpt, is_name},
 };
-use handraise_protocol::{BareJid, card::Urgency};
+use handraise_protocol::{Address, BareJid, card::Urgency};
 use handraise_runtime::WebhookEndpoint;
 use secrecy::ExposeSecret;
 
@@ -43,6 +43,14 @@ impl<'c> TeamReader<'c> {
             }
         }
         teams
+    }
+
+    pub(super) fn names(&self) -> BTreeMap<Address, String> {
+        let name = |(account, person): (&Spanned<file::Account>, &file::Person)| {
+            let name = excerpt(person.name.as_ref()?);
+            (!name.is_empty()).then(|| (account.get_ref().0.clone().into(), name))
+        };
+        self.file.people.iter().filter_map(name).collect()
     }
 
     /// Adds a team after its backups. `path` is the teams that escalate to it.
@@ -97,10 +105,11 @@ impl<'c> TeamReader<'c> {
         let mut team = Team::new(name.get_ref(), Vec::new());
         let mut without_zone = Vec::new();
         for file::Account(member) in written.members.get_ref() {
-            if !team.members.contains(member) {
-                team.members.push(member.clone());
+            let address = Address::from(member.clone());
+            if !team.members.contains(&address) {
+                team.members.push(address.clone());
                 match self.hours(name, written, member) {
-                    Ok(hours) => team.hours.extend(hours.map(|hours| (member.clone(), hours))),
+                    Ok(hours) => team.hours.extend(hours.map(|hours| (address, hours))),
                     Err(mistake) => without_zone.push(mistake),
                 }
             }
@@ -148,7 +157,7 @@ impl<'c> TeamReader<'c> {
             timeout: time(&written.timeout).unwrap_or(team.timeout),
             relay: written.relay.as_ref().map_or(team.relay, |relay| relay.0),
             tool_description: written.tool_description.clone(),
-            leads: written.leads.iter().map(|lead| lead.0.clone()).collect(),
+            leads: written.leads.iter().map(|lead| lead.0.clone().into()).collect(),
             sees_conversation: written.sees_conversation.unwrap_or(team.sees_conversation),
             offers_saved: written
                 .saved_answers

@@ -40,8 +40,11 @@ pub struct Tool {
 pub struct Call {
     /// The call's id. It is the same when the call is repeated, so it can be an idempotency key.
     pub id: String,
-    /// The user's address, as their XMPP server vouches for it.
+    /// The user's address, as their XMPP server vouches for it. In web chat it is `visitor:ID`, or
+    /// `site-user:ID` if a site vouches for them.
     pub user: String,
+    /// Whether anything vouches for who the user is. It is false for an anonymous visitor in web chat.
+    pub verified: bool,
     /// Set when the tool is called again after an [`Ask`].
     pub answer: Option<Answer>,
 }
@@ -68,23 +71,25 @@ impl From<String> for Output {
 }
 
 impl From<Ask> for Output {
-    fn from(Ask { fields, state }: Ask) -> Self {
+    fn from(Ask { fields, state, .. }: Ask) -> Self {
         Self(ToolResult::Asks { ask: fields, state })
     }
 }
 
-/// A question that a tool asks in mid-work. The tool is called again with the same arguments and
-/// the answer, however long that takes, and across restarts.
+/// A question for people. A tool that returns one in mid-work is called again with the same
+/// arguments and the answer, however long that takes, and across restarts. A program asks one with
+/// [`Running::ask`](super::Running::ask).
 #[must_use]
 pub struct Ask {
-    fields: Map<String, Value>,
+    pub(super) fields: Map<String, Value>,
     state: Value,
+    pub(super) key: Option<String>,
 }
 
 impl Ask {
     /// A question for one of the agent's teams, or for `"user"`.
     pub fn new(team: &str, question: &str) -> Self {
-        Self { fields: Map::new(), state: Value::Null }
+        Self { fields: Map::new(), state: Value::Null, key: None }
             .with("team", team)
             .with("question", question)
     }
@@ -97,6 +102,17 @@ impl Ask {
     /// A text to be corrected.
     pub fn draft(self, draft: &str) -> Self {
         self.with("draft", draft)
+    }
+
+    /// A JSON Schema of an object, without `$ref`. The answer is then JSON that fits it.
+    pub fn form(self, schema: Value) -> Self {
+        self.with("form", schema)
+    }
+
+    /// For a program: the same question under the same key is asked only once, for 24 hours and
+    /// while it is open. A program that restarts thus gets the answer that it was waiting for.
+    pub fn key(self, key: &str) -> Self {
+        Self { key: Some(key.to_owned()), ..self }
     }
 
     /// What the tool needs to remember. It comes back in the [`Answer`].
@@ -128,7 +144,7 @@ impl Tool {
                 by: resume.by.to_string(),
                 state: resume.state,
             });
-            let call = Call { id, user: user.to_string(), answer };
+            let call = Call { id, user: user.to_string(), verified: user.is_verified(), answer };
             let running =
                 serde_json::from_value(arguments.into()).map(|arguments| function(arguments, call));
             let result = async move { running?.await.map(|output| output.into().0) };

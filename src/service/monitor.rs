@@ -25,7 +25,7 @@ const MAX_CONNECTIONS: usize = 64;
 pub type Agents = Arc<OnceLock<Arc<Runtime>>>;
 
 /// Serves until the returned value is dropped. With no agents, it is ready whenever it is alive.
-pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<impl Drop> {
+pub async fn start(address: SocketAddr, agents: Option<Agents>) -> Result<AbortOnDropHandle<()>> {
     let listener = http::listen(address).with_context(|| {
         format!("the monitor cannot listen on {address}. Choose another address with `listen` under [monitor]")
     })?;

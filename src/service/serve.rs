@@ -1,44 +1,65 @@
-//! `handraise run` and `handraise web`. Both reload their config on SIGHUP.
+//! `handraise run`, and the library's agent: agents with their gateway and monitor.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use handraise_expert_web::Console;
 use handraise_runtime::Runtime;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    cli::{ConfigFlag, Web},
     config::{self, Config, Mistake},
     service::{log, monitor, signal},
 };
 
+/// All that a config has one process do, ready to be served.
+pub struct Service {
+    pub agents: Arc<Runtime>,
+    console: Option<Console>,
+    _monitor: Option<AbortOnDropHandle<()>>,
+}
+
+fn settings(
+    config: &Config,
+) -> Result<(handraise_runtime::Settings, Option<handraise_expert_web::Settings>), Mistake> {
+    let agents = config.agents()?;
+    let console =
+        config.has_console().then(|| config::safe(config.console(agents.server.clone())?));
+    Ok((agents, console.transpose()?))
+}
+
+impl Service {
+    pub async fn prepare(config: &Config) -> Result<Self> {
+        let ((agents, console), monitored) = (settings(config)?, monitor::Agents::default());
+        let _monitor = match config.monitor() {
+            Some(address) => Some(monitor::start(address, Some(monitored.clone())).await?),
+            None => None,
+        };
+        let agents = Arc::new(Runtime::prepare(agents).await?);
+        monitored.get_or_init(|| agents.clone());
+        let console = match console {
+            Some(settings) => Some(Console::bind(settings).await?),
+            None => None,
+        };
+        Ok(Self { agents, console, _monitor })
+    }
+
+    pub async fn serve(self, stop: &CancellationToken) -> Result<()> {
+        let Self { agents, console, _monitor } = self;
+        together(&agents, console, stop).await
+    }
+}
+
+/// Serves until a signal ends it, and reloads the config on SIGHUP.
 pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
     let (stop, hangups) = signal::for_a_service()?;
     let config = load()?;
     log::to_stderr(config.log());
-    let settings = |config: &Config| {
-        let agents = config.agents()?;
-        let console =
-            config.has_console().then(|| config::safe(config.console(agents.server.clone())?));
-        Ok::<_, Mistake>((agents, console.transpose()?))
-    };
-    let (agents, console) = settings(&config)?;
-    let monitored = monitor::Agents::default();
-    let _monitor = match config.monitor() {
-        Some(address) => Some(monitor::start(address, Some(monitored.clone())).await?),
-        None => None,
-    };
-    let Some(agents) = stop.run_until_cancelled(Runtime::prepare(agents)).await else {
+    let Some(service) = stop.run_until_cancelled(Service::prepare(&config)).await.transpose()?
+    else {
         return Ok(());
     };
-    let agents = agents?;
-    let agents = monitored.get_or_init(|| Arc::new(agents));
-    let console = match console {
-        Some(settings) => Some(Console::bind(settings).await?),
-        None => None,
-    };
-    let gateway = console.as_ref().map(Console::handle);
+    let (agents, gateway) = (service.agents.clone(), service.console.as_ref().map(Console::handle));
     let reload = async || {
         let new = load()?;
         let (new_agents, new_console) = settings(&new)?;
@@ -51,12 +72,12 @@ pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
         Ok(())
     };
     tokio::select! {
-        served = together(agents, console, &stop) => served,
+        served = service.serve(&stop) => served,
         () = reload_on(hangups, reload) => Ok(()),
     }
 }
 
-/// Runs agents and their console, until `stop` or until the agents cannot go on.
+/// Runs agents and their console, until `stop` or until either cannot go on.
 pub async fn together(
     agents: &Arc<Runtime>,
     console: Option<Console>,
@@ -67,54 +88,18 @@ pub async fn together(
         agents.run(stop).await
     };
     let console = async {
-        if let Some(console) = console {
-            console.serve(stop).await;
-        }
+        let Some(console) = console else { return Ok(()) };
+        let _stops_agents = stop.drop_guard_ref();
+        console.serve(stop).await
     };
-    Ok(tokio::join!(agents, console).0?)
-}
-
-pub async fn web(flag: &ConfigFlag, options: Web) -> Result<()> {
-    let (stop, hangups) = signal::for_a_service()?;
-    let settings = |config: Option<&Config>| {
-        let server = config::server(config, &options.server)?;
-        let mut settings = match config {
-            Some(config) => config.console(server)?,
-            None => handraise_expert_web::Settings::new(server),
-        };
-        if !options.agents.is_empty() {
-            settings.agents.clone_from(&options.agents);
-        } else if settings.agents.is_empty() {
-            return Err(Mistake::usage(
-                "name an agent with --agent JID, or a config with --config FILE.",
-            ));
-        }
-        settings.listen = options.listen.unwrap_or(settings.listen);
-        settings.is_behind_proxy |= options.behind_proxy;
-        config::safe(settings)
-    };
-    let load = || flag.load_if_any().map_err(Mistake::without_missing_secrets);
-    let config = load()?;
-    log::to_stderr(config.as_ref().map(Config::log).unwrap_or_default());
-    let console = Console::bind(settings(config.as_ref())?).await?;
-    let _monitor = match options.monitor {
-        Some(address) => Some(monitor::start(address, None).await?),
-        None => None,
-    };
-    let gateway = console.handle();
-    let reload = async || {
-        gateway.reload(settings(load()?.as_ref())?);
-        Ok(())
-    };
-    tokio::select! {
-        () = console.serve(&stop) => Ok(()),
-        () = reload_on(hangups, reload) => Ok(()),
-    }
+    let (agents, console) = tokio::join!(agents, console);
+    agents?;
+    Ok(console?)
 }
 
 /// Reloads on each SIGHUP, for ever. A new signal abandons a reload that is under way, which has
 /// changed nothing yet.
-async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
+pub(super) async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
     while hangups.recv().await.is_some() {
         let reloaded = loop {
             tokio::select! {

@@ -1,4 +1,4 @@
-//! `handraise demo`: a private ejabberd, the sample desk, its console and a chat, started together
+//! `handraise demo`: a private ejabberd, the sample desk, its console, web chat and a chat, started together
 //! and stopped together.
 
 mod tour;
@@ -12,17 +12,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use axum::{Router, response::Html, routing::get};
 use handraise_chat_client::{Chat, Client};
 use handraise_demo::{
     desk::Desk,
     ejabberd,
     model::{self, Model},
 };
-use handraise_expert_web::Console;
+use handraise_expert_web::{Console, Settings, http};
 use handraise_runtime::hub::{Hub, HubError, ModelName, SUGGESTED_MODEL};
 use handraise_runtime::{Runtime, download::Progress};
 use secrecy::ExposeSecret;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     cli,
@@ -130,8 +131,18 @@ async fn run_desk(
     let config = Config::load(&desk.write_config(model, embeddings)?)?;
     let agents = config.agents()?;
     let server = agents.server.clone();
-    let console = Console::bind(config.console(server.clone())?).await?;
+    let settings =
+        Settings { framed_by: Some(desk.page_origin()), ..config.console(server.clone())? };
+    let console = Console::bind(settings).await?;
     let link = console.invite(desk.expert.clone());
+    let listener = http::listen(([127, 0, 0, 1], desk.page_port).into())?;
+    let page = Router::new().route("/", get(Html(desk.page())));
+    let _page = AbortOnDropHandle::new(tokio::spawn(http::serve(
+        listener,
+        page,
+        http::Limits::new(16),
+        || None,
+    )));
     let agents = Arc::new(Runtime::prepare(agents).await?);
     let served = serve::together(&agents, Some(console), &stop);
 
@@ -161,7 +172,10 @@ async fn run_desk(
 fn print_welcome(desk: &Desk, link: &str) {
     println!(
         "
-Be the expert. This link signs you in for the sales and the tech team:
+Play both parts in a browser, with web chat beside the console:
+  {page}/#{invite}
+
+Or be only the expert. This link signs you in for the sales and the tech team:
   {link}
 
 Be the user, from any XMPP client too, by writing to {agent}:
@@ -178,6 +192,8 @@ Its handbook is in {folder}/handbook. Edit it or add files, and the agent follow
 Try what the handbook answers: {known}
 And what it does not:          {question}
 ",
+        page = desk.page_origin(),
+        invite = link.split_once('#').unwrap_or_default().1,
         agent = desk.agent.jid,
         user = desk.user.jid,
         name = desk.user.jid.node().map_or("", |node| node.as_str()),

@@ -86,15 +86,16 @@ impl Report {
 pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) -> Result<()> {
     let config = flag.load()?;
     let mut settings = config.agents()?;
-    if config.has_console() {
-        config::safe(config.console(settings.server.clone())?)?;
-    }
+    let console =
+        config.has_console().then(|| config::safe(config.console(settings.server.clone())?));
+    let gateway =
+        console.transpose()?.and_then(|console| console.public).map(|public| public.account);
     let mut report = Report { findings: Vec::new(), is_json: options.json };
     report.add(Verdict::Ok, "config", "it has no mistake", &[]);
     check_store(&mut report, &settings.store);
     check_webhooks(&mut report, &config);
     // These checks are not interrupted, or their messages would stay in an agent's offline store.
-    server::check(&mut report, &settings, &stop).await;
+    server::check(&mut report, &settings, gateway.as_ref(), &stop).await;
     let rest = async {
         let served = add_mcp_tools(&mut settings.agents).await;
         check_models(&mut report, &settings.agents).await;

@@ -7,5 +7,6 @@ mod console;
 mod conversations;
 mod harness;
 mod integrations;
+mod public;
 mod released;
 mod reliability;

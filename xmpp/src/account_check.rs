@@ -26,7 +26,7 @@ pub fn read(stanza: &Element, own: &BareJid) -> Option<AccountChecked> {
     // Only the server speaks from an address with no resource.
     let account = from.map_or(Some(own.clone()), |from| from.is_bare().then(|| from.to_bare()))?;
     Some(AccountChecked {
-        account,
+        account: account.into(),
         is_missing: result.is_err_and(|why| why == "service-unavailable"),
         tag,
     })

@@ -1,9 +1,10 @@
-//! The stanzas between a console and an agent. Requests are IQs. Pushes are headlines, which a server
+//! The stanzas between a console or a gateway and an agent. Requests are IQs. Pushes are headlines, which a server
 //! drops rather than stores when the console has gone. Each is JSON in one element.
 
 use handraise_protocol::{
     Jid,
     console::{Push, Request},
+    gateway::News,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use xmpp_parsers::minidom::Element;
@@ -43,16 +44,32 @@ pub fn read_request(payload: &Element) -> Option<Request> {
 }
 
 pub fn push(push: &Push, console: &Jid, id: &str) -> Xml {
+    headline(json("push", push), console, id)
+}
+
+pub fn news(news: &News, gateway: &Jid, id: &str) -> Xml {
+    headline(json("news", news), gateway, id)
+}
+
+fn headline(payload: Tag, to: &Jid, id: &str) -> Xml {
     Tag::client("message")
         .attr("type", "headline")
-        .attr("to", console)
+        .attr("to", to)
         .attr("id", id)
-        .child(json("push", push))
+        .child(payload)
         .child(Tag::new("agent", NS))
         .into()
 }
 
 pub fn read_push(stanza: &Element) -> Option<Push> {
-    let is_push = stanza.name() == "message" && stanza.attr("type") == Some("headline");
-    stanza.children().filter(|_| is_push).find_map(|child| read("push", child))
+    read_headline("push", stanza)
+}
+
+pub fn read_news(stanza: &Element) -> Option<News> {
+    read_headline("news", stanza)
+}
+
+fn read_headline<T: DeserializeOwned>(name: &str, stanza: &Element) -> Option<T> {
+    let is_headline = stanza.name() == "message" && stanza.attr("type") == Some("headline");
+    stanza.children().filter(|_| is_headline).find_map(|child| read(name, child))
 }

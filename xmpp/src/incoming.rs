@@ -47,7 +47,7 @@ pub fn read(stanza: &Element, account: &BareJid) -> Option<Incoming> {
         // message itself.
         ("message", "error") if backlog::node(stanza).is_some() => None,
         ("message", "error") => Some(Incoming::Bounce {
-            from: from.into_bare(),
+            from: from.into_bare().into(),
             id: stanza.attr("id")?.to_owned(),
             condition: xml::stanza_condition(stanza),
         }),
@@ -56,13 +56,16 @@ pub fn read(stanza: &Element, account: &BareJid) -> Option<Incoming> {
             if let Some(marker) = stanza.get_child("displayed", MARKERS)
                 && !stanza.has_child("body", ns::JABBER_CLIENT) =>
         {
-            Some(Incoming::Displayed { from: from.into_bare(), id: marker.attr("id")?.to_owned() })
+            Some(Incoming::Displayed {
+                from: from.into_bare().into(),
+                id: marker.attr("id")?.to_owned(),
+            })
         }
         ("message", "chat" | "normal" | "groupchat") => {
             match stanza.get_child("received", ns::RECEIPTS) {
                 Some(received) if !stanza.has_child("body", ns::JABBER_CLIENT) => {
                     Some(Incoming::Receipt {
-                        from: from.into_bare(),
+                        from: from.into_bare().into(),
                         id: received.attr("id")?.to_owned(),
                         pending: stanza.get_child("agent", NS).and_then(pending),
                     })

@@ -23,7 +23,7 @@ pub mod tool_runs;
 pub mod user_turn;
 pub mod workflows;
 
-use handraise_protocol::{BareJid, Code, ConversationId, message::Pending};
+use handraise_protocol::{Address, Code, ConversationId, message::Pending};
 use jiff::{SignedDuration, Timestamp};
 
 use self::delegation::Delegation;
@@ -43,7 +43,7 @@ restorable! {
     pub struct Conversation from ConversationParts {
         id: ConversationId,
         /// In a delegation, this is the first user.
-        user: BareJid,
+        user: Address,
         transcript: Transcript,
         turn: UserTurn,
         model: ModelState,
@@ -57,7 +57,7 @@ restorable! {
         /// The queries whose private answers the model has been shown.
         private_answers: Vec<Code>,
         /// Who last answered, and so is asked first next time.
-        last_expert: Option<BareJid>,
+        last_expert: Option<Address>,
         delegation: Option<Box<Delegation>>,
         active_at: Option<Timestamp>,
     }
@@ -144,7 +144,7 @@ impl Conversation {
         &self.id
     }
 
-    pub fn user(&self) -> &BareJid {
+    pub fn user(&self) -> &Address {
         &self.user
     }
 
@@ -161,8 +161,12 @@ impl Conversation {
     }
 
     /// The agents that its question came through, the one that asked this agent last.
-    pub fn via(&self) -> &[BareJid] {
+    pub fn via(&self) -> &[Address] {
         self.delegation.as_ref().map_or(&[], |delegation| &delegation.via)
+    }
+
+    pub fn is_picking_a_team(&self) -> bool {
+        self.model.activity == Activity::PickingTeam
     }
 
     pub fn is_running_a_tool(&self) -> bool {

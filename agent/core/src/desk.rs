@@ -7,15 +7,17 @@ pub mod event;
 pub mod finishing;
 pub mod held_text;
 pub mod messages;
+pub mod programs;
 pub mod quarantine;
 pub mod reconfiguring;
 pub mod records;
 pub mod requests;
 pub mod responses;
+pub mod visitors;
 
 use std::cell::RefCell;
 
-use handraise_protocol::{BareJid, card::Withdrawal, message::Incoming};
+use handraise_protocol::{Address, card::Withdrawal, message::Incoming};
 use handraise_search::AnswerIndex;
 use jiff::Timestamp;
 
@@ -207,12 +209,12 @@ impl<'a> Desk<'a> {
             .extend(records.into_iter().map(|record| Event::Subtask(subtask(record))));
     }
 
-    fn reader(&self, person: &BareJid) -> Reader<'a> {
+    fn reader(&self, person: &Address) -> Reader<'a> {
         let Self { rules, now, takeovers, queries, conversations, .. } = *self;
         Reader { rules, now, person: self.people.get(person), takeovers, queries, conversations }
     }
 
-    fn viewer(&self, person: &'a BareJid) -> Viewer<'a> {
+    fn viewer(&self, person: &'a Address) -> Viewer<'a> {
         let Self {
             rules, access, now, takeovers, answers, queries, conversations, records, ..
         } = *self;

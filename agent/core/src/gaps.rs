@@ -10,7 +10,7 @@ use handraise_protocol::card::{Reply, Taken};
 use handraise_protocol::gaps::{Gaps, GivenAnswer, Settlement};
 use handraise_protocol::saved::Rephrasing;
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code, console};
+use handraise_protocol::{Address, Code, console};
 use handraise_search::AnswerIndex;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -68,7 +68,7 @@ fn first_answer(query: &Query) -> Option<&Reply> {
 /// A plain question, and what a person answered.
 struct Answered {
     query: Query,
-    by: BareJid,
+    by: Address,
     at: Timestamp,
     /// There is none if any of it was private.
     text: Option<String>,
@@ -161,7 +161,7 @@ fn given_answers(group: &[&Answered]) -> Vec<GivenAnswer> {
 pub(crate) fn settle(
     records: &dyn GapRecords,
     answers: &SavedAnswers,
-    lead: &BareJid,
+    lead: &Address,
     team: &str,
     queries: &[Code],
     settlement: &Settlement,

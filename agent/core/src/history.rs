@@ -2,7 +2,7 @@
 //! holds nobody's words, so that those can be erased.
 
 use handraise_protocol::card::{HistoryItem, Outcome};
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug)]
@@ -10,7 +10,7 @@ pub struct HistoryStep {
     pub query: Code,
     pub at: Timestamp,
     pub kind: StepKind,
-    pub who: Option<BareJid>,
+    pub who: Option<Address>,
     /// The team that this step is about, if that is not the team that was asked first.
     pub team: Option<String>,
 }

@@ -6,6 +6,7 @@ pub mod action;
 pub mod away_reply;
 pub mod command;
 pub mod edit;
+pub mod form;
 pub mod matching;
 pub mod mention;
 pub mod reader;

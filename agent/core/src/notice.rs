@@ -6,7 +6,7 @@ pub mod wording;
 
 use handraise_protocol::card::{Edit, Urgency};
 use handraise_protocol::saved::Saved;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use crate::text::excerpt;
@@ -18,7 +18,7 @@ pub use self::catalogue::*;
 pub enum Text {
     /// Words that stay as they are, such as a person's or a model's.
     Plain(String),
-    Person(BareJid),
+    Person(Address),
     /// A notice, with a value for each of its placeholders.
     Notice(&'static Notice, Vec<Text>),
     Joined {
@@ -49,6 +49,38 @@ impl Text {
         Self::Joined {
             parts: parts.into_iter().map(Into::into).collect(),
             separator: Box::new(separator.into()),
+        }
+    }
+
+    /// The same text, with each person in it replaced by what they are called.
+    pub fn naming(self, name: &impl Fn(&Address) -> String) -> Self {
+        let all = |parts: Vec<Self>| parts.into_iter().map(|part| part.naming(name)).collect();
+        match self {
+            Self::Person(person) => Self::Plain(name(&person)),
+            Self::Notice(notice, values) => Self::Notice(notice, all(values)),
+            Self::Joined { parts, separator } => Self::Joined { parts: all(parts), separator },
+            other => other,
+        }
+    }
+
+    /// The first person whom it names.
+    pub fn person(&self) -> Option<&Address> {
+        match self {
+            Self::Person(person) => Some(person),
+            Self::Notice(_, parts) | Self::Joined { parts, .. } => {
+                parts.iter().find_map(Self::person)
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes apart what [`Self::paragraphs`] has put together.
+    pub fn into_paragraphs(self) -> Vec<Self> {
+        match self {
+            Self::Joined { parts, separator } if *separator == "\n\n".into() => {
+                parts.into_iter().flat_map(Self::into_paragraphs).collect()
+            }
+            other => vec![other],
         }
     }
 
@@ -83,14 +115,19 @@ impl From<String> for Text {
     }
 }
 
-impl From<&BareJid> for Text {
-    fn from(person: &BareJid) -> Self {
+impl From<&Address> for Text {
+    fn from(person: &Address) -> Self {
         Self::Person(person.clone())
     }
 }
 
-pub fn names(people: &[BareJid]) -> Text {
+pub fn names(people: &[Address]) -> Text {
     Text::join(Text::join("", [" ".into(), and(), " ".into()]), people)
+}
+
+/// Whether it is a line that an expert writes in a take-over.
+pub fn is_talk(text: &Text) -> bool {
+    matches!(text, Text::Notice(notice, _) if notice.name == "expert_says")
 }
 
 /// What an approver changed, one argument to a line.

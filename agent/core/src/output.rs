@@ -6,8 +6,11 @@ use std::cell::RefCell;
 use handraise_protocol::card::{Card, Kind, Urgency, Witness};
 use handraise_protocol::console::{self, Push};
 use handraise_protocol::document::Search;
+use handraise_protocol::gateway::News;
 use handraise_protocol::message::{Human, Pending, Verdict};
-use handraise_protocol::{BareJid, Code, Jid};
+use handraise_protocol::ticket::Ticket;
+use handraise_protocol::web_chat::{ChatStatus, Said};
+use handraise_protocol::{Address, Code, Jid};
 use jiff::Timestamp;
 
 use crate::{history::HistoryStep, notice::Text};
@@ -40,7 +43,7 @@ pub enum Outbound {
     /// The runtime makes these searches, and brings them back as an event.
     Searches(SearchRequest),
     ContactRequest {
-        to: BareJid,
+        to: Address,
     },
     ContactDecision {
         to: Jid,
@@ -48,12 +51,12 @@ pub enum Outbound {
     },
     /// Asks the server whether an account exists. The tag comes back with the result.
     AccountCheck {
-        account: BareJid,
+        account: Address,
         tag: String,
     },
     /// The answer to a query that another agent has delegated to this one.
     DelegationAnswer {
-        to: BareJid,
+        to: Address,
         code: Code,
         text: Text,
         verdict: Verdict,
@@ -63,11 +66,32 @@ pub enum Outbound {
         name: String,
         event: Box<WebhookEvent>,
     },
+    /// A client's ticket is posted to its URL, because of this step.
+    Callback {
+        client: Address,
+        step: HistoryStep,
+        ticket: Box<Ticket>,
+    },
+    News {
+        to: Jid,
+        news: News,
+    },
+    /// What a visitor has sent becomes a line of their chat.
+    Echo {
+        visitor: Address,
+        said: Said,
+    },
+    /// These gateways are told how a visitor's chat stands, with the lines that this event has added.
+    ChatStatus {
+        visitor: Address,
+        status: ChatStatus,
+        gateways: Vec<Jid>,
+    },
 }
 
 #[derive(Debug)]
 pub struct Chat {
-    pub to: BareJid,
+    pub to: Address,
     pub text: Text,
     /// The query that a reply to this message will count for.
     pub about: Option<About>,
@@ -82,7 +106,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(to: &BareJid, text: Text) -> Self {
+    pub fn new(to: &Address, text: Text) -> Self {
         Self {
             to: to.clone(),
             text,
@@ -111,7 +135,7 @@ pub struct WebhookEvent {
     pub kind: Kind,
     pub urgency: Urgency,
     pub team: String,
-    pub user: BareJid,
+    pub user: Address,
     pub question: String,
     pub deadline: Timestamp,
 }
@@ -168,7 +192,7 @@ impl Output {
         self.send(Outbound::Push { to: console.clone(), push });
     }
 
-    pub(crate) fn say(&self, to: &BareJid, text: Text) {
+    pub(crate) fn say(&self, to: &Address, text: Text) {
         self.chat(Chat::new(to, text));
     }
 
@@ -190,6 +214,17 @@ impl Output {
         let mut chats = self.chats.take();
         chats.sort_by_key(|chat| chat.card.is_some());
         chats
+    }
+
+    /// The visitors whose chat gets a new line.
+    pub(crate) fn visitors(&self) -> Vec<Address> {
+        let outbound = self.outbound.borrow();
+        let readers = outbound.iter().filter_map(|outbound| match outbound {
+            Outbound::Chat(chat) => Some(&chat.to),
+            Outbound::Echo { visitor, .. } => Some(visitor),
+            _ => None,
+        });
+        readers.filter(|reader| reader.is_in_web_chat()).cloned().collect()
     }
 
     pub(crate) fn take_outbound(&self) -> Vec<Outbound> {

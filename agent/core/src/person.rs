@@ -8,7 +8,7 @@ pub mod presence;
 pub mod rate_limit;
 
 use handraise_protocol::card::{Decision, Kind};
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 
 use self::held_text::HeldText;
@@ -17,7 +17,7 @@ use self::rate_limit::RateLimit;
 
 restorable! {
     pub struct Person from PersonParts {
-        jid: BareJid,
+        jid: Address,
         last_wrote: Option<Timestamp>,
         /// Their last yes or no, and when they wrote it. It may be on its way twice.
         last_decision: Option<(Decision, Timestamp)>,
@@ -45,7 +45,7 @@ restorable! {
         has_no_account: bool,
         /// It rises each time that they are picked from a team.
         turn: u64,
-        /// The conversations in which other agents have asked on their behalf.
+        /// The conversations in which other agents have lately asked on their behalf.
         delegations: Vec<ConversationId>,
         message_limit: RateLimit,
         console_limit: RateLimit,
@@ -56,7 +56,7 @@ restorable! {
 }
 
 impl Person {
-    fn new(jid: BareJid) -> Self {
+    fn new(jid: Address) -> Self {
         Self {
             jid,
             last_wrote: None,
@@ -82,7 +82,7 @@ impl Person {
         }
     }
 
-    pub fn jid(&self) -> &BareJid {
+    pub fn jid(&self) -> &Address {
         &self.jid
     }
 

@@ -10,6 +10,7 @@ pub mod approval;
 pub mod cards;
 pub mod dispatch;
 pub mod editing;
+pub mod form;
 pub mod kind;
 pub mod labels;
 pub mod lifecycle;
@@ -27,7 +28,7 @@ use std::ops::Range;
 use handraise_protocol::card::{End, Note, NoteKind, Outcome, Relay, Reply, Taken};
 use handraise_protocol::document::Search;
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use handraise_search::Embedding;
 use jiff::Timestamp;
 
@@ -64,11 +65,18 @@ restorable! {
 pub struct Origin {
     pub conversation: ConversationId,
     /// The first user, and the agents between them and this one.
-    pub user: BareJid,
-    pub via: Vec<BareJid>,
+    pub user: Address,
+    pub via: Vec<Address>,
     /// The part of the transcript that those who were asked may see, once the query has ended.
     pub entries: Range<u64>,
     pub opened_at_entry: u64,
+}
+
+impl Origin {
+    /// Whether a program asked it. That program is then its user, and comes back for any news.
+    pub fn is_a_programs(&self) -> bool {
+        matches!(&self.conversation, ConversationId::Delegation { asker, .. } if *asker == self.user)
+    }
 }
 
 /// All of a query that may hold someone's words. Erasing a query replaces this whole, so whatever
@@ -108,7 +116,7 @@ impl Query {
         &self.origin.conversation
     }
 
-    pub fn user(&self) -> &BareJid {
+    pub fn user(&self) -> &Address {
         &self.origin.user
     }
 
@@ -145,7 +153,7 @@ impl Query {
     }
 
     /// What the model searched for, if this person may see the conversation that it did so in.
-    pub fn searches_seen_by(&self, person: &BareJid, access: Access) -> &[Search] {
+    pub fn searches_seen_by(&self, person: &Address, access: Access) -> &[Search] {
         match access.sees_conversation(person, self.team_of(person), self.user()) {
             true => &self.content.searches,
             false => &[],
@@ -208,7 +216,7 @@ impl Query {
     }
 
     /// Whose answer the user got, in time or late.
-    pub fn answered_by(&self) -> Option<&BareJid> {
+    pub fn answered_by(&self) -> Option<&Address> {
         match self.outcome()? {
             Outcome::Answered { by } => Some(by),
             _ => self
@@ -219,7 +227,8 @@ impl Query {
         }
     }
 
-    /// The answer with its additions, each as it was last corrected.
+    /// The answer with its additions, each as it was last corrected. A form that is filled in again
+    /// replaces the earlier answer.
     pub fn answer_as_corrected(&self) -> String {
         let mut parts = Vec::<(Vec<&Option<String>>, &str)>::new();
         for reply in self.replies().iter().filter(|reply| reply.taken != Taken::Unused) {
@@ -234,12 +243,15 @@ impl Query {
                 None => parts.push((vec![&reply.id, &reply.corrects], &reply.text)),
             }
         }
-        let texts = parts.into_iter().map(|(_, text)| text).filter(|text| !text.is_empty());
-        texts.collect::<Vec<_>>().join("\n")
+        let mut texts = parts.into_iter().map(|(_, text)| text).filter(|text| !text.is_empty());
+        match self.question().form() {
+            Some(_) => texts.next_back().unwrap_or_default().to_owned(),
+            None => texts.collect::<Vec<_>>().join("\n"),
+        }
     }
 
     /// A person's reply that is the message with this id, or that last corrected it.
-    pub fn reply_named(&self, by: &BareJid, id: &str) -> Option<&Reply> {
+    pub fn reply_named(&self, by: &Address, id: &str) -> Option<&Reply> {
         self.replies().iter().rfind(|reply| reply.by == *by && reply.is_or_corrects(id))
     }
 
@@ -253,7 +265,7 @@ impl Query {
     }
 
     /// What a reply from someone who was asked would count as.
-    pub fn would_take(&self, from: &BareJid, corrects: bool) -> Taken {
+    pub fn would_take(&self, from: &Address, corrects: bool) -> Taken {
         match (self.outcome(), self.answered_by()) {
             (None, _) => Taken::Answer,
             (Some(Outcome::Withdrawn { .. }), _) => Taken::Unused,
@@ -273,7 +285,7 @@ impl Query {
         was_open
     }
 
-    fn add_note(&mut self, by: &BareJid, kind: NoteKind, text: &str, at: Timestamp) {
+    fn add_note(&mut self, by: &Address, kind: NoteKind, text: &str, at: Timestamp) {
         self.content.notes.push(Note {
             by: by.clone(),
             at,

@@ -2,6 +2,7 @@
 //! has been checked: every name in it exists.
 
 pub mod decision_words;
+pub mod gateway;
 pub mod guard;
 pub mod hours;
 pub mod library;
@@ -10,13 +11,14 @@ pub mod team;
 pub mod tool;
 pub mod workflow;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use handraise_protocol::BareJid;
+use handraise_protocol::{Address, BareJid};
 use jiff::{SignedDuration, Timestamp};
 
 use self::decision_words::DecisionWords;
+use self::gateway::{Client, Gateway, WebChat};
 use self::guard::Guard;
 use self::library::Library;
 use self::team::Team;
@@ -31,7 +33,7 @@ pub struct Rules {
     pub jid: BareJid,
     /// What the agent is called in rooms, and the rooms that it sits in.
     pub name: String,
-    pub rooms: Vec<BareJid>,
+    pub rooms: Vec<Address>,
     pub notices: Notices,
     pub prompt: String,
     /// How much of a conversation its model is shown. With none, the agent has no model.
@@ -54,7 +56,7 @@ pub struct Rules {
     /// Who may chat with it: accounts, and domains as addresses with no local part.
     pub allow: Vec<BareJid>,
     /// The agents that are believed when they name the user whom they ask for.
-    pub trusted: Vec<BareJid>,
+    pub trusted: Vec<Address>,
     pub limits: Limits,
     /// How long a take-over lasts after the expert's last message.
     pub takeover_idle: Duration,
@@ -64,6 +66,11 @@ pub struct Rules {
     pub min_similarity: Option<f32>,
     /// Where people reach the console, if queries are to link to it.
     pub console_url: Option<String>,
+    pub gateway: Option<Gateway>,
+    /// What a user is told before the reply to their first message.
+    pub welcome: Option<String>,
+    /// What visitors call the people who have a name in the config.
+    pub names: BTreeMap<Address, String>,
 }
 
 impl Rules {
@@ -94,7 +101,43 @@ impl Rules {
             keep_for: None,
             min_similarity: None,
             console_url: None,
+            gateway: None,
+            welcome: None,
+            names: BTreeMap::new(),
         }
+    }
+
+    pub fn address(&self) -> Address {
+        self.jid.clone().into()
+    }
+
+    pub fn clients(&self) -> impl Iterator<Item = &Client> {
+        self.gateway.iter().flat_map(|gateway| &gateway.clients)
+    }
+
+    pub fn client(&self, address: &Address) -> Option<&Client> {
+        self.clients().find(|client| client.address == *address)
+    }
+
+    pub fn web_chat(&self) -> Option<WebChat> {
+        self.gateway.as_ref()?.web_chat
+    }
+
+    pub fn limits_of(&self, user: &Address) -> Limits {
+        self.client(user).map_or(self.limits, |client| client.limits)
+    }
+
+    /// The names of all that events are posted to: webhooks, and clients with a callback.
+    pub fn endpoints(&self) -> impl Iterator<Item = &str> {
+        let callbacks = self.clients().filter(|client| client.has_callback);
+        let webhooks = self.webhooks.iter().map(|webhook| webhook.name.as_str());
+        webhooks.chain(callbacks.map(|client| client.address.as_str()))
+    }
+
+    /// What a visitor calls someone. Anyone can be a visitor, so it is never a whole address.
+    pub fn public_name(&self, person: &Address) -> String {
+        let local_part = || Some(person.account()?.node()?.to_string());
+        self.names.get(person).cloned().or_else(local_part).unwrap_or_default()
     }
 
     pub fn has_model(&self) -> bool {
@@ -152,11 +195,11 @@ impl Rules {
     }
 
     /// Everyone who is on any team.
-    pub fn members(&self) -> BTreeSet<&BareJid> {
+    pub fn members(&self) -> BTreeSet<&Address> {
         self.all_teams().flat_map(|team| &team.members).collect()
     }
 
-    pub fn is_room(&self, peer: &BareJid) -> bool {
+    pub fn is_room(&self, peer: &Address) -> bool {
         self.rooms.contains(peer)
     }
 }

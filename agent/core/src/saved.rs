@@ -4,7 +4,7 @@
 use std::{cell::RefCell, cmp::Reverse};
 
 use handraise_protocol::saved::{Frequent, Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
-use handraise_protocol::{BareJid, Code, console};
+use handraise_protocol::{Address, Code, console};
 use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText, group_alike};
 use jiff::Timestamp;
 
@@ -142,7 +142,7 @@ impl<'a> SavedAnswers<'a> {
     /// Saves a new phrasing, or edits the one with this id. Gives its id and what to tell the person.
     pub fn save(
         &self,
-        by: &BareJid,
+        by: &Address,
         team: &str,
         id: Option<Code>,
         wording: &Wording,
@@ -157,7 +157,7 @@ impl<'a> SavedAnswers<'a> {
     /// A new text or expiry then holds for all of its phrasings. If anything is wrong, nothing changes.
     pub fn save_answer(
         &self,
-        by: &BareJid,
+        by: &Address,
         team: &str,
         id: Option<Code>,
         wording: &Wording,
@@ -198,7 +198,7 @@ impl<'a> SavedAnswers<'a> {
     /// The phrasing as it would be saved, or why this person cannot save it.
     fn worded(
         &self,
-        by: &BareJid,
+        by: &Address,
         team: &str,
         id: Option<Code>,
         wording: &Wording,
@@ -245,19 +245,19 @@ impl<'a> SavedAnswers<'a> {
         Ok(stored.filter(|saved| is_same(saved, answer)).collect())
     }
 
-    fn kept_by(&self, person: &BareJid, id: Code) -> Option<Saved> {
+    fn kept_by(&self, person: &Address, id: Code) -> Option<Saved> {
         self.get(id).filter(|saved| self.access.keeps_answers_of(person, &saved.team))
     }
 
     /// Retires one phrasing. Returns false if they have no such answer.
-    pub fn retire(&self, by: &BareJid, id: Code) -> bool {
+    pub fn retire(&self, by: &Address, id: Code) -> bool {
         let is_theirs = self.kept_by(by, id).is_some();
         self.changes.borrow_mut().retired.extend(is_theirs.then_some(id));
         is_theirs
     }
 
     /// Retires an answer with all of its phrasings.
-    pub fn retire_answer(&self, by: &BareJid, id: Code) -> Result<Text, Text> {
+    pub fn retire_answer(&self, by: &Address, id: Code) -> Result<Text, Text> {
         let saved = self.kept_by(by, id).ok_or_else(notice::no_such_saved_answer)?;
         let others = self.all_phrasings(&saved)?.into_iter().map(|other| other.id);
         self.changes.borrow_mut().retired.extend(others.filter(|other| *other != id).chain([id]));
@@ -265,7 +265,7 @@ impl<'a> SavedAnswers<'a> {
     }
 
     /// One answer with its phrasings, if this person may see it.
-    pub fn phrased_for(&self, person: &BareJid, id: Code) -> Option<Phrased> {
+    pub fn phrased_for(&self, person: &Address, id: Code) -> Option<Phrased> {
         self.kept_by(person, id).map(|saved| phrased(self.index, saved))
     }
 

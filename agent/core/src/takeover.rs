@@ -4,7 +4,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::rules::shift;
@@ -14,7 +14,7 @@ const MAX_CROSSED: usize = 9;
 
 restorable! {
     pub struct Takeover from TakeoverParts {
-        expert: BareJid,
+        expert: Address,
         query: Code,
         conversation: ConversationId,
         /// Where in the transcript it began.
@@ -31,7 +31,7 @@ restorable! {
 
 impl Takeover {
     pub(crate) fn new(
-        expert: &BareJid,
+        expert: &Address,
         query: Code,
         conversation: &ConversationId,
         first_entry: u64,
@@ -51,7 +51,7 @@ impl Takeover {
         }
     }
 
-    pub fn expert(&self) -> &BareJid {
+    pub fn expert(&self) -> &Address {
         &self.expert
     }
 
@@ -118,7 +118,7 @@ impl<'a> Takeovers<'a> {
         self.loaded().borrow().clone()
     }
 
-    pub fn by(&self, expert: &BareJid) -> Option<Takeover> {
+    pub fn by(&self, expert: &Address) -> Option<Takeover> {
         self.find(|takeover| takeover.expert == *expert)
     }
 
@@ -127,7 +127,7 @@ impl<'a> Takeovers<'a> {
     }
 
     /// The expert who has taken over the conversation for this query.
-    pub fn expert_for(&self, query: Code) -> Option<BareJid> {
+    pub fn expert_for(&self, query: Code) -> Option<Address> {
         self.find(|takeover| takeover.query == query).map(|takeover| takeover.expert)
     }
 
@@ -142,7 +142,7 @@ impl<'a> Takeovers<'a> {
         })
     }
 
-    pub fn expert_wrote(&self, expert: &BareJid, is_in_chat: bool, until: Timestamp) {
+    pub fn expert_wrote(&self, expert: &Address, is_in_chat: bool, until: Timestamp) {
         self.change(|all| {
             for takeover in all.iter_mut().filter(|takeover| takeover.expert == *expert) {
                 (takeover.has_spoken, takeover.is_in_chat, takeover.until) =
@@ -153,7 +153,7 @@ impl<'a> Takeovers<'a> {
     }
 
     /// The expert has been sent a message about a query, so their next one may be meant for that.
-    pub fn expert_heard_of(&self, expert: &BareJid, query: Code) {
+    pub fn expert_heard_of(&self, expert: &Address, query: Code) {
         let crosses = |takeover: &Takeover| {
             takeover.expert == *expert
                 && takeover.query != query

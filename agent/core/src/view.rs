@@ -1,4 +1,4 @@
-//! What a console or a program is shown. Nothing is changed in this part, each result fits one
+//! What a console, a program or a visitor is shown. Nothing is changed in this part, each result fits one
 //! stanza, and each has only what that person may see.
 
 pub mod detail;
@@ -7,11 +7,13 @@ pub mod lead;
 pub mod lists;
 pub mod measures;
 pub mod tickets;
+pub mod web_chat;
 
-use handraise_protocol::{BareJid, Code, console, measures::Measures};
+use handraise_protocol::{Address, Code, console, measures::Measures};
 use jiff::Timestamp;
 
 use self::measures::Scope;
+use self::web_chat::ChatRecords;
 use crate::access::Access;
 use crate::conversation::conversations::Conversations;
 use crate::gaps::GapRecords;
@@ -28,12 +30,12 @@ pub(crate) type Served<T> = Result<T, &'static str>;
 const ROSTER: usize = 500;
 
 /// The look-ups that go through many rows.
-pub trait ReportRecords: GapRecords {
+pub trait ReportRecords: GapRecords + ChatRecords {
     /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
     /// all these words, which are in lower case, and where it stopped if that was not the end.
     fn search_ended(
         &self,
-        person: &BareJid,
+        person: &Address,
         after: Option<Place>,
         words: &[&str],
         most: usize,
@@ -46,7 +48,7 @@ pub trait ReportRecords: GapRecords {
 
 /// Someone who is looking, and the parts that they may be shown something of.
 pub(crate) struct Viewer<'a> {
-    pub person: &'a BareJid,
+    pub person: &'a Address,
     pub rules: &'a Rules,
     pub access: Access<'a>,
     pub now: Timestamp,

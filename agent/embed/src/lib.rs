@@ -3,10 +3,25 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
+#![cfg_attr(not(feature = "engine"), allow(dead_code, reason = "only the engine reads a folder"))]
+
 pub mod folder;
+#[cfg(feature = "engine")]
 mod model;
+#[cfg(not(feature = "engine"))]
+mod no_engine;
+#[cfg(feature = "engine")]
 mod workers;
 
 pub use folder::LoadError;
-pub use model::EmbedError;
-pub use workers::{LocalModel, Urgency};
+#[cfg(not(feature = "engine"))]
+pub use no_engine::LocalModel;
+#[cfg(feature = "engine")]
+pub use {model::EmbedError, workers::LocalModel};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    /// Someone is waiting.
+    Asked,
+    Background,
+}

@@ -8,6 +8,7 @@ use std::{io, path::Path, thread};
 use rten::ThreadPool;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::Urgency;
 use crate::folder::{Folder, LoadError};
 use crate::model::{EmbedError, Model};
 
@@ -15,13 +16,6 @@ use crate::model::{EmbedError, Model};
 const MAX_WORKERS: usize = 16;
 /// How many texts may be queued. Callers with more wait, in order.
 const QUEUE: usize = 64;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
-    /// Someone is waiting.
-    Asked,
-    Background,
-}
 
 /// A loaded model. Dropping it ends its threads and frees its memory.
 pub struct LocalModel {

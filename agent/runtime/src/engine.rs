@@ -5,6 +5,7 @@ mod handler;
 mod input;
 mod posting;
 mod rendering;
+mod web_chat;
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -87,7 +88,9 @@ pub(crate) struct Effects {
     pub history_updates: Vec<HistoryUpdate>,
 }
 
-pub(crate) struct HistoryUpdate {
+/// A step that has been added to a query's history.
+#[derive(Clone)]
+pub struct HistoryUpdate {
     pub step: HistoryStep,
     pub team: String,
     pub opened: Timestamp,
@@ -175,8 +178,8 @@ impl Engine {
                 posting.finish(id);
             }
         }
-        let webhooks = self.setup.rules.webhooks.iter();
-        let posts = webhooks.flat_map(|webhook| posting.start(webhook, &transaction)).collect();
+        let endpoints = self.setup.rules.endpoints();
+        let posts = endpoints.flat_map(|name| posting.start(name, &transaction)).collect();
         let delivered = batch.inputs.iter().filter_map(Input::delivered).max();
         let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
         let outbox =
@@ -222,7 +225,7 @@ fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), 
     transaction.remove_forgotten(now - TIDY_EVERY)?;
     if let Some(before) = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok()) {
         transaction.prune_quarantine(before)?;
+        handraise_store::web_chat::prune(transaction, before)?;
     }
-    let names = rules.webhooks.iter().map(|webhook| webhook.name.as_str());
-    outbox::keep_only_posts_for(transaction, &names.collect::<Vec<_>>())
+    outbox::keep_only_posts_for(transaction, &rules.endpoints().collect::<Vec<_>>())
 }

@@ -14,6 +14,7 @@ pub mod hub;
 mod metrics;
 mod model;
 pub mod operator;
+pub mod rehearsal;
 mod runtime;
 #[cfg(test)]
 mod scenarios;
@@ -22,6 +23,7 @@ pub mod toolbox;
 mod uploads;
 mod webhook;
 
+pub use engine::HistoryUpdate;
 pub use model::settings::*;
 pub use runtime::{Error, Runtime};
 pub use settings::{AgentSettings, Settings};

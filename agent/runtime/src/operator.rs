@@ -4,7 +4,7 @@
 use handraise_core::desk::event::Event;
 use handraise_core::desk::records::Records;
 use handraise_core::rules::Rules;
-use handraise_protocol::BareJid;
+use handraise_protocol::{Address, BareJid};
 use handraise_store::{Location, OpenMode, Store, StoreError, Transaction, quarantine::Item};
 use jiff::Timestamp;
 
@@ -33,7 +33,7 @@ impl Operator {
 
     /// Has the same effects as the user's own `/forget`, with every agent that the store has known,
     /// whether or not it is still in the config.
-    pub fn forget(&mut self, user: &BareJid) -> Result<Forgotten, StoreError> {
+    pub fn forget(&mut self, user: &Address) -> Result<Forgotten, StoreError> {
         let mut forgotten = Forgotten::default();
         for agent in self.store.agents()? {
             let (setup, transaction) = (self.setup(&agent), self.store.begin(&agent)?);

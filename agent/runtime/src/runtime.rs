@@ -8,12 +8,12 @@ mod resources;
 mod rooms;
 mod sharing;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use handraise_store::{Database, Location, OpenMode, Store, StoreError};
 use handraise_xmpp::{Account, LoginError, Server};
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio::task::{JoinError, JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -21,7 +21,13 @@ use tokio_util::sync::CancellationToken;
 use self::gauges::Gauges;
 use self::resources::{Resources, load};
 use crate::documents::Libraries;
-use crate::{AgentSettings, Settings, metrics::Metrics, model::ModelError, toolbox::ToolboxError};
+use crate::{
+    AgentSettings, HistoryUpdate, Settings, metrics::Metrics, model::ModelError,
+    toolbox::ToolboxError,
+};
+
+/// How many steps of history wait for a listener before it misses some.
+const HISTORY_BACKLOG: usize = 4_096;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -48,6 +54,8 @@ pub struct Runtime {
     storage: Storage,
     gauges: Gauges,
     metrics: Arc<Metrics>,
+    /// It is made when a program first listens.
+    history: OnceLock<broadcast::Sender<HistoryUpdate>>,
     slots: Vec<Slot>,
 }
 
@@ -107,7 +115,15 @@ impl Runtime {
             resources: watch::Sender::new(resources),
         });
         let gauges = Gauges::new(location.clone());
-        Ok(Self { server, location, storage, gauges, slots: slots.collect(), metrics })
+        Ok(Self {
+            server,
+            location,
+            storage,
+            gauges,
+            slots: slots.collect(),
+            metrics,
+            history: OnceLock::new(),
+        })
     }
 
     /// Runs its agents until `stop` is cancelled, or one of them cannot go on.
@@ -157,6 +173,11 @@ impl Runtime {
         for slot in &self.slots {
             let _ = slot.state.subscribe().wait_for(|state| *state == State::Ready).await;
         }
+    }
+
+    /// Each step that this process commits from now on.
+    pub fn history(&self) -> broadcast::Receiver<HistoryUpdate> {
+        self.history.get_or_init(|| broadcast::Sender::new(HISTORY_BACKLOG)).subscribe()
     }
 
     /// A line for each agent that cannot work just now.

@@ -15,7 +15,7 @@ use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::query::waiter::{Resume, ToolRun};
 use handraise_core::rules::guard::Guard;
 use handraise_core::rules::tool::{Arguments, Tool};
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use secrecy::SecretString;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
@@ -94,9 +94,16 @@ pub enum Transport {
 /// What a tool is told. The user and the id come from the runtime, never from the model.
 pub struct Invocation {
     pub id: String,
-    pub user: BareJid,
+    pub user: Address,
     pub arguments: Arguments,
     pub resume: Option<Resume>,
+}
+
+impl Invocation {
+    /// Whether anything vouches for the user, in the words that a tool is told.
+    fn verified(&self) -> &'static str {
+        if self.user.is_verified() { "true" } else { "false" }
+    }
 }
 
 fn too_much_output(bounds: Bounds) -> ToolResult {

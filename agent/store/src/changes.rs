@@ -10,13 +10,13 @@ use handraise_core::query::cards::all_searchable;
 use handraise_core::query::queries::{Place, QueryChanges};
 use handraise_core::query::route::Delivery;
 use handraise_core::takeover::Takeover;
-use handraise_protocol::{BareJid, Code, ConversationId, card::Outcome};
+use handraise_protocol::{Address, Code, ConversationId, card::Outcome};
 use jiff::Timestamp;
 
 use crate::driver::{Driver, Result, params};
 use crate::format::{self, to_json};
 use crate::transaction::{digest, micros, short};
-use crate::{Transaction, gaps};
+use crate::{Transaction, gaps, web_chat};
 
 pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()> {
     store.check_reads()?;
@@ -52,6 +52,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
             "DELETE FROM quarantine WHERE agent = $1 AND person = $2",
             params![store.agent, person.as_str()],
         )?;
+        web_chat::erase(store, &person)?;
     }
     apply_to_queries(store, queries)
 }
@@ -119,7 +120,7 @@ fn save_person(store: &Transaction, person: Person, now: Timestamp) -> Result<()
     )
 }
 
-pub(crate) fn remove_person(store: &Transaction, jid: &BareJid) -> Result<()> {
+pub(crate) fn remove_person(store: &Transaction, jid: &Address) -> Result<()> {
     store.execute(
         "DELETE FROM people WHERE agent = $1 AND jid = $2",
         params![store.agent, jid.as_str()],

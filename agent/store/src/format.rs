@@ -21,7 +21,8 @@ use handraise_protocol::document::Search;
 use handraise_protocol::image::MediaType;
 use handraise_protocol::message::Show;
 use handraise_protocol::saved::Saved;
-use handraise_protocol::{BareJid, Code, ConversationId, Jid};
+use handraise_protocol::web_chat::Said;
+use handraise_protocol::{Address, Code, ConversationId, Jid};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
@@ -91,6 +92,6 @@ stored_as_it_is! {
     bool, u32, u64, usize, String, Timestamp, SignedDuration, Range<u64>, Value, Arguments,
     (String, u64), (u64, String), (String, Timestamp), (Decision, Timestamp),
     BTreeMap<String, String>, BTreeMap<String, u32>, BTreeMap<String, Show>,
-    BareJid, Jid, Code, ConversationId, Embedding, MediaType, Saved, Search,
+    Address, Jid, Code, ConversationId, Embedding, MediaType, Said, Saved, Search,
     Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency, Verb, Witness,
 }

@@ -22,6 +22,7 @@ mod reader;
 pub mod reports;
 mod sqlite;
 mod transaction;
+pub mod web_chat;
 
 use std::{collections::HashMap, fmt};
 
@@ -166,6 +167,11 @@ impl Store {
         })
     }
 
+    /// An empty store in memory.
+    pub fn temporary() -> Result<Self, StoreError> {
+        Ok(Self::new(Sqlite::in_memory()?, None))
+    }
+
     /// Fails if writes would be lost at the next start. Call it between transactions.
     pub fn check(&self) -> Result<(), StoreError> {
         self.driver.check()
@@ -181,7 +187,7 @@ impl Store {
 #[allow(clippy::unwrap_used, reason = "only tests and fuzzing use it")]
 impl Store {
     pub fn in_memory() -> Self {
-        Self::new(Sqlite::in_memory(), None)
+        Self::temporary().unwrap()
     }
 
     /// Opens a store for a test. If `STORIES_IN` is a PostgreSQL URL, it is a temporary schema there.

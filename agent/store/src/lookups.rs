@@ -18,7 +18,7 @@ use handraise_core::saved::{SavedRecords, UseKind};
 use handraise_core::takeover::{Takeover, TakeoverParts, TakeoverRecords};
 use handraise_core::view::ReportRecords;
 use handraise_core::view::measures::{MeasuresBuilder, Scope};
-use handraise_protocol::{BareJid, Code, ConversationId, measures::Measures, saved::Saved};
+use handraise_protocol::{Address, Code, ConversationId, measures::Measures, saved::Saved};
 use jiff::Timestamp;
 
 use super::driver::params;
@@ -56,7 +56,7 @@ impl Records for Transaction<'_> {
         open.into_iter().flatten().collect()
     }
 
-    fn asked_of_others(&self, is_member: &dyn Fn(&BareJid, &str) -> bool) -> Vec<Code> {
+    fn asked_of_others(&self, is_member: &dyn Fn(&Address, &str) -> bool) -> Vec<Code> {
         let open = Place::TOP.ended;
         let sql = "SELECT DISTINCT person, team FROM asked WHERE agent = $1 AND ended = $2";
         let pairs: Vec<(String, String)> =
@@ -98,7 +98,7 @@ impl Records for Transaction<'_> {
         self.select(sql, params![self.agent], conversation_id)
     }
 
-    fn conversations_of(&self, user: &BareJid) -> Vec<ConversationId> {
+    fn conversations_of(&self, user: &Address) -> Vec<ConversationId> {
         let sql = &format!(
             "SELECT peer FROM conversations {}
                    WHERE agent = $1 AND began IS NOT NULL AND owner = $2",
@@ -107,7 +107,7 @@ impl Records for Transaction<'_> {
         self.select(sql, params![self.agent, user.as_str()], conversation_id)
     }
 
-    fn queries_of(&self, user: &BareJid) -> Vec<Code> {
+    fn queries_of(&self, user: &Address) -> Vec<Code> {
         let sql = &format!(
             "SELECT code FROM queries {} WHERE agent = $1 AND owner = $2",
             self.driver.index_hint("queries_with_words")
@@ -133,7 +133,7 @@ impl Records for Transaction<'_> {
         )
     }
 
-    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<BareJid> {
+    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<Address> {
         let sql = "SELECT jid FROM people WHERE agent = $1 AND (saved_at < $2 OR held_since < $3)";
         let read = |row: &Row| Ok(row.get::<&str>(0)?.parse().ok());
         let people =
@@ -143,7 +143,7 @@ impl Records for Transaction<'_> {
 }
 
 impl PersonRecords for Transaction<'_> {
-    fn person(&self, jid: &BareJid) -> Option<Person> {
+    fn person(&self, jid: &Address) -> Option<Person> {
         let sql = "SELECT record FROM people WHERE agent = $1 AND jid = $2";
         self.one(sql, params![self.agent, jid.as_str()], record, || Subject::Person(jid.clone()))
     }
@@ -194,6 +194,13 @@ impl ConversationRecords for Transaction<'_> {
         .pop()
     }
 
+    fn tokens_since(&self, time: Timestamp) -> u64 {
+        let sql = "SELECT CAST(coalesce(sum(input + output), 0) AS BIGINT) FROM tokens WHERE hour >= $1 AND agent = $2";
+        self.select(sql, params![transaction::hour(time), self.agent], |row| row.get(0))
+            .pop()
+            .unwrap_or(0)
+    }
+
     fn newest_entries(&self, conversation: &ConversationId, from: u64, bytes: usize) -> Vec<Entry> {
         /// The minimum length of an entry's record.
         const SHORTEST: usize = 12;
@@ -221,7 +228,7 @@ impl QueryRecords for Transaction<'_> {
         self.exists("SELECT 1 FROM queries WHERE code = $1", params![code.0])
     }
 
-    fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code> {
+    fn put_to(&self, person: &Address, listing: Listing, limit: usize) -> Vec<Code> {
         let (agent, person) = (self.agent, person.as_str());
         match listing {
             Listing::Open { after } => {
@@ -265,7 +272,7 @@ impl QueryRecords for Transaction<'_> {
         }
     }
 
-    fn load(&self, person: &BareJid, limit: usize) -> Vec<Code> {
+    fn load(&self, person: &Address, limit: usize) -> Vec<Code> {
         self.codes(
             "SELECT code FROM asked WHERE agent = $1 AND person = $2 AND ended = $3 AND weighs = 1",
             params![self.agent, person.as_str(), Place::TOP.ended],
@@ -282,7 +289,7 @@ impl QueryRecords for Transaction<'_> {
         self.or_doomed(steps(self.driver, query))
     }
 
-    fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code> {
+    fn replied_to(&self, person: &Address, message_id: &str) -> Option<Code> {
         let sql = "SELECT query FROM inbox WHERE agent = $1 AND sender = $2 AND id = $3
                    ORDER BY at DESC LIMIT 1";
         self.select(sql, params![self.agent, person.as_str(), short(message_id)], |row| {
@@ -304,7 +311,7 @@ impl QueryRecords for Transaction<'_> {
 impl ReportRecords for Transaction<'_> {
     fn search_ended(
         &self,
-        person: &BareJid,
+        person: &Address,
         after: Option<Place>,
         words: &[&str],
         most: usize,

@@ -1,7 +1,7 @@
 //! Brings a store up to today's format. The driver runs all of it in one transaction, so a
 //! migration that is interrupted changes nothing. A released migration is never edited.
 
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -13,7 +13,7 @@ use crate::format::{self};
 use crate::transaction::micros;
 
 /// The migrations, in order. A store's format is the number that have been applied to it.
-pub(crate) const MIGRATIONS: [Migration; 3] = [
+pub(crate) const MIGRATIONS: [Migration; 4] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/001_conversations_and_queries.sql"),
         postgres: include_str!("migrations/postgres/001_conversations_and_queries.sql"),
@@ -27,6 +27,11 @@ pub(crate) const MIGRATIONS: [Migration; 3] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/003_knowledge.sql"),
         postgres: include_str!("migrations/postgres/003_knowledge.sql"),
+        move_data: |_| Ok(()),
+    },
+    Migration {
+        sqlite: include_str!("migrations/sqlite/004_web_chat.sql"),
+        postgres: include_str!("migrations/postgres/004_web_chat.sql"),
         move_data: |_| Ok(()),
     },
 ];
@@ -65,7 +70,7 @@ fn split_queries(driver: &dyn Driver) -> Result<()> {
 fn move_takeovers(driver: &dyn Driver) -> Result<()> {
     #[derive(Deserialize)]
     struct InConversation {
-        by: BareJid,
+        by: Address,
         query: Code,
         from: i64,
         until: Timestamp,

@@ -5,7 +5,7 @@
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::Outline;
 use handraise_core::query::queries::Place;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, BareJid, Code, ConversationId};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ pub struct Fault {
     pub cause: String,
     pub content: Option<String>,
     /// The person whose words it may hold. Erasing that person erases this too.
-    pub person: Option<BareJid>,
+    pub person: Option<Address>,
 }
 
 /// One thing in the quarantine, as the operator sees it.

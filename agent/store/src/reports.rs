@@ -9,7 +9,7 @@ use handraise_protocol::card::{HistoryItem, Kind, Note, Recommendation, Reply};
 use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
 use handraise_protocol::saved::Reuse;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -30,7 +30,7 @@ pub struct QueryReport {
     pub agent: String,
     pub kind: Kind,
     pub team: String,
-    pub user: BareJid,
+    pub user: Address,
     pub question: String,
     pub context: Option<String>,
     pub words: String,
@@ -47,13 +47,13 @@ pub struct QueryReport {
     pub ended: Option<Timestamp>,
     /// The query's outcome, or "open" until it has one.
     pub outcome: &'static str,
-    pub by: Vec<BareJid>,
+    pub by: Vec<Address>,
     /// The text of the reply that ended it.
     pub answer: Option<String>,
     pub replies: Vec<Reply>,
     pub notes: Vec<Note>,
     /// The agents that it came through.
-    pub via: Vec<BareJid>,
+    pub via: Vec<Address>,
     pub history: Vec<HistoryItem>,
 }
 

@@ -79,10 +79,8 @@ impl Sqlite {
         }
     }
 
-    #[cfg(any(test, fuzzing, feature = "testing"))]
-    #[allow(clippy::unwrap_used, reason = "only tests and fuzzing use it")]
-    pub fn in_memory() -> Self {
-        Self::prepare(Connection::open_in_memory().unwrap(), "", OpenMode::Run, None).unwrap()
+    pub fn in_memory() -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?, "", OpenMode::Run, None)
     }
 
     fn prepare(

@@ -150,17 +150,26 @@ function warnAboutPrivateCommand(query, draft) {
  */
 function send(query, draft) {
   if (isLiveChat(query)) sendAnswer(query, box.value, null);
+  else if (query.form?.length) sendFields(query, draft, query.form, null);
   else if (!query.approval) {
     const text = draft.option ? query.options[draft.option - 1] : box.value;
     for (const other of ticked(query)) sendAnswer(other, text, null, { text, private: draft.private });
     sendAnswer(query, text, null);
   } else if (!query.approval.call) sendAnswer(query, box.value, "edit");
-  else {
-    try {
-      sendAnswer(query, editedArguments(selectedDetail()?.fields ?? [], draft.edits ?? {}), "edit");
-    } catch (problem) {
-      saveDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
-    }
+  else sendFields(query, draft, selectedDetail()?.fields ?? [], "edit");
+}
+
+/**
+ * @param {Query} query
+ * @param {Draft} draft
+ * @param {Query["form"]} fields
+ * @param {"edit" | null} decision
+ */
+function sendFields(query, draft, fields, decision) {
+  try {
+    sendAnswer(query, editedArguments(fields, draft.edits ?? {}), decision);
+  } catch (problem) {
+    saveDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
   }
 }
 
@@ -190,7 +199,9 @@ function modeOf(query, draft) {
  */
 function render(query, draft) {
   const mode = modeOf(query, draft);
-  const fields = mode === "edit" && query.approval?.call ? (selectedDetail()?.fields ?? []) : undefined;
+  const isForm = query.form?.length > 0 && (mode === "answer" || mode === "add");
+  const isCall = mode === "edit" && query.approval?.call;
+  const fields = isForm ? query.form : isCall ? (selectedDetail()?.fields ?? []) : undefined;
   const isCorrecting = mode === "answer" && query.kind === "correction";
   const text = isCorrecting && !draft.editing ? (query.draft ?? "") : draft.text;
 
@@ -231,11 +242,12 @@ function render(query, draft) {
   const original = isCorrecting || mode === "edit" ? query.draft : null;
   const signature = JSON.stringify([query.key, fields, draft.edits, original !== null && text]);
   if (signature === drawn) return;
-  const pieces = fields
-    ? argumentChanges(fields, draft.edits ?? {})
-    : original === null || original === text
-      ? []
-      : diff(original, text);
+  const pieces =
+    fields && !isForm
+      ? argumentChanges(fields, draft.edits ?? {})
+      : original === null || original === text
+        ? []
+        : diff(original, text);
   element("changes").classList.toggle("code", Boolean(fields));
   drawChanges(signature, pieces);
 }

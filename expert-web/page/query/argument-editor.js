@@ -1,4 +1,4 @@
-// The form for editing a tool's arguments, made from its schema. An argument that was not edited
+// The fields of a tool's arguments or of a form, made from its schema. An argument that was not edited
 // is sent back exactly as it was received.
 
 import { child, element, find, renderList, setOptions, setText } from "../ui/dom.js";
@@ -103,7 +103,8 @@ export function showFields(fields, edits, editable) {
     menu.disabled = box.disabled = isLocked(field);
     /** @type {[string, string][]} */
     const options = field.choices.map((json) => [json, json.startsWith('"') ? JSON.parse(json) : json]);
-    setOptions(menu, field.required ? options : [["", "Left out"], ...options], value);
+    const blank = field.required ? "Choose…" : "Left out";
+    setOptions(menu, field.required && field.value !== null ? options : [["", blank], ...options], value);
     if (box.value !== value) box.value = value;
     box.rows = Math.min(8, value.split("\n").length + Math.floor(value.length / 70));
     box.classList.toggle("code", !field.is_text);

@@ -6,8 +6,15 @@ import { isLiveChat, now, state } from "../state.js";
 /** @import { Line, Reply, Saved } from "../wire.js" */
 /** @typedef {[text: string, tone: string]} Label */
 
-/** @param {string} jid */
-export const name = (jid) => (jid === state.me ? "you" : jid.split("@")[0]);
+/** @param {string} address */
+export function name(address) {
+  const [, kind, id] = address.match(/^(visitor|site-user|client):(.*)$/) ?? [];
+  if (kind)
+    return kind === "visitor"
+      ? `visitor ${id.slice(0, 4)}`
+      : `${decodeURIComponent(id)} (${kind.replace("-", " ")})`;
+  return address === state.me ? "you" : address.split("@")[0];
+}
 
 /** @param {string[]} jids */
 export const names = (jids) => new Intl.ListFormat("en").format(jids.map(name));
@@ -22,6 +29,7 @@ export const KINDS = {
   selection: "Selection",
   correction: "Correction",
   feedback: "Feedback",
+  form: "Form",
 };
 
 const REPLY_LABELS = {

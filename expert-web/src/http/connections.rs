@@ -17,7 +17,7 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     WaitingForClient { since: Instant },
-    Responding { since: Instant },
+    Responding { until: Instant },
 }
 
 /// A connection reports its stage through this, which restarts its timeout.
@@ -25,11 +25,17 @@ enum Stage {
 pub(super) struct Progress(watch::Sender<Stage>);
 
 impl Progress {
-    pub fn request_received(&self) {
-        self.0.send_replace(Stage::Responding { since: Instant::now() });
+    pub fn responding_for(self, time: Duration) -> Responding {
+        self.0.send_replace(Stage::Responding { until: Instant::now() + time });
+        Responding(self.0)
     }
+}
 
-    pub fn response_is_ready(&self) {
+/// Dropping it says that the response is ready, and the client's time starts again.
+pub(super) struct Responding(watch::Sender<Stage>);
+
+impl Drop for Responding {
+    fn drop(&mut self) {
         self.0.send_replace(Stage::WaitingForClient { since: Instant::now() });
     }
 }
@@ -43,12 +49,14 @@ struct Connection {
 pub(super) struct Connections {
     limits: Limits,
     open: Vec<Connection>,
+    /// How many were left when those that had ended were last taken out.
+    left_open: usize,
     warned_at: Option<Instant>,
 }
 
 impl Connections {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, open: Vec::new(), warned_at: None }
+        Self { limits, open: Vec::new(), left_open: 0, warned_at: None }
     }
 
     /// Runs a new connection in a task. At the limit, it first closes another one.
@@ -56,12 +64,16 @@ impl Connections {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.open.retain(|connection| !connection.task.is_finished());
+        if self.open.len() >= self.limits.connections.min(self.left_open + self.left_open / 16) {
+            self.open.retain(|connection| !connection.task.is_finished());
+            self.left_open = self.open.len();
+        }
         if self.open.len() >= self.limits.connections {
             self.close_one().await;
         }
         let (progress, stage) = watch::channel(Stage::WaitingForClient { since: Instant::now() });
-        let (work, timed_out) = (work(Progress(progress)), timed_out(stage.clone(), self.limits));
+        let (work, timed_out) =
+            (work(Progress(progress)), timed_out(stage.clone(), self.limits.client_time));
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = work => {}
@@ -96,11 +108,11 @@ impl Connections {
     }
 }
 
-async fn timed_out(mut stage: watch::Receiver<Stage>, limits: Limits) {
+async fn timed_out(mut stage: watch::Receiver<Stage>, client_time: Duration) {
     loop {
         let deadline = match *stage.borrow_and_update() {
-            Stage::WaitingForClient { since } => since + limits.client_time,
-            Stage::Responding { since } => since + limits.server_time,
+            Stage::WaitingForClient { since } => since + client_time,
+            Stage::Responding { until } => until,
         };
         let Ok(Ok(())) = timeout_at(deadline, stage.changed()).await else { return };
     }

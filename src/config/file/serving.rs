@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::config::{Spanned, values::*};
 
 sections! {
-    /// The experts' console. `run` serves it if this section is there.
+    /// The gateway, which serves the experts' console. `run` starts it if this section is there.
     pub struct Web {
         /// The address to listen on. Any address but loopback needs `cert_file` or `behind_proxy`.
         /// Default: `"127.0.0.1:8080"`.
@@ -26,6 +26,17 @@ sections! {
         /// The folder for the keys that keep people signed in across a restart. Default: beside an
         /// SQLite store, or else in the user's state folder.
         pub sign_ins_dir: Option<PathBuf>,
+        /// The gateway's own XMPP account, which clients and web chat need. Agents believe it when it
+        /// speaks for those.
+        pub jid: Option<Spanned<Account>>,
+        /// The variable with its password. Without this or `password_file`, this process serves no
+        /// clients and no web chat, and leaves that to another gateway.
+        pub password_env: Option<Spanned<String>>,
+        /// The file with its password.
+        pub password_file: Option<Spanned<PathBuf>>,
+        /// Another address for web chat, the HTTP API and MCP, so that they can be exposed without the
+        /// console. Default: they are served at `listen`.
+        pub public_listen: Option<Listen>,
     }
 
     /// Serves `/healthz`, `/readyz` and `/metrics`, to anyone who can reach it.

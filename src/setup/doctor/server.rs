@@ -269,7 +269,7 @@ impl Checks<'_> {
             .rules
             .all_teams()
             .flat_map(|team| team.members.iter().chain(&team.leads))
-            .cloned()
+            .filter_map(|person| person.account().cloned())
             .collect();
         let people = Vec::from_iter(people);
         for (person, mailbox) in people.iter().zip(probe.mailboxes(&people).await) {
@@ -281,7 +281,7 @@ impl Checks<'_> {
                 Mailbox::Unknown => self.report.add(Verdict::Warning, &check, "its server does not say whether it exists", &["Have them write !queue to the agent, and see that it replies."]),
             }
         }
-        for room in &agent.rules.rooms {
+        for room in &agent.profile.rooms {
             let found = probe.room(room).await.map(|()| "it is there".to_owned());
             self.report.check(&format!("room {room}"), found, &["Make it, persistent and with no password, from any client. If it is for members only, add the agent."]);
         }
@@ -291,6 +291,7 @@ impl Checks<'_> {
 pub async fn check(
     report: &mut Report,
     settings: &Settings,
+    gateway: Option<&Account>,
     stop: &tokio_util::sync::CancellationToken,
 ) {
     let mut checks = Checks { report, software: String::new() };
@@ -308,6 +309,16 @@ pub async fn check(
             if let Err(obstacle) = checks.agent(&settings.server, agent).await {
                 checks.blocked(&format!("login of {}", agent.rules.jid), obstacle);
             }
+        }
+    }
+    if let Some(gateway) = gateway.filter(|_| !stop.is_cancelled()) {
+        let check = format!("login of the gateway, {}", gateway.jid);
+        match Probe::log_in(&settings.server, gateway).await {
+            Ok(probe) => {
+                probe.close().await;
+                checks.report.add(Verdict::Ok, &check, "it works", &[]);
+            }
+            Err(obstacle) => checks.blocked(&check, obstacle),
         }
     }
 }

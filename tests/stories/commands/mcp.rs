@@ -47,7 +47,9 @@ async fn a_host_asks_an_expert_and_collects_the_answer_after_both_processes_were
             "ask_sales_expert",
             "request_approval",
             "collect_answer",
-            "withdraw_request"
+            "withdraw_request",
+            "answer_follow_up",
+            "find_saved_answers"
         ])
     );
     assert!(asked[1]["status"] == "waiting" && asked[2]["error"].is_string(), "{asked:?}");

@@ -99,7 +99,7 @@ async fn of_two_experts_racing_for_a_query_one_wins_and_the_other_is_told_and_ke
     desk.agent.resume();
     let winner = desk.uma.hears("> Says").await.agent.unwrap().humans[0].by.clone();
     for (browser, name) in browsers {
-        let fate = if jid(name) == winner { "The agent got it" } else { "Not passed on" };
+        let fate = if winner == jid(name) { "The agent got it" } else { "Not passed on" };
         browser.shows("#replies", fate).await;
         browser.shows("#replies", &format!("Says {name}.")).await;
     }

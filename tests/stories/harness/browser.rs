@@ -74,10 +74,13 @@ impl Browser {
         response.unwrap().error_for_status().unwrap();
     }
 
-    /// The page takes no input in the moment after it has opened a query by itself.
+    /// The console takes no input in the moment after it has opened a query by itself.
     async fn settled(&self) {
         until("the page to take input", async || {
-            (self.module("state", "return it.isJustOpened()").await == false).then_some(())
+            let is_console =
+                self.run("return Boolean(document.querySelector('#reading'))").await == true;
+            (!is_console || self.module("state", "return it.isJustOpened()").await == false)
+                .then_some(())
         })
         .await;
     }

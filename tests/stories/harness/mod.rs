@@ -9,6 +9,7 @@ mod postgres;
 mod process;
 mod prosody;
 pub mod proxy;
+mod public;
 
 use std::{
     fs,
@@ -31,6 +32,7 @@ pub use self::{
     postgres::Postgres,
     process::{Process, binary, handraise, libfaketime},
     proxy::Proxy,
+    public::{ApiClient, SITE, Visitor, http},
 };
 
 pub const PASSWORD: &str = match option_env!("STORIES_PASSWORD") {
@@ -215,6 +217,26 @@ experts = ["tech", "sales"]
             self.config += &format!("\n{head}");
         }
         self.config = self.config.replace(&head, &format!("{head}{line}\n"));
+    }
+
+    /// Adds a gateway, the client `ci` whose token is the password, and web chat. Gives their address.
+    pub async fn open_to_the_public(&mut self) -> String {
+        let address = format!("127.0.0.1:{}", free_port());
+        self.register("gateway").await;
+        self.set("web", &format!("listen = '{address}'\njid = 'gateway@example.org'\npassword_env = 'HANDRAISE_PASSWORD'"));
+        self.set("clients.ci", "token_env = 'HANDRAISE_PASSWORD'\nagent = 'desk'");
+        self.set("agents.desk.web_chat", &format!("sites = ['{SITE}']"));
+        address
+    }
+
+    /// Takes examples/outside, and gives its gateway's address.
+    pub async fn use_outside_example(&mut self) -> String {
+        let address = format!("127.0.0.1:{}", free_port());
+        self.register("gateway").await;
+        self.use_example("outside");
+        self.config = self.config.replace("HANDRAISE_TOKEN", "HANDRAISE_PASSWORD");
+        self.set("web", &format!("listen = '{address}'"));
+        address
     }
 
     /// Takes an example's files, and points its config at this world's servers.

@@ -31,7 +31,7 @@ pub(super) fn question(
     NewQuery {
         team: team.name.clone(),
         backups: Vec::new(),
-        excluded: conversation.via().iter().chain([&cx.rules.jid]).cloned().collect(),
+        excluded: conversation.via().iter().cloned().chain([cx.rules.address()]).collect(),
         deadline: deadline_after(cx, team.timeout),
         question,
         relay: team.relay,

@@ -1,7 +1,7 @@
 //! The model calls a tool. Each call gets its place in the transcript, becomes a search, a query,
 //! a tool's run or a workflow, and is given its result when that has ended.
 
-use handraise_protocol::{BareJid, card::Withdrawal, document::Search};
+use handraise_protocol::{Address, card::Withdrawal, document::Search};
 use serde_json::Value;
 
 use super::conversations::Conversations;
@@ -197,7 +197,7 @@ pub(super) fn deliver(
 pub(super) fn add_experts_words(
     cx: &Conversations,
     conversation: &mut Conversation,
-    by: &BareJid,
+    by: &Address,
     text: &str,
 ) {
     let (tool, reminder) = (prompt::EXPERT_SAID.to_owned(), "{}".to_owned());

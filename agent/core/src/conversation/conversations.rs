@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, ops::Range};
 
-use handraise_protocol::{BareJid, ConversationId, message::Pending};
+use handraise_protocol::{Address, ConversationId, message::Pending};
 use jiff::Timestamp;
 
 use super::images::{self, ImageChange};
@@ -39,6 +39,8 @@ pub trait ConversationRecords {
         image: u64,
         range: Range<usize>,
     ) -> Option<Vec<u8>>;
+    /// The tokens that the agent's models have used since the start of that time's hour.
+    fn tokens_since(&self, time: Timestamp) -> u64;
 }
 
 /// What to do once the changes are committed. A crash may lose any of these without harm, since the
@@ -153,8 +155,13 @@ impl<'a> Conversations<'a> {
         }
     }
 
+    /// The conversations that this event has changed.
+    pub fn changed(&self) -> Vec<ConversationId> {
+        self.changes.borrow().conversations.keys().cloned().collect()
+    }
+
     /// What is still owed to this user, if the event has changed their conversation.
-    pub fn pending_if_changed(&self, user: &BareJid) -> Option<Pending> {
+    pub fn pending_if_changed(&self, user: &Address) -> Option<Pending> {
         self.changes
             .borrow()
             .conversations
@@ -200,7 +207,7 @@ impl<'a> Conversations<'a> {
     }
 
     /// Whom its tools are told that they work for.
-    pub(super) fn principal(&self, conversation: &Conversation) -> BareJid {
+    pub(super) fn principal(&self, conversation: &Conversation) -> Address {
         self.access.principal(&conversation.user, conversation.via()).clone()
     }
 

@@ -2,9 +2,9 @@
 //! conversation of its own. An agent is sent the last word of that conversation. A program is sent
 //! nothing, and so can miss nothing: it has a ticket, and comes back for the outcome.
 
-use handraise_protocol::card::{Relay, Witness};
+use handraise_protocol::card::{Kind, Relay, Witness};
 use handraise_protocol::message::{DelegatedQuery, Verdict};
-use handraise_protocol::{BareJid, Code, ConversationId, MAX_TEXT};
+use handraise_protocol::{Address, Code, ConversationId, MAX_TEXT};
 use jiff::Timestamp;
 
 use super::conversations::Conversations;
@@ -29,7 +29,7 @@ pub struct Delegation {
     /// The code of the asker's query.
     pub query: Code,
     /// The agents that it came through, the asker last.
-    pub via: Vec<BareJid>,
+    pub via: Vec<Address>,
     pub deadline: Timestamp,
     pub question: Question,
     /// Whether the asker has yet to hear anything.
@@ -46,7 +46,7 @@ pub struct Delegation {
 }
 
 impl Delegation {
-    fn new(query: Code, via: Vec<BareJid>, deadline: Timestamp, question: Question) -> Self {
+    fn new(query: Code, via: Vec<Address>, deadline: Timestamp, question: Question) -> Self {
         Self {
             query,
             via,
@@ -64,7 +64,7 @@ impl Delegation {
 }
 
 /// Another agent puts a query to this one.
-pub(crate) fn accept(cx: &Conversations, agent: &BareJid, asked: &DelegatedQuery) {
+pub(crate) fn accept(cx: &Conversations, agent: &Address, asked: &DelegatedQuery) {
     let id = ConversationId::Delegation { asker: agent.clone(), query: asked.code };
     if cx.get(&id).is_at_work() || asked.deadline <= cx.now {
         return;
@@ -105,7 +105,10 @@ pub(crate) fn accept(cx: &Conversations, agent: &BareJid, asked: &DelegatedQuery
 fn question_in(asked: &DelegatedQuery) -> Result<Question, Text> {
     let options = asked.options.iter().map(|option| unmarked(option)).collect();
     Ok(Question {
-        kind: QueryKind::named(asked.kind, options).ok_or_else(notice::agents_cannot_approve)?,
+        kind: QueryKind::named(asked.kind, options).ok_or_else(|| match asked.kind {
+            Kind::Form => notice::agents_fill_in_no_forms(),
+            _ => notice::agents_cannot_approve(),
+        })?,
         text: unmarked(&asked.question),
         context: asked.context.as_deref().map(unmarked),
         urgency: asked.urgency,
@@ -118,32 +121,33 @@ fn question_in(asked: &DelegatedQuery) -> Result<Question, Text> {
 fn admit(
     cx: &Conversations,
     id: &ConversationId,
-    user: &BareJid,
-    via: &[BareJid],
+    user: &Address,
+    via: &[Address],
     question: &Question,
     words: &str,
 ) -> Result<(), Text> {
     if !cx.access.may_chat(id.peer()) {
         return Err(notice::not_allowed());
-    } else if via.len() >= MAX_HOPS || via.contains(&cx.rules.jid) {
+    } else if via.len() >= MAX_HOPS || via.contains(&cx.rules.address()) {
         return Err(notice::too_many_hops());
     } else if !question.fits() || words.len() > MAX_TEXT {
         return Err(notice::too_long());
     }
-    cx.people.admit_delegation(id, user, under_way(cx, user))
+    cx.people.admit_delegation(id, user, || under_way(cx, user))
 }
 
 /// The delegations on this user's behalf that have not ended.
-pub(crate) fn under_way(cx: &Conversations, user: &BareJid) -> Vec<ConversationId> {
+pub(crate) fn under_way(cx: &Conversations, user: &Address) -> Vec<ConversationId> {
     let mut ids = cx.people.read(user, |user| user.delegations().to_vec());
     ids.retain(|id| cx.get(id).is_at_work());
     ids
 }
 
-/// A program has a question or an approval put to a team, under a code that it has chosen.
+/// A program has a question or an approval put to a team, under this code. It fails only past a
+/// limit.
 pub(crate) fn open_ticket(
     cx: &Conversations,
-    asker: &BareJid,
+    asker: &Address,
     code: Code,
     team: &Team,
     question: Question,
@@ -151,7 +155,7 @@ pub(crate) fn open_ticket(
 ) -> Result<(), Text> {
     let (id, via) =
         (ConversationId::Delegation { asker: asker.clone(), query: code }, vec![asker.clone()]);
-    admit(cx, &id, asker, &via, &question, "")?;
+    cx.people.admit_delegation(&id, asker, || under_way(cx, asker))?;
     cx.update(&id, |conversation| {
         let delegation = Delegation::new(code, via, Timestamp::MAX, question.clone());
         conversation.delegation = Some(Delegation { is_ticket: true, ..delegation }.into());
@@ -173,7 +177,7 @@ pub(crate) fn open_ticket(
 }
 
 /// The asker needs no answer any more.
-pub(crate) fn withdraw(cx: &Conversations, asker: &BareJid, query: Code) {
+pub(crate) fn withdraw(cx: &Conversations, asker: &Address, query: Code) {
     let id = ConversationId::Delegation { asker: asker.clone(), query };
     if cx.get(&id).delegation.is_some() {
         cx.update(&id, |conversation| {

@@ -6,10 +6,10 @@ use handraise_protocol::image::{LineImage, MediaType};
 use jiff::{SignedDuration, Timestamp};
 
 use super::conversations::{ConversationRecords, Conversations};
-use super::{Activity, Conversation, model_turn};
+use super::{Activity, Conversation, model_turn, user_turn};
 use crate::image::Image;
 use crate::model::context::ModelContext;
-use crate::model::transcript::Entry;
+use crate::model::transcript::{ContentPart, Entry, MessageContent};
 use crate::model::vision::{self, ContextImage, Sight};
 use crate::notice;
 use crate::rules::Rules;
@@ -80,6 +80,15 @@ pub(super) fn expect(cx: &Conversations, conversation: &mut Conversation, link: 
         cx.change_image(&conversation.id, ImageChange::DropBefore(sent[0].id));
     }
     have_model_wait(cx, conversation);
+    id
+}
+
+/// The user sends the image itself, as a message of its own. Gives its id.
+pub(crate) fn user_sent(cx: &Conversations, conversation: &mut Conversation, image: Image) -> u64 {
+    let id = expect(cx, conversation, String::new());
+    arrived(cx, conversation, id, Ok(image));
+    let content = MessageContent(vec![ContentPart::Image { id, link: None }]);
+    user_turn::user_wrote(cx, conversation, content, None);
     id
 }
 

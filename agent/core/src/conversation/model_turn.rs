@@ -22,6 +22,7 @@ const COLLECTING_TIME: SignedDuration = SignedDuration::from_secs(2);
 const MAX_ROUNDS: u32 = 8;
 /// Calls past this many in one turn do not run.
 const MAX_CALLS: usize = 32;
+const BUDGET_PERIOD: SignedDuration = SignedDuration::from_hours(24);
 
 /// All that the runtime needs to call the model for a conversation.
 pub struct ModelRequest {
@@ -62,7 +63,8 @@ pub fn model_request(
     };
     let context = images::add_to_context(context, rules, records, (id, &conversation.images));
     let awaited_by = Some(conversation.user)
-        .filter(|user| conversation.delegation.is_none() && !rules.is_room(user));
+        .filter(|user| conversation.delegation.is_none() && !rules.is_room(user))
+        .and_then(|user| user.account().cloned());
     Some(ModelRequest {
         generation: conversation.model.generation,
         context,
@@ -79,12 +81,21 @@ pub(super) fn think(cx: &Conversations, conversation: &mut Conversation) {
     conversation.model.unseen_result = None;
     if conversation.delegation.as_ref().is_some_and(|delegation| delegation.is_withdrawn) {
         conversation.model.activity = Activity::Idle;
-    } else if cx.rules.has_model() {
+    } else if !cx.rules.has_model() {
+        forwarding::do_without_model(cx, conversation, notice::no_model());
+    } else if is_over_budget(cx, conversation) {
+        cx.set_activity(conversation, Activity::Idle);
+        forwarding::do_without_model(cx, conversation, notice::over_budget());
+    } else {
         conversation.model.generation += 1;
         cx.set_activity(conversation, Activity::Thinking);
-    } else {
-        forwarding::do_without_model(cx, conversation, notice::no_model());
     }
+}
+
+/// Anyone can be a visitor, so only visitors lose the model when the day's tokens are used up.
+fn is_over_budget(cx: &Conversations, conversation: &Conversation) -> bool {
+    let chat = cx.rules.web_chat().filter(|_| conversation.id.peer().is_in_web_chat());
+    chat.is_some_and(|chat| cx.records.tokens_since(cx.now - BUDGET_PERIOD) >= chat.tokens_per_day)
 }
 
 /// Has the model go on from new results, at once or when the rest of their turn is in.

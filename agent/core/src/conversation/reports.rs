@@ -3,7 +3,7 @@
 
 use handraise_protocol::card::{self, NoteKind, Outcome, Relay, Reply, Taken, Withdrawal, Witness};
 use handraise_protocol::message::Human;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 
 use super::{Conversation, conversations::Conversations, delegation::Delegation};
 use crate::notice::{self, Text};
@@ -60,7 +60,7 @@ impl ModelPart {
 #[derive(Default)]
 struct Account {
     paragraphs: Vec<Text>,
-    people: Vec<(BareJid, Text)>,
+    people: Vec<(Address, Text)>,
 }
 
 /// Sends the user these paragraphs, and under them all that they have yet to be told.
@@ -147,7 +147,7 @@ fn keep_for_asker(
         _ => delegation.persons_words = shown,
     }
     let witness =
-        |(by, report): &(BareJid, Text)| Witness { by: by.clone(), report: rules.render(report) };
+        |(by, report): &(Address, Text)| Witness { by: by.clone(), report: rules.render(report) };
     delegation.witnesses.extend(account.people.iter().map(witness));
 }
 

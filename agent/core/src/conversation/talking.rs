@@ -1,7 +1,7 @@
 //! An expert gets in touch with the user: by a follow-up question, or by taking over the
 //! conversation. In a take-over the model is silent, and afterwards it knows what was said.
 
-use handraise_protocol::{BareJid, card::Outcome, message::Human};
+use handraise_protocol::{Address, card::Outcome, message::Human};
 use jiff::SignedDuration;
 
 use super::conversations::Conversations;
@@ -25,12 +25,10 @@ use crate::text::{quote, unmarked};
 const TAKEOVER_AFTERWARDS: SignedDuration = SignedDuration::from_hours(1);
 
 /// Puts the expert's question to the user, as a query like any other.
-pub(crate) fn follow_up(cx: &Conversations, query: Query, by: &BareJid, text: &str) -> Acted {
+pub(crate) fn follow_up(cx: &Conversations, query: Query, by: &Address, text: &str) -> Acted {
     let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
     if text.is_empty() {
         return Err(notice::follow_up_missing());
-    } else if via.first() == Some(&user) {
-        return Err(notice::asker_is_a_program(code));
     } else if !cx.access.may_write_to(&user, &via) || cx.takeovers.of(&id).is_some() {
         return Err(notice::user_out_of_reach(code));
     }
@@ -58,7 +56,7 @@ fn idle_time(cx: &Conversations) -> SignedDuration {
 pub(crate) fn take_over(
     cx: &Conversations,
     query: Query,
-    by: &BareJid,
+    by: &Address,
     is_from_chat: bool,
 ) -> Acted {
     let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
@@ -141,7 +139,7 @@ pub(super) fn user_wrote(
     user_contact::takeover_went_on(cx.queries, query, takeover.until());
 }
 
-pub(crate) fn hand_back(cx: &Conversations, expert: &BareJid) -> Acted {
+pub(crate) fn hand_back(cx: &Conversations, expert: &Address) -> Acted {
     let takeover = cx.takeovers.by(expert).ok_or_else(notice::nothing_taken_over)?;
     cx.update(takeover.conversation(), |conversation| {
         end_takeover(cx, conversation, true);

@@ -1,6 +1,6 @@
 //! A person gives a command that is not about one query. None of them needs the model.
 
-use handraise_protocol::{BareJid, ConversationId};
+use handraise_protocol::{Address, ConversationId};
 
 use super::{Desk, erasing};
 use crate::conversation::{Conversation, cancelling, forwarding, workflows};
@@ -11,7 +11,7 @@ use crate::query::actions::Acted;
 use crate::view::lists;
 
 /// `id` is that of their message.
-pub(super) fn run(desk: &Desk, sender: &BareJid, command: Command, id: Option<&String>) {
+pub(super) fn run(desk: &Desk, sender: &Address, command: Command, id: Option<&String>) {
     let Desk { people, conversations, .. } = desk;
     let starts_work = matches!(command, Command::Run(_) | Command::Human(_));
     if !(if starts_work { people.admit(sender) } else { people.admit_known(sender) }) {
@@ -78,7 +78,7 @@ fn in_conversation(
 }
 
 /// Each person is shown only what they can do.
-fn help(desk: &Desk, person: &BareJid) -> Vec<Text> {
+fn help(desk: &Desk, person: &Address) -> Vec<Text> {
     let is_user = desk.access.may_chat(person);
     let parts = [
         is_user.then(notice::help_for_users),

@@ -1,7 +1,7 @@
 //! What people wrote is erased when they or the operator ask, or when it has been kept long enough.
 //! A query's history is never erased.
 
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 
 use super::Desk;
 use super::event::Subtask;
@@ -13,7 +13,7 @@ const PRUNED_AT_ONCE: usize = 200;
 
 /// Erases all of a user's conversations with this agent. It returns false, and changes nothing,
 /// while a tool runs for them, since people must still be told how that ends.
-pub(super) fn forget(desk: &Desk, user: &BareJid) -> bool {
+pub(super) fn forget(desk: &Desk, user: &Address) -> bool {
     let (conversations, ids) = (desk.conversations, desk.records.conversations_of(user));
     if ids.iter().any(|id| conversations.get(id).is_running_a_tool()) {
         return false;

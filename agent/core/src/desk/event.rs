@@ -1,6 +1,6 @@
 //! All that can happen to an agent.
 
-use handraise_protocol::{BareJid, Code, ConversationId, message::Incoming};
+use handraise_protocol::{Address, Code, ConversationId, message::Incoming};
 use handraise_search::Embeddings;
 use jiff::{SignedDuration, Timestamp};
 
@@ -58,7 +58,7 @@ pub enum Event {
     /// It is time to erase what has been kept long enough.
     Prune,
     /// The operator has a user's conversations erased.
-    Forget(BareJid),
+    Forget(Address),
     /// The operator drops something that was set aside.
     Discard(Subject),
     Subtask(Subtask),
@@ -89,7 +89,7 @@ pub enum Subtask {
     PruneQuery(Code),
     /// The time is that of the oldest words that may be kept.
     PruneConversation(ConversationId, Timestamp),
-    PrunePerson(BareJid, Timestamp),
+    PrunePerson(Address, Timestamp),
     /// A record has been set aside, and the people whom that concerns are told.
     ReportSetAside(Subject),
     /// A message or a request could not be handled, and its sender is told.

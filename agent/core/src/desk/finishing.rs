@@ -1,9 +1,11 @@
-//! What follows every event: conversations take up their news, messages go out, consoles and
-//! webhooks are told what has changed, and routing looks at whoever has come or gone.
+//! What follows every event: conversations take up their news, messages go out, consoles,
+//! gateways and webhooks are told what has changed, and routing looks at whoever has come or gone.
 
 use handraise_protocol::console::Push;
 
-use super::{Desk, Handled, event::Subtask, quarantine::Subject, records::Changes};
+use super::{
+    Desk, Handled, event::Subtask, programs, quarantine::Subject, records::Changes, visitors,
+};
 use crate::history::HistoryStep;
 use crate::output::{About, Outbound, WebhookEvent};
 use crate::person::Person;
@@ -15,9 +17,11 @@ use crate::rules::Webhook;
 pub(super) fn finish(desk: Desk) -> Handled {
     send_chats(&desk);
     route_for_changed_people(&desk);
+    visitors::tell_gateways(&desk);
     let queries = desk.queries.take_changes();
     push_cards(&desk, &queries);
     tell_webhooks(&desk, &queries);
+    programs::tell_clients(&desk, &queries);
     let (conversations, effects) = desk.conversations.take_changes();
     let (people, removed_people) = desk.people.take_changes();
     let (outbound, mut changes) = (desk.out.take_outbound(), desk.changes.take());

@@ -1,6 +1,6 @@
 //! A text may or may not be an answer. It is kept, and its writer is asked what it was for.
 
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 
 use super::{Desk, messages, responses};
 use crate::intent::reader::Reader;
@@ -12,7 +12,7 @@ use crate::query::response::Response;
 use crate::query::{Query, labels};
 use crate::text::excerpt;
 
-pub(super) fn hold(desk: &Desk, sender: &BareJid, typed: ChatText, options: Vec<Code>) {
+pub(super) fn hold(desk: &Desk, sender: &Address, typed: ChatText, options: Vec<Code>) {
     let is_same = |held: &HeldText| held.typed.text == typed.text;
     let has_this_list = desk.people.read(sender, |person| {
         person.held().last().is_some_and(|held| is_same(held) && held.options == options)
@@ -77,7 +77,7 @@ pub(super) fn drop_if_sent_again(desk: &Desk, reader: &Reader, query: &Query, re
 }
 
 /// Asks about the newest text that is being held, if there is one.
-fn ask_which(desk: &Desk, sender: &BareJid) {
+fn ask_which(desk: &Desk, sender: &Address) {
     let person = desk.people.get(sender);
     let Some(HeldText { typed, options, .. }) = person.held().last() else { return };
     let queries: Vec<_> = options.iter().map(|code| desk.queries.get_for(sender, *code)).collect();

@@ -4,7 +4,7 @@ use handraise_protocol::card::{self, NoteKind};
 use handraise_protocol::console::Push;
 use handraise_protocol::message::{FromAgent, Message, Reference, Verdict};
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, ConversationId, MAX_TEXT};
+use handraise_protocol::{Address, ConversationId, MAX_TEXT};
 
 use super::{Desk, commands, finishing, held_text, records::ReceivedMessage, responses};
 use crate::conversation::corrections::{self, Correction};
@@ -24,7 +24,7 @@ use crate::text::unmarked;
 const UNABLE_LENGTH: usize = 500;
 
 pub(super) fn receive(desk: &Desk, message: &Message) {
-    match (desk.rules.is_room(&message.from.to_bare()), message.in_room) {
+    match (desk.rules.is_room(&Address::of(&message.from)), message.in_room) {
         (false, false) => take_once(desk, message),
         (true, true) => rooms::addressed_to(&desk.rules.name, message)
             .iter()
@@ -35,7 +35,7 @@ pub(super) fn receive(desk: &Desk, message: &Message) {
 }
 
 fn take_once(desk: &Desk, message: &Message) {
-    let (from, sender) = (&message.from, &message.from.to_bare());
+    let (from, sender) = (&message.from, &Address::of(&message.from));
     // A message with no id is never a duplicate.
     let received = message.id.clone().map(|id| ReceivedMessage {
         sender: sender.clone(),
@@ -44,13 +44,7 @@ fn take_once(desk: &Desk, message: &Message) {
     });
     if !received.as_ref().is_some_and(|received| desk.records.has_received(received)) {
         desk.changes.borrow_mut().received = received;
-        desk.people.update(sender, |person| person.begin_message(desk.now));
-        match &message.agent {
-            Some(said) => from_agent(desk, sender, message, said),
-            None => from_person(desk, sender, message),
-        }
-        desk.people
-            .update(sender, |person| person.end_message(message.delayed.unwrap_or(desk.now)));
+        take(desk, sender, message);
     } else if let Some(id) = message
         .id
         .clone()
@@ -70,7 +64,17 @@ fn take_once(desk: &Desk, message: &Message) {
     }
 }
 
-fn from_person(desk: &Desk, sender: &BareJid, message: &Message) {
+/// Acts on a message that has not been seen before.
+pub(super) fn take(desk: &Desk, sender: &Address, message: &Message) {
+    desk.people.update(sender, |person| person.begin_message(desk.now));
+    match &message.agent {
+        Some(said) => from_agent(desk, sender, message, said),
+        None => from_person(desk, sender, message),
+    }
+    desk.people.update(sender, |person| person.end_message(message.delayed.unwrap_or(desk.now)));
+}
+
+fn from_person(desk: &Desk, sender: &Address, message: &Message) {
     if message.body.len() > MAX_TEXT {
         return desk.people.hint(sender, notice::too_long());
     } else if message.encrypted {
@@ -153,13 +157,19 @@ fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent: Intent) {
 
 pub(super) fn own_message(
     desk: &Desk,
-    user: &BareJid,
+    user: &Address,
     content: MessageContent,
     id: Option<&String>,
 ) {
     if desk.people.admit(user) {
         desk.people.update(user, |person| person.talked_about(None));
         desk.conversations.update(&ConversationId::Chat(user.clone()), |conversation| {
+            // Web chat shows the welcome by itself, before anything is written.
+            let is_new =
+                conversation.is_blank() && !user.is_in_web_chat() && !desk.rules.is_room(user);
+            if let Some(welcome) = desk.rules.welcome.as_ref().filter(|_| is_new) {
+                desk.out.say(user, welcome.into());
+            }
             user_turn::user_wrote(desk.conversations, conversation, content, id);
         });
     }
@@ -167,7 +177,7 @@ pub(super) fn own_message(
 
 /// Returns true if the message corrects one of the user's own that has been acted on. A correction
 /// that makes it something else, such as an answer with a code, is a new message.
-fn correct_own_message(desk: &Desk, user: &BareJid, message: &Message, intent: &Intent) -> bool {
+fn correct_own_message(desk: &Desk, user: &Address, message: &Message, intent: &Intent) -> bool {
     let (Some(Reference::Corrects(of)), id) = (&message.refers, ConversationId::Chat(user.clone()))
     else {
         return false;
@@ -192,7 +202,7 @@ fn correct_own_message(desk: &Desk, user: &BareJid, message: &Message, intent: &
 }
 
 /// From another agent, only queries, answers and withdrawals count. It can never approve.
-fn from_agent(desk: &Desk, agent: &BareJid, message: &Message, said: &FromAgent) {
+fn from_agent(desk: &Desk, agent: &Address, message: &Message, said: &FromAgent) {
     if let Some(asked) = &said.query {
         return delegation::accept(desk.conversations, agent, asked);
     } else if let Some(code) = said.withdraws {

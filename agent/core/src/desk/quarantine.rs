@@ -4,7 +4,7 @@
 use handraise_protocol::card::Withdrawal;
 use handraise_protocol::console::Push;
 use handraise_protocol::message::Incoming;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 
 use super::{Desk, records::Outline};
 use crate::conversation::{cancelling, talking};
@@ -23,7 +23,7 @@ pub enum Subject {
     /// One entry of a conversation, which the model is then not shown.
     Entry(ConversationId, u64),
     /// What was known of a person. The agent goes on as if they were new to it.
-    Person(BareJid),
+    Person(Address),
     /// Anything else, such as a model's reply, under a name of its own. It is never tried again.
     Event(String),
 }
@@ -49,9 +49,9 @@ pub(super) fn report_unhandled(desk: &Desk, incoming: &Incoming, is_kept: bool) 
         Incoming::Message(message)
             if is_kept
                 && message.agent.is_none()
-                && desk.access.is_known(&message.from.to_bare()) =>
+                && desk.access.is_known(&Address::of(&message.from)) =>
         {
-            desk.out.say(&message.from.to_bare(), notice::message_set_aside());
+            desk.out.say(&Address::of(&message.from), notice::message_set_aside());
         }
         _ => {}
     }
@@ -93,7 +93,7 @@ pub(super) fn discard(desk: &Desk, subject: &Subject) {
 
 fn discard_query(desk: &Desk, code: Code) {
     let Some(outline) = desk.records.outline(code) else { return };
-    let user = outline.user.as_ref().unwrap_or(&desk.rules.jid);
+    let user = &outline.user.clone().unwrap_or_else(|| desk.rules.address());
     tell_people_of(desk, &outline, &notice::query_dropped(code));
     lifecycle::replace_with_erased(
         desk.queries,

@@ -1,6 +1,6 @@
 //! What the core may look up in the store, and what it gives the store to keep.
 
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 
 use super::quarantine::Subject;
@@ -30,15 +30,15 @@ pub trait Records:
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code>;
     /// The open queries that were put to someone whom this refuses for their team, or were taken
     /// from someone who had left theirs.
-    fn asked_of_others(&self, is_member: &dyn Fn(&BareJid, &str) -> bool) -> Vec<Code>;
+    fn asked_of_others(&self, is_member: &dyn Fn(&Address, &str) -> bool) -> Vec<Code>;
 
     /// A user's conversations, and their queries that have anything left to erase.
-    fn conversations_of(&self, user: &BareJid) -> Vec<ConversationId>;
-    fn queries_of(&self, user: &BareJid) -> Vec<Code>;
+    fn conversations_of(&self, user: &Address) -> Vec<ConversationId>;
+    fn queries_of(&self, user: &Address) -> Vec<Code>;
     /// Up to so many conversations with entries from before then, and ended queries with words.
     fn older_than(&self, time: Timestamp, limit: usize) -> (Vec<ConversationId>, Vec<Code>);
     /// Up to so many people who were last saved before then, or have had a text held since.
-    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<BareJid>;
+    fn people_older_than(&self, time: Timestamp, limit: usize) -> Vec<Address>;
 
     /// What is known of a query even if its record cannot be read.
     fn outline(&self, code: Code) -> Option<Outline>;
@@ -51,7 +51,7 @@ pub trait Records:
 pub struct Changes {
     pub received: Option<ReceivedMessage>,
     pub people: Vec<Person>,
-    pub removed_people: Vec<BareJid>,
+    pub removed_people: Vec<Address>,
     /// All the agent's take-overs, if any has changed.
     pub takeovers: Option<Vec<Takeover>>,
     pub answers: SavedChanges,
@@ -62,7 +62,7 @@ pub struct Changes {
     /// What is replaced or erased for good, and so leaves the quarantine if it is there.
     pub discarded: Vec<Subject>,
     /// This person is erased from every table that has no other use for them.
-    pub forgotten: Option<BareJid>,
+    pub forgotten: Option<Address>,
     /// There is more that has been kept long enough than one event erases.
     pub has_more_to_prune: bool,
     /// The event cannot be handled without a query that cannot be read, so nothing of it counts.
@@ -71,16 +71,16 @@ pub struct Changes {
 
 /// What makes two messages the same one. The id alone does not, since some clients reuse theirs.
 pub struct ReceivedMessage {
-    pub sender: BareJid,
+    pub sender: Address,
     pub id: String,
     pub body: String,
 }
 
 /// What the columns of a query's row say of it.
 pub struct Outline {
-    pub user: Option<BareJid>,
+    pub user: Option<Address>,
     pub team: String,
     pub opened: Timestamp,
     pub is_open: bool,
-    pub asked: Vec<BareJid>,
+    pub asked: Vec<Address>,
 }

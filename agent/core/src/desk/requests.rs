@@ -1,26 +1,23 @@
-//! A console or a program makes a request, and gets its result or an error.
+//! A console, a program or the gateway makes a request, and gets its result or an error.
 
 use handraise_protocol::card::Verb;
 use handraise_protocol::console::{self, Request};
 use handraise_protocol::document::Search;
 use handraise_protocol::gaps::Settlement;
-use handraise_protocol::{BareJid, Code, Jid};
+use handraise_protocol::{Address, Code, Jid};
 
-use super::{Desk, responses};
-use crate::conversation::delegation;
+use super::{Desk, programs, responses, visitors};
 use crate::gaps;
 use crate::intent::action;
 use crate::model::tools;
-use crate::notice::{self, Text};
 use crate::output::{Outbound, SearchRequest};
 use crate::query::actions::Acted;
 use crate::query::{dispatch, saving};
-use crate::rules::tool;
-use crate::view::{Served, detail, images, lead, lists, tickets};
+use crate::view::{Served, detail, images, lead, lists};
 
 /// With no request, what was sent could not be read as one.
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
-    let known = from.filter(|from| desk.access.is_known(&from.to_bare())).ok_or("forbidden");
+    let known = from.filter(|from| desk.access.is_known(&Address::of(from))).ok_or("forbidden");
     let result = known.and_then(|from| result_of(desk, from, request.ok_or("bad-request")?));
     let (to, id) = (from.cloned(), id.to_owned());
     desk.out.send(match result {
@@ -38,7 +35,7 @@ pub(super) fn searched(desk: &Desk, SearchRequest { from, id, searches }: Search
 }
 
 fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Response> {
-    let (person, Desk { people, answers, queries, .. }) = (&from.to_bare(), desk);
+    let (person, Desk { people, answers, queries, .. }) = (&Address::of(from), desk);
     let viewer = &desk.viewer(person);
     let theirs = |code: &Code| queries.get_for(person, *code).ok_or("item-not-found");
     let acting = |act: &dyn Fn() -> Acted| {
@@ -48,7 +45,6 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             told: desk.rules.render(&acted.unwrap_or_else(|reason| reason)),
         }
     };
-    let worded = |reason| desk.rules.render(&reason);
     Ok(match request {
         Request::Subscribe => people.subscribe(from).into(),
         Request::List { after } => lists::open(viewer, after.as_deref())?.into(),
@@ -115,52 +111,29 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             answers.retire(person, *id).then_some(()).ok_or("item-not-found")?.into()
         }
         Request::RetireAnswer { id } => acting(&|| answers.retire_answer(person, *id)).into(),
-        Request::Teams => tickets::teams(viewer).map_err(worded).into(),
-        Request::Ask { code, team, arguments, is_approval } => {
-            let opened = open_ticket(desk, person, *code, team, arguments, *is_approval);
-            opened.and_then(|()| tickets::ticket(viewer, *code)).map_err(worded).into()
+        Request::Teams
+        | Request::FindSaved { .. }
+        | Request::Ask { .. }
+        | Request::Collect { .. }
+        | Request::Withdraw { .. }
+        | Request::Reply { .. } => {
+            let result = programs::serve(desk, person, request).ok_or("bad-request")?;
+            result.map_err(|refusal| refusal.reason).into()
         }
-        Request::Collect { code } => tickets::ticket(viewer, *code).map_err(worded).into(),
-        Request::Withdraw { code } => {
-            delegation::withdraw(desk.conversations, person, *code);
-            tickets::ticket(viewer, *code).map_err(worded).into()
+        Request::ForClient { .. } | Request::ForVisitor { .. }
+            if !desk.access.is_gateway(person) =>
+        {
+            return Err("forbidden");
         }
+        Request::ForClient { client, request } => {
+            programs::serve(desk, &Address::client(client), request).ok_or("bad-request")?.into()
+        }
+        Request::ForVisitor { visitor, visit } => visitors::serve(desk, from, visitor, visit)?,
     })
 }
 
-fn settle(desk: &Desk, lead: &BareJid, team: &str, codes: &[Code], how: &Settlement) -> Acted {
+fn settle(desk: &Desk, lead: &Address, team: &str, codes: &[Code], how: &Settlement) -> Acted {
     let (standing, told) = gaps::settle(desk.records, desk.answers, lead, team, codes, how)?;
     desk.changes.borrow_mut().standings.extend(codes.iter().map(|code| (*code, standing)));
     Ok(told)
-}
-
-/// The asker chooses the code, so a request that is sent twice asks once.
-fn open_ticket(
-    desk: &Desk,
-    asker: &BareJid,
-    code: Code,
-    team: &str,
-    arguments: &str,
-    is_approval: bool,
-) -> Result<(), Text> {
-    if desk.records.has_code(code) {
-        return Ok(());
-    }
-    let arguments = tools::parse(arguments)?;
-    let question = tools::question(&arguments)?;
-    // What is approved must be exactly what a person is shown.
-    let action = arguments.get("draft").and_then(|draft| draft.as_str()).map(str::trim);
-    let is_plain = |action: &str| action.split(['\n', '\t']).all(|line| tool::reveal(line) == line);
-    if is_approval && !(action == question.draft.as_deref() && action.is_some_and(is_plain)) {
-        return Err(notice::action_unshowable());
-    } else if !desk.access.may_chat(asker) {
-        return Err(notice::not_allowed());
-    }
-    let team = desk
-        .rules
-        .teams
-        .iter()
-        .find(|own| own.name == team)
-        .ok_or_else(|| notice::no_such_team(team))?;
-    delegation::open_ticket(desk.conversations, asker, code, team, question, is_approval)
 }

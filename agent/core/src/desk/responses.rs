@@ -1,6 +1,6 @@
 //! A person responds to a query. This hands each kind of response to the part that it is for.
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use handraise_protocol::card::{NoteKind, Taken};
 use handraise_protocol::message::Message;
 
@@ -34,7 +34,7 @@ pub(super) fn respond(desk: &Desk, query: Query, response: Response) {
 pub(super) fn act(
     desk: &Desk,
     query: Query,
-    by: &BareJid,
+    by: &Address,
     action: &Action,
     is_from_chat: bool,
 ) -> Acted {
@@ -100,7 +100,7 @@ fn answer_first(desk: &Desk, query: Query, request: &SaveRequest, response: &Res
 /// A person has changed their reactions to a query (XEP-0444).
 pub(super) fn react(
     desk: &Desk,
-    by: &BareJid,
+    by: &Address,
     query: Query,
     reactions: &[String],
     reaction: Reaction,
@@ -116,7 +116,7 @@ pub(super) fn react(
 
 /// A person takes back the message with this id (XEP-0424). What has not been acted on is undone,
 /// and a user who got an answer is told that it no longer stands.
-pub(super) fn take_back(desk: &Desk, by: &BareJid, id: &str, retraction: &Message) {
+pub(super) fn take_back(desk: &Desk, by: &Address, id: &str, retraction: &Message) {
     if desk
         .people
         .update(by, |person| person.drop_texts(|held| held.typed.id.as_deref() == Some(id)))

@@ -85,7 +85,13 @@ impl Reader<'_> {
         if let Err(reason) = self.queries.permit(self.person.jid(), &query) {
             return Intent::Refused(reason);
         }
-        let mut response = shorthand::literal(message, &query, console, self.is_talking(&query));
+        let mut response = shorthand::literal(
+            self.person.jid(),
+            message,
+            &query,
+            console,
+            self.is_talking(&query),
+        );
         // A console that does not mark its text as literal may rely on `/private` being read.
         if !message.literal && response.kind == ResponseKind::Answer && !response.by_button {
             response.private |= says_private(&response.text);

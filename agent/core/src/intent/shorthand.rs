@@ -1,9 +1,9 @@
 //! What a message does with the query that it is for. In a chat, "2" picks an option, "ok" approves
 //! or keeps a draft, and "on it" claims. From a console or a button, text is only ever text.
 
-use handraise_protocol::{BareJid, Jid, card::Decision, message::Message};
+use handraise_protocol::{Address, Jid, card::Decision, message::Message};
 
-use super::{action, command, edit};
+use super::{action, command, edit, form};
 use crate::notice;
 use crate::person::held_text::ChatText;
 use crate::query::Query;
@@ -15,6 +15,7 @@ use crate::text::numbers;
 
 /// What a console, or a button in any client, has sent.
 pub(super) fn literal(
+    by: &Address,
     message: &Message,
     query: &Query,
     console: Option<&Jid>,
@@ -24,7 +25,7 @@ pub(super) fn literal(
         private: message.private,
         console: console.cloned(),
         by_button: message.decision.is_some(),
-        ..Response::answer(&message.from.to_bare(), ChatText::new(message, message.body.trim()))
+        ..Response::answer(by, ChatText::new(message, message.body.trim()))
     };
     match message.decision {
         None if message.talk || is_talking => response.kind = ResponseKind::Talk,
@@ -46,7 +47,7 @@ pub(super) fn literal(
 /// What a text from a chat client stands for.
 pub(crate) fn from_chat(
     rules: &Rules,
-    by: &BareJid,
+    by: &Address,
     typed: &ChatText,
     query: &Query,
     is_talking: bool,
@@ -78,6 +79,10 @@ pub(crate) fn from_chat(
         _ if typed.decision.is_some() => {
             response.kind = ResponseKind::Unusable(notice::takes_no_decision(query.code()))
         }
+        _ if let Some(form) = query.question().form() => match form::read(&typed.text, form) {
+            Ok(answer) => response.text = answer,
+            Err(why) => response.kind = ResponseKind::Unusable(notice::bad_form(query.code(), why)),
+        },
         _ => match query.question().kind.read_answer(query.code(), &typed.text) {
             Ok(answer) => response.text = answer,
             Err(reason) => response.kind = ResponseKind::Unusable(reason),

@@ -4,7 +4,8 @@ use handraise_protocol::card::{Decision, Kind, Outcome, Relay, Reply, Taken};
 use handraise_protocol::document::{Passage, Search};
 use handraise_protocol::saved::Saved;
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::ticket::{FollowUp, TeamState, Whereabouts};
+use handraise_protocol::{Address, Code};
 
 use super::{tools, transcript::Entry};
 use crate::notice;
@@ -199,6 +200,23 @@ pub fn ticket_waits(code: Code) -> String {
     )
 }
 
+pub fn ticket_is_held_up(Whereabouts { team, state, opens_at }: &Whereabouts) -> Option<String> {
+    Some(match state {
+        TeamState::Asked => return None,
+        TeamState::NobodyOnline => format!("Nobody on the {team} team seems to be available."),
+        TeamState::InLine => {
+            format!("Everyone on the {team} team is busy or away, so it waits in line.")
+        }
+        TeamState::Closed => format!("The {team} team is not at work until {:.0}.", (*opens_at)?),
+    })
+}
+
+pub fn ticket_has_follow_up(code: Code, FollowUp { id, by, question }: &FollowUp) -> String {
+    format!(
+        "{by} needs to know this first. Answer it with the ticket {code} and the follow-up {id}:\n{question}"
+    )
+}
+
 pub fn action_approved(rules: &Rules, outcome: &Outcome, action: &str) -> String {
     let how = if matches!(outcome, Outcome::Modified { .. }) {
         "changed the action, and approved only"
@@ -209,7 +227,7 @@ pub fn action_approved(rules: &Rules, outcome: &Outcome, action: &str) -> String
 }
 
 /// Opens a conversation in which another agent asks.
-pub fn delegated(question: &Question, asker: &BareJid, words: &str) -> String {
+pub fn delegated(question: &Question, asker: &Address, words: &str) -> String {
     let options = Some(question.options().join("; ")).filter(|options| !options.is_empty());
     let parts = [
         question.context.as_ref().map(|context| format!("Context: {context}")),
@@ -310,11 +328,11 @@ pub fn summarise(earlier: Option<&str>, entries: &[Entry], window_bytes: usize) 
 pub const EXPERT_SAID: &str = "read_what_a_person_said";
 
 /// Formats what an expert said to the user. Their words start on the second line.
-pub fn said(by: &BareJid, text: &str) -> String {
+pub fn said(by: &Address, text: &str) -> String {
     format!("{by}, a person, wrote to the user:\n{text}")
 }
 
-pub fn talked(by: &BareJid) -> String {
+pub fn talked(by: &Address) -> String {
     format!("{by} took over the chat, answered the user directly, and has handed back to you.")
 }
 

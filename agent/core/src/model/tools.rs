@@ -6,6 +6,7 @@ use handraise_protocol::ticket::TeamTool;
 use serde_json::{Value, json};
 
 use super::transcript::Turn;
+use crate::query::form::Form;
 use crate::query::kind::{QueryKind, Question};
 use crate::rules::Rules;
 use crate::rules::library::Library;
@@ -21,6 +22,8 @@ pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
 /// Extra arguments that the model gives a guarded tool. Only the approver sees them.
 pub const REASON: &str = "_reason";
 pub const CONFIDENCE: &str = "_confidence";
+/// The argument with a form's schema, as an object or as its JSON.
+const FORM: &str = "form";
 /// The argument of a library's tool, and how many calls of such tools one turn may make.
 pub const QUERY: &str = "query";
 pub const MAX_SEARCHES: usize = 8;
@@ -115,6 +118,13 @@ pub fn team_tool(team: &Team, decisions: bool) -> TeamTool {
     }
 }
 
+/// A team's tool for a program, which may ask for any kind of query.
+pub fn team_tool_for_a_program(team: &Team) -> TeamTool {
+    let mut tool = team_tool(team, true);
+    tool.parameters["properties"][FORM]["type"] = "object".into();
+    tool
+}
+
 pub fn function(TeamTool { tool, description, parameters, .. }: TeamTool) -> Value {
     named(&tool, &description, parameters)
 }
@@ -134,6 +144,9 @@ fn asking(decisions: bool) -> Value {
         properties["options"] = json!({ "type": "array", "items": { "type": "string" }, "description": "Choices to pick one from." });
         properties["draft"] = text("A text of yours to be corrected or commented on.");
         properties["wants"] = json!({ "type": "string", "enum": QueryKind::WANTS, "description": "What is wanted for the draft." });
+        // Some servers refuse an object whose properties are not listed.
+        properties[FORM] =
+            text("A JSON Schema of an object, if the answer must have certain fields.");
         properties["recommendation"] = text("What you would answer or pick.");
         properties["reason"] = text("Why you recommend that.");
     }
@@ -208,7 +221,12 @@ pub fn question(arguments: &Arguments) -> Result<Question, String> {
         reason: field("reason"),
     });
     let question = Question {
-        kind: QueryKind::asked_with(options, draft.is_some(), field("wants").as_deref())?,
+        kind: QueryKind::asked_with(
+            form(arguments)?,
+            options,
+            draft.is_some(),
+            field("wants").as_deref(),
+        )?,
         text: field("question").ok_or("\"question\" must be a string with the question in it")?,
         context: field("context"),
         urgency: match field("urgency").unwrap_or_default().to_lowercase().as_str() {
@@ -225,6 +243,17 @@ pub fn question(arguments: &Arguments) -> Result<Question, String> {
     } else {
         Err("the question and all that goes with it are over 64 KiB".to_owned())
     }
+}
+
+fn form(arguments: &Arguments) -> Result<Option<Form>, String> {
+    let schema = match arguments.get(FORM) {
+        None | Some(Value::Null) => return Ok(None),
+        Some(Value::String(json)) if json.trim().is_empty() => return Ok(None),
+        Some(Value::String(json)) => json.parse().map_err(|_| "it is not JSON".to_owned()),
+        Some(schema) => Ok(schema.clone()),
+    };
+    let form = schema.and_then(Form::new);
+    form.map(Some).map_err(|why| format!("{FORM:?} must be a JSON Schema of an object, and {why}"))
 }
 
 #[cfg(test)]

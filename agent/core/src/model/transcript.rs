@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use handraise_protocol::{BareJid, document::Search, message::Message};
+use handraise_protocol::{Address, document::Search, message::Message};
 use handraise_search::Embeddings;
 use serde_json::{Map, Value};
 
@@ -54,7 +54,9 @@ impl MessageContent {
             ContentPart::Text(text) => text.clone(),
             ContentPart::File(address) => format!("[A file, which only people can open] {address}"),
             ContentPart::Image { link: Some(link), .. } => format!("[Attachment] {link}"),
-            ContentPart::Image { link: None, .. } => "[Attachment]".to_owned(),
+            ContentPart::Image { link: None, .. } => {
+                "[An image, which the console shows]".to_owned()
+            }
         };
         match self.0.as_slice() {
             [ContentPart::Text(text)] => text.into(),
@@ -86,7 +88,7 @@ pub enum ResultSource {
     /// The result lists saved answers, which the model sees only until it has chosen.
     Offer,
     /// What this person said to the user.
-    Person(BareJid),
+    Person(Address),
 }
 
 /// One reply of the model.

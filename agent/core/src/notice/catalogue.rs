@@ -149,6 +149,10 @@ catalogue! {
     how_to_select_by_name() = "Reply with one of the options.";
     how_to_correct() = "Reply with the corrected text, or with “ok” to keep it as it is.";
     how_to_comment() = "Reply with your feedback.";
+    how_to_fill_in() = "Reply with name=value for each field.";
+    optional() = "(optional)";
+    bad_form(code, why) =
+        "That doesn't fit the form of query {code}, so I haven't taken it: {why}. Write name=value for each field.";
     own_foot(time) = "I'll wait {time}.";
     undecided(code, how) = "I didn't take that as a yes or a no, so query {code} is still open. {how}";
     takes_no_decision(code) = "Query {code} doesn't ask for approval. Just write your answer.";
@@ -341,8 +345,6 @@ catalogue! {
     follow_up_missing() = "Write your question for the user after !ask.";
     already_with_user(code) = "Someone is already talking to the user of query {code}, or waiting for their reply.";
     user_out_of_reach(code) = "I can't put you in touch with the user of query {code}.";
-    asker_is_a_program(code) =
-        "A program asked query {code}, so there is no user to ask. Answer as well as you can, or write !pass.";
     not_their_chat(code) =
         "You can't take over query {code}, because its user is chatting with another agent. You can still send \
          them a question with !ask.";
@@ -404,7 +406,17 @@ catalogue! {
          and ask again.";
     no_such_team(team) = "I have no team named {team}.";
     no_such_ticket(code) = "I have no ticket {code} of yours. The code is wrong, or the ticket has been erased.";
+    agents_fill_in_no_forms() = "I am an agent, and only a person can fill in a form.";
+    key_was_used() = "That idempotency key was used for a different request. Use a new key for each question.";
+    no_such_follow_up(code) = "Query {code} has no follow-up with that id. Collect the ticket to see the current one.";
+    follow_up_has_ended() = "That follow-up has been answered or withdrawn already, so this reply was not passed on.";
+    reply_missing() = "The reply is empty. Write your answer to the follow-up in it.";
     has_no_answer() = "I could not get an answer.";
+
+    // To a visitor in web chat.
+    over_budget() = "The AI isn't available right now, so a person will answer.";
+    visitor_too_long() = "That message is too long to send. Please split it, or shorten it.";
+    visitor_image_refused(why) = "That image was not sent, because {why}.";
 
     // To anyone.
     not_allowed() = "Sorry, I'm not set up to chat with this address. My operator can allow it.";

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use jiff::Timestamp;
 
 use super::Person;
 use crate::{access::Access, output::Output, rules::Rules, takeover::Takeovers};
 
 pub trait PersonRecords {
-    fn person(&self, jid: &BareJid) -> Option<Person>;
+    fn person(&self, jid: &Address) -> Option<Person>;
 }
 
 pub(crate) struct People<'a> {
@@ -21,12 +21,12 @@ pub(crate) struct People<'a> {
     pub(super) takeovers: &'a Takeovers<'a>,
     records: &'a dyn PersonRecords,
     /// Everyone who has been looked at, since routing looks at each member many times.
-    loaded: RefCell<BTreeMap<BareJid, Person>>,
-    changed: RefCell<BTreeSet<BareJid>>,
-    removed: RefCell<Vec<BareJid>>,
+    loaded: RefCell<BTreeMap<Address, Person>>,
+    changed: RefCell<BTreeSet<Address>>,
+    removed: RefCell<Vec<Address>>,
     /// Those who may now take a query that waits, and those who can no longer be reached.
-    freed: RefCell<BTreeSet<BareJid>>,
-    unreachable: RefCell<BTreeSet<BareJid>>,
+    freed: RefCell<BTreeSet<Address>>,
+    unreachable: RefCell<BTreeSet<Address>>,
 }
 
 impl<'a> People<'a> {
@@ -53,7 +53,7 @@ impl<'a> People<'a> {
         }
     }
 
-    fn with<T>(&self, jid: &BareJid, work: impl FnOnce(&mut Person) -> T) -> T {
+    fn with<T>(&self, jid: &Address, work: impl FnOnce(&mut Person) -> T) -> T {
         let mut loaded = self.loaded.borrow_mut();
         if let Some(person) = loaded.get_mut(jid) {
             return work(person);
@@ -62,40 +62,40 @@ impl<'a> People<'a> {
         work(loaded.entry(jid.clone()).or_insert(person))
     }
 
-    pub fn read<T>(&self, jid: &BareJid, read: impl FnOnce(&Person) -> T) -> T {
+    pub fn read<T>(&self, jid: &Address, read: impl FnOnce(&Person) -> T) -> T {
         self.with(jid, |person| read(person))
     }
 
-    pub fn get(&self, jid: &BareJid) -> Person {
+    pub fn get(&self, jid: &Address) -> Person {
         self.read(jid, Person::clone)
     }
 
     /// The change must not look at other people.
-    pub fn update<T>(&self, jid: &BareJid, change: impl FnOnce(&mut Person) -> T) -> T {
+    pub fn update<T>(&self, jid: &Address, change: impl FnOnce(&mut Person) -> T) -> T {
         self.changed.borrow_mut().insert(jid.clone());
         self.with(jid, change)
     }
 
     /// They have room for another query now, so routing should look at what waits for their teams.
-    pub fn free(&self, jid: &BareJid) {
+    pub fn free(&self, jid: &Address) {
         self.freed.borrow_mut().insert(jid.clone());
     }
 
     /// Routing should look again at the queries that they have.
-    pub(super) fn lose(&self, jid: &BareJid) {
+    pub(super) fn lose(&self, jid: &Address) {
         self.unreachable.borrow_mut().insert(jid.clone());
     }
 
-    pub fn take_freed(&self) -> BTreeSet<BareJid> {
+    pub fn take_freed(&self) -> BTreeSet<Address> {
         self.freed.take()
     }
 
-    pub fn take_unreachable(&self) -> BTreeSet<BareJid> {
+    pub fn take_unreachable(&self) -> BTreeSet<Address> {
         self.unreachable.take()
     }
 
     /// The config names members and leads, so what routing knows of those stays.
-    pub fn forget(&self, jid: &BareJid) {
+    pub fn forget(&self, jid: &Address) {
         let is_staff = self.access.is_staff(jid);
         self.update(jid, |person| {
             person.held.clear();
@@ -108,7 +108,7 @@ impl<'a> People<'a> {
     }
 
     /// Erases what is older than this, and the whole record if nothing else is left.
-    pub fn prune(&self, jid: &BareJid, before: Timestamp, has_work_under_way: bool) {
+    pub fn prune(&self, jid: &Address, before: Timestamp, has_work_under_way: bool) {
         let is_active = self.update(jid, |person| {
             person.held.retain(|held| held.at >= before);
             person.last_wrote.max(person.console_seen) >= Some(before)
@@ -121,7 +121,7 @@ impl<'a> People<'a> {
 
     /// Gives those to save, and those whose records go. Being forgotten must not be a way round the
     /// limit on messages, so a count that is close to it stays for a while.
-    pub fn take_changes(&self) -> (Vec<Person>, Vec<BareJid>) {
+    pub fn take_changes(&self) -> (Vec<Person>, Vec<Address>) {
         let (mut loaded, limit) = (self.loaded.take(), self.rules.limits.messages_per_minute);
         let changed = self.changed.take().into_iter().filter_map(|jid| loaded.remove(&jid));
         let (gone, kept): (Vec<_>, _) = changed.partition(|person| {

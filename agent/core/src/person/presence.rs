@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use handraise_protocol::console::{LEASE, Membership, Subscribed};
 use handraise_protocol::message::{AccountChecked, Presence, Show};
-use handraise_protocol::{BareJid, Jid};
+use handraise_protocol::{Address, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Person, people::People};
@@ -139,13 +139,13 @@ impl Person {
 }
 
 impl People<'_> {
-    pub fn availability(&self, jid: &BareJid) -> Availability {
+    pub fn availability(&self, jid: &Address) -> Availability {
         let is_in_takeover = self.takeovers.by(jid).is_some();
         self.read(jid, |person| person.availability(self.now, is_in_takeover))
     }
 
     /// Changes a person, and has routing take note if they can now be reached, or no longer can.
-    fn change<T>(&self, jid: &BareJid, change: impl FnOnce(&mut Person) -> T) -> T {
+    fn change<T>(&self, jid: &Address, change: impl FnOnce(&mut Person) -> T) -> T {
         let was_reachable = self.availability(jid).is_reachable();
         let result = self.update(jid, change);
         match (was_reachable, self.availability(jid).is_reachable()) {
@@ -158,7 +158,8 @@ impl People<'_> {
 
     /// A new session has begun, in which the server says afresh who is online.
     pub fn forget_presence(&self) {
-        for member in self.rules.members() {
+        let gateway = self.rules.gateway.as_ref().map(|gateway| &gateway.account);
+        for member in self.rules.members().into_iter().chain(gateway) {
             self.update(member, |person| {
                 person.presence.clients = None;
                 person.consoles.iter_mut().for_each(|console| console.is_in_doubt = true);
@@ -184,13 +185,13 @@ impl People<'_> {
         }
     }
 
-    fn request_presence(&self, jid: &BareJid) {
+    fn request_presence(&self, jid: &Address) {
         self.update(jid, |person| person.presence.requested = Some(self.now));
         self.out.send(Outbound::ContactRequest { to: jid.clone() });
     }
 
     pub fn take_presence(&self, from: &Jid, presence: Presence, away_text: Option<&str>) {
-        let jid = &from.to_bare();
+        let jid = &Address::of(from);
         let is_member = self.access.is_expert(jid);
         if presence == Presence::Requested {
             self.out.send(Outbound::ContactDecision {
@@ -212,7 +213,7 @@ impl People<'_> {
     }
 
     /// They have just written from a chat client, which shows that one is online.
-    pub fn wrote_from_chat(&self, jid: &BareJid) {
+    pub fn wrote_from_chat(&self, jid: &Address) {
         self.report_full_store(jid);
         // Whoever writes while they look offline does not share their presence after all.
         if self.availability(jid) == Availability::Offline {
@@ -223,7 +224,7 @@ impl People<'_> {
     }
 
     /// A server may drop a contact request: ejabberd as shipped lets five through in a minute.
-    pub fn request_presence_again(&self, jid: &BareJid) {
+    pub fn request_presence_again(&self, jid: &Address) {
         let is_overdue = self.read(jid, |Person { presence, .. }| {
             let is_old = |at| self.now.duration_since(at) > ASK_AGAIN_AFTER;
             !presence.shared && !presence.refused && presence.requested.is_some_and(is_old)
@@ -234,7 +235,7 @@ impl People<'_> {
     }
 
     /// A message to them has come back with this condition.
-    pub fn bounced(&self, jid: &BareJid, condition: &str) {
+    pub fn bounced(&self, jid: &Address, condition: &str) {
         // For a full store, Openfire gives the condition that ejabberd gives for an unknown account.
         let has_account =
             self.read(jid, |person| person.uses_console(self.now) || person.presence.shared);
@@ -243,7 +244,7 @@ impl People<'_> {
         }
     }
 
-    fn report_full_store(&self, jid: &BareJid) {
+    fn report_full_store(&self, jid: &Address) {
         if self.update(jid, |person| std::mem::take(&mut person.offline_store_full)) {
             self.out.say(jid, notice::offline_store_was_full());
         }
@@ -251,8 +252,7 @@ impl People<'_> {
 
     /// Begins to find out which members have no account, by seeing whether the server would tell.
     pub fn check_accounts(&self) {
-        self.out
-            .send(Outbound::AccountCheck { account: self.rules.jid.clone(), tag: String::new() });
+        self.out.send(Outbound::AccountCheck { account: self.rules.address(), tag: String::new() });
     }
 
     pub fn account_checked(&self, AccountChecked { account, is_missing, tag }: &AccountChecked) {
@@ -260,7 +260,7 @@ impl People<'_> {
         if account == own && !is_missing {
             for member in self.rules.members().into_iter().filter(|member| *member != own) {
                 // Whoever shares their presence has an account, and ejabberd may refuse to say more.
-                if member.domain() == own.domain()
+                if member.account().is_some_and(|account| account.domain() == own.domain())
                     && !self.read(member, |person| person.presence.shared)
                 {
                     self.out.send(Outbound::AccountCheck {
@@ -287,10 +287,16 @@ impl People<'_> {
         }
     }
 
-    /// Starts or renews the pushes to a console.
+    /// The gateway's processes that have subscribed.
+    pub fn gateways(&self) -> Vec<Jid> {
+        let Some(gateway) = &self.rules.gateway else { return Vec::new() };
+        self.read(&gateway.account, |gateway| gateway.consoles(self.now).cloned().collect())
+    }
+
+    /// Starts or renews the pushes to a console or a gateway.
     pub fn subscribe(&self, console: &Jid) -> Subscribed {
-        let (jid, now) = (&console.to_bare(), self.now);
-        let names = |people: fn(&Team) -> &[BareJid]| {
+        let (jid, now) = (&Address::of(console), self.now);
+        let names = |people: fn(&Team) -> &[Address]| {
             let teams = self.rules.all_teams().filter(|team| people(team).contains(jid));
             teams.map(|team| team.name.clone()).collect::<Vec<_>>()
         };
@@ -316,7 +322,7 @@ impl People<'_> {
     }
 
     /// Gives what to tell them, or why it is refused.
-    pub fn go_away(&self, jid: &BareJid, time: Option<SignedDuration>) -> Result<Text, Text> {
+    pub fn go_away(&self, jid: &Address, time: Option<SignedDuration>) -> Result<Text, Text> {
         self.check_member(jid)?;
         self.update(jid, |person| {
             person.away_until = Some(time.map_or(Timestamp::MAX, |time| self.now + time))
@@ -325,14 +331,14 @@ impl People<'_> {
         Ok(time.map_or_else(notice::now_away, |time| notice::now_away_for(notice::span(time))))
     }
 
-    pub fn come_back(&self, jid: &BareJid) -> Result<Text, Text> {
+    pub fn come_back(&self, jid: &Address) -> Result<Text, Text> {
         self.check_member(jid)?;
         self.update(jid, |person| person.away_until = None);
         self.free(jid);
         Ok(notice::now_back())
     }
 
-    fn check_member(&self, jid: &BareJid) -> Result<(), Text> {
+    fn check_member(&self, jid: &Address) -> Result<(), Text> {
         self.access.is_expert(jid).then_some(()).ok_or_else(notice::not_on_a_team)
     }
 

@@ -2,7 +2,7 @@
 //! chat and from a console, and each action either happens whole or is refused with a reason.
 
 use handraise_protocol::card::{Claim, NoteKind, Outcome};
-use handraise_protocol::{BareJid, parse_account};
+use handraise_protocol::{Address, parse_account};
 use jiff::SignedDuration;
 
 use super::queries::Queries;
@@ -29,7 +29,7 @@ pub(crate) type Acted = Result<Text, Text>;
 pub(crate) fn check(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     action: &Action,
 ) -> Result<Query, Text> {
     // The action waited unread while the agent stood still, so its effect must not end at once.
@@ -66,7 +66,7 @@ pub(crate) fn check(
     })
 }
 
-pub(crate) fn claim(cx: &Queries, mut query: Query, by: &BareJid) -> Acted {
+pub(crate) fn claim(cx: &Queries, mut query: Query, by: &Address) -> Acted {
     take_in_hand(cx, &mut query, by);
     let until = query.route.claim.as_ref().map_or(cx.now, |claim| claim.until);
     let told = notice::you_claimed(query.code, notice::span(until.duration_since(cx.now)));
@@ -75,7 +75,7 @@ pub(crate) fn claim(cx: &Queries, mut query: Query, by: &BareJid) -> Acted {
 }
 
 /// Claims it, or renews the claim. A query that needs several people stays everyone's.
-pub(super) fn take_in_hand(cx: &Queries, query: &mut Query, by: &BareJid) {
+pub(super) fn take_in_hand(cx: &Queries, query: &mut Query, by: &Address) {
     if query.quorum() > 1 {
         return;
     }
@@ -99,7 +99,7 @@ pub(super) fn take_in_hand(cx: &Queries, query: &mut Query, by: &BareJid) {
     }
 }
 
-pub(crate) fn release(cx: &Queries, mut query: Query, by: &BareJid) -> Acted {
+pub(crate) fn release(cx: &Queries, mut query: Query, by: &Address) -> Acted {
     let code = query.code;
     query.route.claim.as_ref().ok_or_else(|| notice::not_claimed(code))?;
     drop_claim(cx, &mut query, by, StepKind::Released);
@@ -108,7 +108,7 @@ pub(crate) fn release(cx: &Queries, mut query: Query, by: &BareJid) -> Acted {
     Ok(notice::you_released(code))
 }
 
-pub(super) fn drop_claim(cx: &Queries, query: &mut Query, by: &BareJid, why: StepKind) {
+pub(super) fn drop_claim(cx: &Queries, query: &mut Query, by: &Address, why: StepKind) {
     if query.route.claim.take_if(|claim| claim.by == *by).is_some() {
         cx.record(query.code, why, Some(by));
         cx.tell_others(query, Some(by), &notice::others_free(query.code, query.headline()));
@@ -118,7 +118,7 @@ pub(super) fn drop_claim(cx: &Queries, query: &mut Query, by: &BareJid, why: Ste
 pub(crate) fn pass(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     kind: NoteKind,
     note: &str,
 ) -> Acted {
@@ -136,7 +136,7 @@ pub(crate) fn pass(
     Ok(notice::you_passed(code))
 }
 
-fn leave(cx: &Queries, query: &mut Query, by: &BareJid, kind: NoteKind, note: &str) {
+fn leave(cx: &Queries, query: &mut Query, by: &Address, kind: NoteKind, note: &str) {
     let transfers = query.route.transfers;
     if let Some(asked) = query.asked_mut(by) {
         (asked.transfers, asked.left) = (transfers, Some(cx.now));
@@ -150,7 +150,7 @@ fn leave(cx: &Queries, query: &mut Query, by: &BareJid, kind: NoteKind, note: &s
 pub(crate) fn transfer(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     to: &str,
     note: &str,
 ) -> Acted {
@@ -192,12 +192,12 @@ pub(crate) fn recipients<'a>(cx: &Queries<'a>, query: &Query) -> Vec<&'a Team> {
 fn recipient<'a>(
     cx: &Queries<'a>,
     query: &Query,
-    by: &BareJid,
+    by: &Address,
     name: &str,
-) -> Result<(&'a Team, Option<&'a BareJid>), Text> {
+) -> Result<(&'a Team, Option<&'a Address>), Text> {
     let mut teams = recipients(cx, query);
     teams.sort_by_key(|team| team.name != query.team_of(by));
-    let may_have = |person: &&BareJid| {
+    let may_have = |person: &&Address| {
         (*person != by || cx.may_reassign(by, query)) && !query.route.excluded.contains(person)
     };
     if let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)) {
@@ -205,9 +205,12 @@ fn recipient<'a>(
         return has_others.then_some((*team, None)).ok_or_else(|| notice::nobody_else(&team.name));
     }
     let address = parse_account(name).ok();
-    let is_meant = |person: &&BareJid| match &address {
+    let is_meant = |person: &&Address| match &address {
         Some(address) => *person == address,
-        None => person.node().is_some_and(|node| node.as_str() == name.to_lowercase()),
+        None => person
+            .account()
+            .and_then(|own| own.node())
+            .is_some_and(|node| node.as_str() == name.to_lowercase()),
     };
     let people = teams.iter().flat_map(|team| {
         team.members.iter().filter(may_have).filter(is_meant).map(move |person| (*team, person))
@@ -227,7 +230,7 @@ fn recipient<'a>(
 pub(crate) fn give_more_time(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     more: Option<SignedDuration>,
 ) -> Acted {
     let (code, more) = (query.code, more.unwrap_or(query.route.span));

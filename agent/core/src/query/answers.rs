@@ -2,7 +2,7 @@
 //! additions or corrections, or go unused, and the writer is always told which.
 
 use handraise_protocol::card::{Outcome, Reply, Taken};
-use handraise_protocol::{BareJid, MAX_TEXT};
+use handraise_protocol::{Address, MAX_TEXT};
 
 use super::queries::{NewsKind, Queries};
 use super::response::{Response, ResponseKind};
@@ -41,6 +41,13 @@ fn answer(cx: &Queries, query: Query, mut response: Response) {
     response.private |= corrected.is_some_and(|reply| reply.private);
     if response.private && !query.takes_private(cx.rules.has_model()) {
         return response.decline(cx, notice::private_needs_model(code));
+    }
+    let is_retraction = corrects && response.text.is_empty();
+    if let Some(form) = query.question().form().filter(|_| !is_retraction) {
+        match form.check(&response.text) {
+            Ok(answer) => response.text = answer,
+            Err(why) => return response.decline(cx, notice::bad_form(code, why)),
+        }
     }
     let mut query = lifecycle::time_out_if_late(cx, query, response.delayed);
     let taken = query.would_take(&by, corrects);
@@ -99,7 +106,7 @@ fn acknowledgement(cx: &Queries, query: &Query, response: &Response, taken: Take
 pub(crate) fn keep_reactions(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     reactions: &[String],
 ) -> Query {
     if let Some(asked) = query.asked_mut(by) {

@@ -4,7 +4,7 @@
 
 use handraise_protocol::card::{Decision, Edit, Outcome, PastStep, Taken};
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 
 use super::kind::QueryKind;
 use super::queries::Queries;
@@ -25,10 +25,10 @@ pub(crate) const STEPS_SHOWN: usize = 12;
 pub struct Approval {
     pub subject: ApprovalSubject,
     pub quorum: usize,
-    pub votes: Vec<BareJid>,
+    pub votes: Vec<Address>,
     pub editable: Editable,
     /// Whose edit of an earlier query this one puts to the others.
-    pub editor: Option<BareJid>,
+    pub editor: Option<Address>,
     /// The latest edit, of this query or of that earlier one.
     pub edit: Option<Edit>,
 }
@@ -114,18 +114,18 @@ impl Query {
         self.approval().map_or(1, |approval| approval.quorum)
     }
 
-    pub fn has_voted(&self, person: &BareJid) -> bool {
+    pub fn has_voted(&self, person: &Address) -> bool {
         self.approval().is_some_and(|approval| approval.votes.contains(person))
     }
 
-    pub(super) fn drop_vote(&mut self, person: &BareJid) {
+    pub(super) fn drop_vote(&mut self, person: &Address) {
         self.approval_mut()
             .into_iter()
             .for_each(|approval| approval.votes.retain(|voter| voter != person));
     }
 
     /// Who changed what was then approved.
-    pub fn editor(&self) -> Option<&BareJid> {
+    pub fn editor(&self) -> Option<&Address> {
         match self.outcome()? {
             Outcome::Modified { by, .. } => Some(by),
             _ => self.approval()?.editor.as_ref(),
@@ -177,7 +177,7 @@ impl Cleared {
     pub(crate) fn unguarded<'t>(
         tool: &'t Tool,
         arguments: &Arguments,
-        user: &BareJid,
+        user: &Address,
         confidence: Option<f64>,
     ) -> Result<Self, &'t Guard> {
         match &tool.guard {
@@ -263,7 +263,7 @@ fn weigh(cx: &Queries, query: &mut Query, response: &Response) -> Result<(Taken,
 }
 
 /// Counts a vote. Returns what to tell the voter, and the outcome if that settles it.
-fn count(cx: &Queries, query: &mut Query, by: &BareJid, taken: Taken) -> (Text, Option<Outcome>) {
+fn count(cx: &Queries, query: &mut Query, by: &Address, taken: Taken) -> (Text, Option<Outcome>) {
     let (code, ended) = (query.code, query.outcome().cloned());
     match (taken, query.approval_mut()) {
         (Taken::Rejection, _) => {
@@ -312,7 +312,7 @@ fn count(cx: &Queries, query: &mut Query, by: &BareJid, taken: Taken) -> (Text, 
 }
 
 /// Gives the query as it is afterwards.
-pub(crate) fn take_vote_back(cx: &Queries, mut query: Query, by: &BareJid) -> Query {
+pub(crate) fn take_vote_back(cx: &Queries, mut query: Query, by: &Address) -> Query {
     query.drop_vote(by);
     cx.record(query.code, StepKind::VoteWithdrawn, Some(by));
     cx.say_about(&query, by, notice::took_vote_back(query.code));

@@ -2,9 +2,10 @@
 
 use handraise_protocol::card::{self, Card, Note, Reply, Taken};
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, MAX_TEXT};
+use handraise_protocol::{Address, MAX_TEXT};
 
 use super::approval::Approval;
+use super::form::Form;
 use super::route::{Asked, Delivery};
 use super::{Content, Query};
 use crate::rules::{guard::Editable, tool};
@@ -17,9 +18,9 @@ const CARD_HOLDERS: usize = 20;
 
 pub fn card_of(
     query: &Query,
-    viewer: &BareJid,
+    viewer: &Address,
     has_model: bool,
-    taken_over_by: Option<BareJid>,
+    taken_over_by: Option<Address>,
 ) -> Card {
     let Content { question, words, notes, .. } = &query.content;
     let note =
@@ -38,6 +39,7 @@ pub fn card_of(
         question: clip(&question.text, MAX_TEXT),
         context: question.context.as_deref().map(|context| clip(context, CARD_CONTEXT)),
         options: question.options().to_vec(),
+        form: question.form().map(Form::fields).unwrap_or_default(),
         draft: question.draft.clone(),
         recommendation: question.recommendation.clone(),
         approval: query.approval().map(approval_on_card),
@@ -67,7 +69,7 @@ pub fn card_of(
 }
 
 /// Someone else's private reply has no text, and their unused one is left out.
-fn replies_for(query: &Query, viewer: &BareJid) -> Vec<Reply> {
+fn replies_for(query: &Query, viewer: &Address) -> Vec<Reply> {
     let visible: Vec<_> = query
         .replies()
         .iter()

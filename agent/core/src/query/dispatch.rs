@@ -1,7 +1,8 @@
 //! A query finds its people. This does what `routing` decides, follows each delivery, and tells the
 //! user where the query stands.
 
-use handraise_protocol::{BareJid, Code, card::Outcome};
+use handraise_protocol::ticket::{TeamState, Whereabouts};
+use handraise_protocol::{Address, Code, card::Outcome};
 use jiff::{SignedDuration, Timestamp};
 
 use super::queries::Queries;
@@ -25,7 +26,7 @@ impl<'a> Roster<'a> for Queries<'a> {
         self.rules.team(name)
     }
 
-    fn member(&self, team: &Team, jid: &BareJid) -> Member {
+    fn member(&self, team: &Team, jid: &Address) -> Member {
         let (back_at, turn) =
             self.people.read(jid, |person| (person.back_at(self.now), person.turn()));
         let at_work = |from| team.hours.get(jid).map_or(Some(from), |hours| hours.opening(from));
@@ -148,8 +149,9 @@ pub(super) fn start_clock(cx: &Queries, query: &mut Query) -> bool {
 }
 
 /// Puts the query to one person: in their console if they have one open, or else in their chat.
-pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &BareJid) {
-    let has_voted = query.has_voted(jid);
+pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &Address) {
+    // A program reads what it is asked on its ticket.
+    let knows_of_it = query.has_voted(jid) || query.is_for_user() && query.origin.is_a_programs();
     let has_console =
         !query.is_for_user() && cx.people.read(jid, |person| person.has_console(cx.now));
     let until = cx.now + CONSOLE_FIRST.min(query.time_left(cx.now) / 2);
@@ -159,7 +161,7 @@ pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &BareJid) {
         team: team.name.clone(),
         transfers: query.route.transfers,
         at: cx.now,
-        delivery: if has_voted { Delivery::Seen } else { Delivery::Console { until } },
+        delivery: if knows_of_it { Delivery::Seen } else { Delivery::Console { until } },
         left: None,
         reactions: Vec::new(),
     });
@@ -168,12 +170,12 @@ pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &BareJid) {
         let latest = team.members.iter().map(|member| cx.people.read(member, Person::turn)).max();
         cx.people.update(jid, |person| person.take_turn(latest.unwrap_or(0)));
     }
-    if !has_voted && !has_console {
+    if !knows_of_it && !has_console {
         put_in_chat(cx, query, jid);
     }
 }
 
-pub(super) fn put_in_chat(cx: &Queries, query: &mut Query, person: &BareJid) {
+pub(super) fn put_in_chat(cx: &Queries, query: &mut Query, person: &Address) {
     query.set_delivery(person, Delivery::Chat { at: cx.now });
     cx.record(query.code, StepKind::SentToChat, Some(person));
     request::send(cx, query, person);
@@ -187,7 +189,7 @@ pub(super) fn put_in_chat(cx: &Queries, query: &mut Query, person: &BareJid) {
 }
 
 /// The message with this id has come back from them.
-pub(crate) fn bounced(cx: &Queries, from: &BareJid, id: &str, condition: &str) {
+pub(crate) fn bounced(cx: &Queries, from: &Address, id: &str, condition: &str) {
     let Some(About::Request(code)) = About::read(id) else { return };
     let was_sent = |query: &Query| query.asked_of(from).is_some_and(Asked::is_in_chat);
     let Some(mut query) = cx.get_open(code).filter(was_sent) else { return };
@@ -200,7 +202,7 @@ pub(crate) fn bounced(cx: &Queries, from: &BareJid, id: &str, condition: &str) {
 }
 
 /// Their chat client says that they have read the message with this id.
-pub(crate) fn read_in_chat(cx: &Queries, by: &BareJid, id: &str) {
+pub(crate) fn read_in_chat(cx: &Queries, by: &Address, id: &str) {
     let Some(About::Request(code)) = About::read(id) else { return };
     let has_seen =
         |step: &HistoryStep| step.kind == StepKind::Seen && step.who.as_ref() == Some(by);
@@ -212,7 +214,7 @@ pub(crate) fn read_in_chat(cx: &Queries, by: &BareJid, id: &str) {
     }
 }
 
-pub(crate) fn seen_in_console(cx: &Queries, by: &BareJid, mut query: Query) {
+pub(crate) fn seen_in_console(cx: &Queries, by: &Address, mut query: Query) {
     let was_unseen =
         matches!(query.delivery_to(by), Some(Delivery::Console { .. } | Delivery::ConsoleOnly));
     if query.is_open() && (was_unseen || !query.was_on_screen) {
@@ -307,6 +309,17 @@ pub(crate) fn status(cx: &Queries, query: &Query) -> Text {
         Some(Progress::Asked { team, .. } | Progress::InLine { team }) => waiting(team),
         None => waiting(&query.team),
     }
+}
+
+/// Which team has an open query, and whether anyone there can answer.
+pub(crate) fn whereabouts(query: &Query) -> Option<Whereabouts> {
+    let (team, state, opens_at) = match query.route.progress.clone().filter(|_| query.is_open())? {
+        Progress::Asked { team, is_anyone_online: true } => (team, TeamState::Asked, None),
+        Progress::Asked { team, .. } => (team, TeamState::NobodyOnline, None),
+        Progress::InLine { team } => (team, TeamState::InLine, None),
+        Progress::Closed { team, until } => (team, TeamState::Closed, Some(until)),
+    };
+    Some(Whereabouts { team, state, opens_at })
 }
 
 /// Why a query ended at once, if its team comes to work only after the deadline that it inherited.

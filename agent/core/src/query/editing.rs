@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use handraise_protocol::card::{Change, Edit, Outcome, Taken};
 use handraise_protocol::text::clip;
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 
 use super::Query;
 use super::approval::{self, Approval, ApprovalSubject};
@@ -23,7 +23,7 @@ const NOT_EDITABLE: &str = "this request can only be approved as it is, or rejec
 /// Returns what it counts as and the text to keep. An edit that changes nothing is an approval.
 pub(super) fn edit_draft(
     query: &mut Query,
-    by: &BareJid,
+    by: &Address,
     text: &str,
 ) -> Result<(Taken, String), String> {
     let draft = query.question().draft.clone().ok_or("it has no text to edit")?;
@@ -48,7 +48,7 @@ pub(super) fn edit_draft(
 pub(super) fn edit_arguments(
     cx: &Queries,
     query: &mut Query,
-    by: &BareJid,
+    by: &Address,
     edited: &Arguments,
 ) -> Result<(Taken, String), String> {
     let Some(Approval { subject: ApprovalSubject::Call(call), editable, edit, .. }) =
@@ -103,7 +103,7 @@ fn check_editable(editable: &Editable, name: &str) -> Result<(), String> {
 
 /// Others must approve the edit too. So the query ends, and the edited request is put to the same
 /// people, with the same deadline, as a new query with this code.
-pub(super) fn replace(cx: &Queries, mut edited: Query, editor: BareJid, code: Code) {
+pub(super) fn replace(cx: &Queries, mut edited: Query, editor: Address, code: Code) {
     lifecycle::end(
         cx,
         &mut edited,

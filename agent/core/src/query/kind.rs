@@ -6,6 +6,7 @@ use handraise_protocol::text::escaped_size;
 use handraise_protocol::{Code, MAX_TEXT};
 
 use super::approval::{Approval, ApprovalSubject, GuardedCall};
+use super::form::Form;
 use crate::notice::{self, Text};
 use crate::text::numbers;
 
@@ -32,18 +33,20 @@ pub enum QueryKind {
     },
     Correction,
     Feedback,
+    Form(Form),
     Approval(Box<Approval>),
 }
 
 impl QueryKind {
-    /// The kind that has this name. There is none for an approval, which needs a guard.
+    /// The kind that has this name. There is none for an approval, which needs a guard, or for a
+    /// form, which needs a schema.
     pub fn named(kind: Kind, options: Vec<String>) -> Option<Self> {
         Some(match kind {
             Kind::Question => Self::Question,
             Kind::Selection => Self::Selection { options },
             Kind::Correction => Self::Correction,
             Kind::Feedback => Self::Feedback,
-            Kind::Approval => return None,
+            Kind::Approval | Kind::Form => return None,
         })
     }
 
@@ -53,6 +56,7 @@ impl QueryKind {
             Self::Selection { .. } => Kind::Selection,
             Self::Correction => Kind::Correction,
             Self::Feedback => Kind::Feedback,
+            Self::Form(_) => Kind::Form,
             Self::Approval(_) => Kind::Approval,
         }
     }
@@ -69,6 +73,7 @@ impl QueryKind {
                 };
                 Self::Approval(Box::new(Approval { subject, edit: None, ..*approval }))
             }
+            Self::Form(_) => Self::Form(Form(serde_json::json!({ "type": "object" }))),
             other => Self::named(other.name(), Vec::new()).unwrap_or_default(),
         }
     }
@@ -78,11 +83,16 @@ impl QueryKind {
 
     /// The kind that a model asks for with these arguments.
     pub fn asked_with(
+        form: Option<Form>,
         options: Vec<String>,
         has_draft: bool,
         wants: Option<&str>,
     ) -> Result<Self, String> {
         Ok(match (options.len(), wants) {
+            (1.., _) if form.is_some() => {
+                return Err("give \"options\" or a \"form\", not both".to_owned());
+            }
+            _ if let Some(form) = form => Self::Form(form),
             (1, _) => return Err("\"options\" needs two or more, or none".to_owned()),
             (2.., _) => Self::Selection { options },
             (_, Some("feedback")) => Self::Feedback,
@@ -101,6 +111,7 @@ impl QueryKind {
             Self::Selection { .. } => notice::how_to_select_by_name(),
             Self::Correction => notice::how_to_correct(),
             Self::Feedback => notice::how_to_comment(),
+            Self::Form(_) => notice::how_to_fill_in(),
             Self::Approval(approval) => approval.how_to_decide(code),
         })
     }
@@ -115,9 +126,7 @@ impl QueryKind {
                 }
                 None => Ok(typed.to_owned()),
             },
-            Self::Question | Self::Correction | Self::Feedback | Self::Approval(_) => {
-                Ok(typed.to_owned())
-            }
+            _ => Ok(typed.to_owned()),
         }
     }
 }
@@ -139,6 +148,13 @@ impl Question {
         }
     }
 
+    pub fn form(&self) -> Option<&Form> {
+        match &self.kind {
+            QueryKind::Form(form) => Some(form),
+            _ => None,
+        }
+    }
+
     pub fn draft_to_correct(&self) -> Option<&String> {
         self.draft.as_ref().filter(|_| matches!(self.kind, QueryKind::Correction))
     }
@@ -151,7 +167,8 @@ impl Question {
             .flat_map(|advice| [&advice.text].into_iter().chain(&advice.reason));
         let texts =
             [&self.text].into_iter().chain(&self.context).chain(self.options()).chain(&self.draft);
-        texts.chain(advice).map(|part| escaped_size(part) + 4).sum::<usize>() <= MAX_TEXT
+        let size: usize = texts.chain(advice).map(|part| escaped_size(part) + 4).sum();
+        size + self.form().map_or(0, Form::size) <= MAX_TEXT
     }
 
     /// All that a model may have written in it. The headline and the arguments of a tool's call are
@@ -171,8 +188,30 @@ impl Question {
             QueryKind::Selection { options } => {
                 texts.extend(options.iter_mut().chain([&mut self.text]))
             }
+            QueryKind::Form(Form(schema)) => {
+                strings_in(schema, &mut texts);
+                texts.push(&mut self.text);
+            }
             _ => texts.push(&mut self.text),
         }
         texts
+    }
+}
+
+/// The descriptions and the choices in a schema, which are what a person is shown of it.
+fn strings_in<'v>(schema: &'v mut serde_json::Value, texts: &mut Vec<&'v mut String>) {
+    use serde_json::Value;
+    let Value::Object(keywords) = schema else { return };
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("description", Value::String(text)) => texts.push(text),
+            ("enum", Value::Array(choices)) => {
+                texts.extend(choices.iter_mut().filter_map(|own| match own {
+                    Value::String(text) => Some(text),
+                    _ => None,
+                }))
+            }
+            (_, value) => strings_in(value, texts),
+        }
     }
 }

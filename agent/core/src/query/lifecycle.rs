@@ -2,7 +2,7 @@
 
 use handraise_protocol::card::{self, Outcome, Relay, Reply, Withdrawal};
 use handraise_protocol::document::Search;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::{SignedDuration, Timestamp};
 
 use super::kind::Question;
@@ -21,7 +21,7 @@ pub(crate) struct NewQuery {
     /// Teams that have it from the start too.
     pub backups: Vec<String>,
     /// People who are never asked, whichever team they are on.
-    pub excluded: Vec<BareJid>,
+    pub excluded: Vec<Address>,
     pub deadline: Timestamp,
     pub question: Question,
     pub relay: Relay,
@@ -35,7 +35,7 @@ pub(crate) struct Asker {
     pub words: String,
     pub searches: Vec<Search>,
     /// Who last answered in that conversation.
-    pub last_expert: Option<BareJid>,
+    pub last_expert: Option<Address>,
     /// The deadline of the agent that asked this one.
     pub latest_deadline: Option<Timestamp>,
 }
@@ -242,7 +242,7 @@ pub(crate) fn erase(cx: &Queries, mut query: Query) {
 pub(crate) fn replace_with_erased(
     cx: &Queries,
     code: Code,
-    user: &BareJid,
+    user: &Address,
     team: &str,
     opened: Timestamp,
     was_open: bool,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::str::FromStr;
 
-use handraise_protocol::{BareJid, Code, ConversationId, card::Card};
+use handraise_protocol::{Address, Code, ConversationId, card::Card};
 use jiff::Timestamp;
 
 use super::{Query, cards, response::Response, route::Delivery};
@@ -23,14 +23,14 @@ pub trait QueryRecords {
     /// Whether any agent's query has this code.
     fn has_code(&self, code: Code) -> bool;
     /// The queries that were put to a person.
-    fn put_to(&self, person: &BareJid, listing: Listing, limit: usize) -> Vec<Code>;
+    fn put_to(&self, person: &Address, listing: Listing, limit: usize) -> Vec<Code>;
     /// The open queries that count toward a person's load.
-    fn load(&self, person: &BareJid, limit: usize) -> Vec<Code>;
+    fn load(&self, person: &Address, limit: usize) -> Vec<Code>;
     /// The queries that wait for someone on a team to be free: the most urgent, and then the oldest.
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
     fn history(&self, query: Code) -> Vec<HistoryStep>;
     /// The query that a person's message was about.
-    fn replied_to(&self, person: &BareJid, message_id: &str) -> Option<Code>;
+    fn replied_to(&self, person: &Address, message_id: &str) -> Option<Code>;
     /// Whether a message that puts this query to someone is still in the outbox.
     fn is_unsent(&self, code: Code) -> bool;
 }
@@ -111,7 +111,7 @@ pub struct QueryChanges {
     pub queries: BTreeMap<Code, Query>,
     pub history: Vec<HistoryStep>,
     /// The messages, by sender and id, that were about a query.
-    pub messages: Vec<(BareJid, String, Code)>,
+    pub messages: Vec<(Address, String, Code)>,
 }
 
 /// An agent's queries while it handles one event, and the other parts that they need.
@@ -152,12 +152,12 @@ impl<'a> Queries<'a> {
     }
 
     /// The query, if this person may see it and respond to it.
-    pub fn get_for(&self, person: &BareJid, code: Code) -> Option<Query> {
+    pub fn get_for(&self, person: &Address, code: Code) -> Option<Query> {
         self.get(code).filter(|query| self.permit(person, query).is_ok())
     }
 
     /// Checks that the query was put to this person, and that they are still on that team.
-    pub fn permit(&self, person: &BareJid, query: &Query) -> Result<(), Text> {
+    pub fn permit(&self, person: &Address, query: &Query) -> Result<(), Text> {
         match query.asked_of(person) {
             None => Err(notice::nothing_asked()),
             Some(_)
@@ -176,7 +176,7 @@ impl<'a> Queries<'a> {
     }
 
     /// Whether they lead a team that has the query.
-    pub fn may_reassign(&self, person: &BareJid, query: &Query) -> bool {
+    pub fn may_reassign(&self, person: &Address, query: &Query) -> bool {
         query
             .route
             .stages
@@ -185,7 +185,7 @@ impl<'a> Queries<'a> {
     }
 
     /// The open queries that count toward a person's load: all of them, or at least so many.
-    pub fn load(&self, person: &BareJid, most: usize) -> Vec<Code> {
+    pub fn load(&self, person: &Address, most: usize) -> Vec<Code> {
         let changed = &self.changes.borrow().queries;
         let mut codes = self.records.load(person, most.saturating_add(changed.len()));
         codes.retain(|code| !changed.contains_key(code));
@@ -206,16 +206,16 @@ impl<'a> Queries<'a> {
         notice::span(query.time_left(self.now))
     }
 
-    pub fn card(&self, query: &Query, viewer: &BareJid) -> Card {
+    pub fn card(&self, query: &Query, viewer: &Address) -> Card {
         cards::card_of(query, viewer, self.rules.has_model(), self.takeovers.expert_for(query.code))
     }
 
     /// Says something about the query, so that a reply to the message counts as a reply to it.
-    pub fn say_about(&self, query: &Query, to: &BareJid, text: Text) {
+    pub fn say_about(&self, query: &Query, to: &Address, text: Text) {
         self.out.chat(self.chat_about(query, to, text));
     }
 
-    pub(super) fn chat_about(&self, query: &Query, to: &BareJid, text: Text) -> Chat {
+    pub(super) fn chat_about(&self, query: &Query, to: &Address, text: Text) -> Chat {
         Chat {
             about: Some(About::Notice(query.code)),
             is_about_approval: query.approval().is_some(),
@@ -225,7 +225,7 @@ impl<'a> Queries<'a> {
     }
 
     /// Tells those who have it in their chat, but for this one. Consoles get its card instead.
-    pub(super) fn tell_others(&self, query: &Query, except: Option<&BareJid>, text: &Text) {
+    pub(super) fn tell_others(&self, query: &Query, except: Option<&Address>, text: &Text) {
         for asked in
             query.holders().filter(|asked| asked.is_in_chat() && Some(&asked.person) != except)
         {
@@ -245,7 +245,7 @@ impl<'a> Queries<'a> {
         self.changes.borrow_mut().queries.insert(query.code, query);
     }
 
-    pub(super) fn record(&self, query: Code, kind: StepKind, who: Option<&BareJid>) {
+    pub(super) fn record(&self, query: Code, kind: StepKind, who: Option<&Address>) {
         let step = HistoryStep { query, at: self.now, kind, who: who.cloned(), team: None };
         self.changes.borrow_mut().history.push(step);
     }
@@ -254,7 +254,7 @@ impl<'a> Queries<'a> {
         &self,
         query: Code,
         kind: StepKind,
-        who: Option<&BareJid>,
+        who: Option<&Address>,
         team: &str,
     ) {
         let step = HistoryStep {
@@ -275,6 +275,16 @@ impl<'a> Queries<'a> {
             .borrow_mut()
             .messages
             .extend(ids.map(|id| (response.by.clone(), id.clone(), query)));
+    }
+
+    /// Remembers which query a program opened under this key, for when it sends the key again.
+    pub fn note_key(&self, program: &Address, key: String, query: Code) {
+        self.changes.borrow_mut().messages.push((program.clone(), key, query));
+    }
+
+    /// The conversations of the queries that this event has changed.
+    pub fn changed_conversations(&self) -> Vec<ConversationId> {
+        self.changes.borrow().queries.values().map(|query| query.conversation().clone()).collect()
     }
 
     pub(super) fn announce(&self, query: &Query, kind: NewsKind) {

@@ -1,8 +1,9 @@
 //! The message that puts a query to someone in a chat. It leads with the question, the user's words
 //! and the link, and explains how to answer only to someone who is new to that kind of query.
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use handraise_protocol::card::{Note, NoteKind, Relay};
+use handraise_protocol::console::Field;
 use handraise_protocol::text::clip;
 
 use super::{Origin, Query, queries::Queries, saving, waiter::Waiter};
@@ -13,7 +14,7 @@ use crate::text::{excerpt, numbers, quote, unmarked};
 /// How much of a saved answer is shown under the question.
 const SUGGESTION_LENGTH: usize = 1024;
 
-pub(crate) fn send(cx: &Queries, query: &Query, to: &BareJid) {
+pub(crate) fn send(cx: &Queries, query: &Query, to: &Address) {
     let link = cx
         .rules
         .console_url
@@ -53,7 +54,20 @@ fn what_is_asked(query: &Query) -> Vec<Text> {
         false => format!("- {option}"),
     };
     parts.extend((!options.is_empty()).then(|| Text::lines(options.iter().zip(1..).map(line))));
+    parts.extend(question.form().map(|form| Text::lines(form.fields().iter().map(field_line))));
     parts
+}
+
+fn field_line(Field { name, description, required, choices, .. }: &Field) -> Text {
+    let choices: Vec<_> = choices.iter().map(|json| json.trim_matches('"')).collect();
+    let value = if choices.is_empty() { "…".to_owned() } else { choices.join(" | ") };
+    let remarks =
+        [(!required).then(notice::optional), description.as_deref().map(|own| excerpt(own).into())];
+    Text::sentences(
+        [excerpt(&format!("{name}={value}")).into()]
+            .into_iter()
+            .chain(remarks.into_iter().flatten()),
+    )
 }
 
 fn who_asks(query: &Query) -> Vec<Text> {
@@ -76,7 +90,7 @@ fn who_asks(query: &Query) -> Vec<Text> {
 }
 
 /// What the AI adds, what other experts have noted, what was searched, and a saved answer that may fit.
-fn background(cx: &Queries, query: &Query, to: &BareJid) -> Vec<Text> {
+fn background(cx: &Queries, query: &Query, to: &Address) -> Vec<Text> {
     let question = query.question();
     let reason = query.guarded_call().and_then(|call| call.reason.as_deref());
     let mut parts = Vec::from_iter(reason.map(quote).map(notice::request_reason));
@@ -113,7 +127,7 @@ fn background(cx: &Queries, query: &Query, to: &BareJid) -> Vec<Text> {
     parts
 }
 
-fn foot(cx: &Queries, query: &Query, to: &BareJid) -> Text {
+fn foot(cx: &Queries, query: &Query, to: &Address) -> Text {
     let (kind, time) = (&query.question().kind, cx.time_left(query));
     // A request that is too long for a chat has said already where it can be approved.
     let explains = !query.needs_console()

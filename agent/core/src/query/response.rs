@@ -2,7 +2,7 @@
 
 use handraise_protocol::card::{self, Decision, Reply};
 use handraise_protocol::console::Push;
-use handraise_protocol::{BareJid, Jid};
+use handraise_protocol::{Address, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Query, queries::Queries};
@@ -10,7 +10,7 @@ use crate::{notice::Text, person::held_text::ChatText, rules::tool::Arguments};
 
 #[derive(Clone)]
 pub(crate) struct Response {
-    pub by: BareJid,
+    pub by: Address,
     pub kind: ResponseKind,
     /// Their own words: an answer, a reason or a line of a take-over.
     pub text: String,
@@ -81,7 +81,7 @@ pub(crate) struct SaveRequest {
 
 impl Response {
     /// The text as an answer, exactly as it is.
-    pub fn answer(by: &BareJid, typed: ChatText) -> Self {
+    pub fn answer(by: &Address, typed: ChatText) -> Self {
         let ChatText { id, text, private, corrects, delayed, .. } = typed;
         let (by, kind) = (by.clone(), ResponseKind::Answer);
         Self {

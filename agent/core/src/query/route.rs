@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use handraise_protocol::card::{Claim, Outcome, Urgency};
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Query;
@@ -26,9 +26,9 @@ pub struct Route {
     pub latest_deadline: Option<Timestamp>,
     pub target: Option<SignedDuration>,
     /// People who are never asked, whichever team they are on.
-    pub excluded: Vec<BareJid>,
+    pub excluded: Vec<Address>,
     /// Who last answered in this conversation, and so is asked first.
-    pub preferred: Option<BareJid>,
+    pub preferred: Option<Address>,
     pub claim: Option<Claim>,
     pub pause: Option<Pause>,
     /// Until the reminder has gone out, how long before the deadline it is due.
@@ -77,7 +77,7 @@ pub enum Progress {
 /// Someone whom the query was put to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Asked {
-    pub person: BareJid,
+    pub person: Address,
     pub team: String,
     /// How often the query had been transferred by then.
     pub transfers: u32,
@@ -173,24 +173,24 @@ impl Query {
         &self.asked
     }
 
-    pub fn asked_of(&self, person: &BareJid) -> Option<&Asked> {
+    pub fn asked_of(&self, person: &Address) -> Option<&Asked> {
         self.asked.iter().find(|asked| asked.person == *person)
     }
 
-    pub(super) fn asked_mut(&mut self, person: &BareJid) -> Option<&mut Asked> {
+    pub(super) fn asked_mut(&mut self, person: &Address) -> Option<&mut Asked> {
         self.asked.iter_mut().find(|asked| asked.person == *person)
     }
 
-    pub fn delivery_to(&self, person: &BareJid) -> Option<Delivery> {
+    pub fn delivery_to(&self, person: &Address) -> Option<Delivery> {
         self.asked_of(person).map(|asked| asked.delivery)
     }
 
-    pub(super) fn set_delivery(&mut self, person: &BareJid, delivery: Delivery) {
+    pub(super) fn set_delivery(&mut self, person: &Address, delivery: Delivery) {
         self.asked_mut(person).into_iter().for_each(|asked| asked.delivery = delivery);
     }
 
     /// The team that it was put to them as a member of.
-    pub fn team_of(&self, person: &BareJid) -> &str {
+    pub fn team_of(&self, person: &Address) -> &str {
         self.asked_of(person).map_or(&self.team, |asked| &asked.team)
     }
 
@@ -199,7 +199,7 @@ impl Query {
         self.asked.iter().filter(|asked| self.is_held_by(asked))
     }
 
-    pub fn is_holder(&self, person: &BareJid) -> bool {
+    pub fn is_holder(&self, person: &Address) -> bool {
         self.asked_of(person).is_some_and(|asked| self.is_held_by(asked))
     }
 
@@ -210,7 +210,7 @@ impl Query {
     }
 
     /// An answer after the deadline is still of use, and so is more from whoever answered.
-    pub(super) fn needs_nothing_from(&self, person: &BareJid) -> bool {
+    pub(super) fn needs_nothing_from(&self, person: &Address) -> bool {
         match self.outcome() {
             None => self.asked_of(person).is_some_and(|asked| !self.is_held_by(asked)),
             Some(outcome) => *outcome != Outcome::TimedOut && !outcome.by().contains(person),

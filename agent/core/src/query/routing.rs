@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use jiff::Timestamp;
 
 use super::Query;
@@ -31,11 +31,11 @@ impl Member {
 
 pub(crate) trait Roster<'a> {
     fn team(&self, name: &str) -> Option<&'a Team>;
-    fn member(&self, team: &Team, person: &BareJid) -> Member;
+    fn member(&self, team: &Team, person: &Address) -> Member;
 }
 
 pub(crate) enum Move<'a> {
-    Ask(&'a Team, Vec<&'a BareJid>),
+    Ask(&'a Team, Vec<&'a Address>),
     Escalate(&'a Team),
     /// Nothing more is to be done until then, or until someone on those teams becomes free.
     Wait {
@@ -50,7 +50,7 @@ pub(crate) enum Move<'a> {
 struct TeamStatus<'a> {
     team: &'a Team,
     /// The members to ask now.
-    picked: Vec<&'a BareJid>,
+    picked: Vec<&'a Address>,
     is_held: bool,
     /// Whether enough of the members who already have the query can be reached.
     is_reached: bool,
@@ -116,7 +116,7 @@ pub(crate) fn next_move<'a>(query: &Query, roster: &impl Roster<'a>, now: Timest
 /// Whether enough people could give an approval. If not, nobody is asked for it.
 fn has_enough_people(query: &Query, statuses: &[TeamStatus]) -> bool {
     let teams = statuses.iter().flat_map(|status| status.team.chain(query.question().urgency));
-    let may_answer = |person: &&BareJid| {
+    let may_answer = |person: &&Address| {
         !query.route.excluded.contains(person)
             && query
                 .asked_of(person)

@@ -1,6 +1,6 @@
 //! Saves the answer to a query for reuse, and finds the saved answers that may fit one.
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use handraise_protocol::card::Taken;
 use handraise_protocol::saved::{Saved, Wording};
 
@@ -14,7 +14,7 @@ use crate::notice;
 pub(crate) fn suggestions(
     cx: &Queries,
     query: &Query,
-    person: &BareJid,
+    person: &Address,
     most: usize,
 ) -> Vec<Saved> {
     let Content { question, embedding, .. } = &query.content;
@@ -50,11 +50,11 @@ pub(crate) fn answer_in(
 }
 
 /// What this person's team has saved from the query before.
-fn saved_from(cx: &Queries, query: &Query, by: &BareJid) -> Option<Saved> {
+fn saved_from(cx: &Queries, query: &Query, by: &Address) -> Option<Saved> {
     cx.answers.get(query.saved_as?).filter(|saved| saved.team == query.team_of(by))
 }
 
-pub(crate) fn save(cx: &Queries, query: Query, by: &BareJid, request: &SaveRequest) -> Acted {
+pub(crate) fn save(cx: &Queries, query: Query, by: &Address, request: &SaveRequest) -> Acted {
     let own =
         || query.replies().iter().filter(|reply| reply.by == *by && reply.taken != Taken::Unused);
     let earlier = saved_from(cx, &query, by);
@@ -81,7 +81,7 @@ pub(crate) fn save(cx: &Queries, query: Query, by: &BareJid, request: &SaveReque
 pub(crate) fn save_worded(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     wording: &Wording,
 ) -> Acted {
     if query.is_erased {

@@ -2,7 +2,8 @@
 //! by a take-over. The expert has it in hand, and its clock stands still.
 
 use handraise_protocol::card::{NoteKind, Outcome, Reply, Withdrawal};
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::ticket::FollowUp;
+use handraise_protocol::{Address, Code};
 use jiff::Timestamp;
 
 use super::actions::{self, Acted};
@@ -18,7 +19,7 @@ use crate::text::{quote, unmarked};
 pub(crate) fn follow_up_asked(
     cx: &Queries,
     mut query: Query,
-    by: &BareJid,
+    by: &Address,
     text: &str,
     follow_up: Code,
     until: Timestamp,
@@ -30,14 +31,24 @@ pub(crate) fn follow_up_asked(
     dispatch::route_and_save(cx, query);
 }
 
+/// The question that an expert is waiting to have answered before they go on with this query.
+pub(crate) fn open_follow_up(query: &Query) -> Option<FollowUp> {
+    let Some(PauseReason::FollowUp(id)) = query.route.pause_reason().filter(|_| query.is_open())
+    else {
+        return None;
+    };
+    let note = query.content.notes.iter().rfind(|note| note.kind == NoteKind::FollowUp)?;
+    Some(FollowUp { id, by: note.by.clone(), question: note.text.clone() })
+}
+
 /// The question that the user is being asked about this query, if this expert asked it.
-fn follow_up_by(cx: &Queries, query: &Query, expert: &BareJid) -> Option<Query> {
+fn follow_up_by(cx: &Queries, query: &Query, expert: &Address) -> Option<Query> {
     let Some(PauseReason::FollowUp(code)) = query.route.pause_reason() else { return None };
     cx.get(code).filter(|follow_up| follow_up.waiter().follow_up_by() == Some(expert))
 }
 
 /// The expert has corrected the question that the user is being asked.
-pub(crate) fn correct_follow_up(cx: &Queries, mut query: Query, by: &BareJid, text: &str) -> Acted {
+pub(crate) fn correct_follow_up(cx: &Queries, mut query: Query, by: &Address, text: &str) -> Acted {
     let code = query.code;
     let follow_up = follow_up_by(cx, &query, by).filter(|_| !text.is_empty());
     let mut follow_up = follow_up.ok_or_else(|| notice::already_acted(code))?;
@@ -60,7 +71,9 @@ pub(crate) fn follow_up_ended(cx: &Queries, follow_up: &Query, reply: Option<&Re
     let news = match reply {
         Some(reply) => {
             query.add_note(&reply.by, NoteKind::Reply, &reply.text, cx.now);
-            cx.out.say(&reply.by, notice::passed_to(expert));
+            if !query.origin.is_a_programs() {
+                cx.out.say(&reply.by, notice::passed_to(expert));
+            }
             notice::user_replied(*code, &reply.by, quote(&reply.text))
         }
         None if query.is_open() && !was_withdrawn => {
@@ -91,13 +104,13 @@ pub(super) fn withdraw_follow_up(cx: &Queries, query: &mut Query) {
     }
 }
 
-pub(super) fn withdraw_follow_up_by(cx: &Queries, query: &mut Query, expert: &BareJid) {
+pub(super) fn withdraw_follow_up_by(cx: &Queries, query: &mut Query, expert: &Address) {
     if follow_up_by(cx, query, expert).is_some() {
         withdraw_follow_up(cx, query);
     }
 }
 
-pub(crate) fn taken_over(cx: &Queries, mut query: Query, by: &BareJid, until: Timestamp) {
+pub(crate) fn taken_over(cx: &Queries, mut query: Query, by: &Address, until: Timestamp) {
     if query.is_open() {
         withdraw_follow_up(cx, &mut query);
         actions::take_in_hand(cx, &mut query, by);
@@ -117,7 +130,7 @@ pub(crate) fn takeover_went_on(cx: &Queries, mut query: Query, until: Timestamp)
 }
 
 /// The take-over has ended, and what the expert said in it was their answer.
-pub(crate) fn answered_in_takeover(cx: &Queries, mut query: Query, by: &BareJid) {
+pub(crate) fn answered_in_takeover(cx: &Queries, mut query: Query, by: &Address) {
     cx.record(query.code, StepKind::HandedBack, Some(by));
     lifecycle::end(cx, &mut query, Outcome::Answered { by: by.clone() });
     cx.save(query);
@@ -125,7 +138,7 @@ pub(crate) fn answered_in_takeover(cx: &Queries, mut query: Query, by: &BareJid)
 
 /// The take-over has ended, and the query goes on if it is open. `words` are what the user wrote
 /// meanwhile, if the next expert should see that.
-pub(crate) fn handed_back(cx: &Queries, mut query: Query, by: &BareJid, words: Option<&str>) {
+pub(crate) fn handed_back(cx: &Queries, mut query: Query, by: &Address, words: Option<&str>) {
     cx.record(query.code, StepKind::HandedBack, Some(by));
     if query.is_open() {
         if let Some(words) = words {

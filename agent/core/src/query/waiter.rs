@@ -1,7 +1,7 @@
 //! What waits for a query, and goes on when it ends. The query only carries this. Its conversation
 //! acts on it.
 
-use handraise_protocol::{BareJid, Code};
+use handraise_protocol::{Address, Code};
 use serde::Serialize;
 
 use super::approval::Cleared;
@@ -22,7 +22,7 @@ pub enum Waiter {
     /// A program, which comes back for the outcome.
     Ticket,
     /// The expert who asked the user this, about that query.
-    FollowUp { query: Code, by: BareJid },
+    FollowUp { query: Code, by: Address },
 }
 
 impl Waiter {
@@ -44,7 +44,7 @@ impl Waiter {
     }
 
     /// The expert whose question to the user this is.
-    pub fn follow_up_by(&self) -> Option<&BareJid> {
+    pub fn follow_up_by(&self) -> Option<&Address> {
         match self {
             Self::FollowUp { by, .. } => Some(by),
             _ => None,
@@ -88,9 +88,9 @@ pub struct ToolRun {
     pub id: String,
     pub caller: Caller,
     /// Whom the tool is told that it works for.
-    pub user: BareJid,
+    pub user: Address,
     pub cleared: Cleared,
-    pub approvers: Vec<BareJid>,
+    pub approvers: Vec<Address>,
     pub was_edited: bool,
     pub resume: Option<Resume>,
 }
@@ -100,5 +100,5 @@ pub struct ToolRun {
 pub struct Resume {
     pub state: serde_json::Value,
     pub answer: String,
-    pub by: BareJid,
+    pub by: Address,
 }

@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use cel::{Context, Program};
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 
 use super::team::Team;
 use super::tool::{Arguments, Schema};
@@ -55,7 +55,7 @@ impl Guard {
         }
     }
 
-    pub fn applies(&self, arguments: &Arguments, user: &BareJid, confidence: Option<f64>) -> bool {
+    pub fn applies(&self, arguments: &Arguments, user: &Address, confidence: Option<f64>) -> bool {
         let is_sure = |least| confidence.is_some_and(|own| (least..=1.0).contains(&own));
         let is_exempt =
             self.when.as_ref().is_some_and(|when| when.evaluate(arguments, user) == Some(false));
@@ -63,7 +63,7 @@ impl Guard {
     }
 }
 
-/// A CEL expression over `args` and `user`.
+/// A CEL expression over `args`, `user` and `verified`.
 #[derive(Clone, Debug)]
 pub struct Condition(Arc<Program>);
 
@@ -83,9 +83,9 @@ impl Condition {
         // CEL has no type checker here, so it is tried once. Other failures may be the sample's fault.
         let condition = Self(Arc::new(program));
         let sample = schema.map(Schema::sample).unwrap_or_default();
-        match condition.run(&sample, "user@example.org") {
+        match condition.run(&sample, &Address::site_user("sample")) {
             Some(Err(cel::ExecutionError::UndeclaredReference(name))) => {
-                Err(format!("\"{name}\" is unknown; it can use `args` and `user`"))
+                Err(format!("\"{name}\" is unknown; it can use `args`, `user` and `verified`"))
             }
             Some(Ok(cel::Value::Bool(_)) | Err(_)) => Ok(condition),
             _ => Err("it must be true or false".to_owned()),
@@ -93,17 +93,18 @@ impl Condition {
     }
 
     /// Returns `None` if the condition fails, or its result is not a boolean.
-    fn evaluate(&self, arguments: &Arguments, user: &BareJid) -> Option<bool> {
-        match self.run(arguments, user.as_str())? {
+    fn evaluate(&self, arguments: &Arguments, user: &Address) -> Option<bool> {
+        match self.run(arguments, user)? {
             Ok(cel::Value::Bool(holds)) => Some(holds),
             _ => None,
         }
     }
 
-    fn run(&self, arguments: &Arguments, user: &str) -> Option<cel::ResolveResult> {
+    fn run(&self, arguments: &Arguments, user: &Address) -> Option<cel::ResolveResult> {
         let mut context = Context::default();
         context.add_variable_from_value("args", cel_value(&arguments.clone().into()));
-        context.add_variable_from_value("user", user);
+        context.add_variable_from_value("user", user.as_str());
+        context.add_variable_from_value("verified", user.is_verified());
         // The arguments are a model's, and must not be able to stop the agent through a library's bug.
         std::panic::catch_unwind(AssertUnwindSafe(|| self.0.execute(&context))).ok()
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use handraise_protocol::card::{Relay, Urgency};
 
 use super::{hours::Hours, strategy::Strategy};
@@ -11,9 +11,9 @@ use super::{hours::Hours, strategy::Strategy};
 pub struct Team {
     pub name: String,
     pub description: Option<String>,
-    pub members: Vec<BareJid>,
+    pub members: Vec<Address>,
     /// Who may see its queue and its measures, and reassign its queries.
-    pub leads: Vec<BareJid>,
+    pub leads: Vec<Address>,
     /// Whether its members see more of a conversation than the user's last words.
     pub sees_conversation: bool,
     /// Whether the model is offered the team's saved answers. Members always see them.
@@ -28,7 +28,7 @@ pub struct Team {
     /// The most open queries that one member is given.
     pub max_open: Option<usize>,
     /// Each member's working hours. A member with no entry is always at work.
-    pub hours: BTreeMap<BareJid, Hours>,
+    pub hours: BTreeMap<Address, Hours>,
     /// The backup team for each urgency. A team owns its backups, so they cannot form a cycle.
     pub backups: BTreeMap<Urgency, Backup>,
     /// This wait and the next two have defaults that depend on each query's timeout.
@@ -55,7 +55,7 @@ impl Team {
         Self { tool_name: "ask_user".to_owned(), timeout, ..Self::new(Self::USER, Vec::new()) }
     }
 
-    pub fn new(name: &str, members: Vec<BareJid>) -> Self {
+    pub fn new(name: &str, members: Vec<Address>) -> Self {
         Self {
             name: name.to_owned(),
             description: None,

@@ -1,48 +1,50 @@
-//! What a program that asks is shown: the teams that it may ask, and where its queries stand.
+//! Where a program's query stands, as that program is shown it.
 
 use handraise_protocol::card::{Outcome, Taken};
-use handraise_protocol::ticket::{TeamTool, Ticket};
-use handraise_protocol::{Code, ConversationId};
+use handraise_protocol::ticket::Ticket;
+use handraise_protocol::{MAX_TEXT, text::clip};
 
-use super::Viewer;
-use crate::model::{prompt, tools};
-use crate::notice::{self, Text};
-use crate::query::Query;
+use crate::model::prompt;
+use crate::query::{Query, dispatch, user_contact};
+use crate::rules::Rules;
 
-pub(crate) fn teams(cx: &Viewer) -> Result<Vec<TeamTool>, Text> {
-    let tools = cx.rules.teams.iter().map(|team| tools::team_tool(team, cx.rules.decisions));
-    cx.access.may_chat(cx.person).then(|| tools.collect()).ok_or_else(notice::not_allowed)
-}
-
-pub(crate) fn ticket(cx: &Viewer, code: Code) -> Result<Ticket, Text> {
-    let id = ConversationId::Delegation { asker: cx.person.clone(), query: code };
-    let is_theirs = |query: &Query| *query.conversation() == id && !query.is_erased();
-    let query =
-        cx.queries.get(code).filter(is_theirs).ok_or_else(|| notice::no_such_ticket(code))?;
+pub(crate) fn ticket(rules: &Rules, query: &Query) -> Ticket {
+    let (code, progress, follow_up) =
+        (query.code(), dispatch::whereabouts(query), user_contact::open_follow_up(query));
     let replies: Vec<_> =
         query.replies().iter().filter(|reply| reply.taken != Taken::Unused).collect();
     let (text, report) = match (query.outcome(), query.approved_draft()) {
-        (None, _) => (None, prompt::ticket_waits(code)),
+        _ if let Some(follow_up) = &follow_up => {
+            (None, prompt::ticket_has_follow_up(code, follow_up))
+        }
+        (None, _) => {
+            let delay = progress.as_ref().and_then(prompt::ticket_is_held_up);
+            (None, Vec::from_iter(delay.into_iter().chain([prompt::ticket_waits(code)])).join(" "))
+        }
         (Some(outcome), Some(action)) => {
-            (Some(action.to_owned()), prompt::action_approved(cx.rules, outcome, action))
+            (Some(action.to_owned()), prompt::action_approved(rules, outcome, action))
         }
         _ if query.approval().is_some() => {
-            (query.deciding_reply().map(|reply| reply.text.clone()), prompt::not_approved(&query))
+            (query.deciding_reply().map(|reply| reply.text.clone()), prompt::not_approved(query))
         }
-        _ if replies.is_empty() => (None, prompt::unanswered(&query)),
+        _ if replies.is_empty() => (None, prompt::unanswered(query)),
         _ => {
-            let reports: Vec<_> =
-                replies.iter().map(|reply| prompt::reply(&query, reply)).collect();
+            let reports: Vec<_> = replies.iter().map(|reply| prompt::reply(query, reply)).collect();
             (Some(query.answer_as_corrected()), reports.join("\n\n"))
         }
     };
     let by = query.answered_by().map(std::slice::from_ref).or(query.outcome().map(Outcome::by));
-    Ok(Ticket {
+    let answer_to_form = text.as_deref().filter(|_| query.question().form().is_some());
+    Ticket {
         ticket: code,
         status: query.outcome().map_or(Ticket::WAITING, Outcome::as_str).to_owned(),
+        opened: query.opened(),
         deadline: query.deadline(),
         by: by.unwrap_or_default().to_vec(),
+        data: answer_to_form.and_then(|json| serde_json::from_str(json).ok()),
         text,
-        report,
-    })
+        progress,
+        follow_up,
+        report: clip(&report, MAX_TEXT),
+    }
 }

@@ -11,7 +11,7 @@ use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::Changes;
 use handraise_core::desk::{self, Handled};
 use handraise_core::output::SearchRequest;
-use handraise_protocol::{BareJid, Jid, message::Incoming, text::clip};
+use handraise_protocol::{Address, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
 use handraise_store::{StoreError, Transaction, changes, outbox};
 use handraise_xmpp::xml::{self, Xml};
@@ -222,6 +222,9 @@ impl<'a, 't> Handler<'a, 't> {
         rendered.stanzas.iter().try_for_each(|(id, stanza)| {
             outbox::add_stanza(self.transaction, id, stanza.as_str())
         })?;
+        for (visitor, change) in rendered.chats {
+            change.apply(self.transaction, visitor, self.now)?;
+        }
         rendered.posts.iter().try_for_each(|post| outbox::add_post(self.transaction, post))?;
         self.unstored.extend(rendered.unstored);
         self.searches.extend(rendered.searches);
@@ -288,8 +291,8 @@ fn cause_of(panic: &(dyn Any + Send)) -> String {
     format!("its handling failed: {}", clip(message.unwrap_or("no reason was given"), CAUSE_BYTES))
 }
 
-fn sender(stanza: &Element) -> Option<BareJid> {
-    Some(stanza.attr("from")?.parse::<Jid>().ok()?.into_bare())
+fn sender(stanza: &Element) -> Option<Address> {
+    Some(Address::of(&stanza.attr("from")?.parse::<Jid>().ok()?))
 }
 
 fn short_digest(text: &str) -> String {

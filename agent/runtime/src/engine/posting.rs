@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use handraise_core::rules::Webhook;
 use handraise_protocol::Code;
 use handraise_store::Transaction;
 use handraise_store::outbox::{self, Post};
@@ -22,20 +21,20 @@ impl Posting {
     }
 
     /// Returns the events that can be posted now.
-    pub fn start(&mut self, webhook: &Webhook, transaction: &Transaction) -> Vec<Post> {
-        let own = self.0.values().filter(|(name, _)| *name == webhook.name);
+    pub fn start(&mut self, webhook: &str, transaction: &Transaction) -> Vec<Post> {
+        let own = self.0.values().filter(|(name, _)| name == webhook);
         let mut busy: BTreeSet<_> = own.map(|(_, query)| *query).collect();
         let mut posts = Vec::new();
         if busy.len() >= AT_ONCE {
             return posts;
         }
-        for (id, query) in outbox::waiting_posts(transaction, &webhook.name, LOOKED_AT) {
+        for (id, query) in outbox::waiting_posts(transaction, webhook, LOOKED_AT) {
             // An event with no query could belong to any, so no later event may overtake it.
             if busy.len() >= AT_ONCE || busy.contains(&None) {
                 break;
             } else if busy.insert(query) {
                 posts.extend(outbox::post(transaction, &id));
-                self.0.insert(id, (webhook.name.clone(), query));
+                self.0.insert(id, (webhook.to_owned(), query));
             }
         }
         posts

@@ -1,13 +1,17 @@
 //! Turns what the core says is to be sent into stanzas and JSON, in the agent's own wording.
 
+use std::collections::BTreeMap;
+
 use handraise_core::output::{Chat, Outbound, SearchRequest, WebhookEvent};
 use handraise_core::rules::Rules;
-use handraise_protocol::BareJid;
+use handraise_protocol::{Address, BareJid};
 use handraise_store::outbox::Post;
 use handraise_xmpp::outgoing::{self, ChatMessage};
 use handraise_xmpp::xml::Xml;
 use handraise_xmpp::{account_check, console_stanza, delegation, iq, presence};
 use serde_json::json;
+
+use super::web_chat::{self, ChatChange};
 
 /// What one event sends.
 #[derive(Default)]
@@ -16,22 +20,43 @@ pub(super) struct Rendered {
     pub stanzas: Vec<(String, Xml)>,
     /// The stanzas that would be useless after a restart, and so are not stored.
     pub unstored: Vec<Xml>,
+    pub chats: BTreeMap<Address, ChatChange>,
     pub posts: Vec<Post>,
     pub searches: Vec<SearchRequest>,
 }
 
 pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::Rng) -> Rendered {
     let mut rendered = Rendered::default();
-    let Rendered { stanzas, unstored, posts, searches } = &mut rendered;
+    let Rendered { stanzas, unstored, chats, posts, searches } = &mut rendered;
     for outbound in all {
         let nonce = random.u128(..);
         let id = format!("{nonce:032x}");
         let mut store = |stanza| stanzas.push((id.clone(), stanza));
         match outbound {
+            Outbound::Chat(chat) if chat.to.is_in_web_chat() => chats
+                .entry(chat.to.clone())
+                .or_default()
+                .said
+                .extend(web_chat::lines_of(*chat, rules)),
+            Outbound::Echo { visitor, said } => chats.entry(visitor).or_default().said.push(said),
+            Outbound::ChatStatus { visitor, status, gateways } => {
+                let change = chats.entry(visitor).or_default();
+                (change.status, change.gateways) = (status, gateways);
+            }
+            Outbound::News { to, news } => store(console_stanza::news(&news, &to, &id)),
+            Outbound::Callback { client, step, ticket } => {
+                let kind = format!("ticket.{}", step.kind.as_str());
+                let body =
+                    json!({ "type": kind, "timestamp": step.at, "data": ticket }).to_string();
+                let (webhook, id) = (client.into(), format!("msg_{id}"));
+                posts.push(Post { webhook, id, query: Some(step.query), at: step.at, body });
+            }
             Outbound::Chat(chat) => {
                 let Chat { to, text, about, card, withdraws, humans, pending, .. } = *chat;
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
+                // A client reads everything on its tickets.
+                let Address::Account(to) = to else { continue };
                 let say = ChatMessage {
                     id,
                     to,
@@ -48,8 +73,16 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                 store(outgoing::receipt(&to, &id, &received, pending))
             }
             Outbound::Push { to, push } => store(console_stanza::push(&push, &to, &id)),
-            Outbound::ContactRequest { to } => store(presence::request(&to, &id)),
-            Outbound::DelegationAnswer { to, code, text, verdict, witnesses } => {
+            Outbound::ContactRequest { to: Address::Account(to) } => {
+                store(presence::request(&to, &id))
+            }
+            Outbound::DelegationAnswer {
+                to: Address::Account(to),
+                code,
+                text,
+                verdict,
+                witnesses,
+            } => {
                 store(delegation::answer(
                     &to,
                     &id,
@@ -63,7 +96,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
             Outbound::ContactDecision { to, is_accepted } => {
                 unstored.push(presence::decision(&to, is_accepted))
             }
-            Outbound::AccountCheck { account, tag } => {
+            Outbound::AccountCheck { account: Address::Account(account), tag } => {
                 unstored.push(account_check::request(&account, &tag))
             }
             Outbound::Response { to, id, result } => {
@@ -73,6 +106,10 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                     Err(condition) => request.error(condition),
                 });
             }
+            // The core sends these only to members and agents, which are accounts.
+            Outbound::ContactRequest { .. }
+            | Outbound::DelegationAnswer { .. }
+            | Outbound::AccountCheck { .. } => {}
             Outbound::Searches(request) => searches.push(request),
             Outbound::Webhook { name, event } => {
                 posts.push(post(name, format!("msg_{id}"), &rules.jid, &event))

@@ -6,7 +6,7 @@ mod clock;
 mod reports;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use handraise_core::desk::{event::Event, quarantine::Subject};
@@ -15,7 +15,7 @@ use handraise_store::{Store, StoreError, quarantine};
 use handraise_xmpp::link::{self, Link, Receipt, Role};
 use handraise_xmpp::{Element, incoming};
 use jiff::Timestamp;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::clock::Clock;
 use self::reports::{Reports, Sorted};
 use super::{Assignment, Slot, State, resources::Resources, rooms::Rooms};
-use crate::engine::{Batch, Effects, Engine, Input};
+use crate::engine::{Batch, Effects, Engine, HistoryUpdate, Input};
 use crate::metrics::{Metrics, labels};
 use crate::{Error, Runtime};
 
@@ -39,6 +39,7 @@ const DRAINING_TIME: Duration = Duration::from_secs(7);
 struct Agent<'a> {
     slot: &'a Slot,
     metrics: &'a Metrics,
+    history: &'a OnceLock<broadcast::Sender<HistoryUpdate>>,
     stop: &'a CancellationToken,
     link: Link,
     resources: Resources,
@@ -91,6 +92,7 @@ pub(super) async fn run(
     let mut agent = Agent {
         slot,
         metrics: &runtime.metrics,
+        history: &runtime.history,
         stop,
         link,
         resources,

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use handraise_protocol::Address;
 use handraise_protocol::message::{Incoming, Presence};
 use handraise_xmpp::Profile;
 use handraise_xmpp::link::Link;
@@ -40,7 +41,9 @@ impl Rooms {
         link: &Link,
     ) {
         match incoming {
-            Incoming::Bounce { from, id, .. } if rules.is_room(from) => {
+            Incoming::Bounce { from: address @ Address::Account(from), id, .. }
+                if rules.is_room(address) =>
+            {
                 let at = self.sent.iter().position(|(own, _)| own == id);
                 if let Some((_, stanza)) = at.and_then(|at| self.sent.remove(at)) {
                     link.offer(profile.join(from));
@@ -48,7 +51,7 @@ impl Rooms {
                 }
             }
             Incoming::Presence { from, presence: Presence::Refused, .. }
-                if rules.is_room(&from.to_bare()) =>
+                if rules.is_room(&Address::of(from)) =>
             {
                 tracing::warn!(
                     "{} cannot join the room as {from}. Is it let in, and is that nickname free?",

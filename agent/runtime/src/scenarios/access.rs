@@ -121,7 +121,7 @@ fn a_removed_members_vote_no_longer_counts() {
 fn a_user_who_is_no_longer_allowed_cannot_approve_their_own_request() {
     let mut desk = Story::guarded(Team::user(), |_| ());
     let code = desk.deploys(UMA, "prod");
-    desk.rules.allow = vec![jid(VIC)];
+    desk.rules.allow = vec![account(VIC)];
     desk.reload();
     desk.writes(UMA, "yes");
     desk.assert_told(UMA, &desk.rules.render(&handraise_core::notice::not_allowed()));

@@ -12,7 +12,7 @@ const BILLING: &str = "billing@example.org";
 /// An agent at that address whose team `next` is that one member.
 fn agent(address: &str, member: &str) -> Story {
     Story::with(|desk| {
-        desk.rules.jid = jid(address);
+        desk.rules.jid = account(address);
         desk.rules.teams = vec![Team::new("next", vec![jid(member)])];
     })
 }
@@ -223,7 +223,7 @@ fn a_chained_query_counts_against_its_first_user_and_needs_its_asker_to_be_allow
         billing.is_thinking(&delegation)
     };
     assert_eq!([UMA, VIC].map(|user| is_taken(&mut billing, user)), [false, true]);
-    billing.rules.allow = vec![jid(CY)];
+    billing.rules.allow = vec![account(CY)];
     billing.restart();
     assert!(!is_taken(&mut billing, CY));
 }

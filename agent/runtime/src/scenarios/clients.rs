@@ -63,7 +63,7 @@ fn read_markers_go_both_ways_and_one_from_an_expert_is_on_the_record_once() {
     for who in [ANA, ANA, VIC] {
         desk.receives(&format!("<message type='chat' from='{who}/pc'><displayed xmlns='urn:xmpp:chat-markers:0' id='{id}'/></message>"));
     }
-    let history = desk.store.begin(&jid(AGENT)).unwrap().history(query);
+    let history = desk.store.begin(&account(AGENT)).unwrap().history(query);
     assert_eq!(history.iter().filter(|step| step.kind == StepKind::Seen).count(), 1);
     desk.writes(ANA, "Yes.");
     assert_eq!(desk.outcome(query), answered_by(ANA));

@@ -15,7 +15,7 @@ impl Story {
         who: &str,
         request: Request,
     ) -> Result<T, String> {
-        let stanza = console_stanza::request(&request, &jid(AGENT).into(), "i");
+        let stanza = console_stanza::request(&request, &account(AGENT).into(), "i");
         self.receives(&stanza.as_str().replacen(' ', &format!(" from='{who}/console' "), 1));
         let stanzas = self.stanzas(who);
         let result = stanzas.iter().find_map(Response::read).unwrap().result;

@@ -188,7 +188,7 @@ fn a_library_for_experts_is_searched_only_by_those_who_were_asked_for_that_team(
     for outsider in [UMA, SAM] {
         assert!(desk.requests::<Vec<Search>>(outsider, request.clone()).is_err());
     }
-    let stanza = console_stanza::request(&request, &jid(AGENT).into(), "i");
+    let stanza = console_stanza::request(&request, &account(AGENT).into(), "i");
     desk.receives(&stanza.as_str().replacen(' ', &format!(" from='{ANA}/console' "), 1));
     let mut asked = desk.searches.pop().unwrap();
     assert_eq!(asked.searches, [Search::new("runbooks", "vpn"), Search::new("handbook", "vpn")]);

@@ -28,7 +28,7 @@ fn times_run_from_when_each_was_asked_and_leave_out_a_stopped_clock() {
 
     let now = desk.now;
     let measures =
-        desk.store.begin(&jid(AGENT)).unwrap().measure(&Scope { since, team: None }, now);
+        desk.store.begin(&account(AGENT)).unwrap().measure(&Scope { since, team: None }, now);
     let rows = measures.teams.iter().chain(&measures.experts).map(|row| {
         let seconds = |time: Option<f64>| time.unwrap().round();
         format!(

@@ -160,7 +160,7 @@ fn human_still_reaches_a_person_and_the_figures_say_how_often() {
     ] {
         desk.asks(UMA, "tech", question);
     }
-    let (now, store) = (desk.now, desk.store.begin(&jid(AGENT)).unwrap());
+    let (now, store) = (desk.now, desk.store.begin(&account(AGENT)).unwrap());
     let mut index = AnswerIndex::new(["tech"], None);
     index.follow(&store);
     let reuse =

@@ -38,7 +38,7 @@ pub use handraise_core::{
     },
 };
 pub use handraise_protocol::{
-    BareJid, Code,
+    Address, Code,
     card::{Outcome, Relay, Urgency, Withdrawal},
 };
 
@@ -64,7 +64,11 @@ pub fn minutes(count: i64) -> SignedDuration {
     SignedDuration::from_mins(count)
 }
 
-pub fn jid(text: &str) -> BareJid {
+pub fn jid(text: &str) -> Address {
+    text.parse().unwrap()
+}
+
+pub fn account(text: &str) -> handraise_protocol::BareJid {
     text.parse().unwrap()
 }
 
@@ -140,7 +144,7 @@ pub struct Story {
     starts: u64,
     pub wake_at: Option<Timestamp>,
     thoughts: BTreeMap<ConversationId, ModelRequest>,
-    unread: BTreeMap<BareJid, Vec<Element>>,
+    unread: BTreeMap<Address, Vec<Element>>,
     messages_sent: u32,
 }
 
@@ -156,7 +160,7 @@ impl Story {
                 Team::new("tech", vec![jid(ANA), jid(BO)]),
                 Team::new("sales", vec![jid(SAM)]),
             ],
-            ..Rules::new(jid(AGENT))
+            ..Rules::new(account(AGENT))
         };
         let mut story = Self {
             engine: Engine::new(rules.clone(), fastrand::Rng::with_seed(0)),
@@ -502,8 +506,12 @@ impl Story {
         self.unread.remove(&jid(who)).unwrap_or_default()
     }
 
+    pub fn take_last_stanza(&mut self, who: &str) -> Element {
+        self.unread.get_mut(&jid(who)).and_then(Vec::pop).expect("they were sent nothing")
+    }
+
     pub fn messages(&mut self, who: &str) -> Vec<Message> {
-        let read = |stanza| match incoming::read(&stanza, &jid(who))? {
+        let read = |stanza| match incoming::read(&stanza, &account(who))? {
             Incoming::Message(message) => Some(*message),
             _ => None,
         };

@@ -280,17 +280,6 @@ fn a_new_conversation_names_each_query_that_it_cancels() {
 }
 
 #[test]
-fn a_follow_up_to_a_program_is_refused_with_the_reason() {
-    let (mut desk, code) = (Story::new(), Code(7));
-    let arguments = json!({ "question": "Is it down?" }).to_string();
-    let ask = Request::Ask { code, team: "tech".into(), arguments, is_approval: false };
-    desk.requests::<Result<Ticket, String>>(UMA, ask).unwrap().unwrap();
-    desk.answers(ANA, code, "/ask Which one?");
-    desk.assert_told(ANA, "A program asked");
-    assert!(desk.reads(UMA).is_empty() && desk.query(code).route().pause.is_none());
-}
-
-#[test]
 fn a_file_that_was_sent_a_turn_earlier_reaches_the_expert() {
     const LINK: &str = "https://files.example.org/error.png";
     let asks: [fn(&mut Story); 2] = [

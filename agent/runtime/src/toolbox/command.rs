@@ -49,7 +49,11 @@ impl Program {
 }
 
 pub(super) async fn run(program: &Program, call: Invocation, bounds: Bounds) -> ToolResult {
-    let variables = [("HANDRAISE_USER", call.user.as_str()), ("HANDRAISE_CALL_ID", &call.id)];
+    let variables = [
+        ("HANDRAISE_USER", call.user.as_str()),
+        ("HANDRAISE_USER_VERIFIED", call.verified()),
+        ("HANDRAISE_CALL_ID", &call.id),
+    ];
     let (mut child, group) = match program.spawn(&variables, Stdio::piped()) {
         Ok(spawned) => spawned,
         Err(error) => return ToolResult::Failed(format!("it could not be started: {error}")),

@@ -31,6 +31,7 @@ pub(super) async fn call(
     let request = request
         .headers(endpoint.headers.clone())
         .header("Handraise-User", call.user.as_str())
+        .header("Handraise-User-Verified", call.verified())
         .header("Handraise-Call-Id", call.id);
     // Only the cause is reported, since the URL may hold a key.
     exchange(request, bounds).await.unwrap_or_else(|error| match error.is_connect() {

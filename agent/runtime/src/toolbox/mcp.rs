@@ -119,9 +119,13 @@ impl Server {
         };
         // A call that hangs or breaks ends the session, once the other running calls have ended.
         let mut retire = Retire { server: self, session: Some(session.clone()) };
+        let meta = [
+            ("handraise/user", call.user.to_string()),
+            ("handraise/userVerified", call.verified().to_owned()),
+            ("handraise/callId", call.id),
+        ];
         let mut request =
             CallToolRequestParams::new(tool.to_owned()).with_arguments(call.arguments);
-        let meta = [("handraise/user", call.user.to_string()), ("handraise/callId", call.id)];
         request.meta = Some(RequestMetaObject(MetaObject(
             meta.map(|(key, value)| (key.to_owned(), value.into())).into_iter().collect(),
         )));

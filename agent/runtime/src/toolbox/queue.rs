@@ -6,7 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use handraise_protocol::BareJid;
+use handraise_protocol::Address;
 use tokio::sync::oneshot;
 
 #[derive(Clone, Default)]
@@ -17,7 +17,7 @@ struct State {
     limit: usize,
     running: usize,
     /// The users who have a call running or waiting.
-    users: HashMap<BareJid, Calls>,
+    users: HashMap<Address, Calls>,
     /// Counts the calls that have joined or started, to put users in order.
     turn: u64,
 }
@@ -32,13 +32,13 @@ struct Calls {
 /// The right to run one call. Dropping it frees its place.
 pub(super) struct Permit {
     queue: Queue,
-    user: BareJid,
+    user: Address,
 }
 
 impl Queue {
     /// Joins the queue, and gives what resolves when it is this call's turn. The newest `limit`
     /// holds for all, so that a reload can change it.
-    pub fn join(&self, user: &BareJid, limit: usize) -> oneshot::Receiver<Permit> {
+    pub fn join(&self, user: &Address, limit: usize) -> oneshot::Receiver<Permit> {
         let (sender, permit) = oneshot::channel();
         let mut state = self.lock();
         state.turn += 1;
@@ -66,7 +66,7 @@ impl Queue {
 
 impl State {
     /// Takes the oldest call of the user with the fewest running. Tied users take turns.
-    fn take_next(&mut self) -> Option<(BareJid, oneshot::Sender<Permit>)> {
+    fn take_next(&mut self) -> Option<(Address, oneshot::Sender<Permit>)> {
         let free = self.limit.saturating_sub(self.running);
         loop {
             let may_start = self

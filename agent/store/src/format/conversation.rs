@@ -22,7 +22,7 @@ use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{PastStep, Witness};
 use handraise_protocol::document::Search;
 use handraise_protocol::image::MediaType;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -30,12 +30,12 @@ use super::Format;
 
 stored_struct! { StoredConversation for Conversation via ConversationParts {
     "key" => id: ConversationId,
-    "user" => user: BareJid,
+    "user" => user: Address,
     "open" => open: Vec<OpenQuery>,
     "jobs" => tool_runs: Vec<ToolRun>,
     "runs" => workflow_runs: Vec<WorkflowRun>,
     "private_answers" => private_answers: Vec<Code> = default,
-    "expert" => last_expert: Option<BareJid>,
+    "expert" => last_expert: Option<Address>,
     "errand" => delegation: Option<Box<Delegation>>,
     "active_at" => active_at: Option<Timestamp>,
     with transcript: Transcript {
@@ -149,7 +149,7 @@ stored_struct! { StoredSource for Source {
 
 stored_struct! { StoredDelegation for Delegation {
     "query" => query: Code,
-    "via" => via: Vec<BareJid>,
+    "via" => via: Vec<Address>,
     "deadline" => deadline: Timestamp,
     "question" => question: Question,
     "is_owed" => is_owed: bool,
@@ -188,7 +188,7 @@ stored_enum! { StoredResultSource for ResultSource {
     "tool" => Tool,
     "private" => Private,
     "offer" => Offer,
-    "person" => Person(by: BareJid),
+    "person" => Person(by: Address),
 }}
 
 stored_struct! { StoredTurn for Turn {

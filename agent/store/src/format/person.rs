@@ -8,11 +8,11 @@ use handraise_core::person::rate_limit::{Period, RateLimit, RateLimitParts};
 use handraise_core::person::{Person, PersonParts};
 use handraise_protocol::card::{Decision, Kind, Verb};
 use handraise_protocol::message::Show;
-use handraise_protocol::{BareJid, Code, ConversationId, Jid};
+use handraise_protocol::{Address, Code, ConversationId, Jid};
 use jiff::Timestamp;
 
 stored_struct! { StoredPerson for Person via PersonParts {
-    "jid" => jid: BareJid,
+    "jid" => jid: Address,
     "last_wrote" => last_wrote: Option<Timestamp>,
     "last_decision" => last_decision: Option<(Decision, Timestamp)> = default,
     "last_about" => last_about: Option<Code>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use handraise_core::query::approval::{
     Approval, ApprovalSubject, Cleared, ClearedParts, GuardedCall,
 };
+use handraise_core::query::form::Form;
 use handraise_core::query::kind::{QueryKind, Question};
 use handraise_core::query::route::{Asked, Delivery, Pause, PauseReason, Progress, Route, Stage};
 use handraise_core::query::waiter::{Caller, ModelCall, Resume, ToolRun, Waiter};
@@ -16,7 +17,7 @@ use handraise_protocol::card::{
     Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
 };
 use handraise_protocol::document::Search;
-use handraise_protocol::{BareJid, Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use handraise_search::Embedding;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -55,8 +56,8 @@ stored_struct! { StoredQuery for Query via QueryParts {
     "is_erased" => is_erased: bool,
     with origin: Origin {
         "conversation" => conversation: ConversationId,
-        "user" => user: BareJid,
-        "via" => via: Vec<BareJid>,
+        "user" => user: Address,
+        "via" => via: Vec<Address>,
         "entries" => entries: Range<u64>,
         "opened_at_entry" => opened_at_entry: u64,
     }
@@ -133,6 +134,8 @@ stored_struct! { StoredOfferedAnswer for OfferedAnswer {
 pub(crate) struct StoredQuestion {
     kind: Kind,
     options: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    form: Option<Value>,
     text: String,
     context: Option<String>,
     urgency: Urgency,
@@ -146,14 +149,26 @@ impl Format for Question {
 
     fn store(self) -> StoredQuestion {
         let (kind, options) = (self.kind.name(), self.options().to_vec());
+        let form = self.form().map(|Form(schema)| schema.clone());
         let Self { text, context, urgency, draft, recommendation, for_person, .. } = self;
-        StoredQuestion { kind, options, text, context, urgency, draft, recommendation, for_person }
+        StoredQuestion {
+            kind,
+            options,
+            form,
+            text,
+            context,
+            urgency,
+            draft,
+            recommendation,
+            for_person,
+        }
     }
 
     fn load(stored: StoredQuestion) -> Self {
         let StoredQuestion {
             kind,
             options,
+            form,
             text,
             context,
             urgency,
@@ -162,7 +177,9 @@ impl Format for Question {
             for_person,
         } = stored;
         Self {
-            kind: QueryKind::named(kind, options).unwrap_or_default(),
+            kind: (form.map(|schema| QueryKind::Form(Form(schema))))
+                .or_else(|| QueryKind::named(kind, options))
+                .unwrap_or_default(),
             text,
             context,
             urgency,
@@ -176,9 +193,9 @@ impl Format for Question {
 stored_struct! { StoredApproval for Approval {
     "call" => subject: ApprovalSubject,
     "quorum" => quorum: usize,
-    "votes" => votes: Vec<BareJid>,
+    "votes" => votes: Vec<Address>,
     "editable" => editable: Editable = default,
-    "editor" => editor: Option<BareJid>,
+    "editor" => editor: Option<Address>,
     "edit" => edit: Option<Edit> = default,
 }}
 
@@ -228,7 +245,7 @@ stored_enum! { StoredWaiter for Waiter {
     "gate" => Gate { "workflow" => workflow: String, "run" => run: String },
     "reply" => Reply,
     "ticket" => Ticket,
-    "follow_up" => FollowUp { "query" => query: Code, "by" => by: BareJid },
+    "follow_up" => FollowUp { "query" => query: Code, "by" => by: Address },
 }}
 
 stored_enum! { StoredCaller for Caller {
@@ -247,9 +264,9 @@ stored_struct! { StoredModelCall for ModelCall {
 stored_struct! { StoredToolRun for ToolRun {
     "id" => id: String,
     "caller" => caller: Caller,
-    "user" => user: BareJid,
+    "user" => user: Address,
     "cleared" => cleared: Cleared,
-    "approvers" => approvers: Vec<BareJid>,
+    "approvers" => approvers: Vec<Address>,
     "edited" => was_edited: bool,
     "resume" => resume: Option<Resume>,
 }}
@@ -262,7 +279,7 @@ stored_struct! { StoredCleared for Cleared via ClearedParts {
 stored_struct! { StoredResume for Resume {
     "state" => state: Value,
     "answer" => answer: String,
-    "by" => by: BareJid,
+    "by" => by: Address,
 }}
 
 stored_struct! { StoredRoute for Route {
@@ -272,8 +289,8 @@ stored_struct! { StoredRoute for Route {
     "span" => span: SignedDuration,
     "limit" => latest_deadline: Option<Timestamp>,
     "target" => target: Option<SignedDuration>,
-    "barred" => excluded: Vec<BareJid>,
-    "prefers" => preferred: Option<BareJid>,
+    "barred" => excluded: Vec<Address>,
+    "prefers" => preferred: Option<Address>,
     "claim" => claim: Option<Claim>,
     "stop" => pause: Option<Pause>,
     "remind_before" => remind_before: Option<SignedDuration>,
@@ -306,7 +323,7 @@ stored_enum! { StoredProgress for Progress {
 }}
 
 stored_struct! { StoredAsked for Asked {
-    "person" => person: BareJid,
+    "person" => person: Address,
     "team" => team: String,
     "leg" => transfers: u32,
     "at" => at: Timestamp,

@@ -18,10 +18,14 @@ use handraise_xmpp::{Account, Server};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use tokio::time::{sleep, timeout};
 
-use self::{checker::Observed, people::Careful};
+use self::{
+    checker::Observed,
+    people::{Asker, Careful},
+};
 use crate::harness::*;
 
 const AGENTS: [&str; 3] = ["desk", "billing", "it"];
+/// Half of them have a chat client, a quarter are visitors, and a quarter are clients of the HTTP API.
 const USERS: usize = 24;
 /// What is asked, and how often: of the expert in a chat, of the one in the console, and a guarded tool.
 const KINDS: [&str; 6] = ["tech", "tech", "tech", "sales", "deploy", "deploy"];
@@ -78,13 +82,19 @@ pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
     };
     let (begun, done, is_over) = (Cell::new(0), Cell::new(0), Cell::new(false));
     let user = async |number: usize| {
-        let (mut user, mut random) =
-            (person(&format!("u{number}")), fastrand::Rng::with_seed(plan.seed + number as u64));
+        let (name, agent) = (format!("u{number}"), AGENTS[number % AGENTS.len()]);
+        let mut user = match number % 4 {
+            2 => Asker::Visitor(Visitor::new(&console, agent).into()),
+            3 => Asker::Client(ApiClient::new(&console, &name)),
+            _ => Asker::User(person(&name).into()),
+        };
+        let mut random = fastrand::Rng::with_seed(plan.seed + number as u64);
         while begun.get() < plan.consultations || !is_over.get() {
             user.consult(
-                &jid(AGENTS[number % AGENTS.len()]),
+                (&name, &jid(agent)),
                 begun.replace(begun.get() + 1),
                 random.choice(KINDS).unwrap(),
+                &observed,
             )
             .await;
             done.set(done.get() + 1);
@@ -97,7 +107,7 @@ pub async fn run(plan: Plan) -> (Observed, BTreeMap<Blow, usize>) {
         let _ = timeout(
             Duration::from_secs(3),
             join_all(users.iter_mut().map(async |user| {
-                loop {
+                while let Asker::User(user) = user {
                     user.hear().await;
                 }
             })),
@@ -145,7 +155,7 @@ impl Site {
         };
         let names = AGENTS
             .into_iter()
-            .chain(["ana", "sam"])
+            .chain(["ana", "sam", "gateway"])
             .map(str::to_owned)
             .chain((0..USERS).map(|number| format!("u{number}")));
         for name in names {
@@ -186,12 +196,12 @@ parameters = { type = 'object', properties = { question = { type = 'string' } } 
 approval = { by = 'tech', template = 'Deploy {question}?' }"#,
         );
         let console = format!("127.0.0.1:{}", free_port());
-        fs::write(
-            world.path("console.toml"),
-            format!("{}\n[web]\nlisten = '{console}'", world.config),
-        )
-        .unwrap();
-        fs::write(world.path("handraise.toml"), &world.config).unwrap();
+        open_to_the_public(&mut world);
+        let listening = |keys: &str| world.config.replace("[web]\n", &format!("[web]\n{keys}\n"));
+        let gateways =
+            listening(&format!("listen = '{console}'\npassword_env = 'HANDRAISE_PASSWORD'"));
+        fs::write(world.path("console.toml"), gateways).unwrap();
+        fs::write(world.path("handraise.toml"), listening("listen = '127.0.0.1:0'")).unwrap();
         let replicas =
             (0..if plan.is_cluster { 3 } else { 1 }).map(|_| start(&world, "run")).collect();
         let gateway = start(&world, "web --config console.toml");
@@ -298,6 +308,25 @@ approval = { by = 'tech', template = 'Deploy {question}?' }"#,
                 self.replicas[replica].resume();
             }
         }
+    }
+}
+
+/// Gives each agent a web chat, and each fourth user a client whose token is their name.
+fn open_to_the_public(world: &mut World) {
+    world.set("web", "jid = 'gateway@example.org'");
+    for agent in AGENTS {
+        let keys = format!(
+            "sites = ['{SITE}']\nmessages_per_minute = 100000\nconnections = 100000\ntokens_per_day = 1000000000"
+        );
+        world.set(&format!("agents.{agent}.web_chat"), &keys);
+    }
+    for number in (3..USERS).step_by(4) {
+        let (name, agent) = (format!("u{number}"), AGENTS[number % AGENTS.len()]);
+        fs::write(world.path(&name), &name).unwrap();
+        world.set(
+            &format!("clients.{name}"),
+            &format!("token_file = '{name}'\nagent = '{agent}'\nqueries_per_minute = 100000"),
+        );
     }
 }
 

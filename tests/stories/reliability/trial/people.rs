@@ -1,4 +1,4 @@
-//! The people of a fault run: users who ask one thing after another, an expert in a chat client who
+//! The people of a fault run: users, visitors and clients who ask one thing after another, an expert in a chat client who
 //! also approves, and one in the console.
 
 use std::{
@@ -22,7 +22,7 @@ use tokio::time::{interval, sleep, timeout};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::checker::{Observed, Received, reports, tokens};
-use crate::harness::PASSWORD;
+use crate::harness::{ApiClient, PASSWORD, Visitor};
 
 /// After this long a user gives a consultation up, and it counts as lost unless it comes later.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -71,24 +71,19 @@ impl<'o> Careful<'o> {
         }
     }
 
-    pub async fn consult(&mut self, agent: &BareJid, number: usize, kind: &str) {
-        let token = format!("{}x{number}", self.name);
-        self.observed.borrow_mut().asked.insert(token.clone(), self.name.clone());
+    async fn consult(&mut self, agent: &BareJid, token: &str, kind: &str) {
         self.say(agent, &format!("{kind}: {token}")).await;
-        let until_done = async {
-            let mut has_heard = false;
-            loop {
-                let message = self.hear().await;
-                has_heard |= reports(&message.body).any(|(question, _)| question == token);
-                let pending = message.agent.and_then(|agent| agent.pending);
-                if message.body.contains("Which team") {
-                    self.say(agent, "tech").await;
-                } else if has_heard && pending.is_some_and(|pending| !pending.working) {
-                    break;
-                }
+        let mut has_heard = false;
+        loop {
+            let message = self.hear().await;
+            has_heard |= reports(&message.body).any(|(question, _)| question == token);
+            let pending = message.agent.and_then(|agent| agent.pending);
+            if message.body.contains("Which team") {
+                self.say(agent, "tech").await;
+            } else if has_heard && pending.is_some_and(|pending| !pending.working) {
+                break;
             }
-        };
-        let _ = timeout(PATIENCE, until_done).await;
+        }
     }
 
     pub async fn answer_all(&mut self) {
@@ -105,6 +100,77 @@ impl<'o> Careful<'o> {
             };
             self.say(&message.from.to_bare(), &format!("{} {reply}", query.code)).await;
         }
+    }
+}
+
+/// One of those who consult.
+pub enum Asker<'o> {
+    User(Box<Careful<'o>>),
+    Visitor(Box<Visitor>),
+    Client(ApiClient),
+}
+
+impl Asker<'_> {
+    /// What a visitor or a client gets is recorded as a chat client would have it.
+    pub async fn consult(
+        &mut self,
+        (name, agent): (&str, &BareJid),
+        number: usize,
+        kind: &str,
+        observed: &RefCell<Observed>,
+    ) {
+        let token = format!("{name}x{number}");
+        let receive = |id: &Value, body| {
+            observed.borrow_mut().received.push(Received {
+                by: name.to_owned(),
+                id: id.to_string(),
+                body,
+            })
+        };
+        observed.borrow_mut().asked.insert(token.clone(), name.to_owned());
+        let until_done = async {
+            match self {
+                Self::User(user) => user.consult(agent, &token, kind).await,
+                Self::Client(client) => {
+                    let team = if kind == "sales" { kind } else { "tech" };
+                    let ticket =
+                        client.consult(&token, &json!({ "team": team, "question": token })).await;
+                    ticket["text"]
+                        .as_str()
+                        .into_iter()
+                        .for_each(|text| receive(&ticket["ticket"], format!("✋ {token}\n{text}")));
+                }
+                Self::Visitor(visitor) => {
+                    visitor.say(&format!("{kind}: {token}"));
+                    let (mut has_heard, mut seen) = (false, visitor.lines.len());
+                    while !has_heard || visitor.status["is_working"] != false {
+                        visitor.frame().await;
+                        for line in visitor.lines
+                            [std::mem::replace(&mut seen, visitor.lines.len())..]
+                            .to_vec()
+                        {
+                            let body = as_in_a_chat_client(&line["said"]);
+                            has_heard |= reports(&body).any(|(question, _)| question == token);
+                            body.contains("Which team").then(|| visitor.say("tech"));
+                            receive(&line["position"], body);
+                        }
+                    }
+                }
+            }
+        };
+        let _ = timeout(PATIENCE, until_done).await;
+    }
+}
+
+fn as_in_a_chat_client(said: &Value) -> String {
+    let (about, text) =
+        (said["about"].as_str().unwrap_or_default(), said["text"].as_str().unwrap_or_default());
+    match said["voice"].as_str() {
+        Some("person") => format!("✋ {about}\n{text}"),
+        Some("notice") if text.starts_with("ana approved") || text.starts_with("ana rejected") => {
+            format!("✋ {text}")
+        }
+        _ => text.to_owned(),
     }
 }
 

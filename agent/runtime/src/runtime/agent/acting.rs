@@ -191,7 +191,10 @@ impl Agent<'_> {
         }
     }
 
-    fn note(&self, HistoryUpdate { step, team, opened }: &HistoryUpdate) {
+    fn note(&self, update @ HistoryUpdate { step, team, opened }: &HistoryUpdate) {
+        if let Some(listeners) = self.history.get() {
+            let _ = listeners.send(update.clone());
+        }
         let (agent, query, event) = (self.slot.name.as_str(), step.query, step.kind.as_str());
         let who = step.who.as_ref().map(|who| who.as_str());
         if step.kind == StepKind::Opened || step.kind.is_outcome() {

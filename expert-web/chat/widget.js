@@ -1,0 +1,313 @@
+// The chat's window: its launcher, header, conversation and composer. On a site it lives in a shadow
+// root, so that neither's styles reach the other. On its own page it fills the window.
+
+import { Connection, kept, randomId } from "./connection.js";
+import { button, h, icon, iconButton, show } from "./dom.js";
+import { imageAddress, scaledDown } from "./images.js";
+import { drawLine, ownLine } from "./lines.js";
+
+/** @import { Decision, Wait } from "../page/wire.js" */
+/** @import { Sending } from "./connection.js" */
+
+const MAX_MESSAGE_BYTES = 8 * 1024;
+
+const title = h("h2", { id: "title" }, "Chat");
+const subtitle = h("p");
+const greeting = h("div");
+const log = h("div", { class: "log", role: "log", "aria-label": "Conversation", "aria-live": "off" });
+const unsent = h("div", { class: "unsent" });
+const offers = h("div", { class: "choices offers" });
+const scroller = h(
+  "div",
+  { class: "scroller", tabindex: "0", role: "group", "aria-label": "Messages" },
+  greeting,
+  log,
+  unsent,
+  offers,
+);
+const waits = h("div", { class: "waits", role: "status" });
+const problem = h("div", { class: "problem", role: "alert" });
+const box = h("textarea", { rows: "1", "aria-label": "Your message", placeholder: "Write a message…" });
+const picker = h("input", { type: "file", accept: "image/*", hidden: "" });
+const person = button(
+  "choice ask",
+  () => send({ type: "ask_for_person", id: randomId() }),
+  icon("person"),
+  "Talk to a person",
+);
+const erase = iconButton("erase", "Erase this conversation", askToErase);
+const composer = h(
+  "form",
+  { class: "composer" },
+  box,
+  picker,
+  iconButton("image", "Send an image", () => picker.click()),
+  iconButton("send", "Send", submit),
+);
+const header = h("header", {}, h("div", {}, title, subtitle), erase);
+const panel = h(
+  "section",
+  { class: "panel", "aria-labelledby": "title", hidden: "" },
+  header,
+  scroller,
+  h("div", { class: "foot" }, waits, problem, person, composer),
+);
+const badge = h("span", { class: "badge", "aria-hidden": "true" });
+const launcher = button("launcher", () => setOpen(true), icon("chat"), badge);
+
+/** The lines on screen, by position. @type {Map<number, HTMLElement>} */
+const drawn = new Map();
+/** @type {Connection} */
+let chat;
+let isPage = false;
+
+/** @param {HTMLScriptElement} tag */
+export function mount(tag) {
+  const { visitor = kept.get("visitor") ?? randomId(), pass = null, color } = tag.dataset;
+  isPage = pass !== null;
+  const hello = async () => {
+    kept.set("visitor", visitor);
+    return { visitor, pass, token: await siteToken(tag) };
+  };
+  chat = new Connection(hello, render, onDone);
+  const styles = h("link", { rel: "stylesheet", href: new URL("chat.css", import.meta.url).href });
+  const root = h("div", { class: isPage ? "root page" : "root", lang: "en" }, panel, !isPage && launcher);
+  if (color) root.style.setProperty("--accent", color);
+  const host = h("div", { id: "handraise-chat" });
+  const shadow = host.attachShadow({ mode: "open" });
+  shadow.append(styles);
+  styles.onload = () => {
+    shadow.append(root);
+    if (isPage) setOpen(true);
+    // A visitor who has chatted before may have an answer waiting.
+    else if (kept.get("has chatted") || tag.dataset.token || tag.dataset.tokenUrl) chat.open();
+    render();
+  };
+  (isPage ? tag.parentElement : document.body)?.append(host);
+  if (!isPage) header.append(iconButton("close", "Close the chat", () => setOpen(false)));
+  listen();
+}
+
+/** The JWT with which the site vouches for its signed-in user, if it has one. @param {HTMLScriptElement} tag */
+async function siteToken({ dataset: { token, tokenUrl } }) {
+  if (!tokenUrl) return token || null;
+  const response = await fetch(tokenUrl, { cache: "no-store" });
+  if (response.status >= 500) throw new Error(`${tokenUrl} has failed.`);
+  return (response.ok && (await response.text()).trim()) || null;
+}
+
+function listen() {
+  panel.onkeydown = (event) => {
+    // The site's own shortcuts must not see what is typed here.
+    event.stopPropagation();
+    if (event.key === "Escape" && !isPage) setOpen(false);
+  };
+  box.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    submit();
+  };
+  box.oninput = fitBox;
+  box.onpaste = ({ clipboardData }) => sendImages(clipboardData?.files);
+  picker.onchange = () => sendImages(picker.files).then(() => (picker.value = ""));
+  panel.ondragover = (event) => event.preventDefault();
+  panel.ondrop = (event) => {
+    event.preventDefault();
+    sendImages(event.dataTransfer?.files);
+  };
+  document.addEventListener("visibilitychange", render);
+  setInterval(renderWaits, 10_000);
+}
+
+/** @param {boolean} isOpen */
+function setOpen(isOpen) {
+  [panel.hidden, launcher.hidden] = [!isOpen, isOpen];
+  if (isOpen) chat.open();
+  render();
+  scroller.scrollTop = scroller.scrollHeight;
+  // On a phone, the keyboard would cover the conversation.
+  (isOpen ? (matchMedia("(pointer: coarse)").matches ? scroller : box) : launcher).focus();
+}
+
+function fitBox() {
+  box.style.height = "auto";
+  box.style.height = `${box.scrollHeight}px`;
+}
+
+/** @param {Sending} sending */
+function send(sending) {
+  problem.replaceChildren();
+  kept.set("has chatted", "yes");
+  chat.send(sending);
+  scroller.scrollTop = scroller.scrollHeight;
+  // The button that was pressed may be gone, and the focus with it.
+  if (!matchMedia("(pointer: coarse)").matches) box.focus();
+}
+
+/** @type {(text: string, answers?: string | null, decision?: Decision | null) => void} */
+const say = (text, answers = null, decision = null) =>
+  send({ type: "say", id: randomId(), text, answers, decision });
+
+function submit() {
+  const text = box.value.trim();
+  if (new Blob([text]).size > MAX_MESSAGE_BYTES)
+    problem.textContent = "That message is too long to send. Please split it, or shorten it.";
+  else if (text) {
+    box.value = "";
+    fitBox();
+    say(text);
+  }
+}
+
+/** @param {FileList | null | undefined} files */
+async function sendImages(files) {
+  for (const file of [...(files ?? [])]) {
+    try {
+      send({ type: "send_image", id: randomId(), base64: await scaledDown(file) });
+    } catch {
+      problem.textContent = `“${file.name}” was not sent, because it is not an image. Try a PNG or a JPEG.`;
+    }
+  }
+}
+
+function askToErase() {
+  const keep = button(
+    "choice",
+    () => {
+      problem.replaceChildren();
+      erase.focus();
+    },
+    "Keep it",
+  );
+  const confirm = button("choice danger", () => send({ type: "erase", id: randomId() }), "Erase");
+  problem.replaceChildren(
+    "Erase this conversation for good? Open questions are withdrawn.",
+    h("div", { class: "choices" }, confirm, keep),
+  );
+  keep.focus();
+}
+
+/**
+ * @param {Sending} sent
+ * @param {string | null} refusal
+ */
+function onDone(sent, refusal) {
+  if (refusal) {
+    problem.textContent = refusal;
+    if (sent.type === "say" && !sent.answers) box.value = `${sent.text}\n${box.value}`.trim();
+    fitBox();
+  } else if (sent.type === "erase") {
+    chat.images.clear();
+    kept.set("has chatted", null);
+    problem.textContent = "The conversation has been erased.";
+  }
+}
+
+function render() {
+  const { welcome, lines, outbox, status, state, isLoaded } = chat;
+  const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  const [name, isEmpty] = [welcome?.title ?? "Chat", lines.length + outbox.length === 0];
+  title.textContent = name;
+  subtitle.textContent = status.talking_to
+    ? `You are talking to ${status.talking_to}`
+    : "An AI that asks our team when it needs to";
+  const text = welcome?.welcome ?? "Hello! How can we help?";
+  show(greeting, [name, text, Boolean(welcome)], () => [
+    welcome && drawLine({ voice: "ai", text }, name, say),
+  ]);
+  renderLog(name);
+  show(
+    unsent,
+    outbox.map((own) => own.id),
+    () =>
+      outbox.map((own) =>
+        own.type === "say" ? ownLine(own.text, null) : own.type === "send_image" && ownLine("", own.base64),
+      ),
+  );
+  const choices = outbox.length ? [] : isEmpty && isLoaded ? (welcome?.suggestions ?? []) : status.teams;
+  show(offers, choices, () => choices.map((choice) => button("choice", () => say(choice), choice)));
+  erase.hidden = lines.length === 0;
+  const isAsking =
+    status.waits.length + status.teams.length > 0 || outbox.some((own) => own.type === "ask_for_person");
+  person.hidden = state !== "online" || isAsking || status.talking_to !== null;
+  renderWaits();
+  renderUnread(name);
+  if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
+  // A screen reader is told only the lines that come after the history.
+  if (isLoaded) setTimeout(() => log.setAttribute("aria-live", "polite"), 500);
+}
+
+/** @param {string} name */
+function renderLog(name) {
+  const { lines, images, outbox, status } = chat;
+  for (const [position, node] of drawn) {
+    if (position >= (lines[0]?.position ?? Infinity)) break;
+    node.remove();
+    drawn.delete(position);
+  }
+  for (const { position, said } of lines) {
+    const image = said.voice === "visitor" ? said.image : null;
+    if (!drawn.has(position)) {
+      const node = log.appendChild(drawLine(said, name, say));
+      node.title = new Date(position / 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+      drawn.set(position, node);
+      if (image !== null) chat.load(image);
+    }
+    const [picture, base64] = [drawn.get(position)?.querySelector("img"), images.get(image ?? 0)];
+    if (picture && base64 && !picture.src) picture.src = imageAddress(base64);
+  }
+  for (const controls of log.querySelectorAll("fieldset")) {
+    const code = controls.dataset.prompt ?? "";
+    controls.hidden = !status.prompts.includes(code);
+    controls.disabled = outbox.some((own) => own.type === "say" && own.answers === code);
+  }
+}
+
+function renderWaits() {
+  const { state, status, outbox } = chat;
+  const trouble = {
+    online: "",
+    connecting: "Connecting…",
+    away: outbox.length ? "Reconnecting… Your message will be sent." : "Reconnecting…",
+    refused: "This chat has expired. Please reload the page.",
+  }[state];
+  const texts = trouble
+    ? [trouble]
+    : [...status.waits.map(describe), ...(status.is_working ? ["The AI is writing…"] : [])];
+  show(waits, texts, () => texts.map((text) => h("p", { class: trouble ? "trouble" : "" }, text)));
+}
+
+/** @param {Wait} wait */
+function describe({ whereabouts: { team, state, opens_at }, deadline }) {
+  if (state === "closed" && opens_at) {
+    const time = new Date(opens_at).toLocaleString([], {
+      weekday: "long",
+      hour: "numeric",
+      minute: "2-digit",
+    });
+    return `The ${team} team is back on ${time}. You can close this page and return.`;
+  }
+  if (!deadline) return `The ${team} team has your question.`;
+  const minutes = Math.max(1, Math.ceil((Date.parse(deadline) - Date.now()) / 60_000));
+  const time = minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} hours`;
+  return `${state === "in_line" ? "In line for" : "Asking"} the ${team} team · up to ${time}`;
+}
+
+/** The newest line that the visitor has had on screen, where the browser keeps nothing. */
+let seen = 0;
+
+/** @param {string} name */
+function renderUnread(name) {
+  const key = `${chat.welcome?.you} seen`;
+  if (!panel.hidden && !document.hidden && chat.isLoaded) {
+    seen = chat.lines.at(-1)?.position ?? 0;
+    kept.set(key, seen ? String(seen) : null);
+  }
+  const since = Math.max(seen, Number(kept.get(key)));
+  const unread = chat.lines.filter(
+    ({ position, said }) => position > since && !["visitor", "sources"].includes(said.voice),
+  ).length;
+  badge.textContent = unread ? String(unread) : "";
+  launcher.ariaLabel = unread ? `Open the chat, ${unread} unread` : "Open the chat";
+  if (isPage) document.title = unread ? `(${unread}) ${name}` : name;
+}
