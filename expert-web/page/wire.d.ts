@@ -18,7 +18,7 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
  */
 talk: boolean, };
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "ask", code: Code, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "find_saved", team: string, question: string, } | { "type": "ask", code: Code, key?: string | null, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, } | { "type": "reply", code: Code, follow_up: Code, text: string, } | { "type": "for_client", client: string, request: Request, } | { "type": "for_visitor", visitor: Address, visit: Visit, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
 
@@ -149,6 +149,10 @@ revision: number,
  * A [`Kind`], or one that only a later version knows.
  */
 kind: string, team: string, user: string, question: string, context: string | null, options: Array<string>, 
+/**
+ * The fields to fill in, if it is a form.
+ */
+form: Array<Field>, 
 /**
  * The text to correct, comment on or approve.
  */
@@ -419,3 +423,87 @@ text: string | null, };
 export type Overruled = { "type": "saved", id: Code, question: string, text: string, was_given: boolean, } | { "type": "passage", library: string, file: string, heading: string, text: string, link: string | null, };
 
 export type Settlement = { "type": "save", wording: Wording, others: Array<string>, } | { "type": "dismiss" } | { "type": "unrelated" };
+
+export type Address = string;
+
+export type Hello = { 
+/**
+ * The secret by which an anonymous visitor is known.
+ */
+visitor: string, pass: string | null, 
+/**
+ * The JWT of a site that vouches for its user.
+ */
+token: string | null, };
+
+export type ToVisitor = { "type": "welcome", you: Address, title: string, welcome: string | null, suggestions: Array<string>, } | { "type": "update", update: ChatUpdate, } | { "type": "done", id: string, refusal: string | null, } | { "type": "image", image: number, base64: string, } | { "type": "away" } | { "type": "refused", reason: string, };
+
+export type Visit = { "type": "read", after: number, } | { "type": "image", image: number, } | { "type": "say", id: string, text: string, answers: Code | null, decision: Decision | null, } | { "type": "send_image", id: string, base64: string, } | { "type": "ask_for_person", id: string, } | { "type": "erase", id: string, };
+
+export type ChatUpdate = { 
+/**
+ * The position of the line before these. A page that lacks it has missed something.
+ */
+after: number, 
+/**
+ * The position of the oldest line that is kept. Those before it have been erased.
+ */
+first: number | null, lines: Array<ChatLine>, 
+/**
+ * Whether there are later lines, which did not fit.
+ */
+has_more: boolean, status: ChatStatus, };
+
+export type ChatLine = { 
+/**
+ * When it was written, in microseconds since 1970. It rises with each line.
+ */
+position: number, said: Said, };
+
+export type Said = { "voice": "visitor", id: string, text: string, image: number | null, } | { "voice": "ai", text: string, } | { "voice": "person", name: string, about: string | null, text: string, } | { "voice": "sources", text: string, } | { "voice": "notice", text: string, } | { "voice": "prompt", prompt: Prompt, };
+
+export type Prompt = { code: Code, 
+/**
+ * The name of the expert who asks, if it is not the AI.
+ */
+from: string | null, question: string, draft: string | null, 
+/**
+ * The exact arguments of the tool that would run, as JSON.
+ */
+arguments: string | null, options: Array<string>, form: Array<Field>, is_approval: boolean, };
+
+export type ChatStatus = { 
+/**
+ * Whether a reply is being prepared.
+ */
+is_working: boolean, 
+/**
+ * The queries that are with people.
+ */
+waits: Array<Wait>, 
+/**
+ * The prompts that are still open.
+ */
+prompts: Array<Code>, 
+/**
+ * The teams to choose from, while the agent waits for that choice.
+ */
+teams: Array<string>, 
+/**
+ * The name of the expert who has taken the chat over.
+ */
+talking_to: string | null, };
+
+export type Wait = { whereabouts: Whereabouts, 
+/**
+ * It is null while the query's clock is stopped.
+ */
+deadline: string | null, };
+
+export type Whereabouts = { team: string, state: TeamState, 
+/**
+ * When a closed team is at work again.
+ */
+opens_at: string | null, };
+
+export type TeamState = "asked" | "nobody_online" | "in_line" | "closed";

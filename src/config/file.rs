@@ -222,6 +222,7 @@ sections! {
         pub prompt: String,
         /// What it says first, in web chat and before its reply to a new user.
         pub welcome: Option<String>,
+        /// Opens web chat for this agent. See `[agents.NAME.web_chat]`.
         pub web_chat: Option<Spanned<WebChat>>,
         /// The teams that it may ask.
         #[serde(default)]

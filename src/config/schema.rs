@@ -166,6 +166,7 @@ mod tests {
             "examples/deploy/handraise.toml",
             "examples/front-desk/billing.toml",
             "examples/front-desk/front.toml",
+            "examples/outside/handraise.toml",
             "deploy/compose/handraise.toml",
         ] {
             let text = fs::read_to_string(format!("{ROOT}/{path}")).unwrap();

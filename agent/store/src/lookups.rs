@@ -18,6 +18,8 @@ use handraise_core::saved::{SavedRecords, UseKind};
 use handraise_core::takeover::{Takeover, TakeoverParts, TakeoverRecords};
 use handraise_core::view::ReportRecords;
 use handraise_core::view::measures::{MeasuresBuilder, Scope};
+use handraise_core::view::web_chat::ChatRecords;
+use handraise_protocol::web_chat::ChatLine;
 use handraise_protocol::{Address, Code, ConversationId, measures::Measures, saved::Saved};
 use jiff::Timestamp;
 
@@ -25,7 +27,7 @@ use super::driver::params;
 use crate::driver::Row;
 use crate::reader::{histories, steps};
 use crate::transaction::{self, code, conversation_id, digest, micros, record, short, time};
-use crate::{StoreError, Transaction, answers, damaged, format};
+use crate::{StoreError, Transaction, answers, damaged, format, web_chat};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {
@@ -383,6 +385,16 @@ impl SavedRecords for Transaction<'_> {
             |row| Ok(record::<Content>(row).ok().map(|content| content.question.text)),
         );
         questions.into_iter().flatten().collect()
+    }
+}
+
+impl ChatRecords for Transaction<'_> {
+    fn chat_lines(&self, visitor: &Address, after: u64) -> (Vec<ChatLine>, bool) {
+        web_chat::page(self, visitor, after)
+    }
+
+    fn first_chat_line(&self, visitor: &Address) -> Option<u64> {
+        web_chat::first_position(self, visitor)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The lines of visitors' chats.
 
-use handraise_core::view::web_chat::ChatRecords;
 use handraise_protocol::web_chat::{ChatLine, Said};
 use handraise_protocol::{Address, text::escaped_size};
 use jiff::Timestamp;
@@ -48,29 +47,28 @@ pub fn prune(store: &Transaction, before: Timestamp) -> Result<()> {
     store.execute(sql, params![store.agent, micros(before)])
 }
 
-impl ChatRecords for Transaction<'_> {
-    fn chat_lines(&self, visitor: &Address, after: u64) -> (Vec<ChatLine>, bool) {
-        let (mut bytes, mut is_full) = (0, false);
-        let lines = self.select_while(
-            "SELECT position, record FROM chat_lines WHERE agent = $1 AND visitor = $2 AND position > $3
-             ORDER BY position",
-            params![self.agent, visitor.as_str(), i64::try_from(after).unwrap_or(i64::MAX)],
-            PAGE_LINES,
-            |row| {
-                let (position, record) = (row.get(0)?, row.get(1)?);
-                is_full = bytes > 0 && bytes + escaped_size(record) > PAGE_BYTES;
-                bytes += escaped_size(record);
-                // A line that cannot be read leaves a visible gap, and the rest of the chat is served.
-                let said = from_json(record).unwrap_or(Said::Notice { text: "…".to_owned() });
-                Ok((!is_full).then_some(ChatLine { position, said }))
-            },
-        );
-        let has_more = is_full || lines.len() == PAGE_LINES;
-        (lines, has_more)
-    }
+/// One page of the lines after a position, and whether more may follow.
+pub(crate) fn page(store: &Transaction, visitor: &Address, after: u64) -> (Vec<ChatLine>, bool) {
+    let (mut bytes, mut is_full) = (0, false);
+    let lines = store.select_while(
+        "SELECT position, record FROM chat_lines WHERE agent = $1 AND visitor = $2 AND position > $3
+         ORDER BY position",
+        params![store.agent, visitor.as_str(), i64::try_from(after).unwrap_or(i64::MAX)],
+        PAGE_LINES,
+        |row| {
+            let (position, record) = (row.get(0)?, row.get(1)?);
+            is_full = bytes > 0 && bytes + escaped_size(record) > PAGE_BYTES;
+            bytes += escaped_size(record);
+            // A line that cannot be read leaves a visible gap, and the rest of the chat is served.
+            let said = from_json(record).unwrap_or(Said::Notice { text: "…".to_owned() });
+            Ok((!is_full).then_some(ChatLine { position, said }))
+        },
+    );
+    let has_more = is_full || lines.len() == PAGE_LINES;
+    (lines, has_more)
+}
 
-    fn first_chat_line(&self, visitor: &Address) -> Option<u64> {
-        let sql = "SELECT position FROM chat_lines WHERE agent = $1 AND visitor = $2 ORDER BY position LIMIT 1";
-        self.select(sql, params![self.agent, visitor.as_str()], |row| row.get(0)).pop()
-    }
+pub(crate) fn first_position(store: &Transaction, visitor: &Address) -> Option<u64> {
+    let sql = "SELECT position FROM chat_lines WHERE agent = $1 AND visitor = $2 ORDER BY position LIMIT 1";
+    store.select(sql, params![store.agent, visitor.as_str()], |row| row.get(0)).pop()
 }

@@ -3,7 +3,7 @@
 import { changed, state } from "../state.js";
 
 /** @import { Acted, Board, Card, Detail, FromPage, Gaps, ImagePiece, Measures, Page, Phrased, Request, Reuse, SavedPage, Search, ToPage } from "../wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted, teams: unknown, ask: unknown, collect: unknown, withdraw: unknown}} Results */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted}} Results */
 
 const TIMEOUT_MS = 10_000;
 const MAX_BACKOFF_MS = 5_000;
@@ -34,7 +34,7 @@ export function send(message) {
 
 /**
  * Sends a request to an agent. Unlike an answer, it is not queued while offline: the promise rejects.
- * @template {Request} R
+ * @template {Extract<Request, {type: keyof Results}>} R
  * @param {string} agent
  * @param {R} what
  * @returns {Promise<Results[R["type"]]>}

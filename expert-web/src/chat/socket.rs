@@ -109,7 +109,7 @@ pub(super) async fn serve(
             let _ = timeout(LONGEST_CONNECTION, chat.run()).await;
         }
         Err(reason) => {
-            drop(send(&mut socket, &ToVisitor::Refused { reason: reason.to_owned() }).await)
+            send(&mut socket, &ToVisitor::Refused { reason: reason.to_owned() }).await;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What people write means what they meant, however they put it and wherever they write it.
 
 use handraise_core::rules::guard::Editable;
-use handraise_protocol::{card::Change, console::Request, ticket::Ticket};
+use handraise_protocol::card::Change;
 use serde_json::json;
 
 use super::story::*;

@@ -172,18 +172,18 @@ fn an_image_takes_the_form_of_each_api_and_is_text_for_a_model_that_takes_none()
     let url = "data:image/png;base64,bmV3";
     assert_eq!(
         sent(&settings, Api::Chat)["messages"][1]["content"],
-        json!([{ "type": "text", "text": "[Attachment]" }, { "type": "image_url", "image_url": { "url": url } }])
+        json!([{ "type": "text", "text": "[An image, which the console shows]" }, { "type": "image_url", "image_url": { "url": url } }])
     );
     assert_eq!(
         sent(&settings, Api::Responses)["input"][1],
         json!({ "type": "message", "role": "user", "content": [
-            { "type": "input_text", "text": "[Attachment]" },
+            { "type": "input_text", "text": "[An image, which the console shows]" },
             { "type": "input_image", "image_url": url, "detail": "auto" },
         ]})
     );
     assert_eq!(
         sent(&ModelSettings::new("fallback"), Api::Chat)["messages"][1]["content"],
-        "[Attachment]\n[You cannot see this attachment. Only people can.]"
+        "[An image, which the console shows]\n[You cannot see this attachment. Only people can.]"
     );
 }
 
