@@ -57,6 +57,8 @@ export class Connection {
   #watchdog = 0;
   /** The id of what has been sent and is not yet confirmed. */
   #inFlight = "";
+  /** @type {Set<number>} */
+  #awaitedImages = new Set();
 
   /**
    * @param {() => Promise<Hello>} hello
@@ -94,10 +96,17 @@ export class Connection {
     this.onChange();
   }
 
-  /** @param {number} image */
+  /** Asks for an image, unless it is here or on its way. @param {number} image */
   load(image) {
-    if (this.#socket?.readyState === WebSocket.OPEN)
-      this.#socket.send(JSON.stringify({ type: "image", image }));
+    if (this.state !== "online" || this.images.has(image) || this.#awaitedImages.has(image)) return;
+    this.#awaitedImages.add(image);
+    this.#socket?.send(JSON.stringify({ type: "image", image }));
+  }
+
+  /** After an erasure, new images may get the ids of the old ones. */
+  forgetImages() {
+    this.images.clear();
+    this.#awaitedImages.clear();
   }
 
   /** @param {ToVisitor} frame */
@@ -120,6 +129,7 @@ export class Connection {
     else if (frame.type === "image") this.images.set(frame.image, frame.base64);
     else if (frame.type === "away") {
       this.state = "away";
+      this.#awaitedImages.clear();
       this.#stopWaiting();
     } else {
       console.error(`Handraise: the chat refused this page, because ${frame.reason}.`);
@@ -162,6 +172,7 @@ export class Connection {
     this.#socket.onclose = this.#socket.onmessage = null;
     this.#socket.close();
     this.#socket = null;
+    this.#awaitedImages.clear();
     this.#stopWaiting();
     if (this.state !== "refused") this.state = "away";
     const pause =

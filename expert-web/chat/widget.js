@@ -197,7 +197,7 @@ function onDone(sent, refusal) {
     if (sent.type === "say" && !sent.answers) box.value = `${sent.text}\n${box.value}`.trim();
     fitBox();
   } else if (sent.type === "erase") {
-    chat.images.clear();
+    chat.forgetImages();
     kept.set("has chatted", null);
     problem.textContent = "The conversation has been erased.";
   }
@@ -210,7 +210,7 @@ function render() {
   title.textContent = name;
   subtitle.textContent = status.talking_to
     ? `You are talking to ${status.talking_to}`
-    : "An AI that asks our team when it needs to";
+    : "An AI, backed by our team";
   const text = welcome?.welcome ?? "Hello! How can we help?";
   show(greeting, [name, text, Boolean(welcome)], () => [
     welcome && drawLine({ voice: "ai", text }, name, say),
@@ -251,8 +251,8 @@ function renderLog(name) {
       const node = log.appendChild(drawLine(said, name, say));
       node.title = new Date(position / 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
       drawn.set(position, node);
-      if (image !== null) chat.load(image);
     }
+    if (image !== null) chat.load(image);
     const [picture, base64] = [drawn.get(position)?.querySelector("img"), images.get(image ?? 0)];
     if (picture && base64 && !picture.src) picture.src = imageAddress(base64);
   }

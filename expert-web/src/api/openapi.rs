@@ -94,6 +94,10 @@ pub(super) fn document() -> Value {
     let mut ask =
         schemas.operation::<Ticket>("ask", "Ask a team, or request its approval", 201, &to_ask);
     ask["requestBody"] = schemas.body::<NewQuery>();
+    let link =
+        |id| json!({ "operationId": id, "parameters": { "ticket": "$response.body#/ticket" } });
+    ask["responses"]["201"]["links"] =
+        json!({ "collect": link("collect"), "withdraw": link("withdraw"), "reply": link("reply") });
     let collect = schemas.operation::<Ticket>(
         "collect",
         "Get a ticket, or wait for it to end",

@@ -20,11 +20,12 @@ async fn a_deploy_script_a_langgraph_agent_and_an_mcp_client_each_get_a_persons_
         )
     };
 
-    for (decision, exit, said) in
-        [("yes", 0, "Approved by ana@example.org"), ("no, not on a Friday", 1, "not on a Friday")]
-    {
-        let script = start("./deploy.sh", &["v2"]);
-        ana.hears("> deploy v2 to production").await;
+    for (release, decision, exit, said) in [
+        ("v2", "yes", 0, "Approved by ana@example.org"),
+        ("v3", "no, not on a Friday", 1, "not on a Friday"),
+    ] {
+        let script = start("./deploy.sh", &[release]);
+        ana.hears(&format!("> deploy {release} to production")).await;
         agent.kill_9().await;
         ana.answer(decision).await;
         agent = world.run().await;

@@ -142,7 +142,10 @@ async fn a_customer_chats_on_a_shops_page_by_keyboard_leaves_finds_the_answer_an
     chat.press("Erase this conversation").await;
     chat.run("root.querySelector('.danger').click()").await;
     chat.shows(".problem", "has been erased").await;
-    assert_eq!(chat.run("return root.querySelector('.log').children.length").await, 0);
+    until("an empty chat", async || {
+        (chat.run("return root.querySelector('.log').children.length").await == 0).then_some(())
+    })
+    .await;
     assert!(!world.spawn(&["queries"]).exit().await.1.contains("broken"));
 }
 
