@@ -14,7 +14,7 @@ const ERRORS: [(u16, &str); 8] = [
     (400, "The request cannot be read."),
     (401, "The token is missing or wrong."),
     (403, "The agent does not know this client."),
-    (404, "This client has no such ticket or follow-up."),
+    (404, "This client has no such ticket."),
     (413, "The request is too large."),
     (422, "The request cannot be carried out as it is, or its key was used for another request."),
     (429, "This client is past one of its limits."),

@@ -44,6 +44,7 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
         running.says("Search: by words only").await;
         running.says(&format!("Model: scripted at {}", model.url)).await;
         browser.goto(running.says("#invite=").await.trim()).await;
+        browser.client.enter_frame(1).await.unwrap();
         running
     };
     let first = start().await;
@@ -66,6 +67,22 @@ async fn the_demo_serves_until_signalled_leaves_nothing_running_and_keeps_its_hi
     browser.shows("#question", "Is there a discount?").await;
     browser.answer("Ten percent.").await;
     assert!(chat.exit().await.1.ends_with("> Ten percent.\n"));
+
+    // The other half of the page is web chat.
+    let show_frame = async |frame| {
+        browser.client.enter_parent_frame().await.unwrap();
+        browser.client.enter_frame(frame).await.unwrap();
+    };
+    show_frame(0).await;
+    model.will_call(&[("ask_tech_expert", json!({ "question": "Is the VPN down right now?" }))]);
+    Widget(&browser).press("Is the VPN down").await;
+    show_frame(1).await;
+    browser.shows("#question", "Is the VPN down").await;
+    browser.answer("Until noon.").await;
+    show_frame(0).await;
+    Widget(&browser).shows(".person", "Until noon.").await;
+    browser.client.enter_parent_frame().await.unwrap();
+    browser.looks_right("demo").await;
     assert_eq!(first.signal(Signal::INT).await.0, Some(0));
     assert_eq!(processes_in(home.path()), 0);
 

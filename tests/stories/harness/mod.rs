@@ -10,6 +10,7 @@ mod process;
 mod prosody;
 pub mod proxy;
 mod public;
+mod widget;
 
 use std::{
     fs,
@@ -33,6 +34,7 @@ pub use self::{
     process::{Process, binary, handraise, libfaketime},
     proxy::Proxy,
     public::{ApiClient, SITE, Visitor, http},
+    widget::Widget,
 };
 
 pub const PASSWORD: &str = match option_env!("STORIES_PASSWORD") {

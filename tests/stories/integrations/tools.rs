@@ -74,7 +74,10 @@ async fn a_command_gets_its_arguments_the_user_the_calls_id_and_only_the_named_e
     let mut names: Vec<_> =
         results[0].lines().map(|line| line.split('=').next().unwrap()).collect();
     names.sort();
-    assert_eq!(names, ["HANDRAISE_CALL_ID", "HANDRAISE_USER", "MODE", "PATH"]);
+    assert_eq!(
+        names,
+        ["HANDRAISE_CALL_ID", "HANDRAISE_USER", "HANDRAISE_USER_VERIFIED", "MODE", "PATH"]
+    );
     assert!(results[0].contains("HANDRAISE_USER=uma@example.org"));
     assert_eq!(results[1..], [arguments.to_string(), "Failed: it exited with 3. oops".to_owned()]);
 }

@@ -15,6 +15,7 @@ async fn a_deploy_script_a_langgraph_agent_and_an_mcp_client_each_get_a_persons_
         let mut command = Command::new(program);
         command.current_dir(world.folder.path()).args(arguments).env("NO_PROXY", "127.0.0.1");
         command.env("HANDRAISE_URL", format!("http://{address}")).env("HANDRAISE_TOKEN", PASSWORD);
+        command.env("MODEL", "scripted");
         Process::spawn(
             command.env("OPENAI_BASE_URL", &world.model.url).env("OPENAI_API_KEY", "none"),
         )

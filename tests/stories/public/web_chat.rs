@@ -10,44 +10,6 @@ use tokio::net::TcpListener;
 
 use crate::harness::*;
 
-/// The chat is in a shadow root, which selectors do not reach.
-struct Widget<'b>(&'b Browser);
-
-impl Widget<'_> {
-    async fn run(&self, script: &str) -> Value {
-        self.0
-            .run(&format!(
-                "const root = document.querySelector('#handraise-chat')?.shadowRoot; {script}"
-            ))
-            .await
-    }
-
-    async fn shows(&self, selector: &str, part: &str) {
-        let script = format!(
-            "return [...root?.querySelectorAll({selector:?}) ?? []].some((own) => own.checkVisibility() && own.innerText.includes({part:?}))"
-        );
-        until(&format!("{part:?} in {selector}"), async || {
-            (self.run(&script).await == true).then_some(())
-        })
-        .await;
-    }
-
-    /// Presses a button by keyboard.
-    async fn press(&self, label: &str) {
-        let script = format!(
-            "const button = [...root?.querySelectorAll('button:enabled') ?? []].find((own) => own.checkVisibility() && (own.ariaLabel ?? own.innerText).startsWith({label:?}));
-             button?.focus(); return Boolean(button)"
-        );
-        until(label, async || (self.run(&script).await == true).then_some(())).await;
-        self.0.press(&Key::Enter).await;
-    }
-
-    async fn write(&self, text: &str) {
-        self.run("root.querySelector('textarea').focus()").await;
-        self.0.press(&format!("{text}{}", Key::Enter)).await;
-    }
-}
-
 #[tokio::test]
 async fn a_customer_chats_on_a_shops_page_by_keyboard_leaves_finds_the_answer_and_erases_it() {
     let (mut world, shop) = (World::new().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
@@ -122,6 +84,7 @@ async fn a_customer_chats_on_a_shops_page_by_keyboard_leaves_finds_the_answer_an
 
     browser.goto("about:blank").await;
     ana.hears("Is my desk broken?").await;
+    world.model.will_say("Good news: a new desk is on its way.");
     ana.answer("It is, and we will send a new one.").await;
     ana.hears("I took").await;
     browser.goto(&site).await;

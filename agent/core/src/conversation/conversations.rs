@@ -157,7 +157,8 @@ impl<'a> Conversations<'a> {
 
     /// The conversations that this event has changed.
     pub fn changed(&self) -> Vec<ConversationId> {
-        self.changes.borrow().conversations.keys().cloned().collect()
+        let changes = self.changes.borrow();
+        changes.conversations.keys().chain(&changes.erased).cloned().collect()
     }
 
     /// What is still owed to this user, if the event has changed their conversation.

@@ -167,7 +167,7 @@ fn reply(
     let is_about_it =
         |own: &Query| matches!(own.waiter(), Waiter::FollowUp { query, .. } if *query == code);
     let follow_up = desk.queries.get_for(program, follow_up).filter(is_about_it);
-    let follow_up = follow_up.ok_or_else(|| (Cause::NotFound, notice::no_such_follow_up(code)))?;
+    let follow_up = follow_up.ok_or_else(|| (Cause::Invalid, notice::no_such_follow_up(code)))?;
     match follow_up.would_take(program, false) {
         _ if text.is_empty() => return Err((Cause::Invalid, notice::reply_missing())),
         _ if text.len() > MAX_TEXT => return Err((Cause::TooLarge, notice::too_long())),

@@ -53,7 +53,9 @@ fn answer(cx: &Queries, query: Query, mut response: Response) {
     let taken = query.would_take(&by, corrects);
     // A user who answers a follow-up is thanked once, when it is passed on.
     let is_follow_up = query.waiter().follow_up_by().is_some() && taken != Taken::Unused;
-    if response.is_from_chat() && response.agent.is_none() && !is_follow_up {
+    // Web chat shows by itself that a question has been answered.
+    let is_shown = by.is_in_web_chat() && taken == Taken::Answer;
+    if response.is_from_chat() && response.agent.is_none() && !is_follow_up && !is_shown {
         cx.say_about(&query, &by, acknowledgement(cx, &query, &response, taken));
     }
     add_reply(cx, &mut query, response, taken);
