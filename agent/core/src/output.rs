@@ -209,6 +209,11 @@ impl Output {
         }
     }
 
+    /// Takes back what this event was going to tell a person.
+    pub(crate) fn unsay(&self, to: &Address) {
+        self.chats.borrow_mut().retain(|chat| chat.to != *to);
+    }
+
     /// A request comes last, so that it is what a reply with no code follows.
     pub(crate) fn take_chats(&self) -> Vec<Chat> {
         let mut chats = self.chats.take();

@@ -23,6 +23,10 @@ pub(super) fn forget(desk: &Desk, user: &Address) -> bool {
     });
     desk.records.queries_of(user).into_iter().for_each(|code| erase_query(desk, code));
     desk.people.forget(user);
+    if user.is_in_web_chat() {
+        // It would be kept as a line of the chat that has just been erased.
+        desk.out.unsay(user);
+    }
     desk.changes.borrow_mut().forgotten = Some(user.clone());
     true
 }
