@@ -3,8 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p target/pictures
-SCREENSHOTS=$PWD/target/pictures tests/run.sh console::looks public::web_chat
+SCREENSHOTS=$PWD/target/pictures tests/run.sh console::looks the_demo_serves
 for name in question edit take-over lead; do
   cp "target/pictures/$name.png" "docs/pictures/$name.png"
 done
-cp target/pictures/chat-answered.png docs/pictures/web-chat.png
+cp target/pictures/demo.png docs/pictures/web-chat.png
