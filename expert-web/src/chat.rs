@@ -30,7 +30,7 @@ const COOKIE_SECONDS: u32 = 365 * 24 * 60 * 60;
 /// Room for the largest image as base64.
 const MAX_FRAME: usize = 224 * 1024;
 /// Most frames are a line of text, and thousands of sockets may be open.
-const READ_BUFFER: usize = 1024;
+const READ_BUFFER: usize = 512;
 
 /// One agent's web chat.
 #[derive(Clone)]

@@ -19,7 +19,7 @@ use axum::{
     http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rustix::process::{Resource, getrlimit};
@@ -122,25 +122,26 @@ pub async fn serve(
         };
         let _ = stream.set_nodelay(true);
         let (routes, tls) = ((routes.clone(), limits.clone()), tls());
-        let work = move |progress| async move {
-            let Some(tls) = tls else {
-                return serve_connection(stream, client, routes, progress).await;
-            };
-            // Boxed, so that a connection without TLS holds no room for it.
-            if let Ok(stream) = Box::pin(TlsAcceptor::from(tls).accept(stream)).await {
-                Box::pin(serve_connection(stream, client, routes, progress)).await;
-            }
+        let work = move |progress| match tls {
+            None => serve_connection(stream, client, routes, progress).boxed(),
+            Some(tls) => Box::pin(async move {
+                if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
+                    serve_connection(stream, client, routes, progress).await;
+                }
+            }),
         };
         connections.admit(network_of(client.ip()), work).await;
     }
 }
 
-async fn serve_connection(
+/// It is no `async fn`, which would keep a second copy of the connection's state. With thousands of
+/// long polls, that counts.
+fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     client: SocketAddr,
     (routes, limits): (Router, Limits),
     progress: Progress,
-) {
+) -> impl Future<Output = ()> {
     let service = service_fn(move |request| {
         respond(request, client, routes.clone(), limits.clone(), progress.clone())
     });
@@ -149,7 +150,7 @@ async fn serve_connection(
         .max_buf_size(MAX_HEAD)
         .serve_connection(TokioIo::new(stream), service);
     // An error here is the client's, and logging it would let anyone fill the log.
-    let _ = connection.with_upgrades().await;
+    connection.with_upgrades().map(drop)
 }
 
 async fn respond(

@@ -1,6 +1,6 @@
 //! How fast a local model embeds, beside ONNX Runtime on the same file, texts and cores.
 //!
-//! `cargo bench -p handraise-embed -- MODEL MTRAG [PYTHON]` prints the table in
+//! `cargo bench --workspace --bench embedding -- MODEL MTRAG [PYTHON]` prints the table in
 //! docs/reference/performance.md. MODEL is a model's folder, MTRAG the one with MTRAG-UN's
 //! `questions.jsonl` and `passages.jsonl`, and PYTHON has numpy, onnxruntime and tokenizers.
 #![allow(clippy::unwrap_used, clippy::expect_used)]

@@ -82,34 +82,45 @@ struct Chat {
     is_new_visitor: bool,
 }
 
-pub(super) async fn serve(
+/// The opening is boxed, so that an open chat holds none of the memory that it needed.
+pub(super) fn serve(
+    public: Arc<Public>,
+    settings: WebChat,
+    needs_pass: bool,
+    seat: Seat,
+    socket: WebSocket,
+) -> impl Future<Output = ()> {
+    let opening = Box::pin(open(public, settings, needs_pass, seat, socket));
+    async move {
+        let Some(mut chat) = opening.await else { return };
+        let _ = timeout(LONGEST_CONNECTION, chat.run()).await;
+    }
+}
+
+async fn open(
     public: Arc<Public>,
     settings: WebChat,
     needs_pass: bool,
     seat: Seat,
     mut socket: WebSocket,
-) {
-    let Ok(Some(Ok(Message::Text(hello)))) = timeout(PAGE_TIME, socket.recv()).await else {
-        return;
+) -> Option<Box<Chat>> {
+    let Message::Text(hello) = timeout(PAGE_TIME, socket.recv()).await.ok()??.ok()? else {
+        return None;
     };
-    let identified = identify(&public, &settings, needs_pass, &hello);
-    drop(hello);
-    match identified {
-        Ok(visitor) => {
-            let mut chat = Chat {
-                public,
-                settings,
-                visitor,
-                seat,
-                socket,
-                after: 0,
-                is_behind: true,
-                is_new_visitor: true,
-            };
-            let _ = timeout(LONGEST_CONNECTION, chat.run()).await;
-        }
+    match identify(&public, &settings, needs_pass, &hello) {
+        Ok(visitor) => Some(Box::new(Chat {
+            public,
+            settings,
+            visitor,
+            seat,
+            socket,
+            after: 0,
+            is_behind: true,
+            is_new_visitor: true,
+        })),
         Err(reason) => {
             send(&mut socket, &ToVisitor::Refused { reason: reason.to_owned() }).await;
+            None
         }
     }
 }
@@ -136,7 +147,10 @@ fn identify(
 
 /// Gives `None` if the page is gone, or does not read.
 async fn send(socket: &mut WebSocket, frame: &ToVisitor) -> Option<()> {
-    let frame = Message::text(serde_json::to_string(frame).ok()?);
+    write(socket, Message::text(serde_json::to_string(frame).ok()?)).await
+}
+
+async fn write(socket: &mut WebSocket, frame: Message) -> Option<()> {
     timeout(PAGE_TIME, socket.send(frame)).await.ok()?.ok()
 }
 
@@ -162,7 +176,7 @@ impl Chat {
                 () = sleep(RETRY_AFTER), if self.is_behind => Box::pin(self.catch_up()).await?,
                 _ = pings.tick() => {
                     std::mem::take(&mut is_alive).then_some(())?;
-                    timeout(PAGE_TIME, self.socket.send(Message::Ping(Default::default()))).await.ok()?.ok()?;
+                    Box::pin(write(&mut self.socket, Message::Ping(Default::default()))).await?;
                 }
                 Ok(()) = reloads.changed() => {
                     let is_same = |chat: &WebChat| chat.name == self.settings.name && chat.admits_as(&self.settings);

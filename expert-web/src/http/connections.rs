@@ -3,6 +3,7 @@
 
 use std::{collections::HashMap, net::IpAddr, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tokio::{
     sync::watch,
     time::{Instant, timeout_at},
@@ -60,10 +61,11 @@ impl Connections {
     }
 
     /// Runs a new connection in a task. At the limit, it first closes another one.
-    pub async fn admit<F>(&mut self, address: IpAddr, work: impl FnOnce(Progress) -> F)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
+    pub async fn admit(
+        &mut self,
+        address: IpAddr,
+        work: impl FnOnce(Progress) -> BoxFuture<'static, ()>,
+    ) {
         if self.open.len() >= self.limits.connections.min(self.left_open + self.left_open / 16) {
             self.open.retain(|connection| !connection.task.is_finished());
             self.left_open = self.open.len();
@@ -72,12 +74,12 @@ impl Connections {
             self.close_one().await;
         }
         let (progress, stage) = watch::channel(Stage::WaitingForClient { since: Instant::now() });
-        let (work, timed_out) =
-            (work(Progress(progress)), timed_out(stage.clone(), self.limits.client_time));
+        let (work, watched, client_time) =
+            (work(Progress(progress)), stage.clone(), self.limits.client_time);
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = work => {}
-                () = timed_out => {}
+                () = timed_out(watched, client_time) => {}
             }
         });
         self.open.push(Connection { address, stage, task: AbortOnDropHandle::new(task) });

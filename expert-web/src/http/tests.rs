@@ -106,9 +106,11 @@ async fn a_flood_from_one_network_closes_only_its_own_connections() {
     let mut all = Vec::new();
     for address in std::iter::once("192.0.2.1".to_owned()).chain(flood) {
         let (held, watched) = oneshot::channel::<()>();
-        let work = |progress| async move {
-            let _held = (held, progress);
-            std::future::pending().await
+        let work = |progress| -> futures_util::future::BoxFuture<()> {
+            Box::pin(async move {
+                let _held = (held, progress);
+                std::future::pending().await
+            })
         };
         connections.admit(network_of(address.parse().unwrap()), work).await;
         all.push(watched);
