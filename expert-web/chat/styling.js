@@ -4,9 +4,9 @@
 import { h } from "./dom.js";
 
 const SPAN =
-  /<(https?:\/\/[^\s<>]+)>|(https?:\/\/[^\s<>]*[^\s<>.,;:!?)”"'*])|(?<![\p{L}\p{N}])([*_~`])(\S|\S.{0,500}?\S)\3(?![\p{L}\p{N}])/gu;
+  /<(https?:\/\/[^\s<>]+)>|(https?:\/\/[^\s<>]*[^\s<>.,;:!?)”"'*])|(?<![\p{L}\p{N}])(\*\*|[*_~`])(\S|\S.{0,500}?\S)\3(?![\p{L}\p{N}])/gu;
 /** @type {Record<string, "strong" | "em" | "s" | "code">} */
-const TAGS = { "*": "strong", _: "em", "~": "s", "`": "code" };
+const TAGS = { "**": "strong", "*": "strong", _: "em", "~": "s", "`": "code" };
 const ITEM = /^\s*[-•] /;
 
 /**

@@ -10,6 +10,8 @@ import { drawLine, ownLine } from "./lines.js";
 /** @import { Sending } from "./connection.js" */
 
 const MAX_MESSAGE_BYTES = 8 * 1024;
+/** Within this many pixels of its end, the conversation stays scrolled to the end. */
+const NEAR_THE_END = 80;
 
 const title = h("h2", { id: "title" }, "Chat");
 const subtitle = h("p");
@@ -85,6 +87,7 @@ export function mount(tag) {
   };
   (isPage ? tag.parentElement : document.body)?.append(host);
   if (!isPage) header.append(iconButton("close", "Close the chat", () => setOpen(false)));
+  box.value = (isPage ? history.state : kept.get("draft")) ?? "";
   listen();
 }
 
@@ -100,14 +103,24 @@ function listen() {
   panel.onkeydown = (event) => {
     // The site's own shortcuts must not see what is typed here.
     event.stopPropagation();
-    if (event.key === "Escape" && !isPage) setOpen(false);
+    if (event.key !== "Escape") return;
+    if (problem.querySelector("button")) keepConversation();
+    else if (!isPage) setOpen(false);
   };
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     submit();
   };
-  box.oninput = fitBox;
+  box.oninput = onTyped;
+  // A prompt, an error or a longer message takes room from the conversation.
+  let hidden = 0;
+  scroller.onscroll = () => {
+    hidden = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+  };
+  new ResizeObserver(() => {
+    if (hidden < NEAR_THE_END) scroller.scrollTop = scroller.scrollHeight;
+  }).observe(scroller);
   box.onpaste = ({ clipboardData }) => sendImages(clipboardData?.files);
   picker.onchange = () => sendImages(picker.files).then(() => (picker.value = ""));
   panel.ondragover = (event) => event.preventDefault();
@@ -129,7 +142,10 @@ function setOpen(isOpen) {
   (isOpen ? (matchMedia("(pointer: coarse)").matches ? scroller : box) : launcher).focus();
 }
 
-function fitBox() {
+/** The chat's own page has no storage, so its draft is kept in the tab's history. */
+function onTyped() {
+  if (isPage) history.replaceState(box.value, "");
+  else kept.set("draft", box.value || null);
   box.style.height = "auto";
   box.style.height = `${box.scrollHeight}px`;
 }
@@ -151,10 +167,11 @@ const say = (text, answers = null, decision = null) =>
 function submit() {
   const text = box.value.trim();
   if (new Blob([text]).size > MAX_MESSAGE_BYTES)
-    problem.textContent = "That message is too long to send. Please split it, or shorten it.";
+    problem.textContent =
+      "That message is over 8,000 characters, so it was not sent. Please split it, or shorten it.";
   else if (text) {
     box.value = "";
-    fitBox();
+    onTyped();
     say(text);
   }
 }
@@ -170,15 +187,13 @@ async function sendImages(files) {
   }
 }
 
+function keepConversation() {
+  problem.replaceChildren();
+  erase.focus();
+}
+
 function askToErase() {
-  const keep = button(
-    "choice",
-    () => {
-      problem.replaceChildren();
-      erase.focus();
-    },
-    "Keep it",
-  );
+  const keep = button("choice", keepConversation, "Keep it");
   const confirm = button("choice danger", () => send({ type: "erase", id: randomId() }), "Erase");
   problem.replaceChildren(
     "Erase this conversation for good? Open questions are withdrawn.",
@@ -195,7 +210,7 @@ function onDone(sent, refusal) {
   if (refusal) {
     problem.textContent = refusal;
     if (sent.type === "say" && !sent.answers) box.value = `${sent.text}\n${box.value}`.trim();
-    fitBox();
+    onTyped();
   } else if (sent.type === "erase") {
     chat.forgetImages();
     kept.set("has chatted", null);
@@ -205,7 +220,7 @@ function onDone(sent, refusal) {
 
 function render() {
   const { welcome, lines, outbox, status, state, isLoaded } = chat;
-  const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
   const [name, isEmpty] = [welcome?.title ?? "Chat", lines.length + outbox.length === 0];
   title.textContent = name;
   subtitle.textContent = status.talking_to
@@ -224,7 +239,9 @@ function render() {
         own.type === "say" ? ownLine(own.text, null) : own.type === "send_image" && ownLine("", own.base64),
       ),
   );
-  const choices = outbox.length ? [] : isEmpty && isLoaded ? (welcome?.suggestions ?? []) : status.teams;
+  // A team's name would be taken for the answer to a question that is open.
+  const isBusy = outbox.length + status.prompts.length > 0;
+  const choices = isBusy ? [] : isEmpty && isLoaded ? (welcome?.suggestions ?? []) : status.teams;
   show(offers, choices, () => choices.map((choice) => button("choice", () => say(choice), choice)));
   erase.hidden = lines.length === 0;
   const isAsking =
@@ -273,7 +290,10 @@ function renderWaits() {
   }[state];
   const texts = trouble
     ? [trouble]
-    : [...status.waits.map(describe), ...(status.is_working ? ["The AI is writing…"] : [])];
+    : [
+        ...(status.talking_to || status.prompts.length ? [] : status.waits.map(describe)),
+        ...(status.is_working ? ["The AI is writing…"] : []),
+      ];
   show(waits, texts, () => texts.map((text) => h("p", { class: trouble ? "trouble" : "" }, text)));
 }
 

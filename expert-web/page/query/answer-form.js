@@ -78,7 +78,8 @@ export function mountAnswerForm() {
     if (query) render(query, draftOf(draftKey(query)));
     else if (shown) drawChanges("", []);
     // In shortcut mode the answer box does not take the focus, so that single keys keep working.
-    if (query && shown !== query.key && !state.isShortcutMode) focusForm();
+    if (query && shown !== query.key && !state.isShortcutMode && (window === top || document.hasFocus()))
+      focusForm();
     else if (hadFocus && form.hidden) element("reading").focus({ preventScroll: true });
     if (!isJustOpened()) setText(element("hold"), "");
     if (query && shown !== query.key) element("reading").scrollTop = element("query").scrollTop = 0;

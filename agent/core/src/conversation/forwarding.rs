@@ -1,9 +1,9 @@
 //! The user's words go straight to people: there is no model, it has failed, or they wrote `!human`.
 
-use handraise_protocol::card::Relay;
+use handraise_protocol::{Address, card::Relay};
 
 use super::conversations::Conversations;
-use super::reports::{self, ModelPart};
+use super::reports::{self, ModelPart, Untold};
 use super::{Activity, Conversation, asking, calls, reuse, user_turn};
 use crate::model::tools;
 use crate::model::transcript::MessageContent;
@@ -11,7 +11,7 @@ use crate::notice::{self, Text};
 use crate::query::kind::Question;
 use crate::query::lifecycle::NewQuery;
 use crate::query::waiter::Waiter;
-use crate::query::{Query, dispatch};
+use crate::query::{Query, dispatch, user_contact};
 use crate::rules::Rules;
 use crate::rules::team::Team;
 use crate::text::{excerpt, numbers, unmarked};
@@ -19,6 +19,9 @@ use crate::text::{excerpt, numbers, unmarked};
 /// `why` tells the user why the model does not reply.
 pub(super) fn do_without_model(cx: &Conversations, conversation: &mut Conversation, why: Text) {
     conversation.model.activity = Activity::Idle;
+    if add_to_open_question(cx, conversation) {
+        return;
+    }
     let results = conversation.untold.tool_results.drain(..).map(Text::from);
     let mut paragraphs: Vec<_> = [why].into_iter().chain(results).collect();
     paragraphs.retain(|_| conversation.delegation.is_none());
@@ -26,6 +29,26 @@ pub(super) fn do_without_model(cx: &Conversations, conversation: &mut Conversati
     if conversation.turn.is_unanswered {
         hand_to_people(cx, conversation);
     }
+}
+
+/// A visitor who writes on while people have their question is still talking about it. Returns
+/// whether their words have gone to those people.
+fn add_to_open_question(cx: &Conversations, conversation: &mut Conversation) -> bool {
+    let Untold { reports, tool_results, .. } = &conversation.untold;
+    let has_only_words =
+        conversation.turn.is_unanswered && reports.is_empty() && tool_results.is_empty();
+    if !(conversation.user.is_in_web_chat() && has_only_words) {
+        return false;
+    }
+    let mut open = cx.open_queries(conversation).into_iter();
+    let Some(query) = open.rfind(Query::is_forwarded) else { return false };
+    let told = notice::added_to_question(query.team());
+    if !user_contact::user_added(cx.queries, query, &conversation.turn.words) {
+        return false;
+    }
+    conversation.turn.is_unanswered = false;
+    cx.tell_user(conversation, told);
+    true
 }
 
 /// `!human`, perhaps with a team, and perhaps with what to ask.
@@ -75,7 +98,7 @@ pub(super) fn hand_to_people(cx: &Conversations, conversation: &mut Conversation
         }
         _ => {
             conversation.model.activity = Activity::PickingTeam;
-            cx.out.say(&conversation.user, team_menu(cx.rules));
+            cx.out.say(&conversation.user, team_menu(cx.rules, &conversation.user));
         }
     }
 }
@@ -92,10 +115,11 @@ pub(super) fn pick_team(
         conversation.active_at = Some(cx.now);
         forward(cx, conversation, team);
     } else if numbers::number(&text).is_some_and(|number| number < 100) {
-        cx.out.say(&user, team_menu(cx.rules));
+        cx.out.say(&user, team_menu(cx.rules, &user));
     } else if conversation.turn.wants_person && conversation.is_going(cx.now) {
         user_turn::add(cx, conversation, content.clone());
-        cx.out.say(&user, Text::paragraphs([notice::pick_team_again(), team_menu(cx.rules)]));
+        cx.out
+            .say(&user, Text::paragraphs([notice::pick_team_again(), team_menu(cx.rules, &user)]));
     } else {
         if std::mem::take(&mut conversation.turn.wants_person) {
             cx.out.say(&user, notice::human_request_dropped());
@@ -107,12 +131,17 @@ pub(super) fn pick_team(
     true
 }
 
-fn team_menu(rules: &Rules) -> Text {
-    let line = |(team, number): (&Team, usize)| match &team.description {
-        Some(description) => format!("{number}. {}: {description}", team.name),
-        None => format!("{number}. {}", team.name),
-    };
-    notice::pick_team(Text::lines(rules.teams.iter().zip(1..).map(line)))
+/// Web chat has a button for each team, so it needs no numbers.
+fn team_menu(rules: &Rules, user: &Address) -> Text {
+    let teams = rules.teams.iter().map(|team| match &team.description {
+        Some(description) => format!("{}: {description}", team.name),
+        None => team.name.clone(),
+    });
+    let numbered = |(team, number): (String, usize)| format!("{number}. {team}");
+    match user.is_in_web_chat() {
+        true => notice::pick_team_by_button(Text::lines(teams.map(|team| format!("- {team}")))),
+        false => notice::pick_team(Text::lines(teams.zip(1..).map(numbered))),
+    }
 }
 
 /// Puts the user's own words to a team, or the question of the agent that asked.

@@ -415,7 +415,9 @@ catalogue! {
 
     // To a visitor in web chat.
     over_budget() = "The AI isn't available right now, so a person will answer.";
-    visitor_too_long() = "That message is too long to send. Please split it, or shorten it.";
+    pick_team_by_button(teams) = "Which team should get your message?\n{teams}";
+    added_to_question(team) = "I've added that to your question for the {team} team.";
+    visitor_too_long() = "That message is over 8,000 characters, so it was not sent. Please split it, or shorten it.";
     visitor_image_refused(why) = "That image was not sent, because {why}.";
 
     // To anyone.

@@ -16,7 +16,7 @@ use crate::rules::signed;
 use crate::rules::team::Team;
 
 /// Past this many notes, people or bots are passing a query round in circles.
-const MAX_NOTES: usize = 50;
+pub(super) const MAX_NOTES: usize = 50;
 pub(super) const MAX_NOTE: usize = 8 * 1024;
 const MAX_MORE_TIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 const GRACE: SignedDuration = SignedDuration::from_secs(30);

@@ -94,6 +94,19 @@ pub(crate) fn follow_up_ended(cx: &Queries, follow_up: &Query, reply: Option<&Re
     cx.save(query);
 }
 
+/// Shows what more the user has written to those who have the query. Returns false if it has no
+/// room for that.
+pub(crate) fn user_added(cx: &Queries, mut query: Query, words: &str) -> bool {
+    if query.content.notes.len() >= actions::MAX_NOTES || words.len() > 2 * actions::MAX_NOTE {
+        return false;
+    }
+    let user = query.user().clone();
+    query.add_note(&user, NoteKind::Reply, words, cx.now);
+    cx.tell_others(&query, None, &notice::user_replied(query.code, &user, quote(words)));
+    cx.save(query);
+    true
+}
+
 /// The user need not answer a follow-up once the query has ended, or has gone to someone else.
 pub(super) fn withdraw_follow_up(cx: &Queries, query: &mut Query) {
     if let Some(PauseReason::FollowUp(code)) = query.route.pause_reason() {

@@ -206,3 +206,18 @@ fn a_new_user_of_a_chat_client_gets_the_welcome_once() {
     desk.writes(UMA, "Hello again");
     assert_eq!(desk.reads(UMA), ["Welcome!", "Hi."]);
 }
+
+#[test]
+fn with_no_model_what_a_visitor_adds_goes_to_those_who_have_their_question() {
+    let mut desk = with_gateway(Story::with(|desk| desk.window = None));
+    visit(&mut desk, saying("1", "I was charged twice"));
+    let menu = said(&mut desk).pop().unwrap().to_string();
+    assert!(menu.contains("- tech") && !menu.contains("number"), "{menu}");
+    visit(&mut desk, saying("2", "tech"));
+    visit(&mut desk, saying("3", "It was on Monday"));
+    let [code] = desk.open(VISITOR)[..] else { panic!("it is one question") };
+    assert_eq!(desk.card(code, ANA).notes[0].text, "It was on Monday");
+    desk.assert_told(ANA, "> It was on Monday");
+    assert_says(&said(&mut desk).pop().unwrap().to_string(), "added that to your question");
+    assert_eq!(read(&mut desk)["status"]["teams"], json!([]));
+}

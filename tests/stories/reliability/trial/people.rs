@@ -145,10 +145,9 @@ impl Asker<'_> {
                     let (mut has_heard, mut seen) = (false, visitor.lines.len());
                     while !has_heard || visitor.status["is_working"] != false {
                         visitor.frame().await;
-                        for line in visitor.lines
-                            [std::mem::replace(&mut seen, visitor.lines.len())..]
-                            .to_vec()
-                        {
+                        let new = std::mem::replace(&mut seen, visitor.lines.len())..;
+                        let lines = visitor.lines[new].to_vec();
+                        for line in lines {
                             let body = as_in_a_chat_client(&line["said"]);
                             has_heard |= reports(&body).any(|(question, _)| question == token);
                             body.contains("Which team").then(|| visitor.say("tech"));
