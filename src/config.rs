@@ -7,6 +7,7 @@ mod file;
 mod mistake;
 mod model;
 mod public;
+mod reaching;
 mod reading;
 mod schema;
 pub mod secret;
@@ -41,6 +42,7 @@ use self::{
     mistake::{Source, suggest},
     model::ModelReader,
     public::PublicReader,
+    reaching::ReachReader,
     spanned::Spanned,
     teams::TeamReader,
     tools::ToolReader,
@@ -154,6 +156,10 @@ impl Config {
         TeamReader { source: &self.source, file: &self.file }
     }
 
+    fn reach_reader(&self) -> ReachReader<'_> {
+        ReachReader { source: &self.source, file: &self.file }
+    }
+
     fn public_reader(&self) -> PublicReader<'_> {
         PublicReader { source: &self.source, file: &self.file }
     }
@@ -212,6 +218,7 @@ impl Config {
         self.public_reader().check(&mut found);
         let embeddings = found.note(self.embeddings()).flatten();
         let libraries = found.note(self.libraries().all()).unwrap_or_default();
+        let mail = found.note(self.reach_reader().mail_server()).flatten();
         let (mut agents, mut addresses) = (Vec::new(), Vec::new());
         for (name, agent) in &self.file.agents {
             let address = &agent.jid.get_ref().0;
@@ -227,9 +234,14 @@ impl Config {
         }
         let server = found.note(server(Some(self), &ServerFlags::default()));
         match (server, found.note(self.store())) {
-            (Some(server), Some(store)) if found.is_empty() => {
-                Ok(handraise_runtime::Settings { server, store, embeddings, libraries, agents })
-            }
+            (Some(server), Some(store)) if found.is_empty() => Ok(handraise_runtime::Settings {
+                server,
+                store,
+                embeddings,
+                libraries,
+                mail,
+                agents,
+            }),
             (server, _) => {
                 // Whoever serves the console checks it, but would not get that far.
                 let server = server.or_else(|| Server::new(None, None, None).ok());
@@ -356,7 +368,10 @@ impl Config {
                 .as_ref()
                 .map(|text| unmarked(text))
                 .filter(|text| !text.is_empty()),
-            names: self.team_reader().names(),
+            language: agent.language.as_ref().map_or(rules.language, |language| language.0),
+            people: self.reach_reader().people(),
+            sends_mail: self.file.email.is_some(),
+            push_services: self.reach_reader().push_services(),
             console_url: self.public_url().map(String::from),
             keep_for: self.file.store.keep_for.as_ref().map(|time| time.0),
             webhooks: found

@@ -34,6 +34,7 @@ shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
 target/python/bin/ruff check --no-cache tests benches examples
 python3 tests/structure.py
+python3 tests/texts.py
 npx biome ci --error-on-warnings
 npx tsc
 cargo fmt --all --check

@@ -2,6 +2,7 @@
 
 import { button, h } from "./dom.js";
 import { imageAddress } from "./images.js";
+import { t } from "./language.js";
 import { link, styled } from "./styling.js";
 
 /** @import { Decision, Field, Prompt, Said } from "../page/wire.js" */
@@ -26,7 +27,7 @@ const speaker = (name, isPerson) =>
     { class: "speaker" },
     isPerson && h("span", { class: "avatar", "aria-hidden": "true" }, [...name][0]?.toUpperCase() ?? ""),
     h("b", {}, name),
-    h("span", { class: "tag" }, isPerson ? "Person" : "AI"),
+    h("span", { class: "tag" }, isPerson ? t("Person") : t("AI")),
   );
 
 /**
@@ -35,8 +36,13 @@ const speaker = (name, isPerson) =>
  */
 export function ownLine(text, image) {
   const picture =
-    image !== null && h("img", { alt: "Your image", ...(image && { src: imageAddress(image) }) });
-  return line("own", h("span", { class: "unseen" }, "You: "), picture, text && h("p", {}, asTyped(text)));
+    image !== null && h("img", { alt: t("Your image"), ...(image && { src: imageAddress(image) }) });
+  return line(
+    "own",
+    h("span", { class: "unseen" }, `${t("You")}: `),
+    picture,
+    text && h("p", {}, asTyped(text)),
+  );
 }
 
 /** The answer to a form is sent as JSON, and reads better as a list. @param {string} text */
@@ -98,7 +104,7 @@ function prompt({ code, from, question, draft, arguments: call, options, form, i
   const choice = (label, decision, style = "") =>
     button(`choice ${style}`, () => answer(label, code, decision), label);
   const choices = is_approval
-    ? [choice("Confirm", "approve", "main"), choice("Cancel", "reject")]
+    ? [choice(t("Confirm"), "approve", "main"), choice(t("Cancel"), "reject")]
     : options.map((option) => choice(option, null));
   const controls = form.length
     ? formOf(form, (json) => answer(json, code, null))
@@ -121,7 +127,7 @@ function prompt({ code, from, question, draft, arguments: call, options, form, i
 function formOf(fields, submit) {
   const controls = fields.map(({ choices, required }) => {
     /** @type {Record<string, string>} */
-    const words = { true: "Yes", false: "No" };
+    const words = { true: t("Yes"), false: t("No") };
     const options = choices.map((json) =>
       h("option", { value: json }, words[json] ?? String(JSON.parse(json))),
     );
@@ -130,9 +136,9 @@ function formOf(fields, submit) {
     });
   });
   const labels = fields.map(({ name, description, required }, at) =>
-    h("label", {}, `${description ?? name}${required ? "" : " (optional)"}`, controls[at]),
+    h("label", {}, `${description ?? name}${required ? "" : ` ${t("(optional)")}`}`, controls[at]),
   );
-  const form = h("form", {}, ...labels, h("button", { class: "choice main" }, "Send"));
+  const form = h("form", {}, ...labels, h("button", { class: "choice main" }, t("Send")));
   form.onsubmit = (event) => {
     event.preventDefault();
     const members = fields.flatMap(({ name, is_text, choices }, at) => {

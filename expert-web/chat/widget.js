@@ -4,7 +4,9 @@
 import { Connection, kept, randomId } from "./connection.js";
 import { button, h, icon, iconButton, show } from "./dom.js";
 import { imageAddress, scaledDown } from "./images.js";
+import { locale, t } from "./language.js";
 import { drawLine, ownLine } from "./lines.js";
+import { mailOffer } from "./mail.js";
 
 /** @import { Decision, Wait } from "../page/wire.js" */
 /** @import { Sending } from "./connection.js" */
@@ -13,38 +15,39 @@ const MAX_MESSAGE_BYTES = 8 * 1024;
 /** Within this many pixels of its end, the conversation stays scrolled to the end. */
 const NEAR_THE_END = 80;
 
-const title = h("h2", { id: "title" }, "Chat");
+const title = h("h2", { id: "title" }, t("Chat"));
 const subtitle = h("p");
 const greeting = h("div");
-const log = h("div", { class: "log", role: "log", "aria-label": "Conversation", "aria-live": "off" });
+const log = h("div", { class: "log", role: "log", "aria-label": t("Conversation"), "aria-live": "off" });
 const unsent = h("div", { class: "unsent" });
 const offers = h("div", { class: "choices offers" });
 const scroller = h(
   "div",
-  { class: "scroller", tabindex: "0", role: "group", "aria-label": "Messages" },
+  { class: "scroller", tabindex: "0", role: "group", "aria-label": t("Messages") },
   greeting,
   log,
   unsent,
   offers,
 );
 const waits = h("div", { class: "waits", role: "status" });
+const mail = h("div");
 const problem = h("div", { class: "problem", role: "alert" });
-const box = h("textarea", { rows: "1", "aria-label": "Your message", placeholder: "Write a message…" });
+const box = h("textarea", { rows: "1", "aria-label": t("Your message"), placeholder: t("Write a message…") });
 const picker = h("input", { type: "file", accept: "image/*", hidden: "" });
 const person = button(
   "choice ask",
   () => send({ type: "ask_for_person", id: randomId() }),
   icon("person"),
-  "Talk to a person",
+  t("Talk to a person"),
 );
-const erase = iconButton("erase", "Erase this conversation", askToErase);
+const erase = iconButton("erase", t("Erase this conversation"), askToErase);
 const composer = h(
   "form",
   { class: "composer" },
   box,
   picker,
-  iconButton("image", "Send an image", () => picker.click()),
-  iconButton("send", "Send", submit),
+  iconButton("image", t("Send an image"), () => picker.click()),
+  iconButton("send", t("Send"), submit),
 );
 const header = h("header", {}, h("div", {}, title, subtitle), erase);
 const panel = h(
@@ -52,7 +55,7 @@ const panel = h(
   { class: "panel", "aria-labelledby": "title", hidden: "" },
   header,
   scroller,
-  h("div", { class: "foot" }, waits, problem, person, composer),
+  h("div", { class: "foot" }, waits, problem, mail, person, composer),
 );
 const badge = h("span", { class: "badge", "aria-hidden": "true" });
 const launcher = button("launcher", () => setOpen(true), icon("chat"), badge);
@@ -73,7 +76,7 @@ export function mount(tag) {
   };
   chat = new Connection(hello, render, onDone);
   const styles = h("link", { rel: "stylesheet", href: new URL("chat.css", import.meta.url).href });
-  const root = h("div", { class: isPage ? "root page" : "root", lang: "en" }, panel, !isPage && launcher);
+  const root = h("div", { class: isPage ? "root page" : "root", lang: locale }, panel, !isPage && launcher);
   if (color) root.style.setProperty("--accent", color);
   const host = h("div", { id: "handraise-chat" });
   const shadow = host.attachShadow({ mode: "open" });
@@ -86,7 +89,7 @@ export function mount(tag) {
     render();
   };
   (isPage ? tag.parentElement : document.body)?.append(host);
-  if (!isPage) header.append(iconButton("close", "Close the chat", () => setOpen(false)));
+  if (!isPage) header.append(iconButton("close", t("Close the chat"), () => setOpen(false)));
   box.value = (isPage ? history.state : kept.get("draft")) ?? "";
   listen();
 }
@@ -167,8 +170,9 @@ const say = (text, answers = null, decision = null) =>
 function submit() {
   const text = box.value.trim();
   if (new Blob([text]).size > MAX_MESSAGE_BYTES)
-    problem.textContent =
-      "That message is over 8,000 characters, so it was not sent. Please split it, or shorten it.";
+    problem.textContent = t(
+      "That message is over 8,000 characters, so it was not sent. Please split it, or shorten it.",
+    );
   else if (text) {
     box.value = "";
     onTyped();
@@ -182,7 +186,9 @@ async function sendImages(files) {
     try {
       send({ type: "send_image", id: randomId(), base64: await scaledDown(file) });
     } catch {
-      problem.textContent = `“${file.name}” was not sent, because it is not an image. Try a PNG or a JPEG.`;
+      problem.textContent = t("“{name}” was not sent, because it is not an image. Try a PNG or a JPEG.", {
+        name: file.name,
+      });
     }
   }
 }
@@ -193,10 +199,10 @@ function keepConversation() {
 }
 
 function askToErase() {
-  const keep = button("choice", keepConversation, "Keep it");
-  const confirm = button("choice danger", () => send({ type: "erase", id: randomId() }), "Erase");
+  const keep = button("choice", keepConversation, t("Keep it"));
+  const confirm = button("choice danger", () => send({ type: "erase", id: randomId() }), t("Erase"));
   problem.replaceChildren(
-    "Erase this conversation for good? Open questions are withdrawn.",
+    t("Erase this conversation for good? Open questions are withdrawn."),
     h("div", { class: "choices" }, confirm, keep),
   );
   keep.focus();
@@ -208,25 +214,25 @@ function askToErase() {
  */
 function onDone(sent, refusal) {
   if (refusal) {
-    problem.textContent = refusal;
+    problem.textContent = t(refusal);
     if (sent.type === "say" && !sent.answers) box.value = `${sent.text}\n${box.value}`.trim();
     onTyped();
   } else if (sent.type === "erase") {
     chat.forgetImages();
     kept.set("has chatted", null);
-    problem.textContent = "The conversation has been erased.";
+    problem.textContent = t("The conversation has been erased.");
   }
 }
 
 function render() {
   const { welcome, lines, outbox, status, state, isLoaded } = chat;
   const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
-  const [name, isEmpty] = [welcome?.title ?? "Chat", lines.length + outbox.length === 0];
+  const [name, isEmpty] = [welcome?.title ?? t("Chat"), lines.length + outbox.length === 0];
   title.textContent = name;
   subtitle.textContent = status.talking_to
-    ? `You are talking to ${status.talking_to}`
-    : "An AI, backed by our team";
-  const text = welcome?.welcome ?? "Hello! How can we help?";
+    ? t("You are talking to {who}", { who: status.talking_to })
+    : t("An AI, backed by our team");
+  const text = welcome?.welcome ?? t("Hello! How can we help?");
   show(greeting, [name, text, Boolean(welcome)], () => [
     welcome && drawLine({ voice: "ai", text }, name, say),
   ]);
@@ -247,6 +253,9 @@ function render() {
   const isAsking =
     status.waits.length + status.teams.length > 0 || outbox.some((own) => own.type === "ask_for_person");
   person.hidden = state !== "online" || isAsking || status.talking_to !== null;
+  const mailState =
+    status.waits.length > 0 && !status.talking_to && status.mail !== "confirmed" && status.mail;
+  show(mail, mailState, () => [mailState && mailOffer(mailState, send)]);
   renderWaits();
   renderUnread(name);
   if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
@@ -266,7 +275,10 @@ function renderLog(name) {
     const image = said.voice === "visitor" ? said.image : null;
     if (!drawn.has(position)) {
       const node = log.appendChild(drawLine(said, name, say));
-      node.title = new Date(position / 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+      node.title = new Date(position / 1000).toLocaleString(locale, {
+        dateStyle: "medium",
+        timeStyle: "short",
+      });
       drawn.set(position, node);
     }
     if (image !== null) chat.load(image);
@@ -284,15 +296,15 @@ function renderWaits() {
   const { state, status, outbox } = chat;
   const trouble = {
     online: "",
-    connecting: "Connecting…",
-    away: outbox.length ? "Reconnecting… Your message will be sent." : "Reconnecting…",
-    refused: "This chat has expired. Please reload the page.",
+    connecting: t("Connecting…"),
+    away: outbox.length ? t("Reconnecting… Your message will be sent.") : t("Reconnecting…"),
+    refused: t("This chat has expired. Please reload the page."),
   }[state];
   const texts = trouble
     ? [trouble]
     : [
         ...(status.talking_to || status.prompts.length ? [] : status.waits.map(describe)),
-        ...(status.is_working ? ["The AI is writing…"] : []),
+        ...(status.is_working ? [t("The AI is writing…")] : []),
       ];
   show(waits, texts, () => texts.map((text) => h("p", { class: trouble ? "trouble" : "" }, text)));
 }
@@ -300,17 +312,19 @@ function renderWaits() {
 /** @param {Wait} wait */
 function describe({ whereabouts: { team, state, opens_at }, deadline }) {
   if (state === "closed" && opens_at) {
-    const time = new Date(opens_at).toLocaleString([], {
+    const time = new Date(opens_at).toLocaleString(locale, {
       weekday: "long",
       hour: "numeric",
       minute: "2-digit",
     });
-    return `The ${team} team is back on ${time}. You can close this page and return.`;
+    return t("The {team} team is back on {time}. You can close this page and return.", { team, time });
   }
-  if (!deadline) return `The ${team} team has your question.`;
+  if (!deadline) return t("The {team} team has your question.", { team });
   const minutes = Math.max(1, Math.ceil((Date.parse(deadline) - Date.now()) / 60_000));
-  const time = minutes < 120 ? `${minutes} min` : `${Math.round(minutes / 60)} hours`;
-  return `${state === "in_line" ? "In line for" : "Asking"} the ${team} team · up to ${time}`;
+  const time = minutes < 120 ? `${minutes} min` : t("{count} hours", { count: Math.round(minutes / 60) });
+  return state === "in_line"
+    ? t("In line for the {team} team · up to {time}", { team, time })
+    : t("Asking the {team} team · up to {time}", { team, time });
 }
 
 /** The newest line that the visitor has had on screen, where the browser keeps nothing. */
@@ -328,6 +342,6 @@ function renderUnread(name) {
     ({ position, said }) => position > since && !["visitor", "sources"].includes(said.voice),
   ).length;
   badge.textContent = unread ? String(unread) : "";
-  launcher.ariaLabel = unread ? `Open the chat, ${unread} unread` : "Open the chat";
+  launcher.ariaLabel = unread ? t("Open the chat, {unread} unread", { unread }) : t("Open the chat");
   if (isPage) document.title = unread ? `(${unread}) ${name}` : name;
 }

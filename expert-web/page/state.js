@@ -1,5 +1,7 @@
 // The page's state. Every other module renders from it, and calls `changed` after a change.
 
+import { isWide } from "./ui/dom.js";
+
 /** @import { AgentStatus, Card, Detail, Membership } from "./wire.js" */
 /** @typedef {Card & {key: string, agent: string, due: number}} Query */
 /** @typedef {Membership & {status: AgentStatus, listed: boolean}} Agent */
@@ -9,6 +11,7 @@ export const LEAD_VIEW = "team";
 export const SAVED_VIEW = "saved";
 
 const HOLD_MS = 500;
+const ABOVE_QUEUE = "above the queue";
 
 export const state = {
   /** The signed-in person's address. */
@@ -19,6 +22,8 @@ export const state = {
   agents: new Map(),
   /** @type {Map<string, Query>} */
   queries: new Map(),
+  /** What colleagues are called, by address. @type {Map<string, string>} */
+  names: new Map(),
   /** The URL's fragment: a view's name, or the key of a query that may not have loaded yet. */
   selected: "",
   /** When the page last opened a query automatically. */
@@ -143,8 +148,22 @@ export function select(key) {
   const query = state.queries.get(key);
   if (query && state.tab !== "done") state.tab = query.end && !isLiveChat(query) ? state.tab : tabOf(query);
   state.selected = key;
-  history.replaceState(null, "", key ? `#${encodeURI(key)}` : location.pathname);
+  showInUrl(key);
   changed();
+}
+
+/**
+ * Where a query takes the place of the queue, it gets an entry in the history, so that Back leads to the queue.
+ * @param {string} key
+ */
+function showInUrl(key) {
+  const [url, isAboveQueue] = [key ? `#${encodeURI(key)}` : location.pathname, history.state === ABOVE_QUEUE];
+  if (isAboveQueue && !key) history.back();
+  else if (isAboveQueue || !key || isWide()) history.replaceState(history.state, "", url);
+  else {
+    history.replaceState(null, "", location.pathname);
+    history.pushState(ABOVE_QUEUE, "", url);
+  }
 }
 
 /** Opens the most pressing query, if there is one. */

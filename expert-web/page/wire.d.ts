@@ -18,9 +18,9 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
  */
 talk: boolean, };
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "find_saved", team: string, question: string, } | { "type": "ask", code: Code, key?: string | null, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, } | { "type": "reply", code: Code, follow_up: Code, text: string, } | { "type": "for_client", client: string, request: Request, } | { "type": "for_visitor", visitor: Address, visit: Visit, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "cover", team: string, } | { "type": "language", language: string, is_chosen: boolean, } | { "type": "names" } | { "type": "device", subscription: PushSubscription, is_wanted: boolean, } | { "type": "comment", code: Code, text: string, } | { "type": "draft", code: Code, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, replaces: string | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "find_saved", team: string, question: string, } | { "type": "ask", code: Code, key?: string | null, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, } | { "type": "reply", code: Code, follow_up: Code, text: string, } | { "type": "for_client", client: string, request: Request, } | { "type": "for_visitor", visitor: Address, visit: Visit, language: string | null, } | { "type": "for_link", code: Code, token: string, step: LinkStep, };
 
-export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, };
+export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, } | { "type": "standing", standing: Membership, };
 
 export type Membership = { away: boolean, 
 /**
@@ -30,7 +30,19 @@ teams: Array<string>, leads: Array<string>,
 /**
  * Whether chat messages to them bounce, because the server's offline store for them is full.
  */
-offline_store_full: boolean, };
+offline_store_full: boolean, agent_name: string, 
+/**
+ * The language that they have chosen, or that the config gives them.
+ */
+language: string | null, 
+/**
+ * Who is on call, for each of their teams that has a rota.
+ */
+on_call: Array<OnCall>, 
+/**
+ * The public key with which a browser subscribes to pushes.
+ */
+push_key: string, };
 
 export type Page = { cards: Array<Card>, 
 /**
@@ -76,7 +88,19 @@ similar: Array<Code>,
 /**
  * What the model searched for before it asked, and the libraries that this person may search.
  */
-searches: Array<Search>, libraries: Array<string>, };
+searches: Array<Search>, libraries: Array<string>, 
+/**
+ * What this person cannot do with it just now.
+ */
+refused: Array<Verb>, consequences: Consequences, 
+/**
+ * Whether the agent has a model that could draft an answer.
+ */
+can_draft: boolean, comments: Array<Comment>, 
+/**
+ * The same user's earlier queries to this person's teams, the newest first.
+ */
+earlier: Array<EarlierQuery>, };
 
 export type Search = { library: string, 
 /**
@@ -138,6 +162,44 @@ export type Row = { code: Code, question: string, urgency: Urgency, deadline: st
  */
 holders: string[], is_claimed: boolean, };
 
+export type OnCall = { team: string, who: Address, until: string, };
+
+export type PushSubscription = { endpoint: string, p256dh: string, auth: string, };
+
+export type Consequences = { 
+/**
+ * Nobody would be left to ask.
+ */
+pass_ends_it: boolean, 
+/**
+ * What they have said in their take-over would count as the answer.
+ */
+hand_back_ends_it: boolean, 
+/**
+ * At a workflow's gate, whether a rejection with a reason sends the work back. Any other stops it.
+ */
+rejection_revises: boolean | null, };
+
+export type Comment = { by: Address, at: string, text: string, };
+
+export type EarlierQuery = { opened: string, question: string, 
+/**
+ * Who answered and what, or else how it stands.
+ */
+result: string, };
+
+export type Run = { ending: RunEnding, 
+/**
+ * The start of its result, or why there is none.
+ */
+text: string, };
+
+export type RunEnding = "done" | "failed" | "unknown";
+
+export type LinkStep = { "type": "read" } | { "type": "claim" } | { "type": "answer", id: string, text: string, decision: Decision | null, private: boolean, };
+
+export type MailState = "no_address" | "unconfirmed" | "confirmed";
+
 export type Code = string;
 
 export type Card = { code: string, 
@@ -192,7 +254,19 @@ is_saved: boolean,
 /**
  * Whether people's words have been erased from it. A console must then drop its own copies.
  */
-is_erased: boolean, };
+is_erased: boolean, 
+/**
+ * What the user is called, if they have a name.
+ */
+user_name?: string, 
+/**
+ * How often the user has written to the experts since it opened.
+ */
+user_messages: number, 
+/**
+ * What came of the tool that was approved.
+ */
+run?: Run, };
 
 export type Recommendation = { text: string, reason: string | null, };
 
@@ -304,7 +378,11 @@ escalations: number,
  */
 within_target: number | null, };
 
-export type Part = { start: string, answered: number, timed_out: number, undeliverable: number, withdrawn: number, open: number, median_seconds: number | null, p90_seconds: number | null, };
+export type Part = { start: string, answered: number, timed_out: number, undeliverable: number, withdrawn: number, open: number, 
+/**
+ * Those that another team answered, or that timed out after this team had handed them on.
+ */
+elsewhere: number, median_seconds: number | null, p90_seconds: number | null, };
 
 export type Saved = { id: Code, team: string, question: string, answer: string, 
 /**
@@ -438,7 +516,7 @@ token: string | null, };
 
 export type ToVisitor = { "type": "welcome", you: Address, title: string, welcome: string | null, suggestions: Array<string>, } | { "type": "update", update: ChatUpdate, } | { "type": "done", id: string, refusal: string | null, } | { "type": "image", image: number, base64: string, } | { "type": "away" } | { "type": "refused", reason: string, };
 
-export type Visit = { "type": "read", after: number, } | { "type": "image", image: number, } | { "type": "say", id: string, text: string, answers: Code | null, decision: Decision | null, } | { "type": "send_image", id: string, base64: string, } | { "type": "ask_for_person", id: string, } | { "type": "erase", id: string, };
+export type Visit = { "type": "read", after: number, } | { "type": "image", image: number, } | { "type": "say", id: string, text: string, answers: Code | null, decision: Decision | null, } | { "type": "send_image", id: string, base64: string, } | { "type": "ask_for_person", id: string, } | { "type": "erase", id: string, } | { "type": "leave_address", id: string, address: string, } | { "type": "confirm_address", id: string, code: string, };
 
 export type ChatUpdate = { 
 /**
@@ -492,7 +570,11 @@ teams: Array<string>,
 /**
  * The name of the expert who has taken the chat over.
  */
-talking_to: string | null, };
+talking_to: string | null, 
+/**
+ * It is null where the agent sends no mail.
+ */
+mail: MailState | null, };
 
 export type Wait = { whereabouts: Whereabouts, 
 /**

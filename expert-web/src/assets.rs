@@ -1,17 +1,15 @@
-//! The page's files, embedded in the binary.
+//! The console's files.
 
-use axum::{
-    http::{StatusCode, Uri, header::CONTENT_TYPE},
-    response::{IntoResponse, Response},
-};
+use axum::http::{HeaderMap, Uri};
+use axum::response::Response;
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../page/", $name)))),*] };
-}
+use crate::{embedded, texts};
 
-const FILES: &[(&str, &str)] = embed![
+embed! { static FILES = "/page/":
     "index.html",
     "icon.svg",
+    "manifest.json",
+    "worker.js",
     "style.css",
     "app.js",
     "state.js",
@@ -20,8 +18,10 @@ const FILES: &[(&str, &str)] = embed![
     "connection/resync.js",
     "connection/sign-in.js",
     "query/actions.js",
+    "query/ai-draft.js",
     "query/answer-form.js",
     "query/argument-editor.js",
+    "query/colleagues.js",
     "query/conversation.js",
     "query/detail.js",
     "query/diff.js",
@@ -30,38 +30,52 @@ const FILES: &[(&str, &str)] = embed![
     "query/suggestions.js",
     "queue/history.js",
     "queue/queue.js",
+    "team/on-call.js",
+    "team/saved-answers.js",
+    "ui/dom.js",
+    "ui/focus.js",
+    "ui/format.js",
+    "ui/gestures.js",
+    "ui/header.js",
+    "ui/language.js",
+    "ui/notifications.js",
+    "ui/push.js",
+    "ui/shortcuts.js",
+    "ui/typed.js",
+}
+
+// A browser fetches these only to install the console, to open a mail's link, or for the Team view.
+embed! { static ON_DEMAND = "/page/":
+    "icon-192.png",
+    "icon-512.png",
+    "link.css",
     "team/charts.js",
     "team/gaps.js",
     "team/lead.js",
-    "team/saved-answers.js",
-    "ui/dom.js",
-    "ui/format.js",
-    "ui/header.js",
-    "ui/notifications.js",
-    "ui/shortcuts.js",
-];
+}
 
-pub(crate) async fn serve(uri: Uri) -> Response {
-    let wanted = match uri.path().trim_start_matches('/') {
-        "" => "index.html",
-        name => name,
-    };
-    let Some((name, content)) = FILES.iter().find(|(name, _)| *name == wanted) else {
-        return StatusCode::NOT_FOUND.into_response();
-    };
-    let kind = match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
-    };
-    ([(CONTENT_TYPE, kind)], *content).into_response()
+pub(crate) async fn serve(uri: Uri, headers: HeaderMap) -> Response {
+    match uri.path().trim_start_matches('/') {
+        "" => embedded::serve(&FILES, "index.html", &headers),
+        "texts.json" => {
+            texts::serve(texts::Translator::of(&headers).0, |texts| &texts.console, &headers)
+        }
+        name => embedded::serve(FILES.iter().chain(&ON_DEMAND), name, &headers),
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use handraise_languages::Language;
+
+    use crate::embedded::{File, gzip};
+
     #[test]
-    fn the_page_is_under_200_kb() {
-        assert!(super::FILES.iter().map(|(_, content)| content.len()).sum::<usize>() < 200_000);
+    fn a_first_visit_is_under_80_kb_on_the_wire_in_every_language() {
+        let files: usize = super::FILES.iter().map(File::size_on_the_wire).sum();
+        for language in Language::all() {
+            let texts = gzip(&serde_json::to_vec(&language.texts().console).unwrap()).unwrap();
+            assert!(files + texts.len() < 80_000, "{files} and {} in {language:?}", texts.len());
+        }
     }
 }

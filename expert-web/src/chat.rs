@@ -13,6 +13,7 @@ use axum::extract::{ConnectInfo, Path, State, WebSocketUpgrade};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
+use handraise_languages::Language;
 use handraise_protocol::BareJid;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::hmac;
@@ -24,6 +25,7 @@ pub(crate) use self::socket::{Hello, ToVisitor};
 use crate::keys::Key;
 use crate::public::Public;
 use crate::routes::{client_address, cookie, text};
+use crate::texts;
 
 const COOKIE: &str = "handraise-visitor";
 const COOKIE_SECONDS: u32 = 365 * 24 * 60 * 60;
@@ -39,6 +41,8 @@ pub struct WebChat {
     pub name: String,
     pub agent: BareJid,
     pub title: String,
+    /// The language for a browser that names none of ours.
+    pub language: Language,
     pub welcome: Option<String>,
     pub suggestions: Vec<String>,
     /// The origins that may embed it.
@@ -72,15 +76,22 @@ impl Visitors {
 
 pub(crate) fn router() -> Router<Arc<Public>> {
     Router::new()
-        .route("/chat.js", get(async |headers: HeaderMap| files::serve("loader.js", &headers)))
+        .route(
+            "/chat.js",
+            get(async |headers: HeaderMap| files::serve("loader.js", Language::ENGLISH, &headers)),
+        )
         .route("/chat/{agent}", get(page))
         .route("/chat/{agent}/socket", get(connect))
-        .route(
-            "/chat/{agent}/{file}",
-            get(async |Path((_, file)): Path<(String, String)>, headers: HeaderMap| {
-                files::serve(&file, &headers)
-            }),
-        )
+        .route("/chat/{agent}/{file}", get(file))
+}
+
+async fn file(
+    State(public): State<Arc<Public>>,
+    Path((name, file)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Response {
+    let usual = chat_named(&public, &name).map(|chat| chat.language).unwrap_or_default();
+    files::serve(&file, usual, &headers)
 }
 
 type Refusal = (StatusCode, &'static str);
@@ -135,7 +146,8 @@ async fn connect(
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
-    let chat = chat_named(&public, &name)?;
+    let mut chat = chat_named(&public, &name)?;
+    chat.language = texts::language_of(&headers).unwrap_or(chat.language);
     // Any site can have the origin "null", so the chat's own page must also show its pass.
     let needs_pass = match text(&headers, header::ORIGIN) {
         Some("null") => true,

@@ -1,8 +1,11 @@
 //! The gateway. For the experts' console it logs in to XMPP as the expert, and the XMPP server checks
-//! every password. For web chat, the HTTP API and remote MCP it has an account of its own. It stores
+//! every password. For web chat, emailed links, the HTTP API and remote MCP it has an account of its own. It stores
 //! nothing but keys.
 //!
 //! Internal to Handraise: this API changes without notice.
+
+#[macro_use]
+mod embedded;
 
 mod api;
 mod assets;
@@ -12,12 +15,14 @@ pub mod fuzzing;
 pub mod http;
 mod keys;
 pub mod line;
+mod link;
 pub mod mcp;
 pub mod program;
 mod public;
 mod routes;
 mod sessions;
 mod tab;
+mod texts;
 mod throttle;
 mod tls;
 mod wire;
@@ -264,6 +269,8 @@ impl Console {
                 gateway.closing.clone(),
             ));
             let (routes, own) = (public.router(), public.clone());
+            // A link starts with the console's address.
+            let console = console.merge(link::router().with_state(public.clone()));
             let public_limits =
                 http::Limits::new(http::share_of_files(3).min(MAX_PUBLIC_CONNECTIONS))
                     .allowing(move |request| own.allowance(request));
@@ -272,7 +279,11 @@ impl Console {
             public.announce(&url);
             let _servers = match public_listener {
                 Some(apart) => vec![
-                    gateway.spawn_server(listener, console, limits),
+                    gateway.spawn_server(
+                        listener,
+                        console,
+                        limits.allowing(public::allowance_without_token),
+                    ),
                     gateway.spawn_server(apart, routes, public_limits),
                 ],
                 None => vec![gateway.spawn_server(listener, console.merge(routes), public_limits)],

@@ -18,7 +18,7 @@ use crate::chat::{self, WebChat};
 use crate::http::Allowance;
 use crate::keys::Key;
 use crate::line::Line;
-use crate::{Settings, mcp};
+use crate::{Settings, link, mcp};
 
 pub struct PublicSettings {
     pub account: Account,
@@ -82,7 +82,7 @@ impl Public {
     pub fn allowance(&self, request: &Parts) -> Allowance {
         match api::client_of(&self.settings(), &request.headers) {
             Some(_) => api::ALLOWANCE,
-            None => Allowance::USUAL,
+            None => allowance_without_token(request),
         }
     }
 
@@ -103,6 +103,10 @@ impl Public {
             }
         }
     }
+}
+
+pub(crate) fn allowance_without_token(request: &Parts) -> Allowance {
+    if request.uri.path().starts_with(link::PREFIX) { link::ALLOWANCE } else { Allowance::USUAL }
 }
 
 fn agents_in(settings: &Settings) -> BTreeSet<BareJid> {

@@ -26,6 +26,7 @@ use crate::{
     Gateway, Settings, assets,
     sessions::{self, EndReason, LIFETIME, Session},
     tab,
+    texts::Translator,
     wire::SignIn,
 };
 
@@ -38,8 +39,8 @@ const COOKIE_AGE: Duration = LIFETIME.saturating_mul(7);
 const ENDED: HeaderName = HeaderName::from_static("sign-in-ended");
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
-const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
+    connect-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
+pub(crate) const SECURITY_HEADERS: [(HeaderName, &str); 3] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
@@ -84,6 +85,12 @@ async fn check_origin(
     response
         .headers_mut()
         .extend(SECURITY_HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    // A policy has no effect on a module, and would make up a tenth of a first visit.
+    if text(response.headers(), header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.contains("javascript"))
+    {
+        return response;
+    }
     let policy = format!(
         "{POLICY}; frame-ancestors {}",
         gateway.settings().framed_by.as_deref().unwrap_or("'none'")
@@ -160,47 +167,63 @@ impl Gateway {
     }
 
     /// Checks the password with one attempt to log in to the XMPP server.
-    async fn verify(&self, account: &Account, client: IpAddr) -> Result<(), Refusal> {
+    async fn verify(
+        &self,
+        account: &Account,
+        client: IpAddr,
+        words: Translator,
+    ) -> Result<(), Refusal> {
         if !self.serves(account) {
-            let why = format!(
-                "This console does not serve accounts at {}. Check the address.",
-                account.jid.domain()
-            );
-            return Err((StatusCode::BAD_REQUEST, why));
+            let why = words
+                .translate("This console does not serve accounts at {domain}. Check the address.");
+            return Err((
+                StatusCode::BAD_REQUEST,
+                why.replace("{domain}", account.jid.domain().as_str()),
+            ));
         }
         self.throttle.attempt(&account.jid, client, Instant::now()).map_err(|wait| {
-            let why = format!(
-                "Too many failed attempts. Try again in {} min.",
-                wait.as_secs().div_ceil(60)
-            );
-            (StatusCode::TOO_MANY_REQUESTS, why)
+            let why = words.translate("Too many failed attempts. Try again in {minutes} min.");
+            (
+                StatusCode::TOO_MANY_REQUESTS,
+                why.replace("{minutes}", &wait.as_secs().div_ceil(60).to_string()),
+            )
         })?;
-        let _turn = self.password_checks.acquire().await;
-        let mut link = Link::open(self.settings().server.clone(), account.clone(), Role::Console);
-        let verdict = loop {
-            match link.next().await {
-                Ok(Event::Online) => break Ok(()),
-                Ok(Event::Offline(why)) => {
-                    break Err(format!(
-                        "The chat server cannot be reached: {why}. Try again soon."
-                    ));
-                }
-                Ok(_) => {}
-                Err(LoginError::Password(jid)) => {
-                    tracing::warn!("a sign-in as {jid} from {} was refused", client);
-                    return Err((
-                        StatusCode::UNAUTHORIZED,
-                        "The address or the password is wrong.".to_owned(),
-                    ));
-                }
-                Err(error) => break Err(format!("Please tell your operator: {error}")),
+        let verdict = match self.log_in_once(account).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(why)) => Err(words
+                .translate("The chat server cannot be reached: {why}. Try again soon.")
+                .replace("{why}", &why)),
+            Err(LoginError::Password(jid)) => {
+                tracing::warn!("a sign-in as {jid} from {} was refused", client);
+                return Err((
+                    StatusCode::UNAUTHORIZED,
+                    words.translate("The address or the password is wrong."),
+                ));
             }
+            Err(error) => Err(words
+                .translate("Please tell your operator: {why}")
+                .replace("{why}", &error.to_string())),
         };
         self.throttle.refund(&account.jid, client);
-        if verdict.is_ok() {
-            link.close().await;
-        }
         verdict.map_err(|why| (StatusCode::BAD_GATEWAY, why))
+    }
+
+    /// The inner error says why the server cannot be reached.
+    pub(crate) async fn log_in_once(
+        &self,
+        account: &Account,
+    ) -> Result<Result<(), String>, LoginError> {
+        let _turn = self.password_checks.acquire().await;
+        let mut link = Link::open(self.settings().server.clone(), account.clone(), Role::Console);
+        loop {
+            match link.next().await? {
+                Event::Online => break,
+                Event::Offline(why) => return Ok(Err(why.to_string())),
+                _ => {}
+            }
+        }
+        link.close().await;
+        Ok(Ok(()))
     }
 }
 
@@ -222,17 +245,25 @@ async fn sign_in(
     headers: HeaderMap,
     Json(request): Json<SignIn>,
 ) -> Result<Response, Refusal> {
+    let words = Translator::of(&headers);
     let account = match request {
         SignIn::Password { jid, password } => {
-            let jid = parse_account(&jid).map_err(|why| (StatusCode::BAD_REQUEST, why))?;
+            let jid = parse_account(&jid).map_err(|_| {
+                (
+                    StatusCode::BAD_REQUEST,
+                    words.translate("That is not an XMPP address. Write it as name@example.org."),
+                )
+            })?;
             let account = Account { jid, password };
-            gateway.verify(&account, client_address(&gateway.settings(), &headers, client)).await?;
+            gateway
+                .verify(&account, client_address(&gateway.settings(), &headers, client), words)
+                .await?;
             account
         }
         SignIn::Invite { invite } => gateway.sessions.invited(&invite).ok_or_else(|| {
             (
                 StatusCode::UNAUTHORIZED,
-                "That link has expired. Use the newest one, or sign in.".to_owned(),
+                words.translate("That link has expired. Use the newest one, or sign in."),
             )
         })?,
     };
@@ -243,8 +274,12 @@ async fn sign_in(
         sessions.start(&account, sessions::now())
     });
     let cookie = started.await.map_err(unavailable)?.ok_or_else(|| {
-        let why = "That password is too long for the console. Use one of under 2,000 characters.";
-        (StatusCode::BAD_REQUEST, why.to_owned())
+        (
+            StatusCode::BAD_REQUEST,
+            words.translate(
+                "That password is too long for the console. Use one of under 2,000 characters.",
+            ),
+        )
     })?;
     Ok(gateway.set_cookie(&headers, &cookie, COOKIE_AGE))
 }

@@ -17,6 +17,7 @@ use secrecy::{ExposeSecret, zeroize::Zeroizing};
 use tokio_util::sync::CancellationToken;
 
 use crate::keys::{self, Key, KeyName, Keys, Owner};
+use crate::texts::translatable;
 
 pub(crate) const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_SESSIONS_PER_ACCOUNT: usize = 16;
@@ -54,21 +55,23 @@ pub(crate) enum EndReason {
 impl EndReason {
     pub fn message(self) -> &'static str {
         match self {
-            Self::Expired => "Your sign-in has ended, because it lasts 24 hours.",
-            Self::SignedOut => "You have signed out.",
-            Self::PasswordRefused => {
-                "Your sign-in has ended, because the chat server no longer accepts your password."
+            Self::Expired => translatable("Your sign-in has ended, because it lasts 24 hours."),
+            Self::SignedOut => translatable("You have signed out."),
+            Self::PasswordRefused => translatable(
+                "Your sign-in has ended, because the chat server no longer accepts your password.",
+            ),
+            Self::LoginFailed => translatable(
+                "Your sign-in has ended, because the console could not log in to the chat server.",
+            ),
+            Self::TooMany => {
+                translatable("Your sign-in has ended, because you signed in on 16 other browsers.")
             }
-            Self::LoginFailed => {
-                "Your sign-in has ended, because the console could not log in to the chat server."
-            }
-            Self::TooMany => "Your sign-in has ended, because you signed in on 16 other browsers.",
-            Self::NotServed => {
-                "Your sign-in has ended, because this console no longer serves your domain."
-            }
-            Self::Unknown => {
-                "Your sign-in has ended, because the console no longer has a record of it."
-            }
+            Self::NotServed => translatable(
+                "Your sign-in has ended, because this console no longer serves your domain.",
+            ),
+            Self::Unknown => translatable(
+                "Your sign-in has ended, because the console no longer has a record of it.",
+            ),
         }
     }
 }

@@ -14,16 +14,17 @@ use handraise_protocol::{
     text,
 };
 use handraise_xmpp::{
-    AGENT_RESOURCE, Element, LoginError, MAX_STANZA_TEXT, console_stanza, incoming,
+    AGENT_RESOURCE, Account, Element, LoginError, MAX_STANZA_TEXT, console_stanza, incoming,
     iq::Response,
     link::{Event, Link, Role},
     outgoing::Answer,
 };
-use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
 use crate::{
     Gateway,
     sessions::{EndReason, Session},
+    texts::translatable,
     wire::{Action, AgentStatus, FromPage, ToPage},
 };
 
@@ -31,6 +32,7 @@ const TICK: Duration = Duration::from_secs(2);
 const RENEW_EVERY: Duration = Duration::from_secs(15);
 /// An agent that takes longer than this to respond is shown as offline, and asked again.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(6);
+const CHECK_PASSWORD_EVERY: Duration = Duration::from_secs(90);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ID: usize = 64;
 
@@ -95,6 +97,17 @@ pub(crate) async fn run(gateway: Arc<Gateway>, session: Session, mut socket: Web
     tab.link.close().await;
 }
 
+/// A server keeps a connection open when its password changes. So this logs in afresh now and then,
+/// and returns once that is refused.
+async fn watch_password(gateway: &Gateway, account: &Account) -> LoginError {
+    loop {
+        sleep(CHECK_PASSWORD_EVERY).await;
+        if let Err(error @ LoginError::Password(_)) = gateway.log_in_once(account).await {
+            return error;
+        }
+    }
+}
+
 async fn write(socket: &mut WebSocket, message: &ToPage) -> Result<(), Closed> {
     let json = serde_json::to_string(message).map_err(|_| Closed)?;
     timeout(WRITE_TIMEOUT, socket.send(Message::text(json)))
@@ -112,8 +125,14 @@ impl Tab {
         }
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let account = self.session.account.clone();
+        let mut password_refused = Box::pin(watch_password(gateway, &account));
         loop {
             tokio::select! {
+                error = &mut password_refused => {
+                    self.sign_out(gateway, &error).await;
+                    return Err(Closed);
+                }
                 event = self.link.next() => match event {
                     Ok(event) => self.on_link(event).await?,
                     Err(error) => {
@@ -123,7 +142,7 @@ impl Tab {
                 },
                 // Over the limit, messages wait in the socket until the next tick. None is dropped.
                 message = self.socket.recv(), if self.received_this_tick < MAX_MESSAGES_PER_TICK => match self.count(message) {
-                    Some(Ok(Message::Text(json))) => self.on_page(serde_json::from_str(&json).map_err(|_| Closed)?).await?,
+                    Some(Ok(Message::Text(json))) => self.on_frame(&json).await?,
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Err(Closed),
                 },
@@ -217,10 +236,10 @@ impl Tab {
             incoming::read(stanza, &self.session.account.jid)
             && self.agents.iter().any(|agent| agent.jid.to_bare() == from)
         {
-            let reason = format!(
-                "The server could not deliver this to the agent ({condition}). Try again later."
-            );
-            return self.decline(&from, id, &reason).await;
+            tracing::warn!("an answer from a console to {from} bounced: {condition}");
+            let reason =
+                translatable("The server could not deliver this to the agent. Try again later.");
+            return self.decline(&from, id, reason).await;
         }
         let from = stanza.attr("from").and_then(|from| from.parse::<Jid>().ok());
         let Some(index) = self.agents.iter().position(|agent| Some(&agent.jid) == from.as_ref())
@@ -291,18 +310,42 @@ impl Tab {
         if is_last { self.send_to_page(ToPage::Listed { agent }).await } else { Ok(()) }
     }
 
+    /// A request with a value that cannot be read is refused alone.
+    async fn on_frame(&mut self, json: &str) -> Result<(), Closed> {
+        #[derive(serde::Deserialize)]
+        struct AnyRequest {
+            id: u32,
+        }
+        if let Ok(message) = serde_json::from_str(json) {
+            return self.on_page(message).await;
+        }
+        let AnyRequest { id } = serde_json::from_str(json).map_err(|_| Closed)?;
+        self.send_to_page(ToPage::Response {
+            id,
+            result: None,
+            error: Some("bad-request".to_owned()),
+        })
+        .await
+    }
+
     /// While the link is down nothing is queued: the page sends its answers again when it is back.
     async fn on_page(&mut self, FromPage { agent, action }: FromPage) -> Result<(), Closed> {
         let index = self.agents.iter().position(|known| known.jid.to_bare() == agent);
         match (index, action) {
             (_, Action::Answer(Answer { id, .. })) if id.len() > MAX_ID => return Err(Closed),
             (None, Action::Answer(Answer { id, .. })) => {
-                self.decline(&agent, id, "This console no longer serves that agent.").await?;
+                self.decline(&agent, id, translatable("This console no longer serves that agent."))
+                    .await?;
             }
             (_, Action::Answer(Answer { id, text, .. }))
                 if text.len() > MAX_TEXT || text::escaped_size(&text) > MAX_STANZA_TEXT =>
             {
-                self.decline(&agent, id, "This answer is over 64 KiB. Please shorten it.").await?;
+                self.decline(
+                    &agent,
+                    id,
+                    translatable("This answer is over 64 KiB. Please shorten it."),
+                )
+                .await?;
             }
             (_, Action::Answer(_)) if !self.online => {}
             (Some(_), Action::Answer(answer)) => self.link.send(answer.to(&agent), None).await,

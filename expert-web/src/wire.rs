@@ -114,6 +114,7 @@ mod tests {
         document::*,
         gaps::*,
         image::*,
+        link::LinkStep,
         measures::*,
         saved::*,
         ticket::{TeamState, Whereabouts},
@@ -133,6 +134,7 @@ mod tests {
         let declarations = declarations! {
             SignIn FromPage ToPage AgentStatus Answer
             Request Push Membership Page Acted Detail Search Passage Line Voice Roster Field Board Row
+            OnCall PushSubscription Consequences Comment EarlierQuery Run RunEnding LinkStep MailState
             Code Card Recommendation Approval Edit Change Call PastStep Decision Urgency Relay End Withdrawal
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent

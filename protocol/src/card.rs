@@ -72,6 +72,33 @@ pub struct Card {
     /// Whether people's words have been erased from it. A console must then drop its own copies.
     #[serde(default)]
     pub is_erased: bool,
+    /// What the user is called, if they have a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub user_name: Option<String>,
+    /// How often the user has written to the experts since it opened.
+    #[serde(default)]
+    pub user_messages: u32,
+    /// What came of the tool that was approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub run: Option<Run>,
+}
+
+shared! {
+    pub struct Run {
+        pub ending: RunEnding,
+        /// The start of its result, or why there is none.
+        pub text: String,
+    }
+
+    #[derive(Copy)]
+    #[serde(rename_all = "snake_case")]
+    pub enum RunEnding {
+        Done,
+        Failed,
+        Unknown,
+    }
 }
 
 /// Someone's claim on a query. Nobody else is asked until it ends.

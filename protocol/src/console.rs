@@ -1,6 +1,6 @@
 //! What a console and an agent say to each other: requests with their responses, and pushes.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::Address;
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use crate::card::{Card, HistoryItem, Urgency, Verb};
 use crate::document::Search;
 use crate::gaps::{Gaps, Settlement};
 use crate::image::{ImagePiece, LineImage};
+use crate::link::{LinkPage, LinkStep};
 use crate::measures::Measures;
 use crate::saved::{Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
@@ -48,6 +49,19 @@ shared! {
         Act { code: Code, verb: Verb, text: String },
         /// Marks the sender as away or back. Returns [`Acted`].
         Away { away: bool },
+        /// Puts the sender on call for the rest of the team's shift. Returns [`Acted`].
+        Cover { team: String },
+        /// Reports the language of the sender's browser, or one that they have chosen.
+        Language { language: String, is_chosen: bool },
+        /// Returns the names of members and leads, by address.
+        Names,
+        /// Starts or ends the pushes to a browser. Returns [`Acted`].
+        Device { subscription: PushSubscription, is_wanted: bool },
+        /// Leaves a note that only colleagues see. Returns [`Acted`].
+        Comment { code: Code, text: String },
+        /// Has the model draft an answer, which goes to nobody but the sender. Returns [`Acted`],
+        /// with the draft as `told`.
+        Draft { code: Code },
         /// Returns a team's [`Board`]. Only its leads may ask.
         Board { team: String },
         /// Returns a team's measures. Only its leads may ask.
@@ -77,8 +91,16 @@ shared! {
         /// Saves an answer to a query. Returns [`Acted`].
         SaveFrom { code: Code, wording: Wording },
         /// Saves a new answer, or edits the phrasing with this id. With `phrasings`, the answer is
-        /// edited under all of its phrasings. Returns [`Acted`].
-        Save { team: String, id: Option<Code>, wording: Wording, phrasings: Option<Rephrasing> },
+        /// edited under all of its phrasings. With `replaces`, it is refused unless that is still the
+        /// answer's `saved_at`. Returns [`Acted`].
+        Save {
+            team: String,
+            id: Option<Code>,
+            wording: Wording,
+            phrasings: Option<Rephrasing>,
+            #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
+            replaces: Option<Timestamp>,
+        },
         /// Retires one phrasing.
         Retire { id: Code },
         /// Retires the answer that has this phrasing, with all of its phrasings. Returns [`Acted`].
@@ -108,7 +130,9 @@ shared! {
         /// [`Refusal`].
         ForClient { client: String, request: Box<Request> },
         /// The gateway acts for a visitor. What has an `id` returns [`Acted`].
-        ForVisitor { visitor: Address, visit: Visit },
+        ForVisitor { visitor: Address, visit: Visit, language: Option<String> },
+        /// The gateway acts for the holder of an emailed link. Returns a [`LinkPage`].
+        ForLink { code: Code, token: String, step: LinkStep },
     }
 
     #[serde(tag = "type", rename_all = "snake_case")]
@@ -120,6 +144,8 @@ shared! {
         Declined { id: String, reason: String },
         /// This person may no longer see that query.
         Gone { code: Code },
+        /// They have gone away or come back, or something else about them has changed.
+        Standing { standing: Membership },
     }
 
     pub struct Subscribed {
@@ -137,6 +163,30 @@ shared! {
         /// Whether chat messages to them bounce, because the server's offline store for them is full.
         #[serde(default)]
         pub offline_store_full: bool,
+        #[serde(default)]
+        pub agent_name: String,
+        /// The language that they have chosen, or that the config gives them.
+        pub language: Option<String>,
+        /// Who is on call, for each of their teams that has a rota.
+        #[serde(default)]
+        pub on_call: Vec<OnCall>,
+        /// The public key with which a browser subscribes to pushes.
+        #[serde(default)]
+        pub push_key: String,
+    }
+
+    pub struct OnCall {
+        pub team: String,
+        pub who: Address,
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        pub until: Timestamp,
+    }
+
+    /// Where a browser takes pushes, and its keys in base64url.
+    pub struct PushSubscription {
+        pub endpoint: String,
+        pub p256dh: String,
+        pub auth: String,
     }
 
     pub struct Page {
@@ -174,6 +224,46 @@ shared! {
         /// What the model searched for before it asked, and the libraries that this person may search.
         pub searches: Vec<Search>,
         pub libraries: Vec<String>,
+        /// What this person cannot do with it just now.
+        #[serde(default)]
+        pub refused: Vec<Verb>,
+        #[serde(default)]
+        pub consequences: Consequences,
+        /// Whether the agent has a model that could draft an answer.
+        #[serde(default)]
+        pub can_draft: bool,
+        #[serde(default)]
+        pub comments: Vec<Comment>,
+        /// The same user's earlier queries to this person's teams, the newest first.
+        #[serde(default)]
+        pub earlier: Vec<EarlierQuery>,
+    }
+
+    /// What would come of an action, where that depends on the query.
+    #[derive(Default)]
+    pub struct Consequences {
+        /// Nobody would be left to ask.
+        pub pass_ends_it: bool,
+        /// What they have said in their take-over would count as the answer.
+        pub hand_back_ends_it: bool,
+        /// At a workflow's gate, whether a rejection with a reason sends the work back. Any other stops it.
+        pub rejection_revises: Option<bool>,
+    }
+
+    /// A note for colleagues. No user and no model is ever shown it.
+    pub struct Comment {
+        pub by: Address,
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        pub at: Timestamp,
+        pub text: String,
+    }
+
+    pub struct EarlierQuery {
+        #[cfg_attr(feature = "typescript", ts(type = "string"))]
+        pub opened: Timestamp,
+        pub question: String,
+        /// Who answered and what, or else how it stands.
+        pub result: String,
     }
 
     pub struct Line {
@@ -293,6 +383,8 @@ responses! {
     Phrased(Phrased),
     SavedPage(SavedPage),
     ChatUpdate(ChatUpdate),
+    LinkPage(LinkPage),
+    Names(BTreeMap<Address, String>),
     ForAccount(Result<ProgramResult, String>),
     ForClient(Result<ProgramResult, Refusal>),
 }

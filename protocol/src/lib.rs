@@ -21,6 +21,7 @@ pub mod document;
 pub mod gaps;
 pub mod gateway;
 pub mod image;
+pub mod link;
 pub mod measures;
 pub mod message;
 pub mod saved;

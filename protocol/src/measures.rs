@@ -41,6 +41,9 @@ pub struct Part {
     pub undeliverable: u32,
     pub withdrawn: u32,
     pub open: u32,
+    /// Those that another team answered, or that timed out after this team had handed them on.
+    #[serde(default)]
+    pub elsewhere: u32,
     pub median_seconds: Option<f64>,
     pub p90_seconds: Option<f64>,
 }

@@ -40,6 +40,11 @@ pub enum Incoming {
         request: Option<Box<Request>>,
     },
     AccountChecked(AccountChecked),
+    /// The name on an account's vCard.
+    Named {
+        account: Address,
+        name: String,
+    },
 }
 
 /// A message that has content, unlike a receipt or a typing notice.
@@ -64,6 +69,9 @@ pub struct Message {
     pub encrypted: bool,
     /// The address of a file that came with it.
     pub attachment: Option<String>,
+    /// The tag of the language that its sender's client names, and what they call themselves.
+    pub language: Option<String>,
+    pub nickname: Option<String>,
     pub in_room: bool,
     /// The author of the message that it replies to, if it names one.
     pub replies_to: Option<Jid>,
@@ -91,6 +99,8 @@ impl Message {
             literal: false,
             encrypted: false,
             attachment: None,
+            language: None,
+            nickname: None,
             in_room: false,
             replies_to: None,
             wants_receipt: false,

@@ -36,6 +36,9 @@ shared! {
         SendImage { id: String, base64: String },
         AskForPerson { id: String },
         Erase { id: String },
+        /// Has a code mailed to this address. Once that is confirmed, answers are mailed there.
+        LeaveAddress { id: String, address: String },
+        ConfirmAddress { id: String, code: String },
     }
 
     /// New lines of a visitor's chat, and how things stand after them.
@@ -103,6 +106,16 @@ shared! {
         pub teams: Vec<String>,
         /// The name of the expert who has taken the chat over.
         pub talking_to: Option<String>,
+        /// It is null where the agent sends no mail.
+        pub mail: Option<MailState>,
+    }
+
+    #[derive(Copy)]
+    #[serde(rename_all = "snake_case")]
+    pub enum MailState {
+        NoAddress,
+        Unconfirmed,
+        Confirmed,
     }
 
     pub struct Wait {
@@ -120,6 +133,8 @@ impl Visit {
             Self::Say { id, .. }
             | Self::SendImage { id, .. }
             | Self::AskForPerson { id }
+            | Self::LeaveAddress { id, .. }
+            | Self::ConfirmAddress { id, .. }
             | Self::Erase { id } => Some(id),
         }
     }

@@ -17,7 +17,11 @@ pub(super) fn notices(
     found: &mut Mistake,
 ) -> Notices {
     let mut notices = Notices::default();
-    for (name, text) in file.notices.0.iter().chain(&agent.notices.0) {
+    let translations = file.translations.iter().map(|(language, table)| (Some(language.0), table));
+    let tables = [(None, &file.notices), (None, &agent.notices)].into_iter().chain(translations);
+    for (language, (name, text)) in
+        tables.flat_map(|(language, table)| table.0.iter().map(move |own| (language, own)))
+    {
         if Notices::defaults().all(|(own, _)| own != name.get_ref()) {
             let likeness = |own: &&str| (strsim::jaro_winkler(own, name.get_ref()) * 1e6) as u32;
             let nearest =
@@ -26,7 +30,9 @@ pub(super) fn notices(
                 "there is no notice \"{name}\". The nearest is \"{nearest}\"; `handraise notices` prints them all."
             );
             found.add(source.mistake_at(name.span(), message));
-        } else if let Err(why) = notices.reword(name.get_ref(), &text.replace("\r\n", "\n")) {
+        } else if let Err(why) =
+            notices.reword(language, name.get_ref(), &text.replace("\r\n", "\n"))
+        {
             found.add(source.mistake_at(name.span(), format!("the notice \"{name}\" {why}.")));
         }
     }

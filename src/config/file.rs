@@ -21,9 +21,10 @@ mod documents;
 mod images;
 mod model;
 mod public;
+mod reaching;
 mod serving;
 
-pub use self::{documents::*, images::*, model::*, public::*, serving::*};
+pub use self::{documents::*, images::*, model::*, public::*, reaching::*, serving::*};
 
 sections! {
     #[schemars(title = "Handraise's config")]
@@ -49,6 +50,9 @@ sections! {
         pub teams: BTreeMap<Spanned<String>, Team>,
         #[serde(default)]
         pub people: BTreeMap<Spanned<Account>, Person>,
+        pub email: Option<Spanned<Email>>,
+        #[serde(default)]
+        pub push: Push,
         #[serde(default)]
         pub webhooks: BTreeMap<Spanned<String>, Webhook>,
         #[serde(default)]
@@ -61,6 +65,8 @@ sections! {
         pub decisions: Decisions,
         #[serde(default)]
         pub notices: Notices,
+        #[serde(default)]
+        pub translations: BTreeMap<LanguageCode, Notices>,
         #[serde(default)]
         pub agents: BTreeMap<Spanned<String>, Agent>,
     }
@@ -168,33 +174,33 @@ sections! {
         /// `"2027-12-24..2027-12-26"`.
         #[serde(default)]
         pub holidays: Vec<Holidays>,
-    }
-
-    /// One member's name, and their own working hours and holidays.
-    pub struct Person {
-        /// What visitors in web chat call them. Default: the part of their address before the @.
-        pub name: Option<String>,
-        /// Their own working hours, which replace those of their teams.
-        pub hours: Option<Shifts>,
-        /// Their own time zone, which replaces that of their teams.
-        pub time_zone: Option<Zone>,
-        /// Their own holidays, in addition to those of their teams.
+        /// Who is on call when. See `[teams.NAME.rota]`.
+        pub rota: Option<Spanned<Rota>>,
+        /// A member who has not seen a query by then is mailed, and one who is offline at once. Default: nobody is mailed.
+        pub email_after: Option<Spanned<Time>>,
+        /// Whether a mail's link needs a sign-in. Default: only for approvals.
+        pub email_needs_sign_in: Option<bool>,
+        /// How often a query of high urgency is repeated on every channel until someone has seen it, or `"never"`. Default: `"2m"`.
+        pub repeat_every: Option<TimeOrNever>,
+        /// Whether `!human urgent` gives a question high urgency. Default: false.
         #[serde(default)]
-        pub holidays: Vec<Holidays>,
-        /// Whether they work on their teams' holidays. Their own still apply. Default: false.
+        pub users_mark_urgent: bool,
+        /// Whether users see only the team's name, and not who answered. Default: false.
         #[serde(default)]
-        pub works_team_holidays: bool,
+        pub hides_names: bool,
     }
 
     /// A URL that is told each step in the history of queries.
     pub struct Webhook {
         /// Where events are posted.
         pub url: HttpUrl,
-        /// The variable with the secret that signs them. This or `secret_file` is required.
+        /// `"json"`, or `"slack"` for the incoming webhooks of Slack and Mattermost. Default: `"json"`.
+        pub format: Option<IsForChat>,
+        /// The variable with the secret that signs them. For `"json"`, this or `secret_file` is required.
         pub secret_env: Option<Spanned<String>>,
         /// The file with that secret.
         pub secret_file: Option<Spanned<PathBuf>>,
-        /// Default: all.
+        /// Default: all, or for `"slack"`: `opened`, `escalated`, `timed_out` and `undeliverable`.
         pub events: Option<Vec<Spanned<String>>>,
         /// Default: all.
         pub teams: Option<Vec<Spanned<String>>>,
@@ -217,6 +223,8 @@ sections! {
         /// The group chats that it joins. Anyone there may address it.
         #[serde(default)]
         pub rooms: Vec<Account>,
+        /// The language of its notices, for anyone whose own is not known. Default: `"en"`.
+        pub language: Option<LanguageCode>,
         /// The system prompt. Guidance on when to ask people is added to it.
         #[serde(default)]
         pub prompt: String,
@@ -327,7 +335,7 @@ sections! {
         pub recommend: Option<bool>,
     }
 
-    /// The phrases that decide an approval. A list replaces the default, which is English and 👍 👎.
+    /// The phrases that decide an approval. A list replaces the default, which is English, the writer's language, 👍 and 👎.
     #[derive(Default)]
     pub struct Decisions {
         /// The phrases that approve.

@@ -221,6 +221,7 @@ impl<'c> PublicReader<'c> {
             name: name.get_ref().clone(),
             agent: agent.jid.get_ref().0.clone(),
             title: agent.name.as_ref().unwrap_or(name).get_ref().trim().to_owned(),
+            language: agent.language.as_ref().map(|language| language.0).unwrap_or_default(),
             welcome: agent.welcome.clone(),
             suggestions: written.suggestions.clone(),
             sites: self.sites(written)?,

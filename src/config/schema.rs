@@ -3,6 +3,7 @@
 use handraise_core::rules::strategy;
 use std::borrow::Cow;
 
+use handraise_languages::Language;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde_json::{Map, Value, json};
 
@@ -33,7 +34,7 @@ macro_rules! written_as {
 
 written_as! {
     Account = { "type": "string", "pattern": "^[^@/]+@[^@/]+$" },
-    AccountOrDomain | Listen | Pin | Zone | Holidays = { "type": "string" },
+    AccountOrDomain | Listen | Pin | Zone | Holidays | MailAddress | MailSender | LocalTime = { "type": "string" },
     HttpUrl | BaseUrl | UploadHost = { "type": "string", "pattern": "^https?://" },
     Time | Retention = { "type": "string", "pattern": "^[0-9].*[a-zA-Z]$" },
     TimeOrNever = { "type": ["string", "boolean"] },
@@ -42,6 +43,8 @@ written_as! {
     Shifts = { "type": ["string", "array"], "items": { "type": "string" } },
     Relay = { "enum": ["quote", "summary", "verbatim"] },
     IsGet = { "enum": ["GET", "POST"] },
+    LanguageCode = { "type": "string", "enum": Language::all().map(Language::code).collect::<Vec<_>>() },
+    IsForChat = { "enum": ["json", "slack"] },
     IsJson = { "enum": ["text", "json"] },
     Level = { "enum": ["error", "warn", "info", "debug"] },
     Kind = { "enum": super::values::GATE_KINDS },
@@ -86,10 +89,14 @@ mod tests {
     use super::*;
 
     const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-    const SECTIONS: [(&str, &str); 23] = [
+    const SECTIONS: [(&str, &str); 27] = [
         ("Agent", "`[agents.NAME]`"),
         ("Team", "`[teams.NAME]`"),
         ("Person", "`[people.\"ADDRESS\"]`"),
+        ("Rota", "`[teams.NAME.rota]`"),
+        ("Override", "An override of a rota"),
+        ("Email", "`[email]`"),
+        ("Push", "`[push]`"),
         ("Model", "`[model]`"),
         ("Library", "`[documents.NAME]`"),
         ("Embeddings", "`[embeddings]`"),

@@ -1,6 +1,6 @@
-//! The `[teams]`, `[people]` and `[webhooks]` sections: who is asked, when, and who hears of it.
+//! The `[teams]` and `[webhooks]` sections: who is asked, when, and who hears of it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use handraise_core::{
     history::StepKind,
@@ -9,16 +9,20 @@ use handraise_core::{
         hours::{Hours, Shift},
         team::{Backup, Team},
     },
-    text::{excerpt, is_name},
+    text::is_name,
 };
 use handraise_protocol::{Address, BareJid, card::Urgency};
 use handraise_runtime::WebhookEndpoint;
 use secrecy::ExposeSecret;
 
 use super::{
-    LibraryReader, Mistake, Source, Spanned, Teams, file, mistake::suggest,
+    LibraryReader, Mistake, ReachReader, Source, Spanned, Teams, file, mistake::suggest,
     reading::PLACEHOLDER_ADDRESS,
 };
+
+/// What is worth a line in a team's chat.
+const CHAT_EVENTS: [StepKind; 4] =
+    [StepKind::Opened, StepKind::Escalated, StepKind::TimedOut, StepKind::Undeliverable];
 
 /// Checks the teams and webhooks as written, and turns them into settings.
 pub(super) struct TeamReader<'c> {
@@ -35,7 +39,14 @@ impl<'c> TeamReader<'c> {
         }
         let members: Vec<_> =
             teams.values().flat_map(|team| &team.members).map(|jid| jid.as_str()).collect();
-        for person in self.file.people.keys() {
+        // Anyone can be given a name and a language.
+        let is_for_members = |own: &file::Person| {
+            own.email.is_some()
+                || own.hours.is_some()
+                || own.time_zone.is_some()
+                || !own.holidays.is_empty()
+        };
+        for (person, _) in self.file.people.iter().filter(|(_, own)| is_for_members(own)) {
             let address = person.get_ref().0.as_str();
             if !members.contains(&address) && !members.contains(&PLACEHOLDER_ADDRESS) {
                 let message = format!("{address} is on no team. {}", suggest(address, &members));
@@ -43,14 +54,6 @@ impl<'c> TeamReader<'c> {
             }
         }
         teams
-    }
-
-    pub(super) fn names(&self) -> BTreeMap<Address, String> {
-        let name = |(account, person): (&Spanned<file::Account>, &file::Person)| {
-            let name = excerpt(person.name.as_ref()?);
-            (!name.is_empty()).then(|| (account.get_ref().0.clone().into(), name))
-        };
-        self.file.people.iter().filter_map(name).collect()
     }
 
     /// Adds a team after its backups. `path` is the teams that escalate to it.
@@ -169,6 +172,14 @@ impl<'c> TeamReader<'c> {
             claim_for: time(&written.claim_for),
             remind_before: written.remind_before.as_ref().map(|time| time.0),
             target: time(&written.target),
+            rota: found
+                .note(ReachReader { source: self.source, file: self.file }.rota(&team, written))
+                .flatten(),
+            email_after: written.email_after.as_ref().map(|time| time.get_ref().0),
+            email_needs_sign_in: written.email_needs_sign_in,
+            repeat_every: written.repeat_every.as_ref().map_or(team.repeat_every, |time| time.0),
+            users_mark_urgent: written.users_mark_urgent,
+            hides_names: written.hides_names,
             ..team
         }
     }
@@ -220,8 +231,10 @@ impl<'c> TeamReader<'c> {
                 true => self.source.secret("secret", &written.secret_env, &written.secret_file),
                 false => Ok(Some("".into())),
             };
+            let is_for_chat = written.format.as_ref().is_some_and(|format| format.0);
             let key = secret.and_then(|secret| {
-                let secret = secret.ok_or_else(|| {
+                // A chat's webhook has its secret in its URL.
+                let secret = secret.or(is_for_chat.then(|| "".into())).ok_or_else(|| {
                     mistake("has no secret to sign with. Add `secret_env` or `secret_file`.")
                 })?;
                 WebhookEndpoint::key(secret.expose_secret()).ok_or_else(|| {
@@ -248,7 +261,8 @@ impl<'c> TeamReader<'c> {
             let events = written
                 .events
                 .as_ref()
-                .and_then(|all| found.note(Mistake::all(all.iter().map(event))));
+                .and_then(|all| found.note(Mistake::all(all.iter().map(event))))
+                .or_else(|| is_for_chat.then(|| CHAT_EVENTS.to_vec()));
             let teams = written
                 .teams
                 .as_ref()
@@ -256,7 +270,7 @@ impl<'c> TeamReader<'c> {
             let Some(key) = found.note(key) else { return Err(found) };
             let (name, url) = (name.get_ref().clone(), written.url.0.clone());
             found.or((
-                Webhook { name: name.clone(), events, teams },
+                Webhook { name: name.clone(), events, teams, is_for_chat },
                 WebhookEndpoint { name, url, key },
             ))
         };

@@ -112,7 +112,7 @@ fn each_mistake_is_named_with_its_line_and_its_fix() {
         with_member(
             "escalate_to = 'two'\n[teams.two]\nmembers = ['a@b']\nescalate_to = { high = 'tech' }",
         ),
-        with_section("[people.'anna@example.org']"),
+        with_section("[people.'anna@example.org']\nhours = '9-17'"),
         with_section("[webhooks.pager]\nurl = 'https://example.org'"),
         with_section(
             "[webhooks.pager]\nurl = 'https://example.org'\nsecret_env = 'CARGO_PKG_NAME'\nevents = ['timeout']",

@@ -3,13 +3,17 @@
 use handraise_core::rules::strategy;
 use std::{collections::BTreeMap, net::SocketAddr, ops::RangeInclusive, time::Duration};
 
-use handraise_core::rules::hours;
+use handraise_core::{person::channels::is_mail_address, rules::hours};
+use handraise_languages::Language;
 use handraise_protocol::{
     BareJid,
     card::{self, Urgency},
     parse_account,
 };
-use jiff::{civil::Date, tz::TimeZone};
+use jiff::{
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 use serde::{
     Deserialize,
     de::{Error, Visitor},
@@ -246,4 +250,31 @@ checked!(IsJson(bool) from String = |text| match text.trim().to_lowercase().as_s
 checked!(Level(tracing::Level) from String = |text| {
     let level = text.trim().to_lowercase().replace("warning", "warn").parse();
     level.map_err(|_| format!("{text:?} is not a level of the log. Write \"error\", \"warn\", \"info\" or \"debug\"."))
+});
+
+checked!(#[derive(PartialEq, Eq, PartialOrd, Ord)] LanguageCode(Language) from String = |text| {
+    Language::of(&text).ok_or_else(|| {
+        format!("{text:?} is not a language that Handraise has. Write {}.", one_of(Language::all().map(Language::code)))
+    })
+});
+
+checked!(MailAddress(String) from String = |text| {
+    let address = Some(text.trim()).filter(|text| is_mail_address(text)).map(str::to_owned);
+    address.ok_or_else(|| format!("{text:?} is not a mail address. Write it like \"ana@example.org\", with no name."))
+});
+
+checked!(MailSender(handraise_runtime::Sender) from String = |text| handraise_runtime::Sender::parse(&text));
+
+checked!(LocalTime(DateTime) from toml::Value = |value| {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let time = text.trim().parse::<DateTime>().ok().filter(|time| (2000..2200).contains(&time.year()));
+    time.filter(|_| !text.contains('+')).ok_or_else(|| {
+        format!("{value} is not a date and a time. Write it like \"2027-01-04 09:00\", with no time zone.")
+    })
+});
+
+checked!(IsForChat(bool) from String = |text| match text.trim().to_lowercase().as_str() {
+    "json" => Ok(false),
+    "slack" | "mattermost" => Ok(true),
+    _ => Err(format!("{text:?} is not a format of a webhook. Write \"json\" or \"slack\".")),
 });

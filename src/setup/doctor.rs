@@ -1,6 +1,7 @@
 //! `handraise doctor`: tries all that a desk depends on, and names the fix for what fails. It runs
 //! no tool, stores nothing, and shows no person a message.
 
+mod channels;
 mod server;
 
 use std::collections::BTreeMap;
@@ -102,6 +103,7 @@ pub async fn run(flag: &ConfigFlag, options: Doctor, stop: CancellationToken) ->
         if let Some(embeddings) = &settings.embeddings {
             check_embeddings(&mut report, embeddings).await;
         }
+        channels::check(&mut report, &settings).await;
         check_libraries(&mut report, &settings.libraries).await;
         check_tools(&mut report, settings.agents, served).await;
     };

@@ -10,9 +10,12 @@ use jid::{BareJid, Jid};
 use jiff::Timestamp;
 use xmpp_parsers::{minidom::Element, ns};
 
-use crate::{NS, account_check, console_stanza, delegation, iq, link::backlog, presence, xml};
+use crate::{
+    NS, account_check, console_stanza, delegation, iq, link::backlog, names, presence, xml,
+};
 
 pub(crate) const REPLY: &str = "urn:xmpp:reply:0";
+const XML: &str = "http://www.w3.org/XML/1998/namespace";
 const FASTEN: &str = "urn:xmpp:fasten:0";
 const OLD_RETRACT: &str = "urn:xmpp:message-retract:0";
 pub(crate) const MARKERS: &str = "urn:xmpp:chat-markers:0";
@@ -29,6 +32,9 @@ pub fn read_for_agent(stanza: &Element, agent: &BareJid) -> Option<Incoming> {
             id,
             request: console_stanza::read_request(payload).map(Box::new),
         });
+    }
+    if let Some((account, name)) = names::read(stanza) {
+        return Some(Incoming::Named { account: account.into(), name });
     }
     account_check::read(stanza, agent).map(Incoming::AccountChecked).or_else(|| read(stanza, agent))
 }
@@ -130,6 +136,8 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
         literal: answer.is_some_and(|answer| flag(answer, "literal")),
         encrypted: ENCRYPTED.into_iter().any(has) || body.starts_with("?OTR"),
         attachment: file.map(|url| url.trim().to_owned()).filter(|url| !url.is_empty()),
+        language: language(stanza),
+        nickname: names::nickname(stanza),
         in_room,
         replies_to: stanza
             .get_child("reply", REPLY)
@@ -148,6 +156,14 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
         from,
         body,
     })
+}
+
+/// Servers put `en` on a stanza that names no language, and many clients send it whatever their user
+/// speaks. So there it says nothing.
+fn language(stanza: &Element) -> Option<String> {
+    let of = |element: &Element| element.attr_ns(XML, "lang").map(str::to_owned);
+    let of_body = stanza.get_child("body", ns::JABBER_CLIENT).and_then(of);
+    of_body.or_else(|| of(stanza).filter(|tag| tag != "en"))
 }
 
 fn delays(stanza: &Element) -> impl Iterator<Item = &Element> {

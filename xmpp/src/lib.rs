@@ -12,6 +12,7 @@ pub mod incoming;
 pub mod iq;
 pub mod link;
 mod login;
+pub mod names;
 pub mod outgoing;
 pub mod presence;
 pub mod probe;

@@ -6,7 +6,9 @@ pub mod erasing;
 pub mod event;
 pub mod finishing;
 pub mod held_text;
+pub mod links;
 pub mod messages;
+pub mod parcels;
 pub mod programs;
 pub mod quarantine;
 pub mod reconfiguring;
@@ -31,7 +33,7 @@ use crate::conversation::{
 use crate::intent::reader::Reader;
 use crate::notice;
 use crate::output::{Outbound, Output};
-use crate::person::people::People;
+use crate::person::{addressing::Medium, people::People};
 use crate::query::queries::Queries;
 use crate::query::{dispatch, lifecycle};
 use crate::rules::Rules;
@@ -129,6 +131,9 @@ fn take(desk: &Desk, event: &Event) {
         }
         Event::Summarised { text: None, .. } => {}
         Event::Searched(request) => requests::searched(desk, request.clone()),
+        Event::Drafted(request, text) => requests::drafted(desk, request, text.as_deref()),
+        Event::AlertsLeave { channel, to, queries } => parcels::pack(desk, *channel, to, queries),
+        Event::DeviceGone { owner, endpoint } => people.remove_device(owner, endpoint),
         Event::ImageFetched { conversation, image, result } => {
             image_links::fetched(conversations, conversation, *image, result.clone())
         }
@@ -168,6 +173,7 @@ fn receive(desk: &Desk, incoming: &Incoming) {
                 dispatch::bounced(desk.queries, &checked.account, &checked.tag, "item-not-found");
             }
         }
+        Incoming::Named { account, name } => desk.people.calls_themselves(account, name),
         Incoming::Receipt { .. } => {}
     }
 }
@@ -211,13 +217,42 @@ impl<'a> Desk<'a> {
 
     fn reader(&self, person: &Address) -> Reader<'a> {
         let Self { rules, now, takeovers, queries, conversations, .. } = *self;
-        Reader { rules, now, person: self.people.get(person), takeovers, queries, conversations }
+        let words = rules.words.in_language(self.people.language(person, Medium::Chat));
+        Reader {
+            rules,
+            now,
+            person: self.people.get(person),
+            words,
+            takeovers,
+            queries,
+            conversations,
+        }
     }
 
     fn viewer(&self, person: &'a Address) -> Viewer<'a> {
         let Self {
-            rules, access, now, takeovers, answers, queries, conversations, records, ..
+            rules,
+            access,
+            now,
+            people,
+            takeovers,
+            answers,
+            queries,
+            conversations,
+            records,
+            ..
         } = *self;
-        Viewer { person, rules, access, now, takeovers, answers, queries, conversations, records }
+        Viewer {
+            person,
+            rules,
+            access,
+            now,
+            people,
+            takeovers,
+            answers,
+            queries,
+            conversations,
+            records,
+        }
     }
 }

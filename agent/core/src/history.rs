@@ -44,6 +44,7 @@ step_kinds! {
     Opened = "opened",
     Asked = "asked",
     SentToChat = "sent_to_chat",
+    Mailed = "mailed",
     Seen = "seen",
     Bounced = "bounced",
     Waiting = "waiting",

@@ -4,9 +4,9 @@
 mod catalogue;
 pub mod wording;
 
-use handraise_protocol::card::{Edit, Urgency};
+use handraise_protocol::card::{Edit, Outcome, Urgency};
 use handraise_protocol::saved::Saved;
-use handraise_protocol::{Address, Code};
+use handraise_protocol::{Address, Code, parse_account};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use crate::text::excerpt;
@@ -19,6 +19,8 @@ pub enum Text {
     /// Words that stay as they are, such as a person's or a model's.
     Plain(String),
     Person(Address),
+    /// A person, by what the reader calls them.
+    Name(String),
     /// A notice, with a value for each of its placeholders.
     Notice(&'static Notice, Vec<Text>),
     Joined {
@@ -52,23 +54,32 @@ impl Text {
         }
     }
 
-    /// The same text, with each person in it replaced by what they are called.
-    pub fn naming(self, name: &impl Fn(&Address) -> String) -> Self {
-        let all = |parts: Vec<Self>| parts.into_iter().map(|part| part.naming(name)).collect();
-        match self {
-            Self::Person(person) => Self::Plain(name(&person)),
+    /// The same text, with this change made to it and then to each of its parts.
+    pub fn rewritten(self, change: &impl Fn(Self) -> Self) -> Self {
+        let all = |parts: Vec<Self>| parts.into_iter().map(|part| part.rewritten(change)).collect();
+        match change(self) {
             Self::Notice(notice, values) => Self::Notice(notice, all(values)),
             Self::Joined { parts, separator } => Self::Joined { parts: all(parts), separator },
             other => other,
         }
     }
 
-    /// The first person whom it names.
-    pub fn person(&self) -> Option<&Address> {
+    /// If this is a notice, and the catalogue has one of the same name with this ending, that one.
+    pub fn variant(self, ending: &str) -> Self {
+        let Self::Notice(notice, values) = &self else { return self };
+        let is_variant = |own: &&Notice| own.name.strip_prefix(notice.name) == Some(ending);
+        let Some(variant) = ALL.iter().find(is_variant) else { return self };
+        let given = notice.placeholders.iter().zip(values);
+        let kept = given.filter(|(name, _)| variant.placeholders.contains(name));
+        Self::Notice(variant, kept.map(|(_, value)| value.clone()).collect())
+    }
+
+    /// The first name in it.
+    pub fn name(&self) -> Option<&str> {
         match self {
-            Self::Person(person) => Some(person),
+            Self::Name(name) => Some(name),
             Self::Notice(_, parts) | Self::Joined { parts, .. } => {
-                parts.iter().find_map(Self::person)
+                parts.iter().find_map(Self::name)
             }
             _ => None,
         }
@@ -154,10 +165,25 @@ pub fn urgency(urgency: Urgency) -> Text {
     }
 }
 
+pub fn outcome(outcome: &Outcome) -> Text {
+    match outcome {
+        Outcome::Answered { .. } => outcome_answered(),
+        Outcome::Approved { .. } => outcome_approved(),
+        Outcome::Modified { .. } => outcome_modified(),
+        Outcome::Rejected { .. } => outcome_rejected(),
+        Outcome::TimedOut => outcome_timed_out(),
+        Outcome::Undeliverable => outcome_undeliverable(),
+        Outcome::Withdrawn { .. } => outcome_withdrawn(),
+    }
+}
+
 /// Whose a saved answer is, from when, and to what question.
 pub fn provenance(saved: &Saved) -> Text {
     let (day, question) = (day(saved.saved_at), excerpt(&saved.question));
     match &saved.author {
+        Some(author) if let Ok(account) = parse_account(author) => {
+            saved_by(&Address::from(account), &saved.team, day, question)
+        }
         Some(author) => saved_by(excerpt(author), &saved.team, day, question),
         None => saved_by_team(&saved.team, day, question),
     }

@@ -3,14 +3,15 @@
 
 use std::cell::RefCell;
 
+use handraise_languages::Language;
 use handraise_protocol::card::{Card, Kind, Urgency, Witness};
-use handraise_protocol::console::{self, Push};
+use handraise_protocol::console::{self, Push, PushSubscription};
 use handraise_protocol::document::Search;
 use handraise_protocol::gateway::News;
 use handraise_protocol::message::{Human, Pending, Verdict};
 use handraise_protocol::ticket::Ticket;
 use handraise_protocol::web_chat::{ChatStatus, Said};
-use handraise_protocol::{Address, Code, Jid};
+use handraise_protocol::{Address, BareJid, Code, Jid};
 use jiff::Timestamp;
 
 use crate::{history::HistoryStep, notice::Text};
@@ -54,6 +55,10 @@ pub enum Outbound {
         account: Address,
         tag: String,
     },
+    /// Asks for the name on an account's vCard.
+    NameRequest {
+        account: BareJid,
+    },
     /// The answer to a query that another agent has delegated to this one.
     DelegationAnswer {
         to: Address,
@@ -72,6 +77,17 @@ pub enum Outbound {
         step: HistoryStep,
         ticket: Box<Ticket>,
     },
+    /// Someone is to be told of this query. What they are sent is put together when it leaves the
+    /// outbox, so it is up to date then, and the outbox holds nobody's words.
+    Alert {
+        channel: Channel,
+        to: Address,
+        query: Option<Code>,
+    },
+    /// What has come of alerts that leave the outbox.
+    Parcel(Parcel),
+    /// The runtime has the model write this, and brings it back as an event.
+    Draft(DraftRequest),
     News {
         to: Jid,
         news: News,
@@ -89,10 +105,43 @@ pub enum Outbound {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Channel {
+    Mail,
+    Push,
+}
+
+#[derive(Clone, Debug)]
+pub enum Parcel {
+    /// The subject holds nothing that a user or a model wrote.
+    Mail {
+        to: String,
+        subject: String,
+        body: String,
+    },
+    Push {
+        to: PushSubscription,
+        title: String,
+        body: String,
+        query: Code,
+        is_urgent: bool,
+    },
+}
+
+/// The draft of an answer that a console has asked for, in the request with this id.
+#[derive(Clone, Debug)]
+pub struct DraftRequest {
+    pub from: Jid,
+    pub id: String,
+    pub prompt: String,
+}
+
 #[derive(Debug)]
 pub struct Chat {
     pub to: Address,
     pub text: Text,
+    /// It is set when the message is sent.
+    pub language: Language,
     /// The query that a reply to this message will count for.
     pub about: Option<About>,
     pub is_about_approval: bool,
@@ -110,6 +159,7 @@ impl Chat {
         Self {
             to: to.clone(),
             text,
+            language: Language::default(),
             about: None,
             is_about_approval: false,
             card: None,
@@ -190,6 +240,21 @@ impl Output {
 
     pub(crate) fn push(&self, console: &Jid, push: Push) {
         self.send(Outbound::Push { to: console.clone(), push });
+    }
+
+    /// Takes back the pushes to this console, and gives the reason of a refusal among them.
+    pub(crate) fn take_refusal(&self, console: &Jid) -> Option<String> {
+        let mut outbound = self.outbound.borrow_mut();
+        let pushes = outbound
+            .extract_if(.., |own| matches!(own, Outbound::Push { to, .. } if to == console));
+        pushes.fold(None, |refusal, push| match push {
+            Outbound::Push { push: Push::Declined { reason, .. }, .. } => Some(reason),
+            _ => refusal,
+        })
+    }
+
+    pub(crate) fn alert(&self, channel: Channel, to: &Address, query: Option<Code>) {
+        self.send(Outbound::Alert { channel, to: to.clone(), query });
     }
 
     pub(crate) fn say(&self, to: &Address, text: Text) {

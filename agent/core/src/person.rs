@@ -1,8 +1,12 @@
 //! What an agent keeps about a person across conversations and queries: where they can be reached,
 //! how much they have written, and what their next message is likely to be about.
 
+pub mod addressing;
 pub mod admission;
+pub mod channels;
+pub mod choices;
 pub mod held_text;
+pub mod membership;
 pub mod people;
 pub mod presence;
 pub mod rate_limit;
@@ -11,9 +15,15 @@ use handraise_protocol::card::{Decision, Kind};
 use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 
+use self::addressing::Profile;
+use self::channels::{Device, Mailbox};
+use self::choices::Choices;
 use self::held_text::HeldText;
 use self::presence::{PresenceState, Subscription};
 use self::rate_limit::RateLimit;
+
+/// How many of a user's queries are remembered, for experts to look back on.
+const REMEMBERED_QUERIES: usize = 6;
 
 restorable! {
     pub struct Person from PersonParts {
@@ -37,8 +47,14 @@ restorable! {
         consoles: Vec<Subscription>,
         /// When a console of theirs was last open.
         console_seen: Option<Timestamp>,
-        /// If they did not say for how long, it is the greatest time that there is.
-        away_until: Option<Timestamp>,
+        /// The browsers that take their pushes.
+        devices: Vec<Device>,
+        /// The mail address that a visitor has left.
+        mailbox: Option<Mailbox>,
+        choices: Choices,
+        profile: Profile,
+        /// The latest queries that were asked for them, the newest last.
+        queries: Vec<Code>,
         /// Whether the server has sent back a message because it keeps no more for them.
         offline_store_full: bool,
         /// Whether the server has said that this member's account does not exist.
@@ -56,7 +72,7 @@ restorable! {
 }
 
 impl Person {
-    fn new(jid: Address) -> Self {
+    pub fn new(jid: Address) -> Self {
         Self {
             jid,
             last_wrote: None,
@@ -70,7 +86,11 @@ impl Person {
             presence: PresenceState::default(),
             consoles: Vec::new(),
             console_seen: None,
-            away_until: None,
+            devices: Vec::new(),
+            mailbox: None,
+            choices: Choices::default(),
+            profile: Profile::default(),
+            queries: Vec::new(),
             offline_store_full: false,
             has_no_account: false,
             turn: 0,
@@ -118,6 +138,10 @@ impl Person {
         &self.delegations
     }
 
+    pub fn queries(&self) -> &[Code] {
+        &self.queries
+    }
+
     pub fn is_forgotten(&self) -> bool {
         self.is_forgotten
     }
@@ -149,6 +173,11 @@ impl Person {
 
     pub(crate) fn replied_in_chat(&mut self, kind: Kind) {
         self.known_kinds.extend(self.is_new_to(kind).then_some(kind));
+    }
+
+    pub(crate) fn asked(&mut self, query: Code) {
+        self.queries.push(query);
+        self.queries.drain(..self.queries.len().saturating_sub(REMEMBERED_QUERIES));
     }
 
     pub(crate) fn lose_takeover(&mut self, query: Code) {

@@ -5,15 +5,18 @@
 //! [`queries::News`], which the conversation takes up before the event is over.
 
 pub mod actions;
+pub mod alerts;
 pub mod answers;
 pub mod approval;
 pub mod cards;
+pub mod comments;
 pub mod dispatch;
 pub mod editing;
 pub mod form;
 pub mod kind;
 pub mod labels;
 pub mod lifecycle;
+pub mod links;
 pub mod queries;
 pub mod request;
 pub mod response;
@@ -25,7 +28,9 @@ pub mod waiter;
 
 use std::ops::Range;
 
-use handraise_protocol::card::{End, Note, NoteKind, Outcome, Relay, Reply, Taken};
+use handraise_languages::Language;
+use handraise_protocol::card::{End, Note, NoteKind, Outcome, Relay, Reply, Run, Taken};
+use handraise_protocol::console::Comment;
 use handraise_protocol::document::Search;
 use handraise_protocol::text::clip;
 use handraise_protocol::{Address, Code, ConversationId};
@@ -35,6 +40,7 @@ use jiff::Timestamp;
 use self::kind::Question;
 use self::route::{Asked, Route};
 use self::waiter::Waiter;
+use crate::notice::{self, Text, wording::Notices};
 use crate::{access::Access, rules::team::Team, saved::OfferedAnswer, text::excerpt};
 
 restorable! {
@@ -95,6 +101,11 @@ pub struct Content {
     pub searches: Vec<Search>,
     /// The saved answers that the model was shown, or the user was given, before people were asked.
     pub offered: Vec<OfferedAnswer>,
+    pub comments: Vec<Comment>,
+    /// How often the user has written to the experts since it opened.
+    pub user_messages: u32,
+    /// What came of the tool that it approved.
+    pub run: Option<Run>,
 }
 
 impl Content {
@@ -182,8 +193,22 @@ impl Query {
     }
 
     /// The start of its question, on one line.
-    pub fn headline(&self) -> String {
-        excerpt(&self.question().text)
+    pub fn headline(&self) -> Text {
+        self.stock_question().unwrap_or_else(|| excerpt(&self.question().text).into())
+    }
+
+    /// The notice that its question is, if the runtime worded it. A reader gets that in their own
+    /// language.
+    pub fn stock_question(&self) -> Option<Text> {
+        let notice = match self.guarded_call() {
+            Some(call) => notice::run_tool(&call.tool),
+            None if matches!(self.waiter(), Waiter::Reply) => notice::send_reply(self.user()),
+            None => self.question().for_person.then(notice::wants_a_person)?,
+        };
+        let is_its_text =
+            |language| Notices::default().render(&notice, language) == self.question().text;
+        let mut languages = [Language::ENGLISH].into_iter().chain(Language::all());
+        languages.any(is_its_text).then_some(notice)
     }
 
     /// Whether it was put to the user of its own conversation.
@@ -286,6 +311,7 @@ impl Query {
     }
 
     fn add_note(&mut self, by: &Address, kind: NoteKind, text: &str, at: Timestamp) {
+        self.content.user_messages += u32::from(kind == NoteKind::Reply);
         self.content.notes.push(Note {
             by: by.clone(),
             at,

@@ -5,7 +5,11 @@ pub mod decision_words;
 pub mod gateway;
 pub mod guard;
 pub mod hours;
+pub mod keys;
 pub mod library;
+pub mod people;
+pub mod push;
+pub mod rota;
 pub mod strategy;
 pub mod team;
 pub mod tool;
@@ -14,13 +18,17 @@ pub mod workflow;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use handraise_protocol::{Address, BareJid};
+use handraise_languages::Language;
+use handraise_protocol::{Address, BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
 
 use self::decision_words::DecisionWords;
 use self::gateway::{Client, Gateway, WebChat};
 use self::guard::Guard;
+use self::keys::Keys;
 use self::library::Library;
+use self::people::PersonRules;
+use self::push::PushServices;
 use self::team::Team;
 use self::tool::Tool;
 use self::workflow::{Work, Workflow};
@@ -69,8 +77,13 @@ pub struct Rules {
     pub gateway: Option<Gateway>,
     /// What a user is told before the reply to their first message.
     pub welcome: Option<String>,
-    /// What visitors call the people who have a name in the config.
-    pub names: BTreeMap<Address, String>,
+    /// The language of anyone whose own is not known, and of what the model is shown.
+    pub language: Language,
+    pub people: BTreeMap<Address, PersonRules>,
+    pub sends_mail: bool,
+    pub push_services: PushServices,
+    /// These come from the store, and the runtime fills them in.
+    pub keys: Keys,
 }
 
 impl Rules {
@@ -93,7 +106,7 @@ impl Rules {
             searches_first: false,
             decisions: true,
             review: None,
-            words: DecisionWords::default(),
+            words: DecisionWords::new(None, None),
             trusted: Vec::new(),
             limits: Limits::default(),
             takeover_idle: Duration::from_secs(10 * 60),
@@ -103,7 +116,11 @@ impl Rules {
             console_url: None,
             gateway: None,
             welcome: None,
-            names: BTreeMap::new(),
+            language: Language::ENGLISH,
+            people: BTreeMap::new(),
+            sends_mail: false,
+            push_services: PushServices::default(),
+            keys: Keys::default(),
         }
     }
 
@@ -134,10 +151,26 @@ impl Rules {
         webhooks.chain(callbacks.map(|client| client.address.as_str()))
     }
 
-    /// What a visitor calls someone. Anyone can be a visitor, so it is never a whole address.
-    pub fn public_name(&self, person: &Address) -> String {
-        let local_part = || Some(person.account()?.node()?.to_string());
-        self.names.get(person).cloned().or_else(local_part).unwrap_or_default()
+    /// The team under whose name alone this person appears to users, if there is one.
+    pub fn team_that_hides(&self, person: &Address) -> Option<&Team> {
+        self.all_teams().find(|team| team.hides_names && team.members.contains(person))
+    }
+
+    /// What a model is told of people's doings, without the addresses that it must not repeat.
+    pub fn without_hidden_names(&self, text: String) -> String {
+        let hidden =
+            self.all_teams().filter(|team| team.hides_names).flat_map(|team| &team.members);
+        hidden.fold(text, |text, member| text.replace(member.as_str(), "someone"))
+    }
+
+    /// The address at which a member is mailed, if mail is set up.
+    pub fn email_of(&self, member: &Address) -> Option<&String> {
+        self.people.get(member)?.email.as_ref().filter(|_| self.sends_mail)
+    }
+
+    /// The link that opens a query in the console.
+    pub fn console_link(&self, query: Code) -> Option<String> {
+        Some(format!("{}#{}/{query}", self.console_url.as_ref()?, self.jid))
     }
 
     pub fn has_model(&self) -> bool {
@@ -152,7 +185,7 @@ impl Rules {
 
     /// Puts a text into this agent's words, for where it is stored or shown to the model.
     pub fn render(&self, text: &Text) -> String {
-        self.notices.render(text)
+        self.notices.render(text, self.language)
     }
 
     fn steps(&self) -> impl Iterator<Item = &Work> {
@@ -224,6 +257,8 @@ pub struct Webhook {
     /// With none, all events and all teams.
     pub events: Option<Vec<StepKind>>,
     pub teams: Option<Vec<String>>,
+    /// Whether it gets a line of text, as the incoming webhooks of Slack and Mattermost take it.
+    pub is_for_chat: bool,
 }
 
 /// A length of time from the config, in the form that can be added to a time.

@@ -6,7 +6,7 @@ use std::{cell::RefCell, cmp::Reverse};
 use handraise_protocol::saved::{Frequent, Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use handraise_protocol::{Address, Code, console};
 use handraise_search::{AnswerIndex, Embedding, Embeddings, SearchText, group_alike};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::access::Access;
 use crate::notice::{self, Text};
@@ -71,6 +71,9 @@ impl OfferedAnswer {
         self.checksum == Self::new(saved, self.was_given).checksum
     }
 }
+
+/// A year, and the rest of its last day in any time zone.
+const LONGEST_EXPIRY: SignedDuration = SignedDuration::from_hours(368 * 24);
 
 #[derive(Default)]
 pub struct SavedChanges {
@@ -212,6 +215,10 @@ impl<'a> SavedAnswers<'a> {
             return Err(notice::cannot_save("it has been retired meanwhile"));
         } else if expires.is_some_and(|expires| expires <= self.now) {
             return Err(notice::cannot_save("it would have expired already"));
+        } else if expires > Some(self.now + LONGEST_EXPIRY)
+            && expires != id.and_then(|id| self.get(id)?.expires)
+        {
+            return Err(notice::expiry_too_far());
         }
         // A new phrasing must not keep its answer in use for longer than that was meant to be.
         let inherited = || self.saying(team, &answer).filter(|_| id.is_none())?.expires;
@@ -247,6 +254,12 @@ impl<'a> SavedAnswers<'a> {
 
     fn kept_by(&self, person: &Address, id: Code) -> Option<Saved> {
         self.get(id).filter(|saved| self.access.keeps_answers_of(person, &saved.team))
+    }
+
+    /// Why an edit must wait, if someone has saved the answer again since its editor read it.
+    pub fn conflict(&self, editor: &Address, id: Code, read: Timestamp) -> Option<Text> {
+        let saved = self.kept_by(editor, id).filter(|saved| saved.saved_at != read)?;
+        Some(notice::edited_meanwhile(notice::provenance(&saved), quote(&saved.answer)))
     }
 
     /// Retires one phrasing. Returns false if they have no such answer.

@@ -2,10 +2,12 @@
 //! stanza, and each has only what that person may see.
 
 pub mod detail;
+pub mod draft;
 pub mod images;
 pub mod lead;
 pub mod lists;
 pub mod measures;
+pub mod prospects;
 pub mod tickets;
 pub mod web_chat;
 
@@ -17,6 +19,9 @@ use self::web_chat::ChatRecords;
 use crate::access::Access;
 use crate::conversation::conversations::Conversations;
 use crate::gaps::GapRecords;
+use crate::notice::Text;
+use crate::person::{addressing::Medium, people::People};
+use crate::query::actions;
 use crate::query::queries::{Place, Queries};
 use crate::rules::Rules;
 use crate::rules::team::Team;
@@ -32,7 +37,7 @@ const ROSTER: usize = 500;
 /// The look-ups that go through many rows.
 pub trait ReportRecords: GapRecords + ChatRecords {
     /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
-    /// all these words, which are in lower case, and where it stopped if that was not the end.
+    /// all these words, which are in lower case and have no accents, and where it stopped if that was not the end.
     fn search_ended(
         &self,
         person: &Address,
@@ -52,6 +57,7 @@ pub(crate) struct Viewer<'a> {
     pub rules: &'a Rules,
     pub access: Access<'a>,
     pub now: Timestamp,
+    pub people: &'a People<'a>,
     pub takeovers: &'a Takeovers<'a>,
     pub answers: &'a SavedAnswers<'a>,
     pub queries: &'a Queries<'a>,
@@ -59,11 +65,28 @@ pub(crate) struct Viewer<'a> {
     pub records: &'a dyn ReportRecords,
 }
 
-fn rosters(teams: Vec<&Team>) -> Vec<console::Roster> {
+impl Viewer<'_> {
+    fn render(&self, text: Text) -> String {
+        self.people.render(self.person, Medium::Page, text)
+    }
+}
+
+/// Each team that has anyone who may be handed a query, with those of them who are at work.
+fn rosters(
+    cx: &Viewer,
+    teams: Vec<&Team>,
+    may_have: impl Fn(&Address) -> bool,
+) -> Vec<console::Roster> {
     let share = ROSTER / teams.len().max(1);
-    let roster = |team: &Team| console::Roster {
-        team: team.name.clone(),
-        members: team.members.iter().take(share).cloned().collect(),
+    let roster = |team: &Team| {
+        let members = team.members.iter().filter(|member| may_have(member)).take(share);
+        let at_work = members.filter(|member| actions::is_at_work(cx.queries, team, member));
+        console::Roster { team: team.name.clone(), members: at_work.cloned().collect() }
     };
-    teams.into_iter().take(ROSTER).map(roster).collect()
+    teams
+        .into_iter()
+        .filter(|team| team.members.iter().any(&may_have))
+        .take(ROSTER)
+        .map(roster)
+        .collect()
 }

@@ -81,17 +81,22 @@ pub async fn tool(runner: &Runner) -> Checked {
                 None => Ok(format!("{} can be run; it was not", program.path.display())),
             }
         }
-        ToolBackend::Http { endpoint, .. } => {
-            let host = endpoint.url.host_str().unwrap_or_default();
-            let address =
-                format!("{host}:{}", endpoint.url.port_or_known_default().unwrap_or_default());
-            match timeout(Duration::from_secs(5), TcpStream::connect(&address)).await {
-                Ok(Ok(_)) => Ok(format!("{address} takes connections; it was not called")),
-                Ok(Err(error)) => Err(format!("cannot connect to {address}: {error}")),
-                Err(_) => Err(format!("{address} does not answer")),
-            }
-        }
+        ToolBackend::Http { endpoint, .. } => connection(&endpoint.url).await,
         ToolBackend::Function(_) => Ok("it is part of the program".to_owned()),
+    }
+}
+
+/// Connects to a URL's host, and sends nothing.
+pub async fn connection(url: &reqwest::Url) -> Checked {
+    let address = format!(
+        "{}:{}",
+        url.host_str().unwrap_or_default(),
+        url.port_or_known_default().unwrap_or_default()
+    );
+    match timeout(Duration::from_secs(5), TcpStream::connect(&address)).await {
+        Ok(Ok(_)) => Ok(format!("{address} takes connections; it was not called")),
+        Ok(Err(error)) => Err(format!("cannot connect to {address}: {error}")),
+        Err(_) => Err(format!("{address} does not answer")),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Commit, then act: handles a batch of events in one transaction, and only once that is on disk
 //! says what to send and which models to call. A batch that fails leaves no trace, and can be retried.
 
+mod alerting;
+mod chat_webhook;
 mod handler;
 mod input;
 mod posting;
@@ -11,10 +13,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use handraise_core::conversation::conversations::{Effect, Task};
 use handraise_core::conversation::model_turn::{ModelRequest, model_request};
-use handraise_core::desk::event::Event;
+use handraise_core::desk::event::{Event, Subtask};
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::history::HistoryStep;
-use handraise_core::output::SearchRequest;
+use handraise_core::output::{DraftRequest, SearchRequest};
 use handraise_core::rules::{Rules, signed};
 use handraise_protocol::{Code, ConversationId};
 use handraise_search::AnswerIndex;
@@ -23,9 +25,10 @@ use handraise_store::{Store, StoreError, Transaction};
 use handraise_xmpp::xml::Xml;
 use jiff::{SignedDuration, Timestamp};
 
-use self::posting::Posting;
+use self::{alerting::Alerting, posting::Posting};
+use crate::keys::StoreKeys;
 
-pub(crate) use self::{handler::Handler, input::Input};
+pub(crate) use self::{alerting::Shipment, handler::Handler, input::Input};
 
 /// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
 const SENDING: usize = handraise_xmpp::link::RESERVED;
@@ -34,6 +37,8 @@ const TIMERS_PER_STEP: usize = 256;
 /// How long a message's id is kept, so that a duplicate is recognised.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
 const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
+/// How often queries in line are offered again, in case a member has become free at another agent.
+const LINES_EVERY: SignedDuration = SignedDuration::from_secs(5);
 const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(1);
 
 /// The parts of an agent that are not in the store.
@@ -56,6 +61,10 @@ pub(crate) struct Engine {
     sending: VecDeque<u64>,
     last_ticket: u64,
     posting: Posting,
+    alerting: Alerting,
+    /// They are read at the first step.
+    keys: Option<StoreKeys>,
+    lines_served: Option<Timestamp>,
     tidied: Option<Timestamp>,
     /// When the engine last looked for quarantined items that the operator wants retried.
     retried: Option<Timestamp>,
@@ -75,11 +84,16 @@ pub(crate) struct Effects {
     pub model_calls: Vec<(ConversationId, Option<ModelRequest>)>,
     pub tasks: Vec<(ConversationId, Task)>,
     pub posts: Vec<Post>,
+    /// Each with the keys that its pushes need.
+    pub shipments: Vec<(Shipment, StoreKeys)>,
     pub searches: Vec<SearchRequest>,
+    pub drafts: Vec<DraftRequest>,
     /// Saved questions that have no embedding yet.
     pub unembedded: Vec<(Code, String)>,
     /// When the next timer is due, or the next tidying if that comes first.
     pub wake_at: Timestamp,
+    /// When alerts are next looked at. That needs no XMPP server.
+    pub look_at: Option<Timestamp>,
     /// Whether there is more to do at once, even with no event.
     pub has_more: bool,
     /// The items that could not be handled, and were quarantined.
@@ -104,6 +118,9 @@ impl Engine {
             sending: VecDeque::new(),
             last_ticket: 0,
             posting: Posting::default(),
+            alerting: Alerting::new(),
+            keys: None,
+            lines_served: None,
             retried: None,
             tidied: None,
         }
@@ -113,6 +130,7 @@ impl Engine {
     pub fn reconfigure(&mut self, rules: Rules) {
         let earlier = std::mem::replace(&mut self.setup, Setup::new(rules));
         self.setup.index.inherit(earlier.index);
+        self.setup.rules.keys = earlier.rules.keys;
     }
 
     pub fn step(
@@ -124,6 +142,13 @@ impl Engine {
         // The store counts microseconds, and a timer must be due at the time that it stores.
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let transaction = store.begin(&self.setup.rules.jid)?;
+        let keys = self
+            .keys
+            .clone()
+            .map_or_else(|| transaction.secret().map(|own| StoreKeys::new(&own)), Ok)?;
+        if self.keys.is_none() {
+            self.setup.rules.keys = keys.for_the_core();
+        }
         let was_indexing = self.setup.index.is_behind();
         self.setup.index.follow(&transaction);
         if was_indexing && !self.setup.index.is_behind() {
@@ -134,10 +159,16 @@ impl Engine {
         };
         let retries = is_due(self.retried, RETRY_EVERY);
         let tidies = batch.caught_up_to.is_some() && is_due(self.tidied, TIDY_EVERY);
+        let serves_lines = batch.caught_up_to.is_some() && is_due(self.lines_served, LINES_EVERY);
         let mut handler = Handler::new(&self.setup, &mut self.random, &transaction, now);
         batch.inputs.iter().try_for_each(|input| handler.take(input))?;
         if retries {
             handler.retry()?;
+        }
+        if serves_lines {
+            for team in transaction.lines_shared_with_others() {
+                handler.handle(&Event::Subtask(Subtask::ServeLine(team)))?;
+            }
         }
         if tidies {
             handler.handle(&Event::Prune)?;
@@ -162,11 +193,19 @@ impl Engine {
             (id, request)
         });
         let model_calls = model_calls.collect();
+        let mut alerting = self.alerting.clone();
+        for input in &batch.inputs {
+            if let Input::Shipped { shipment, is_done, .. } = input {
+                alerting.finish(shipment, *is_done, now);
+            }
+        }
+        let shipments = alerting.start(&mut handler, now)?;
         handler.set_aside_unreadable()?;
         let Handler {
             history_updates,
             unstored,
             searches,
+            drafts,
             faults: set_aside,
             has_more_to_prune,
             ..
@@ -192,7 +231,11 @@ impl Engine {
         if retries {
             self.retried = Some(now);
         }
-        self.posting = posting;
+        if serves_lines {
+            self.lines_served = Some(now);
+        }
+        let shipments = shipments.into_iter().map(|shipment| (shipment, keys.clone())).collect();
+        (self.posting, self.alerting, self.keys) = (posting, alerting, Some(keys));
         self.sending.drain(..done);
         self.sending.extend(outbox.iter().map(|(ticket, _)| *ticket));
         self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
@@ -209,11 +252,14 @@ impl Engine {
             model_calls,
             tasks,
             posts,
+            shipments,
             searches,
+            drafts,
             unembedded,
             history_updates,
             set_aside,
             wake_at,
+            look_at: self.alerting.look_at,
             has_more: is_stale || self.setup.index.is_behind(),
         })
     }
@@ -227,5 +273,6 @@ fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), 
         transaction.prune_quarantine(before)?;
         handraise_store::web_chat::prune(transaction, before)?;
     }
-    outbox::keep_only_posts_for(transaction, &rules.endpoints().collect::<Vec<_>>())
+    let outboxes = rules.endpoints().chain(alerting::OUTBOXES.map(|(_, name)| name));
+    outbox::keep_only_posts_for(transaction, &outboxes.collect::<Vec<_>>())
 }

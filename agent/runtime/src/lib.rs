@@ -3,6 +3,7 @@
 //!
 //! Internal to Handraise: this API changes without notice.
 
+mod alerts;
 pub mod answers;
 pub mod checks;
 pub mod documents;
@@ -11,6 +12,7 @@ mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod hub;
+mod keys;
 mod metrics;
 mod model;
 pub mod operator;
@@ -23,6 +25,7 @@ pub mod toolbox;
 mod uploads;
 mod webhook;
 
+pub use alerts::mail::{MailServer, Sender};
 pub use engine::HistoryUpdate;
 pub use model::settings::*;
 pub use runtime::{Error, Runtime};

@@ -9,13 +9,14 @@ use secrecy::SecretString;
 
 use crate::documents::LibrarySettings;
 use crate::toolbox::{McpServer, Runner};
-use crate::{EmbeddingsSettings, ModelSettings, UploadSettings, WebhookEndpoint};
+use crate::{EmbeddingsSettings, MailServer, ModelSettings, UploadSettings, WebhookEndpoint};
 
 pub struct Settings {
     pub server: Server,
     pub store: Location,
     pub embeddings: Option<EmbeddingsSettings>,
     pub libraries: Vec<LibrarySettings>,
+    pub mail: Option<MailServer>,
     pub agents: Vec<AgentSettings>,
 }
 

@@ -17,6 +17,7 @@ use handraise_protocol::card::{
     Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency, Verb,
     Witness,
 };
+use handraise_protocol::console::PushSubscription;
 use handraise_protocol::document::Search;
 use handraise_protocol::image::MediaType;
 use handraise_protocol::message::Show;
@@ -92,6 +93,6 @@ stored_as_it_is! {
     bool, u32, u64, usize, String, Timestamp, SignedDuration, Range<u64>, Value, Arguments,
     (String, u64), (u64, String), (String, Timestamp), (Decision, Timestamp),
     BTreeMap<String, String>, BTreeMap<String, u32>, BTreeMap<String, Show>,
-    Address, Jid, Code, ConversationId, Embedding, MediaType, Said, Saved, Search,
+    Address, Jid, Code, ConversationId, Embedding, MediaType, PushSubscription, Said, Saved, Search,
     Claim, Decision, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency, Verb, Witness,
 }

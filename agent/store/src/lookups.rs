@@ -16,6 +16,7 @@ use handraise_core::query::queries::{Listing, Place, QueryRecords};
 use handraise_core::query::{Content, Query};
 use handraise_core::saved::{SavedRecords, UseKind};
 use handraise_core::takeover::{Takeover, TakeoverParts, TakeoverRecords};
+use handraise_core::text::unicode::unaccented;
 use handraise_core::view::ReportRecords;
 use handraise_core::view::measures::{MeasuresBuilder, Scope};
 use handraise_core::view::web_chat::ChatRecords;
@@ -146,8 +147,19 @@ impl Records for Transaction<'_> {
 
 impl PersonRecords for Transaction<'_> {
     fn person(&self, jid: &Address) -> Option<Person> {
-        let sql = "SELECT record FROM people WHERE agent = $1 AND jid = $2";
-        self.one(sql, params![self.agent, jid.as_str()], record, || Subject::Person(jid.clone()))
+        let sql = "SELECT record, agent FROM agents CROSS JOIN people WHERE agent = agents.id AND people.jid = $1";
+        let mut own = None;
+        let rows = self.select_while(sql, params![jid.as_str()], usize::MAX, |row| {
+            if row.get::<i64>(1)? != self.agent {
+                return Ok(Some(record(row).ok()));
+            }
+            own = self.record_or_note(row, record, || Subject::Person(jid.clone()));
+            Ok(Some(None))
+        });
+        for other in rows.into_iter().flatten() {
+            own.get_or_insert_with(|| Person::new(jid.clone())).catch_up_with(other);
+        }
+        own
     }
 }
 
@@ -282,6 +294,12 @@ impl QueryRecords for Transaction<'_> {
         )
     }
 
+    fn load_elsewhere(&self, person: &Address, limit: usize) -> usize {
+        let sql = "SELECT code FROM agents CROSS JOIN asked
+                   WHERE agents.id <> $1 AND agent = agents.id AND person = $2 AND ended = $3 AND weighs = 1";
+        self.codes(sql, params![self.agent, person.as_str(), Place::TOP.ended], limit).len()
+    }
+
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code> {
         let sql = "SELECT code FROM lines WHERE agent = $1 AND team = $2 ORDER BY rank, opened";
         self.codes(sql, params![self.agent, team], limit)
@@ -328,7 +346,7 @@ impl ReportRecords for Transaction<'_> {
             most,
             |row| {
                 let place = Place { ended: row.get(0)?, opened: row.get(1)?, code: Code(row.get(2)?) };
-                let text = row.get::<&str>(3).unwrap_or_default();
+                let text = unaccented(row.get(3).unwrap_or_default());
                 Ok((place, words.iter().all(|word| text.contains(word))))
             },
         );

@@ -1,4 +1,5 @@
-//! What waits to go out: stanzas until the XMPP server has them, and events until a webhook has.
+//! What waits to go out: stanzas until the XMPP server has them, events until a webhook has, and
+//! alerts until a mail server or a push service has.
 
 use handraise_protocol::Code;
 use jiff::Timestamp;
@@ -7,7 +8,7 @@ use crate::Transaction;
 use crate::driver::{Result, Row, params};
 use crate::transaction::{micros, time};
 
-/// An event for a webhook.
+/// An event for a webhook. An alert is kept in the same way, with its recipient as the body.
 #[derive(Clone, Debug)]
 pub struct Post {
     pub webhook: String,
@@ -59,14 +60,25 @@ pub fn waiting_posts(
     })
 }
 
+fn read_post(row: &Row) -> Result<Post> {
+    let (query, at) = (row.get::<Option<u32>>(2)?.map(Code), time(row, 3)?);
+    Ok(Post { webhook: row.get(0)?, id: row.get(1)?, query, at, body: row.get(4)? })
+}
+
 pub fn post(store: &Transaction, id: &str) -> Option<Post> {
-    let read = |row: &Row| {
-        let (query, at) = (row.get::<Option<u32>>(2)?.map(Code), time(row, 3)?);
-        Ok(Post { webhook: row.get(0)?, id: row.get(1)?, query, at, body: row.get(4)? })
-    };
     store
-        .select("SELECT webhook, id, query, at, body FROM posts WHERE id = $1", params![id], read)
+        .select(
+            "SELECT webhook, id, query, at, body FROM posts WHERE id = $1",
+            params![id],
+            read_post,
+        )
         .pop()
+}
+
+/// The oldest posts of one webhook or channel.
+pub fn posts(store: &Transaction, webhook: &str, limit: usize) -> Vec<Post> {
+    let sql = "SELECT webhook, id, query, at, body FROM posts WHERE agent = $1 AND webhook = $2 ORDER BY ticket";
+    store.select_up_to(sql, params![store.agent, webhook], limit, read_post)
 }
 
 pub fn remove_post(store: &Transaction, id: &str) -> Result<()> {

@@ -9,6 +9,7 @@ use handraise_core::query::Query;
 use handraise_core::takeover::{Takeover, TakeoverRecords};
 use handraise_protocol::{Code, ConversationId};
 use jiff::Timestamp;
+use ring::rand;
 
 use super::driver::params;
 use crate::driver::{Driver, Result, Row, Value};
@@ -134,6 +135,26 @@ impl<'a> Transaction<'a> {
         let (at, timer) =
             query.into_iter().chain(conversation).chain(takeovers).min_by_key(|(at, _)| *at)?;
         Some((Timestamp::from_microsecond(at).ok()?, timer))
+    }
+
+    /// The store's secret, which the first agent to ask makes.
+    pub fn secret(&self) -> Result<Vec<u8>> {
+        let fresh: [u8; 32] = rand::generate(&rand::SystemRandom::new()).map_err(damaged)?.expose();
+        self.execute(
+            "INSERT INTO secret VALUES (1, $1) ON CONFLICT DO NOTHING",
+            params![&fresh[..]],
+        )?;
+        let read = |row: &Row| Ok(row.get::<&[u8]>(0)?.to_vec());
+        self.driver
+            .select("SELECT bytes FROM secret", &[], read)?
+            .pop()
+            .ok_or_else(|| damaged("it has no secret"))
+    }
+
+    /// The teams that have a line, if the store has other agents, at which a member may have become free.
+    pub fn lines_shared_with_others(&self) -> Vec<String> {
+        let sql = "SELECT DISTINCT team FROM lines WHERE agent = $1 AND EXISTS (SELECT 1 FROM agents WHERE id <> $2)";
+        self.select(sql, params![self.agent, self.agent], |row| row.get(0))
     }
 
     /// Counts one call of a model.

@@ -1,11 +1,14 @@
 // The WebSocket to the gateway. It reconnects by itself, and notices when it has gone silent.
 
 import { changed, state } from "../state.js";
+import { t } from "../ui/language.js";
 
 /** @import { Acted, Board, Card, Detail, FromPage, Gaps, ImagePiece, Measures, Page, Phrased, Request, Reuse, SavedPage, Search, ToPage } from "../wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted}} Results */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, cover: Acted, language: unknown, names: Record<string, string>, device: Acted, comment: Acted, draft: Acted, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted}} Results */
 
 const TIMEOUT_MS = 10_000;
+/** The gateway closes the connection at a much larger frame. */
+const MAX_REQUEST = 200_000;
 const MAX_BACKOFF_MS = 5_000;
 
 /** @type {WebSocket | undefined} */
@@ -16,10 +19,11 @@ let lastId = 0;
 
 /** @type {Record<string, string>} */
 const ERROR_MESSAGES = {
-  forbidden: "The agent does not let you do that.",
-  "item-not-found": "That query was not put to you, or is no longer yours.",
-  "policy-violation": "That is too long. Please shorten it.",
-  timeout: "The agent did not respond, so this may not have been done. Please check.",
+  "bad-request": t("The agent cannot take that. Please check what you entered."),
+  forbidden: t("The agent does not let you do that."),
+  "item-not-found": t("That query was not put to you, or is no longer yours."),
+  "policy-violation": t("That is too long. Please shorten it."),
+  timeout: t("The agent did not respond, so this may not have been done. Please check."),
 };
 
 /**
@@ -39,22 +43,24 @@ export function send(message) {
  * @param {R} what
  * @returns {Promise<Results[R["type"]]>}
  */
-export function request(agent, what) {
+export function request(agent, what, patience = TIMEOUT_MS) {
   const id = ++lastId;
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => pendingRequests.get(id)?.(null, "timeout"), TIMEOUT_MS);
+    const timer = setTimeout(() => pendingRequests.get(id)?.(null, "timeout"), patience);
     pendingRequests.set(id, (result, error) => {
       clearTimeout(timer);
       pendingRequests.delete(id);
       if (error)
         reject(
-          new Error(ERROR_MESSAGES[error] ?? "The agent cannot be reached. Try again when it is back.", {
+          new Error(ERROR_MESSAGES[error] ?? t("The agent cannot be reached. Try again when it is back."), {
             cause: error,
           }),
         );
       else resolve(/** @type {Results[R["type"]]} */ (result));
     });
-    if (!send({ type: "request", agent, id, request: what })) pendingRequests.get(id)?.(null, "offline");
+    if (new Blob([JSON.stringify(what)]).size > MAX_REQUEST)
+      pendingRequests.get(id)?.(null, "policy-violation");
+    else if (!send({ type: "request", agent, id, request: what })) pendingRequests.get(id)?.(null, "offline");
   });
 }
 
@@ -67,7 +73,7 @@ export function whoIsSignedIn() {
   return fetch("session", { signal: AbortSignal.timeout(TIMEOUT_MS) })
     .then(async (response) =>
       response.ok
-        ? { me: await response.json(), ended: response.headers.get("sign-in-ended") ?? "" }
+        ? { me: await response.json(), ended: t(response.headers.get("sign-in-ended") ?? "") }
         : undefined,
     )
     .catch(() => undefined);
@@ -88,7 +94,7 @@ export async function stayConnected(receive) {
     changed();
     await new Promise((resolve) => setTimeout(resolve, pause));
     const who = await whoIsSignedIn();
-    if (who && who.me !== state.me) return who.ended || "You have signed out.";
+    if (who && who.me !== state.me) return who.ended || t("You have signed out.");
   }
 }
 

@@ -2,15 +2,23 @@
 // connection. An answer stays here until the agent confirms its id.
 
 import { changed, isLiveChat, state } from "../state.js";
+import { t } from "../ui/language.js";
 import { send } from "./gateway.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Answer, Decision } from "../wire.js" */
-/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, reason?: string, saves?: boolean, also?: string[], problem?: string}} Draft */
+/** @typedef {{text: string, private: boolean, editing?: boolean, option?: number, edits?: Record<string, string>, reason?: string, saves?: boolean, also?: string[], isFromAi?: boolean, problem?: string}} Draft */
 /** @typedef {Answer & {agent: string, draft: Draft}} Pending */
+
+const MAX_ANSWER = 64 * 1024;
 
 /** @type {Map<string, Draft>} */
 const sentFromThisTab = new Map();
+
+const TOO_LONG = t("This answer is over 64 KiB. Please shorten it.");
+
+/** @param {string} text */
+const isTooLong = (text) => new Blob([text]).size > MAX_ANSWER;
 
 /** @param {"draft" | "pending"} kind */
 const prefix = (kind) => `handraise ${state.me} ${kind} `;
@@ -58,12 +66,14 @@ export const pendingFor = (query) => pendingAnswers().filter((pending) => keyOf(
  * @param {Query} query
  * @param {string} text
  * @param {Decision | null} decision
+ * @param {Draft} [copy] The draft of another query that is sent to this one too. This one's own then stays.
  */
-export function sendAnswer(query, text, decision, draft = draftOf(draftKey(query))) {
-  const { agent, code } = query;
+export function sendAnswer(query, text, decision, copy) {
+  const [{ agent, code }, draft] = [query, copy ?? draftOf(draftKey(query))];
   // A message needs a body, so a decision without text sends "approve", "reject" or "edit".
   const body = text.trim() || decision;
   if (!body) return;
+  if (isTooLong(body)) return copy ? undefined : saveDraft(draftKey(query), { ...draft, problem: TOO_LONG });
   const id = `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
   const pending = {
     agent,
@@ -77,13 +87,15 @@ export function sendAnswer(query, text, decision, draft = draftOf(draftKey(query
   };
   localStorage.setItem(prefix("pending") + id, JSON.stringify(pending));
   sentFromThisTab.set(id, draft);
-  saveDraft(draftKey(query), { text: "", private: draft.private });
+  if (!copy) saveDraft(draftKey(query), { text: "", private: draft.private });
   transmit(pending);
+  changed();
 }
 
 /** @param {Pending} pending */
 function transmit({ draft: _, ...answer }) {
-  send({ type: "answer", ...answer });
+  if (isTooLong(answer.text)) restoreDraft(answer.id, TOO_LONG);
+  else send({ type: "answer", ...answer });
 }
 
 /** Resending is safe, because the agent ignores an id that it has already handled. */
@@ -104,11 +116,23 @@ export function confirmAnswer(id) {
 
 /** The keys of the queries that this person has a draft or an unsent answer for. */
 export function storedKeys() {
-  const drafts = Object.keys(localStorage).filter((name) => name.startsWith(prefix("draft")));
-  return [
-    ...drafts.map((name) => name.slice(prefix("draft").length).split(" ")[0]),
-    ...pendingAnswers().map(keyOf),
-  ];
+  return [...draftKeys().map((name) => name.split(" ")[0]), ...pendingAnswers().map(keyOf)];
+}
+
+function draftKeys() {
+  const names = Object.keys(localStorage).filter((name) => name.startsWith(prefix("draft")));
+  return names.map((name) => name.slice(prefix("draft").length));
+}
+
+/**
+ * Moves a line that was half typed in a live chat to the query's own draft.
+ * @param {string} key
+ * @param {string} problem
+ */
+export function endLiveChat(key, problem) {
+  const text = `${draftOf(key).text}\n${draftOf(`${key} talk`).text}`.trim();
+  saveDraft(key, { ...draftOf(key), text, problem });
+  saveDraft(`${key} talk`, { text: "", private: false });
 }
 
 /**
@@ -116,7 +140,8 @@ export function storedKeys() {
  * @param {string} key
  */
 export function discardStored(key) {
-  const [drafts, unsent] = [[key, `${key} talk`], pendingAnswers().filter((one) => keyOf(one) === key)];
+  const drafts = draftKeys().filter((name) => name.split(" ")[0] === key);
+  const unsent = pendingAnswers().filter((one) => keyOf(one) === key);
   const hadText = unsent.length > 0 || drafts.some((name) => draftOf(name).text);
   for (const name of drafts) localStorage.removeItem(prefix("draft") + name);
   for (const { id } of unsent) confirmAnswer(id);
@@ -138,7 +163,7 @@ export function countUnsent() {
 }
 
 /**
- * Turns a declined answer back into a draft, and records why it was declined.
+ * Turns an unconfirmed answer back into a draft, and records why. Returns the key of its query.
  * @param {string} id
  * @param {string} problem
  */
@@ -150,4 +175,5 @@ export function restoreDraft(id, problem) {
   const text = `${pending.draft.text}\n${draftOf(key).text}`.trim();
   saveDraft(key, { ...pending.draft, text, problem });
   confirmAnswer(id);
+  return keyOf(pending);
 }

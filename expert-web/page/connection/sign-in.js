@@ -1,6 +1,7 @@
 // Signing in. The password goes to the gateway once, and the page keeps nothing of it.
 
 import { element, find, input, setText } from "../ui/dom.js";
+import { languageHeaders, locale, plural, t } from "../ui/language.js";
 import { whoIsSignedIn } from "./gateway.js";
 import { countUnsent } from "./outbox.js";
 
@@ -22,33 +23,42 @@ export async function signIn(ended) {
   }
   /** @type {Promise<SignIn> | undefined} */
   let submission;
+  let hasTried = false;
   for (;;) {
     const who = await whoIsSignedIn();
     element("sign-in").hidden = Boolean(who?.me);
     if (who?.me) return who.me;
-    setText(element("sign-in-ended"), who ? who.ended || ended : "The console cannot be reached just now.");
+    setText(
+      element("sign-in-ended"),
+      who ? who.ended || ended : t("The console cannot be reached just now."),
+    );
     setText(element("sign-in-waiting"), unsentText());
     element("sign-in-news").hidden = !element("sign-in-news").textContent?.trim();
-    if (!submission) input(input("jid").value ? "password" : "jid").focus();
+    // Someone whose sign-in has just ended may still be typing an answer.
+    if (!submission && (!ended || hasTried)) input(input("jid").value ? "password" : "jid").focus();
     // If the gateway is unreachable, keep polling: the session may still be valid when it is back.
     /** @type {Promise<undefined>} */
     const pause = new Promise((resolve) => who || setTimeout(resolve, RETRY_MS));
     submission ??= submitted();
     const request = await Promise.race([submission, pause]);
     if (!request) continue;
-    submission = undefined;
+    [submission, hasTried] = [undefined, true];
     await attempt(request);
   }
 }
 
 /** Describes unsent work by counts only, because someone else may be using this browser. */
 function unsentText() {
-  /** @type {(count: number, noun: string) => string} */
-  const some = (count, noun) => (count ? `${count} ${noun}${count > 1 ? "s" : ""}` : "");
   const sentences = [...countUnsent()].map(([who, { answers, drafts }]) => {
-    const held = [some(answers, "unsent answer"), some(drafts, "draft")].filter(Boolean).join(" and ");
-    const next = answers ? ` Sign in to send the answer${answers > 1 ? "s" : ""}.` : "";
-    return `This browser holds ${held} from ${who}.${next}`;
+    const held = [
+      answers ? plural(answers, "{count} unsent answer", "{count} unsent answers") : "",
+      drafts ? plural(drafts, "{count} draft", "{count} drafts") : "",
+    ];
+    const next = answers
+      ? plural(answers, "Sign in to send the answer.", "Sign in to send the answers.")
+      : "";
+    const things = new Intl.ListFormat(locale).format(held.filter(Boolean));
+    return `${t("This browser holds {things} from {who}.", { things, who })} ${next}`.trim();
   });
   return sentences.join(" ");
 }
@@ -70,9 +80,9 @@ function submitted() {
 /** @param {SignIn} request */
 async function attempt(request) {
   setText(element("sign-in-error"), "");
-  const headers = { "content-type": "application/json" };
+  const headers = new Headers([...languageHeaders, ["content-type", "application/json"]]);
   const problem = await fetch("session", { method: "POST", headers, body: JSON.stringify(request) })
     .then((response) => response.text())
-    .catch(() => "The console cannot be reached. Check your connection, and try again.");
+    .catch(() => t("The console cannot be reached. Check your connection, and try again."));
   setText(element("sign-in-error"), problem);
 }

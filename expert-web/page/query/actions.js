@@ -1,71 +1,64 @@
-// The actions on a query other than answering it, such as claim, pass and transfer. The page only
-// chooses which buttons to show. The agent decides whether an action is allowed.
+// The actions on a query other than answering it, such as claim, pass and transfer. The agent decides
+// which of them are allowed, and says what would come of them.
 
 import { request } from "../connection/gateway.js";
-import {
-  isLiveChat,
-  isWaiting,
-  now,
-  onChange,
-  openNext,
-  selectedDetail,
-  selectedQuery,
-  state,
-} from "../state.js";
+import { isLiveChat, isWaiting, onChange, openNext, selectedDetail, selectedQuery, state } from "../state.js";
 import { saveFrom } from "../team/saved-answers.js";
-import { closeAndClear, element, find, setOptions, setText } from "../ui/dom.js";
+import { closeAndClear, element, find, setOptions, setText, submitOnCtrlEnter } from "../ui/dom.js";
+import { focusForm } from "../ui/focus.js";
+import { name } from "../ui/format.js";
+import { t } from "../ui/language.js";
 import { toast } from "../ui/notifications.js";
-import { focusForm } from "./answer-form.js";
+import { keepTyped } from "../ui/typed.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Roster, Verb } from "../wire.js" */
 /** @typedef {Exclude<Verb, "save">} Act */
 /** @typedef {{agent: string, code: string, question: string, isRow?: boolean}} Subject A query, or a row of a lead's board. */
 
-const HOUR_MS = 3_600_000;
 /** @type {[string, string][]} */
 const TIMES = [
-  ["5m", "5 minutes"],
-  ["15m", "15 minutes"],
-  ["1h", "1 hour"],
-  ["4h", "4 hours"],
-  ["1d", "1 day"],
+  ["5m", t("5 minutes")],
+  ["15m", t("15 minutes")],
+  ["1h", t("1 hour")],
+  ["4h", t("4 hours")],
+  ["1d", t("1 day")],
 ];
 
 /** @type {Record<Act, {done: string, title?: string, hint?: string, choice?: string, text?: string}>} */
 const VERBS = {
-  claim: { done: "Claimed. Nobody else is asked for now." },
-  release: { done: "Released." },
-  hand_back: { done: "Handed back. The AI knows what you said." },
+  claim: { done: t("Claimed. Nobody else is asked for now.") },
+  release: { done: t("Released.") },
+  hand_back: { done: t("Handed back. The AI knows what you said."), title: t("Hand back to the AI") },
   pass: {
-    done: "Passed.",
-    title: "Pass",
-    text: "Note for the next person (optional)",
-    hint: "It goes to others. The user does not see the note.",
+    done: t("Passed."),
+    title: t("Pass"),
+    text: t("Note for the next person (optional)"),
+    hint: t("It goes to others. The user does not see the note."),
   },
   transfer: {
-    done: "Transferred.",
-    title: "Transfer",
-    choice: "To",
-    text: "Note (optional)",
-    hint: "The user does not see the note.",
+    done: t("Transferred."),
+    title: t("Transfer"),
+    choice: t("To"),
+    text: t("Note (optional)"),
+    hint: t("The user does not see the note."),
   },
   more_time: {
-    done: "The user has been told.",
-    title: "Take more time",
-    choice: "How much more",
-    hint: "This claims the query, and the user is told.",
+    done: t("The user has been told."),
+    title: t("Take more time"),
+    choice: t("How much more"),
+    hint: t("This claims the query, and the user is told."),
   },
   follow_up: {
-    done: "The user has been asked.",
-    title: "Ask the user",
-    text: "Your question",
-    hint: "The user sees your name and these words. The clock stands still until they reply.",
+    done: t("The user has been asked."),
+    title: t("Ask the user"),
+    text: t("Your question"),
+    hint: t("The user sees your name and these words. The clock stands still until they reply."),
   },
   take_over: {
-    done: "The user is talking to you.",
-    title: "Take over",
-    hint: "You chat with the user under your own name. The AI is silent until you hand back.",
+    done: t("The user is talking to you."),
+    title: t("Take over"),
+    hint: t("You chat with the user under your own name. The AI is silent until you hand back."),
   },
 };
 
@@ -77,6 +70,7 @@ const box = find(document, "#act-text", HTMLTextAreaElement);
 let rowCode = "";
 
 /**
+ * What the card alone says is possible. The agent's list of what it would refuse comes a moment later.
  * @param {Query} query
  * @returns {Record<Act, boolean>}
  */
@@ -85,18 +79,30 @@ function availableActions(query) {
   const isFree = query.team !== "user" && !query.taken_over_by && claimer === state.me;
   const isOpen = isFree && !query.end;
   const needsOnePerson = (query.approval?.quorum ?? 1) === 1;
-  const isRecent =
-    !query.end || (query.end.outcome !== "withdrawn" && now() - Date.parse(query.end.at) < HOUR_MS);
   return {
     claim: isOpen && needsOnePerson && !query.claim,
     release: isOpen && Boolean(query.claim),
     follow_up: isOpen && !query.paused,
-    take_over: isFree && isRecent && query.via.length === 0 && query.user !== state.me,
+    take_over: isFree && query.via.length === 0 && (isOpen || Boolean(selectedDetail())),
     hand_back: isLiveChat(query),
     transfer: isOpen && needsOnePerson,
     pass: isOpen && isWaiting(query),
     more_time: isOpen && !query.paused,
   };
+}
+
+/**
+ * What to say beforehand, if this action would end the selected query.
+ * @param {Act} verb
+ */
+function warningFor(verb) {
+  const { pass_ends_it, hand_back_ends_it } = selectedDetail()?.consequences ?? {};
+  if (verb === "pass" && pass_ends_it)
+    return t(
+      "Nobody else can take this, so it ends, and the user is told that nobody could. They do not see the note.",
+    );
+  const closes = t("This closes the question, with what you have written to the user as its answer.");
+  return verb === "hand_back" && hand_back_ends_it ? closes : "";
 }
 
 export function mountActions() {
@@ -105,23 +111,19 @@ export function mountActions() {
     element(verb).onclick = () => {
       const query = selectedQuery();
       if (!query) return;
-      if (VERBS[verb].title) openActionDialog(query, verb, selectedDetail()?.recipients ?? []);
+      if (VERBS[verb].hint || warningFor(verb))
+        openActionDialog(query, verb, selectedDetail()?.recipients ?? []);
       else act(query, verb, "").then(focusForm, (problem) => toast(problem.message, "bad"));
     };
   element("save-answer-of").onclick = () => {
     const query = selectedQuery();
     if (query) saveFrom(query);
   };
-  element("act-cancel").onclick = () => dialog.close();
-  form.onkeydown = (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    form.requestSubmit();
-  };
+  submitOnCtrlEnter(form);
   onChange(() => {
     const query = selectedQuery();
-    const offers = query && availableActions(query);
-    for (const verb of verbs) element(verb).hidden = !offers?.[verb];
+    const [offers, refused] = [query && availableActions(query), selectedDetail()?.refused];
+    for (const verb of verbs) element(verb).hidden = !offers?.[verb] || Boolean(refused?.includes(verb));
     const hasAnswered = query?.replies.some(({ by, taken }) => by === state.me && taken !== "unused");
     element("save-answer-of").hidden = !(
       hasAnswered &&
@@ -129,8 +131,11 @@ export function mountActions() {
       query.team !== "user" &&
       !query.is_saved
     );
-    element("actions").hidden = !verbs.some((verb) => offers?.[verb]) && element("save-answer-of").hidden;
-    find(document, "#transfer", HTMLButtonElement).disabled = !selectedDetail();
+    element("actions").hidden =
+      verbs.every((verb) => element(verb).hidden) && element("save-answer-of").hidden;
+    // What these do depends on the details.
+    for (const id of ["#transfer", "#pass"])
+      find(document, id, HTMLButtonElement).disabled = !selectedDetail();
   });
 }
 
@@ -153,7 +158,7 @@ async function act({ agent, code }, verb, text) {
  */
 export function closeDialogUnlessListed(rows) {
   if (!rowCode || rows.some(({ code }) => code === rowCode)) return;
-  if (dialog.open && !form.ariaBusy) toast("That query is no longer on the team's board.", "warn");
+  if (dialog.open && !form.ariaBusy) toast(t("That query is no longer on the team's board."), "warn");
   rowCode = "";
   closeAndClear(dialog);
 }
@@ -171,7 +176,7 @@ export function openActionDialog(subject, verb, recipients, then = focusForm) {
     title,
     verb: title,
     subject: subject.question.slice(0, 200),
-    hint,
+    hint: warningFor(verb) || hint,
     error: "",
     "choice-label": choice,
     "text-label": text,
@@ -180,21 +185,19 @@ export function openActionDialog(subject, verb, recipients, then = focusForm) {
   element("act-choice-field").hidden = !choice;
   element("act-text-field").hidden = !text;
   const people = recipients.flatMap(({ team, members }) =>
-    members.map((member) => [member, `${member} (${team})`]),
+    members.map((member) => [`${member}/${team}`, `${name(member, true)} (${team})`]),
   );
-  const teams = recipients.map(({ team }) => [team, `The ${team} team`]);
-  const others = /** @type {[string, string][]} */ ([
-    ["", "Choose…"],
-    ...teams,
-    ...people.filter(([member]) => member !== state.me || !selectedQuery()),
-  ]);
+  const teams = recipients.map(({ team }) => [team, t("The {team} team", { team })]);
+  const others = /** @type {[string, string][]} */ ([["", t("Choose…")], ...teams, ...people]);
   setOptions(menu, verb === "transfer" ? others : TIMES, verb === "transfer" ? "" : TIMES[0][0]);
   menu.required = Boolean(choice);
   box.required = verb === "follow_up";
-  // Keep the text if the same dialog is reopened, in case Escape was pressed by mistake.
-  const purpose = `${verb} ${subject.code}`;
-  if (form.dataset.purpose !== purpose) box.value = "";
-  form.dataset.purpose = purpose;
+  box.value = "";
+  const forgetTyped = keepTyped(form, `${subject.agent}/${subject.code} ${verb}`, subject.isRow);
+  element("act-cancel").onclick = () => {
+    forgetTyped();
+    dialog.close();
+  };
   rowCode = subject.isRow ? subject.code : "";
   dialog.dataset.query = subject.isRow ? "" : `${subject.agent}/${subject.code}`;
   form.onsubmit = async (event) => {
@@ -203,8 +206,8 @@ export function openActionDialog(subject, verb, recipients, then = focusForm) {
     form.ariaBusy = "true";
     try {
       await act(subject, verb, `${choice ? menu.value : ""} ${text ? box.value : ""}`.trim());
-      box.value = "";
-      dialog.close();
+      forgetTyped();
+      closeAndClear(dialog);
       then();
     } catch (problem) {
       setText(element("act-error"), problem instanceof Error ? problem.message : "");

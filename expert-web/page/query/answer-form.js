@@ -2,17 +2,11 @@
 // No option is preselected, and no single key press approves anything.
 
 import { draftKey, draftOf, pendingFor, saveDraft, sendAnswer } from "../connection/outbox.js";
-import {
-  isJustOpened,
-  isLiveChat,
-  onChange,
-  pauseInput,
-  selectedDetail,
-  selectedQuery,
-  state,
-} from "../state.js";
+import { isLiveChat, onChange, selectedDetail, selectedQuery, state } from "../state.js";
 import { child, element, find, input, renderList, setText } from "../ui/dom.js";
+import { focusForm } from "../ui/focus.js";
 import { name, visibilityText } from "../ui/format.js";
+import { t } from "../ui/language.js";
 import { argumentChanges, editedArguments, showFields } from "./argument-editor.js";
 import { diff, showDiff } from "./diff.js";
 import { renderSuggestions, ticked } from "./suggestions.js";
@@ -41,8 +35,6 @@ const onQuery = (act) => (event) => {
 };
 
 export function mountAnswerForm() {
-  for (const type of ["click", "beforeinput", "keydown"])
-    document.addEventListener(type, ignoreStrayInput, true);
   form.oninput = onQuery(saveInput);
   form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
@@ -59,7 +51,9 @@ export function mountAnswerForm() {
     else form.requestSubmit();
   };
   element("approve").onclick = onQuery((query, draft) => {
-    const problem = `An approval carries no words, and no conditions. Empty the box, or ${element("edit").hidden ? "" : "edit or "}reject instead.`;
+    const problem = element("edit").hidden
+      ? t("An approval carries no words, and no conditions. Empty the box, or reject instead.")
+      : t("An approval carries no words, and no conditions. Empty the box, or edit or reject instead.");
     if (box.value.trim()) saveDraft(query.key, { ...draft, problem });
     else sendAnswer(query, "", "approve");
   });
@@ -74,38 +68,11 @@ export function mountAnswerForm() {
     queueMicrotask(focusForm);
   });
   onChange(() => {
-    const [query, hadFocus] = [selectedQuery(), form.contains(document.activeElement)];
+    const query = selectedQuery();
     if (query) render(query, draftOf(draftKey(query)));
     else if (shown) drawChanges("", []);
-    // In shortcut mode the answer box does not take the focus, so that single keys keep working.
-    if (query && shown !== query.key && !state.isShortcutMode && (window === top || document.hasFocus()))
-      focusForm();
-    else if (hadFocus && form.hidden) element("reading").focus({ preventScroll: true });
-    if (!isJustOpened()) setText(element("hold"), "");
-    if (query && shown !== query.key) element("reading").scrollTop = element("query").scrollTop = 0;
     shown = query?.key ?? "";
   });
-}
-
-/** Puts the focus in the first control that takes an answer. */
-export function focusForm() {
-  state.isShortcutMode = false;
-  const controls = [...form.querySelectorAll("#options input, #fields [data-argument]:enabled, #answer")];
-  const first = controls.find((control) => control.checkVisibility()) ?? element("reading");
-  if (first instanceof HTMLElement) first.focus({ preventScroll: true });
-}
-
-/**
- * Ignores input just after the page has opened another query, since it was meant for the previous
- * one. Each key press extends the delay, so input resumes only after a pause in typing.
- * @param {Event} event
- */
-function ignoreStrayInput(event) {
-  if (!isJustOpened() || !(event.target instanceof Node && element("reading").contains(event.target))) return;
-  if (event.type === "keydown") pauseInput();
-  setText(element("hold"), "This is another query, so that was not taken. Pause for a moment, and go on.");
-  event.preventDefault();
-  event.stopPropagation();
 }
 
 /**
@@ -137,8 +104,13 @@ function saveInput(query, draft, { target }) {
  * @param {Draft} draft
  */
 function warnAboutPrivateCommand(query, draft) {
-  const advice = element("private-label").hidden ? "" : " Tick “Don't quote me to the user” instead.";
-  const problem = `Not sent: /private does nothing here, so the user could see these words.${advice} To send them as they are, send again.`;
+  const problem = [
+    t("Not sent: /private does nothing here, so the user could see these words."),
+    element("private-label").hidden ? "" : t("Tick “Don't quote me to the user” instead."),
+    t("To send them as they are, send again."),
+  ]
+    .filter(Boolean)
+    .join(" ");
   const isHabit = !box.hidden && !draft.private && /(^|\s)[/!]private\b/i.test(box.value);
   if (!isHabit || draft.problem === problem) return false;
   saveDraft(draftKey(query), { ...draft, problem });
@@ -215,7 +187,8 @@ function render(query, draft) {
   box.hidden = element("answer-label").hidden = Boolean(fields);
   setText(element("answer-label"), label(query, mode));
   setText(element("answer-error"), draft.problem ?? "");
-  setText(element("audience"), mode === "closed" ? "" : visibilityText(query, draft.private));
+  const audience = [visibilityText(query, draft.private), mode === "decide" ? rejectionText() : ""];
+  setText(element("audience"), mode === "closed" ? "" : audience.join(" ").trim());
   isPrivate.checked = draft.private;
   const isPlain = mode === "answer" && query.kind === "question" && query.team !== "user";
   input("reuse").checked = Boolean(draft.saves);
@@ -229,12 +202,12 @@ function render(query, draft) {
   element("reject").hidden = mode !== "decide";
   const isEditable = (query.approval?.call || query.draft) && query.approval?.editable?.length !== 0;
   element("edit").hidden = !(mode === "edit" || (mode === "decide" && isEditable));
-  setText(element("edit"), mode === "edit" ? "Discard edits" : "Edit");
+  setText(element("edit"), mode === "edit" ? t("Discard edits") : t("Edit"));
   sendButton.hidden = mode === "decide" || mode === "closed";
   sendButton.disabled = fields?.length === 0;
   setText(
     element("send-label"),
-    mode === "edit" ? "Approve with edits" : count > 1 ? `Send to ${count}` : "Send",
+    mode === "edit" ? t("Approve with edits") : count > 1 ? t("Send to {count}", { count }) : t("Send"),
   );
   setText(element("send-key"), mode === "talk" ? "↵" : "Ctrl ↵");
 
@@ -251,6 +224,13 @@ function render(query, draft) {
         : diff(original, text);
   element("changes").classList.toggle("code", Boolean(fields));
   drawChanges(signature, pieces);
+}
+
+/** What a rejection does at a workflow's gate. */
+function rejectionText() {
+  const revises = selectedDetail()?.consequences.rejection_revises;
+  if (revises) return t("A rejection with a reason sends the work back. One without stops the workflow.");
+  return revises === false ? t("A rejection stops the workflow.") : "";
 }
 
 /**
@@ -283,18 +263,18 @@ function renderOptions(options, picked) {
 function label({ end, kind, user }, mode) {
   /** @type {Record<string, string>} */
   const byKind = {
-    selection: "Or answer in your own words",
-    correction: "The AI's draft, for you to correct",
-    feedback: "Your feedback",
+    selection: t("Or answer in your own words"),
+    correction: t("The AI's draft, for you to correct"),
+    feedback: t("Your feedback"),
   };
   const byMode = {
-    talk: `Write to ${name(user)}`,
-    answer: end ? "Your late answer" : (byKind[kind] ?? "Your answer"),
-    add: "Add to your answer",
-    folded: "Add to your answer",
-    decide: "Reason, if you reject",
-    edit: "Your version",
-    closed: "Your draft, which can no longer be sent",
+    talk: t("Write to {who}", { who: name(user) }),
+    answer: end ? t("Your late answer") : (byKind[kind] ?? t("Your answer")),
+    add: t("Add to your answer"),
+    folded: t("Add to your answer"),
+    decide: t("Reason, if you reject"),
+    edit: t("Your version"),
+    closed: t("Your draft, which can no longer be sent"),
   };
   return byMode[mode];
 }

@@ -2,14 +2,29 @@
 // is sent back exactly as it was received.
 
 import { child, element, find, renderList, setOptions, setText } from "../ui/dom.js";
+import { t } from "../ui/language.js";
 import { diff } from "./diff.js";
 
 /** @import { Piece } from "./diff.js" */
 /** @import { Field } from "../wire.js" */
 /** @typedef {Record<string, string>} Edits The text of each edited field, by its name. */
 
+const INVISIBLE = /[^\P{C}\n\t]|[^\P{Z} ]|\p{Default_Ignorable_Code_Point}/gu;
+
+/**
+ * A text with invisible characters is edited as JSON, in which they can be seen as escapes.
+ * @param {Field} field
+ */
+const hidesSomething = ({ value }) => String(JSON.parse(value ?? '""')).search(INVISIBLE) >= 0;
+
 /** @param {Field} field */
-const isFreeText = (field) => field.is_text && field.choices.length === 0;
+const isFreeText = (field) => field.is_text && field.choices.length === 0 && !hidesSomething(field);
+
+/** @param {string} json */
+const revealed = (json) =>
+  json.replace(INVISIBLE, (found) =>
+    found.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
 
 /**
  * @param {Field} field
@@ -17,7 +32,11 @@ const isFreeText = (field) => field.is_text && field.choices.length === 0;
  */
 function displayedValue(field, edits) {
   if (Object.hasOwn(edits, field.name)) return edits[field.name];
-  return field.value === null ? "" : isFreeText(field) ? String(JSON.parse(field.value)) : field.value;
+  return field.value === null
+    ? ""
+    : isFreeText(field)
+      ? String(JSON.parse(field.value))
+      : revealed(field.value);
 }
 
 /**
@@ -43,7 +62,9 @@ export function editedArguments(fields, edits) {
     try {
       JSON.parse(json ?? "null");
     } catch {
-      throw new Error(`${field.name} takes a number or other JSON, and ${json} is not that.`);
+      throw new Error(
+        t("{name} takes a number or other JSON, and {json} is not that.", { name: field.name, json }),
+      );
     }
     return json === null ? [] : [`${JSON.stringify(field.name)}: ${json}`];
   });
@@ -67,7 +88,7 @@ export function argumentChanges(fields, edits) {
  */
 export function changeLines(changes) {
   return changes.flatMap(({ name, from, to }) => {
-    const [before, after] = [from ?? "", to ?? ""];
+    const [before, after] = [revealed(from ?? ""), revealed(to ?? "")];
     /** @type {Piece[]} */
     const pieces = /\s/.test(before)
       ? diff(before, after)
@@ -98,16 +119,25 @@ export function showFields(fields, edits, editable) {
     ];
     const value = displayedValue(field, edits);
     setText(child(node, "code"), field.name);
-    const rule = isLocked(field) ? "This cannot be changed." : field.required ? "" : "Optional.";
-    setText(child(node, "small"), [rule, field.description].filter(Boolean).join(" "));
+    const rule = isLocked(field) ? t("This cannot be changed.") : field.required ? "" : t("Optional.");
+    setText(
+      child(node, "small"),
+      [
+        rule,
+        hidesSomething(field) && t("It has invisible characters, which are shown as escapes."),
+        field.description,
+      ]
+        .filter(Boolean)
+        .join(" "),
+    );
     menu.disabled = box.disabled = isLocked(field);
     /** @type {[string, string][]} */
     const options = field.choices.map((json) => [json, json.startsWith('"') ? JSON.parse(json) : json]);
-    const blank = field.required ? "Choose…" : "Left out";
+    const blank = field.required ? t("Choose…") : t("Left out");
     setOptions(menu, field.required && field.value !== null ? options : [["", blank], ...options], value);
     if (box.value !== value) box.value = value;
     box.rows = Math.min(8, value.split("\n").length + Math.floor(value.length / 70));
-    box.classList.toggle("code", !field.is_text);
+    box.classList.toggle("code", !isFreeText(field));
     // A <label> applies to the first control inside it, so the visible one must come first.
     const [used, unused] = field.choices.length ? [menu, box] : [box, menu];
     [used.hidden, unused.hidden, used.dataset.argument] = [false, true, field.name];

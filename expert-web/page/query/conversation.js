@@ -15,6 +15,7 @@ import {
 } from "../state.js";
 import { child, element, renderList, setText } from "../ui/dom.js";
 import { formatTime, speaker, timelineText } from "../ui/format.js";
+import { t } from "../ui/language.js";
 import { renderImage } from "./images.js";
 
 /** @import { Query } from "../state.js" */
@@ -73,7 +74,7 @@ function renderLines(query, detail) {
   element("conversation-section").hidden = isLiveChat(query) || query.team === "user";
 
   const said = (detail?.lines ?? []).map((line) => ({ ...line, by: speaker(line) }));
-  const by = isUp(query.agent) ? "Sending…" : "Not sent yet";
+  const by = isUp(query.agent) ? t("Sending…") : t("Not sent yet");
   const pending = (isLiveChat(query) ? pendingFor(query) : []).map(({ text }) => ({
     voice: "expert",
     by,
@@ -93,9 +94,9 @@ function renderLines(query, detail) {
     if (template(line) === "line") renderImage(node, line.image);
   });
   log.hidden = lines.length === 0;
-  const cut = detail?.is_cut ? "Earlier messages are left out." : "";
-  const note = detail?.lines === null ? "You see only the user's last words." : cut;
-  setText(element("conversation-note"), detail ? note : "Loading…");
+  const cut = detail?.is_cut ? t("Earlier messages are left out.") : "";
+  const note = detail?.lines === null ? t("You see only the user's last words.") : cut;
+  setText(element("conversation-note"), detail ? note : t("Loading…"));
 }
 
 /** @param {Detail | undefined} detail */

@@ -1,7 +1,7 @@
 // The selected query: its question, who is working on it, and its replies and notes.
 
 import { request } from "../connection/gateway.js";
-import { draftOf, pendingFor } from "../connection/outbox.js";
+import { draftOf, pendingFor, restoreDraft } from "../connection/outbox.js";
 import {
   changed,
   isLiveChat,
@@ -18,17 +18,22 @@ import {
 } from "../state.js";
 import { child, clearContent, element, find, renderList, setText } from "../ui/dom.js";
 import {
+  capital,
   collaboratorsText,
   endingText,
   formatDateTime,
   NOTES,
   name,
   names,
+  originText,
+  RUN_ENDINGS,
   recommendationText,
   replyLabel,
   statusLabel,
   urgency,
+  userName,
 } from "../ui/format.js";
+import { t } from "../ui/language.js";
 import { changeLines } from "./argument-editor.js";
 import { showDiff } from "./diff.js";
 
@@ -37,6 +42,7 @@ import { showDiff } from "./diff.js";
 
 const LONG_QUESTION = 280;
 const RETRY_MS = 2000;
+const STUCK_MS = 5000;
 
 /** The key of the query that is being fetched. */
 let fetching = "";
@@ -46,7 +52,8 @@ let drawnEdit = "";
 export function mountDetail() {
   element("back").onclick = () => select("");
   // Scrollable areas must be focusable, so that they can be scrolled with the keyboard.
-  for (const id of ["question", "words", "side", "conversation", "experts-section"]) element(id).tabIndex = 0;
+  for (const id of ["question", "words", "words-first", "alerts", "side", "conversation", "experts-section"])
+    element(id).tabIndex = 0;
   onChange(render);
 }
 
@@ -96,13 +103,13 @@ function renderEmptyState() {
   const isMissing = Boolean(state.selected) && state.selected === state.missing;
   const [title, text] = isMissing
     ? state.erased.has(state.selected)
-      ? ["This query was erased", "Its user asked to be forgotten, or it was too old to keep."]
-      : ["No such query", "The link is wrong, or that query is not yours to see."]
+      ? [t("This query was erased"), t("Its user asked to be forgotten, or it was too old to keep.")]
+      : [t("No such query"), t("The link is wrong, or that query is not yours to see.")]
     : isLoading() || state.selected
-      ? ["Loading…", ""]
+      ? [t("Loading…"), ""]
       : [...state.queries.values()].some(isWaiting)
-        ? ["Someone is waiting", "Choose a query from the queue."]
-        : ["All caught up", "When an agent needs you, its query appears here."];
+        ? [t("Someone is waiting"), t("Choose a query from the queue.")]
+        : [t("All caught up"), t("When an agent needs you, its query appears here.")];
   setText(element("nothing-title"), title);
   setText(element("nothing-text"), text);
 }
@@ -111,14 +118,12 @@ function renderEmptyState() {
 function renderQuery(query) {
   const { approval } = query;
   const call = approval?.call;
-  const whom = query.team === "user" ? "you" : `the ${query.team} team`;
+  const isProgram = query.via.length > 0 && query.via.every((agent) => agent === query.user);
   const texts = {
-    origin: query.for_person
-      ? `${name(query.user)} asks for a person on ${whom}`
-      : `${name(query.agent)} asks ${whom}`,
+    origin: originText(query),
     question: query.question,
     company: collaboratorsText(query, false),
-    "context-title": call ? "The AI's reason" : "Context from the AI",
+    "context-title": call ? t("The AI's reason") : t("Context from the AI"),
     context: call?.reason ?? query.context ?? "",
     tool: call?.tool ?? "",
     arguments: call?.arguments ?? "",
@@ -126,18 +131,32 @@ function renderQuery(query) {
     draft: query.draft ?? "",
     recommendation: recommendationText(query),
     voters: approval
-      ? `${approval.votes.length} of ${approval.quorum} approvals${approval.votes.length ? `: ${names(approval.votes)}` : ""}`
+      ? [
+          t("{count} of {quorum} approvals", { count: approval.votes.length, quorum: approval.quorum }),
+          names(approval.votes),
+        ]
+          .filter(Boolean)
+          .join(": ")
       : "",
     ending: endingText(query),
-    user: query.user,
+    user: query.user.includes(":") ? userName(query) : (query.user_name ?? query.user),
+    "words-title": isProgram ? t("A program asks") : t("The user's own words"),
+    "words-first": query.words,
+    "words-first-title": t("{who} wrote", { who: userName(query) }),
+    run: query.run?.text ?? "",
     words: query.words,
     code: query.code,
-    agent: query.agent,
-    via: query.via.join(", "),
+    agent: `${name(query.agent)} (${query.agent})`,
+    via: isProgram ? "" : query.via.join(", "),
     opened: formatDateTime(query.opened),
-    deadline: query.paused ? "Its clock stands still" : formatDateTime(query.deadline),
+    deadline: query.paused ? t("Its clock stands still") : formatDateTime(query.deadline),
   };
   for (const [id, text] of Object.entries(texts)) setText(element(id), text);
+  setText(
+    element("run-title"),
+    query.run ? RUN_ENDINGS[query.run.ending] : "",
+    query.run?.ending === "done" ? "good" : "bad",
+  );
   setText(element("urgency"), ...urgency(query));
   setText(element("state"), ...statusLabel(query));
   element("question").classList.toggle("long", query.question.length > LONG_QUESTION);
@@ -146,6 +165,9 @@ function renderQuery(query) {
     value: approval?.votes.length ?? 0,
   });
   const parts = {
+    words: query.words,
+    "words-first-section": query.words && query.words !== query.question,
+    "run-section": query.run,
     "context-section": texts.context,
     "call-section": call && !(draftOf(query.key).editing && !query.end),
     "call-id-title": call,
@@ -162,8 +184,8 @@ function renderQuery(query) {
   const steps = (call?.steps ?? []).map((step, index) => ({ key: String(index), ...step }));
   renderList(element("steps"), "line", steps, (node, step) => {
     node.dataset.voice = "result";
-    setText(child(node, ".by"), step.sibling ? `Beside this call: ${step.name}` : step.name);
-    setText(child(node, ".text"), step.result || "It returned nothing.");
+    setText(child(node, ".by"), step.sibling ? t("Beside this call: {name}", step) : step.name);
+    setText(child(node, ".text"), step.result || t("It returned nothing."));
   });
 }
 
@@ -173,7 +195,7 @@ function renderEdit(query) {
   if (JSON.stringify(edit) === drawnEdit) return;
   drawnEdit = JSON.stringify(edit);
   element("edited-section").hidden = !edit?.changes.length;
-  setText(element("edited-title"), edit ? `What ${name(edit.by)} changed` : "");
+  setText(element("edited-title"), edit ? t("What {who} changed", { who: name(edit.by) }) : "");
   element("edited").classList.toggle("code", Boolean(query?.approval?.call));
   showDiff(element("edited"), changeLines(edit?.changes ?? []));
 }
@@ -182,7 +204,7 @@ function renderEdit(query) {
 function renderReplies(query) {
   const replies = query.replies.map((reply) => ({
     ...reply,
-    text: reply.text || (reply.private ? "This answer was private, so its words are not shown." : ""),
+    text: reply.text || (reply.private ? t("This answer was private, so its words are not shown.") : ""),
     label: replyLabel(reply),
   }));
   const notes = query.notes.map((note) => ({
@@ -192,17 +214,23 @@ function renderReplies(query) {
   const written = [...replies, ...notes].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   /** @type {Label} */
   const label = [
-    isUp(query.agent) ? "Sending…" : "Not confirmed yet. It is sent when the connection is back",
+    isUp(query.agent) ? t("Sending…") : t("Not confirmed yet. It is sent when the connection is back"),
     "warn",
   ];
-  const pending = (isLiveChat(query) ? [] : pendingFor(query)).map(({ text }) => ({
+  const pending = (isLiveChat(query) ? [] : pendingFor(query)).map(({ id, text }) => ({
+    unsent: id,
     by: state.me,
     text,
     label,
   }));
-  const all = [...written, ...pending].map((each, index) => ({ key: String(index), ...each }));
+  const all = [...written, ...pending].map((each, index) => ({ key: String(index), unsent: "", ...each }));
   renderList(element("replies"), "reply", all, (node, reply) => {
-    setText(child(node, ".by"), reply.by === state.me ? "You" : reply.by);
+    setText(child(node, ".by"), capital(name(reply.by, true)));
+    // While the agent is up, it has been confirmed before anyone could press this.
+    child(node, "button").hidden =
+      !reply.unsent || (isUp(query.agent) && Date.now() - Number.parseInt(reply.unsent, 10) < STUCK_MS);
+    child(node, "button").onclick = () =>
+      restoreDraft(reply.unsent, t("You took this back. If it had already left, it will still show above."));
     setText(child(node, ".fate"), ...reply.label);
     setText(child(node, ".text"), reply.text);
   });

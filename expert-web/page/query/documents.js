@@ -4,6 +4,7 @@
 import { request } from "../connection/gateway.js";
 import { changed, isUp, onChange, onRemove, selectedDetail, selectedQuery, state } from "../state.js";
 import { child, element, find, input, renderList, setText } from "../ui/dom.js";
+import { t } from "../ui/language.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Passage, Search } from "../wire.js" */
@@ -40,14 +41,14 @@ function forget(key) {
  * @param {(search: Search) => boolean} [isWanted]
  */
 async function search(query, text, isWanted = () => true) {
-  const started = { key: query.key, searches: /** @type {Search[]} */ ([]), note: "Searching…" };
+  const started = { key: query.key, searches: /** @type {Search[]} */ ([]), note: t("Searching…") };
   own = started;
   changed();
   try {
     const searches = await request(query.agent, { type: "documents", code: query.code, text });
     Object.assign(started, { searches: searches.filter(isWanted), note: "" });
   } catch {
-    started.note = "The documents cannot be searched now. Try again in a moment.";
+    started.note = t("The documents cannot be searched now. Try again in a moment.");
   }
   changed();
 }
@@ -67,15 +68,23 @@ function render() {
   }
   setText(element("documents-note"), own.note);
   const all = [
-    ...own.searches.map((search) => ({ ...search, who: "You" })),
-    ...searches.map((search) => ({ ...search, who: "The AI" })),
+    ...own.searches.map((search) => ({ ...search, isOwn: true })),
+    ...searches.map((search) => ({ ...search, isOwn: false })),
   ];
   const canInsert = !query?.approval && box.checkVisibility();
-  const items = all.map((each, at) => ({ key: `${state.selected} ${at} ${each.who} ${each.text}`, ...each }));
-  renderList(element("searches"), "library-search", items, (node, { who, library, text, passages }) => {
-    const searched = who === "You" ? `In ${library}, for` : `${who} searched ${library} for`;
-    const short = text.length > 100 ? `${text.slice(0, 100)}…` : text;
-    setText(child(node, ".source"), `${searched} “${short}”${passages.length ? "" : ": nothing is close"}`);
+  const items = all.map((each, at) => ({
+    key: `${state.selected} ${at} ${each.isOwn} ${each.text}`,
+    ...each,
+  }));
+  renderList(element("searches"), "library-search", items, (node, { isOwn, library, text, passages }) => {
+    const values = { library, text: text.length > 100 ? `${text.slice(0, 100)}…` : text };
+    const searched = isOwn
+      ? t("In {library}, for “{text}”", values)
+      : t("The AI searched {library} for “{text}”", values);
+    setText(
+      child(node, ".source"),
+      passages.length ? searched : t("{searched}: nothing is close", { searched }),
+    );
     const numbered = passages.map((passage, at) => ({ key: String(at), ...passage }));
     renderList(child(node, "ul"), "passage", numbered, (row, passage) => fill(row, passage, canInsert));
   });
@@ -95,7 +104,7 @@ function fill(row, { file, heading, text, link }, canInsert) {
   if (link) anchor.href = link;
   const button = child(row, "button");
   button.hidden = !canInsert;
-  button.ariaLabel = `Insert ${place}`;
+  button.ariaLabel = t("Insert {place}", { place });
   button.onclick = () => {
     box.value = `${box.value}\n\n${text}\n(${place}${link ? ` <${link}>` : ""})`.trim();
     box.dispatchEvent(new Event("input", { bubbles: true }));

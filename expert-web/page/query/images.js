@@ -4,6 +4,7 @@
 import { request } from "../connection/gateway.js";
 import { changed, isUp, onChange, selectedDetail, selectedQuery } from "../state.js";
 import { child, element, find, renderList, setText } from "../ui/dom.js";
+import { t } from "../ui/language.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { LineImage, MediaType } from "../wire.js" */
@@ -97,8 +98,8 @@ async function fetchNextPiece() {
  */
 export function renderImage(line, image) {
   const download = image?.state === "kept" ? downloads.get(keyOf(image)) : undefined;
-  const note = image?.state === "refused" ? `Not shown, because ${image.reason}.` : "";
-  setText(child(line, ".image-note"), image?.state === "awaited" ? "Fetching the image…" : note);
+  const note = image?.state === "refused" ? t("Not shown, because {reason}.", image) : "";
+  setText(child(line, ".image-note"), image?.state === "awaited" ? t("Fetching the image…") : note);
   renderThumbnails(child(line, ".images"), download ? [download] : []);
 }
 
@@ -149,6 +150,8 @@ function show(place, download) {
 
 /** @param {Download} download */
 function progressText({ isDamaged, isWanted, received, size }) {
-  if (isDamaged) return "This image is damaged.";
-  return isWanted ? `Loading the image… ${Math.floor((100 * received) / size)}%` : "Show the image";
+  if (isDamaged) return t("This image is damaged.");
+  return isWanted
+    ? t("Loading the image… {percent}%", { percent: Math.floor((100 * received) / size) })
+    : t("Show the image");
 }

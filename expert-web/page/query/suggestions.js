@@ -3,7 +3,8 @@
 import { draftOf, saveDraft } from "../connection/outbox.js";
 import { isWaiting, selectedDetail, state } from "../state.js";
 import { child, element, find, input, renderList, setText } from "../ui/dom.js";
-import { name, oneLine, sourceLabel } from "../ui/format.js";
+import { oneLine, sourceLabel, userName } from "../ui/format.js";
+import { plural, t } from "../ui/language.js";
 
 /** @import { Query } from "../state.js" */
 
@@ -18,8 +19,8 @@ export const ticked = (query) => similar(query).filter(({ key }) => draftOf(quer
  * @param {string} id
  */
 function pastOf(id) {
-  if (selectedDetail()?.given.includes(id)) return "The user has had this already. ";
-  return selectedDetail()?.shown.includes(id) ? "The AI saw this, and still asked. " : "";
+  if (selectedDetail()?.given.includes(id)) return t("The user has had this already.");
+  return selectedDetail()?.shown.includes(id) ? t("The AI saw this, and still asked.") : "";
 }
 
 /** @param {Query} query */
@@ -41,8 +42,8 @@ export function renderSuggestions(query, isAnswering) {
   setText(
     element("reuse-text"),
     suggestions.some(({ answer }) => oneLine(answer) === typed)
-      ? "Add this question to the saved answer"
-      : "Save for reuse",
+      ? t("Add this question to the saved answer")
+      : t("Save for reuse"),
   );
   renderList(
     element("suggestions"),
@@ -53,7 +54,7 @@ export function renderSuggestions(query, isAnswering) {
       setText(child(node, ".question"), saved.answer);
       const [source, tone] = sourceLabel(saved);
       const past = pastOf(saved.id);
-      setText(child(node, ".source"), past + source, past ? "warn" : tone);
+      setText(child(node, ".source"), `${past} ${source}`.trim(), past ? "warn" : tone);
       setText(child(node, "kbd"), saved.id === suggestions[0].id ? "S" : "");
       child(node, "button").onclick = () => {
         const draft = draftOf(query.key);
@@ -71,7 +72,11 @@ export function renderSuggestions(query, isAnswering) {
   element("similar-section").hidden = others.length === 0;
   setText(
     element("similar-title"),
-    `Send it to ${others.length === 1 ? "this similar query" : `these ${others.length} similar queries`} too`,
+    plural(
+      others.length,
+      "Send it to this similar query too",
+      "Send it to these {count} similar queries too",
+    ),
   );
   // "Tick all" covers only the queries listed now, not those that arrive later.
   Object.assign(input("all-similar"), {
@@ -80,7 +85,7 @@ export function renderSuggestions(query, isAnswering) {
     onclick: () => choose(new Set(chosen.size < others.length ? others.map(({ key }) => key) : [])),
   });
   renderList(element("similar"), "similar-query", others, (node, other) => {
-    setText(child(node, "span"), `${name(other.user)}: ${other.question.slice(0, 300)}`);
+    setText(child(node, "span"), `${userName(other)}: ${other.question.slice(0, 300)}`);
     Object.assign(find(node, "input", HTMLInputElement), {
       checked: chosen.has(other.key),
       onclick: () => choose(chosen.delete(other.key) ? chosen : chosen.add(other.key)),

@@ -3,6 +3,7 @@
 import { request } from "../connection/gateway.js";
 import { changed, isLiveChat, isUp, onChange, passesFilters, state, storeCard } from "../state.js";
 import { onSearch } from "../ui/dom.js";
+import { t } from "../ui/language.js";
 
 /** @typedef {{terms: string, text: string, keys: Set<string>, next: Map<string, string | null>, busy: number, problem: string}} Search */
 
@@ -85,7 +86,12 @@ export const hasOlder = () => Boolean(search?.next.size);
 
 /** @param {number} count How many were found. */
 export function historyNote(count) {
-  if (search?.busy) return "Searching…";
+  const wanted = [...state.agents].filter(
+    ([agent, { status }]) => status !== "refused" && (state.filters.agent || agent) === agent,
+  );
+  if (wanted.some(([agent]) => !isUp(agent)))
+    return t("Cannot search everything now, because an agent cannot be reached.");
+  if (search?.busy) return t("Searching…");
   if (search?.problem || count) return search?.problem ?? "";
-  return text ? "No ended query has all of these words." : "Queries that have ended come here.";
+  return text ? t("No ended query has all of these words.") : t("Queries that have ended come here.");
 }

@@ -1,7 +1,6 @@
 // The queue: its three tabs, its filters and its rows.
 
-import { draftOf, pendingAnswers } from "../connection/outbox.js";
-import { focusForm } from "../query/answer-form.js";
+import { draftKey, draftOf, pendingAnswers } from "../connection/outbox.js";
 import {
   changed,
   isLoading,
@@ -14,7 +13,9 @@ import {
   tabOf,
 } from "../state.js";
 import { child, element, find, renderList, setOptions, setText } from "../ui/dom.js";
-import { collaboratorsText, KINDS, name, statusLabel } from "../ui/format.js";
+import { focusForm } from "../ui/focus.js";
+import { collaboratorsText, formatTime, KINDS, name, statusLabel, userName } from "../ui/format.js";
+import { t } from "../ui/language.js";
 import { hasOlder, historyNote, historyResults, loadMore } from "./history.js";
 
 /** @import { Query, Tab } from "../state.js" */
@@ -22,10 +23,13 @@ import { hasOlder, historyNote, historyResults, loadMore } from "./history.js";
 /** @type {Tab[]} */
 const TABS = ["mine", "unclaimed", "done"];
 const FILTERS = /** @type {const} */ (["team", "agent", "kind"]);
+const EVERYTHING = { team: t("All teams"), agent: t("All agents"), kind: t("All kinds") };
 /** How many more rows are drawn at a time. */
 const PAGE_SIZE = 100;
 
 let limit = PAGE_SIZE;
+/** Until this person picks a tab, the one that has something waiting is shown. */
+let hasPickedTab = false;
 /** The keys of the displayed rows, and the tab and filters that selected them. */
 let shown = { view: "", keys: /** @type {string[]} */ ([]) };
 
@@ -49,7 +53,7 @@ export function mountQueue() {
 
 /** @param {Tab} tab */
 export function showTab(tab) {
-  state.tab = tab;
+  [state.tab, hasPickedTab] = [tab, true];
   changed();
 }
 
@@ -74,6 +78,9 @@ export function stepRow(step) {
 
 function render() {
   const open = openQueries().filter(passesFilters);
+  const waitingTabs = open.filter(isWaiting).map(tabOf);
+  if (!hasPickedTab && !state.selected && !waitingTabs.includes(state.tab))
+    state.tab = waitingTabs[0] ?? state.tab;
   for (const tab of TABS) {
     element(`tab-${tab}`).ariaPressed = String(state.tab === tab);
     const count = open.filter((query) => isWaiting(query) && tabOf(query) === tab).length;
@@ -93,11 +100,11 @@ function render() {
 }
 
 function emptyNote() {
-  if (FILTERS.some((filter) => state.filters[filter])) return "Nothing here fits these filters.";
-  if (openQueries().length === 0) return "Nothing is waiting.";
+  if (FILTERS.some((filter) => state.filters[filter])) return t("Nothing here fits these filters.");
+  if (openQueries().length === 0) return t("Nothing is waiting.");
   return state.tab === "mine"
-    ? "Queries that are put to you alone, and those that you claim, come here."
-    : "Nothing is unclaimed.";
+    ? t("Queries that are put to you alone, and those that you claim, come here.")
+    : t("Nothing is unclaimed.");
 }
 
 /**
@@ -128,9 +135,12 @@ function renderFilters() {
   for (const filter of FILTERS) {
     const all = [...new Set([...values[filter], state.filters[filter]])].filter(Boolean).sort();
     /** @type {[string, string][]} */
-    const named = all.map((value) => [value, filter === "kind" ? (KINDS[value] ?? value) : name(value)]);
+    const named = all.map((value) => [
+      value,
+      filter === "kind" ? (KINDS[value] ?? value) : filter === "agent" ? name(value) : value,
+    ]);
     const menu = find(document, `#filter-${filter}`, HTMLSelectElement);
-    setOptions(menu, [["", `All ${filter}s`], ...named], state.filters[filter]);
+    setOptions(menu, [["", EVERYTHING[filter]], ...named], state.filters[filter]);
     menu.disabled = all.length === 0;
     menu.hidden = filter === "agent" && all.length < 2;
   }
@@ -142,16 +152,13 @@ function renderFilters() {
  * @param {boolean} isSending
  */
 function fillRow(node, query, isSending) {
-  const [when, tone] = isSending ? ["Sending…", "warn"] : statusLabel(query);
-  const origin = [
-    query.user.split("@")[0],
-    query.team,
-    ...(state.agents.size > 1 ? [name(query.agent)] : []),
-  ];
+  const [when, tone] = isSending ? [t("Sending…"), "warn"] : statusLabel(query);
+  const origin = [userName(query), query.team, ...(state.agents.size > 1 ? [name(query.agent)] : [])];
   const marks = [
+    query.end && formatTime(query.end.at, true),
     query.kind === "question" ? "" : (KINDS[query.kind] ?? query.kind),
     collaboratorsText(query, true),
-    draftOf(query.key).text && "Draft",
+    draftOf(draftKey(query)).text && t("Draft"),
   ];
   child(node, ".row").onclick = () => {
     select(query.key);
@@ -159,7 +166,7 @@ function fillRow(node, query, isSending) {
   };
   child(node, ".row").ariaCurrent = String(query.key === state.selected);
   node.classList.toggle("quiet", !isWaiting(query));
-  setText(child(node, ".urgency"), query.urgency === "high" && !query.end ? "High" : "", "bad");
+  setText(child(node, ".urgency"), query.urgency === "high" && !query.end ? t("High") : "", "bad");
   setText(child(node, ".from"), origin.join(" · "));
   setText(child(node, ".when"), when, tone);
   setText(child(node, ".question"), query.question.slice(0, 300));

@@ -1,6 +1,7 @@
 // The three charts of the lead's view. Each has a text summary, and no two series differ by colour alone.
 
 import { formatDuration } from "../ui/format.js";
+import { locale, t } from "../ui/language.js";
 
 /** @import { Part } from "../wire.js" */
 
@@ -26,13 +27,14 @@ const chart = (summary, shapes) =>
   svgElement("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary }, ...shapes);
 
 /** @param {Part} part */
-const volumeOf = (part) => part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open;
+const volumeOf = (part) =>
+  part.answered + part.timed_out + part.undeliverable + part.withdrawn + part.open + part.elsewhere;
 
 /** @param {Part[]} parts */
 function labeller(parts) {
   const isHourly = parts.length < 2 || Date.parse(parts[1].start) - Date.parse(parts[0].start) < 86_400_000;
   const format = new Intl.DateTimeFormat(
-    [],
+    locale,
     isHourly ? { hour: "numeric" } : { month: "short", day: "numeric" },
   );
   return (/** @type {Part} */ part) => format.format(new Date(part.start));
@@ -84,7 +86,10 @@ export function volumeChart(parts) {
       svgElement("title", {}, `${label(part)}: ${volumeOf(part)}`),
     );
   });
-  return chart(`Queries over time, at most ${most} in one part of the period`, [...axes, ...bars]);
+  return chart(t("Queries over time, at most {most} in one part of the period", { most }), [
+    ...axes,
+    ...bars,
+  ]);
 }
 
 const ROUND_TIMES = [2, 10, 30, 60, 120, 240, 600, 1200, 3600, 7200, 28_800, 86_400];
@@ -127,32 +132,42 @@ export function timeChart(parts, target) {
           svgElement(
             "text",
             { class: "target", x: WIDTH, y: y(target) - 4, "text-anchor": "end" },
-            `target ${formatDuration(target)}`,
+            t("target {time}", { time: formatDuration(target) }),
           ),
         ];
   const late = parts.filter((part) => target !== null && (part.median_seconds ?? 0) > target).length;
-  const summary = `Median and 90th percentile of the response time${target === null ? "" : `. The median missed the target in ${late} of ${parts.length} parts of the period`}`;
+  const summary = [
+    t("Median and 90th percentile of the response time"),
+    target !== null &&
+      t("The median missed the target in {late} of {count} parts of the period", {
+        late,
+        count: parts.length,
+      }),
+  ]
+    .filter(Boolean)
+    .join(". ");
   return chart(summary, [
     ...axes,
     ...goal,
-    ...series("median_seconds", "median", 170),
-    ...series("p90_seconds", "90th percentile", 250),
+    ...series("median_seconds", t("Median"), 150),
+    ...series("p90_seconds", t("90th percentile"), 240),
   ]);
 }
 
 const OUTCOMES = /** @type {const} */ ([
-  ["answered", "Answered"],
-  ["timed_out", "Timed out"],
-  ["undeliverable", "Undeliverable"],
-  ["withdrawn", "Withdrawn"],
-  ["open", "Still open"],
+  ["answered", t("Answered")],
+  ["timed_out", t("Timed out")],
+  ["undeliverable", t("Undeliverable")],
+  ["withdrawn", t("Withdrawn")],
+  ["elsewhere", t("Other team")],
+  ["open", t("Still open")],
 ]);
 
 /** @param {Part[]} parts */
 export function outcomeChart(parts) {
   const counts = OUTCOMES.map(([outcome]) => parts.reduce((sum, part) => sum + part[outcome], 0));
   const rows = OUTCOMES.flatMap(([outcome, name], index) => {
-    const [y, width] = [10 + index * 31, (210 * counts[index]) / Math.max(1, ...counts)];
+    const [y, width] = [10 + index * 27, (210 * counts[index]) / Math.max(1, ...counts)];
     return [
       svgElement("text", { x: 92, y: y + 14, "text-anchor": "end" }, name),
       svgElement("rect", { class: `bar ${outcome}`, x: 100, y, width, height: 20, rx: 2 }),

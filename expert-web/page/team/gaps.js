@@ -2,7 +2,8 @@
 
 import { request } from "../connection/gateway.js";
 import { child, closeAndClear, element, find, renderList, setText } from "../ui/dom.js";
-import { counted, formatDuration, name } from "../ui/format.js";
+import { formatDay, formatDuration, name } from "../ui/format.js";
+import { plural, t } from "../ui/language.js";
 import { toast } from "../ui/notifications.js";
 import { editDraft, editSaved } from "./saved-answers.js";
 
@@ -30,10 +31,10 @@ export function renderGaps(subject, report) {
   setText(
     element("gaps-note"),
     gaps.length
-      ? "People answered these because nothing was found. The one that interrupted them most comes first."
-      : "None in this period. Questions that people answer because nothing was found will appear here.",
+      ? t("People answered these because nothing was found. The one that interrupted them most comes first.")
+      : t("None in this period. Questions that people answer because nothing was found will appear here."),
   );
-  setText(element("gaps-cut"), is_cut ? "More will appear as you deal with these." : "");
+  setText(element("gaps-cut"), is_cut ? t("More will appear as you deal with these.") : "");
   renderList(element("gaps"), "gap", gaps.map(keyed), (node, gap) => renderGap(subject, node, gap));
   renderList(element("reviews"), "review", reviews.map(keyed), (node, review) =>
     renderReview(subject, node, review),
@@ -42,7 +43,7 @@ export function renderGaps(subject, report) {
   const listed = new Set(gaps.flatMap((gap) => gap.queries));
   if (report && !is_cut && drafted.some((code) => !listed.has(code))) {
     dialog.close();
-    toast("That gap has changed, so its draft was closed.");
+    toast(t("That gap has changed, so its draft was closed."));
   }
 }
 
@@ -63,16 +64,15 @@ const settle = ({ agent, team }, queries, settlement) =>
  * @param {Settlement} settlement
  */
 function settleOnClick(subject, node, queries, button, settlement) {
-  child(node, button).onclick = async ({ detail: clicks }) => {
-    // The second click of a double click would land on the item that has moved up.
-    if (node.ariaBusy || clicks > 1) return;
+  child(node, button).onclick = async () => {
+    if (node.ariaBusy) return;
     node.ariaBusy = "true";
     const { done, told } = await settle(subject, queries, settlement).catch(({ message }) => ({
       done: false,
       told: message,
     }));
     node.ariaBusy = null;
-    toast(done && settlement.type === "save" ? "Saved." : told, done ? "" : "bad");
+    toast(done && settlement.type === "save" ? t("Saved.") : told, done ? "" : "bad");
     subject.reload();
   };
 }
@@ -85,10 +85,12 @@ function settleOnClick(subject, node, queries, button, settlement) {
 function renderGap(subject, node, { queries, interruptions, waited_seconds, answers, questions, draft }) {
   const [question, ...others] = questions;
   const wording = { question, answer: draft ?? "", expires: null };
-  setText(child(node, ".cost"), counted(interruptions, "interruption"));
+  setText(child(node, ".cost"), plural(interruptions, "{count} interruption", "{count} interruptions"));
   setText(
     child(node, ".source"),
-    `Asked ${queries.length === 1 ? "once" : `${queries.length} times`}. Users waited ${formatDuration(waited_seconds)}.`,
+    plural(queries.length, "Asked once. Users waited {time}.", "Asked {count} times. Users waited {time}.", {
+      time: formatDuration(waited_seconds),
+    }),
   );
   setText(child(node, ".asked"), question);
   renderList(
@@ -97,11 +99,11 @@ function renderGap(subject, node, { queries, interruptions, waited_seconds, answ
     others.map((key) => ({ key })),
     (item, { key }) => setText(item, key),
   );
-  setText(child(node, ".draft"), draft ?? "None of the answers can be reused, so there is no draft.");
+  setText(child(node, ".draft"), draft ?? t("None of the answers can be reused, so there is no draft."));
   child(node, ".draft").classList.toggle("muted", !draft);
   renderAnswers(node, answers);
   child(node, ".approve").hidden = !draft;
-  setText(child(node, ".edit"), draft ? "Edit" : "Write an answer");
+  setText(child(node, ".edit"), draft ? t("Edit") : t("Write an answer"));
   for (const button of node.querySelectorAll("button"))
     button.ariaLabel = `${button.textContent}: ${question}`;
   settleOnClick(subject, node, queries, ".approve", { type: "save", wording, others });
@@ -109,6 +111,8 @@ function renderGap(subject, node, { queries, interruptions, waited_seconds, answ
   child(node, ".edit").onclick = () => {
     drafted = queries;
     editDraft(`${subject.agent}/${subject.team}`, wording, {
+      key: `gap ${queries[0]}`,
+      isInLeadView: true,
       others,
       save: (wording, others) => settle(subject, queries, { type: "save", wording, others }),
       after: subject.reload,
@@ -122,11 +126,7 @@ function renderGap(subject, node, { queries, interruptions, waited_seconds, answ
  * @param {Review} review
  */
 function renderReview(subject, node, { queries, sources, answers }) {
-  setText(
-    child(node, ".cost"),
-    queries.length === 1 ? "Overruled once" : `Overruled ${queries.length} times`,
-    "warn",
-  );
+  setText(child(node, ".cost"), plural(queries.length, "Overruled once", "Overruled {count} times"), "warn");
   renderList(
     child(node, ".sources"),
     "overruled",
@@ -149,14 +149,14 @@ function renderSource({ agent, team, reload }, node, source) {
   child(node, "button").hidden = source.type !== "saved";
   link.hidden = source.type !== "passage" || !/^https?:/.test(source.link ?? "");
   if (source.type === "passage") {
-    setText(child(node, ".source"), `Passage of ${source.library}: ${source.file}`);
+    setText(child(node, ".source"), t("Passage of {library}: {file}", source));
     setText(child(node, ".asked"), source.heading);
     if (!link.hidden) link.href = source.link ?? "";
     return;
   }
   setText(
     child(node, ".source"),
-    `Saved answer, ${source.was_given ? "given to the user" : "shown to the AI"}`,
+    source.was_given ? t("Saved answer, given to the user") : t("Saved answer, shown to the AI"),
   );
   setText(child(node, ".asked"), source.question);
   child(node, "button").onclick = () =>
@@ -173,10 +173,9 @@ function renderSource({ agent, team, reload }, node, source) {
 function renderAnswers(node, answers) {
   const items = answers.map((answer) => ({ key: answer.query, ...answer }));
   renderList(child(node, ".answers"), "given-answer", items, (item, { question, by, at, text }) => {
-    const day = new Date(at).toLocaleDateString([], { dateStyle: "medium" });
     setText(child(item, ".to"), question);
-    setText(child(item, ".text"), text ?? "The answer was private.");
+    setText(child(item, ".text"), text ?? t("The answer was private."));
     child(item, ".text").classList.toggle("muted", text === null);
-    setText(child(item, ".source"), `Answered by ${name(by)} on ${day}`);
+    setText(child(item, ".source"), t("Answered by {who} on {day}", { who: name(by), day: formatDay(at) }));
   });
 }

@@ -5,11 +5,14 @@ import { closeDialogUnlessListed, openActionDialog } from "../query/actions.js";
 import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../state.js";
 import { child, clearContent, element, find, renderList, setOptions, setText } from "../ui/dom.js";
 import { formatDuration, names, teamChoices, timeLeft } from "../ui/format.js";
+import { t } from "../ui/language.js";
+import { typedInLeadView } from "../ui/typed.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
 import { renderGaps } from "./gaps.js";
 
 /** @import { Board, Figures, Gaps, Measures, Reuse } from "../wire.js" */
 
+const DAY_MS = 86_400_000;
 const BOARD_REFRESH_MS = 3000;
 const GAPS_REFRESH_MS = 15_000;
 /** Statistics are refreshed seldom, because a long period is expensive for the agent to compute. */
@@ -17,13 +20,13 @@ const STATS_REFRESH_MS = 60_000;
 
 /** @type {[title: string, figure: keyof Figures, format: (value: number | null) => string][]} */
 const COLUMNS = [
-  ["Queries", "queries", String],
-  ["Answered", "answered", String],
-  ["Median", "median_seconds", formatDuration],
-  ["90th percentile", "p90_seconds", formatDuration],
-  ["Within target", "within_target", (share) => (share === null ? "–" : `${Math.round(100 * share)}%`)],
-  ["Timeouts", "timeouts", String],
-  ["Escalations", "escalations", String],
+  [t("Queries"), "queries", String],
+  [t("Answered"), "answered", String],
+  [t("Median"), "median_seconds", formatDuration],
+  [t("90th percentile"), "p90_seconds", formatDuration],
+  [t("Within target"), "within_target", (share) => (share === null ? "–" : `${Math.round(100 * share)}%`)],
+  [t("Timeouts"), "timeouts", String],
+  [t("Escalations"), "escalations", String],
 ];
 
 const teamMenu = find(document, "#lead-team", HTMLSelectElement);
@@ -36,7 +39,7 @@ let drawn = "";
 export function mountLead() {
   teamMenu.onchange = periodMenu.onchange = changed;
   element("export").onclick = exportCsv;
-  const titles = ["Expert", ...COLUMNS.map(([title]) => title)];
+  const titles = [t("Expert"), ...COLUMNS.map(([title]) => title)];
   element("columns").append(
     ...titles.map((textContent) =>
       Object.assign(document.createElement("th"), { textContent, scope: "col" }),
@@ -52,6 +55,7 @@ export function mountLead() {
 function leave() {
   view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
   drawn = "";
+  typedInLeadView.clear();
   clearContent(element("lead"));
   closeDialogUnlessListed([]);
 }
@@ -64,9 +68,9 @@ function render() {
   refresh(agent, team);
   const idle =
     isLoading() || team
-      ? "Loading…"
-      : "You are not the lead of a team. Your operator can name you under `leads`.";
-  setText(element("lead-title"), team ? `The ${team} team` : "Your team");
+      ? t("Loading…")
+      : t("You are not the lead of a team. Your operator can name you under `leads`.");
+  setText(element("lead-title"), team ? t("The {team} team", { team }) : t("Your team"));
   setText(element("lead-note"), view.problem || (view.measures ? "" : idle));
   find(document, "#export", HTMLButtonElement).disabled = !view.measures;
   renderBoard(agent, view.board);
@@ -101,7 +105,7 @@ function refresh(agent, team) {
     own.boardAt = Date.now();
     take(request(agent, { type: "board", team }).then((board) => ({ board })));
   }
-  const since = periodStart(Number(periodMenu.value));
+  const since = new Date(now() - Number(periodMenu.value) * DAY_MS).toISOString();
   if (Date.now() - (own.gapsAt ?? 0) > GAPS_REFRESH_MS) {
     own.gapsAt = Date.now();
     take(request(agent, { type: "gaps", team, since }).then((gaps) => ({ gaps })));
@@ -132,26 +136,16 @@ function showPairs(id, pairs) {
 /** @param {Reuse | undefined} reuse */
 function renderReuse(reuse) {
   const figures = {
-    Offered: reuse?.offered,
-    Used: reuse?.used,
-    "Then asked a person": reuse?.asked_after,
-    "Interruptions avoided": reuse?.interruptions_avoided,
+    [t("Offered")]: reuse?.offered,
+    [t("Used")]: reuse?.used,
+    [t("Then asked a person")]: reuse?.asked_after,
+    [t("Interruptions avoided")]: reuse?.interruptions_avoided,
   };
   showPairs(
     "reuses",
     Object.entries(figures).map(([key, count]) => ({ key, text: String(count) })),
   );
   element("reuse-section").hidden = !reuse?.offered;
-}
-
-/**
- * Returns the start of a period of whole hours or days in local time, ending with the current one.
- * @param {number} days
- */
-function periodStart(days) {
-  const date = new Date(now());
-  date.setHours(days === 1 ? date.getHours() - 23 : -24 * (days - 1), 0, 0, 0);
-  return date.toISOString();
 }
 
 /**
@@ -162,20 +156,21 @@ function renderBoard(agent, board) {
   const rows = (board?.rows ?? []).map((row) => ({ key: row.code, agent, ...row }));
   setText(
     element("board-title"),
-    rows.length ? `Open queries (${rows.length}${board?.is_cut ? " and more" : ""})` : "Open queries",
+    rows.length ? `${t("Open queries")} (${rows.length}${board?.is_cut ? "+" : ""})` : t("Open queries"),
   );
-  setText(element("board-note"), board && !rows.length ? "None is open." : "");
+  setText(element("board-note"), board && !rows.length ? t("None is open.") : "");
   renderList(element("board"), "board-row", rows, (node, row) => {
-    const holders = row.is_claimed ? `Claimed by ${names(row.holders)}` : `With ${names(row.holders)}`;
-    setText(child(node, ".urgency"), row.urgency === "high" ? "High" : "", "bad");
+    const who = names(row.holders);
+    const holders = row.is_claimed ? t("Claimed by {who}", { who }) : t("With {who}", { who });
+    setText(child(node, ".urgency"), row.urgency === "high" ? t("High") : "", "bad");
     setText(child(node, ".question"), row.question);
     setText(
       child(node, ".holders"),
-      row.holders.length ? holders : "Nobody has it yet",
+      row.holders.length ? holders : t("Nobody has it yet"),
       row.holders.length ? "" : "warn",
     );
     setText(child(node, ".when"), ...timeLeft(row));
-    child(node, "button").ariaLabel = `Reassign: ${row.question}`;
+    child(node, "button").ariaLabel = `${t("Reassign")}: ${row.question}`;
     child(node, "button").onclick = () =>
       openActionDialog({ ...row, isRow: true }, "transfer", board?.recipients ?? [], () => {
         view.boardAt = 0;
@@ -206,7 +201,12 @@ function renderMeasures(measures, target) {
   body.replaceChildren();
   for (const expert of measures?.experts ?? []) {
     const row = body.insertRow();
-    row.append(Object.assign(document.createElement("th"), { textContent: expert.name, scope: "row" }));
+    row.append(
+      Object.assign(document.createElement("th"), {
+        textContent: state.names.get(expert.name) ?? expert.name,
+        scope: "row",
+      }),
+    );
     for (const [, figure, format] of COLUMNS)
       row.insertCell().textContent = format(expert[figure] === null ? null : Number(expert[figure]));
   }

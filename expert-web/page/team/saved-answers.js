@@ -13,9 +13,12 @@ import {
   renderList,
   setOptions,
   setText,
+  submitOnCtrlEnter,
 } from "../ui/dom.js";
-import { counted, oneLine, sourceLabel, teamChoices } from "../ui/format.js";
+import { oneLine, sourceLabel, teamChoices } from "../ui/format.js";
+import { plural, t } from "../ui/language.js";
 import { toast } from "../ui/notifications.js";
+import { keepTyped } from "../ui/typed.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Acted, Phrased, Wording } from "../wire.js" */
@@ -23,12 +26,17 @@ import { toast } from "../ui/notifications.js";
 /**
  * What the dialog offers beside the question and the answer, and what it does.
  * @typedef {object} Saving
+ * @property {string} key What is typed is kept under this.
+ * @property {boolean} [isInLeadView]
+ * @property {string} [read] When the answer had last been saved, as it was opened.
  * @property {string[]} [others] The other phrasings. Without them, the dialog has no box for any.
  * @property {number} [more] How many further phrasings are not among those.
  * @property {(wording: Wording, others: string[]) => Promise<Acted>} save
  * @property {() => Promise<Acted>} [retire]
  * @property {() => void} [after] Runs once the answer is saved or retired.
  */
+
+const YEAR_MS = 366 * 86_400_000;
 
 const dialog = find(document, "#save", HTMLDialogElement);
 const form = find(document, "#save-form", HTMLFormElement);
@@ -51,10 +59,7 @@ export function mountSaved() {
   teamMenu.onchange = changed;
   element("saved-more").onclick = fetchMore;
   element("saved-new").onclick = () => editSaved(teamMenu.value, undefined);
-  element("save-cancel").onclick = () => dialog.close();
-  form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  };
+  submitOnCtrlEnter(form);
   onChange(() => {
     element("saved").hidden = state.selected !== SAVED_VIEW;
     if (state.selected === SAVED_VIEW) render();
@@ -76,15 +81,15 @@ function render() {
   const [agent, team] = teamMenu.value.split("/");
   const of = JSON.stringify([state.me, state.listings, teamMenu.value, text]);
   if (of !== list.of && (!team || isUp(agent))) {
-    list = { of, hasMore: false, problem: team || isLoading() ? "" : "You are not on a team." };
+    list = { of, hasMore: false, problem: team || isLoading() ? "" : t("You are not on a team.") };
     if (team) fetchMore();
   }
   const none = text
-    ? "No saved question is like that."
-    : "Nothing is saved yet. Tick “Save for reuse” when you answer.";
+    ? t("No saved question is like that.")
+    : t("Nothing is saved yet. Tick “Save for reuse” when you answer.");
   setText(
     element("saved-note"),
-    list.problem || (list.answers ? (list.answers.length ? "" : none) : "Loading…"),
+    list.problem || (list.answers ? (list.answers.length ? "" : none) : t("Loading…")),
   );
   element("saved-more").hidden = !list.hasMore;
   renderList(element("shelf"), "saved-answer", list.answers ?? [], (node, saved) => {
@@ -92,13 +97,16 @@ function render() {
     setText(child(node, ".text"), saved.answer);
     setText(child(node, ".source"), ...sourceLabel(saved));
     child(node, "details").hidden = saved.others.length + saved.more === 0;
-    setText(child(node, "summary"), counted(saved.others.length + saved.more, "other phrasing"));
+    setText(
+      child(node, "summary"),
+      plural(saved.others.length + saved.more, "{count} other phrasing", "{count} other phrasings"),
+    );
     const others = saved.others.map(({ id, question }) => ({ key: id, question }));
-    if (saved.more) others.push({ key: "more", question: `and ${saved.more} more` });
+    if (saved.more) others.push({ key: "more", question: t("and {count} more", { count: saved.more }) });
     renderList(child(node, ".phrasings"), "phrasing", others, (item, { question }) =>
       setText(item, question),
     );
-    child(node, "button").ariaLabel = `Edit or retire: ${saved.question}`;
+    child(node, "button").ariaLabel = `${t("Edit or retire")}: ${saved.question}`;
     child(node, "button").onclick = () => editSaved(teamMenu.value, saved);
   });
 }
@@ -133,12 +141,29 @@ export function editSaved(of, saved, after) {
   const { id = null, others = [], more = 0 } = saved ?? {};
   const known = others.map(({ question }) => oneLine(question));
   editDraft(of, saved ?? { question: "", answer: "", expires: null }, {
+    key: `saved:${of}/${id}`,
+    read: saved?.saved_at,
     others: known,
     more,
-    save: (wording, typed) => {
+    save: async (wording, typed) => {
       const added = typed.filter((question) => !known.includes(question));
       const removed = others.filter((_, at) => !typed.includes(known[at])).map((other) => other.id);
-      return request(agent, { type: "save", team, id, wording, phrasings: { added, removed } });
+      const replaces = input("save-read").value || null;
+      const acted = await request(agent, {
+        type: "save",
+        team,
+        id,
+        wording,
+        phrasings: { added, removed },
+        replaces,
+      });
+      // A refusal shows what someone else has saved meanwhile, so the next try may replace that.
+      if (id && !acted.done)
+        await request(agent, { type: "phrased", id }).then(
+          ({ saved_at }) => input("save-read").setAttribute("value", saved_at),
+          console.warn,
+        );
+      return acted;
     },
     retire: id ? () => request(agent, { type: "retire_answer", id }) : undefined,
     after,
@@ -172,6 +197,7 @@ export function saveFrom({ agent, code, key, team, question, replies }) {
     team,
     { question, answer, expires: null },
     {
+      key: `${key} save`,
       save: (wording) => request(agent, { type: "save_from", code, wording }),
     },
   );
@@ -182,7 +208,7 @@ export function saveFrom({ agent, code, key, team, question, replies }) {
  * @param {Wording} wording
  * @param {Saving} how
  */
-function open(team, wording, { others, more = 0, save, retire, after }) {
+function open(team, wording, { key, isInLeadView, read = "", others, more = 0, save, retire, after }) {
   /** @param {Date} date */
   const day = (date) => date.toLocaleDateString("sv");
   [questionBox.value, answerBox.value] = [wording.question, wording.answer];
@@ -190,14 +216,28 @@ function open(team, wording, { others, more = 0, save, retire, after }) {
   othersBox.rows = Math.min(8, Math.max(3, (others?.length ?? 0) + 1));
   element("save-others-field").hidden = !others;
   element("save-more").hidden = !more;
-  setText(element("save-more"), `It has ${counted(more, "more phrasing")}, for which your changes hold too.`);
+  setText(
+    element("save-more"),
+    plural(
+      more,
+      "It has {count} more phrasing, for which your changes hold too.",
+      "It has {count} more phrasings, for which your changes hold too.",
+    ),
+  );
   Object.assign(input("save-expires"), {
     value: wording.expires ? day(new Date(wording.expires)) : "",
     min: day(new Date(now())),
+    max: day(new Date(Math.max(now() + YEAR_MS, Date.parse(wording.expires ?? "0")))),
   });
-  setText(element("save-title"), `Saved answer of the ${team} team`);
+  input("save-read").value = read;
+  const forgetTyped = keepTyped(form, key, isInLeadView);
+  element("save-cancel").onclick = () => {
+    forgetTyped();
+    dialog.close();
+  };
+  setText(element("save-title"), t("Saved answer of the {team} team", { team }));
   setText(element("save-error"), "");
-  setText(element("retire"), "Retire");
+  setText(element("retire"), t("Retire"));
   element("retire").hidden = !retire;
   /** @type {(attempt: () => Promise<Acted>, news: string) => Promise<void>} */
   const finish = async (attempt, news) => {
@@ -206,6 +246,7 @@ function open(team, wording, { others, more = 0, save, retire, after }) {
     const { done, told } = await attempt().catch(({ message }) => ({ done: false, told: message }));
     form.ariaBusy = null;
     if (!done) return setText(element("save-error"), told);
+    forgetTyped();
     dialog.close();
     toast(news);
     list.of = "";
@@ -218,12 +259,16 @@ function open(team, wording, { others, more = 0, save, retire, after }) {
     const isUnchanged = wording.expires && last === day(new Date(wording.expires));
     const expires = isUnchanged ? wording.expires : last ? new Date(`${last}T23:59:59`).toISOString() : null;
     const typed = [...new Set(othersBox.value.split("\n").map(oneLine))].filter(Boolean);
-    finish(() => save({ question: questionBox.value, answer: answerBox.value, expires }, typed), "Saved.");
+    finish(() => save({ question: questionBox.value, answer: answerBox.value, expires }, typed), t("Saved."));
   };
   const count = 1 + (others?.length ?? 0) + more;
   element("retire").onclick = () => {
-    if (retire && element("retire").textContent !== "Retire") finish(retire, "Retired.");
-    else setText(element("retire"), count > 1 ? `Erase it and its ${count} phrasings` : "Erase it for good");
+    if (retire && element("retire").textContent !== t("Retire")) finish(retire, t("Retired."));
+    else
+      setText(
+        element("retire"),
+        count > 1 ? t("Erase it and its {count} phrasings", { count }) : t("Erase it for good"),
+      );
   };
   dialog.showModal();
 }

@@ -28,6 +28,17 @@ export const child = (node, selector) => find(node, selector, HTMLElement);
 /** Whether there is room for the queue and a query side by side. */
 export const isWide = () => matchMedia("(width >= 720px)").matches;
 
+export const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
+
+/** @param {HTMLFormElement} form */
+export function submitOnCtrlEnter(form) {
+  form.onkeydown = (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    form.requestSubmit();
+  };
+}
+
 const TYPING_MS = 200;
 
 /**

@@ -1,63 +1,95 @@
 // Formats names, times and the states of a query as text for people.
 
-import { isLiveChat, now, state } from "../state.js";
+import { isLiveChat, now, selectedQuery, state } from "../state.js";
+import { language, locale, t } from "./language.js";
 
 /** @import { Query } from "../state.js" */
 /** @import { Line, Reply, Saved } from "../wire.js" */
 /** @typedef {[text: string, tone: string]} Label */
 
-/** @param {string} address */
-export function name(address) {
+/**
+ * What someone is called. With no name, it is the start of their address, or all of it.
+ * @param {string} address
+ */
+export function name(address, isWhole = false) {
+  // In other languages the verb would have to change with it.
+  if (address === state.me && language === "en") return "you";
+  const query = selectedQuery();
+  const known = state.names.get(address) ?? state.agents.get(address)?.agent_name;
+  if (known || (query?.user === address && query.user_name)) return known || String(query?.user_name);
   const [, kind, id] = address.match(/^(visitor|site-user|client):(.*)$/) ?? [];
-  if (kind)
-    return kind === "visitor"
-      ? `visitor ${id.slice(0, 4)}`
-      : `${decodeURIComponent(id)} (${kind.replace("-", " ")})`;
-  return address === state.me ? "you" : address.split("@")[0];
+  if (kind === "visitor") return t("visitor {id}", { id: id.slice(0, 4) });
+  if (kind === "client") return t("{name} (client)", { name: decodeURIComponent(id) });
+  if (kind) return t("{name} (site user)", { name: decodeURIComponent(id) });
+  return isWhole ? address : address.split("@")[0];
 }
 
+/** @param {Query} query */
+export const userName = (query) => query.user_name ?? name(query.user);
+
 /** @param {string[]} jids */
-export const names = (jids) => new Intl.ListFormat("en").format(jids.map(name));
+export const names = (jids) => new Intl.ListFormat(locale).format(jids.map((jid) => name(jid)));
 
 /** @param {string} text */
-const capital = (text) => text.replace(/^you\b/, "You");
+export const capital = (text) => text.replace(/^y(?=ou\b)/, "Y");
+
+/** @param {Query} query */
+export const headline = ({ question }) => question.slice(0, 200);
+
+/** @param {Query} query */
+export function originText(query) {
+  const { agent, team, user, via } = query;
+  const who = query.for_person || via.at(-1) === user ? userName(query) : name(agent);
+  if (team === "user") return t("{who} asks you", { who });
+  return query.for_person
+    ? t("{who} asks for a person on the {team} team", { who, team })
+    : t("{who} asks the {team} team", { who, team });
+}
+
+export const RUN_ENDINGS = {
+  done: t("The tool ran"),
+  failed: t("The tool failed"),
+  unknown: t("It is not known whether the tool ran"),
+};
 
 /** @type {Record<string, string>} */
 export const KINDS = {
-  question: "Question",
-  approval: "Approval",
-  selection: "Selection",
-  correction: "Correction",
-  feedback: "Feedback",
-  form: "Form",
+  question: t("Question"),
+  approval: t("Approval"),
+  selection: t("Selection"),
+  correction: t("Correction"),
+  feedback: t("Feedback"),
+  form: t("Form"),
 };
 
 const REPLY_LABELS = {
-  answer: "Answered",
-  late: "Answered late",
-  addition: "Added",
-  correction: "Corrected",
-  approval: "Approved",
-  rejection: "Rejected",
-  edit: "Approved with these changes",
+  answer: t("Answered"),
+  late: t("Answered late"),
+  addition: t("Added"),
+  correction: t("Corrected"),
+  approval: t("Approved"),
+  rejection: t("Rejected"),
+  edit: t("Approved with these changes"),
 };
 
 export const NOTES = {
-  pass: "Passed on it",
-  unable: "An AI agent, with no answer",
-  transfer: "Handed it on",
-  follow_up: "Asked the user",
-  reply: "The user's reply",
+  pass: t("Passed on it"),
+  unable: t("An AI agent, with no answer"),
+  transfer: t("Handed it on"),
+  follow_up: t("Asked the user"),
+  reply: t("The user's reply"),
 };
 
 /** @param {string} time */
-export function formatTime(time) {
-  const isToday = new Date(time).toDateString() === new Date(now()).toDateString();
+export function formatTime(time, hasDay = new Date(time).toDateString() !== new Date(now()).toDateString()) {
   return new Date(time).toLocaleString(
-    [],
-    isToday ? { timeStyle: "short" } : { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
+    locale,
+    hasDay ? { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" } : { timeStyle: "short" },
   );
 }
+
+/** @param {string} time */
+export const formatDay = (time) => new Date(time).toLocaleDateString(locale, { dateStyle: "medium" });
 
 /** @param {number | null} seconds */
 export function formatDuration(seconds) {
@@ -71,7 +103,7 @@ export function formatDuration(seconds) {
 
 /** @param {string} time */
 export const formatDateTime = (time) =>
-  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  new Date(time).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
 
 /**
  * The time left, or how the query ended.
@@ -80,24 +112,26 @@ export const formatDateTime = (time) =>
  */
 export function statusLabel(query) {
   const { end } = query;
-  if (isLiveChat(query)) return ["Live chat", "good"];
+  if (isLiveChat(query)) return [t("Live chat"), "good"];
+  const late = query.replies.find(({ taken }) => taken === "late");
+  if (late) return [t("Answered late by {who}", { who: name(late.by) }), "warn"];
   switch (end?.outcome) {
     case undefined:
       return timeLeft(query);
     case "answered":
-      return [`Answered by ${name(end.by)}`, "good"];
+      return [t("Answered by {who}", { who: name(end.by) }), "good"];
     case "approved":
-      return [`Approved by ${names(end.by)}`, "good"];
+      return [t("Approved by {who}", { who: names(end.by) }), "good"];
     case "modified":
-      return [`Edited by ${name(end.by)}`, "good"];
+      return [t("Edited by {who}", { who: name(end.by) }), "good"];
     case "rejected":
-      return [`Rejected by ${name(end.by)}`, "bad"];
+      return [t("Rejected by {who}", { who: name(end.by) }), "bad"];
     case "timed_out":
-      return ["Timed out", "warn"];
+      return [t("Timed out"), "warn"];
     case "undeliverable":
-      return ["Undeliverable", "bad"];
+      return [t("Nobody could take it"), "bad"];
     default:
-      return ["Withdrawn", ""];
+      return [t("Withdrawn"), ""];
   }
 }
 
@@ -107,13 +141,16 @@ export function statusLabel(query) {
  */
 export function timeLeft({ deadline, paused }) {
   const seconds = Math.ceil((Date.parse(deadline) - now()) / 1000);
-  if (paused) return ["Clock stopped", ""];
-  if (seconds <= 0) return ["Time is up", "bad"];
+  if (paused) return [t("Clock stopped"), ""];
+  if (seconds <= 0) return [t("Time is up"), "bad"];
   const minutes = Math.floor(seconds / 60);
   const hours = Math.floor(minutes / 60);
-  if (hours >= 48) return [`${Math.floor(hours / 24)} days left`, ""];
-  if (hours >= 1) return [`${hours} h ${minutes % 60} min left`, ""];
-  return [`${minutes}:${String(seconds % 60).padStart(2, "0")} left`, seconds <= 60 ? "bad" : ""];
+  if (hours >= 48) return [t("{count} days left", { count: Math.floor(hours / 24) }), ""];
+  if (hours >= 1) return [t("{time} left", { time: `${hours} h ${minutes % 60} min` }), ""];
+  return [
+    t("{time} left", { time: `${minutes}:${String(seconds % 60).padStart(2, "0")}` }),
+    seconds <= 60 ? "bad" : "",
+  ];
 }
 
 /**
@@ -121,8 +158,8 @@ export function timeLeft({ deadline, paused }) {
  * @returns {Label}
  */
 export function urgency({ urgency }) {
-  if (urgency === "high") return ["High urgency", "bad"];
-  return [urgency === "low" ? "Low urgency" : "Normal urgency", ""];
+  if (urgency === "high") return [t("High urgency"), "bad"];
+  return [urgency === "low" ? t("Low urgency") : t("Normal urgency"), ""];
 }
 
 /**
@@ -131,19 +168,19 @@ export function urgency({ urgency }) {
  * @returns {Label}
  */
 export function replyLabel({ taken, private: isPrivate, agent, by }) {
-  if (agent && taken !== "unused") return ["An AI agent's answer, not a person's", ""];
-  if (taken === "unused") return ["Not passed on: the query had ended", "warn"];
+  if (agent && taken !== "unused") return [t("An AI agent's answer, not a person's"), ""];
+  if (taken === "unused") return [t("Not passed on: the query had ended"), "warn"];
   if (by !== state.me) return [REPLY_LABELS[taken], ""];
-  const as = {
-    answer: "",
-    late: " as a late answer",
-    addition: " as an addition",
-    correction: " as a correction",
-    approval: ": approved",
-    rejection: ": rejected",
-    edit: ": approved with these changes",
-  };
-  return [`✓ The agent got it${as[taken]}${isPrivate ? ", in private" : ""}`, "good"];
+  const got = {
+    answer: t("✓ The agent got it"),
+    late: t("✓ The agent got it as a late answer"),
+    addition: t("✓ The agent got it as an addition"),
+    correction: t("✓ The agent got it as a correction"),
+    approval: t("✓ The agent got it: approved"),
+    rejection: t("✓ The agent got it: rejected"),
+    edit: t("✓ The agent got it: approved with these changes"),
+  }[taken];
+  return [isPrivate ? t("{got}, in private", { got }) : got, "good"];
 }
 
 /**
@@ -152,15 +189,17 @@ export function replyLabel({ taken, private: isPrivate, agent, by }) {
  */
 export function visibilityText({ relay, team, takes_private, taken_over_by, approval }, isPrivate) {
   if (team === "user") return "";
-  if (taken_over_by === state.me) return "The user sees your name and your words at once.";
+  if (taken_over_by === state.me) return t("The user sees your name and your words at once.");
   if (isPrivate && takes_private)
-    return "The user will see your name and the AI's reply. Your words are not quoted, but the AI may use or paraphrase them.";
+    return t(
+      "The user will see your name and the AI's reply. Your words are not quoted, but the AI may use or paraphrase them.",
+    );
   if (approval && relay !== "summary")
-    return "The user will see your name and your decision, with your reason if you reject.";
-  if (relay === "summary" && !takes_private) return "The user will see your name, but not your words.";
+    return t("The user will see your name and your decision, with your reason if you reject.");
+  if (relay === "summary" && !takes_private) return t("The user will see your name, but not your words.");
   if (relay === "summary")
-    return "The user will see your name and the AI's summary, or your words if the AI is down.";
-  return "The user will see your name and your words.";
+    return t("The user will see your name and the AI's summary, or your words if the AI is down.");
+  return t("The user will see your name and your words.");
 }
 
 /** @param {Query} query */
@@ -168,26 +207,32 @@ export function endingText({ end, replies, approval, taken_over_by }) {
   if (taken_over_by) return "";
   if (end?.outcome === "withdrawn") {
     const causes = {
-      cancelled: "The user cancelled this query.",
-      retracted: "The agent withdrew this query.",
-      reconfigured: "Its team, tool or workflow is no longer in the config.",
+      cancelled: t("The user cancelled this query."),
+      retracted: t("The agent withdrew this query."),
+      reconfigured: t("Its team, tool or workflow is no longer in the config."),
     };
     return causes[end.cause];
   }
   if (end?.outcome === "modified" && end.successor)
-    return `The edit needs the others' approval, as query ${end.successor}.`;
+    return t("The edit needs the others' approval, as query {successor}.", end);
   if (end?.outcome !== "timed_out" && end?.outcome !== "undeliverable") return "";
-  if (approval) return "It was not approved in time, and can no longer be.";
-  return replies.length
-    ? ""
-    : "No person answered in time. An answer will still reach the user, marked late.";
+  const isLate = end.outcome === "timed_out";
+  if (approval)
+    return isLate
+      ? t("It was not approved in time, and can no longer be.")
+      : t("Too few people were left to approve it, so it has ended.");
+  if (replies.length) return "";
+  return isLate
+    ? t("No person answered in time. An answer will still reach the user, marked late.")
+    : t("Nobody was left to ask, so it has ended. An answer will still reach the user, marked late.");
 }
 
 /** @param {Query} query */
 export function recommendationText({ recommendation }) {
   if (!recommendation) return "";
-  const { text, reason } = recommendation;
-  return `The AI recommends: ${text}${reason ? `. Its reason: ${reason}` : ""}`;
+  return recommendation.reason
+    ? t("The AI recommends: {text}. Its reason: {reason}", recommendation)
+    : t("The AI recommends: {text}", recommendation);
 }
 
 /**
@@ -198,17 +243,23 @@ export function recommendationText({ recommendation }) {
 export function collaboratorsText({ end, claim, holders, seen_by, taken_over_by, paused }, isBrief) {
   const [others, viewers] = [holders, seen_by].map((people) => people.filter((jid) => jid !== state.me));
   if (taken_over_by && taken_over_by !== state.me)
-    return `${name(taken_over_by)} is talking to the user${isBrief ? "" : "."}`;
+    return t("{who} is talking to the user", { who: name(taken_over_by) }) + (isBrief ? "" : ".");
   if (end || taken_over_by) return "";
   if (claim?.by === state.me && paused)
-    return isBrief ? "Waiting for the user" : "You have claimed this, and are waiting for the user's reply.";
-  if (claim && isBrief) return `Claimed by ${name(claim.by)}`;
-  if (claim?.by === state.me) return `You have claimed this until ${formatTime(claim.until)}.`;
-  if (claim) return `${name(claim.by)} has claimed this. You can still answer.`;
+    return isBrief
+      ? t("Waiting for the user")
+      : t("You have claimed this, and are waiting for the user's reply.");
+  if (claim && isBrief) return t("Claimed by {who}", { who: name(claim.by) });
+  if (claim?.by === state.me)
+    return t("You have claimed this until {time}.", { time: formatTime(claim.until) });
+  if (claim) return t("{who} has claimed this. You can still answer.", { who: name(claim.by) });
   if (!holders.includes(state.me))
-    return isBrief ? "With others" : `This is now with ${names(others) || "others"}. You can still answer.`;
+    return isBrief
+      ? t("With others")
+      : t("This is now with {who}. You can still answer.", { who: names(others) || t("others") });
   if (isBrief || others.length === 0) return "";
-  return `Also with ${names(others)}.${viewers.length ? ` Seen by ${names(viewers)}.` : ""}`;
+  const seen = viewers.length ? t("Seen by {who}.", { who: names(viewers) }) : "";
+  return `${t("Also with {who}.", { who: names(others) })} ${seen}`.trim();
 }
 
 /** @param {Line} line */
@@ -217,9 +268,9 @@ export function speaker(line) {
   return {
     user: who,
     expert: who,
-    model: "AI",
-    call: `Called ${line.name}`,
-    result: `Result of ${line.name}`,
+    model: t("AI"),
+    call: t("Called {name}", line),
+    result: t("Result of {name}", line),
   }[line.voice];
 }
 
@@ -228,39 +279,40 @@ export function speaker(line) {
  * @param {{what: string, team: string | null, people: string[]}} step
  */
 export function timelineText({ what, team, people }) {
-  const who = capital(names(people));
+  const values = { who: names(people), team };
   /** @type {Record<string, string>} */
   const sentences = {
-    asked: `Asked ${names(people)}`,
-    seen: `${who} saw it`,
-    bounced: `Could not reach ${names(people)}`,
-    waiting: `Waited for the ${team} team`,
-    reminded: `Reminded ${names(people)}`,
-    escalated: `Escalated to the ${team} team`,
-    claimed: `${who} claimed it`,
-    released: `${who} released it`,
-    claim_lapsed: "The claim lapsed",
-    passed: `${who} passed`,
-    revoked: `${who} left the team`,
-    transferred: `${who} handed it to the ${team} team`,
-    extended: `${who} took more time`,
-    followed_up: `${who} asked the user`,
-    taken_over: `${who} took over the chat`,
-    handed_back: "Handed back to the AI",
-    vote: `${who} voted to approve`,
-    answered: `${who} answered`,
-    approved: "Approved",
-    modified: `${who} approved it with edits`,
-    rejected: `${who} rejected it`,
-    timed_out: "Timed out",
-    undeliverable: "Nobody could take it",
-    withdrawn: "Withdrawn",
-    late_answer: `${who} answered late`,
-    addition: `${who} added to the answer`,
-    correction: `${who} corrected the answer`,
-    vote_withdrawn: `${who} took their approval back`,
+    asked: t("Asked {who}", values),
+    mailed: t("Mailed {who}", values),
+    seen: t("{who} saw it", values),
+    bounced: t("Could not reach {who}", values),
+    waiting: t("Waited for the {team} team", values),
+    reminded: t("Reminded {who}", values),
+    escalated: t("Escalated to the {team} team", values),
+    claimed: t("{who} claimed it", values),
+    released: t("{who} released it", values),
+    claim_lapsed: t("The claim lapsed"),
+    passed: t("{who} passed", values),
+    revoked: t("{who} left the team", values),
+    transferred: t("{who} handed it to the {team} team", values),
+    extended: t("{who} took more time", values),
+    followed_up: t("{who} asked the user", values),
+    taken_over: t("{who} took over the chat", values),
+    handed_back: t("Handed back to the AI"),
+    vote: t("{who} voted to approve", values),
+    answered: t("{who} answered", values),
+    approved: t("Approved"),
+    modified: t("{who} approved it with edits", values),
+    rejected: t("{who} rejected it", values),
+    timed_out: t("Timed out"),
+    undeliverable: t("Nobody could take it"),
+    withdrawn: t("Withdrawn"),
+    late_answer: t("{who} answered late", values),
+    addition: t("{who} added to the answer", values),
+    correction: t("{who} corrected the answer", values),
+    vote_withdrawn: t("{who} took their approval back", values),
   };
-  return sentences[what] ?? "";
+  return capital(sentences[what] ?? "");
 }
 
 /**
@@ -268,13 +320,14 @@ export function timelineText({ what, team, people }) {
  * @returns {Label}
  */
 export function sourceLabel({ author, saved_at, expires }) {
-  /** @param {string} time */
-  const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
-  const source = `${author ? `Saved by ${name(author)}` : "Imported"} on ${day(saved_at)}`;
+  const day = formatDay(saved_at);
+  const source = author
+    ? t("Saved by {who} on {day}", { who: name(author), day })
+    : t("Imported on {day}", { day });
   if (!expires) return [source, ""];
   return Date.parse(expires) > now()
-    ? [`${source}, until ${day(expires)}`, ""]
-    : [`${source}. Expired on ${day(expires)}`, "warn"];
+    ? [t("{source}, until {day}", { source, day: formatDay(expires) }), ""]
+    : [t("{source}. Expired on {day}", { source, day: formatDay(expires) }), "warn"];
 }
 
 /**
@@ -293,9 +346,3 @@ export function teamChoices(role) {
 
 /** @param {string} text */
 export const oneLine = (text) => text.trim().replace(/\s+/g, " ");
-
-/**
- * @param {number} count
- * @param {string} noun One that takes an "s" in the plural.
- */
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

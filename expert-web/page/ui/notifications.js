@@ -2,8 +2,10 @@
 
 import { request } from "../connection/gateway.js";
 import { changed, isWaiting, onChange, onRemove, select, selectedQuery, state } from "../state.js";
-import { element, setText, storedCheckbox } from "./dom.js";
-import { name } from "./format.js";
+import { child, element, renderList, setText, storedCheckbox } from "./dom.js";
+import { headline, originText } from "./format.js";
+import { t } from "./language.js";
+import { registration } from "./push.js";
 
 /** @import { Query } from "../state.js" */
 
@@ -20,6 +22,8 @@ let quoted = "";
  * @type {Map<string, Notification>}
  */
 const notifications = new Map();
+/** What stays on show until it is dismissed, by query key. @type {Map<string, string>} */
+const alerts = new Map();
 
 /**
  * Shows a short message for a few seconds. Screen readers announce it too.
@@ -32,19 +36,43 @@ export function toast(text, tone = "", key = "") {
   toastTimer = setTimeout(() => setText(element("toast"), ""), tone ? 8000 : 4000);
 }
 
-/** @param {Query} query */
-export function announce(query) {
-  const title = `${name(query.agent)} asks the ${query.team} team`;
-  const body = query.question.slice(0, 200);
+/**
+ * Shows something about a query until this person has dismissed it.
+ * @param {string} key
+ * @param {string} text
+ */
+export function alertUntilSeen(key, text) {
+  alerts.set(key, text);
+  changed();
+}
+
+/** @param {string} key */
+export function dismissAlert(key) {
+  if (alerts.delete(key)) changed();
+}
+
+/**
+ * Signals a new query, or with `news` something that has happened in one.
+ * @param {Query} query
+ */
+export function announce(query, news = "") {
+  const body = headline(query);
   if (wantsSound.checked) chime();
-  if (query.key !== state.selected) toast(`New: ${body}`, "", query.key);
+  if (query.key !== state.selected) toast(`${news || t("New")}: ${body}`, "", query.key);
   if (document.hasFocus() || window.Notification?.permission !== "granted") return;
-  const notification = new Notification(title, { body, tag: query.key });
-  notifications.set(query.key, notification);
-  notification.onclick = () => {
-    window.focus();
-    select(query.key);
-  };
+  notify(news || originText(query), { body, tag: query.key, icon: "icon-192.png" }).catch(console.warn);
+}
+
+/**
+ * A phone shows only a worker's notifications. A push for the same query takes this one's place.
+ * @param {string} title
+ * @param {NotificationOptions & {tag: string}} options
+ */
+async function notify(title, options) {
+  const worker = await registration();
+  await worker?.showNotification(title, options);
+  for (const shown of (await worker?.getNotifications({ tag: options.tag })) ?? [])
+    notifications.set(options.tag, shown);
 }
 
 function chime() {
@@ -71,13 +99,23 @@ export function mountNotifications() {
   element("notify").onclick = () => Notification.requestPermission().then(changed);
   wantsSound.addEventListener("change", () => wantsSound.checked && chime());
   onRemove((key) => key === quoted && toast(""));
+  onRemove(dismissAlert);
   onChange(() => {
+    const items = [...alerts].map(([key, text]) => ({ key, text }));
+    renderList(element("alerts"), "alert", items, (node, { key, text }) => {
+      setText(child(node, "span"), text);
+      child(node, ".dismiss").onclick = () => dismissAlert(key);
+      child(node, ".open").onclick = () => {
+        dismissAlert(key);
+        select(key);
+      };
+    });
     for (const [key, notification] of notifications) {
       const query = state.queries.get(key);
       if (!(query && isWaiting(query)) && notifications.delete(key)) notification.close?.();
     }
     const count = [...state.queries.values()].filter(isWaiting).length;
     document.title = count ? `(${count}) Handraise` : "Handraise";
-    element("notify").hidden = window.Notification?.permission !== "default";
+    element("notify").hidden = !navigator.serviceWorker || window.Notification?.permission !== "default";
   });
 }

@@ -1,69 +1,52 @@
-//! The chat's scripts and styles, embedded in the binary. They hold nothing private, so any site may
-//! load them.
+//! The chat's scripts, styles and texts. They hold nothing private, so any site may load them.
 
-use std::io::Write;
-use std::sync::LazyLock;
-
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use flate2::{Compression, write::GzEncoder};
+use handraise_languages::Language;
 
-use crate::routes::text;
+use crate::{embedded, texts};
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../chat/", $name)))),*] };
-}
-
-const FILES: &[(&str, &str)] = embed![
+embed! { static FILES = "/chat/":
     "loader.js",
     "widget.js",
     "connection.js",
+    "language.js",
     "lines.js",
+    "mail.js",
     "styling.js",
     "images.js",
     "dom.js",
     "chat.css",
-    "page.css"
-];
-
-static GZIPPED: LazyLock<Vec<Option<Vec<u8>>>> =
-    LazyLock::new(|| FILES.iter().map(|(_, content)| gzip(content)).collect());
-
-fn gzip(content: &str) -> Option<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    encoder.write_all(content.as_bytes()).and_then(|()| encoder.finish()).ok()
+    "page.css",
 }
 
-pub(super) fn serve(wanted: &str, request: &HeaderMap) -> Response {
-    let Some(at) = FILES.iter().position(|(name, _)| *name == wanted) else {
-        return StatusCode::NOT_FOUND.into_response();
-    };
-    let kind = if wanted.ends_with(".css") {
-        "text/css; charset=utf-8"
-    } else {
-        "text/javascript; charset=utf-8"
-    };
+/// `usual` is the language for a browser that names none of ours.
+pub(super) fn serve(wanted: &str, usual: Language, request: &HeaderMap) -> Response {
     let headers = [
-        (header::CONTENT_TYPE, kind),
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
         (header::CACHE_CONTROL, "max-age=300"),
-        (header::VARY, "accept-encoding"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    let takes_gzip =
-        text(request, header::ACCEPT_ENCODING).is_some_and(|list| list.contains("gzip"));
-    match GZIPPED[at].as_deref().filter(|_| takes_gzip) {
-        Some(gzipped) => (headers, [(header::CONTENT_ENCODING, "gzip")], gzipped).into_response(),
-        None => (headers, FILES[at].1).into_response(),
-    }
+    let file = match wanted {
+        "texts.json" => {
+            texts::serve(texts::language_of(request).unwrap_or(usual), |texts| &texts.chat, request)
+        }
+        _ => embedded::serve(&FILES, wanted, request),
+    };
+    (headers, file).into_response()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::embedded::{File, gzip};
+
     #[test]
-    fn the_chat_is_under_30_kb_on_the_wire() {
-        assert!(
-            super::GZIPPED.iter().map(|file| file.as_ref().unwrap().len()).sum::<usize>() < 30_000
-        );
+    fn the_chat_is_under_30_kb_on_the_wire_in_every_language() {
+        let files: usize = FILES.iter().map(File::size_on_the_wire).sum();
+        for language in Language::all() {
+            let texts = gzip(&serde_json::to_vec(&language.texts().chat).unwrap()).unwrap();
+            assert!(files + texts.len() < 30_000, "{files} and {} in {language:?}", texts.len());
+        }
     }
 }

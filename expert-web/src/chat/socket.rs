@@ -17,6 +17,7 @@ use super::limits::{Seat, Use};
 use super::{WebChat, identity};
 use crate::line::{LineError, Topic};
 use crate::public::Public;
+use crate::texts::translatable;
 
 /// How long a page has to say who it is, and to take a frame.
 const PAGE_TIME: Duration = Duration::from_secs(15);
@@ -203,7 +204,11 @@ impl Chat {
     ) -> impl Future<Output = Result<T, LineError>> {
         self.public.line.request(
             &self.settings.agent,
-            Request::ForVisitor { visitor: self.visitor.clone(), visit },
+            Request::ForVisitor {
+                visitor: self.visitor.clone(),
+                visit,
+                language: Some(self.settings.language.code().to_owned()),
+            },
         )
     }
 
@@ -256,7 +261,9 @@ impl Chat {
                     tracing::debug!("a visitor's frame was refused: {error}");
                     ToVisitor::Done {
                         id,
-                        refusal: Some("That could not be sent. It may be too long.".to_owned()),
+                        refusal: Some(
+                            translatable("That could not be sent. It may be too long.").to_owned(),
+                        ),
                     }
                 }
                 Err(_) => {
@@ -271,14 +278,14 @@ impl Chat {
     fn limit_reached(&mut self, visit: &Visit) -> Option<&'static str> {
         let (now, starts_a_chat) = (Instant::now(), !matches!(visit, Visit::Erase { .. }));
         if !self.seat.allows(Use::Message, now) {
-            return Some(
+            return Some(translatable(
                 "That's a lot of messages at once. Please wait a minute, and send it again.",
-            );
+            ));
         } else if self.is_new_visitor && starts_a_chat && !self.visitor.is_verified() {
             if !self.seat.allows(Use::NewVisitor, now) {
-                return Some(
+                return Some(translatable(
                     "Too many new chats have been started from your network. Please try again in an hour.",
-                );
+                ));
             }
             self.is_new_visitor = false;
         }

@@ -206,7 +206,7 @@ pub(super) fn add_experts_words(
         cx,
         conversation,
         &call,
-        prompt::said(by, text),
+        cx.rules.without_hidden_names(prompt::said(by, text)),
         ResultSource::Person(by.clone()),
     );
 }

@@ -13,7 +13,7 @@ use crate::access::Access;
 use crate::model::transcript::Entry;
 use crate::notice::Text;
 use crate::output::Output;
-use crate::person::people::People;
+use crate::person::{addressing::Medium, people::People};
 use crate::query::Query;
 use crate::query::queries::Queries;
 use crate::query::waiter::ToolRun;
@@ -201,6 +201,11 @@ impl<'a> Conversations<'a> {
         if conversation.delegation.is_none() {
             self.out.say(&conversation.user, text);
         }
+    }
+
+    /// Puts a text into words for the user, where it is kept until they are told.
+    pub(super) fn render_for_user(&self, conversation: &Conversation, text: Text) -> String {
+        self.people.render(&conversation.user, Medium::Chat, text)
     }
 
     pub(super) fn open_queries(&self, conversation: &Conversation) -> Vec<Query> {

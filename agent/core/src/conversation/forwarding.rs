@@ -1,6 +1,9 @@
 //! The user's words go straight to people: there is no model, it has failed, or they wrote `!human`.
 
-use handraise_protocol::{Address, card::Relay};
+use handraise_protocol::{
+    Address,
+    card::{Relay, Urgency},
+};
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart, Untold};
@@ -43,7 +46,9 @@ fn add_to_open_question(cx: &Conversations, conversation: &mut Conversation) -> 
     let mut open = cx.open_queries(conversation).into_iter();
     let Some(query) = open.rfind(Query::is_forwarded) else { return false };
     let told = notice::added_to_question(query.team());
-    if !user_contact::user_added(cx.queries, query, &conversation.turn.words) {
+    let words = &conversation.turn.words;
+    let has_them = query.content().notes.last().is_some_and(|note| note.text == *words);
+    if !(has_them || user_contact::user_added(cx.queries, query, words)) {
         return false;
     }
     conversation.turn.is_unanswered = false;
@@ -52,11 +57,17 @@ fn add_to_open_question(cx: &Conversations, conversation: &mut Conversation) -> 
 }
 
 /// `!human`, perhaps with a team, and perhaps with what to ask.
+#[derive(Default)]
+pub(crate) struct PersonRequest<'t> {
+    pub team: Option<&'t Team>,
+    pub text: &'t str,
+    pub is_urgent: bool,
+}
+
 pub(crate) fn ask_for_person(
     cx: &Conversations,
     conversation: &mut Conversation,
-    team: Option<&Team>,
-    text: &str,
+    PersonRequest { team, text, is_urgent }: PersonRequest,
     id: Option<&String>,
 ) {
     if let Some(takeover) = cx.takeovers.of(&conversation.id) {
@@ -75,7 +86,7 @@ pub(crate) fn ask_for_person(
             conversation.turn.words = cx.rules.render(&notice::wants_a_person());
         }
         (conversation.turn.is_unanswered, conversation.turn.wants_person) = (true, true);
-        conversation.active_at = Some(cx.now);
+        (conversation.turn.is_urgent, conversation.active_at) = (is_urgent, Some(cx.now));
         cx.set_activity(conversation, Activity::Idle);
         reports::tell_all(cx, conversation, Vec::new(), ModelPart::None);
         match team {
@@ -151,10 +162,19 @@ pub(super) fn forward(cx: &Conversations, conversation: &mut Conversation, team:
     if !asking::has_room(cx, conversation) {
         return;
     }
+    let is_urgent = std::mem::take(&mut conversation.turn.is_urgent) && for_person;
+    if is_urgent && !team.users_mark_urgent {
+        cx.tell_user(conversation, notice::cannot_mark_urgent(&team.name));
+    }
     let question = match &conversation.delegation {
         Some(delegation) => delegation.question.clone(),
         None => Question {
             for_person,
+            urgency: if is_urgent && team.users_mark_urgent {
+                Urgency::High
+            } else {
+                Urgency::Normal
+            },
             ..Question::new(unmarked(&conversation.turn.words_with_attachments(cx.now)))
         },
     };

@@ -1,5 +1,6 @@
 //! The model's turns. It is called when there is something new for it, and its reply is acted on.
 
+use handraise_languages::Language;
 use handraise_protocol::{BareJid, ConversationId};
 use jiff::SignedDuration;
 
@@ -13,6 +14,8 @@ use crate::model::context::ModelContext;
 use crate::model::prompt;
 use crate::model::transcript::{Call, Ending, Entry, Turn};
 use crate::notice::{self, Text};
+use crate::person::addressing::{self, Medium};
+use crate::person::{Person, people::PersonRecords};
 use crate::rules::Rules;
 use crate::text::{is_name, unmarked};
 
@@ -31,14 +34,14 @@ pub struct ModelRequest {
     /// A turn that is made for the model, and that stands for its reply to this request.
     pub opening_turn: Option<Turn>,
     /// The person who waits for it, and may be shown that it takes time.
-    pub awaited_by: Option<BareJid>,
+    pub awaited_by: Option<(BareJid, Language)>,
 }
 
 /// The call of the model that a conversation needs now, if it needs one. The model's context is
 /// assembled here, from the summary and the newest entries.
 pub fn model_request(
     rules: &Rules,
-    records: &dyn ConversationRecords,
+    records: &(impl ConversationRecords + PersonRecords),
     id: &ConversationId,
 ) -> Option<ModelRequest> {
     let conversation =
@@ -64,7 +67,10 @@ pub fn model_request(
     let context = images::add_to_context(context, rules, records, (id, &conversation.images));
     let awaited_by = Some(conversation.user)
         .filter(|user| conversation.delegation.is_none() && !rules.is_room(user))
-        .and_then(|user| user.account().cloned());
+        .and_then(|user| {
+            let person = records.person(&user).unwrap_or_else(|| Person::new(user.clone()));
+            Some((user.account()?.clone(), addressing::language_of(&person, rules, Medium::Chat)))
+        });
     Some(ModelRequest {
         generation: conversation.model.generation,
         context,
@@ -198,7 +204,7 @@ fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn
     turn.calls.truncate(MAX_CALLS + 1);
     let mut text = unmarked(&turn.text);
     if is_cut && made == 0 {
-        text = format!("{text}\n\n{}", cx.rules.render(&notice::reply_cut()));
+        text = format!("{text}\n\n{}", cx.render_for_user(conversation, notice::reply_cut()));
     }
     let register =
         |call: &mut Call| (call.arguments.clone(), calls::register(cx, conversation, call, true));

@@ -99,7 +99,7 @@ fn answer_call(
 ) {
     let reply = report.reply.and_then(|at| query.replies().get(at));
     let text = match (reply, dispatch::closed_until(cx.queries, query)) {
-        (Some(reply), _) => prompt::reply(query, reply),
+        (Some(reply), _) => cx.rules.without_hidden_names(prompt::reply(query, reply)),
         (None, Some(closed)) => {
             format!("{}\n{}", cx.rules.render(&closed), prompt::unanswered(query))
         }

@@ -89,7 +89,12 @@ pub(super) fn review_ended(cx: &Conversations, conversation: &mut Conversation, 
         Some(text) => calls::add_result(cx, conversation, &call, prompt::reply_edited(text)),
         None => {
             conversation.turn.rounds += 1;
-            calls::deliver(cx, conversation, &call, prompt::not_approved(query));
+            calls::deliver(
+                cx,
+                conversation,
+                &call,
+                cx.rules.without_hidden_names(prompt::not_approved(query)),
+            );
         }
     }
 }

@@ -8,6 +8,7 @@ use handraise_protocol::{Address, Code};
 use super::{Conversation, conversations::Conversations, delegation::Delegation};
 use crate::notice::{self, Text};
 use crate::output::Chat;
+use crate::person::addressing::Medium;
 use crate::query::approval::GuardedCall;
 use crate::query::route::Asked;
 use crate::query::{Query, dispatch};
@@ -115,7 +116,8 @@ pub(super) fn tell(
         }));
         if let Some(delegation) = &mut conversation.delegation {
             keep_for_asker(
-                cx.rules,
+                cx,
+                &conversation.user,
                 delegation,
                 &account,
                 reply,
@@ -129,14 +131,28 @@ pub(super) fn tell(
     }
 }
 
+/// What a user who is not in their chat is told of a query. No model has a part in that.
+pub(crate) fn news_of(query: &Query) -> Vec<Text> {
+    let is_told = |reply: &&Reply| query.approval().is_none() && reply.taken != Taken::Unused;
+    let replies = query.replies().iter().filter(is_told);
+    let accounts =
+        replies.flat_map(|reply| account_of_reply(query, reply, ModelPart::Later).paragraphs);
+    match accounts.collect::<Vec<_>>() {
+        none if none.is_empty() => Vec::from_iter(describe_outcome(query, ModelPart::Later)),
+        paragraphs => paragraphs,
+    }
+}
+
 fn keep_for_asker(
-    rules: &Rules,
+    cx: &Conversations,
+    user: &Address,
     delegation: &mut Delegation,
     account: &Account,
     reply: Option<&Reply>,
     is_shown: bool,
 ) {
-    let told: String = account.paragraphs.iter().map(|text| rules.render(text)).collect();
+    let render = |text: &Text| cx.people.render(user, Medium::Chat, text.clone());
+    let told: String = account.paragraphs.iter().map(render).collect();
     delegation.why_unanswered =
         Some(told).filter(|told| account.people.is_empty() && !told.is_empty());
     let shown = reply.filter(|_| is_shown).map(|reply| reply.text.clone());
@@ -146,8 +162,10 @@ fn keep_for_asker(
         }
         _ => delegation.persons_words = shown,
     }
-    let witness =
-        |(by, report): &(Address, Text)| Witness { by: by.clone(), report: rules.render(report) };
+    let witness = |(by, report): &(Address, Text)| Witness {
+        by: cx.people.hidden_from(user, by).map_or_else(|| by.clone(), |_| cx.rules.address()),
+        report: render(report),
+    };
     delegation.witnesses.extend(account.people.iter().map(witness));
 }
 

@@ -150,8 +150,9 @@ pub(super) fn use_saved(
     let team = cx.rules.team(&saved.team).ok_or(prompt::NOT_OFFERED)?;
     offer.is_open = false;
     offer.ids.retain(|own| *own != id);
+    let head = cx.render_for_user(conversation, notice::saved_used(notice::provenance(&saved)));
     conversation.untold.saved_answers.push(SavedNote {
-        head: cx.rules.render(&notice::saved_used(notice::provenance(&saved))),
+        head,
         answer: Some(saved.answer.clone()),
         is_summarised: team.relay == Relay::Summary,
     });
@@ -183,7 +184,7 @@ pub(super) fn disclose_offers(cx: &Conversations, conversation: &mut Conversatio
         let list = Text::lines(
             answers.iter().map(|saved| Text::sentences(["-".into(), notice::provenance(saved)])),
         );
-        let head = cx.rules.render(&notice::saved_shown(list));
+        let head = cx.render_for_user(conversation, notice::saved_shown(list));
         conversation.untold.saved_answers.push(SavedNote {
             head,
             answer: None,

@@ -26,12 +26,11 @@ const TAKEOVER_AFTERWARDS: SignedDuration = SignedDuration::from_hours(1);
 
 /// Puts the expert's question to the user, as a query like any other.
 pub(crate) fn follow_up(cx: &Conversations, query: Query, by: &Address, text: &str) -> Acted {
-    let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
+    let (code, id) = (query.code(), query.conversation().clone());
     if text.is_empty() {
         return Err(notice::follow_up_missing());
-    } else if !cx.access.may_write_to(&user, &via) || cx.takeovers.of(&id).is_some() {
-        return Err(notice::user_out_of_reach(code));
     }
+    check_follow_up(cx, &query)?;
     cx.update(&id, |conversation| {
         calls::add_experts_words(cx, conversation, by, text);
         let waiter = Waiter::FollowUp { query: code, by: by.clone() };
@@ -49,8 +48,38 @@ pub(crate) fn follow_up(cx: &Conversations, query: Query, by: &Address, text: &s
     Ok(notice::you_followed_up(code))
 }
 
+pub(crate) fn check_follow_up(cx: &Conversations, query: &Query) -> Result<(), Text> {
+    let Origin { conversation: id, user, via, .. } = query.origin();
+    let is_in_reach = cx.access.may_write_to(user, via) && cx.takeovers.of(id).is_none();
+    is_in_reach.then_some(()).ok_or_else(|| notice::user_out_of_reach(query.code()))
+}
+
+/// Passes on a message that comes straight after the user's reply to a follow-up, since people
+/// often reply in several. Returns whether it did.
+pub(super) fn add_to_reply(cx: &Conversations, conversation: &Conversation, words: &str) -> bool {
+    let mut open = cx.open_queries(conversation).into_iter();
+    let replied_to = open.find(|query| user_contact::was_just_replied_to(query, cx.now));
+    replied_to.is_some_and(|query| user_contact::user_added(cx.queries, query, words))
+}
+
 fn idle_time(cx: &Conversations) -> SignedDuration {
     signed(cx.rules.takeover_idle)
+}
+
+pub(crate) fn check_take_over(cx: &Conversations, query: &Query, by: &Address) -> Result<(), Text> {
+    let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin());
+    let is_stale = query.end().is_some_and(|end| {
+        cx.now.duration_since(end.at) > TAKEOVER_AFTERWARDS
+            || matches!(end.outcome, Outcome::Withdrawn { .. })
+    });
+    Err(match cx.takeovers.of(id) {
+        _ if is_stale => notice::has_ended(code),
+        _ if !via.is_empty() => notice::not_their_chat(code),
+        _ if user == by => notice::user_out_of_reach(code),
+        Some(other) => notice::already_taken_over(other.expert()),
+        None if cx.takeovers.by(by).is_some() => notice::hand_back_first(),
+        None => return Ok(()),
+    })
 }
 
 pub(crate) fn take_over(
@@ -59,19 +88,8 @@ pub(crate) fn take_over(
     by: &Address,
     is_from_chat: bool,
 ) -> Acted {
-    let (code, Origin { conversation: id, user, via, .. }) = (query.code(), query.origin().clone());
-    let is_stale = query.end().is_some_and(|end| {
-        cx.now.duration_since(end.at) > TAKEOVER_AFTERWARDS
-            || matches!(end.outcome, Outcome::Withdrawn { .. })
-    });
-    match cx.takeovers.of(&id) {
-        _ if is_stale => return Err(notice::has_ended(code)),
-        _ if !via.is_empty() => return Err(notice::not_their_chat(code)),
-        _ if user == *by => return Err(notice::user_out_of_reach(code)),
-        Some(other) => return Err(notice::already_taken_over(other.expert())),
-        None if cx.takeovers.by(by).is_some() => return Err(notice::hand_back_first()),
-        None => {}
-    }
+    check_take_over(cx, &query, by)?;
+    let (code, Origin { conversation: id, user, .. }) = (query.code(), query.origin().clone());
     let (until, joined) = (cx.now + idle_time(cx), notice::joined(by, query.team_of(by)));
     cx.update(&id, |conversation| {
         cx.takeovers.begin(Takeover::new(
@@ -136,7 +154,7 @@ pub(super) fn user_wrote(
             notice::user_says(&conversation.user, query.code(), words),
         );
     }
-    user_contact::takeover_went_on(cx.queries, query, takeover.until());
+    user_contact::user_talked(cx.queries, query, expert, takeover.until());
 }
 
 pub(crate) fn hand_back(cx: &Conversations, expert: &Address) -> Acted {
@@ -155,6 +173,11 @@ pub(crate) fn break_off(cx: &Conversations, conversation: &mut Conversation, why
     end_takeover(cx, conversation, false);
 }
 
+/// Whether what was said in the take-over is the query's answer, once its expert hands back.
+pub(crate) fn is_answered_by(query: &Query, takeover: &Takeover) -> bool {
+    query.is_open() && takeover.has_spoken() && matches!(query.waiter(), Waiter::Call(_))
+}
+
 /// Only an expert who hands back has finished. After any other end, the query goes on.
 fn end_takeover(cx: &Conversations, conversation: &mut Conversation, has_finished: bool) {
     let Some(takeover) = cx.takeovers.end(&conversation.id) else { return };
@@ -164,11 +187,16 @@ fn end_takeover(cx: &Conversations, conversation: &mut Conversation, has_finishe
     lifecycle::share_transcript(cx.queries, code, conversation.transcript.end);
     let Some(query) = cx.queries.get(code) else { return };
     match query.waiter().clone() {
-        Waiter::Call(call) if query.is_open() && takeover.has_spoken() && has_finished => {
+        Waiter::Call(call) if has_finished && is_answered_by(&query, &takeover) => {
             user_contact::answered_in_takeover(cx.queries, query, expert);
             outcomes::close(cx, conversation, code);
             conversation.last_expert = Some(expert.clone());
-            calls::add_result(cx, conversation, &call, prompt::talked(expert));
+            calls::add_result(
+                cx,
+                conversation,
+                &call,
+                cx.rules.without_hidden_names(prompt::talked(expert)),
+            );
         }
         _ => {
             // With no model, what the user wrote meanwhile would otherwise become a second query.

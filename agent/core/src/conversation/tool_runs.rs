@@ -3,6 +3,7 @@
 
 use handraise_protocol::ConversationId;
 use handraise_protocol::card::PastStep;
+use handraise_protocol::card::RunEnding;
 use handraise_protocol::text::{clean, clip};
 use serde::Deserialize;
 use serde_json::Value;
@@ -87,6 +88,7 @@ pub(super) fn call(
                     user,
                     cleared,
                     approvers: Vec::new(),
+                    approval: None,
                     was_edited: false,
                     resume: None,
                 },
@@ -149,7 +151,12 @@ pub(super) fn approval_ended(
     let (Some(cleared), Some(approval), Some(call)) =
         (Cleared::approved(query), query.approval(), query.guarded_call())
     else {
-        return finish(cx, conversation, &caller, Err(prompt::not_approved(query)));
+        return finish(
+            cx,
+            conversation,
+            &caller,
+            Err(cx.rules.without_hidden_names(prompt::not_approved(query))),
+        );
     };
     // The config may have changed while people made up their minds.
     let still_fits = cx
@@ -158,12 +165,9 @@ pub(super) fn approval_ended(
         .is_some_and(|tool| tool.schema.check(cleared.arguments()).is_ok());
     if !still_fits || !workflows::can_go_on(cx, conversation, &caller) {
         cx.tell_user(conversation, notice::did_not_run());
-        return finish(
-            cx,
-            conversation,
-            &caller,
-            Err(prompt::failed(&cx.rules.render(&notice::because_changed()))),
-        );
+        let why = cx.rules.render(&notice::because_changed());
+        approval::show_run(cx.queries, query.code(), RunEnding::Failed, &why);
+        return finish(cx, conversation, &caller, Err(prompt::failed(&why)));
     }
     let (id, user, approvers) =
         (call.id.clone(), cx.principal(conversation), approval.votes.clone());
@@ -176,6 +180,7 @@ pub(super) fn approval_ended(
             user,
             cleared,
             approvers,
+            approval: Some(query.code()),
             was_edited: query.editor().is_some(),
             resume: None,
         },
@@ -237,6 +242,15 @@ fn take_result(
     result: ToolResult,
 ) {
     let (tool, is_unknown) = (run.cleared.tool(), matches!(result, ToolResult::Unknown(_)));
+    let ended = match &result {
+        ToolResult::Done(text) => Some((RunEnding::Done, text)),
+        ToolResult::Failed(why) => Some((RunEnding::Failed, why)),
+        ToolResult::Unknown(why) => Some((RunEnding::Unknown, why)),
+        ToolResult::Asks { .. } => None,
+    };
+    if let Some((code, (ending, text))) = run.approval.zip(ended) {
+        approval::show_run(cx.queries, code, ending, text);
+    }
     let result = match result {
         ToolResult::Done(output) => Ok(clean(&output).into_owned()),
         ToolResult::Failed(why) => Err(prompt::failed(&why)),
@@ -256,7 +270,8 @@ fn take_result(
     match &run.caller {
         _ if is_unknown => {}
         Caller::Model(_) if !run.approvers.is_empty() => {
-            conversation.untold.tool_results.push(cx.rules.render(&did))
+            let did = cx.render_for_user(conversation, did);
+            conversation.untold.tool_results.push(did)
         }
         caller if !workflows::can_go_on(cx, conversation, caller) => {
             cx.tell_user(conversation, did)

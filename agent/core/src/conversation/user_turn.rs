@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::conversations::Conversations;
 use super::{Activity, Conversation, forwarding, image_links, model_turn, push_latest, talking};
 use crate::model::transcript::{Entry, MessageContent};
+use crate::notice;
 
 const RECENT_MESSAGES: usize = 5;
 /// A sender chooses a message's id and a file's address, and the conversation is stored with them.
@@ -21,6 +22,8 @@ pub struct UserTurn {
     pub is_unanswered: bool,
     /// Whether those words came with `!human`, and have yet to go to a team.
     pub wants_person: bool,
+    /// Whether that was `!human urgent`.
+    pub is_urgent: bool,
     /// How often the model has called tools since then, and what those returned.
     pub rounds: u32,
     pub steps: Vec<PastStep>,
@@ -78,7 +81,12 @@ pub(crate) fn user_wrote(
         {
             return;
         }
+        let is_passed_on = talking::add_to_reply(cx, conversation, &content.text());
         add(cx, conversation, content);
+        if is_passed_on && !cx.rules.has_model() {
+            conversation.turn.is_unanswered = false;
+            return cx.tell_user(conversation, notice::added_to_reply());
+        }
         model_turn::think(cx, conversation);
     });
 }

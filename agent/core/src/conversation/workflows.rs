@@ -366,7 +366,7 @@ pub(super) fn gate_ended(
     let count = run.revisions.entry(run.step_name().to_owned()).or_default();
     let Some(position) = gate.reviews.filter(|_| !said.is_empty() && *count < gate.revisions)
     else {
-        let outcome = query.outcome().map_or("", Outcome::as_str).replace('_', " ");
+        let outcome = query.outcome().map_or("".into(), notice::outcome);
         return fail(cx, conversation, &run, notice::because_outcome(outcome));
     };
     *count += 1;
@@ -375,6 +375,15 @@ pub(super) fn gate_ended(
         notice::run_revising(&run.workflow, &run.steps[position], *count, gate.revisions),
     );
     begin_step(cx, conversation, WorkflowRun { position, feedback: Some(said), ..run });
+}
+
+/// At a workflow's gate, whether a rejection with a reason would send the work back.
+pub(crate) fn would_revise(cx: &Conversations, query: &Query) -> Option<bool> {
+    let Waiter::Gate { run: id, .. } = query.waiter() else { return None };
+    let run = cx.get(query.conversation()).workflow_runs.into_iter().find(|run| run.id == *id)?;
+    let Some(Work::Gate(gate)) = run.work(cx.rules) else { return None };
+    let count = run.revisions.get(run.step_name()).copied().unwrap_or_default();
+    Some(gate.reviews.is_some() && count < gate.revisions)
 }
 
 fn finish(cx: &Conversations, conversation: &mut Conversation, run: &WorkflowRun) {

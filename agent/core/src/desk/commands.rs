@@ -60,14 +60,15 @@ fn in_conversation(
             Vec::new()
         }
         Command::Human(typed) => {
-            let (team, text) = command::team_and_text(&desk.rules.teams, typed);
-            forwarding::ask_for_person(cx, conversation, team, text, id);
+            let request = command::person_request(&desk.rules.teams, typed);
+            forwarding::ask_for_person(cx, conversation, request, id);
             Vec::new()
         }
         Command::Away(typed) => {
             let time = command::time(typed).map_err(|()| notice::bad_time("!away 2h"));
             either(time.and_then(|time| desk.people.go_away(sender, time)))
         }
+        Command::Language(typed) => either(desk.people.choose_language(sender, typed)),
         Command::Back => either(desk.people.come_back(sender)),
         Command::Unknown { typed, nearest: Some(name) } => vec![notice::did_you_mean(typed, name)],
         Command::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
@@ -83,6 +84,9 @@ fn help(desk: &Desk, person: &Address) -> Vec<Text> {
     let parts = [
         is_user.then(notice::help_for_users),
         (is_user && !desk.rules.workflows.is_empty()).then(notice::help_for_workflows),
+        (is_user && desk.rules.teams.iter().any(|team| team.users_mark_urgent))
+            .then(notice::help_for_urgency),
+        Some(notice::help_for_language()),
         desk.access.is_expert(person).then(notice::help_for_experts),
     ];
     parts.into_iter().flatten().collect()

@@ -6,8 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::quarantine::Subject;
 use crate::{
-    conversation::tool_runs::ToolResult, image::Image, model::transcript::Turn,
-    output::SearchRequest,
+    conversation::tool_runs::ToolResult,
+    image::Image,
+    model::transcript::Turn,
+    output::{Channel, DraftRequest, SearchRequest},
 };
 
 #[derive(Debug)]
@@ -46,6 +48,19 @@ pub enum Event {
     },
     /// The searches that a console asked for have their passages.
     Searched(SearchRequest),
+    /// The model has written the draft that a console asked for, or has failed to.
+    Drafted(DraftRequest, Option<String>),
+    /// These alerts for one person are to be sent now.
+    AlertsLeave {
+        channel: Channel,
+        to: Address,
+        queries: Vec<Code>,
+    },
+    /// A push service no longer knows this browser.
+    DeviceGone {
+        owner: Address,
+        endpoint: String,
+    },
     /// The fetch of the image with this id has ended, or has failed for this reason.
     ImageFetched {
         conversation: ConversationId,

@@ -4,11 +4,12 @@
 use handraise_protocol::console::Push;
 
 use super::{
-    Desk, Handled, event::Subtask, programs, quarantine::Subject, records::Changes, visitors,
+    Desk, Handled, event::Subtask, parcels, programs, quarantine::Subject, records::Changes,
+    visitors,
 };
 use crate::history::HistoryStep;
 use crate::output::{About, Outbound, WebhookEvent};
-use crate::person::Person;
+use crate::person::{Person, addressing::Medium};
 use crate::query::queries::QueryChanges;
 use crate::query::route::Asked;
 use crate::query::{Query, dispatch};
@@ -22,6 +23,7 @@ pub(super) fn finish(desk: Desk) -> Handled {
     push_cards(&desk, &queries);
     tell_webhooks(&desk, &queries);
     programs::tell_clients(&desk, &queries);
+    parcels::alert_visitors(&desk, &queries);
     let (conversations, effects) = desk.conversations.take_changes();
     let (people, removed_people) = desk.people.take_changes();
     let (outbound, mut changes) = (desk.out.take_outbound(), desk.changes.take());
@@ -47,6 +49,13 @@ pub(super) fn send_chats(desk: &Desk) {
             desk.people.update(&chat.to, |person| person.talked_about(approval));
         }
         chat.pending = desk.conversations.pending_if_changed(&chat.to);
+        for human in &mut chat.humans {
+            if desk.people.hidden_from(&chat.to, &human.by).is_some() {
+                human.by = desk.rules.address();
+            }
+        }
+        chat.language = desk.people.language(&chat.to, Medium::Chat);
+        chat.text = desk.people.fit(&chat.to, Medium::Chat, chat.text);
         desk.out.send(Outbound::Chat(chat.into()));
     }
 }
@@ -69,10 +78,7 @@ fn route_for_changed_people(desk: &Desk) {
 fn push_cards(desk: &Desk, changes: &QueryChanges) {
     for query in changes.queries.values() {
         for Asked { person, .. } in query.asked() {
-            for console in desk
-                .people
-                .read(person, |person| Vec::from_iter(person.consoles(desk.now).cloned()))
-            {
+            for console in desk.people.consoles(person) {
                 let push = match desk.queries.permit(person, query) {
                     Ok(()) => Push::Card { card: desk.queries.card(query, person).into() },
                     Err(_) => Push::Gone { code: query.code() },
@@ -105,15 +111,19 @@ fn tell_webhooks(desk: &Desk, changes: &QueryChanges) {
     }
 }
 
-/// A step that names no team is about every team that has the query.
+/// A step that names no team, and every outcome, is about every team that has the query.
 fn wants(webhook: &Webhook, step: &HistoryStep, query: &Query) -> bool {
     let stages = query
         .route()
         .stages
         .iter()
         .map(|stage| stage.team.as_str())
-        .filter(|_| step.team.is_none());
-    let mut about = stages.chain([step.team.as_deref().unwrap_or(query.team())]);
+        .filter(|_| step.team.is_none() || step.kind.is_outcome());
+    let mut about = stages.chain([step
+        .team
+        .as_deref()
+        .filter(|_| !step.kind.is_outcome())
+        .unwrap_or(query.team())]);
     webhook.events.as_ref().is_none_or(|events| events.contains(&step.kind))
         && webhook
             .teams

@@ -15,7 +15,7 @@ use crate::intent::{Intent, mention, rooms, shorthand};
 use crate::model::transcript::MessageContent;
 use crate::notice;
 use crate::output::Outbound;
-use crate::person::held_text::ChatText;
+use crate::person::{addressing::Medium, held_text::ChatText};
 use crate::query::response::{Response, ResponseKind};
 use crate::query::{actions, request};
 use crate::text::unmarked;
@@ -75,6 +75,9 @@ pub(super) fn take(desk: &Desk, sender: &Address, message: &Message) {
 }
 
 fn from_person(desk: &Desk, sender: &Address, message: &Message) {
+    desk.people.ask_for_name(sender);
+    message.language.iter().for_each(|tag| desk.people.speaks(sender, Medium::Chat, tag));
+    message.nickname.iter().for_each(|name| desk.people.goes_by(sender, name));
     if message.body.len() > MAX_TEXT {
         return desk.people.hint(sender, notice::too_long());
     } else if message.encrypted {
@@ -99,7 +102,7 @@ fn from_person(desk: &Desk, sender: &Address, message: &Message) {
             Intent::Respond(_, response) => response.decision(),
             _ => None,
         };
-        let decision = decision.or_else(|| desk.rules.words.leaning(&unquoted.text));
+        let decision = decision.or_else(|| reader.words.leaning(&unquoted.text));
         desk.people
             .update(sender, |person| person.meant(decision, message.delayed.unwrap_or(desk.now)));
         if !correct_own_message(desk, sender, message, &intent) {
@@ -108,7 +111,7 @@ fn from_person(desk: &Desk, sender: &Address, message: &Message) {
     }
 }
 
-fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent: Intent) {
+pub(super) fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent: Intent) {
     let sender = reader.person.jid();
     match intent {
         Intent::Respond(query, response) => {
@@ -187,7 +190,8 @@ fn correct_own_message(desk: &Desk, user: &Address, message: &Message, intent: &
     let (team, text) = match (was_command, intent) {
         (Some(_), Intent::OwnMessage | Intent::Unclear(..)) => (None, message.body.trim()),
         (Some(true), Intent::Command(Command::Human(typed))) => {
-            command::team_and_text(&desk.rules.teams, typed)
+            let request = command::person_request(&desk.rules.teams, typed);
+            (request.team, request.text)
         }
         (Some(true), Intent::Command(Command::Run(typed))) => (None, *typed),
         _ => return false,
@@ -219,8 +223,9 @@ fn from_agent(desk: &Desk, agent: &Address, message: &Message, said: &FromAgent)
     if verdict != Verdict::Unable && query.approval().is_none() {
         let relayed = verdict == Verdict::Relayed && !said.witnesses.is_empty();
         // A person's words have been read once already, by the agent that asked them.
-        let read =
-            (!relayed).then(|| shorthand::from_chat(desk.rules, agent, &typed, &query, false));
+        let read = (!relayed).then(|| {
+            shorthand::from_chat(desk.rules, &desk.rules.words, agent, &typed, &query, false)
+        });
         let response = read
             .filter(|read| !matches!(read.kind, ResponseKind::Act(_)))
             .unwrap_or_else(|| Response::answer(agent, typed));

@@ -10,6 +10,7 @@ use super::{Desk, records::Outline};
 use crate::conversation::{cancelling, talking};
 use crate::notice::{self, Text};
 use crate::output::Outbound;
+use crate::person::addressing::Medium;
 use crate::query::lifecycle;
 
 /// What has been set aside.
@@ -43,7 +44,14 @@ pub(super) fn report_unhandled(desk: &Desk, incoming: &Incoming, is_kept: bool) 
         {
             desk.out.push(
                 &message.from,
-                Push::Declined { id, reason: desk.rules.render(&notice::message_set_aside()) },
+                Push::Declined {
+                    id,
+                    reason: desk.people.render(
+                        &Address::of(&message.from),
+                        Medium::Page,
+                        notice::message_set_aside(),
+                    ),
+                },
             );
         }
         Incoming::Message(message)

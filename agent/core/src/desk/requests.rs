@@ -4,20 +4,32 @@ use handraise_protocol::card::Verb;
 use handraise_protocol::console::{self, Request};
 use handraise_protocol::document::Search;
 use handraise_protocol::gaps::Settlement;
-use handraise_protocol::{Address, Code, Jid};
+use handraise_protocol::{Address, Code, Jid, MAX_TEXT, text::clip};
 
-use super::{Desk, programs, responses, visitors};
+use super::{Desk, links, programs, responses, visitors};
 use crate::gaps;
 use crate::intent::action;
 use crate::model::tools;
-use crate::output::{Outbound, SearchRequest};
+use crate::notice;
+use crate::output::{DraftRequest, Outbound, SearchRequest};
+use crate::person::addressing::Medium;
 use crate::query::actions::Acted;
-use crate::query::{dispatch, saving};
-use crate::view::{Served, detail, images, lead, lists};
+use crate::query::{comments, dispatch, saving};
+use crate::text::unmarked;
+use crate::view::{Served, detail, draft, images, lead, lists};
 
 /// With no request, what was sent could not be read as one.
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
     let known = from.filter(|from| desk.access.is_known(&Address::of(from))).ok_or("forbidden");
+    if let (Ok(from), Some(Request::Draft { code })) = (known, request)
+        && let Some(prompt) = draft_prompt(desk, &Address::of(from), *code)
+    {
+        return desk.out.send(Outbound::Draft(DraftRequest {
+            from: from.clone(),
+            id: id.to_owned(),
+            prompt,
+        }));
+    }
     let result = known.and_then(|from| result_of(desk, from, request.ok_or("bad-request")?));
     let (to, id) = (from.cloned(), id.to_owned());
     desk.out.send(match result {
@@ -34,6 +46,27 @@ pub(super) fn searched(desk: &Desk, SearchRequest { from, id, searches }: Search
     desk.out.send(Outbound::Response { to: from, id, result });
 }
 
+fn draft_prompt(desk: &Desk, person: &Address, code: Code) -> Option<String> {
+    let (query, viewer) = (desk.queries.get_for(person, code)?, desk.viewer(person));
+    desk.people.admit_console_action(person).ok()?;
+    draft::prompt(&viewer, &query, &detail::detail(&viewer, &query))
+}
+
+pub(super) fn drafted(
+    desk: &Desk,
+    DraftRequest { from, id, .. }: &DraftRequest,
+    text: Option<&str>,
+) {
+    let draft = text.map(|text| clip(&unmarked(text), MAX_TEXT)).filter(|text| !text.is_empty());
+    let failed = || desk.people.render(&Address::of(from), Medium::Page, notice::no_draft());
+    let acted = console::Acted { done: draft.is_some(), told: draft.unwrap_or_else(failed) };
+    desk.out.send(Outbound::Response {
+        to: Some(from.clone()),
+        id: id.clone(),
+        result: Ok(Box::new(acted.into())),
+    });
+}
+
 fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Response> {
     let (person, Desk { people, answers, queries, .. }) = (&Address::of(from), desk);
     let viewer = &desk.viewer(person);
@@ -42,7 +75,7 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         let acted = people.admit_console_action(person).and_then(|()| act());
         console::Acted {
             done: acted.is_ok(),
-            told: desk.rules.render(&acted.unwrap_or_else(|reason| reason)),
+            told: people.render(person, Medium::Page, acted.unwrap_or_else(|reason| reason)),
         }
     };
     Ok(match request {
@@ -84,6 +117,29 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         }
         Request::Away { away: true } => acting(&|| people.go_away(person, None)).into(),
         Request::Away { away: false } => acting(&|| people.come_back(person)).into(),
+        Request::Cover { team } => acting(&|| people.cover(person, team)).into(),
+        Request::Language { language, is_chosen: true } => {
+            acting(&|| people.choose_language(person, language)).into()
+        }
+        Request::Language { language, is_chosen: false } => {
+            people.speaks(person, Medium::Page, language).into()
+        }
+        Request::Names => lead::names(viewer).into(),
+        Request::Device { subscription, is_wanted: true } => {
+            acting(&|| people.add_device(person, subscription)).into()
+        }
+        Request::Device { subscription, is_wanted: false } => {
+            people.remove_device(person, &subscription.endpoint);
+            acting(&|| Ok(notice::done())).into()
+        }
+        Request::Comment { code, text } => {
+            let query = theirs(code)?;
+            acting(&|| comments::add(queries, query.clone(), person, text)).into()
+        }
+        // One that can be drafted does not get here.
+        Request::Draft { code } => {
+            theirs(code).map(|_| acting(&|| Err(notice::no_draft())))?.into()
+        }
         Request::Board { team } => lead::board(viewer, team)?.into(),
         Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
         Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
@@ -101,10 +157,15 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             let query = theirs(code)?;
             acting(&|| saving::save_worded(queries, query.clone(), person, wording)).into()
         }
-        Request::Save { team, id, wording, phrasings: Some(phrasings) } => {
+        Request::Save { id: Some(id), replaces: Some(read), .. }
+            if let Some(reason) = answers.conflict(person, *id, *read) =>
+        {
+            acting(&|| Err(reason.clone())).into()
+        }
+        Request::Save { team, id, wording, phrasings: Some(phrasings), .. } => {
             acting(&|| answers.save_answer(person, team, *id, wording, phrasings)).into()
         }
-        Request::Save { team, id, wording, phrasings: None } => {
+        Request::Save { team, id, wording, phrasings: None, .. } => {
             acting(&|| Ok(answers.save(person, team, *id, wording)?.1)).into()
         }
         Request::Retire { id } => {
@@ -120,7 +181,7 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             let result = programs::serve(desk, person, request).ok_or("bad-request")?;
             result.map_err(|refusal| refusal.reason).into()
         }
-        Request::ForClient { .. } | Request::ForVisitor { .. }
+        Request::ForClient { .. } | Request::ForVisitor { .. } | Request::ForLink { .. }
             if !desk.access.is_gateway(person) =>
         {
             return Err("forbidden");
@@ -128,7 +189,12 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         Request::ForClient { client, request } => {
             programs::serve(desk, &Address::client(client), request).ok_or("bad-request")?.into()
         }
-        Request::ForVisitor { visitor, visit } => visitors::serve(desk, from, visitor, visit)?,
+        Request::ForVisitor { visitor, visit, language } => {
+            visitors::serve(desk, from, visitor, visit, language.as_deref())?
+        }
+        Request::ForLink { code, token, step } => {
+            links::serve(desk, from, *code, token, step)?.into()
+        }
     })
 }
 

@@ -17,6 +17,7 @@ use crate::image::Image;
 use crate::intent::command::Command;
 use crate::notice::{self, Text};
 use crate::output::Outbound;
+use crate::person::addressing::Medium;
 use crate::view::{Served, web_chat};
 
 pub(super) fn serve(
@@ -24,18 +25,22 @@ pub(super) fn serve(
     gateway: &Jid,
     visitor: &Address,
     visit: &Visit,
+    language: Option<&str>,
 ) -> Served<console::Response> {
     if !(visitor.is_in_web_chat() && desk.access.may_chat(visitor)) {
         return Err("forbidden");
     }
     let id = visit.id().unwrap_or_default();
+    if let Some(tag) = language.filter(|_| !id.is_empty()) {
+        desk.people.speaks(visitor, Medium::Page, tag);
+    }
     let received =
         ReceivedMessage { sender: visitor.clone(), id: id.to_owned(), body: String::new() };
     let acted = match visit {
         Visit::Read { after } => return Ok(web_chat::update(&desk.viewer(visitor), *after).into()),
         Visit::Image { image } => return Ok(web_chat::image(&desk.viewer(visitor), *image)?.into()),
         _ if id.is_empty() || id.len() > MAX_ID => return Err("bad-request"),
-        _ if desk.records.has_received(&received) => return Ok(acted(desk, Ok(()))),
+        _ if desk.records.has_received(&received) => return Ok(acted(desk, visitor, Ok(()))),
         Visit::Say { text, answers, decision, .. } => say(
             desk,
             visitor,
@@ -45,21 +50,29 @@ pub(super) fn serve(
         ),
         Visit::SendImage { base64, .. } => send_image(desk, visitor, id, base64),
         Visit::AskForPerson { .. } => {
-            echo(desk, visitor, id, desk.rules.render(&notice::wants_a_person()), None);
+            echo(
+                desk,
+                visitor,
+                id,
+                desk.people.render(visitor, Medium::Chat, notice::wants_a_person()),
+                None,
+            );
             commands::run(desk, visitor, Command::Human(""), None);
             Ok(())
         }
+        Visit::LeaveAddress { address, .. } => desk.people.leave_address(visitor, address.trim()),
+        Visit::ConfirmAddress { code, .. } => desk.people.confirm_address(visitor, code),
         Visit::Erase { .. } => {
             erasing::forget(desk, visitor).then_some(()).ok_or_else(notice::cannot_forget_yet)
         }
     };
     desk.changes.borrow_mut().received = acted.is_ok().then_some(received);
-    Ok(self::acted(desk, acted))
+    Ok(self::acted(desk, visitor, acted))
 }
 
-fn acted(desk: &Desk, result: Result<(), Text>) -> console::Response {
-    let told = result.as_ref().err().map(|reason| desk.rules.render(reason));
-    console::Acted { done: result.is_ok(), told: told.unwrap_or_default() }.into()
+fn acted(desk: &Desk, visitor: &Address, result: Result<(), Text>) -> console::Response {
+    let told = result.err().map(|reason| desk.people.render(visitor, Medium::Chat, reason));
+    console::Acted { done: told.is_none(), told: told.unwrap_or_default() }.into()
 }
 
 fn echo(desk: &Desk, visitor: &Address, id: &str, text: String, image: Option<u64>) {

@@ -4,6 +4,7 @@
 use handraise_protocol::card::{Decision, Verb};
 use jiff::SignedDuration;
 
+use crate::conversation::forwarding::PersonRequest;
 use crate::rules::team::Team;
 use crate::text::unicode::{self, plain};
 
@@ -50,6 +51,8 @@ pub(crate) enum Command<'a> {
     /// Marks the sender as away. A length of time may follow.
     Away(&'a str),
     Back,
+    /// Sets their language, whose code or name follows.
+    Language(&'a str),
     /// Asks for a person. A team's name, a question or both may follow.
     Human(&'a str),
     /// Gives an answer that the agent may use but the user is not shown.
@@ -88,6 +91,7 @@ const COMMANDS: &[(&str, Build)] = &[
     ("handback", |rest| Command::Act(Verb::HandBack, rest)),
     ("away", |rest| Command::Away(rest)),
     ("back", |_| Command::Back),
+    ("language", |rest| Command::Language(rest)),
 ];
 
 /// Other names that people try for commands, from other products or by guessing.
@@ -183,12 +187,23 @@ fn resembles(typed: &str, known: &str) -> bool {
         || typed.len() > 2 && known.starts_with(typed)
 }
 
-/// What follows `!human`: the team that it starts with, if any, and the rest of the text.
-pub(crate) fn team_and_text<'t>(teams: &'t [Team], typed: &'t str) -> (Option<&'t Team>, &'t str) {
-    let (first, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-    let name = first.trim_end_matches(unicode::ends_clause);
-    let team = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name));
-    (team, if team.is_some() { rest.trim() } else { typed })
+/// Reads what follows `!human`. It may start with a team and with "urgent", in either order. Where no
+/// team lets users mark a question urgent, that word is only text.
+pub(crate) fn person_request<'t>(teams: &'t [Team], typed: &'t str) -> PersonRequest<'t> {
+    let mut request = PersonRequest { text: typed, ..PersonRequest::default() };
+    loop {
+        let (first, rest) =
+            request.text.split_once(char::is_whitespace).unwrap_or((request.text, ""));
+        let word = first.trim_end_matches(unicode::ends_clause);
+        let is_mark =
+            word.eq_ignore_ascii_case("urgent") && teams.iter().any(|own| own.users_mark_urgent);
+        match teams.iter().find(|team| team.name.eq_ignore_ascii_case(word)) {
+            Some(team) if request.team.is_none() => request.team = Some(team),
+            _ if is_mark && !request.is_urgent => request.is_urgent = true,
+            _ => return request,
+        }
+        request.text = rest.trim();
+    }
 }
 
 #[cfg(test)]

@@ -113,8 +113,7 @@ impl Reader<'_> {
             self.person.last_about() != Some(query.code())
                 || self.queries.records.is_unsent(query.code())
         };
-        let decision =
-            shorthand::decision_in(&typed, &self.rules.words).map(|(decision, _)| decision);
+        let decision = shorthand::decision_in(&typed, &self.words).map(|(decision, _)| decision);
         match decision.filter(|_| query.approval().is_some()) {
             _ if decision.is_some_and(|decision| self.may_be_repeat(&query, &typed, decision)) => {
                 Intent::ShowAgain(query.into())

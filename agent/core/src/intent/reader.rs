@@ -1,6 +1,8 @@
 //! Reads one person's message: its commands, and whatever in it points at a query. A message that
 //! points at none goes on to `matching`.
 
+use std::borrow::Cow;
+
 use handraise_protocol::card::{Taken, Verb};
 use handraise_protocol::message::{Message, Reference};
 use handraise_protocol::{Code, Jid};
@@ -17,7 +19,7 @@ use crate::person::held_text::ChatText;
 use crate::query::Query;
 use crate::query::queries::{Listing, Queries};
 use crate::query::response::{Response, ResponseKind};
-use crate::rules::Rules;
+use crate::rules::{Rules, decision_words::DecisionWords};
 use crate::takeover::Takeovers;
 
 /// How long after its end a query still answers to four digits, which older ones may share.
@@ -30,6 +32,8 @@ pub(crate) struct Reader<'a> {
     pub rules: &'a Rules,
     pub now: Timestamp,
     pub person: Person,
+    /// The phrases that decide, in their language too.
+    pub words: Cow<'a, DecisionWords>,
     pub takeovers: &'a Takeovers<'a>,
     pub queries: &'a Queries<'a>,
     pub conversations: &'a Conversations<'a>,
@@ -64,7 +68,14 @@ impl Reader<'_> {
 
     /// What this text from a chat would do with that query.
     pub fn response(&self, typed: &ChatText, query: &Query) -> Response {
-        shorthand::from_chat(self.rules, self.person.jid(), typed, query, self.is_talking(query))
+        shorthand::from_chat(
+            self.rules,
+            &self.words,
+            self.person.jid(),
+            typed,
+            query,
+            self.is_talking(query),
+        )
     }
 
     pub fn respond_to(&self, query: Query, typed: &ChatText) -> Intent<'static> {
@@ -284,7 +295,7 @@ impl Reader<'_> {
         query.is_for_user()
             && query.approval().is_some()
             && typed.decision.is_none()
-            && shorthand::decision_in(typed, &self.rules.words).is_none()
+            && shorthand::decision_in(typed, &self.words).is_none()
     }
 }
 

@@ -47,6 +47,7 @@ pub(super) fn literal(
 /// What a text from a chat client stands for.
 pub(crate) fn from_chat(
     rules: &Rules,
+    words: &DecisionWords,
     by: &Address,
     typed: &ChatText,
     query: &Query,
@@ -56,7 +57,7 @@ pub(crate) fn from_chat(
     let is_option = numbers::option(query.question().options(), &typed.text).is_some();
     let is_claim = command::is_claim(&typed.text)
         && !(typed.is_explicit() || query.is_for_user() || is_option);
-    match (typed.verb, decision_in(typed, &rules.words)) {
+    match (typed.verb, decision_in(typed, words)) {
         (Some(verb), _) => {
             response.kind = action::read(verb, &typed.text)
                 .map_or_else(ResponseKind::UnusableCommand, ResponseKind::Act)

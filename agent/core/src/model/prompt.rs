@@ -248,7 +248,7 @@ pub fn offer(rules: &Rules, answers: &[Saved], tool: &str) -> String {
         format!(
             "id: {}\n{}\nAnswer: {}",
             saved.id,
-            rules.render(&notice::provenance(saved)),
+            rules.without_hidden_names(rules.render(&notice::provenance(saved))),
             clip(&saved.answer, 2048)
         )
     };
@@ -291,7 +291,7 @@ pub fn too_many_searches() -> String {
 pub fn used(rules: &Rules, saved: &Saved) -> String {
     format!(
         "Pass this on as a saved answer, and not as what a person has said just now. {}:\n{}",
-        rules.render(&notice::provenance(saved)),
+        rules.without_hidden_names(rules.render(&notice::provenance(saved))),
         saved.answer
     )
 }

@@ -449,8 +449,97 @@ catalogue! {
     unknown_command(typed) = "I don't know the command {typed}. Write !help to see the commands.";
     did_you_mean(typed, nearest) = "I don't know the command {typed}. Did you mean !{nearest}?";
 
+    // About languages, rotas and urgency.
+    languages(list) = "Write !language and one of these: {list}";
+    language_chosen() = "From now on I'll write my notices to you in English.";
+    help_for_language() = "!language sets the language of my notices";
+    help_for_urgency() = "!human urgent does the same as !human, and marks it as urgent";
+    cannot_mark_urgent(team) = "The {team} team doesn't let users mark a question as urgent, so it has the usual urgency.";
+    still_unseen(code, time, question) = "Urgent: nobody has seen query {code} yet, and it has {time} left: “{question}”";
+    now_on_call(who, team, moment) = "{who} is now on call for the {team} team, until {moment}.";
+
+    // In mails and pushes, and on the page of a mail's link.
+    subject_question(team) = "A question for the {team} team";
+    subject_approval(team) = "An approval for the {team} team";
+    subject_several(count) = "{count} queries are waiting for you";
+    subject_urgent(subject) = "Urgent: {subject}";
+    subject_talk(user) = "{user} has written to you";
+    subject_answer(agent) = "{agent}: news about your question";
+    subject_code(agent) = "{agent}: your confirmation code";
+    mail_link(url) = "Answer here:\n{url}";
+    mail_foot(agent) = "This mail is from {agent}. Replies to it are not read. Its links are for you alone, so please don't forward it.";
+    mail_foot_for_visitors() = "Replies to this mail are not read. To read everything and carry on, open the chat again.";
+    mail_code(code, agent) =
+        "Your code is {code}. Type it into your chat with {agent}, and you will get its answers by mail.\n\n\
+         If you didn't ask for this, you can ignore it. Nothing else will be sent.";
+    code_sent(address) = "I've mailed a code to {address}. Please enter it below.";
+    address_confirmed(address) = "Thanks. I'll mail the answer to {address}, so you can close this page.";
+    wrong_code() = "That is not the code in the mail. Please check it, and try again.";
+    not_a_mail_address() = "That is not a mail address. Write it like name@example.org.";
+    cannot_mail() = "I can't send you mail just now. Your answer will be here when you return.";
+    answer_is_late() = "Time is up, but an answer would still reach the user, marked late.";
+    link_answered() = "Thanks. The agent has got it, and you can close this page.";
+    link_answer_missing() = "Nothing was sent, because the answer is empty.";
+    approval_has_words() = "Nothing was sent: an approval carries no words, and no conditions. Empty the box, or reject instead.";
+    unknown_push_service() =
+        "This browser's push service is not one that I may use. Your operator can list it under [push].";
+
+    // About an expert's work in the console.
+    comment(who, code, quote) = "{who} left a note on query {code}, which the user doesn't see:\n{quote}";
+    comment_too_long() = "A note can't be empty or over 2 KiB. Please change it.";
+    no_draft() = "The AI could not write a draft just now.";
+    was_handed_on(code) = "Query {code} has been handed to someone else. You can still answer it, but not take it back.";
+    approved_tool_failed(code, question) = "The tool that you approved in query {code} has failed: “{question}”";
+    added_to_reply() = "Thanks. I've passed that on too.";
+    edited_meanwhile(provenance, quote) =
+        "Nothing was saved, because this answer has been changed meanwhile. {provenance}\n{quote}\n\
+         Save again to replace that with your text.";
+    expiry_too_far() = "Nothing was saved: the expiry can be up to a year from now.";
+    done() = "Done.";
+
+    // In place of the notice of the same name without `_unnamed`, for a team that hides its members' names.
+    team_name(team) = "Team {team}";
+    answered_unnamed(team, question) = "✋ The {team} team answered “{question}”";
+    answered_late_unnamed(team, question) = "✋ The {team} team sent a late answer to “{question}”";
+    added_unnamed(team, question) = "✋ The {team} team added to its answer to “{question}”";
+    corrected_unnamed(team, question) = "✋ The {team} team corrected its answer to “{question}”";
+    withdrew_unnamed(team, question) = "✋ The {team} team took back this answer to “{question}”";
+    joined_unnamed(team) =
+        "✋ Someone of the {team} team has joined. You are now talking to a person, and the AI won't reply until \
+         they leave.";
+    saved_by_unnamed(team, day, question) = "The {team} team saved it on {day}, for the question “{question}”";
+
+    // In place of the notice of the same name without `_on_page`, where there are buttons and no commands.
+    will_quote_on_page() = "The user will see your name and your words.";
+    will_summarise_on_page() = "The user will see your name and the AI's summary, or your own words if the AI is down.";
+    undecided_on_page() = "This needs a decision. Please approve it or reject it.";
+    bad_form_on_page(why) = "That doesn't fit the form, so it was not sent: {why}.";
+    private_needs_model_on_page() =
+        "Not sent: there is no AI model to write a reply from a private answer. Send one that the user may read.";
+    claimed_by_on_page(who) = "{who} has claimed this query. You can still answer it, or pass.";
+    not_claimed_on_page() = "You have not claimed this query. To leave it to others, pass.";
+    only_answer_on_page() = "This is my question to you, so nobody else can take it.";
+    not_on_a_team_on_page() = "Only members of the team can do that.";
+    not_at_work_on_page(who) = "{who} is away or not at work. Choose their team, or someone else.";
+    transfer_to_whom_on_page() = "They can no longer take this query. Choose someone else.";
+    follow_up_missing_on_page() = "Write your question for the user first.";
+    not_their_chat_on_page() =
+        "You can't take this over, because its user is chatting with another agent. You can still ask them a question.";
+    hand_back_first_on_page() = "You are talking to a user. Hand that chat back first.";
+    talk_is_not_private_on_page() = "Not sent: while you talk to the user, nothing is private.";
+    nothing_to_save_on_page() = "You have no answer to save. Answer the query first.";
+    too_fast_on_page() = "That is more than I can take at once. Please wait a minute, and try again.";
+
     // Words and formats used inside other notices.
     and() = "and";
+    outcome_open() = "still open";
+    outcome_answered() = "answered";
+    outcome_approved() = "approved";
+    outcome_modified() = "modified";
+    outcome_rejected() = "rejected";
+    outcome_timed_out() = "timed out";
+    outcome_undeliverable() = "undeliverable";
+    outcome_withdrawn() = "withdrawn";
     low() = "low";
     normal() = "normal";
     high() = "high";

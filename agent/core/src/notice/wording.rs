@@ -1,6 +1,9 @@
-//! Puts a [`Text`] into words, with an operator's own wording of notices where they gave one.
+//! Puts a [`Text`] into the words of a language, with an operator's own wording of notices where they
+//! gave one.
 
 use std::{collections::HashMap, sync::Arc};
+
+use handraise_languages::Language;
 
 use super::{Notice, Text, catalogue::ALL};
 use crate::text::MARKS;
@@ -11,8 +14,9 @@ const NEEDED: [&str; 9] =
     ["tool", "quote", "arguments", "options", "teams", "list", "who", "provenance", "editor"];
 const QUERY: &str = "[Query {code}] ";
 
+/// The operator's wordings, each for one language or for all.
 #[derive(Clone, Debug, Default)]
-pub struct Notices(Arc<HashMap<&'static str, Template>>);
+pub struct Notices(Arc<HashMap<(Option<Language>, &'static str), Template>>);
 
 impl Notices {
     /// Each notice's name and text.
@@ -21,7 +25,12 @@ impl Notices {
     }
 
     /// Fails with what is wrong with the text. A notice that does not exist is left alone.
-    pub fn reword(&mut self, name: &str, text: &str) -> Result<(), String> {
+    pub fn reword(
+        &mut self,
+        language: Option<Language>,
+        name: &str,
+        text: &str,
+    ) -> Result<(), String> {
         let Some(Notice { name, placeholders: known, default }) =
             ALL.iter().find(|own| own.name == name)
         else {
@@ -63,32 +72,79 @@ impl Notices {
             None if text.starts_with("[Query ") => {
                 return Err("may not start as a query does".to_owned());
             }
-            _ => Arc::make_mut(&mut self.0).insert(name, template),
+            _ => Arc::make_mut(&mut self.0).insert((language, name), template),
         };
         Ok(())
     }
 
-    pub fn render(&self, text: &Text) -> String {
+    pub fn render(&self, text: &Text, language: Language) -> String {
+        let render = |text| self.render(text, language);
         match text {
-            Text::Plain(text) => text.clone(),
+            Text::Plain(text) | Text::Name(text) => text.clone(),
             Text::Person(jid) => jid.to_string(),
             Text::Notice(notice, values) => {
                 let value = |name: &str| {
                     let named =
                         notice.placeholders.iter().zip(values).find(|(own, _)| **own == name);
-                    named.map(|(_, value)| self.render(value)).unwrap_or_default()
+                    named.map(|(_, value)| render(value)).unwrap_or_default()
                 };
-                self.0
-                    .get(notice.name)
-                    .map_or_else(|| template::fill(notice.default, value), |own| own.fill(value))
+                let own = |language| self.0.get(&(language, notice.name));
+                match own(Some(language)).or_else(|| own(None)) {
+                    Some(own) => own.fill(value),
+                    None => template::fill(notice.text_in(language), value),
+                }
             }
-            Text::Joined { parts, separator } => parts
-                .iter()
-                .map(|part| self.render(part))
-                .collect::<Vec<_>>()
-                .join(&self.render(separator)),
+            Text::Joined { parts, separator } => {
+                parts.iter().map(render).collect::<Vec<_>>().join(&render(separator))
+            }
             Text::Time { at, zone, format } => {
-                at.to_zoned_datetime(zone.clone()).strftime(&self.render(format)).to_string()
+                let (time, texts) = (at.to_zoned_datetime(zone.clone()), language.texts());
+                let (month, weekday) = (time.month() - 1, time.weekday().to_monday_zero_offset());
+                let format = render(format)
+                    .replace("%B", &texts.months[month as usize])
+                    .replace("%A", &texts.weekdays[weekday as usize]);
+                time.strftime(&format).to_string()
+            }
+        }
+    }
+}
+
+impl Notice {
+    fn text_in(&self, language: Language) -> &'static str {
+        language.texts().notices.get(self.name).map_or(self.default, String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn placeholders(text: &str) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        template::fill(text, |name| {
+            names.insert(name.to_owned());
+            String::new()
+        });
+        names
+    }
+
+    #[test]
+    fn every_language_has_every_notice_with_its_placeholders_and_its_mark() {
+        let names: BTreeSet<_> = ALL.iter().map(|notice| notice.name).collect();
+        for language in Language::all().filter(|own| *own != Language::ENGLISH) {
+            let own: BTreeSet<_> = language.texts().notices.keys().map(String::as_str).collect();
+            let differences: Vec<_> = own.symmetric_difference(&names).collect();
+            assert!(differences.is_empty(), "missing or unknown in {language:?}: {differences:?}");
+            for notice in ALL {
+                let (name, text) = (notice.name, notice.text_in(language));
+                assert_eq!(placeholders(text), placeholders(notice.default), "{language:?} {name}");
+                assert_eq!(
+                    Notices::default().reword(None, name, text),
+                    Ok(()),
+                    "{language:?} {name}"
+                );
             }
         }
     }

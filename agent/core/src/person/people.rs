@@ -10,6 +10,7 @@ use super::Person;
 use crate::{access::Access, output::Output, rules::Rules, takeover::Takeovers};
 
 pub trait PersonRecords {
+    /// This agent's record of them, caught up with those of the store's other agents.
     fn person(&self, jid: &Address) -> Option<Person>;
 }
 
@@ -99,6 +100,7 @@ impl<'a> People<'a> {
         let is_staff = self.access.is_staff(jid);
         self.update(jid, |person| {
             person.held.clear();
+            person.queries.clear();
             if !is_staff {
                 let Person { jid, message_limit, consoles, .. } = person.clone();
                 *person =

@@ -1,25 +1,24 @@
-//! Who can be reached: what people's clients say of them, their consoles, and members who go away
-//! and come back.
+//! Who can be reached: what people's clients say of them, and whether a console
+//! of theirs is open.
 
 use std::collections::BTreeMap;
 
-use handraise_protocol::console::{LEASE, Membership, Subscribed};
 use handraise_protocol::message::{AccountChecked, Presence, Show};
 use handraise_protocol::{Address, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Person, people::People};
-use crate::notice::{self, Text};
+use crate::notice;
 use crate::output::Outbound;
 use crate::rules::shift;
-use crate::rules::team::Team;
 
-/// More clients and consoles than anyone has open at once.
+/// More clients than anyone has open at once.
 const MAX_CLIENTS: usize = 32;
-const MAX_CONSOLES: usize = 16;
 const MAX_AWAY_TEXT: usize = 512;
 /// How long after a console has closed it is still expected back. That is enough for a weekend.
 const CONSOLE_EXPECTED: SignedDuration = SignedDuration::from_hours(72);
+/// How long after their last message someone who shares no presence counts as online.
+const STILL_THERE: SignedDuration = SignedDuration::from_mins(15);
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Debug, Default)]
@@ -68,7 +67,8 @@ impl Availability {
 impl Person {
     /// Now, unless they are away. Then it is the time that they gave, if they gave one.
     pub fn back_at(&self, now: Timestamp) -> Option<Timestamp> {
-        Some(self.away_until.map_or(now, |until| until.max(now))).filter(|at| *at < Timestamp::MAX)
+        Some(self.choices.away_until.map_or(now, |until| until.max(now)))
+            .filter(|at| *at < Timestamp::MAX)
     }
 
     pub fn is_away(&self, now: Timestamp) -> bool {
@@ -90,6 +90,13 @@ impl Person {
 
     pub fn away_texts(&self) -> impl Iterator<Item = &String> {
         self.presence.away_texts.values()
+    }
+
+    /// Whether no client of theirs is online, as far as can be told.
+    pub fn seems_offline(&self, now: Timestamp) -> bool {
+        let has_written = self.last_wrote.is_some_and(|at| now.duration_since(at) < STILL_THERE);
+        let is_unknown = self.presence.clients.is_none() && (self.presence.shared || has_written);
+        !(is_unknown || self.has_console(now) || self.presence.clients.iter().flatten().count() > 0)
     }
 
     pub fn has_no_account(&self) -> bool {
@@ -145,7 +152,7 @@ impl People<'_> {
     }
 
     /// Changes a person, and has routing take note if they can now be reached, or no longer can.
-    fn change<T>(&self, jid: &Address, change: impl FnOnce(&mut Person) -> T) -> T {
+    pub(super) fn change<T>(&self, jid: &Address, change: impl FnOnce(&mut Person) -> T) -> T {
         let was_reachable = self.availability(jid).is_reachable();
         let result = self.update(jid, change);
         match (was_reachable, self.availability(jid).is_reachable()) {
@@ -171,6 +178,7 @@ impl People<'_> {
     /// The server has had time to say who is online, so whoever it has not named is offline.
     pub fn trust_presence(&self) {
         for member in self.rules.members() {
+            self.ask_for_name(member);
             if self.read(member, |person| person.presence.shared) {
                 self.change(member, |person| _ = person.presence.clients.get_or_insert_default());
             }
@@ -287,66 +295,12 @@ impl People<'_> {
         }
     }
 
-    /// The gateway's processes that have subscribed.
-    pub fn gateways(&self) -> Vec<Jid> {
-        let Some(gateway) = &self.rules.gateway else { return Vec::new() };
-        self.read(&gateway.account, |gateway| gateway.consoles(self.now).cloned().collect())
-    }
-
-    /// Starts or renews the pushes to a console or a gateway.
-    pub fn subscribe(&self, console: &Jid) -> Subscribed {
-        let (jid, now) = (&Address::of(console), self.now);
-        let names = |people: fn(&Team) -> &[Address]| {
-            let teams = self.rules.all_teams().filter(|team| people(team).contains(jid));
-            teams.map(|team| team.name.clone()).collect::<Vec<_>>()
-        };
-        let (member_of, leads) = (names(|team| &team.members), names(|team| &team.leads));
-        let teams = [member_of.as_slice(), &leads].join(&String::new());
-        self.change(jid, |person| {
-            let earlier = person.consoles.extract_if(.., |known| known.console == *console).next();
-            // After a change of teams, what the console holds may no longer be theirs to see.
-            let renewed = earlier.is_some_and(|known| {
-                known.until > now && !known.is_in_doubt && known.teams == teams
-            });
-            person.console_seen = Some(now);
-            person.consoles.retain(|known| known.until > now);
-            let (console, until) = (console.clone(), now + LEASE);
-            person.consoles.insert(0, Subscription { console, until, is_in_doubt: false, teams });
-            person.consoles.truncate(MAX_CONSOLES);
-            let (away, offline_store_full) = (person.is_away(now), person.offline_store_full);
-            Subscribed {
-                renewed,
-                standing: Membership { away, teams: member_of, leads, offline_store_full },
-            }
-        })
-    }
-
-    /// Gives what to tell them, or why it is refused.
-    pub fn go_away(&self, jid: &Address, time: Option<SignedDuration>) -> Result<Text, Text> {
-        self.check_member(jid)?;
-        self.update(jid, |person| {
-            person.away_until = Some(time.map_or(Timestamp::MAX, |time| self.now + time))
-        });
-        self.lose(jid);
-        Ok(time.map_or_else(notice::now_away, |time| notice::now_away_for(notice::span(time))))
-    }
-
-    pub fn come_back(&self, jid: &Address) -> Result<Text, Text> {
-        self.check_member(jid)?;
-        self.update(jid, |person| person.away_until = None);
-        self.free(jid);
-        Ok(notice::now_back())
-    }
-
-    fn check_member(&self, jid: &Address) -> Result<(), Text> {
-        self.access.is_expert(jid).then_some(()).ok_or_else(notice::not_on_a_team)
-    }
-
     /// Moves members' timers, after the system's clock has been set by this much.
     pub fn shift(&self, by: SignedDuration) {
         for member in self.rules.members() {
             self.update(member, |person| {
-                let away = person.away_until.iter_mut().filter(|until| **until < Timestamp::MAX);
+                let away =
+                    person.choices.away_until.iter_mut().filter(|until| **until < Timestamp::MAX);
                 let leases = person.consoles.iter_mut().map(|console| &mut console.until);
                 away.chain(leases).for_each(|time| shift(time, by));
             });

@@ -9,7 +9,7 @@ use super::queries::Queries;
 use super::response::Action;
 use super::route::{Delivery, PauseReason, Route};
 use super::routing::Roster;
-use super::{Query, dispatch, user_contact};
+use super::{Query, alerts, dispatch, user_contact};
 use crate::history::StepKind;
 use crate::notice::{self, Text};
 use crate::rules::signed;
@@ -38,7 +38,10 @@ pub(crate) fn check(
     }
     let (code, talking) = (query.code, cx.takeovers.expert_for(query.code));
     let is_transfer = matches!(action, Action::Transfer { .. });
+    let is_more_time = matches!(action, Action::MoreTime(_));
     let overrules = is_transfer && talking.is_none() && cx.may_reassign(by, &query);
+    let was_taken_away =
+        query.asked_of(by).is_some_and(|own| own.transfers < query.route.transfers);
     let note = match action {
         Action::Pass { note } | Action::Transfer { note, .. } | Action::FollowUp(note) => note,
         _ => "",
@@ -49,6 +52,16 @@ pub(crate) fn check(
             let takes_late_answer =
                 query.approval().is_none() && query.outcome() == Some(&Outcome::TimedOut);
             if takes_late_answer { notice::has_timed_out(code) } else { notice::has_ended(code) }
+        }
+        _ if query.is_open()
+            && was_taken_away
+            && !overrules
+            && !matches!(action, Action::Pass { .. }) =>
+        {
+            notice::was_handed_on(code)
+        }
+        _ if matches!(action, Action::Pass { .. }) && query.has_voted(by) => {
+            notice::has_voted(code)
         }
         _ if note.len() > MAX_NOTE => notice::note_too_long(),
         _ if query.content.notes.len() >= MAX_NOTES => notice::too_many_replies(code),
@@ -61,6 +74,12 @@ pub(crate) fn check(
         _ if talking.as_ref() == Some(by) => notice::hand_back_first(),
         _ if matches!(action, Action::FollowUp(_)) && query.route.is_with_user() => {
             notice::already_with_user(code)
+        }
+        _ if is_more_time && query.route.pause.is_some() => notice::clock_is_stopped(code),
+        _ if is_more_time
+            && query.route.latest_deadline.is_some_and(|own| own <= query.deadline) =>
+        {
+            notice::deadline_is_inherited(code)
         }
         _ => return Ok(query),
     })
@@ -76,6 +95,7 @@ pub(crate) fn claim(cx: &Queries, mut query: Query, by: &Address) -> Acted {
 
 /// Claims it, or renews the claim. A query that needs several people stays everyone's.
 pub(super) fn take_in_hand(cx: &Queries, query: &mut Query, by: &Address) {
+    alerts::seen(query, by);
     if query.quorum() > 1 {
         return;
     }
@@ -123,13 +143,14 @@ pub(crate) fn pass(
     note: &str,
 ) -> Acted {
     let code = query.code;
-    if query.has_voted(by) {
-        return Err(notice::has_voted(code));
-    }
     if query.is_holder(by) {
         drop_claim(cx, &mut query, by, StepKind::Released);
         leave(cx, &mut query, by, kind, note);
         cx.record(code, StepKind::Passed, Some(by));
+        if let Some(team) = cx.rules.team(query.team_of(by)) {
+            query.route.is_seen = false;
+            alerts::repeat_later(cx, &mut query, team);
+        }
     }
     user_contact::withdraw_follow_up_by(cx, &mut query, by);
     dispatch::route_and_save(cx, query);
@@ -188,7 +209,17 @@ pub(crate) fn recipients<'a>(cx: &Queries<'a>, query: &Query) -> Vec<&'a Team> {
     }
 }
 
-/// The team, or the person with their team, that a name stands for.
+/// Whether this person could hand the query to that member, if they are at work.
+pub(crate) fn may_hand_to(cx: &Queries, query: &Query, by: &Address, member: &Address) -> bool {
+    (member != by || cx.may_reassign(by, query)) && !query.route.excluded.contains(member)
+}
+
+pub(crate) fn is_at_work(cx: &Queries, team: &Team, member: &Address) -> bool {
+    Roster::member(cx, team, member).on_duty == Some(cx.now)
+}
+
+/// The team, or the person with their team, that a name stands for. `PERSON/TEAM` says for which of
+/// their teams they get it.
 fn recipient<'a>(
     cx: &Queries<'a>,
     query: &Query,
@@ -197,9 +228,10 @@ fn recipient<'a>(
 ) -> Result<(&'a Team, Option<&'a Address>), Text> {
     let mut teams = recipients(cx, query);
     teams.sort_by_key(|team| team.name != query.team_of(by));
-    let may_have = |person: &&Address| {
-        (*person != by || cx.may_reassign(by, query)) && !query.route.excluded.contains(person)
-    };
+    let (name, of_team) =
+        name.split_once('/').map_or((name, None), |(name, team)| (name, Some(team)));
+    teams.retain(|team| of_team.is_none_or(|wanted| team.name.eq_ignore_ascii_case(wanted)));
+    let may_have = |person: &&Address| may_hand_to(cx, query, by, person);
     if let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)) {
         let has_others = team.members.iter().any(|member| may_have(&member));
         return has_others.then_some((*team, None)).ok_or_else(|| notice::nobody_else(&team.name));
@@ -217,8 +249,9 @@ fn recipient<'a>(
     });
     match people.collect::<Vec<_>>().as_slice() {
         [(team, person), rest @ ..] if rest.iter().all(|(_, other)| other == person) => {
-            let is_at_work = Roster::member(cx, team, person).on_duty == Some(cx.now);
-            is_at_work.then_some((*team, Some(*person))).ok_or_else(|| notice::not_at_work(*person))
+            is_at_work(cx, team, person)
+                .then_some((*team, Some(*person)))
+                .ok_or_else(|| notice::not_at_work(*person))
         }
         _ => Err(notice::transfer_to_whom(
             query.code,
@@ -234,11 +267,7 @@ pub(crate) fn give_more_time(
     more: Option<SignedDuration>,
 ) -> Acted {
     let (code, more) = (query.code, more.unwrap_or(query.route.span));
-    if query.route.pause.is_some() {
-        return Err(notice::clock_is_stopped(code));
-    } else if query.route.latest_deadline.is_some_and(|latest| latest <= query.deadline) {
-        return Err(notice::deadline_is_inherited(code));
-    } else if query.time_left(cx.now) + more > MAX_MORE_TIME.max(query.route.span * 2) {
+    if query.time_left(cx.now) + more > MAX_MORE_TIME.max(query.route.span * 2) {
         return Err(notice::too_much_time(code));
     }
     query.set_deadline(query.deadline + more);

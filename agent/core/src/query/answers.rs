@@ -6,7 +6,7 @@ use handraise_protocol::{Address, MAX_TEXT};
 
 use super::queries::{NewsKind, Queries};
 use super::response::{Response, ResponseKind};
-use super::{Query, approval, lifecycle, saving};
+use super::{Query, alerts, approval, lifecycle, saving};
 use crate::history::StepKind;
 use crate::notice::{self, Text};
 use crate::text::{excerpt, quote, unmarked};
@@ -74,6 +74,8 @@ fn answer(cx: &Queries, query: Query, mut response: Response) {
 
 pub(super) fn add_reply(cx: &Queries, query: &mut Query, response: Response, taken: Taken) {
     cx.note_message(&response, query.code);
+    alerts::seen(query, &response.by);
+    credit_current_team(cx, query, &response.by);
     if response.is_from_chat() && !query.is_for_user() {
         cx.people
             .update(&response.by, |person| person.replied_in_chat(query.question().kind.name()));
@@ -81,6 +83,16 @@ pub(super) fn add_reply(cx: &Queries, query: &mut Query, response: Response, tak
     let Response { by, id, text, private, delayed, agent, corrects, .. } = response;
     let at = delayed.unwrap_or(cx.now);
     query.content.replies.push(Reply { id, by, at, text, private, taken, corrects, agent });
+}
+
+/// Someone who was asked for one team may answer after the query has moved to another of theirs.
+fn credit_current_team(cx: &Queries, query: &mut Query, by: &Address) {
+    let mut teams = query.route.stages.iter().map(|stage| &stage.team);
+    let has_moved = teams.clone().all(|team| team != query.team_of(by));
+    let current = teams.find(|team| has_moved && cx.access.is_member_of(by, team)).cloned();
+    if let Some((team, asked)) = current.filter(|_| query.is_open()).zip(query.asked_mut(by)) {
+        asked.team = team;
+    }
 }
 
 fn acknowledgement(cx: &Queries, query: &Query, response: &Response, taken: Taken) -> Text {

@@ -2,8 +2,8 @@
 //! model or a tool writes is a vote. A tool runs only on [`Cleared`] arguments, and only this module
 //! makes those: either no approval is needed, or people approved exactly them.
 
-use handraise_protocol::card::{Decision, Edit, Outcome, PastStep, Taken};
-use handraise_protocol::text::clip;
+use handraise_protocol::card::{Decision, Edit, Outcome, PastStep, Run, RunEnding, Taken};
+use handraise_protocol::text::{clean, clip};
 use handraise_protocol::{Address, Code};
 
 use super::kind::QueryKind;
@@ -18,6 +18,8 @@ use crate::rules::tool::{self, Arguments, Tool};
 
 /// Longer arguments than this are not shown in a chat, and so cannot be approved in one.
 const CHAT_ARGUMENTS: usize = 4 * 1024;
+/// How much of a result its approvers are shown.
+const RUN_TEXT: usize = 1024;
 /// How many earlier steps an approver is shown.
 pub(crate) const STEPS_SHOWN: usize = 12;
 
@@ -303,7 +305,7 @@ fn count(cx: &Queries, query: &mut Query, by: &Address, taken: Taken) -> (Text, 
                 }
                 _ => notice::too_late_to_decide(
                     code,
-                    ended.as_ref().map_or("", Outcome::as_str).replace('_', " "),
+                    ended.as_ref().map_or("".into(), notice::outcome),
                 ),
             };
             (told, None)
@@ -327,6 +329,20 @@ pub(crate) fn show_sibling(cx: &Queries, mut query: Query, step: &PastStep) {
         call.steps.drain(..call.steps.len().saturating_sub(STEPS_SHOWN));
         cx.save(query);
     }
+}
+
+/// Shows the approvers of a call what came of it. Those who work in a chat hear only of a failure.
+pub(crate) fn show_run(cx: &Queries, code: Code, ending: RunEnding, text: &str) {
+    let Some(mut query) = cx.get(code).filter(|query| !query.is_for_user()) else { return };
+    query.content.run = Some(Run { ending, text: clip(&clean(text), RUN_TEXT) });
+    let in_chat =
+        query.asked.iter().filter(|asked| asked.is_in_chat() && query.has_voted(&asked.person));
+    for asked in
+        in_chat.filter(|own| ending == RunEnding::Failed && cx.permit(&own.person, &query).is_ok())
+    {
+        cx.say_about(&query, &asked.person, notice::approved_tool_failed(code, query.headline()));
+    }
+    cx.save(query);
 }
 
 /// The plain sentence that a request to run a tool opens with.

@@ -8,6 +8,7 @@ use super::approval::Approval;
 use super::form::Form;
 use super::route::{Asked, Delivery};
 use super::{Content, Query};
+use crate::access::Access;
 use crate::rules::{guard::Editable, tool};
 
 /// What a card's context, its replies and its notes may each take of a stanza.
@@ -19,7 +20,7 @@ const CARD_HOLDERS: usize = 20;
 pub fn card_of(
     query: &Query,
     viewer: &Address,
-    has_model: bool,
+    access: Access,
     taken_over_by: Option<Address>,
 ) -> Card {
     let Content { question, words, notes, .. } = &query.content;
@@ -46,7 +47,7 @@ pub fn card_of(
         words: clip(words, MAX_TEXT - CARD_NOTES * usize::from(!notes.is_empty())),
         urgency: question.urgency,
         relay: query.relay,
-        takes_private: query.takes_private(has_model),
+        takes_private: query.takes_private(access.0.has_model()),
         opened: query.opened,
         deadline: query.deadline,
         end: query.end.clone(),
@@ -65,6 +66,13 @@ pub fn card_of(
         notes: notes.iter().map(note).collect(),
         is_saved: query.saved_as.is_some(),
         is_erased: query.is_erased,
+        user_name: None,
+        user_messages: query.content.user_messages,
+        run: query.content.run.clone().map(|run| {
+            let sees_results =
+                access.sees_conversation(viewer, query.team_of(viewer), query.user());
+            card::Run { text: if sees_results { run.text } else { String::new() }, ..run }
+        }),
     }
 }
 

@@ -9,15 +9,17 @@ use super::queries::Queries;
 use super::route::{Asked, Delivery, PauseReason, Progress};
 use super::routing::{self, Member, Move, Roster};
 use super::waiter::Waiter;
-use super::{Query, actions, lifecycle, request, user_contact};
+use super::{Query, actions, alerts, lifecycle, request, user_contact};
 use crate::history::{HistoryStep, StepKind};
 use crate::notice::{self, Text};
 use crate::output::{About, Outbound};
-use crate::person::Person;
+use crate::person::{Person, presence::Availability};
 use crate::rules::team::Team;
 
 /// How long a query may sit unseen in a console before it goes to the person's chat too.
 const CONSOLE_FIRST: SignedDuration = SignedDuration::from_secs(30);
+/// How many shifts of a rota are gone through to find a member's next.
+const SHIFTS_AHEAD: usize = 16;
 /// How many queries one event looks at again. Any others have timers of their own.
 pub(crate) const AT_ONCE: usize = 256;
 
@@ -34,10 +36,24 @@ impl<'a> Roster<'a> for Queries<'a> {
             true => Some(AT_ONCE.max(team.max_open.unwrap_or(0))),
             false => team.max_open,
         };
+        let on_call = |mut from| {
+            for _ in 0..SHIFTS_AHEAD {
+                let start = at_work(from)?;
+                match self.people.on_call(team, start) {
+                    Some((who, until)) if who != *jid => from = until,
+                    _ => return Some(start),
+                }
+            }
+            None
+        };
+        let load = |most| self.load(jid, most).len() + self.records.load_elsewhere(jid, most);
         Member {
-            availability: self.people.availability(jid),
-            on_duty: back_at.and_then(at_work),
-            load: most.map_or(0, |most| self.load(jid, most).len()),
+            availability: match self.people.availability(jid) {
+                Availability::Offline if alerts::can_reach(self, team, jid) => Availability::Away,
+                availability => availability,
+            },
+            on_duty: back_at.and_then(on_call),
+            load: most.map_or(0, load),
             turn,
         }
     }
@@ -80,8 +96,13 @@ pub(crate) fn serve_line(cx: &Queries, team: &str) {
     }
 }
 
-/// Makes routing's moves until it rests. Returns false if there is nobody left to ask.
+/// Routes the query, and alerts those who have it. Returns false if there is nobody left to ask.
 fn advance(cx: &Queries, query: &mut Query) -> bool {
+    make_moves(cx, query).then(|| alerts::send_due(cx, query)).is_some()
+}
+
+/// Makes routing's moves until it rests.
+fn make_moves(cx: &Queries, query: &mut Query) -> bool {
     if query.is_for_user() {
         return query.was_on_screen || query.holders().next().is_some();
     }
@@ -123,6 +144,18 @@ fn advance(cx: &Queries, query: &mut Query) -> bool {
     true
 }
 
+/// Whether nobody would be left to ask if this person passed.
+pub(crate) fn would_end_without(cx: &Queries, mut query: Query, person: &Address) -> bool {
+    query.route.claim = None;
+    query.asked_mut(person).into_iter().for_each(|asked| asked.left = Some(cx.now));
+    loop {
+        match routing::next_move(&query, cx, cx.now) {
+            Move::Escalate(backup) => query.add_stage(backup, cx.now),
+            next => return matches!(next, Move::GiveUp),
+        }
+    }
+}
+
 /// Sets when more of the team are asked: after those who have it have had their time, or as soon
 /// as any can be.
 pub(super) fn give_time(cx: &Queries, query: &mut Query, team: &Team, waits: bool) {
@@ -162,9 +195,11 @@ pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &Address) {
         transfers: query.route.transfers,
         at: cx.now,
         delivery: if knows_of_it { Delivery::Seen } else { Delivery::Console { until } },
+        mail_at: alerts::mail_at(cx, team, jid),
         left: None,
         reactions: Vec::new(),
     });
+    alerts::repeat_later(cx, query, team);
     cx.record_for_team(query.code, StepKind::Asked, Some(jid), &team.name);
     if !team.strategy.asks_all() {
         let latest = team.members.iter().map(|member| cx.people.read(member, Person::turn)).max();
@@ -179,6 +214,7 @@ pub(super) fn put_in_chat(cx: &Queries, query: &mut Query, person: &Address) {
     query.set_delivery(person, Delivery::Chat { at: cx.now });
     cx.record(query.code, StepKind::SentToChat, Some(person));
     request::send(cx, query, person);
+    alerts::push(cx, query, person);
     // This server sends nothing back, so a second check of the account stands in for the bounce.
     if cx.people.read(person, Person::has_no_account) {
         cx.out.send(Outbound::AccountCheck {
@@ -194,9 +230,11 @@ pub(crate) fn bounced(cx: &Queries, from: &Address, id: &str, condition: &str) {
     let was_sent = |query: &Query| query.asked_of(from).is_some_and(Asked::is_in_chat);
     let Some(mut query) = cx.get_open(code).filter(was_sent) else { return };
     cx.people.bounced(from, condition);
-    let uses_console =
-        !query.is_for_user() && cx.people.read(from, |person| person.uses_console(cx.now));
-    query.set_delivery(from, if uses_console { Delivery::ConsoleOnly } else { Delivery::Bounced });
+    let has_other_way = cx.rules.team(query.team_of(from)).is_some_and(|team| {
+        cx.people.read(from, |person| person.uses_console(cx.now))
+            || alerts::can_reach(cx, team, from)
+    });
+    query.set_delivery(from, if has_other_way { Delivery::ConsoleOnly } else { Delivery::Bounced });
     cx.record(code, StepKind::Bounced, Some(from));
     route_and_save(cx, query);
 }
@@ -206,9 +244,8 @@ pub(crate) fn read_in_chat(cx: &Queries, by: &Address, id: &str) {
     let Some(About::Request(code)) = About::read(id) else { return };
     let has_seen =
         |step: &HistoryStep| step.kind == StepKind::Seen && step.who.as_ref() == Some(by);
-    if let Some(query) = cx.get_for(by, code).filter(Query::is_open)
-        && !cx.records.history(code).iter().any(has_seen)
-    {
+    let Some(mut query) = cx.get_for(by, code).filter(Query::is_open) else { return };
+    if alerts::seen(&mut query, by) || !cx.records.history(code).iter().any(has_seen) {
         cx.record(code, StepKind::Seen, Some(by));
         cx.save(query);
     }
@@ -217,7 +254,7 @@ pub(crate) fn read_in_chat(cx: &Queries, by: &Address, id: &str) {
 pub(crate) fn seen_in_console(cx: &Queries, by: &Address, mut query: Query) {
     let was_unseen =
         matches!(query.delivery_to(by), Some(Delivery::Console { .. } | Delivery::ConsoleOnly));
-    if query.is_open() && (was_unseen || !query.was_on_screen) {
+    if query.is_open() && (alerts::seen(&mut query, by) || was_unseen || !query.was_on_screen) {
         query.was_on_screen = true;
         if was_unseen {
             query.set_delivery(by, Delivery::Seen);

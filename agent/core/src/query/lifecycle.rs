@@ -86,6 +86,9 @@ pub(crate) fn open(cx: &Queries, code: Code, asker: Asker, new: NewQuery) {
     query.content.embedding = cx.answers.embedding_of(&query.question().text).cloned();
     query.content.searches = searches;
     cx.record(code, StepKind::Opened, None);
+    if !query.is_for_user() && !query.origin.is_a_programs() {
+        cx.people.update(query.user(), |user| user.asked(code));
+    }
     let Origin { user: asked, via, .. } = query.origin.clone();
     // A nickname in a room proves nothing, so nobody there can approve.
     let is_unprovable = query.approval().is_some() && cx.rules.is_room(&asked);
@@ -168,7 +171,10 @@ pub(super) fn end(cx: &Queries, query: &mut Query, outcome: Outcome) {
         return;
     }
     let last = outcome.by().last();
-    cx.record(query.code, StepKind::ending(&outcome), last);
+    match last.map(|by| query.team_of(by)).filter(|team| *team != query.team) {
+        Some(team) => cx.record_for_team(query.code, StepKind::ending(&outcome), last, team),
+        None => cx.record(query.code, StepKind::ending(&outcome), last),
+    }
     if let Some(has_followed) = query.followed_recommendation() {
         let kind = if has_followed { StepKind::FollowedTheAi } else { StepKind::OverruledTheAi };
         cx.record(query.code, kind, last);
@@ -182,7 +188,8 @@ pub(super) fn end(cx: &Queries, query: &mut Query, outcome: Outcome) {
 
 fn ending_for_others(query: &Query, outcome: &Outcome) -> Text {
     let code = query.code;
-    let decided = || notice::others_decided(code, notice::names(outcome.by()), outcome.as_str());
+    let decided =
+        || notice::others_decided(code, notice::names(outcome.by()), notice::outcome(outcome));
     match outcome {
         Outcome::Answered { by } => notice::others_answered(code, by),
         Outcome::Modified { by, successor: Some(successor) } => {

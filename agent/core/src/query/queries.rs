@@ -13,7 +13,7 @@ use crate::access::Access;
 use crate::history::{HistoryStep, StepKind};
 use crate::notice::{self, Text};
 use crate::output::{About, Chat, Output};
-use crate::person::people::People;
+use crate::person::{addressing::Medium, people::People};
 use crate::rules::Rules;
 use crate::saved::SavedAnswers;
 use crate::takeover::Takeovers;
@@ -26,6 +26,8 @@ pub trait QueryRecords {
     fn put_to(&self, person: &Address, listing: Listing, limit: usize) -> Vec<Code>;
     /// The open queries that count toward a person's load.
     fn load(&self, person: &Address, limit: usize) -> Vec<Code>;
+    /// How many such queries the store's other agents have, up to the limit.
+    fn load_elsewhere(&self, person: &Address, limit: usize) -> usize;
     /// The queries that wait for someone on a team to be free: the most urgent, and then the oldest.
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
     fn history(&self, query: Code) -> Vec<HistoryStep>;
@@ -207,7 +209,12 @@ impl<'a> Queries<'a> {
     }
 
     pub fn card(&self, query: &Query, viewer: &Address) -> Card {
-        cards::card_of(query, viewer, self.rules.has_model(), self.takeovers.expert_for(query.code))
+        let talking = self.takeovers.expert_for(query.code);
+        let mut card = cards::card_of(query, viewer, self.access, talking);
+        if let Some(question) = query.stock_question() {
+            card.question = self.people.render(viewer, Medium::Page, question);
+        }
+        Card { user_name: self.people.name_for_staff(query.user()), ..card }
     }
 
     /// Says something about the query, so that a reply to the message counts as a reply to it.

@@ -36,9 +36,33 @@ pub(crate) fn send(cx: &Queries, query: &Query, to: &Address) {
     });
 }
 
+/// The request as a mail or its link's page has it, with nothing on how to reply in a chat.
+pub(crate) fn outside_a_chat(cx: &Queries, query: &Query, to: &Address) -> Vec<Text> {
+    let (team, urgency) = (query.team_of(to), notice::urgency(query.question().urgency));
+    let foot = match query.is_open() {
+        true => notice::query_foot_for_console(team, urgency, cx.time_left(query)),
+        false => notice::answer_is_late(),
+    };
+    [what_is_asked(query), who_asks(query), background(cx, query, to), vec![foot]].concat()
+}
+
+/// What the user will see of an answer.
+pub(crate) fn audience(cx: &Queries, query: &Query) -> Text {
+    let has_model = cx.rules.has_model();
+    match (query.takes_private(has_model), query.relay) {
+        (true, Relay::Summary) => notice::will_summarise(),
+        (true, _) => notice::will_quote(),
+        (false, Relay::Summary) if has_model => notice::will_name(),
+        (false, _) => notice::will_forward(),
+    }
+}
+
 fn what_is_asked(query: &Query) -> Vec<Text> {
     let question = query.question();
-    let mut parts = vec![notice::query_head(query.code, &question.text)];
+    let mut parts = vec![notice::query_head(
+        query.code,
+        query.stock_question().unwrap_or((&question.text).into()),
+    )];
     parts.extend(query.guarded_call().map(|call| match call.in_chat() {
         Some(arguments) => notice::request_call(&call.tool, arguments),
         None => notice::request_too_long(&call.tool),
@@ -110,6 +134,8 @@ fn background(cx: &Queries, query: &Query, to: &Address) -> Vec<Text> {
             [head].into_iter().chain((!text.is_empty()).then(|| quote(text).into())),
         ));
     }
+    let comments = query.comments_seen_by(to).iter();
+    parts.extend(comments.map(|own| notice::comment(&own.by, query.code, quote(&own.text))));
     parts.extend(query.searches_seen_by(to, cx.access).iter().map(|search| {
         let (library, text) = (&search.library, excerpt(&search.text));
         let places = search.passages.iter().map(|own| format!("- {}", excerpt(&own.place())));
@@ -143,12 +169,6 @@ fn foot(cx: &Queries, query: &Query, to: &Address) -> Text {
         true => notice::query_foot(team, urgency, time, query.code),
         false => notice::query_foot_for_console(team, urgency, time),
     });
-    let has_model = cx.rules.has_model();
-    sentences.extend(explains.then(|| match (query.takes_private(has_model), query.relay) {
-        (true, Relay::Summary) => notice::will_summarise(),
-        (true, _) => notice::will_quote(),
-        (false, Relay::Summary) if has_model => notice::will_name(),
-        (false, _) => notice::will_forward(),
-    }));
+    sentences.extend(explains.then(|| audience(cx, query)));
     Text::sentences(sentences)
 }

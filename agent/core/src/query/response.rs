@@ -6,7 +6,11 @@ use handraise_protocol::{Address, Jid};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Query, queries::Queries};
-use crate::{notice::Text, person::held_text::ChatText, rules::tool::Arguments};
+use crate::{
+    notice::Text,
+    person::{addressing::Medium, held_text::ChatText},
+    rules::tool::Arguments,
+};
 
 #[derive(Clone)]
 pub(crate) struct Response {
@@ -127,9 +131,10 @@ impl Response {
     /// Tells its sender why nothing came of it.
     pub fn decline(&self, cx: &Queries, reason: Text) {
         match self.console.as_ref().zip(self.id.clone()) {
-            Some((console, id)) => {
-                cx.out.push(console, Push::Declined { id, reason: cx.rules.render(&reason) })
-            }
+            Some((console, id)) => cx.out.push(
+                console,
+                Push::Declined { id, reason: cx.people.render(&self.by, Medium::Page, reason) },
+            ),
             None => cx.people.hint(&self.by, reason),
         }
     }

@@ -33,6 +33,9 @@ pub struct Route {
     pub pause: Option<Pause>,
     /// Until the reminder has gone out, how long before the deadline it is due.
     pub remind_before: Option<SignedDuration>,
+    /// Whether anyone who has it has seen it. Until then, an urgent query is repeated at that time.
+    pub is_seen: bool,
+    pub repeat_at: Option<Timestamp>,
     /// When time alone may change who is asked.
     pub recheck_at: Option<Timestamp>,
     /// The teams whose line it stands in. It is `None` if it has never stood in one.
@@ -83,6 +86,8 @@ pub struct Asked {
     pub transfers: u32,
     pub at: Timestamp,
     pub delivery: Delivery,
+    /// When they are mailed, unless they have seen it by then.
+    pub mail_at: Option<Timestamp>,
     /// When they passed or transferred it. Their answer would still count.
     pub left: Option<Timestamp>,
     /// Their reactions to it. A client sends the whole set each time that it changes.
@@ -101,7 +106,7 @@ pub enum Delivery {
         at: Timestamp,
     },
     Bounced,
-    /// The copy for their chat came back, but they work in a console, which has it or will get it.
+    /// The copy for their chat came back, but a console, a mail or a push has it or will get it.
     ConsoleOnly,
     /// They were taken off the team while they had it.
     Revoked,
@@ -160,6 +165,7 @@ impl Route {
 
     pub(super) fn start_afresh(&mut self) {
         (self.transfers, self.stages, self.claim) = (self.transfers + 1, Vec::new(), None);
+        self.is_seen = false;
     }
 }
 
@@ -275,15 +281,16 @@ impl Query {
     }
 
     pub(super) fn shift(&mut self, by: SignedDuration) {
-        let Route { stages, escalate_at, latest_deadline, claim, pause, recheck_at, .. } =
-            &mut self.route;
+        let Route {
+            stages, escalate_at, latest_deadline, claim, pause, recheck_at, repeat_at, ..
+        } = &mut self.route;
         let mut times = vec![&mut self.deadline, escalate_at];
-        times.extend(latest_deadline.iter_mut().chain(recheck_at));
+        times.extend(latest_deadline.iter_mut().chain(recheck_at).chain(repeat_at));
         times.extend(stages.iter_mut().map(|stage| &mut stage.next_at));
         times.extend(claim.iter_mut().map(|claim| &mut claim.until));
         times.extend(pause.iter_mut().map(|pause| &mut pause.since));
-        for Asked { at, delivery, left, .. } in &mut self.asked {
-            times.extend(left.iter_mut().chain([at]));
+        for Asked { at, delivery, left, mail_at, .. } in &mut self.asked {
+            times.extend(left.iter_mut().chain(mail_at).chain([at]));
             if let Delivery::Console { until: time } | Delivery::Chat { at: time } = delivery {
                 times.push(time);
             }
@@ -293,6 +300,10 @@ impl Query {
 
     pub(super) fn remind_at(&self) -> Option<Timestamp> {
         Some(self.deadline - self.route.remind_before.filter(|_| self.route.pause.is_none())?)
+    }
+
+    pub(super) fn next_repeat(&self) -> Option<Timestamp> {
+        self.route.repeat_at.filter(|_| self.route.pause.is_none())
     }
 
     pub(super) fn claim_lapses_at(&self) -> Option<Timestamp> {
@@ -305,8 +316,14 @@ impl Query {
             Delivery::Console { until } if self.counts_toward_load(asked) => Some(until),
             _ => None,
         });
-        let timers = [self.route.recheck_at, self.remind_at(), self.claim_lapses_at()];
-        let all = chat_copies.chain(timers.into_iter().flatten()).chain([self.deadline]);
+        let timers =
+            [self.route.recheck_at, self.remind_at(), self.claim_lapses_at(), self.next_repeat()];
+        let mails = self
+            .asked
+            .iter()
+            .filter_map(|own| own.mail_at.filter(|_| self.counts_toward_load(own)));
+        let all =
+            chat_copies.chain(mails).chain(timers.into_iter().flatten()).chain([self.deadline]);
         all.min().filter(|_| self.is_open())
     }
 }

@@ -1,19 +1,22 @@
 //! What happens to a query while its expert is in touch with the user, by a follow-up question or
 //! by a take-over. The expert has it in hand, and its clock stands still.
 
-use handraise_protocol::card::{NoteKind, Outcome, Reply, Withdrawal};
+use handraise_protocol::card::{Note, NoteKind, Outcome, Reply, Withdrawal};
 use handraise_protocol::ticket::FollowUp;
 use handraise_protocol::{Address, Code};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::actions::{self, Acted};
 use super::queries::Queries;
 use super::route::{Delivery, PauseReason};
 use super::waiter::Waiter;
-use super::{Query, dispatch, lifecycle};
+use super::{Query, alerts, dispatch, lifecycle};
 use crate::history::StepKind;
 use crate::notice;
 use crate::text::{quote, unmarked};
+
+/// How long after a reply to a follow-up the user's next message counts as more of it.
+const SAME_REPLY: SignedDuration = SignedDuration::from_mins(2);
 
 /// The expert asks the user this, in the query with the code `follow_up`, which lasts until then.
 pub(crate) fn follow_up_asked(
@@ -94,6 +97,16 @@ pub(crate) fn follow_up_ended(cx: &Queries, follow_up: &Query, reply: Option<&Re
     cx.save(query);
 }
 
+/// Whether the user has only just replied to a follow-up, so that their next message may be more of that.
+pub(crate) fn was_just_replied_to(query: &Query, now: Timestamp) -> bool {
+    let mut notes =
+        query.content.notes.iter().rev().skip_while(|note| note.kind == NoteKind::Reply);
+    let is_recent =
+        |last: &Note| last.kind == NoteKind::Reply && now.duration_since(last.at) < SAME_REPLY;
+    query.content.notes.last().is_some_and(is_recent)
+        && notes.next().is_some_and(|note| note.kind == NoteKind::FollowUp)
+}
+
 /// Shows what more the user has written to those who have the query. Returns false if it has no
 /// room for that.
 pub(crate) fn user_added(cx: &Queries, mut query: Query, words: &str) -> bool {
@@ -131,6 +144,15 @@ pub(crate) fn taken_over(cx: &Queries, mut query: Query, by: &Address, until: Ti
     }
     cx.record(query.code, StepKind::TakenOver, Some(by));
     dispatch::route_and_save(cx, query);
+}
+
+/// The user has written in the take-over, which the expert's console signals.
+pub(crate) fn user_talked(cx: &Queries, mut query: Query, expert: &Address, until: Timestamp) {
+    query.content.user_messages += 1;
+    if !cx.people.read(expert, |expert| expert.has_console(cx.now)) {
+        alerts::push(cx, &query, expert);
+    }
+    takeover_went_on(cx, query, until);
 }
 
 /// Someone has written in the take-over, which now lasts until then. The new card tells a console

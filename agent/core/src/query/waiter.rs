@@ -91,6 +91,8 @@ pub struct ToolRun {
     pub user: Address,
     pub cleared: Cleared,
     pub approvers: Vec<Address>,
+    /// The query in which they approved it.
+    pub approval: Option<Code>,
     pub was_edited: bool,
     pub resume: Option<Resume>,
 }

@@ -1,53 +1,67 @@
 //! Reads a yes or a no from a reply. It approves only if it consists of affirmative phrases, and
 //! rejects only if its first clause consists of refusals. Anything else is not a decision.
 
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
+use handraise_languages::{Decisions, Language};
 use handraise_protocol::card::Decision;
 
 use crate::text::unicode;
 
-/// The phrases that approve, and those that reject.
-#[derive(Clone, Debug)]
+/// The lists of a language's [`Decisions`], as phrases.
+#[derive(Clone, Debug, Default)]
 pub struct DecisionWords {
     affirmative: Vec<Phrase>,
     refusals: Vec<Phrase>,
+    courtesies: Vec<Phrase>,
+    after_yes: Vec<Phrase>,
+    hedges: Vec<Phrase>,
+    negations: Vec<Phrase>,
+    /// The operator's own list stands alone, in every language.
+    has_own_affirmative: bool,
+    has_own_refusals: bool,
 }
 
 type Phrase = Vec<String>;
 
-const AFFIRMATIVE: &str = "yes, yep, yup, yeah, sure, ok, okay, approve, approved, I approve, confirm, \
-    confirmed, I confirm, agreed, proceed, go ahead, go for it, do it, ship it, lgtm, looks good, \
-    looks good to me, sounds good, +1, 👍, ✅";
-const REFUSALS: &str = "no, nope, no way, absolutely not, not ok, not okay, not approved, reject, \
-    rejected, I reject, deny, denied, decline, declined, don't, do not, don't do it, do not do it, \
-    don't run it, do not run it, don't approve, do not approve, stop, cancel, 👎, ❌";
-/// Polite words, which are ignored when a decision is read.
-const COURTESIES: &str = "please, pls, thanks, thank you, thanks a lot, thank you very much, thanks so much, many thanks, thx, cheers, 🙏";
-/// Words that may follow a yes without changing it, but are not a yes by themselves.
-const AFTER_YES: &str =
-    "no problem, no worries, that's fine, that is fine, it's fine, :), 🙂, 😊, 🚀, 🎉";
-/// Phrases that make a refusal unclear when they follow it.
-const HEDGES: &str = "no problem, not a problem, no worries, don't worry, don't mind, do not mind, \
-    not sure, unsure, don't know, let me check, let me think, let me see, let me look, hold on, hang on";
-const NEGATIONS: [&str; 6] = ["no", "not", "never", "cannot", "dont", "nobody"];
 /// The text after this word is a reason, even with no comma before it.
 const BECAUSE: &str = "because";
 
-impl Default for DecisionWords {
-    fn default() -> Self {
-        Self::new(None, None)
-    }
-}
-
 impl DecisionWords {
-    /// A list that is given replaces the default one.
+    /// The English phrases. A list that is given replaces the English one.
     pub fn new(affirmative: Option<&[String]>, refusals: Option<&[String]>) -> Self {
-        let choose = |own: Option<&[String]>, default: &str| match own {
-            Some(own) => phrases(own.iter().map(String::as_str)),
-            None => phrases(default.split(',')),
+        let own = |list: Option<&[String]>| phrases(list.into_iter().flatten().map(String::as_str));
+        let given = Self {
+            affirmative: own(affirmative),
+            refusals: own(refusals),
+            has_own_affirmative: affirmative.is_some(),
+            has_own_refusals: refusals.is_some(),
+            ..Self::default()
         };
-        Self { affirmative: choose(affirmative, AFFIRMATIVE), refusals: choose(refusals, REFUSALS) }
+        given.with(&Language::ENGLISH.texts().decisions)
+    }
+
+    /// These phrases, and those of the writer's language.
+    pub fn in_language(&self, language: Language) -> Cow<'_, Self> {
+        match language {
+            Language::ENGLISH => Cow::Borrowed(self),
+            _ => Cow::Owned(self.clone().with(&language.texts().decisions)),
+        }
+    }
+
+    fn with(mut self, more: &Decisions) -> Self {
+        let list = |list: &str| phrases(list.split(','));
+        self.affirmative.extend(list(if self.has_own_affirmative {
+            ""
+        } else {
+            &more.affirmative
+        }));
+        self.refusals.extend(list(if self.has_own_refusals { "" } else { &more.refusals }));
+        self.courtesies.extend(list(&more.courtesies));
+        self.after_yes.extend(list(&more.after_yes));
+        self.hedges.extend(list(&more.hedges));
+        self.negations.extend(list(&more.negations));
+        self
     }
 
     /// Reads a decision from the text, with the reason if it is a rejection.
@@ -61,10 +75,10 @@ impl DecisionWords {
         // "Thanks, but no" is not read, while "Thanks, no" is.
         let refusal = clauses.find_map(|clause| {
             length += clause.len();
-            (!is_courtesy(clause)).then(|| &words[..length])
+            (!self.is_made_of(clause, &self.courtesies, &[])).then(|| &words[..length])
         })?;
         // "No, go ahead" and "No, why should we?" are not clear refusals.
-        if !is_made_of(refusal, &self.refusals, &[])
+        if !self.is_made_of(refusal, &self.refusals, &[])
             || clauses.any(|clause| self.casts_doubt(clause))
             || unicode::is_question(text)
         {
@@ -86,23 +100,46 @@ impl DecisionWords {
     }
 
     fn is_yes(&self, words: &[Word]) -> bool {
-        static AFTER: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(AFTER_YES.split(',')));
-        is_made_of(words, &self.affirmative, &AFTER)
+        self.is_made_of(words, &self.affirmative, &self.after_yes)
     }
 
     /// Whether a clause after a refusal has a hedge in it, or a yes that is not negated.
     fn casts_doubt(&self, clause: &[Word]) -> bool {
-        static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(HEDGES.split(',')));
         let mut is_negated = false;
         clause.iter().enumerate().any(|(at, Word { text, .. })| {
             let has =
                 |phrases: &[Phrase]| phrases.iter().any(|own| starts_with(&clause[at..], own));
             let affirms = !is_negated && (has(&self.affirmative) || text == "fine");
-            is_negated = text != "but"
-                && (is_negated || NEGATIONS.contains(&text.as_str()) || text.ends_with("n't"));
+            is_negated =
+                text != "but" && (is_negated || has(&self.negations) || text.ends_with("n't"));
             // "No, wait until Monday" is a refusal, and "No, wait" is not.
-            affirms || has(&ALL) || text == "wait" && clause.len() == 1
+            affirms || has(&self.hedges) || text == "wait" && clause.len() == 1
         })
+    }
+
+    /// Whether the words are one or more of these phrases, with nothing but courtesies between them.
+    /// Those in `after` may follow one of them, each within one clause.
+    fn is_made_of(&self, words: &[Word], phrases: &[Phrase], after: &[Phrase]) -> bool {
+        // For each position that can be reached, whether one of the phrases lies on the way to it.
+        let mut reached = vec![None; words.len() + 1];
+        reached[0] = Some(false);
+        for at in 0..words.len() {
+            let Some(has_phrase) = reached[at] else { continue };
+            let polite = self.courtesies.iter().map(|phrase| (phrase, has_phrase));
+            let is_unbroken = |phrase: &&Phrase| {
+                has_phrase
+                    && !words[at..].iter().take(phrase.len()).skip(1).any(|word| word.opens_clause)
+            };
+            let following = after.iter().filter(is_unbroken);
+            for (phrase, counts) in
+                phrases.iter().chain(following).map(|phrase| (phrase, true)).chain(polite)
+            {
+                if starts_with(&words[at..], phrase) {
+                    reached[at + phrase.len()] = reached[at + phrase.len()].max(Some(counts));
+                }
+            }
+        }
+        reached[words.len()] == Some(true)
     }
 }
 
@@ -113,40 +150,6 @@ fn phrases<'t>(texts: impl Iterator<Item = &'t str>) -> Vec<Phrase> {
 
 fn starts_with(words: &[Word], phrase: &Phrase) -> bool {
     words.iter().map(|word| &word.text).take(phrase.len()).eq(phrase)
-}
-
-fn courtesies() -> &'static [Phrase] {
-    static ALL: LazyLock<Vec<Phrase>> = LazyLock::new(|| phrases(COURTESIES.split(',')));
-    &ALL
-}
-
-fn is_courtesy(words: &[Word]) -> bool {
-    is_made_of(words, courtesies(), &[])
-}
-
-/// Whether the words are one or more of these phrases, with nothing but courtesies between them.
-/// Those in `after` may follow one of them, each within one clause.
-fn is_made_of(words: &[Word], phrases: &[Phrase], after: &[Phrase]) -> bool {
-    // For each position that can be reached, whether one of the phrases lies on the way to it.
-    let mut reached = vec![None; words.len() + 1];
-    reached[0] = Some(false);
-    for at in 0..words.len() {
-        let Some(has_phrase) = reached[at] else { continue };
-        let polite = courtesies().iter().map(|phrase| (phrase, has_phrase));
-        let is_unbroken = |phrase: &&Phrase| {
-            has_phrase
-                && !words[at..].iter().take(phrase.len()).skip(1).any(|word| word.opens_clause)
-        };
-        let following = after.iter().filter(is_unbroken);
-        for (phrase, counts) in
-            phrases.iter().chain(following).map(|phrase| (phrase, true)).chain(polite)
-        {
-            if starts_with(&words[at..], phrase) {
-                reached[at + phrase.len()] = reached[at + phrase.len()].max(Some(counts));
-            }
-        }
-    }
-    reached[words.len()] == Some(true)
 }
 
 struct Word {
@@ -212,7 +215,7 @@ mod tests {
             "yes👍",
             "ok 👍\u{fe0f}",
         ] {
-            assert_eq!(DecisionWords::default().read(text), Some((Decision::Approve, text)));
+            assert_eq!(DecisionWords::new(None, None).read(text), Some((Decision::Approve, text)));
         }
     }
 
@@ -230,7 +233,7 @@ mod tests {
             ("Don’t: Too risky.", "Too risky."),
             ("👎🏿 why", "why"),
         ] {
-            assert_eq!(DecisionWords::default().read(text), Some((Decision::Reject, reason)));
+            assert_eq!(DecisionWords::new(None, None).read(text), Some((Decision::Reject, reason)));
         }
     }
 
@@ -261,7 +264,7 @@ mod tests {
             "yes؟",
             "👍👎",
         ] {
-            assert_eq!(DecisionWords::default().read(text), None, "{text}");
+            assert_eq!(DecisionWords::new(None, None).read(text), None, "{text}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use handraise_protocol::Address;
 use handraise_protocol::card::{Relay, Urgency};
 
-use super::{hours::Hours, strategy::Strategy};
+use super::{hours::Hours, rota::Rota, strategy::Strategy};
 
 #[derive(Clone, Debug)]
 pub struct Team {
@@ -16,6 +16,8 @@ pub struct Team {
     pub leads: Vec<Address>,
     /// Whether its members see more of a conversation than the user's last words.
     pub sees_conversation: bool,
+    /// Whether users see only the team's name, and not who of it answered.
+    pub hides_names: bool,
     /// Whether the model is offered the team's saved answers. Members always see them.
     pub offers_saved: bool,
     /// The libraries that its members may search, beside those of the agent that asks.
@@ -29,6 +31,15 @@ pub struct Team {
     pub max_open: Option<usize>,
     /// Each member's working hours. A member with no entry is always at work.
     pub hours: BTreeMap<Address, Hours>,
+    /// With one, only whoever is on call is asked.
+    pub rota: Option<Rota>,
+    /// How long a member may leave a query unseen before they are mailed. With none, nobody is.
+    pub email_after: Option<Duration>,
+    /// Whether a mail's link needs a sign-in. With none, only that of an approval does.
+    pub email_needs_sign_in: Option<bool>,
+    /// How often an urgent query is repeated until someone has seen it. Zero turns that off.
+    pub repeat_every: Duration,
+    pub users_mark_urgent: bool,
     /// The backup team for each urgency. A team owns its backups, so they cannot form a cycle.
     pub backups: BTreeMap<Urgency, Backup>,
     /// This wait and the next two have defaults that depend on each query's timeout.
@@ -62,6 +73,7 @@ impl Team {
             members,
             leads: Vec::new(),
             sees_conversation: true,
+            hides_names: false,
             offers_saved: true,
             libraries: Vec::new(),
             timeout: Duration::from_secs(5 * 60),
@@ -71,6 +83,11 @@ impl Team {
             strategy: Strategy::default(),
             max_open: None,
             hours: BTreeMap::new(),
+            rota: None,
+            email_after: None,
+            email_needs_sign_in: None,
+            repeat_every: Duration::from_secs(2 * 60),
+            users_mark_urgent: false,
             backups: BTreeMap::new(),
             next_after: None,
             claim_for: None,

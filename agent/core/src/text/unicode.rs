@@ -1,7 +1,7 @@
 //! Keyboards differ: `２`, `٢` and `2` are one digit, and `！` is `!`. Wherever a person's text is
 //! read for a command, a number or a decision, each such form counts as the plain one.
 
-use icu_normalizer::ComposingNormalizerBorrowed;
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use icu_properties::props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation};
 use icu_properties::{CodePointMapData, CodePointSetData};
 
@@ -38,6 +38,15 @@ fn digit(c: char) -> Option<char> {
 pub fn folded(text: &str) -> String {
     let plain: String = text.chars().map(plain).collect();
     ComposingNormalizerBorrowed::new_nfkc().normalize(&plain).to_lowercase()
+}
+
+/// The text in lower case and without accents, for searching.
+pub fn unaccented(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let apart = DecomposingNormalizerBorrowed::new_nfkd().normalize(text).to_lowercase();
+    apart.replace(|c| matches!(c, '\u{300}'..='\u{36f}'), "")
 }
 
 /// Whether it ends a clause or a sentence, in any script. A question mark does not count, because

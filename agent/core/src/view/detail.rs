@@ -5,18 +5,17 @@ use std::ops::Range;
 
 use handraise_protocol::Code;
 use handraise_protocol::card::HistoryItem;
-use handraise_protocol::console::{self, Detail, Line, Voice};
+use handraise_protocol::console::{self, Detail, EarlierQuery, Line, Voice};
 use handraise_protocol::document::Search;
 use handraise_protocol::saved::Saved;
 use handraise_protocol::text::clip;
 use handraise_search::SearchText;
 
-use super::{Viewer, rosters};
+use super::{Viewer, draft, prospects};
 use crate::conversation::{Conversation, replying};
 use crate::model::transcript::{Entry, ResultSource};
-use crate::notice;
-use crate::query::{Origin, Query, actions, saving};
-use crate::rules::Rules;
+use crate::notice::{self, Text};
+use crate::query::{Origin, Query, saving};
 use crate::rules::team::Team;
 use crate::text::unmarked;
 
@@ -25,6 +24,7 @@ const LINE_BYTES: usize = 4 * 1024;
 const LINES_BYTES: usize = 80 * 1024;
 const HISTORY: usize = 200;
 const SEARCHES_BYTES: usize = 48 * 1024;
+const EARLIER_ANSWER: usize = 400;
 const SUGGESTIONS: usize = 3;
 const SUGGESTIONS_BYTES: usize = 40 * 1024;
 /// How many of a person's open queries are compared with the one on show.
@@ -43,15 +43,17 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
         let unchanged = offered.filter(|own| suggestions.iter().any(|saved| own.was(saved)));
         unchanged.map(|own| own.id).collect()
     };
+    let recipients = prospects::recipients(cx, query);
     Detail {
         lines,
         is_cut: is_cut.unwrap_or(false),
         history: history.into_iter().map(HistoryItem::from).collect(),
-        recipients: if query.is_for_user() {
-            Vec::new()
-        } else {
-            rosters(actions::recipients(cx.queries, query))
-        },
+        refused: prospects::refused(cx, query, &recipients),
+        recipients,
+        consequences: prospects::consequences(cx, query),
+        can_draft: draft::is_possible(cx, query),
+        comments: query.comments_seen_by(cx.person).to_vec(),
+        earlier: earlier(cx, query),
         fields: fields.unwrap_or_default(),
         shown: offered(false),
         given: offered(true),
@@ -87,6 +89,38 @@ fn suggestions(cx: &Viewer, query: &Query) -> Vec<Saved> {
         bytes < SUGGESTIONS_BYTES
     });
     answers
+}
+
+/// The user's earlier queries to this person's teams, without anything that was answered in private.
+fn earlier(cx: &Viewer, query: &Query) -> Vec<EarlierQuery> {
+    let codes = cx.people.read(query.user(), |user| user.queries().to_vec());
+    let others = codes
+        .into_iter()
+        .rev()
+        .filter(|_| sees_all(cx, query))
+        .filter_map(|code| cx.queries.get(code));
+    let is_shown = |other: &Query| {
+        other.opened() < query.opened()
+            && !other.is_erased()
+            && cx.access.is_member_of(cx.person, other.team())
+    };
+    let item = |other: Query| {
+        let is_public = other.replies().iter().all(|reply| !reply.private);
+        let is_theirs = |by: &&_| cx.access.is_member_of(cx.person, other.team_of(by)) && is_public;
+        let result = match (other.answered_by().filter(is_theirs), other.outcome()) {
+            (Some(by), _) => Text::join(
+                ": ",
+                [by.into(), Text::from(clip(&other.answer_as_corrected(), EARLIER_ANSWER))],
+            ),
+            (None, outcome) => outcome.map_or_else(notice::outcome_open, notice::outcome),
+        };
+        EarlierQuery {
+            opened: other.opened(),
+            question: cx.render(other.headline()),
+            result: cx.render(result),
+        }
+    };
+    others.filter(is_shown).map(item).collect()
 }
 
 /// This person's other open queries that ask much the same.
@@ -148,7 +182,7 @@ fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
     let first = from.max(until.saturating_sub(LINES));
     let entries = cx.conversations.records.entries(id, first..until);
     let mut lines: Vec<_> =
-        entries.iter().flat_map(|entry| lines_of(cx.rules, entry, &conversation)).collect();
+        entries.iter().flat_map(|entry| lines_of(cx, entry, &conversation)).collect();
     let is_other_teams = |team: &Team| team.name != query.team() && !team.members.contains(person);
     lines.retain(|line| match line.voice {
         Voice::User => true,
@@ -176,7 +210,7 @@ fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
     Some((lines, first > from || left_out.is_some()))
 }
 
-fn lines_of(rules: &Rules, entry: &Entry, conversation: &Conversation) -> Vec<Line> {
+fn lines_of(cx: &Viewer, entry: &Entry, conversation: &Conversation) -> Vec<Line> {
     let line = |voice, name: &str, text: &str| Line {
         voice,
         name: name.to_owned(),
@@ -197,7 +231,7 @@ fn lines_of(rules: &Rules, entry: &Entry, conversation: &Conversation) -> Vec<Li
         Entry::Result { text, repeat, source, .. } => vec![match source {
             ResultSource::Tool => line(Voice::Result, &repeat.name, text),
             ResultSource::Private | ResultSource::Offer => {
-                line(Voice::Result, &repeat.name, &rules.render(&notice::was_private()))
+                line(Voice::Result, &repeat.name, &cx.render(notice::was_private()))
             }
             ResultSource::Person(by) => {
                 line(Voice::Expert, by.as_str(), text.split_once('\n').unwrap_or_default().1)

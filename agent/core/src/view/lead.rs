@@ -1,5 +1,8 @@
 //! What a team's lead may see: who holds its open queries, and how it has done.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use handraise_protocol::Address;
 use handraise_protocol::console::{self, Board};
 use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
@@ -29,7 +32,7 @@ pub(crate) fn board(cx: &Viewer, name: &str) -> Served<Board> {
         let holders = query.asked().iter().filter(|asked| query.counts_toward_load(asked));
         console::Row {
             code: query.code(),
-            question: query.headline(),
+            question: cx.render(query.headline()),
             urgency: query.question().urgency,
             deadline: query.deadline(),
             paused: query.route().pause.is_some(),
@@ -43,8 +46,17 @@ pub(crate) fn board(cx: &Viewer, name: &str) -> Served<Board> {
         rows: queries.iter().take(ROWS).map(row).collect(),
         is_cut: queries.len() > ROWS || codes.len() == LOOKED_AT,
         target_seconds: team.target.map(|target| target.as_secs_f64()),
-        recipients: rosters(teams),
+        recipients: rosters(cx, teams, |_| true),
     })
+}
+
+/// The names of colleagues, for anyone who is on a team or leads one.
+pub(crate) fn names(cx: &Viewer) -> BTreeMap<Address, String> {
+    let teams = cx.rules.all_teams().filter(|_| cx.access.is_staff(cx.person));
+    let staff: BTreeSet<_> =
+        teams.flat_map(|team| team.members.iter().chain(&team.leads)).collect();
+    let named = |person: &Address| Some((person.clone(), cx.people.name_for_staff(person)?));
+    staff.into_iter().take(EXPERTS).filter_map(named).collect()
 }
 
 pub(crate) fn reuse(cx: &Viewer, name: &str, since: Timestamp) -> Served<Reuse> {

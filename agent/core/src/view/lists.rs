@@ -7,6 +7,7 @@ use crate::notice::{self, Text};
 use crate::query::cards::searchable;
 use crate::query::queries::{Listing, Place};
 use crate::query::{Query, labels};
+use crate::text::unicode::unaccented;
 
 const PAGE_CARDS: usize = 200;
 const SEARCH_CARDS: usize = 50;
@@ -48,17 +49,20 @@ pub(crate) fn search(
     kind: Option<&str>,
     after: Option<&str>,
 ) -> Served<Page> {
-    let text = text.to_lowercase();
-    let words: Vec<_> = text
+    let text = unaccented(text);
+    let mut words: Vec<_> = text
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .take(SEARCH_WORDS)
         .collect();
+    if words.is_empty() {
+        words.extend(text.split_whitespace().take(SEARCH_WORDS));
+    }
     let (codes, rest) = cx.records.search_ended(cx.person, place(after)?, &words, SEARCHED);
     // Only what is on their own card counts, or a search would tell of others' private words.
     let fits = |query: &Query| {
         let card = cx.queries.card(query, cx.person);
-        let text = searchable(&card);
+        let text = unaccented(&searchable(&card));
         team.is_none_or(|team| team == card.team)
             && kind.is_none_or(|kind| kind == card.kind)
             && words.iter().all(|word| text.contains(word))

@@ -9,6 +9,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::history::{HistoryStep, StepKind};
 use crate::rules::team::Team;
 
+/// A last part that is no longer than this is joined to the one before it.
+const SLIVER: SignedDuration = SignedDuration::from_mins(1);
+
 /// Which queries to measure.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -81,7 +84,10 @@ impl<'a> MeasuresBuilder<'a> {
         let starts =
             std::iter::successors(scope.since, |start| start.checked_add(part_length).ok());
         let part = |start| (Part { start, ..Part::default() }, Vec::new());
-        let parts = starts.take_while(|start| *start <= now).map(part).collect();
+        // A console's period begins a whole number of parts before it asks, and not before now.
+        let is_part =
+            |start: &Timestamp| Some(*start) == scope.since || now.duration_since(*start) > SLIVER;
+        let parts = starts.take_while(is_part).map(part).collect();
         Self { scope, part_length, teams: BTreeMap::new(), experts: BTreeMap::new(), parts }
     }
 
@@ -123,13 +129,22 @@ impl<'a> MeasuresBuilder<'a> {
         let index = opened.zip(self.scope.since).map(|(opened, since)| {
             opened.duration_since(since).as_secs() / self.part_length.as_secs()
         });
-        if let Some((part, times)) = index.and_then(|index| self.parts.get_mut(index as usize)) {
+        let last = self.parts.len().saturating_sub(1);
+        if let Some((part, times)) =
+            index.and_then(|index| self.parts.get_mut(last.min(index as usize)))
+        {
+            // For one team, the parts add up to that team's figures.
+            let own =
+                assignments.iter().find(|own| own.expert.is_none() && self.scope.team.is_some());
+            let (took, has_left) = own.map_or((took, false), |own| (own.took, own.has_left));
             times.extend(took);
             *match outcome {
                 None => &mut part.open,
+                Some(StepKind::TimedOut) if has_left => &mut part.elsewhere,
                 Some(StepKind::TimedOut) => &mut part.timed_out,
                 Some(StepKind::Undeliverable) => &mut part.undeliverable,
                 Some(StepKind::Withdrawn) => &mut part.withdrawn,
+                Some(_) if took.is_none() => &mut part.elsewhere,
                 Some(_) => &mut part.answered,
             } += 1;
         }
@@ -184,7 +199,7 @@ fn replay(history: &QueryHistory) -> Replay<'_> {
                 .iter_mut()
                 .find(|own| own.expert == expert && (expert.is_some() || own.team == team))
             {
-                Some(assignment) => assignment.has_left = false,
+                Some(assignment) => (assignment.has_left, assignment.team) = (false, team),
                 None => assignments.push(Assignment {
                     team,
                     expert,
@@ -193,10 +208,11 @@ fn replay(history: &QueryHistory) -> Replay<'_> {
                 }),
             }
         } else if step.kind.is_response() || step.kind == StepKind::Vote {
-            let theirs = assignments
-                .iter()
-                .find(|assignment| assignment.expert == who)
-                .map(|assignment| assignment.team);
+            let own = assignments.iter_mut().find(|assignment| assignment.expert == who);
+            let theirs = own.map(|assignment| {
+                assignment.team = step.team.as_deref().unwrap_or(assignment.team);
+                assignment.team
+            });
             let ends = |assignment: &Assignment| {
                 step.kind.is_response()
                     && assignment.expert.is_none()

@@ -40,7 +40,11 @@ pub(crate) fn status(cx: &Viewer) -> ChatStatus {
         waits: with_teams.iter().filter_map(wait).collect(),
         prompts: prompts.iter().map(Query::code).collect(),
         teams: teams.map(|team| team.name.clone()).collect(),
-        talking_to: cx.takeovers.of(&id).map(|takeover| cx.rules.public_name(takeover.expert())),
+        mail: cx.people.mail_state(cx.person),
+        talking_to: cx
+            .takeovers
+            .of(&id)
+            .map(|takeover| cx.people.name_for(cx.person, takeover.expert())),
     }
 }
 

@@ -10,7 +10,7 @@ use handraise_core::desk::event::{Event, Subtask};
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::Changes;
 use handraise_core::desk::{self, Handled};
-use handraise_core::output::SearchRequest;
+use handraise_core::output::{DraftRequest, Parcel, SearchRequest};
 use handraise_protocol::{Address, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
 use handraise_store::{StoreError, Transaction, changes, outbox};
@@ -36,6 +36,9 @@ pub(crate) struct Handler<'a, 't> {
     /// Stanzas to send that are not in the outbox.
     pub(super) unstored: Vec<Xml>,
     pub(super) searches: Vec<SearchRequest>,
+    pub(super) drafts: Vec<DraftRequest>,
+    pub(super) parcels: Vec<Parcel>,
+    pub(super) has_new_alerts: bool,
     pub(super) history_updates: Vec<HistoryUpdate>,
     /// The items that could not be handled, whether or not the quarantine had room for them.
     pub(super) faults: Vec<Subject>,
@@ -59,6 +62,9 @@ impl<'a, 't> Handler<'a, 't> {
             effects,
             unstored,
             searches: Vec::new(),
+            drafts: Vec::new(),
+            parcels: Vec::new(),
+            has_new_alerts: false,
             history_updates,
             faults,
             has_more_to_prune: false,
@@ -79,6 +85,13 @@ impl<'a, 't> Handler<'a, 't> {
             }
             Input::Delivered(ticket) => outbox::remove_stanzas(store, *ticket),
             Input::Posted(id) => outbox::remove_post(store, id),
+            Input::Shipped { shipment, is_done, gone } => {
+                let mut done = shipment.alerts.iter().filter(|_| *is_done);
+                done.try_for_each(|id| outbox::remove_post(store, id))?;
+                gone.iter().cloned().try_for_each(|endpoint| {
+                    self.handle(&Event::DeviceGone { owner: shipment.to.clone(), endpoint })
+                })
+            }
             Input::Spent(spent) => spent.iter().try_for_each(|(model, usage)| {
                 store.count_tokens(model, usage.prompt_tokens, usage.completion_tokens, now)
             }),
@@ -175,7 +188,10 @@ impl<'a, 't> Handler<'a, 't> {
         let handled = catch_unwind(AssertUnwindSafe(|| {
             let mut handled =
                 desk::handle(rules, index, self.transaction, self.random.fork(), event, now);
-            (rendering::render(std::mem::take(&mut handled.outbound), rules, self.random), handled)
+            (
+                rendering::render(std::mem::take(&mut handled.outbound), rules, self.random, now),
+                handled,
+            )
         }));
         let mut unreadable = self.transaction.take_unreadable();
         let handled = handled.map_err(|panic| cause_of(&*panic)).and_then(|(rendered, handled)| {
@@ -225,9 +241,16 @@ impl<'a, 't> Handler<'a, 't> {
         for (visitor, change) in rendered.chats {
             change.apply(self.transaction, visitor, self.now)?;
         }
-        rendered.posts.iter().try_for_each(|post| outbox::add_post(self.transaction, post))?;
+        self.has_new_alerts |= !rendered.alerts.is_empty();
+        rendered
+            .posts
+            .iter()
+            .chain(&rendered.alerts)
+            .try_for_each(|post| outbox::add_post(self.transaction, post))?;
         self.unstored.extend(rendered.unstored);
         self.searches.extend(rendered.searches);
+        self.drafts.extend(rendered.drafts);
+        self.parcels.extend(rendered.parcels);
         self.effects.extend(effects);
         self.waiting.extend(next);
         Ok(())

@@ -5,6 +5,7 @@ use handraise_protocol::Code;
 use handraise_search::Embeddings;
 use handraise_xmpp::Element;
 
+use super::Shipment;
 use crate::model::Usage;
 
 #[derive(Debug)]
@@ -16,6 +17,13 @@ pub(crate) enum Input {
     Delivered(u64),
     /// The webhook event with this id has been delivered or given up.
     Posted(String),
+    /// An attempt has ended. It is done if it has succeeded, or never will.
+    Shipped {
+        shipment: Shipment,
+        is_done: bool,
+        /// The endpoints of the browsers that their push service no longer knows.
+        gone: Vec<String>,
+    },
     /// Calls to models have used these tokens.
     Spent(Vec<(String, Usage)>),
     /// The embeddings model has given these saved answers their embeddings, or has failed to.

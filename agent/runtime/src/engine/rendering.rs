@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::output::{Chat, Outbound, SearchRequest, WebhookEvent};
+use handraise_core::output::{Chat, DraftRequest, Outbound, Parcel, SearchRequest, WebhookEvent};
 use handraise_core::rules::Rules;
-use handraise_protocol::{Address, BareJid};
+use handraise_protocol::Address;
 use handraise_store::outbox::Post;
 use handraise_xmpp::outgoing::{self, ChatMessage};
 use handraise_xmpp::xml::Xml;
-use handraise_xmpp::{account_check, console_stanza, delegation, iq, presence};
+use handraise_xmpp::{account_check, console_stanza, delegation, iq, names, presence};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::web_chat::{self, ChatChange};
+use super::{alerting::OUTBOXES, chat_webhook};
 
 /// What one event sends.
 #[derive(Default)]
@@ -22,12 +24,21 @@ pub(super) struct Rendered {
     pub unstored: Vec<Xml>,
     pub chats: BTreeMap<Address, ChatChange>,
     pub posts: Vec<Post>,
+    pub alerts: Vec<Post>,
+    pub parcels: Vec<Parcel>,
     pub searches: Vec<SearchRequest>,
+    pub drafts: Vec<DraftRequest>,
 }
 
-pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::Rng) -> Rendered {
+pub(super) fn render(
+    all: Vec<Outbound>,
+    rules: &Rules,
+    random: &mut fastrand::Rng,
+    now: Timestamp,
+) -> Rendered {
     let mut rendered = Rendered::default();
-    let Rendered { stanzas, unstored, chats, posts, searches } = &mut rendered;
+    let Rendered { stanzas, unstored, chats, posts, alerts, parcels, searches, drafts } =
+        &mut rendered;
     for outbound in all {
         let nonce = random.u128(..);
         let id = format!("{nonce:032x}");
@@ -52,7 +63,8 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                 posts.push(Post { webhook, id, query: Some(step.query), at: step.at, body });
             }
             Outbound::Chat(chat) => {
-                let Chat { to, text, about, card, withdraws, humans, pending, .. } = *chat;
+                let Chat { to, text, language, about, card, withdraws, humans, pending, .. } =
+                    *chat;
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
                 // A client reads everything on its tickets.
@@ -61,7 +73,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
                     id,
                     to,
                     to_room,
-                    body: rules.render(&text),
+                    body: rules.notices.render(&text, language),
                     query: card,
                     withdraws,
                     humans,
@@ -99,6 +111,7 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
             Outbound::AccountCheck { account: Address::Account(account), tag } => {
                 unstored.push(account_check::request(&account, &tag))
             }
+            Outbound::NameRequest { account } => unstored.push(names::request(&account)),
             Outbound::Response { to, id, result } => {
                 let request = iq::Request { from: to, id };
                 unstored.push(match result {
@@ -111,18 +124,31 @@ pub(super) fn render(all: Vec<Outbound>, rules: &Rules, random: &mut fastrand::R
             | Outbound::DelegationAnswer { .. }
             | Outbound::AccountCheck { .. } => {}
             Outbound::Searches(request) => searches.push(request),
+            Outbound::Draft(request) => drafts.push(request),
+            Outbound::Parcel(parcel) => parcels.push(parcel),
+            Outbound::Alert { channel, to, query } => {
+                let names = OUTBOXES.iter().filter(|(own, _)| *own == channel);
+                let alert = |webhook| Post {
+                    webhook,
+                    id: id.clone(),
+                    query,
+                    at: now,
+                    body: to.to_string(),
+                };
+                alerts.extend(names.map(|(_, name)| alert((*name).to_owned())));
+            }
             Outbound::Webhook { name, event } => {
-                posts.push(post(name, format!("msg_{id}"), &rules.jid, &event))
+                posts.push(post(name, format!("msg_{id}"), rules, &event))
             }
         }
     }
     rendered
 }
 
-fn post(webhook: String, id: String, agent: &BareJid, event: &WebhookEvent) -> Post {
+fn post(webhook: String, id: String, rules: &Rules, event: &WebhookEvent) -> Post {
     let WebhookEvent { step, kind, urgency, team, user, question, deadline } = event;
     let data = json!({
-        "agent": agent,
+        "agent": rules.jid,
         "code": step.query,
         "kind": kind,
         "urgency": urgency,
@@ -131,7 +157,13 @@ fn post(webhook: String, id: String, agent: &BareJid, event: &WebhookEvent) -> P
         "user": user,
         "question": question,
         "deadline": deadline,
+        "link": rules.console_link(step.query),
     });
-    let body = json!({ "type": format!("query.{}", step.kind.as_str()), "timestamp": step.at, "data": data });
+    let body = match rules.webhooks.iter().any(|own| own.name == webhook && own.is_for_chat) {
+        true => chat_webhook::body(rules, event),
+        false => {
+            json!({ "type": format!("query.{}", step.kind.as_str()), "timestamp": step.at, "data": data })
+        }
+    };
     Post { webhook, id, query: Some(step.query), at: step.at, body: body.to_string() }
 }

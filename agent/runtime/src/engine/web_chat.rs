@@ -4,6 +4,7 @@ use handraise_core::notice::{self, Text};
 use handraise_core::output::Chat;
 use handraise_core::rules::Rules;
 use handraise_core::view::web_chat::ChatRecords;
+use handraise_languages::Language;
 use handraise_protocol::card::Card;
 use handraise_protocol::gateway::News;
 use handraise_protocol::web_chat::{ChatStatus, ChatUpdate, Prompt, Said};
@@ -42,10 +43,14 @@ impl ChatChange {
 
 pub(super) fn lines_of(chat: Chat, rules: &Rules) -> Vec<Said> {
     if let Some(card) = chat.card {
-        let from = chat.text.person().map(|expert| rules.public_name(expert));
+        let from = chat.text.name().map(str::to_owned);
         return vec![Said::Prompt { prompt: prompt(card, from) }];
     }
-    chat.text.into_paragraphs().into_iter().flat_map(|paragraph| said(paragraph, rules)).collect()
+    chat.text
+        .into_paragraphs()
+        .into_iter()
+        .flat_map(|paragraph| said(paragraph, rules, chat.language))
+        .collect()
 }
 
 fn prompt(card: Card, from: Option<String>) -> Prompt {
@@ -56,11 +61,11 @@ fn prompt(card: Card, from: Option<String>) -> Prompt {
 }
 
 /// The marks tell the voices apart. No model can write one, and no rewording can drop one.
-fn said(paragraph: Text, rules: &Rules) -> Vec<Said> {
-    let name = paragraph.person().map(|person| rules.public_name(person));
+fn said(paragraph: Text, rules: &Rules, language: Language) -> Vec<Said> {
+    let name = paragraph.name().map(str::to_owned);
     let is_models = matches!(paragraph, Text::Plain(_));
     let is_talk = notice::is_talk(&paragraph);
-    let whole = rules.render(&paragraph.naming(&|person| rules.public_name(person)));
+    let whole = rules.notices.render(&paragraph, language);
     let in_parts = |text: &str, said: &dyn Fn(String) -> Said| {
         let parts = text::split(text.trim(), MAX_TEXT).into_iter().filter(|part| !part.is_empty());
         parts.map(|part| said(part.to_owned())).collect()

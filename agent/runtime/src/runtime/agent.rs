@@ -58,6 +58,8 @@ struct Agent<'a> {
     model_calls: HashMap<ConversationId, (u64, AbortHandle)>,
     connection: Connection,
     wake_at: Option<Timestamp>,
+    /// When the engine wants to look at its alerts.
+    look_at: Option<Timestamp>,
     /// Whether the engine has more to do at once.
     has_more: bool,
     /// All that was sent before this time has been read from the link.
@@ -108,6 +110,7 @@ pub(super) async fn run(
         model_calls: HashMap::new(),
         connection: Connection::Starting,
         wake_at: None,
+        look_at: None,
         has_more: false,
         caught_up_to: None,
         catching_up_since: None,
@@ -174,8 +177,10 @@ impl Agent<'_> {
 
     /// Waits for an input to commit, and then takes all other inputs that are ready.
     async fn gather(&mut self) -> Result<(), Error> {
-        let (mut commit_at, is_stopping) =
-            (Instant::now() + LONGEST_SLEEP, self.stop.is_cancelled());
+        let until_look =
+            |at: Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+        let sleep = self.look_at.map_or(LONGEST_SLEEP, until_look).min(LONGEST_SLEEP);
+        let (mut commit_at, is_stopping) = (Instant::now() + sleep, self.stop.is_cancelled());
         while !(self.has_news() || self.has_more || self.is_timer_due() || !self.reports.is_empty())
         {
             let wake_at =

@@ -11,13 +11,14 @@ use crate::metrics::Metrics;
 use crate::model::{Embedder, Model, ModelError, Providers};
 use crate::toolbox::Toolbox;
 use crate::uploads::Uploads;
-use crate::{AgentSettings, Error, ModelSettings, Settings, WebhookEndpoint};
+use crate::{AgentSettings, Error, MailServer, ModelSettings, Settings, WebhookEndpoint};
 
 #[derive(Clone)]
 pub(super) struct Resources {
     pub rules: Rules,
     pub profile: Profile,
     pub webhooks: Vec<WebhookEndpoint>,
+    pub mail: Option<MailServer>,
     pub model: Option<Arc<Model>>,
     /// All agents of the process share these two.
     pub embedder: Option<Arc<Embedder>>,
@@ -28,7 +29,7 @@ pub(super) struct Resources {
 
 /// If it fails or is dropped, the earlier libraries go on as they were.
 pub(super) async fn load(
-    Settings { agents, embeddings, libraries, .. }: Settings,
+    Settings { agents, embeddings, libraries, mail, .. }: Settings,
     store: &Location,
     earlier: &Libraries,
     metrics: &Arc<Metrics>,
@@ -62,6 +63,7 @@ pub(super) async fn load(
             rules,
             profile,
             webhooks,
+            mail: mail.clone(),
             model,
             embedder: embedder.clone(),
             libraries: Arc::default(),

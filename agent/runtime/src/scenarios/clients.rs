@@ -165,9 +165,9 @@ fn a_reworded_notice_keeps_its_mark_and_what_people_must_see() {
         ("request_call", "{tool} läuft.", "must keep {arguments}"),
         ("asking", "Ich frage {Team}", "takes only {team}"),
     ] {
-        assert_says(&notices.reword(name, text).unwrap_err(), why);
+        assert_says(&notices.reword(None, name, text).unwrap_err(), why);
     }
-    Notices::defaults().for_each(|(name, text)| notices.reword(name, text).unwrap());
+    Notices::defaults().for_each(|(name, text)| notices.reword(None, name, text).unwrap());
 }
 
 #[test]

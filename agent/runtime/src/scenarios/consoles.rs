@@ -240,6 +240,7 @@ fn only_a_teams_members_see_edit_and_retire_its_saved_answers() {
         expires: None,
     };
     let save = |id, answer| Request::Save {
+        replaces: None,
         team: "tech".to_owned(),
         id,
         wording: wording(answer),
@@ -255,6 +256,7 @@ fn only_a_teams_members_see_edit_and_retire_its_saved_answers() {
             && desk.requests::<()>(SAM, Request::Retire { id }).is_err()
     );
     let theft = Request::Save {
+        replaces: None,
         team: "sales".to_owned(),
         id: Some(id),
         wording: wording("Mine."),

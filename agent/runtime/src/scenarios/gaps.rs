@@ -141,7 +141,9 @@ fn an_overruled_saved_answer_is_flagged_until_it_is_updated_retired_or_dismissed
         let (team, id) = ("tech".to_owned(), *id);
         let wording = Wording { question: question.clone(), answer: "Call.".into(), expires: None };
         let request = match remedy {
-            "update" => Request::Save { team, id: Some(id), wording, phrasings: None },
+            "update" => {
+                Request::Save { replaces: None, team, id: Some(id), wording, phrasings: None }
+            }
             "retire" => Request::RetireAnswer { id },
             _ => Request::Settle { team, queries: vec![query], settlement: Settlement::Dismiss },
         };

@@ -24,7 +24,7 @@ pub fn with_gateway(mut desk: Story) -> Story {
         clients: vec![client("ci", None), client("shop", Some("sales"))],
         web_chat: Some(WebChat { tokens_per_day: 1_000 }),
     });
-    desk.rules.names.insert(jid(ANA), "Ana Weber".to_owned());
+    desk.rules.people.entry(jid(ANA)).or_default().name = Some("Ana Weber".to_owned());
     desk.reload();
     request(&mut desk, GATEWAY, json!({ "type": "subscribe" })).unwrap();
     desk

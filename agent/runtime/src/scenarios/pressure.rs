@@ -104,7 +104,8 @@ fn waits_and_limits_go_by_elapsed_time_when_the_clock_is_set() {
 
 #[test]
 fn a_slow_webhook_holds_up_only_the_later_events_of_the_same_query() {
-    let webhook = Webhook { name: "pager".to_owned(), events: None, teams: None };
+    let webhook =
+        Webhook { is_for_chat: false, name: "pager".to_owned(), events: None, teams: None };
     let mut desk = Story::with(|desk| desk.rules.webhooks.push(webhook));
     let codes = [desk.asks(UMA, "tech", "Is it down?"), desk.asks(VIC, "sales", "Discount?")];
     assert_eq!(Vec::from_iter(desk.posts.iter().filter_map(|post| post.query)), codes);

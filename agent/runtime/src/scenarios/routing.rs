@@ -327,6 +327,7 @@ fn an_approval_escalates_and_needs_its_quorum_from_whoever_was_asked() {
 fn a_webhook_is_told_its_events_in_order_and_again_after_a_restart_until_it_takes_them() {
     let mut desk = Story::routed(|tech, _| escalate(tech, minutes(2)));
     desk.rules.webhooks.push(Webhook {
+        is_for_chat: false,
         name: "pager".to_owned(),
         events: Some(vec![StepKind::Escalated, StepKind::TimedOut]),
         teams: None,

@@ -293,7 +293,7 @@ fn an_answer_is_edited_and_retired_under_all_its_phrasings_or_not_at_all() {
         let wording = Wording { question: "A?".into(), answer: answer.into(), expires: None };
         let added = added.iter().map(|own| own.to_string()).collect();
         let phrasings = Some(Rephrasing { added, removed });
-        let request = Request::Save { team: "tech".into(), id, wording, phrasings };
+        let request = Request::Save { replaces: None, team: "tech".into(), id, wording, phrasings };
         desk.requests::<Acted>(ANA, request).unwrap().done
     };
     assert!(save(&mut desk, None, "Old.", &["B?", "C?"], vec![]));

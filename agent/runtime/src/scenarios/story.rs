@@ -10,7 +10,7 @@ use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::desk::event::Event;
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::model::transcript::{Call, Turn};
-use handraise_core::output::SearchRequest;
+use handraise_core::output::{DraftRequest, SearchRequest};
 use handraise_core::query::Query;
 use handraise_core::query::waiter::ToolRun;
 use handraise_core::rules::Rules;
@@ -27,7 +27,7 @@ use handraise_xmpp::{ClientConfig, Element, incoming};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::engine::{Batch, Engine};
+use crate::engine::{Batch, Engine, Shipment};
 
 pub use handraise_core::{
     conversation::conversations::ConversationRecords,
@@ -135,6 +135,10 @@ pub struct Story {
     pub ran: Vec<ToolRun>,
     pub tasks: Vec<(ConversationId, Task)>,
     pub posts: Vec<Post>,
+    pub(crate) shipments: Vec<Shipment>,
+    pub drafts: Vec<DraftRequest>,
+    /// The requests for vCards, which the server answers and no person sees.
+    pub name_requests: Vec<Element>,
     /// The searches that consoles have asked for.
     pub searches: Vec<SearchRequest>,
     pub expects_faults: bool,
@@ -172,6 +176,9 @@ impl Story {
             ran: Vec::new(),
             tasks: Vec::new(),
             posts: Vec::new(),
+            shipments: Vec::new(),
+            drafts: Vec::new(),
+            name_requests: Vec::new(),
             searches: Vec::new(),
             expects_faults: false,
             set_aside: Vec::new(),
@@ -207,7 +214,13 @@ impl Story {
 
     pub fn try_step(&mut self, batch: &Batch) -> Result<(), StoreError> {
         let acts = self.engine.step(&mut self.store, batch, self.now)?;
-        self.wake_at = Some(if acts.has_more { self.now } else { acts.wake_at });
+        self.wake_at = Some(if acts.has_more {
+            self.now
+        } else {
+            acts.look_at.map_or(acts.wake_at, |at| at.min(acts.wake_at))
+        });
+        self.shipments.extend(acts.shipments.into_iter().map(|(shipment, _)| shipment));
+        self.drafts.extend(acts.drafts);
         self.set_aside.extend(acts.set_aside);
         self.posts.extend(acts.posts);
         self.searches.extend(acts.searches);
@@ -229,7 +242,11 @@ impl Story {
                 stanza.as_str().replacen(' ', &format!(" from='{}/handraise' ", self.rules.jid), 1);
             let stanza = xml::parse(from_agent.as_bytes()).unwrap();
             let to = stanza.attr("to").unwrap().split('/').next().unwrap();
-            self.unread.entry(jid(to)).or_default().push(stanza);
+            if stanza.has_child("vCard", "vcard-temp") {
+                self.name_requests.push(stanza);
+            } else {
+                self.unread.entry(jid(to)).or_default().push(stanza);
+            }
         }
         if let Some(ticket) = delivered.filter(|_| self.connected) {
             self.try_step(&Batch { inputs: vec![Input::Delivered(ticket)], caught_up_to: None })?;
@@ -494,7 +511,13 @@ impl Story {
     }
 
     pub fn card(&mut self, code: Code, viewer: &str) -> card::Card {
-        handraise_core::query::cards::card_of(&self.query(code), &jid(viewer), true, None)
+        let (query, rules) = (self.query(code), self.rules_with_window());
+        handraise_core::query::cards::card_of(
+            &query,
+            &jid(viewer),
+            handraise_core::access::Access(&rules),
+            None,
+        )
     }
 
     pub fn outcome(&mut self, code: Code) -> Option<Outcome> {

@@ -50,6 +50,7 @@ stored_struct! { StoredConversation for Conversation via ConversationParts {
         "words" => words: String,
         "unanswered" => is_unanswered: bool,
         "wants_person" => wants_person: bool,
+        "is_urgent" => is_urgent: bool = default,
         "rounds" => rounds: u32,
         "steps" => steps: Vec<PastStep>,
         "recent" => recent: Vec<RecentMessage> = default,

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use handraise_core::person::addressing::Profile;
+use handraise_core::person::channels::{Device, Mailbox};
+use handraise_core::person::choices::{Choices, Cover};
 use handraise_core::person::held_text::{ChatText, HeldText};
 use handraise_core::person::presence::{PresenceState, Subscription};
 use handraise_core::person::rate_limit::{Period, RateLimit, RateLimitParts};
 use handraise_core::person::{Person, PersonParts};
 use handraise_protocol::card::{Decision, Kind, Verb};
+use handraise_protocol::console::PushSubscription;
 use handraise_protocol::message::Show;
 use handraise_protocol::{Address, Code, ConversationId, Jid};
 use jiff::Timestamp;
@@ -24,7 +28,9 @@ stored_struct! { StoredPerson for Person via PersonParts {
     "presence" => presence: PresenceState,
     "consoles" => consoles: Vec<Subscription>,
     "console_seen" => console_seen: Option<Timestamp> = default,
-    "away_until" => away_until: Option<Timestamp>,
+    "devices" => devices: Vec<Device> = default,
+    "mailbox" => mailbox: Option<Mailbox> = default,
+    "queries" => queries: Vec<Code> = default,
     "offline_store_full" => offline_store_full: bool = default,
     "has_no_account" => has_no_account: bool = default,
     "turn" => turn: u64,
@@ -33,6 +39,34 @@ stored_struct! { StoredPerson for Person via PersonParts {
     "console_allowance" => console_limit: RateLimit = default,
     "errand_allowance" => delegation_limit: RateLimit = default,
     "is_forgotten" => is_forgotten: bool = default,
+    with choices: Choices {
+        "away_until" => away_until: Option<Timestamp>,
+        "language" => language: Option<String> = default,
+        "cover" => cover: Option<Cover> = default,
+        "chosen_at" => changed_at: Option<Timestamp> = default,
+    }
+    with profile: Profile {
+        "name" => name: Option<String> = default,
+        "name_asked_at" => name_asked_at: Option<Timestamp> = default,
+        "chat_language" => chat_language: Option<String> = default,
+        "browser_language" => browser_language: Option<String> = default,
+    }
+}}
+
+stored_struct! { StoredCover for Cover {
+    "by" => by: Address,
+    "until" => until: Timestamp,
+}}
+
+stored_struct! { StoredDevice for Device {
+    "subscription" => subscription: PushSubscription,
+    "until" => until: Timestamp,
+}}
+
+stored_struct! { StoredMailbox for Mailbox {
+    "address" => address: String,
+    "is_confirmed" => is_confirmed: bool,
+    "tries" => tries: u32,
 }}
 
 stored_struct! { StoredHeldText for HeldText {

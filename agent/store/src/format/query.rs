@@ -14,8 +14,9 @@ use handraise_core::rules::guard::Editable;
 use handraise_core::rules::tool::Arguments;
 use handraise_core::saved::OfferedAnswer;
 use handraise_protocol::card::{
-    Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Urgency,
+    Claim, Edit, End, Kind, Note, PastStep, Recommendation, Relay, Reply, Run, Urgency,
 };
+use handraise_protocol::console::Comment;
 use handraise_protocol::document::Search;
 use handraise_protocol::{Address, Code, ConversationId};
 use handraise_search::Embedding;
@@ -79,13 +80,31 @@ pub(crate) struct StoredContent {
     searches: Vec<Search>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     offered: Vec<StoredOfferedAnswer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    comments: Vec<Comment>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    user_messages: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    run: Option<Run>,
 }
 
 impl Format for Content {
     type Stored = StoredContent;
 
     fn store(self) -> StoredContent {
-        let Self { question, words, waiter, notes, replies, embedding, searches, offered } = self;
+        let Self {
+            question,
+            words,
+            waiter,
+            notes,
+            replies,
+            embedding,
+            searches,
+            offered,
+            comments,
+            user_messages,
+            run,
+        } = self;
         let approval = match &question.kind {
             QueryKind::Approval(approval) => Some(Approval::clone(approval).store()),
             _ => None,
@@ -100,6 +119,9 @@ impl Format for Content {
             embedding,
             searches,
             offered: offered.store(),
+            comments,
+            user_messages,
+            run,
         }
     }
 
@@ -114,13 +136,28 @@ impl Format for Content {
             embedding,
             searches,
             offered,
+            comments,
+            user_messages,
+            run,
         } = stored;
         let mut question = Question::load(question);
         if let Some(approval) = approval {
             question.kind = QueryKind::Approval(Approval::load(approval).into());
         }
         let (waiter, offered) = (Waiter::load(waiter), Vec::load(offered));
-        Self { question, words, waiter, notes, replies, embedding, searches, offered }
+        Self {
+            question,
+            words,
+            waiter,
+            notes,
+            replies,
+            embedding,
+            searches,
+            offered,
+            comments,
+            user_messages,
+            run,
+        }
     }
 }
 
@@ -267,6 +304,7 @@ stored_struct! { StoredToolRun for ToolRun {
     "user" => user: Address,
     "cleared" => cleared: Cleared,
     "approvers" => approvers: Vec<Address>,
+    "approval" => approval: Option<Code> = default,
     "edited" => was_edited: bool,
     "resume" => resume: Option<Resume>,
 }}
@@ -294,6 +332,8 @@ stored_struct! { StoredRoute for Route {
     "claim" => claim: Option<Claim>,
     "stop" => pause: Option<Pause>,
     "remind_before" => remind_before: Option<SignedDuration>,
+    "is_seen" => is_seen: bool = default,
+    "repeat_at" => repeat_at: Option<Timestamp> = default,
     "look_at" => recheck_at: Option<Timestamp>,
     "lines" => lines: Option<Vec<String>>,
     "told" => progress: Option<Progress>,
@@ -328,6 +368,7 @@ stored_struct! { StoredAsked for Asked {
     "leg" => transfers: u32,
     "at" => at: Timestamp,
     "reach" => delivery: Delivery,
+    "mail_at" => mail_at: Option<Timestamp> = default,
     "left" => left: Option<Timestamp>,
     "reactions" => reactions: Vec<String> = default,
 }}

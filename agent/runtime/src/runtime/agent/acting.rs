@@ -10,12 +10,14 @@ use handraise_core::history::StepKind;
 use handraise_core::model::tools;
 use handraise_core::notice::wording::Notices;
 use handraise_core::notice::{self};
+use handraise_languages::Language;
 use handraise_protocol::{BareJid, message::Pending};
 use handraise_xmpp::link::Offers;
 use handraise_xmpp::outgoing::{self, ChatMessage};
 use tokio::time::{sleep, timeout};
 
 use super::Agent;
+use crate::alerts::Courier;
 use crate::engine::{Effects, HistoryUpdate, Input};
 use crate::metrics::labels;
 use crate::model::Embedder;
@@ -30,12 +32,12 @@ const LONG_WAIT: Duration = Duration::from_secs(20);
 /// message are not stored, since they would be useless after a restart.
 async fn await_showing<T>(
     call: impl Future<Output = T>,
-    user: Option<&BareJid>,
+    user: Option<&(BareJid, Language)>,
     offers: Offers,
     notices: Notices,
 ) -> T {
     let mut call = pin!(call);
-    let Some(user) = user else { return call.await };
+    let Some((user, language)) = user else { return call.await };
     if let Ok(ended) = timeout(TYPING_DELAY, &mut call).await {
         return ended;
     }
@@ -47,7 +49,7 @@ async fn await_showing<T>(
         id: handraise_xmpp::unique_id(),
         to: user.clone(),
         to_room: false,
-        body: notices.render(&notice::model_is_slow()),
+        body: notices.render(&notice::model_is_slow(), *language),
         query: None,
         withdraws: None,
         humans: Vec::new(),
@@ -68,10 +70,11 @@ impl Agent<'_> {
         if let Some(receipt) = self.receipt.take() {
             self.link.handled(receipt);
         }
-        self.wake_at = Some(effects.wake_at);
+        (self.wake_at, self.look_at) = (Some(effects.wake_at), effects.look_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
-        let Resources { model, embedder, libraries, toolbox, webhooks, uploads, .. } =
-            &self.resources;
+        let Resources {
+            model, embedder, libraries, toolbox, webhooks, uploads, mail, rules, ..
+        } = &self.resources;
         for (id, request) in effects.model_calls {
             if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();
@@ -171,6 +174,18 @@ impl Agent<'_> {
                 request.searches = libraries.search(request.searches).await;
                 Event::Searched(request).into()
             });
+        }
+        for request in effects.drafts {
+            let model = model.clone();
+            self.calls.spawn(async move {
+                let text = unless_it_panics(async { model?.write(&request.prompt).await }).await;
+                Event::Drafted(request, text.flatten()).into()
+            });
+        }
+        for (shipment, keys) in effects.shipments {
+            self.calls.spawn(
+                Courier::new(rules, mail.clone(), toolbox.http.clone(), keys).deliver(shipment),
+            );
         }
         for post in effects.posts {
             let webhook = webhooks.iter().find(|own| own.name == post.webhook).cloned();
