@@ -13,7 +13,7 @@ building=$!
 trap 'kill "$building" 2>/dev/null || true' EXIT
 install_packages ejabberd chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
   prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime \
-  strace jq
+  strace jq firefox-esr
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt
@@ -23,7 +23,7 @@ if ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
   npm ci --silent
 fi
 if ! [ target/python/installed -nt tests/requirements.txt ]; then
-  echo "Installing with pip, into target/python: the official MCP client, LangGraph, schemathesis and ruff"
+  echo "Installing with pip, into target/python: the official MCP client, LangGraph, schemathesis, a mail server and ruff"
   python3 -m venv target/python
   target/python/bin/pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
   touch target/python/installed

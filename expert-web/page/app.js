@@ -238,7 +238,7 @@ let hasLeadView = false;
 
 /** Few people lead a team, so that view's code is fetched when it is first opened. */
 async function loadLeadViewIfOpen() {
-  if (state.selected !== LEAD_VIEW || hasLeadView) return;
+  if (state.selected !== LEAD_VIEW || hasLeadView || state.connection !== "online") return;
   hasLeadView = true;
   (await import("./team/lead.js")).mountLead();
   changed();

@@ -30,20 +30,16 @@ impl File {
         Self { name, content, gzipped: OnceLock::new() }
     }
 
-    /// Comments and indentation are a fifth of a script. Every line keeps its number, so that a
-    /// stack trace fits the source.
+    /// Comments and indentation are a fifth of a script, so they are left out.
     fn compress(&self) -> Option<Bytes> {
-        if !self.name.ends_with(".js") {
-            return gzip(self.content);
-        }
+        let Ok(text) = str::from_utf8(self.content) else { return gzip(self.content) };
         let is_comment = |line: &str| {
-            line == "*" || ["//", "/**", "* ", "*/"].iter().any(|start| line.starts_with(start))
+            let goes_on = line == "*" || line.starts_with("* ") && line != "* {";
+            let starts = ["//", "/*", "*/"].iter().any(|start| line.starts_with(start));
+            (starts || goes_on) && !line.contains("*/ ")
         };
-        let has_code_after_comment = |line: &str| line.contains("*/ ");
-        let lines = str::from_utf8(self.content).ok()?.lines().map(str::trim_start);
-        let code: Vec<_> = lines
-            .map(|line| if is_comment(line) && !has_code_after_comment(line) { "" } else { line })
-            .collect();
+        let lines = text.lines().map(str::trim_start);
+        let code: Vec<_> = lines.filter(|line| !line.is_empty() && !is_comment(line)).collect();
         gzip(code.join("\n").as_bytes())
     }
 
@@ -88,8 +84,7 @@ pub(crate) fn respond(
         Some("json") => "application/json",
         _ => "text/javascript; charset=utf-8",
     };
-    let headers =
-        [(header::CONTENT_TYPE, kind), (header::VARY, "accept-encoding, accept-language")];
+    let headers = [(header::CONTENT_TYPE, kind)];
     let takes_gzip =
         text(request, header::ACCEPT_ENCODING).is_some_and(|list| list.contains("gzip"));
     match takes_gzip.then(gzipped).flatten() {

@@ -85,10 +85,10 @@ async fn check_origin(
     response
         .headers_mut()
         .extend(SECURITY_HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    // A policy has no effect on a module, and would make up a tenth of a first visit.
-    if text(response.headers(), header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.contains("javascript"))
-    {
+    // Policies belong to the page. On each of its scripts, they would be a tenth of a first visit.
+    let kind = text(response.headers(), header::CONTENT_TYPE);
+    if kind.is_some_and(|kind| kind.contains("javascript")) {
+        response.headers_mut().remove(header::REFERRER_POLICY);
         return response;
     }
     let policy = format!(

@@ -74,7 +74,7 @@ impl JsonSchema for Notices {
             (name.to_owned(), json!({ "type": "string", "default": text }))
         };
         json_schema!({
-            "description": "What the runtime says to people, reworded or translated. `handraise notices` prints them all.",
+            "description": "What the runtime says to people, reworded. `handraise notices` prints them all. `[translations.LANGUAGE]` takes the same keys, for the readers of one language.",
             "type": "object",
             "properties": handraise_core::notice::wording::Notices::defaults().map(notice).collect::<Map<_, _>>(),
             "additionalProperties": false,
@@ -144,8 +144,9 @@ mod tests {
             for (key, about) in keys {
                 let about = about["description"]
                     .as_str()
-                    .unwrap_or_else(|| panic!("{name}.{key} has no comment"));
-                let (meaning, default) = about.split_once("Default: ").unwrap_or((about, ""));
+                    .unwrap_or_else(|| panic!("{name}.{key} has no comment"))
+                    .replace('\n', " ");
+                let (meaning, default) = about.split_once("Default: ").unwrap_or((&about, ""));
                 let default =
                     if is_required(key) { "required" } else { default.trim_end_matches('.') };
                 writeln!(page, "| `{key}` | {default} | {} |", meaning.trim()).unwrap();

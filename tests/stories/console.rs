@@ -4,8 +4,12 @@ mod documents;
 mod erasing;
 mod gateway;
 mod images;
+mod languages;
 mod looks;
+mod reaching;
 mod restarting;
+mod setups;
+mod typing;
 mod wording;
 mod working;
 
@@ -154,21 +158,21 @@ async fn a_reload_a_second_tab_and_a_gateway_restart_show_the_same_queue_and_dra
 async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
     // With so short a timeout, the console's head start is half of it.
     let mut desk = Desk::with(|world| world.set("teams.tech", "timeout = '8s'")).await;
+    desk.browser.allows_notifications(&json!({ "endpoint": "", "keys": {} })).await;
     desk.browser.sign_in("ana").await;
-    let stub = "window.notified = []; document.hasFocus = () => false;
-        window.Notification = class { static permission = 'granted'; constructor(title, { body }) { notified.push(body) }
-            close() { window.wasClosed = true } }";
-    desk.browser.run(stub).await;
+    desk.browser.run("document.hasFocus = () => false").await;
     desk.uma.client.say(&jid("ana"), "Lunch?").await;
     desk.ask("tech: Is the VPN down?").await;
     desk.browser.shows("#question", "Is the VPN down?").await;
-    assert_eq!(desk.browser.run("return notified").await, json!(["Is the VPN down?"]));
+    let shown = until("a notification", async || desk.browser.notifications().await.pop()).await;
+    assert_eq!(shown["body"], "Is the VPN down?");
 
     let mut ana = desk.world.person("ana").await;
     ana.hears("Lunch?").await;
     ana.is_asked().await;
     desk.browser.shows("#state", "Timed out").await;
-    assert_eq!(desk.browser.run("return window.wasClosed").await, true);
+    until("its closing", async || desk.browser.notifications().await.is_empty().then_some(()))
+        .await;
     desk.browser.looks_right("timed-out").await;
 }
 
@@ -197,7 +201,7 @@ async fn an_answer_sent_while_the_agent_is_down_is_confirmed_when_it_is_back() {
     desk.browser.shows("#question", "Is the VPN down?").await;
     desk.agent.signal(Signal::TERM).await;
     desk.browser.answer("Yes.").await;
-    desk.browser.shows("#banner", "desk@example.org is offline").await;
+    desk.browser.shows("#banner", "desk is offline").await;
     assert!(!desk.browser.text("#replies").await.contains("got it"));
     let _agent = desk.world.run().await;
     desk.browser.shows("#replies", "The agent got it").await;

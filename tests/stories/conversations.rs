@@ -2,7 +2,7 @@
 
 mod asking;
 mod documents;
-mod embeddings;
+pub mod embeddings;
 mod examples;
 mod rooms;
 mod routing;

@@ -3,11 +3,13 @@
 
 mod access;
 mod acting;
+mod addressing;
 mod approving;
 mod asking;
 mod chains;
 mod chance;
 mod clients;
+mod colleagues;
 mod consoles;
 mod correcting;
 mod deciding;
@@ -20,9 +22,11 @@ mod gateway;
 mod images;
 mod matching;
 mod measures;
+mod on_call;
 mod pressure;
 mod programs;
 mod quarantine;
+mod reaching;
 mod remembering;
 mod routing;
 mod saved;

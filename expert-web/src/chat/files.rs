@@ -25,6 +25,7 @@ pub(super) fn serve(wanted: &str, usual: Language, request: &HeaderMap) -> Respo
     let headers = [
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
         (header::CACHE_CONTROL, "max-age=300"),
+        (header::VARY, "accept-encoding, accept-language"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     let file = match wanted {

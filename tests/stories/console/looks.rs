@@ -107,6 +107,8 @@ async fn a_question_from_sign_in_to_take_over_and_history() {
     browser.type_in("#answer", &format!("Done.{}", Key::Enter)).await;
     vic.hears("> Done.").await;
     browser.click("#hand_back").await;
+    browser.shows("#act-hint", "This closes the question").await;
+    browser.click("#act-submit").await;
     vic.hears("talking to the AI again").await;
     assert_eq!(desk.world.model.script().calls, calls);
 

@@ -44,15 +44,18 @@ async fn the_keyboard_alone_signs_in_claims_asks_back_answers_approves_transfers
     browser.shows("#question", "Can I get a refund?").await;
     browser.press(&format!("{escape}j")).await;
     browser.shows("#question", "Run restart?").await;
-    browser.press(&format!("y {enter}")).await;
+    browser.press(&format!("{escape}y")).await;
     browser.shows("#toast", "Ctrl+Enter presses Approve").await;
+    browser.press(&format!(" {enter}")).await;
     assert_eq!(browser.text("#replies").await, "");
     browser.chord(Key::Control, enter.into()).await;
     vic.hears("I hear: Restarted").await;
 
     browser.shows("#question", "Can I get a refund?").await;
     browser.shows("#timeline", "Asked you").await;
-    browser.press(&format!("{escape}tsam{tab}For you")).await;
+    browser.press(&format!("{escape}t")).await;
+    browser.shows("#act-title", "Transfer").await;
+    browser.press(&format!("sam{tab}For you")).await;
     browser.chord(Key::Control, enter.into()).await;
     sam.hears("ana@example.org handed it on.\n> For you").await;
     browser.shows("#company", "now with sam").await;

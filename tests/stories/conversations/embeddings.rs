@@ -16,7 +16,7 @@ Where can I park my car?,Behind the office.";
 /// It has no word in common with any saved question.
 const PARAPHRASE: &str = "tech: Notebook computer does not power up";
 
-fn command(world: &World, arguments: &str) -> Command {
+pub fn command(world: &World, arguments: &str) -> Command {
     fs::write(world.path("handraise.toml"), &world.config).unwrap();
     let mut command = handraise(world.folder.path());
     command.args(arguments.split(' ')).env("XDG_CACHE_HOME", CACHE);
@@ -24,7 +24,7 @@ fn command(world: &World, arguments: &str) -> Command {
 }
 
 /// Imports the saved answers, which downloads the model if it is not in the cache.
-async fn world_with_the_model() -> World {
+pub async fn world_with_the_model() -> World {
     let mut world = World::new().await;
     world.set("embeddings", &format!("local = '{MODEL}'"));
     fs::write(world.path("faq.csv"), FAQ).unwrap();

@@ -1,8 +1,10 @@
 //! A headless Chromium, driven as a person would use it.
 
+use std::time::Duration;
+
 use fantoccini::{
     Client, ClientBuilder, Locator,
-    actions::{InputSource, KeyAction, KeyActions},
+    actions::{InputSource, KeyAction, KeyActions, MouseActions, PointerAction},
     key::Key,
 };
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -30,6 +32,7 @@ impl Browser {
         driver.says("started successfully").await;
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --window-size=1360,1000 \
+                     --disable-features=NativeNotifications,SystemNotifications \
                      --blink-settings=primaryHoverType=2,availableHoverTypes=2";
         let flags: Vec<_> =
             flags.split_whitespace().chain(geteuid().is_root().then_some("--no-sandbox")).collect();
@@ -61,7 +64,7 @@ impl Browser {
         .await
     }
 
-    pub async fn devtools(&self, command: &str, parameters: Value) {
+    pub async fn devtools(&self, command: &str, parameters: Value) -> Value {
         let session = self.client.session_id().await.unwrap().unwrap();
         let http = reqwest::Client::builder()
             .tls_backend_preconfigured(handraise_xmpp::client_tls())
@@ -71,7 +74,31 @@ impl Browser {
             .unwrap()
             .post(format!("http://127.0.0.1:{}/session/{session}/goog/cdp/execute", self.port));
         let response = request.json(&json!({ "cmd": command, "params": parameters })).send().await;
-        response.unwrap().error_for_status().unwrap();
+        let mut reply: Value = response.unwrap().error_for_status().unwrap().json().await.unwrap();
+        reply["value"].take()
+    }
+
+    /// The page that is open gets this subscription in place of one from the browser's own push
+    /// service, which is on the internet.
+    pub async fn allows_notifications(&self, subscription: &Value) {
+        let stand_in = format!(
+            "const given = {subscription};
+             PushManager.prototype.subscribe = async ({{ applicationServerKey }}) => {{
+                 window.pushKey = applicationServerKey;
+                 return {{ endpoint: given.endpoint, toJSON: () => given }};
+             }}"
+        );
+        self.run(&stand_in).await;
+        self.devtools("Browser.grantPermissions", json!({ "permissions": ["notifications"] }))
+            .await;
+    }
+
+    /// The notifications that the browser is showing for this site.
+    pub async fn notifications(&self) -> Vec<Value> {
+        let script =
+            "return navigator.serviceWorker.ready.then((worker) => worker.getNotifications())
+            .then((all) => all.map(({ title, body, tag }) => ({ title, body, tag })))";
+        serde_json::from_value(self.run(script).await).unwrap()
     }
 
     /// The console takes no input in the moment after it has opened a query by itself.
@@ -144,6 +171,21 @@ impl Browser {
 
     pub async fn click(&self, selector: &str) {
         self.visible(selector).await.click().await.unwrap();
+    }
+
+    /// Slowly enough for the page to change between the two clicks.
+    pub async fn double_click(&self, selector: &str) {
+        let element = self.visible(selector).await;
+        self.run(&format!(
+            "document.querySelector({selector:?}).scrollIntoView({{ block: 'center' }})"
+        ))
+        .await;
+        let click = [PointerAction::Down { button: 0 }, PointerAction::Up { button: 0 }];
+        let aim = PointerAction::MoveToElement { element, duration: None, x: 0.0, y: 0.0 };
+        let pause = PointerAction::Pause { duration: Duration::from_millis(150) };
+        let steps = [aim].into_iter().chain(click.clone()).chain([pause]).chain(click);
+        let mouse = steps.fold(MouseActions::new("mouse".to_owned()), MouseActions::then);
+        self.client.perform_actions(mouse).await.unwrap();
     }
 
     pub async fn type_in(&self, selector: &str, keys: &str) {

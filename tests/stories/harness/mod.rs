@@ -1,6 +1,7 @@
 //! A private ejabberd, a scripted model, `handraise` processes and people, for tests and benchmarks.
 
 mod browser;
+mod firefox;
 mod given;
 pub mod mock_server;
 mod model;
@@ -28,6 +29,7 @@ use self::given::Given;
 
 pub use self::{
     browser::Browser,
+    firefox::Firefox,
     model::{Fault, Model},
     person::Person,
     postgres::Postgres,
