@@ -33,6 +33,7 @@ use crate::conversation::{
 use crate::intent::reader::Reader;
 use crate::notice;
 use crate::output::{Outbound, Output};
+use crate::person::channels;
 use crate::person::{addressing::Medium, people::People};
 use crate::query::queries::Queries;
 use crate::query::{dispatch, lifecycle};
@@ -133,7 +134,7 @@ fn take(desk: &Desk, event: &Event) {
         Event::Searched(request) => requests::searched(desk, request.clone()),
         Event::Drafted(request, text) => requests::drafted(desk, request, text.as_deref()),
         Event::AlertsLeave { channel, to, queries } => parcels::pack(desk, *channel, to, queries),
-        Event::DeviceGone { owner, endpoint } => people.remove_device(owner, endpoint),
+        Event::DeviceGone { owner, endpoint } => channels::remove_device(people, owner, endpoint),
         Event::ImageFetched { conversation, image, result } => {
             image_links::fetched(conversations, conversation, *image, result.clone())
         }

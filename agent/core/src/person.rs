@@ -142,6 +142,10 @@ impl Person {
         &self.queries
     }
 
+    pub fn mailbox(&self) -> Option<&Mailbox> {
+        self.mailbox.as_ref()
+    }
+
     pub fn is_forgotten(&self) -> bool {
         self.is_forgotten
     }

@@ -7,6 +7,7 @@ use handraise_core::conversation::Conversation;
 use handraise_core::conversation::conversations::ConversationRecords;
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::{Outline, ReceivedMessage, Records};
+use handraise_core::gaps::{GapRecords, Standing};
 use handraise_core::history::HistoryStep;
 use handraise_core::model::transcript::{self, Entry};
 use handraise_core::output::About;
@@ -28,7 +29,7 @@ use super::driver::params;
 use crate::driver::Row;
 use crate::reader::{histories, steps};
 use crate::transaction::{self, code, conversation_id, digest, micros, record, short, time};
-use crate::{StoreError, Transaction, answers, damaged, format, web_chat};
+use crate::{StoreError, Transaction, answers, damaged, format, gaps, web_chat};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {
@@ -403,6 +404,49 @@ impl SavedRecords for Transaction<'_> {
             |row| Ok(record::<Content>(row).ok().map(|content| content.question.text)),
         );
         questions.into_iter().flatten().collect()
+    }
+}
+
+/// How much of the queries' content one look-up reads, so that long questions hold nobody up.
+const GAPS_BYTES: usize = 4 * 1024 * 1024;
+
+impl GapRecords for Transaction<'_> {
+    fn answered(
+        &self,
+        team: &str,
+        standing: Standing,
+        since: Timestamp,
+        most: usize,
+    ) -> Vec<Query> {
+        let sql = format!(
+            "SELECT record, content FROM queries JOIN
+                 (SELECT code, opened FROM answered_questions WHERE team = $1 AND standing = $2 AND opened >= $3
+                  ORDER BY opened DESC LIMIT {most}) AS latest ON latest.code = queries.code
+             ORDER BY latest.opened DESC"
+        );
+        let mut bytes = 0;
+        let queries = self.select_while(
+            &sql,
+            params![team, gaps::name_of(standing), micros(since)],
+            most,
+            |row| {
+                bytes += row.get::<&str>(1).map_or(0, str::len);
+                Ok((bytes < GAPS_BYTES).then(|| transaction::query(row).ok()))
+            },
+        );
+        queries.into_iter().flatten().collect()
+    }
+
+    fn is_unsettled(&self, team: &str, Code(code): Code) -> bool {
+        let sql =
+            "SELECT 1 FROM answered_questions WHERE code = $1 AND team = $2 AND standing <> $3";
+        self.exists(sql, params![code, team, gaps::name_of(Standing::Settled)])
+    }
+
+    fn has_passage(&self, library: &str, text: &str) -> bool {
+        let sql = "SELECT 1 FROM passages
+                   WHERE library = $1 AND substr(text, 1, 32) = substr($2, 1, 32) AND text = $3 LIMIT 1";
+        self.exists(sql, params![library, text, text])
     }
 }
 

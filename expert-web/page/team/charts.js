@@ -32,12 +32,14 @@ const volumeOf = (part) =>
 
 /** @param {Part[]} parts */
 function labeller(parts) {
-  const isHourly = parts.length < 2 || Date.parse(parts[1].start) - Date.parse(parts[0].start) < 86_400_000;
+  const length = parts.length < 2 ? 0 : Date.parse(parts[1].start) - Date.parse(parts[0].start);
+  const isHourly = length < 86_400_000;
   const format = new Intl.DateTimeFormat(
     locale,
     isHourly ? { hour: "numeric" } : { month: "short", day: "numeric" },
   );
-  return (/** @type {Part} */ part) => format.format(new Date(part.start));
+  // A day's part is named for its end, so that the last one is today.
+  return (/** @type {Part} */ part) => format.format(Date.parse(part.start) + (isHourly ? 0 : length));
 }
 
 /**

@@ -7,6 +7,7 @@ use crate::conversation::{Conversation, cancelling, forwarding, workflows};
 use crate::intent::command::{self, Command};
 use crate::intent::mention::Mention;
 use crate::notice::{self, Text};
+use crate::person::choices;
 use crate::query::actions::Acted;
 use crate::view::lists;
 
@@ -66,10 +67,10 @@ fn in_conversation(
         }
         Command::Away(typed) => {
             let time = command::time(typed).map_err(|()| notice::bad_time("!away 2h"));
-            either(time.and_then(|time| desk.people.go_away(sender, time)))
+            either(time.and_then(|time| choices::go_away(desk.people, sender, time)))
         }
-        Command::Language(typed) => either(desk.people.choose_language(sender, typed)),
-        Command::Back => either(desk.people.come_back(sender)),
+        Command::Language(typed) => either(choices::choose_language(desk.people, sender, typed)),
+        Command::Back => either(choices::come_back(desk.people, sender)),
         Command::Unknown { typed, nearest: Some(name) } => vec![notice::did_you_mean(typed, name)],
         Command::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
         Command::Private(_) | Command::Decide(..) | Command::Act(..) | Command::Forget => {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::history::HistoryStep;
 use crate::output::{About, Outbound, WebhookEvent};
+use crate::person::membership;
 use crate::person::{Person, addressing::Medium};
 use crate::query::queries::QueryChanges;
 use crate::query::route::Asked;
@@ -78,7 +79,7 @@ fn route_for_changed_people(desk: &Desk) {
 fn push_cards(desk: &Desk, changes: &QueryChanges) {
     for query in changes.queries.values() {
         for Asked { person, .. } in query.asked() {
-            for console in desk.people.consoles(person) {
+            for console in membership::consoles(desk.people, person) {
                 let push = match desk.queries.permit(person, query) {
                     Ok(()) => Push::Card { card: desk.queries.card(query, person).into() },
                     Err(_) => Push::Gone { code: query.code() },

@@ -9,6 +9,7 @@ use crate::history::StepKind;
 use crate::notice::{self, Text};
 use crate::output::{Channel, Outbound, Parcel};
 use crate::person::addressing::Medium;
+use crate::person::channels;
 use crate::person::channels::Mailbox;
 use crate::query::queries::QueryChanges;
 use crate::query::{Query, links, request};
@@ -83,7 +84,7 @@ fn visitors_mail(
             Text::paragraphs(news.chain([notice::mail_foot_for_visitors()])),
         )
     } else {
-        let code = desk.people.confirmation_code(visitor, &address)?;
+        let code = channels::confirmation_code(desk.people, visitor, &address)?;
         (notice::subject_code(agent), notice::mail_code(code, agent))
     };
     Some(Parcel::Mail { to: address, subject: render(subject), body: render(body) })
@@ -104,7 +105,7 @@ fn pushes(desk: &Desk, member: &Address, queries: Vec<Query>) -> Vec<Parcel> {
         let (title, body) = (title.clone(), body.clone());
         Parcel::Push { to, title, body, query: first.code(), is_urgent: is_urgent(&queries) }
     };
-    desk.people.devices(member).into_iter().map(push).collect()
+    channels::devices(desk.people, member).into_iter().map(push).collect()
 }
 
 /// Alerts each visitor with a confirmed address whose query has news.

@@ -14,6 +14,7 @@ use crate::model::tools;
 use crate::notice::{self, Text};
 use crate::output::Outbound;
 use crate::person::held_text::ChatText;
+use crate::person::membership;
 use crate::query::queries::QueryChanges;
 use crate::query::response::Response;
 use crate::query::waiter::Waiter;
@@ -192,7 +193,7 @@ pub(super) fn tell_clients(desk: &Desk, changes: &QueryChanges) {
             changes.history.iter().rfind(|step| step.query == query.code() && is_news(step.kind));
         let Some((client, step)) = desk.rules.client(query.user()).zip(step) else { continue };
         let ticket = Box::new(tickets::ticket(desk.rules, query));
-        for to in desk.people.gateways() {
+        for to in membership::gateways(desk.people) {
             desk.out.send(Outbound::News { to, news: News::Ticket(ticket.clone()) });
         }
         if client.has_callback {

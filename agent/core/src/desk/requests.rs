@@ -13,6 +13,9 @@ use crate::model::tools;
 use crate::notice;
 use crate::output::{DraftRequest, Outbound, SearchRequest};
 use crate::person::addressing::Medium;
+use crate::person::channels;
+use crate::person::choices;
+use crate::person::membership;
 use crate::query::actions::Acted;
 use crate::query::{comments, dispatch, saving};
 use crate::text::unmarked;
@@ -79,7 +82,7 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         }
     };
     Ok(match request {
-        Request::Subscribe => people.subscribe(from).into(),
+        Request::Subscribe => membership::subscribe(people, from).into(),
         Request::List { after } => lists::open(viewer, after.as_deref())?.into(),
         Request::Search { text, team, kind, after } => {
             lists::search(viewer, text, team.as_deref(), kind.as_deref(), after.as_deref())?.into()
@@ -115,21 +118,22 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
             })
             .into()
         }
-        Request::Away { away: true } => acting(&|| people.go_away(person, None)).into(),
-        Request::Away { away: false } => acting(&|| people.come_back(person)).into(),
-        Request::Cover { team } => acting(&|| people.cover(person, team)).into(),
+        Request::Away { away: true } => acting(&|| choices::go_away(people, person, None)).into(),
+        Request::Away { away: false } => acting(&|| choices::come_back(people, person)).into(),
+        Request::Cover { team } => acting(&|| choices::cover(people, person, team)).into(),
         Request::Language { language, is_chosen: true } => {
-            acting(&|| people.choose_language(person, language)).into()
+            acting(&|| choices::choose_language(people, person, language)).into()
         }
         Request::Language { language, is_chosen: false } => {
-            people.speaks(person, Medium::Page, language).into()
+            people.speaks(person, Medium::Page, language);
+            ().into()
         }
         Request::Names => lead::names(viewer).into(),
         Request::Device { subscription, is_wanted: true } => {
-            acting(&|| people.add_device(person, subscription)).into()
+            acting(&|| channels::add_device(people, person, subscription)).into()
         }
         Request::Device { subscription, is_wanted: false } => {
-            people.remove_device(person, &subscription.endpoint);
+            channels::remove_device(people, person, &subscription.endpoint);
             acting(&|| Ok(notice::done())).into()
         }
         Request::Comment { code, text } => {

@@ -18,6 +18,8 @@ use crate::intent::command::Command;
 use crate::notice::{self, Text};
 use crate::output::Outbound;
 use crate::person::addressing::Medium;
+use crate::person::channels;
+use crate::person::membership;
 use crate::view::{Served, web_chat};
 
 pub(super) fn serve(
@@ -60,8 +62,10 @@ pub(super) fn serve(
             commands::run(desk, visitor, Command::Human(""), None);
             Ok(())
         }
-        Visit::LeaveAddress { address, .. } => desk.people.leave_address(visitor, address.trim()),
-        Visit::ConfirmAddress { code, .. } => desk.people.confirm_address(visitor, code),
+        Visit::LeaveAddress { address, .. } => {
+            channels::leave_address(desk.people, visitor, address.trim())
+        }
+        Visit::ConfirmAddress { code, .. } => channels::confirm_address(desk.people, visitor, code),
         Visit::Erase { .. } => {
             erasing::forget(desk, visitor).then_some(()).ok_or_else(notice::cannot_forget_yet)
         }
@@ -124,7 +128,8 @@ pub(super) fn tell_gateways(desk: &Desk) {
     let changed = [desk.conversations.changed(), desk.queries.changed_conversations()].concat();
     let changed = changed.iter().map(ConversationId::peer).filter(|peer| peer.is_in_web_chat());
     for visitor in changed.cloned().chain(desk.out.visitors()).collect::<BTreeSet<_>>() {
-        let (status, gateways) = (web_chat::status(&desk.viewer(&visitor)), desk.people.gateways());
+        let (status, gateways) =
+            (web_chat::status(&desk.viewer(&visitor)), membership::gateways(desk.people));
         desk.out.send(Outbound::ChatStatus { visitor, status, gateways });
     }
 }

@@ -34,92 +34,85 @@ pub struct Mailbox {
     pub tries: u32,
 }
 
-impl Person {
-    pub fn mailbox(&self) -> Option<&Mailbox> {
-        self.mailbox.as_ref()
-    }
+/// Their browsers that may be pushed to under today's config.
+pub(crate) fn devices(cx: &People, jid: &Address) -> Vec<PushSubscription> {
+    cx.read(jid, |person| {
+        let current = person.devices.iter().filter(|device| device.until > cx.now);
+        let allowed =
+            current.filter(|own| cx.rules.push_services.allow(&own.subscription.endpoint));
+        allowed.map(|device| device.subscription.clone()).collect()
+    })
 }
 
-impl People<'_> {
-    /// Their browsers that may be pushed to under today's config.
-    pub fn devices(&self, jid: &Address) -> Vec<PushSubscription> {
-        self.read(jid, |person| {
-            let current = person.devices.iter().filter(|device| device.until > self.now);
-            let allowed =
-                current.filter(|own| self.rules.push_services.allow(&own.subscription.endpoint));
-            allowed.map(|device| device.subscription.clone()).collect()
-        })
+pub(crate) fn add_device(
+    cx: &People,
+    jid: &Address,
+    subscription: &PushSubscription,
+) -> Result<Text, Text> {
+    let PushSubscription { endpoint, p256dh, auth } = subscription;
+    if !cx.access.is_expert(jid) {
+        return Err(notice::not_on_a_team());
+    } else if !cx.rules.push_services.allow(endpoint)
+        || endpoint.len() + p256dh.len() + auth.len() > LONGEST_SUBSCRIPTION
+    {
+        return Err(notice::unknown_push_service());
     }
+    remove_device(cx, jid, endpoint);
+    cx.update(jid, |Person { devices, .. }| {
+        let (subscription, until) = (subscription.clone(), cx.now + DEVICE_LASTS);
+        devices.insert(0, Device { subscription, until });
+        devices.truncate(MAX_DEVICES);
+    });
+    Ok(notice::done())
+}
 
-    pub fn add_device(&self, jid: &Address, subscription: &PushSubscription) -> Result<Text, Text> {
-        let PushSubscription { endpoint, p256dh, auth } = subscription;
-        if !self.access.is_expert(jid) {
-            return Err(notice::not_on_a_team());
-        } else if !self.rules.push_services.allow(endpoint)
-            || endpoint.len() + p256dh.len() + auth.len() > LONGEST_SUBSCRIPTION
-        {
-            return Err(notice::unknown_push_service());
-        }
-        self.remove_device(jid, endpoint);
-        self.update(jid, |Person { devices, .. }| {
-            let (subscription, until) = (subscription.clone(), self.now + DEVICE_LASTS);
-            devices.insert(0, Device { subscription, until });
-            devices.truncate(MAX_DEVICES);
-        });
-        Ok(notice::done())
-    }
+pub(crate) fn remove_device(cx: &People, jid: &Address, endpoint: &str) {
+    cx.update(jid, |person| person.devices.retain(|own| own.subscription.endpoint != endpoint));
+}
 
-    pub fn remove_device(&self, jid: &Address, endpoint: &str) {
-        self.update(jid, |person| {
-            person.devices.retain(|own| own.subscription.endpoint != endpoint)
-        });
-    }
+pub(crate) fn mail_state(cx: &People, visitor: &Address) -> Option<MailState> {
+    cx.rules.sends_mail.then(|| match cx.read(visitor, |own| own.mailbox.clone()) {
+        Some(Mailbox { is_confirmed: true, .. }) => MailState::Confirmed,
+        Some(_) => MailState::Unconfirmed,
+        None => MailState::NoAddress,
+    })
+}
 
-    pub fn mail_state(&self, visitor: &Address) -> Option<MailState> {
-        self.rules.sends_mail.then(|| match self.read(visitor, |own| own.mailbox.clone()) {
-            Some(Mailbox { is_confirmed: true, .. }) => MailState::Confirmed,
-            Some(_) => MailState::Unconfirmed,
-            None => MailState::NoAddress,
-        })
-    }
+/// The code that shows that this visitor reads the mailbox that they have named.
+pub(crate) fn confirmation_code(cx: &People, visitor: &Address, address: &str) -> Option<String> {
+    cx.rules.keys.digits(&["mailbox", visitor.as_str(), address])
+}
 
-    /// The code that shows that this visitor reads the mailbox that they have named.
-    pub fn confirmation_code(&self, visitor: &Address, address: &str) -> Option<String> {
-        self.rules.keys.digits(&["mailbox", visitor.as_str(), address])
+pub(crate) fn leave_address(cx: &People, visitor: &Address, address: &str) -> Result<(), Text> {
+    let gateway = cx.rules.gateway.as_ref().filter(|_| cx.rules.sends_mail);
+    let gateway = &gateway.ok_or_else(notice::cannot_mail)?.account;
+    if !is_mail_address(address) {
+        return Err(notice::not_a_mail_address());
     }
+    let tries = cx.read(visitor, |person| person.mailbox.as_ref().map_or(0, |own| own.tries));
+    let count = |gateway: &mut Person| gateway.message_limit.count(cx.now, CODES_A_MINUTE);
+    if tries >= MAX_TRIES || cx.update(gateway, count) != Admission::Admit {
+        return Err(notice::cannot_mail());
+    }
+    let mailbox = Mailbox { address: address.to_owned(), is_confirmed: false, tries: tries + 1 };
+    cx.update(visitor, |person| person.mailbox = Some(mailbox));
+    cx.out.alert(Channel::Mail, visitor, None);
+    cx.out.say(visitor, notice::code_sent(address));
+    Ok(())
+}
 
-    pub fn leave_address(&self, visitor: &Address, address: &str) -> Result<(), Text> {
-        let gateway = self.rules.gateway.as_ref().filter(|_| self.rules.sends_mail);
-        let gateway = &gateway.ok_or_else(notice::cannot_mail)?.account;
-        if !is_mail_address(address) {
-            return Err(notice::not_a_mail_address());
-        }
-        let tries = self.read(visitor, |person| person.mailbox.as_ref().map_or(0, |own| own.tries));
-        let count = |gateway: &mut Person| gateway.message_limit.count(self.now, CODES_A_MINUTE);
-        if tries >= MAX_TRIES || self.update(gateway, count) != Admission::Admit {
-            return Err(notice::cannot_mail());
-        }
-        let mailbox =
-            Mailbox { address: address.to_owned(), is_confirmed: false, tries: tries + 1 };
-        self.update(visitor, |person| person.mailbox = Some(mailbox));
-        self.out.alert(Channel::Mail, visitor, None);
-        self.out.say(visitor, notice::code_sent(address));
-        Ok(())
-    }
-
-    pub fn confirm_address(&self, visitor: &Address, code: &str) -> Result<(), Text> {
-        let mailbox = self.read(visitor, |person| person.mailbox.clone());
-        let Mailbox { address, tries, .. } =
-            mailbox.filter(|own| own.tries < MAX_TRIES).ok_or_else(notice::cannot_mail)?;
-        let typed: String = unicode::folded(code).split_whitespace().collect();
-        let right = self.confirmation_code(visitor, &address);
-        let is_confirmed = right.is_some_and(|right| self.rules.keys.are_same(&right, &typed));
-        let mailbox = Mailbox { address: address.clone(), is_confirmed, tries: tries + 1 };
-        self.update(visitor, |person| person.mailbox = Some(mailbox));
-        is_confirmed
-            .then(|| self.out.say(visitor, notice::address_confirmed(address)))
-            .ok_or_else(notice::wrong_code)
-    }
+pub(crate) fn confirm_address(cx: &People, visitor: &Address, code: &str) -> Result<(), Text> {
+    let mailbox = cx.read(visitor, |person| person.mailbox.clone());
+    let Mailbox { address, tries, .. } =
+        mailbox.filter(|own| own.tries < MAX_TRIES).ok_or_else(notice::cannot_mail)?;
+    let typed: String = unicode::folded(code).split_whitespace().collect();
+    let right = confirmation_code(cx, visitor, &address);
+    let is_confirmed = right.is_some_and(|right| cx.rules.keys.are_same(&right, &typed));
+    let mailbox = Mailbox { address: address.clone(), is_confirmed, tries: tries + 1 };
+    cx.update(visitor, |person| person.mailbox = Some(mailbox));
+    is_confirmed
+        .then(|| cx.out.say(visitor, notice::address_confirmed(address)))
+        .ok_or_else(notice::wrong_code)
 }
 
 /// Whether it is one plain address, with nothing in it that a header would read as more.

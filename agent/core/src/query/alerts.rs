@@ -7,6 +7,7 @@ use super::{Query, queries::Queries};
 use crate::history::StepKind;
 use crate::notice;
 use crate::output::Channel;
+use crate::person::channels;
 use crate::rules::{signed, team::Team};
 
 fn is_mailed(cx: &Queries, team: &Team, member: &Address) -> bool {
@@ -15,7 +16,7 @@ fn is_mailed(cx: &Queries, team: &Team, member: &Address) -> bool {
 
 /// Whether a query gets to this member even if no client of theirs is open.
 pub(super) fn can_reach(cx: &Queries, team: &Team, member: &Address) -> bool {
-    is_mailed(cx, team, member) || !cx.people.devices(member).is_empty()
+    is_mailed(cx, team, member) || !channels::devices(cx.people, member).is_empty()
 }
 
 /// When a member who is asked now is to be mailed.
@@ -24,7 +25,7 @@ pub(super) fn mail_at(cx: &Queries, team: &Team, member: &Address) -> Option<Tim
 }
 
 pub(super) fn push(cx: &Queries, query: &Query, member: &Address) {
-    if !query.is_for_user() && !cx.people.devices(member).is_empty() {
+    if !query.is_for_user() && !channels::devices(cx.people, member).is_empty() {
         cx.out.alert(Channel::Push, member, Some(query.code));
     }
 }

@@ -12,11 +12,9 @@ const MAX_COMMENTS: usize = 12 * 1024;
 /// What a comment takes besides its text.
 const OVERHEAD: usize = 128;
 
-impl Query {
-    /// The user may be on the team too, and is shown none.
-    pub fn comments_seen_by(&self, person: &Address) -> &[Comment] {
-        if person == self.user() { &[] } else { &self.content.comments }
-    }
+/// The user may be on the team too, and is shown none.
+pub(crate) fn seen_by<'q>(query: &'q Query, person: &Address) -> &'q [Comment] {
+    if person == query.user() { &[] } else { &query.content.comments }
 }
 
 pub(crate) fn add(cx: &Queries, mut query: Query, by: &Address, text: &str) -> Acted {

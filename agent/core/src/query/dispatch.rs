@@ -13,6 +13,7 @@ use super::{Query, actions, alerts, lifecycle, request, user_contact};
 use crate::history::{HistoryStep, StepKind};
 use crate::notice::{self, Text};
 use crate::output::{About, Outbound};
+use crate::person::membership;
 use crate::person::{Person, presence::Availability};
 use crate::rules::team::Team;
 
@@ -39,7 +40,7 @@ impl<'a> Roster<'a> for Queries<'a> {
         let on_call = |mut from| {
             for _ in 0..SHIFTS_AHEAD {
                 let start = at_work(from)?;
-                match self.people.on_call(team, start) {
+                match membership::on_call(self.people, team, start) {
                     Some((who, until)) if who != *jid => from = until,
                     _ => return Some(start),
                 }

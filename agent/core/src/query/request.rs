@@ -134,7 +134,7 @@ fn background(cx: &Queries, query: &Query, to: &Address) -> Vec<Text> {
             [head].into_iter().chain((!text.is_empty()).then(|| quote(text).into())),
         ));
     }
-    let comments = query.comments_seen_by(to).iter();
+    let comments = super::comments::seen_by(query, to).iter();
     parts.extend(comments.map(|own| notice::comment(&own.by, query.code, quote(&own.text))));
     parts.extend(query.searches_seen_by(to, cx.access).iter().map(|search| {
         let (library, text) = (&search.library, excerpt(&search.text));

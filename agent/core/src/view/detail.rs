@@ -15,7 +15,7 @@ use super::{Viewer, draft, prospects};
 use crate::conversation::{Conversation, replying};
 use crate::model::transcript::{Entry, ResultSource};
 use crate::notice::{self, Text};
-use crate::query::{Origin, Query, saving};
+use crate::query::{Origin, Query, comments, saving};
 use crate::rules::team::Team;
 use crate::text::unmarked;
 
@@ -52,7 +52,7 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
         recipients,
         consequences: prospects::consequences(cx, query),
         can_draft: draft::is_possible(cx, query),
-        comments: query.comments_seen_by(cx.person).to_vec(),
+        comments: comments::seen_by(query, cx.person).to_vec(),
         earlier: earlier(cx, query),
         fields: fields.unwrap_or_default(),
         shown: offered(false),

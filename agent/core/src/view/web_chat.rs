@@ -6,6 +6,7 @@ use handraise_protocol::web_chat::{ChatLine, ChatStatus, ChatUpdate, MAX_IMAGE, 
 use handraise_protocol::{Address, ConversationId};
 
 use super::{Served, Viewer};
+use crate::person::channels;
 use crate::query::{Query, dispatch};
 
 pub trait ChatRecords {
@@ -40,7 +41,7 @@ pub(crate) fn status(cx: &Viewer) -> ChatStatus {
         waits: with_teams.iter().filter_map(wait).collect(),
         prompts: prompts.iter().map(Query::code).collect(),
         teams: teams.map(|team| team.name.clone()).collect(),
-        mail: cx.people.mail_state(cx.person),
+        mail: channels::mail_state(cx.people, cx.person),
         talking_to: cx
             .takeovers
             .of(&id)

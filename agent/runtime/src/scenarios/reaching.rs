@@ -10,10 +10,10 @@ use super::gateway::{GATEWAY, request, with_gateway};
 use super::story::*;
 
 #[derive(Debug)]
-pub struct Mail {
-    pub to: String,
-    pub subject: String,
-    pub body: String,
+struct Mail {
+    to: String,
+    subject: String,
+    body: String,
 }
 
 impl Mail {
@@ -23,50 +23,48 @@ impl Mail {
     }
 }
 
-impl Story {
-    /// Every team mails after two minutes, and Ana and Bo have addresses.
-    pub fn with_mail(mut self) -> Self {
-        (self.rules.sends_mail, self.rules.console_url) =
-            (true, Some("https://desk.example.org/".to_owned()));
-        for team in &mut self.rules.teams {
-            team.email_after = Some(minutes(2).unsigned_abs());
-        }
-        for (member, address) in [(ANA, "ana@mail.example"), (BO, "bo@mail.example")] {
-            self.rules.people.entry(jid(member)).or_default().email = Some(address.to_owned());
-        }
-        with_gateway(self)
+/// Every team mails after two minutes, and Ana and Bo have addresses.
+fn with_mail(mut desk: Story) -> Story {
+    (desk.rules.sends_mail, desk.rules.console_url) =
+        (true, Some("https://desk.example.org/".to_owned()));
+    for team in &mut desk.rules.teams {
+        team.email_after = Some(minutes(2).unsigned_abs());
     }
+    for (member, address) in [(ANA, "ana@mail.example"), (BO, "bo@mail.example")] {
+        desk.rules.people.entry(jid(member)).or_default().email = Some(address.to_owned());
+    }
+    with_gateway(desk)
+}
 
-    /// Lets a burst end, and ends each attempt that was made meanwhile.
-    fn ships(&mut self, is_done: bool) -> Vec<Parcel> {
-        self.wait(seconds(4));
-        let mut parcels = Vec::new();
-        for shipment in std::mem::take(&mut self.shipments) {
-            parcels.extend(shipment.parcels.clone());
-            self.step(vec![Input::Shipped { shipment, is_done, gone: Vec::new() }]);
-        }
-        parcels
+/// Lets a burst end, and ends each attempt that was made meanwhile.
+fn ships(desk: &mut Story, is_done: bool) -> Vec<Parcel> {
+    desk.wait(seconds(4));
+    let mut parcels = Vec::new();
+    for shipment in std::mem::take(&mut desk.shipments) {
+        parcels.extend(shipment.parcels.clone());
+        desk.step(vec![Input::Shipped { shipment, is_done, gone: Vec::new() }]);
     }
+    parcels
+}
 
-    pub fn mails(&mut self) -> Vec<Mail> {
-        let mail = |parcel| match parcel {
-            Parcel::Mail { to, subject, body } => Some(Mail { to, subject, body }),
-            Parcel::Push { .. } => None,
-        };
-        self.ships(true).into_iter().filter_map(mail).collect()
-    }
+fn mails(desk: &mut Story) -> Vec<Mail> {
+    let mail = |parcel| match parcel {
+        Parcel::Mail { to, subject, body } => Some(Mail { to, subject, body }),
+        Parcel::Push { .. } => None,
+    };
+    ships(desk, true).into_iter().filter_map(mail).collect()
+}
 
-    fn adds_device(&mut self, who: &str, endpoint: &str) -> bool {
-        let (endpoint, p256dh, auth) = (endpoint.to_owned(), String::new(), String::new());
-        let subscription = PushSubscription { endpoint, p256dh, auth };
-        self.requests::<Acted>(who, Request::Device { subscription, is_wanted: true }).unwrap().done
-    }
+fn adds_device(desk: &mut Story, who: &str, endpoint: &str) -> bool {
+    let (endpoint, p256dh, auth) = (endpoint.to_owned(), String::new(), String::new());
+    let subscription = PushSubscription { endpoint, p256dh, auth };
+    desk.requests::<Acted>(who, Request::Device { subscription, is_wanted: true }).unwrap().done
 }
 
 const ENDPOINT: &str = "https://fcm.googleapis.com/fcm/send/a";
 
 fn desk() -> Story {
-    let mut desk = Story::new().with_mail();
+    let mut desk = with_mail(Story::new());
     desk.shows(ANA, "offline");
     desk.shows(BO, "available");
     desk
@@ -93,16 +91,16 @@ fn an_offline_member_is_mailed_at_once_and_one_who_is_online_only_if_they_have_n
     let mut desk = desk();
     let seen = desk.asks(UMA, "tech", "Is it down?");
     desk.requests::<Value>(BO, Request::Seen { code: seen }).unwrap();
-    let [mail] = &desk.mails()[..] else { panic!() };
+    let [mail] = &mails(&mut desk)[..] else { panic!() };
     assert_eq!([&mail.to, &mail.subject], ["ana@mail.example", "A question for the tech team"]);
     assert_says(&mail.body, "Is it down?");
 
     desk.asks(VIC, "tech", "Is mail down?");
-    assert_eq!(desk.mails().len(), 1);
+    assert_eq!(mails(&mut desk).len(), 1);
     desk.wait(minutes(2));
-    let mails = desk.mails();
-    let to_bo: Vec<_> = mails.iter().filter(|mail| mail.to == "bo@mail.example").collect();
-    assert!(to_bo.len() == 1 && !to_bo[0].body.contains("Is it down?"), "{mails:?}");
+    let all = mails(&mut desk);
+    let to_bo: Vec<_> = all.iter().filter(|mail| mail.to == "bo@mail.example").collect();
+    assert!(to_bo.len() == 1 && !to_bo[0].body.contains("Is it down?"), "{all:?}");
 }
 
 #[test]
@@ -113,20 +111,20 @@ fn a_burst_is_one_mail_that_outlasts_a_restart_and_leaves_out_what_has_been_answ
         .enumerate()
         .map(|(at, question)| desk.asks(&format!("user{at}@example.org"), "tech", question))
         .collect::<Vec<_>>();
-    assert_eq!(desk.ships(false).len(), 1);
+    assert_eq!(ships(&mut desk, false).len(), 1);
     desk.answers(BO, codes[1], "Yes.");
     desk.restart();
-    let [mail] = &desk.mails()[..] else { panic!() };
+    let [mail] = &mails(&mut desk)[..] else { panic!() };
     assert_eq!(mail.subject, "2 queries are waiting for you");
     assert!(mail.body.contains("One?") && !mail.body.contains("Two?"), "{mail:?}");
-    assert!(desk.mails().is_empty());
+    assert!(mails(&mut desk).is_empty());
 }
 
 #[test]
 fn opening_a_link_does_nothing_and_its_answer_counts_once_as_that_members() {
     let mut desk = desk();
     let code = desk.asks(UMA, "tech", "Is it down?");
-    let token = desk.mails()[0].token();
+    let token = mails(&mut desk)[0].token();
     let before = json!(desk.card(code, BO));
     assert_says(&follows(&mut desk, code, &token, reading()).unwrap().to_string(), "Is it down?");
     assert_eq!(json!(desk.card(code, BO)), before);
@@ -158,7 +156,7 @@ fn a_link_works_for_one_query_and_one_member_while_they_may_answer() {
     for change in changes {
         let mut desk = desk();
         let code = desk.asks(UMA, "tech", "Is it down?");
-        let token = desk.mails()[0].token();
+        let token = mails(&mut desk)[0].token();
         let other = desk.asks(VIC, "tech", "Is mail down?");
         assert!(follows(&mut desk, other, &token, answer("Yes.")).is_err());
         assert!(follows(&mut desk, code, &token[1..], answer("Yes.")).is_err());
@@ -177,9 +175,9 @@ fn an_approvals_link_needs_a_sign_in_unless_the_team_says_otherwise() {
     let mailed = |email_needs_sign_in| {
         let email_after = Some(std::time::Duration::ZERO);
         let team = Team { email_after, email_needs_sign_in, ..Team::new("ops", vec![jid(ANA)]) };
-        let mut desk = Story::guarded(team, |_| ()).with_mail();
+        let mut desk = with_mail(Story::guarded(team, |_| ()));
         let code = desk.deploys(UMA, "prod");
-        (desk.mails().remove(0), code, desk)
+        (mails(&mut desk).remove(0), code, desk)
     };
     let (mail, code, _) = mailed(None);
     assert_says(&mail.body, &format!("https://desk.example.org/#{AGENT}/{code}"));
@@ -197,9 +195,9 @@ fn an_approvals_link_needs_a_sign_in_unless_the_team_says_otherwise() {
 #[test]
 fn a_push_goes_to_a_members_browser_at_a_known_service_until_that_has_forgotten_it() {
     let mut desk = Story::new();
-    assert!(!desk.adds_device(UMA, ENDPOINT));
-    assert!(!desk.adds_device(ANA, "https://intranet.example.org/"));
-    assert!(desk.adds_device(ANA, ENDPOINT));
+    assert!(!adds_device(&mut desk, UMA, ENDPOINT));
+    assert!(!adds_device(&mut desk, ANA, "https://intranet.example.org/"));
+    assert!(adds_device(&mut desk, ANA, ENDPOINT));
     desk.restart();
     let code = desk.asks(UMA, "tech", "Is it down?");
     let shipment = desk.shipments.remove(0);
@@ -208,27 +206,27 @@ fn a_push_goes_to_a_members_browser_at_a_known_service_until_that_has_forgotten_
 
     desk.step(vec![Input::Shipped { shipment, is_done: true, gone: vec![ENDPOINT.to_owned()] }]);
     desk.asks(VIC, "tech", "Is mail down?");
-    assert!(desk.ships(true).is_empty());
+    assert!(ships(&mut desk, true).is_empty());
 }
 
 #[test]
 fn an_urgent_query_repeats_on_every_channel_until_someone_has_seen_it() {
-    let mut desk = Story::routed(|tech, _| tech.timeout = minutes(30).unsigned_abs()).with_mail();
-    desk.adds_device(ANA, ENDPOINT);
+    let mut desk = with_mail(Story::routed(|tech, _| tech.timeout = minutes(30).unsigned_abs()));
+    adds_device(&mut desk, ANA, ENDPOINT);
     desk.writes(UMA, "Fire");
     let question = json!({ "question": "Is it on fire?", "urgency": "high" });
     desk.model_calls(UMA, &[("ask_tech_expert", &question.to_string())]);
     let code = desk.open(UMA)[0];
-    desk.ships(true);
+    ships(&mut desk, true);
     for _ in 0..2 {
         desk.wait(minutes(2));
-        let sent = format!("{:?}", desk.ships(true));
+        let sent = format!("{:?}", ships(&mut desk, true));
         assert!(sent.contains(ENDPOINT) && sent.contains("ana@mail.example"), "{sent}");
         desk.assert_told(ANA, "Urgent: nobody has seen");
     }
     desk.acts(BO, code, Verb::Claim, "").unwrap();
     desk.wait(minutes(4));
-    assert!(desk.ships(true).is_empty());
+    assert!(ships(&mut desk, true).is_empty());
     desk.assert_not_told(ANA, "nobody has seen");
 }
 
@@ -250,7 +248,7 @@ fn a_user_marks_a_question_as_urgent_only_where_the_team_allows_it() {
 
 #[test]
 fn a_visitor_is_mailed_their_answer_only_at_an_address_that_they_have_confirmed() {
-    let mut desk = Story::new().with_mail();
+    let mut desk = with_mail(Story::new());
     let visit = |desk: &mut Story, visit: Value| {
         let asked = json!({ "type": "for_visitor", "visitor": "visitor:1a", "visit": visit });
         request(desk, GATEWAY, asked).unwrap()["done"] == true
@@ -263,14 +261,14 @@ fn a_visitor_is_mailed_their_answer_only_at_an_address_that_they_have_confirmed(
 
     assert!(!visit(&mut desk, leaving("me@mail.example\r\nBcc: you@mail.example")));
     assert!(visit(&mut desk, leaving("me@mail.example")));
-    let mail = desk.mails().remove(0);
+    let mail = mails(&mut desk).remove(0);
     assert!(!mail.body.contains("refund"));
     let code = &mail.body["Your code is ".len()..][..6];
     assert!(!visit(&mut desk, confirming("12345")));
     assert!(visit(&mut desk, confirming(code)));
 
     desk.answers(SAM, query, "Yes, in full.");
-    let [mail] = &desk.mails()[..] else { panic!() };
+    let [mail] = &mails(&mut desk)[..] else { panic!() };
     assert_eq!(mail.to, "me@mail.example");
     assert!(mail.body.contains("Yes, in full.") && !mail.body.contains(SAM), "{mail:?}");
 }

@@ -300,7 +300,7 @@ fn an_answer_is_edited_and_retired_under_all_its_phrasings_or_not_at_all() {
     let old = listed(&mut desk).remove(0);
     let (id, removed) = (Some(old.saved.id), vec![old.others[0].id]);
     assert!(!save(&mut desk, id, "New.", &[" "], removed.clone()));
-    assert_eq!(listed(&mut desk), [old.clone()]);
+    assert_eq!(listed(&mut desk), std::slice::from_ref(&old));
 
     assert!(save(&mut desk, id, "New.", &["D?"], removed));
     let [new] = &listed(&mut desk)[..] else { panic!("the answer was split") };
