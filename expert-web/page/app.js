@@ -11,7 +11,7 @@ import {
 } from "./connection/outbox.js";
 import { beginResync, finishResync, markConfirmed, removeAllOf } from "./connection/resync.js";
 import { signIn } from "./connection/sign-in.js";
-import { mountActions } from "./query/actions.js";
+import { mountActions, openSaveDialog } from "./query/actions.js";
 import { mountAiDraft } from "./query/ai-draft.js";
 import { mountAnswerForm } from "./query/answer-form.js";
 import { mountColleagues } from "./query/colleagues.js";
@@ -24,8 +24,8 @@ import { mountQueue } from "./queue/queue.js";
 import {
   changed,
   isLiveChat,
+  isTeamViewOpen,
   isWaiting,
-  LEAD_VIEW,
   onChange,
   onRemove,
   openNext,
@@ -38,7 +38,6 @@ import {
   tabOf,
 } from "./state.js";
 import { mountOnCall } from "./team/on-call.js";
-import { mountSaved, saveFrom } from "./team/saved-answers.js";
 import { closeAndClear, element, isWide } from "./ui/dom.js";
 import { isBusyElsewhere, mountFocus } from "./ui/focus.js";
 import { headline, RUN_ENDINGS, userName } from "./ui/format.js";
@@ -180,7 +179,7 @@ function receiveCard(agent, card) {
       );
     if (!draft || reply.taken === "unused") continue;
     advanceAfterAnswer(query);
-    if (draft.saves && !document.querySelector("dialog[open]")) saveFrom(query);
+    if (draft.saves && !document.querySelector("dialog[open]")) openSaveDialog(query).then(pauseInput);
   }
   if (isWaiting(query) && !(before && isWaiting(before)) && state.agents.get(agent)?.listed) {
     openNextIfIdle();
@@ -234,16 +233,6 @@ function openNextIfIdle() {
   if ((isEmpty || isFinished) && !isBusy && isWide()) openNext();
 }
 
-let hasLeadView = false;
-
-/** Few people lead a team, so that view's code is fetched when it is first opened. */
-async function loadLeadViewIfOpen() {
-  if (state.selected !== LEAD_VIEW || hasLeadView || state.connection !== "online") return;
-  hasLeadView = true;
-  (await import("./team/lead.js")).mountLead();
-  changed();
-}
-
 function selectFromUrl() {
   select(
     new URLSearchParams(`key=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("key") ??
@@ -266,10 +255,9 @@ mountFocus();
 mountActions();
 mountOnCall();
 mountPush();
-mountSaved();
 mountShortcuts();
 mountNotifications();
-onChange(loadLeadViewIfOpen);
+onChange(() => isTeamViewOpen() && state.connection === "online" && import("./team/views.js"));
 onRemove(discardUnsent);
 addEventListener("storage", changed);
 addEventListener("hashchange", selectFromUrl);

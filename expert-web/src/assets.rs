@@ -31,7 +31,6 @@ embed! { static FILES = "/page/":
     "queue/history.js",
     "queue/queue.js",
     "team/on-call.js",
-    "team/saved-answers.js",
     "ui/dom.js",
     "ui/focus.js",
     "ui/format.js",
@@ -44,7 +43,8 @@ embed! { static FILES = "/page/":
     "ui/typed.js",
 }
 
-// A browser fetches these only to install the console, to open a mail's link, or for the Team view.
+// A browser fetches these only to install the console, to open a mail's link, or for the views
+// beside the queue.
 embed! { static ON_DEMAND = "/page/":
     "icon-192.png",
     "icon-512.png",
@@ -52,6 +52,8 @@ embed! { static ON_DEMAND = "/page/":
     "team/charts.js",
     "team/gaps.js",
     "team/lead.js",
+    "team/saved-answers.js",
+    "team/views.js",
 }
 
 pub(crate) async fn serve(uri: Uri, headers: HeaderMap) -> Response {

@@ -3,7 +3,6 @@
 
 import { request } from "../connection/gateway.js";
 import { isLiveChat, isWaiting, onChange, openNext, selectedDetail, selectedQuery, state } from "../state.js";
-import { saveFrom } from "../team/saved-answers.js";
 import { closeAndClear, element, find, setOptions, setText, submitOnCtrlEnter } from "../ui/dom.js";
 import { focusForm } from "../ui/focus.js";
 import { name } from "../ui/format.js";
@@ -105,6 +104,9 @@ function warningFor(verb) {
   return verb === "hand_back" && hand_back_ends_it ? closes : "";
 }
 
+/** @param {Query} query */
+export const openSaveDialog = async (query) => (await import("../team/views.js")).saveFrom(query);
+
 export function mountActions() {
   const verbs = /** @type {Act[]} */ (Object.keys(VERBS));
   for (const verb of verbs)
@@ -117,7 +119,7 @@ export function mountActions() {
     };
   element("save-answer-of").onclick = () => {
     const query = selectedQuery();
-    if (query) saveFrom(query);
+    if (query) openSaveDialog(query);
   };
   submitOnCtrlEnter(form);
   onChange(() => {

@@ -38,7 +38,9 @@ export function mountAnswerForm() {
   form.oninput = onQuery(saveInput);
   form.onsubmit = onQuery((query, draft, event) => {
     event.preventDefault();
-    if (!sendButton.disabled && !sendButton.hidden && !warnAboutPrivateCommand(query, draft))
+    if (!element("reject").hidden)
+      saveDraft(query.key, { ...draft, problem: t("This needs a decision. Press Approve or Reject.") });
+    else if (!sendButton.disabled && !sendButton.hidden && !warnAboutPrivateCommand(query, draft))
       send(query, draft);
   });
   form.onkeydown = (event) => {
@@ -86,11 +88,11 @@ function saveInput(query, draft, { target }) {
     // An emptied box stays empty, and does not fill with the AI's draft again.
     Object.assign(next, {
       text: box.value,
-      option: undefined,
+      option: box.value.trim() ? undefined : draft.option,
       editing: draft.editing || query.kind === "correction",
     });
   } else if (target instanceof HTMLInputElement && target.type === "radio") {
-    Object.assign(next, { text: "", option: Number(target.value) });
+    next.option = Number(target.value);
   } else if (target instanceof HTMLSelectElement || target instanceof HTMLTextAreaElement) {
     next.edits = { ...draft.edits, [target.dataset.argument ?? ""]: target.value };
   }
@@ -124,7 +126,10 @@ function warnAboutPrivateCommand(query, draft) {
 function send(query, draft) {
   if (isLiveChat(query)) sendAnswer(query, box.value, null);
   else if (query.form?.length) sendFields(query, draft, query.form, null);
-  else if (!query.approval) {
+  else if (draft.option && box.value.trim()) {
+    const problem = t("Empty the box to send the option, or type in it to send your own words.");
+    saveDraft(query.key, { ...draft, problem });
+  } else if (!query.approval) {
     const text = draft.option ? query.options[draft.option - 1] : box.value;
     for (const other of ticked(query)) sendAnswer(other, text, null, { text, private: draft.private });
     sendAnswer(query, text, null);

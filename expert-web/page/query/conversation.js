@@ -71,7 +71,8 @@ function renderLines(query, detail) {
   const home = element(isLiveChat(query) ? "talk-place" : "conversation-section");
   if (log.parentElement !== home) home.append(log);
   log.ariaLive = isLiveChat(query) ? "polite" : "off";
-  element("conversation-section").hidden = isLiveChat(query) || query.team === "user";
+  element("conversation-section").hidden =
+    isLiveChat(query) || query.team === "user" || detail?.lines?.length === 0;
 
   const said = (detail?.lines ?? []).map((line) => ({ ...line, by: speaker(line) }));
   const by = isUp(query.agent) ? t("Sending…") : t("Not sent yet");

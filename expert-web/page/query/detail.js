@@ -123,7 +123,13 @@ function renderQuery(query) {
     origin: originText(query),
     question: query.question,
     company: collaboratorsText(query, false),
-    "context-title": call ? t("The AI's reason") : t("Context from the AI"),
+    "draft-title":
+      isProgram && query.approval
+        ? t("What is to be approved")
+        : isProgram
+          ? t("Draft")
+          : t("The AI's draft"),
+    "context-title": isProgram ? t("Context") : call ? t("The AI's reason") : t("Context from the AI"),
     context: call?.reason ?? query.context ?? "",
     tool: call?.tool ?? "",
     arguments: call?.arguments ?? "",

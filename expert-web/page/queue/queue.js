@@ -69,12 +69,10 @@ export function stepTab(step) {
 export function stepRow(step) {
   const at = shown.keys.indexOf(state.selected);
   const key = shown.keys[at < 0 ? 0 : at + step];
-  if (!key) return;
-  select(key);
-  queueMicrotask(() =>
-    document.querySelector(".row[aria-current=true]")?.scrollIntoView({ block: "nearest" }),
-  );
+  if (key) select(key);
 }
+
+let scrolledTo = "";
 
 function render() {
   const open = openQueries().filter(passesFilters);
@@ -92,6 +90,9 @@ function render() {
   const rows = stableRows(all);
   const sending = new Set(pendingAnswers().map(({ agent, code }) => `${agent}/${code}`));
   renderList(element("rows"), "row", rows, (node, query) => fillRow(node, query, sending.has(query.key)));
+  if (scrolledTo !== state.selected)
+    document.querySelector(".row[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  scrolledTo = state.selected;
   element("more").hidden = state.tab === "done" ? !hasOlder() : all.length <= limit;
   setText(
     element("queue-note"),

@@ -8,6 +8,7 @@ import { t } from "./language.js";
 
 /** The key of the query that was on show at the last render. */
 let shown = "";
+let problem = "";
 
 /** Puts the focus in the first control that takes an answer. */
 export function focusForm() {
@@ -29,7 +30,8 @@ export const isBusyElsewhere = () => Boolean(document.querySelector("dialog[open
  * @param {Event} event
  */
 function ignoreStrayInput(event) {
-  if (!isJustOpened() || !(event.target instanceof Node && element("reading").contains(event.target))) return;
+  if (!isJustOpened() || !(event.target instanceof Element && event.target.closest("#reading, #save")))
+    return;
   if (event.type === "keydown") pauseInput();
   setText(element("hold"), t("This is another query, so that was not taken. Pause for a moment, and go on."));
   swallow(event);
@@ -39,12 +41,17 @@ function ignoreStrayInput(event) {
 export function mountFocus() {
   for (const type of ["click", "beforeinput", "keydown"])
     document.addEventListener(type, ignoreStrayInput, true);
+  element("save").addEventListener("close", () => selectedQuery() && focusForm());
   onChange(() => {
     const key = selectedQuery()?.key ?? "";
     // In a frame, the focus may be in the page around it.
     const isFree = !state.isShortcutMode && !isBusyElsewhere() && (window === top || document.hasFocus());
     const isInHiddenForm = element("answer-form").matches("[hidden]:focus-within");
-    if (key && key !== shown && isFree) focusForm();
+    const refusal = element("answer-error").textContent;
+    const isBackForMending =
+      refusal && refusal !== problem && !element("answer-form").matches(":focus-within");
+    problem = refusal;
+    if (key && (key !== shown || isBackForMending) && isFree) focusForm();
     else if (isInHiddenForm) element("reading").focus({ preventScroll: true });
     if (key && key !== shown) element("reading").scrollTop = element("query").scrollTop = 0;
     if (!isJustOpened()) setText(element("hold"), "");

@@ -19,6 +19,8 @@ const MOVES = "JK[]";
 let modeTimer = 0;
 /** Whether a key has moved to another query or tab since Escape. What is typed next is then text. */
 let hasMoved = false;
+/** The digits that picked an option. If more is typed, they were the start of a sentence. */
+let picked = { digits: "", at: Number.NEGATIVE_INFINITY, option: document.body };
 /** The letter that acts unless another follows it. @type {{letter: string, timer: number} | undefined} */
 let waiting;
 
@@ -114,6 +116,7 @@ export function mountShortcuts() {
   });
   element("help").onclick = () => find(document, "#sheet", HTMLDialogElement).showModal();
 
+  element("options").addEventListener("focusout", () => Object.assign(picked, { option: undefined }));
   document.addEventListener("pointerdown", () => Object.assign(state, { isShortcutMode: false }));
   document.addEventListener("keydown", (event) => {
     if (state.me && !document.querySelector("dialog[open]") && !event.isComposing)
@@ -135,7 +138,7 @@ function setMode(isOn) {
  */
 function startTyping(before) {
   setMode(false);
-  const box = visible(["answer"]);
+  const box = visible(["answer"]) ?? document.querySelector("#fields textarea:enabled:not([hidden])");
   if (!(box instanceof HTMLTextAreaElement)) return;
   box.focus();
   if (!before) return;
@@ -194,6 +197,10 @@ function onSingleKey(event, takesSingleKeys) {
   } else if (option instanceof HTMLElement) {
     option.click();
     option.focus();
+    const isOneNumber = event.timeStamp - picked.at < WORD_MS;
+    picked = { digits: (isOneNumber ? picked.digits : "") + letter, at: event.timeStamp, option };
+  } else if (picked.option === event.target && !state.isShortcutMode) {
+    startTyping(picked.digits);
   } else if (act && ("?/".includes(key) || (state.isShortcutMode && MOVES.includes(key)))) {
     event.preventDefault();
     hasMoved = true;

@@ -38,6 +38,30 @@ async fn prose_after_a_shortcut_is_typed_and_an_answer_that_is_too_long_blocks_n
 }
 
 #[tokio::test]
+async fn an_option_takes_nothing_from_typed_words_and_a_refused_form_gets_the_focus_back() {
+    let mut desk = Desk::signed_in().await;
+    desk.ask(&format!("tech: {}", json!({ "question": "Where?", "options": ["EU", "US"] }))).await;
+    let form = json!({ "type": "object", "properties": { "euros": { "type": "integer", "maximum": 500 } } });
+    desk.ask(&format!("tech: {}", json!({ "question": "How much?", "form": form }))).await;
+    let Desk { browser, uma, .. } = &mut desk;
+    browser.shows("#options", "EU").await;
+    browser.press("2 regions, both").await;
+    browser.click("#options input").await;
+    browser.click("#send").await;
+    browser.shows("#answer-error", "Empty the box").await;
+    browser.answer(".").await;
+    uma.hears("> 2 regions, both.").await;
+
+    browser.shows("#question", "How much?").await;
+    browser.press("900").await;
+    browser.chord(Key::Control, Key::Enter.into()).await;
+    browser.shows("#answer-error", "500").await;
+    browser.press(&format!("{}{}", Key::End, Key::Backspace)).await;
+    browser.chord(Key::Control, Key::Enter.into()).await;
+    uma.hears("90").await;
+}
+
+#[tokio::test]
 async fn text_outlasts_a_dialogs_escape_a_switch_of_queries_and_an_answer_taken_back() {
     let desk = with_two_queries().await;
     let browser = &desk.browser;
