@@ -2,6 +2,7 @@
 
 pub mod import;
 pub mod output;
+pub mod quality;
 
 use std::{
     io,
@@ -44,8 +45,12 @@ pub enum Command {
     Demo(Demo),
     /// List queries, show one with its history, or export them
     Queries(Queries),
-    /// Count queries by kind and outcome, with response times by team and by expert
+    /// List conversations, show one with its ratings, or export them
+    Conversations(quality::Conversations),
+    /// Count conversations and queries, with ratings, costs and response times
     Stats(Stats),
+    /// Play cases against the config's prompt, model, documents and saved answers
+    Eval(quality::Eval),
     /// Import, export, list, search or retire a team's saved answers
     Answers(Answers),
     /// Index or search a library of documents

@@ -5,10 +5,11 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    admin::{answers, documents, quarantine, record, stats},
+    admin::{answers, conversations, documents, quarantine, record, stats},
     cli::{Cli, Command, output::print},
     client::{chat, mcp},
     config::{self, Mistake},
+    eval,
     service::{serve, signal, web},
     setup::{demo, doctor, init},
 };
@@ -41,6 +42,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Mcp(options) => mcp::run(&cli.config, options, stop()?).await,
             Command::Chat(options) => chat::run(&cli.config, options, stop()?).await,
             Command::Queries(options) => record::queries(&cli.config, options),
+            Command::Conversations(options) => conversations::run(&cli.config, options),
+            Command::Eval(options) => eval::run(&cli.config, options, stop()?).await,
             Command::Stats(options) => stats::stats(&cli.config, options),
             Command::Answers(options) => answers::run(&cli.config, options).await,
             Command::Documents(options) => documents::run(&cli.config, options).await,

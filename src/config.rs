@@ -7,6 +7,7 @@ mod file;
 mod mistake;
 mod model;
 mod public;
+mod quality;
 mod reaching;
 mod reading;
 mod schema;
@@ -26,11 +27,14 @@ use std::{
     path::Path,
 };
 
-use handraise_core::rules::{Limits, Rules, decision_words::DecisionWords, team::Team};
+use handraise_core::rules::{
+    Limits, Prices, Rules, Traces, decision_words::DecisionWords, team::Team,
+};
 use handraise_core::text::unmarked;
 use handraise_protocol::BareJid;
 use handraise_runtime::{
     AgentSettings, UploadSettings,
+    eval::EvalSettings,
     toolbox::{Function, McpServer, Runner},
 };
 use handraise_store::{Database, Location};
@@ -42,6 +46,7 @@ use self::{
     mistake::{Source, suggest},
     model::ModelReader,
     public::PublicReader,
+    quality::QualityReader,
     reaching::ReachReader,
     spanned::Spanned,
     teams::TeamReader,
@@ -164,6 +169,14 @@ impl Config {
         PublicReader { source: &self.source, file: &self.file }
     }
 
+    fn quality_reader(&self) -> QualityReader<'_> {
+        QualityReader { source: &self.source, file: &self.file }
+    }
+
+    pub fn prices(&self) -> Prices {
+        self.quality_reader().prices()
+    }
+
     fn model_reader(&self) -> ModelReader<'_> {
         ModelReader { source: &self.source, file: &self.file }
     }
@@ -216,6 +229,7 @@ impl Config {
         self.tool_reader().check_tools(&teams, &mut found);
         self.workflow_reader().check_workflows(&teams, &mut found);
         self.public_reader().check(&mut found);
+        self.quality_reader().check_screens(&teams, &mut found);
         let embeddings = found.note(self.embeddings()).flatten();
         let libraries = found.note(self.libraries().all()).unwrap_or_default();
         let mail = found.note(self.reach_reader().mail_server()).flatten();
@@ -279,6 +293,7 @@ impl Config {
         let (owner, mut rules) =
             (format!("agent \"{name}\""), Rules::new(agent.jid.get_ref().0.clone()));
         let mut taken = handraise_core::model::tools::OWN_TOOLS.map(str::to_owned).to_vec();
+        taken.extend(agent.remembers.then(|| handraise_core::model::tools::REMEMBER.to_owned()));
         let mut take = |tool: &str, wanted: &Spanned<String>| {
             if taken.iter().any(|other| other == tool) {
                 let message = format!(
@@ -349,7 +364,14 @@ impl Config {
             name: agent.name.as_ref().map_or(name, |name| name.get_ref().trim()).to_owned(),
             rooms: agent.rooms.iter().map(|room| room.0.clone().into()).collect(),
             notices,
-            prompt: agent.prompt.replace("\r\n", "\n"),
+            prompt: found.note(self.quality_reader().prompt(agent)).unwrap_or_default(),
+            screens: found
+                .note(self.quality_reader().screens(&owner, agent, known))
+                .unwrap_or_default(),
+            reviewers: agent.reviewers.iter().map(|reviewer| reviewer.0.clone().into()).collect(),
+            remembers: agent.remembers,
+            prices: self.prices(),
+            traces: self.file.traces.as_ref().map(|traces| Traces { with_text: traces.with_text }),
             decisions: agent.decisions.unwrap_or(rules.decisions),
             review: agent
                 .review
@@ -393,6 +415,36 @@ impl Config {
         let rules = self.rules(name, agent, &teams, &mut found);
         let (runners, mcp_servers) = self.runners(agent, &rules, &teams, &mut found);
         found.or((rules, runners, mcp_servers))
+    }
+
+    /// What `eval` needs of the agent that `--agent` names, or else the only one. It reads no password.
+    pub fn for_an_eval(&self, typed: Option<&str>) -> Result<EvalSettings, Mistake> {
+        let names: Vec<_> = self.file.agents.keys().map(|name| name.get_ref().as_str()).collect();
+        let name = chosen("agent", typed, &names)?;
+        let (agent, mut found) = (&self.file.agents[name], Mistake::none());
+        let model = agent.model.as_ref().or(self.file.model.as_ref());
+        let model = model
+            .ok_or_else(|| self.source.mistake("it has no model to try. Add a [model] section."))?;
+        let teams = self.team_reader().teams(&mut found);
+        let mut rules = self.rules(name, agent, &teams, &mut found);
+        let servers = agent
+            .tools
+            .iter()
+            .filter_map(|name| self.tool_reader().mcp_server(name.get_ref(), &teams));
+        let mcp_servers = found.note(Mistake::all(servers)).unwrap_or_default();
+        let mut libraries = found.note(self.libraries().all()).unwrap_or_default();
+        libraries.retain(|library| rules.libraries.iter().any(|own| own.name == library.name));
+        rules.min_similarity = self.min_similarity();
+        found.or(())?;
+        Ok(EvalSettings {
+            rules,
+            model: self.model_reader().model(model.get_ref(), model.span())?,
+            moderators: self.quality_reader().moderators(agent)?,
+            mcp_servers,
+            embeddings: self.embeddings()?,
+            libraries,
+            store: self.store()?,
+        })
     }
 
     fn runners(
@@ -456,7 +508,10 @@ impl Config {
         let webhooks = found.note(self.team_reader().webhooks(teams, true)).into_iter().flatten();
         let callbacks =
             found.note(self.public_reader().callbacks(name.get_ref())).into_iter().flatten();
-        let webhooks = webhooks.map(|(_, endpoint)| endpoint).chain(callbacks).collect();
+        let collector = found.note(self.quality_reader().collector()).flatten();
+        let webhooks =
+            webhooks.map(|(_, endpoint)| endpoint).chain(callbacks).chain(collector).collect();
+        let moderators = found.note(self.quality_reader().moderators(agent)).unwrap_or_default();
         let profile = appearance::profile(&self.source, agent, &rules, &mut found);
         let (runners, mcp_servers) = self.runners(agent, &rules, teams, &mut found);
         let Some(password) = found.note(password) else { return Err(found) };
@@ -467,6 +522,7 @@ impl Config {
             profile,
             webhooks,
             model,
+            moderators,
             runners,
             mcp_servers,
             uploads,
@@ -486,7 +542,10 @@ fn chosen<'n>(kind: &str, typed: Option<&str>, names: &[&'n str]) -> Result<&'n 
             format!("the config has no {kind} {typed:?}. {}", suggest(typed, names))
         }
         (None, []) => format!("the config has no {kind}. Add one first."),
-        (None, _) => format!("name a {kind} with --{kind}. The config has: {}.", names.join(", ")),
+        (None, _) => {
+            let article = if kind == "agent" { "an" } else { "a" };
+            format!("name {article} {kind} with --{kind}. The config has: {}.", names.join(", "))
+        }
     };
     Err(Mistake::usage(&why))
 }

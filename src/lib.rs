@@ -36,6 +36,8 @@ mod client;
 #[cfg(feature = "cli")]
 mod command;
 mod config;
+#[cfg(feature = "cli")]
+mod eval;
 mod library;
 mod service;
 #[cfg(feature = "cli")]

@@ -42,7 +42,15 @@ export class Connection {
   /** @type {ChatLine[]} */
   lines = [];
   /** @type {ChatStatus} */
-  status = { is_working: false, waits: [], prompts: [], teams: [], talking_to: null, mail: null };
+  status = {
+    is_working: false,
+    waits: [],
+    prompts: [],
+    teams: [],
+    talking_to: null,
+    mail: null,
+    rateable: null,
+  };
   /** @type {Sending[]} */
   outbox = [];
   /** The images that the visitor has sent, as base64. @type {Map<number, string>} */

@@ -19,6 +19,7 @@ const title = h("h2", { id: "title" }, t("Chat"));
 const subtitle = h("p");
 const greeting = h("div");
 const log = h("div", { class: "log", role: "log", "aria-label": t("Conversation"), "aria-live": "off" });
+const rating = h("div", { class: "rating", role: "group", "aria-label": t("Was this helpful?") });
 const unsent = h("div", { class: "unsent" });
 const offers = h("div", { class: "choices offers" });
 const scroller = h(
@@ -26,6 +27,7 @@ const scroller = h(
   { class: "scroller", tabindex: "0", role: "group", "aria-label": t("Messages") },
   greeting,
   log,
+  rating,
   unsent,
   offers,
 );
@@ -237,6 +239,7 @@ function render() {
     welcome && drawLine({ voice: "ai", text }, name, say),
   ]);
   renderLog(name);
+  renderRating();
   show(
     unsent,
     outbox.map((own) => own.id),
@@ -290,6 +293,25 @@ function renderLog(name) {
     controls.hidden = !status.prompts.includes(code);
     controls.disabled = outbox.some((own) => own.type === "say" && own.answers === code);
   }
+}
+
+function renderRating() {
+  const { rateable, is_working } = chat.status;
+  const own = !is_working && rateable;
+  show(rating, own, () => {
+    if (!own) return [];
+    /** @type {(is_helpful: boolean, sign: string, label: string) => HTMLElement} */
+    const thumb = (is_helpful, sign, label) =>
+      Object.assign(
+        button("choice", () => send({ type: "rate", id: randomId(), reply: own.reply, is_helpful }), sign),
+        { ariaLabel: label, ariaPressed: String(own.is_helpful === is_helpful) },
+      );
+    return [
+      h("span", {}, t("Was this helpful?")),
+      thumb(true, t("Yes"), t("Yes, it was helpful")),
+      thumb(false, t("No"), t("No, it was not helpful")),
+    ];
+  });
 }
 
 function renderWaits() {

@@ -60,7 +60,14 @@ const dialogs = [...document.querySelectorAll("dialog")].filter(({ id }) => id !
  */
 function updateAgent(jid, news) {
   const fresh = { listed: false, teams: [], away: false, offline_store_full: false, leads: [] };
-  const unknown = { agent_name: "", language: null, on_call: [], push_key: "" };
+  const unknown = {
+    agent_name: "",
+    language: null,
+    on_call: [],
+    push_key: "",
+    is_reviewer: false,
+    reviews: [],
+  };
   state.agents.set(jid, { status: "connecting", ...fresh, ...unknown, ...state.agents.get(jid), ...news });
 }
 
@@ -78,7 +85,7 @@ function receive(message) {
     case "agent":
       updateAgent(message.agent, { status: message.status });
       if (message.status !== "refused") break;
-      updateAgent(message.agent, { teams: [], leads: [], on_call: [] });
+      updateAgent(message.agent, { teams: [], leads: [], on_call: [], is_reviewer: false, reviews: [] });
       removeAllOf(message.agent);
       break;
     case "agents":

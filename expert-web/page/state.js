@@ -8,6 +8,7 @@ import { isWide } from "./ui/dom.js";
 /** @typedef {"mine" | "unclaimed" | "done"} Tab */
 
 export const LEAD_VIEW = "team";
+export const REVIEW_VIEW = "conversations";
 export const SAVED_VIEW = "saved";
 
 const HOLD_MS = 500;
@@ -50,7 +51,7 @@ export const state = {
 
 export const now = () => Date.now() + state.skew;
 
-export const isTeamViewOpen = () => state.selected === LEAD_VIEW || state.selected === SAVED_VIEW;
+export const isTeamViewOpen = () => [LEAD_VIEW, REVIEW_VIEW, SAVED_VIEW].includes(state.selected);
 
 export const selectedQuery = () => state.queries.get(state.selected);
 

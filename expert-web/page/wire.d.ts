@@ -18,7 +18,7 @@ id: string, code: Code, text: string, private: boolean, decision: Decision | nul
  */
 talk: boolean, };
 
-export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "cover", team: string, } | { "type": "language", language: string, is_chosen: boolean, } | { "type": "names" } | { "type": "device", subscription: PushSubscription, is_wanted: boolean, } | { "type": "comment", code: Code, text: string, } | { "type": "draft", code: Code, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, replaces: string | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "find_saved", team: string, question: string, } | { "type": "ask", code: Code, key?: string | null, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, } | { "type": "reply", code: Code, follow_up: Code, text: string, } | { "type": "for_client", client: string, request: Request, } | { "type": "for_visitor", visitor: Address, visit: Visit, language: string | null, } | { "type": "for_link", code: Code, token: string, step: LinkStep, };
+export type Request = { "type": "subscribe" } | { "type": "list", after: string | null, } | { "type": "search", text: string, team: string | null, kind: string | null, after: string | null, } | { "type": "card", code: Code, } | { "type": "detail", code: Code, } | { "type": "documents", code: Code, text: string, } | { "type": "image", code: Code, id: number, offset: number, length: number, } | { "type": "seen", code: Code, } | { "type": "act", code: Code, verb: Verb, text: string, } | { "type": "away", away: boolean, } | { "type": "cover", team: string, } | { "type": "language", language: string, is_chosen: boolean, } | { "type": "names" } | { "type": "device", subscription: PushSubscription, is_wanted: boolean, } | { "type": "comment", code: Code, text: string, } | { "type": "draft", code: Code, } | { "type": "board", team: string, } | { "type": "measure", team: string, since: string, } | { "type": "reuse", team: string, since: string, } | { "type": "quality", team: string, since: string, } | { "type": "conversations", skip: number, } | { "type": "conversation", id: string, } | { "type": "correct", id: string, key: string, text: string, } | { "type": "gaps", team: string, since: string, } | { "type": "settle", team: string, queries: Array<Code>, settlement: Settlement, } | { "type": "phrased", id: Code, } | { "type": "shelf", team: string, text: string, skip: number, } | { "type": "save_from", code: Code, wording: Wording, } | { "type": "save", team: string, id: Code | null, wording: Wording, phrasings: Rephrasing | null, replaces: string | null, } | { "type": "retire", id: Code, } | { "type": "retire_answer", id: Code, } | { "type": "teams" } | { "type": "find_saved", team: string, question: string, } | { "type": "ask", code: Code, key?: string | null, team: string, arguments: string, is_approval: boolean, } | { "type": "collect", code: Code, } | { "type": "withdraw", code: Code, } | { "type": "reply", code: Code, follow_up: Code, text: string, } | { "type": "for_client", client: string, request: Request, } | { "type": "for_visitor", visitor: Address, visit: Visit, language: string | null, } | { "type": "for_link", code: Code, token: string, step: LinkStep, };
 
 export type Push = { "type": "card", card: Card, } | { "type": "accepted", id: string, } | { "type": "declined", id: string, reason: string, } | { "type": "gone", code: Code, } | { "type": "standing", standing: Membership, };
 
@@ -42,7 +42,11 @@ on_call: Array<OnCall>,
 /**
  * The public key with which a browser subscribes to pushes.
  */
-push_key: string, };
+push_key: string, is_reviewer: boolean, 
+/**
+ * The teams for which they may save answers as a reviewer.
+ */
+reviews: Array<string>, };
 
 export type Page = { cards: Array<Card>, 
 /**
@@ -100,7 +104,11 @@ can_draft: boolean, comments: Array<Comment>,
 /**
  * The same user's earlier queries to this person's teams, the newest first.
  */
-earlier: Array<EarlierQuery>, };
+earlier: Array<EarlierQuery>, 
+/**
+ * The agent's notes on the user.
+ */
+user_notes: Array<string>, };
 
 export type Search = { library: string, 
 /**
@@ -438,6 +446,62 @@ export type MediaType = "image/png" | "image/jpeg" | "image/gif" | "image/webp";
 
 export type ImagePiece = { base64: string, };
 
+export type Quality = { conversations: ConversationFigures, tokens: Array<Tokens>, };
+
+export type ConversationFigures = { total: number, 
+/**
+ * No team was asked anything. That does not say that the user was helped.
+ */
+without_a_person: number, 
+/**
+ * By the last rating in each.
+ */
+helpful: number, unhelpful: number, 
+/**
+ * The user asked for a person, with nothing said since the AI's reply.
+ */
+asked_for_a_person_after_a_reply: number, replies_with_a_citation: number, };
+
+export type Tokens = { model: string, calls: number, input: number, output: number, 
+/**
+ * At today's prices, if the config has them.
+ */
+cost: number | null, };
+
+export type ConversationPage = { rows: Array<ConversationRow>, has_more: boolean, };
+
+export type ConversationRow = { id: string, agent: Address, user: Address, began: string, has_person: boolean, is_helpful: boolean | null, 
+/**
+ * Whether any reviewer has opened it.
+ */
+is_read: boolean, };
+
+export type ReviewedConversation = { lines: Array<RatedLine>, 
+/**
+ * Whether earlier lines are left out.
+ */
+is_cut: boolean, readings: Array<Reading>, 
+/**
+ * The conversation as a line for `handraise eval`, unless it is too long or the user said nothing.
+ */
+case: string | null, id: string, agent: Address, user: Address, began: string, has_person: boolean, is_helpful: boolean | null, 
+/**
+ * Whether any reviewer has opened it.
+ */
+is_read: boolean, };
+
+export type RatedLine = { rating: Rating | null, voice: Voice, 
+/**
+ * The person who spoke, or the tool.
+ */
+name: string, text: string, image: LineImage | null, };
+
+export type Rating = { is_helpful: boolean, comment: string, };
+
+export type Reading = { by: Address, at: string, };
+
+export type RateableReply = { reply: number, is_helpful: boolean | null, };
+
 export type Gaps = { team: string, 
 /**
  * The most costly first.
@@ -516,7 +580,7 @@ token: string | null, };
 
 export type ToVisitor = { "type": "welcome", you: Address, title: string, welcome: string | null, suggestions: Array<string>, } | { "type": "update", update: ChatUpdate, } | { "type": "done", id: string, refusal: string | null, } | { "type": "image", image: number, base64: string, } | { "type": "away" } | { "type": "refused", reason: string, };
 
-export type Visit = { "type": "read", after: number, } | { "type": "image", image: number, } | { "type": "say", id: string, text: string, answers: Code | null, decision: Decision | null, } | { "type": "send_image", id: string, base64: string, } | { "type": "ask_for_person", id: string, } | { "type": "erase", id: string, } | { "type": "leave_address", id: string, address: string, } | { "type": "confirm_address", id: string, code: string, };
+export type Visit = { "type": "read", after: number, } | { "type": "image", image: number, } | { "type": "say", id: string, text: string, answers: Code | null, decision: Decision | null, } | { "type": "send_image", id: string, base64: string, } | { "type": "ask_for_person", id: string, } | { "type": "rate", id: string, reply: number, is_helpful: boolean, } | { "type": "erase", id: string, } | { "type": "leave_address", id: string, address: string, } | { "type": "confirm_address", id: string, code: string, };
 
 export type ChatUpdate = { 
 /**
@@ -574,7 +638,7 @@ talking_to: string | null,
 /**
  * It is null where the agent sends no mail.
  */
-mail: MailState | null, };
+mail: MailState | null, rateable: RateableReply | null, };
 
 export type Wait = { whereabouts: Whereabouts, 
 /**

@@ -50,8 +50,10 @@ embed! { static ON_DEMAND = "/page/":
     "icon-512.png",
     "link.css",
     "team/charts.js",
+    "team/download.js",
     "team/gaps.js",
     "team/lead.js",
+    "team/reviews.js",
     "team/saved-answers.js",
     "team/views.js",
 }

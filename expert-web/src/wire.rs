@@ -116,6 +116,7 @@ mod tests {
         image::*,
         link::LinkStep,
         measures::*,
+        quality::*,
         saved::*,
         ticket::{TeamState, Whereabouts},
         web_chat::*,
@@ -139,6 +140,8 @@ mod tests {
             Reply Taken Claim Note NoteKind Verb Source Witness HistoryItem
             Measures Figures Part Saved Wording Phrasing Phrased Rephrasing SavedPage Reuse Frequent
             LineImage MediaType ImagePiece
+            Quality ConversationFigures Tokens ConversationPage ConversationRow ReviewedConversation
+            RatedLine Rating Reading RateableReply
             Gaps Gap Review GivenAnswer Overruled Settlement
             Address Hello ToVisitor Visit ChatUpdate ChatLine Said Prompt ChatStatus Wait Whereabouts TeamState
         };

@@ -13,6 +13,7 @@ use crate::gaps::{Gaps, Settlement};
 use crate::image::{ImagePiece, LineImage};
 use crate::link::{LinkPage, LinkStep};
 use crate::measures::Measures;
+use crate::quality::{ConversationPage, Quality, ReviewedConversation};
 use crate::saved::{Phrased, Rephrasing, Reuse, Saved, SavedPage, Wording};
 use crate::text::escaped_size;
 use crate::ticket::{Refusal, SavedAnswer, TeamTool, Ticket};
@@ -75,6 +76,18 @@ shared! {
             #[cfg_attr(feature = "typescript", ts(type = "string"))]
             since: Timestamp,
         },
+        /// Returns the agent's [`Quality`]. Only a lead of this team may ask.
+        Quality {
+            team: String,
+            #[cfg_attr(feature = "typescript", ts(type = "string"))]
+            since: Timestamp,
+        },
+        /// Returns a [`ConversationPage`]. This and the next two are for the agent's reviewers.
+        Conversations { skip: usize },
+        /// Returns a [`ReviewedConversation`], and records that the sender has read it.
+        Conversation { id: String },
+        /// Sends its user a correction. The same `key` sends it once. Returns [`Acted`].
+        Correct { id: String, key: String, text: String },
         /// Returns a team's [`Gaps`]. Only its leads may ask.
         Gaps {
             team: String,
@@ -173,6 +186,11 @@ shared! {
         /// The public key with which a browser subscribes to pushes.
         #[serde(default)]
         pub push_key: String,
+        #[serde(default)]
+        pub is_reviewer: bool,
+        /// The teams for which they may save answers as a reviewer.
+        #[serde(default)]
+        pub reviews: Vec<String>,
     }
 
     pub struct OnCall {
@@ -237,6 +255,9 @@ shared! {
         /// The same user's earlier queries to this person's teams, the newest first.
         #[serde(default)]
         pub earlier: Vec<EarlierQuery>,
+        /// The agent's notes on the user.
+        #[serde(default)]
+        pub user_notes: Vec<String>,
     }
 
     /// What would come of an action, where that depends on the query.
@@ -345,6 +366,9 @@ impl Request {
                 | Self::Measure { .. }
                 | Self::Reuse { .. }
                 | Self::Gaps { .. }
+                | Self::Quality { .. }
+                | Self::Conversations { .. }
+                | Self::Conversation { .. }
                 | Self::SavedAnswers { .. }
         )
     }
@@ -380,6 +404,9 @@ responses! {
     Measures(Measures),
     Reuse(Reuse),
     Gaps(Gaps),
+    Quality(Quality),
+    ConversationPage(ConversationPage),
+    Conversation(ReviewedConversation),
     Phrased(Phrased),
     SavedPage(SavedPage),
     ChatUpdate(ChatUpdate),

@@ -24,6 +24,7 @@ pub mod image;
 pub mod link;
 pub mod measures;
 pub mod message;
+pub mod quality;
 pub mod saved;
 pub mod styling;
 pub mod text;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Code;
 use crate::card::Decision;
 use crate::console::Field;
+use crate::quality::RateableReply;
 use crate::ticket::Whereabouts;
 
 /// The longest message, in bytes. Anyone can write, so it is shorter than over XMPP.
@@ -35,6 +36,12 @@ shared! {
         Say { id: String, text: String, answers: Option<Code>, decision: Option<Decision> },
         SendImage { id: String, base64: String },
         AskForPerson { id: String },
+        Rate {
+            id: String,
+            #[cfg_attr(feature = "typescript", ts(type = "number"))]
+            reply: u64,
+            is_helpful: bool,
+        },
         Erase { id: String },
         /// Has a code mailed to this address. Once that is confirmed, answers are mailed there.
         LeaveAddress { id: String, address: String },
@@ -108,6 +115,7 @@ shared! {
         pub talking_to: Option<String>,
         /// It is null where the agent sends no mail.
         pub mail: Option<MailState>,
+        pub rateable: Option<RateableReply>,
     }
 
     #[derive(Copy)]
@@ -133,6 +141,7 @@ impl Visit {
             Self::Say { id, .. }
             | Self::SendImage { id, .. }
             | Self::AskForPerson { id }
+            | Self::Rate { id, .. }
             | Self::LeaveAddress { id, .. }
             | Self::ConfirmAddress { id, .. }
             | Self::Erase { id } => Some(id),

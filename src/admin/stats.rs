@@ -5,12 +5,10 @@ use std::io::{self, Write};
 use anyhow::Result;
 use handraise_core::view::measures::Scope;
 use handraise_protocol::gaps::{Gaps, GivenAnswer, Overruled};
+use handraise_protocol::quality::{ConversationFigures, Tokens};
 use handraise_protocol::{measures::Figures, saved::Reuse};
 use handraise_runtime::answers::TeamAnswers;
-use handraise_store::{
-    StoreReader,
-    reports::{Summary, Tokens},
-};
+use handraise_store::{StoreReader, reports::Summary};
 use jiff::Timestamp;
 
 use crate::cli::{
@@ -25,6 +23,7 @@ pub fn stats(config: &ConfigFlag, options: Stats) -> Result<()> {
     let config = config.load()?;
     let only = scope.team.as_deref().map(|team| config.team_named(Some(team))).transpose()?;
     let mut summary = StoreReader::open(&config.store()?)?.summary(&scope, now)?;
+    config.prices().add_costs(&mut summary.tokens);
     for team in config.team_names().filter(|team| only.is_none_or(|only| only == *team)) {
         let mut answers = TeamAnswers::open(&config.store()?, team)?;
         answers.set_min_similarity(config.min_similarity());
@@ -59,13 +58,35 @@ fn summarise(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     table("expert", &summary.measures.experts, out)?;
     summary.reuse.iter().try_for_each(|reuse| saved_answers(reuse, out))?;
     summary.knowledge.iter().try_for_each(|gaps| knowledge(gaps, out))?;
-    for Tokens { model, calls, input, output } in &summary.tokens {
+    conversations(&summary.conversations, out)?;
+    for Tokens { model, calls, input, output, cost } in &summary.tokens {
         writeln!(
             out,
             "\ntokens of {model}\n  calls: {calls}\n  input: {input}\n  output: {output}"
         )?;
+        cost.iter().try_for_each(|cost| writeln!(out, "  cost: {cost:.4}"))?;
     }
     Ok(())
+}
+
+fn conversations(figures: &ConversationFigures, out: &mut dyn Write) -> io::Result<()> {
+    let ConversationFigures { total, without_a_person, helpful, unhelpful, .. } = *figures;
+    if total == 0 {
+        return Ok(());
+    }
+    let share = 100.0 * f64::from(without_a_person) / f64::from(total);
+    writeln!(
+        out,
+        "\nconversations: {total}\n  without a person: {without_a_person} ({share:.0}%)"
+    )?;
+    writeln!(out, "  rated helpful: {helpful}\n  rated unhelpful: {unhelpful}")?;
+    writeln!(out, "  not rated: {}", total - helpful - unhelpful)?;
+    writeln!(
+        out,
+        "  asked for a person straight after a reply: {}",
+        figures.asked_for_a_person_after_a_reply
+    )?;
+    writeln!(out, "  replies with a citation: {}", figures.replies_with_a_citation)
 }
 
 fn saved_answers(reuse: &Reuse, out: &mut dyn Write) -> io::Result<()> {

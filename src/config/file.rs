@@ -21,10 +21,11 @@ mod documents;
 mod images;
 mod model;
 mod public;
+mod quality;
 mod reaching;
 mod serving;
 
-pub use self::{documents::*, images::*, model::*, public::*, reaching::*, serving::*};
+pub use self::{documents::*, images::*, model::*, public::*, quality::*, reaching::*, serving::*};
 
 sections! {
     #[schemars(title = "Handraise's config")]
@@ -40,6 +41,9 @@ sections! {
         #[serde(default)]
         pub clients: BTreeMap<Spanned<String>, Client>,
         pub monitor: Option<Monitor>,
+        pub traces: Option<Traces>,
+        #[serde(default)]
+        pub screens: BTreeMap<Spanned<String>, Screen>,
         #[serde(default)]
         pub log: Log,
         #[serde(default)]
@@ -228,6 +232,8 @@ sections! {
         /// The system prompt. Guidance on when to ask people is added to it.
         #[serde(default)]
         pub prompt: String,
+        /// A file with the prompt, in place of `prompt`.
+        pub prompt_file: Option<Spanned<PathBuf>>,
         /// What it says first, in web chat and before its reply to a new user.
         pub welcome: Option<String>,
         /// Opens web chat for this agent. See `[agents.NAME.web_chat]`.
@@ -252,6 +258,15 @@ sections! {
         pub decisions: Option<bool>,
         /// An approval table that says who must approve each of its replies.
         pub review: Option<Approval>,
+        /// The screens that check its users' messages and its replies.
+        #[serde(default)]
+        pub screens: Vec<Spanned<String>>,
+        /// The addresses of the people who may read all its conversations in the console.
+        #[serde(default)]
+        pub reviewers: Vec<Account>,
+        /// Whether the model may keep short notes on a user across conversations. Default: false.
+        #[serde(default)]
+        pub remembers: bool,
         /// The domains and addresses that may chat with it. Experts can answer queries even if they
         /// are not listed. Default: its own domain.
         pub allow: Option<Vec<AccountOrDomain>>,

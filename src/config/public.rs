@@ -151,7 +151,7 @@ impl<'c> PublicReader<'c> {
                 let why = "needs a secret to sign its callbacks. Add `callback_secret_env`. A secret that starts with whsec_ must be base64 after that.";
                 self.source.mistake_at(name.span(), format!("client \"{name}\" {why}"))
             })?;
-            Ok(WebhookEndpoint { name: Address::client(name.get_ref()).into(), url: url.0.clone(), key })
+            Ok(WebhookEndpoint::signed(Address::client(name.get_ref()).into(), url.0.clone(), key))
         }))
     }
 

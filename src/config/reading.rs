@@ -20,8 +20,8 @@ use super::{
 /// A text that needs more repairs than this is probably not a config.
 const MAX_REPAIRS: usize = 500;
 /// The sections that come once for each name, as in `[teams.NAME]`.
-const NAMED: [&str; 8] =
-    ["agents", "documents", "mcp", "people", "teams", "tools", "webhooks", "workflows"];
+const NAMED: [&str; 9] =
+    ["agents", "documents", "mcp", "people", "screens", "teams", "tools", "webhooks", "workflows"];
 pub const PLACEHOLDER_ADDRESS: &str = "placeholder@invalid";
 
 type Entry<'t> = Spanned<DeValue<'t>>;

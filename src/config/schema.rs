@@ -39,6 +39,7 @@ written_as! {
     Time | Retention = { "type": "string", "pattern": "^[0-9].*[a-zA-Z]$" },
     TimeOrNever = { "type": ["string", "boolean"] },
     Editable = { "type": ["boolean", "array"], "items": { "type": "string" } },
+    Price = { "type": "number", "minimum": 0 },
     Count = { "type": "integer", "minimum": 1 },
     Shifts = { "type": ["string", "array"], "items": { "type": "string" } },
     Relay = { "enum": ["quote", "summary", "verbatim"] },
@@ -89,7 +90,7 @@ mod tests {
     use super::*;
 
     const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-    const SECTIONS: [(&str, &str); 27] = [
+    const SECTIONS: [(&str, &str); 29] = [
         ("Agent", "`[agents.NAME]`"),
         ("Team", "`[teams.NAME]`"),
         ("Person", "`[people.\"ADDRESS\"]`"),
@@ -106,6 +107,7 @@ mod tests {
         ("Approval", "An approval table"),
         ("Workflow", "`[workflows.NAME]`"),
         ("Step", "`[[workflows.NAME.steps]]`"),
+        ("Screen", "`[screens.NAME]`"),
         ("Webhook", "`[webhooks.NAME]`"),
         ("Xmpp", "`[xmpp]`"),
         ("Store", "`[store]`"),
@@ -113,6 +115,7 @@ mod tests {
         ("WebChat", "`[agents.NAME.web_chat]`"),
         ("Client", "`[clients.NAME]`"),
         ("Monitor", "`[monitor]`"),
+        ("Traces", "`[traces]`"),
         ("Log", "`[log]`"),
         ("Limits", "`[limits]`"),
         ("Decisions", "`[decisions]`"),

@@ -271,7 +271,7 @@ impl<'c> TeamReader<'c> {
             let (name, url) = (name.get_ref().clone(), written.url.0.clone());
             found.or((
                 Webhook { name: name.clone(), events, teams, is_for_chat },
-                WebhookEndpoint { name, url, key },
+                WebhookEndpoint::signed(name, url, key),
             ))
         };
         Mistake::all(self.file.webhooks.iter().map(webhook))

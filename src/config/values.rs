@@ -116,6 +116,13 @@ checked!(Count(u32) from toml::Value = |value| {
     count.ok_or_else(|| format!("{value} is not a count. Write a whole number above zero, without quotes."))
 });
 
+checked!(Price(f64) from toml::Value = |value| {
+    let price = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+    price.filter(|price| (0.0..1e12).contains(price)).ok_or_else(|| {
+        format!("{value} is not a price. Write a number like 0.25, without quotes or a currency.")
+    })
+});
+
 checked!(Listen(SocketAddr) from toml::Value = |value| {
     let address = value.as_str().and_then(|text| text.trim().replace("localhost", "127.0.0.1").parse().ok());
     address.ok_or_else(|| format!("{value} is not an address to listen on. Write it like \"127.0.0.1:8080\"."))

@@ -35,19 +35,19 @@ use std::time::Duration;
 use handraise_core::model::transcript::{Call, Turn};
 use handraise_core::rules::signed;
 use handraise_protocol::parse_account;
-use handraise_runtime::rehearsal::Rehearsal;
+use handraise_runtime::rehearsal::{Rehearsal, Scripted};
 
 use super::{Agent, Error, MAIN, error};
 
 /// An agent with an empty store in memory, and a clock of its own.
-pub struct Desk(Rehearsal);
+pub struct Desk(Rehearsal<Scripted>);
 
 impl Desk {
     /// The error is a mistake in the agent's teams or tools.
     pub async fn new(agent: Agent) -> Result<Self, Error> {
         let (rules, runners, servers) =
             agent.config().and_then(|config| config.for_a_rehearsal(MAIN)).map_err(error)?;
-        Rehearsal::start(rules, runners, servers).await.map(Self).map_err(error)
+        Scripted::start(rules, runners, servers).await.map(Self).map_err(error)
     }
 
     /// Adds a turn to the model's script, in which it calls this tool. When the script has run out,
@@ -55,12 +55,12 @@ impl Desk {
     pub fn model_will_call(&mut self, tool: &str, arguments: serde_json::Value) {
         let call =
             Call { name: tool.to_owned(), arguments: arguments.to_string(), ..Call::default() };
-        self.0.script.push_back(Turn { calls: vec![call], ..Turn::default() });
+        self.0.cast.script.push_back(Turn { calls: vec![call], ..Turn::default() });
     }
 
     /// Adds a turn to the model's script, in which it replies with this text.
     pub fn model_will_say(&mut self, text: &str) {
-        self.0.script.push_back(Turn { text: text.to_owned(), ..Turn::default() });
+        self.0.cast.script.push_back(Turn { text: text.to_owned(), ..Turn::default() });
     }
 
     /// A user or an expert writes to the agent, as they would in a chat client. That takes them ten
@@ -87,6 +87,6 @@ impl Desk {
 
     /// The results of the model's calls in the conversation that it last took a turn in.
     pub fn tool_results(&self) -> &[String] {
-        &self.0.results
+        &self.0.cast.results
     }
 }

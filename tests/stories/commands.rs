@@ -3,6 +3,7 @@
 mod command;
 mod demo;
 pub mod doctor;
+mod eval;
 mod manual;
 mod mcp;
 pub mod operating;

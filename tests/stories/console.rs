@@ -6,6 +6,7 @@ mod gateway;
 mod images;
 mod languages;
 mod looks;
+mod quality;
 mod reaching;
 mod restarting;
 mod setups;

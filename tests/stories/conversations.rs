@@ -7,3 +7,5 @@ mod examples;
 mod rooms;
 mod routing;
 mod saved;
+mod screens;
+mod traces;

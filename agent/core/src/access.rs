@@ -44,9 +44,23 @@ impl<'a> Access<'a> {
             || *person == self.0.jid
     }
 
-    /// Whether they are a member or a lead of any team.
+    /// A team's lead is one only if the config names them too.
+    pub fn is_reviewer(self, person: &Address) -> bool {
+        self.0.reviewers.contains(person)
+    }
+
+    /// Nobody reviews their own conversation, since tools' results hold what is kept from its user.
+    pub fn may_review(self, person: &Address, user: &Address) -> bool {
+        self.is_reviewer(person) && person != user
+    }
+
+    /// Whether they are a reviewer, or a member or a lead of any team.
     pub fn is_staff(self, person: &Address) -> bool {
-        self.0.all_teams().any(|team| team.members.contains(person) || team.leads.contains(person))
+        self.is_reviewer(person)
+            || self
+                .0
+                .all_teams()
+                .any(|team| team.members.contains(person) || team.leads.contains(person))
     }
 
     pub fn is_expert(self, person: &Address) -> bool {
@@ -57,9 +71,12 @@ impl<'a> Access<'a> {
         self.0.team(team).is_some_and(|team| team.members.contains(person))
     }
 
-    /// A team's members and its leads may read and change its saved answers.
+    /// A team's members and leads may read and change its saved answers, as may the reviewers of an
+    /// agent that asks it.
     pub fn keeps_answers_of(self, person: &Address, team: &str) -> bool {
-        self.is_member_of(person, team) || self.team_led_by(person, team).is_some()
+        self.is_member_of(person, team)
+            || self.team_led_by(person, team).is_some()
+            || self.is_reviewer(person) && self.0.teams.iter().any(|own| own.name == team)
     }
 
     /// The team, if this person leads it. They may then see its measures, and see and reassign its

@@ -17,9 +17,12 @@ pub mod reading;
 pub mod replying;
 pub mod reports;
 pub mod reuse;
+pub mod screening;
 pub mod summary;
 pub mod talking;
+pub mod tally;
 pub mod tool_runs;
+pub mod trace;
 pub mod user_turn;
 pub mod workflows;
 
@@ -32,6 +35,8 @@ use self::reading::Reading;
 use self::reports::Untold;
 use self::reuse::ReuseState;
 use self::summary::Summarising;
+use self::tally::Tally;
+use self::trace::Trace;
 use self::user_turn::UserTurn;
 use self::workflows::WorkflowRun;
 use crate::{query::waiter::ToolRun, rules::shift};
@@ -60,6 +65,10 @@ restorable! {
         last_expert: Option<Address>,
         delegation: Option<Box<Delegation>>,
         active_at: Option<Timestamp>,
+        /// The position in the transcript up to which the screens have passed the user's words.
+        screened_until: u64,
+        tally: Option<Tally>,
+        trace: Option<Trace>,
     }
 }
 
@@ -137,6 +146,9 @@ impl Conversation {
             last_expert: None,
             delegation: None,
             active_at: None,
+            screened_until: 0,
+            tally: None,
+            trace: None,
         }
     }
 
@@ -150,6 +162,10 @@ impl Conversation {
 
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    pub fn tally(&self) -> Option<&Tally> {
+        self.tally.as_ref()
     }
 
     pub fn images(&self) -> &Images {

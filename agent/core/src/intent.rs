@@ -28,6 +28,11 @@ pub(crate) enum Intent<'t> {
     ShowAgain(Box<Query>),
     /// Their set of reactions to this query has changed, and this is what that does.
     React(Box<Query>, Reaction),
+    /// They have reacted to the model's reply with this position. With no verdict, their rating is gone.
+    Rate {
+        entry: u64,
+        is_helpful: Option<bool>,
+    },
     /// It may be for one of these queries.
     Unclear(ChatText, Vec<Code>),
     /// It says what the text being held was for.
@@ -40,7 +45,7 @@ pub(crate) enum Intent<'t> {
     Command(Command<'t>),
     /// The person's own message to the agent.
     OwnMessage,
-    /// A reaction to something other than a query.
+    /// A reaction to something other than a query or a reply.
     Nothing,
 }
 

@@ -1,7 +1,7 @@
 //! What an event gives the outside world. The core says what is to be sent, and to whom. Words,
 //! XML and JSON are made from that outside the core.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, ops::Range};
 
 use handraise_languages::Language;
 use handraise_protocol::card::{Card, Kind, Urgency, Witness};
@@ -88,6 +88,8 @@ pub enum Outbound {
     Parcel(Parcel),
     /// The runtime has the model write this, and brings it back as an event.
     Draft(DraftRequest),
+    /// Spans of one trace that have ended.
+    Spans(Vec<Span>),
     News {
         to: Jid,
         news: News,
@@ -128,6 +130,40 @@ pub enum Parcel {
     },
 }
 
+#[derive(Debug)]
+pub struct Span {
+    pub trace: String,
+    pub id: String,
+    pub conversation: Option<String>,
+    pub time: Range<Timestamp>,
+    pub operation: Operation,
+}
+
+/// Its texts are there only if the operator has asked for them.
+#[derive(Debug)]
+pub enum Operation {
+    /// All that came of a message. The other spans are its children.
+    Agent,
+    /// It has no usage if it failed, or if the user wrote again before it ended.
+    Model { usage: Option<ModelUsage>, input: Option<String>, output: Option<String> },
+    Tool {
+        name: String,
+        call: Option<String>,
+        has_failed: bool,
+        arguments: Option<String>,
+        result: Option<String>,
+    },
+    /// The wait for a person.
+    Wait { code: Code, team: String, outcome: Option<&'static str> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelUsage {
+    pub model: String,
+    pub input_tokens: u32,
+    pub output_tokens: u32,
+}
+
 /// The draft of an answer that a console has asked for, in the request with this id.
 #[derive(Clone, Debug)]
 pub struct DraftRequest {
@@ -145,6 +181,8 @@ pub struct Chat {
     /// The query that a reply to this message will count for.
     pub about: Option<About>,
     pub is_about_approval: bool,
+    /// The entry of the model's reply in it, which a reaction to this message rates.
+    pub reply: Option<u64>,
     /// Set only when the message puts this query to someone.
     pub card: Option<Card>,
     /// Set when the message says that this query needs no answer any more.
@@ -162,6 +200,7 @@ impl Chat {
             language: Language::default(),
             about: None,
             is_about_approval: false,
+            reply: None,
             card: None,
             withdraws: None,
             humans: Vec::new(),
@@ -221,6 +260,16 @@ impl About {
     }
 }
 
+/// The id of a message with the model's reply carries that entry's position. It is never also about a
+/// query, so no reaction can be both a rating and a vote.
+pub fn reply_id(entry: u64, nonce: u64) -> String {
+    format!("reply-{entry}-{nonce:016x}")
+}
+
+pub fn reply_in(id: &str) -> Option<u64> {
+    id.strip_prefix("reply-")?.split('-').next()?.parse().ok()
+}
+
 /// Collects what the parts send while they handle one event, and gives them new ids.
 pub struct Output {
     random: RefCell<fastrand::Rng>,
@@ -272,6 +321,13 @@ impl Output {
             }
             _ => chats.push(chat),
         }
+    }
+
+    /// What this event is going to tell a user holds the model's reply with this position.
+    pub(crate) fn mark_reply(&self, user: &Address, entry: u64) {
+        let mut chats = self.chats.borrow_mut();
+        let own = chats.iter_mut().rfind(|chat| chat.to == *user && chat.about.is_none());
+        own.into_iter().for_each(|chat| chat.reply = Some(entry));
     }
 
     /// Takes back what this event was going to tell a person.

@@ -7,6 +7,7 @@ pub mod channels;
 pub mod choices;
 pub mod held_text;
 pub mod membership;
+pub mod notes;
 pub mod people;
 pub mod presence;
 pub mod rate_limit;
@@ -19,6 +20,7 @@ use self::addressing::Profile;
 use self::channels::{Device, Mailbox};
 use self::choices::Choices;
 use self::held_text::HeldText;
+use self::notes::UserNote;
 use self::presence::{PresenceState, Subscription};
 use self::rate_limit::RateLimit;
 
@@ -53,6 +55,8 @@ restorable! {
         mailbox: Option<Mailbox>,
         choices: Choices,
         profile: Profile,
+        /// What the model has noted about them, the newest last.
+        notes: Vec<UserNote>,
         /// The latest queries that were asked for them, the newest last.
         queries: Vec<Code>,
         /// Whether the server has sent back a message because it keeps no more for them.
@@ -90,6 +94,7 @@ impl Person {
             mailbox: None,
             choices: Choices::default(),
             profile: Profile::default(),
+            notes: Vec::new(),
             queries: Vec::new(),
             offline_store_full: false,
             has_no_account: false,
@@ -144,6 +149,10 @@ impl Person {
 
     pub fn mailbox(&self) -> Option<&Mailbox> {
         self.mailbox.as_ref()
+    }
+
+    pub fn notes(&self) -> &[UserNote] {
+        &self.notes
     }
 
     pub fn is_forgotten(&self) -> bool {

@@ -202,6 +202,7 @@ impl Query {
     pub fn stock_question(&self) -> Option<Text> {
         let notice = match self.guarded_call() {
             Some(call) => notice::run_tool(&call.tool),
+            None if matches!(self.waiter(), Waiter::Message) => notice::pass_message(),
             None if matches!(self.waiter(), Waiter::Reply) => notice::send_reply(self.user()),
             None => self.question().for_person.then(notice::wants_a_person)?,
         };

@@ -10,6 +10,7 @@ pub mod library;
 pub mod people;
 pub mod push;
 pub mod rota;
+pub mod screen;
 pub mod strategy;
 pub mod team;
 pub mod tool;
@@ -19,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use handraise_languages::Language;
-use handraise_protocol::{Address, BareJid, Code};
+use handraise_protocol::{Address, BareJid, Code, quality::Tokens};
 use jiff::{SignedDuration, Timestamp};
 
 use self::decision_words::DecisionWords;
@@ -29,6 +30,7 @@ use self::keys::Keys;
 use self::library::Library;
 use self::people::PersonRules;
 use self::push::PushServices;
+use self::screen::{Screen, Side};
 use self::team::Team;
 use self::tool::Tool;
 use self::workflow::{Work, Workflow};
@@ -60,6 +62,13 @@ pub struct Rules {
     pub decisions: bool,
     /// Who must approve the model's replies.
     pub review: Option<Guard>,
+    pub screens: Vec<Screen>,
+    /// Who may read its conversations.
+    pub reviewers: Vec<Address>,
+    /// Whether the model may keep notes on users.
+    pub remembers: bool,
+    pub prices: Prices,
+    pub traces: Option<Traces>,
     pub words: DecisionWords,
     /// Who may chat with it: accounts, and domains as addresses with no local part.
     pub allow: Vec<BareJid>,
@@ -106,6 +115,11 @@ impl Rules {
             searches_first: false,
             decisions: true,
             review: None,
+            screens: Vec::new(),
+            reviewers: Vec::new(),
+            remembers: false,
+            prices: Prices::default(),
+            traces: None,
             words: DecisionWords::new(None, None),
             trusted: Vec::new(),
             limits: Limits::default(),
@@ -144,11 +158,13 @@ impl Rules {
         self.client(user).map_or(self.limits, |client| client.limits)
     }
 
-    /// The names of all that events are posted to: webhooks, and clients with a callback.
+    /// The names of all that events are posted to: webhooks, clients with a callback, and the
+    /// collector of traces.
     pub fn endpoints(&self) -> impl Iterator<Item = &str> {
         let callbacks = self.clients().filter(|client| client.has_callback);
         let webhooks = self.webhooks.iter().map(|webhook| webhook.name.as_str());
-        webhooks.chain(callbacks.map(|client| client.address.as_str()))
+        let callbacks = callbacks.map(|client| client.address.as_str());
+        webhooks.chain(callbacks).chain(self.traces.map(|_| Traces::ENDPOINT))
     }
 
     /// The team under whose name alone this person appears to users, if there is one.
@@ -177,10 +193,12 @@ impl Rules {
         self.window_bytes.is_some()
     }
 
-    /// Whether the model may put a query to the user. Under review it may not, since a question
-    /// would be a way round the reviewer.
+    /// Whether the model may put a query to the user. It may not if its replies are reviewed or
+    /// screened, since a question would be a way round that.
     pub fn asks_user(&self) -> bool {
-        self.decisions && self.review.is_none()
+        self.decisions
+            && self.review.is_none()
+            && !self.screens.iter().any(|own| own.stops(Side::Reply))
     }
 
     /// Puts a text into this agent's words, for where it is stored or shown to the model.
@@ -211,6 +229,7 @@ impl Rules {
             _ => None,
         });
         let guards = self.all_tools().flat_map(|tool| &tool.guard).chain(gates).chain(&self.review);
+        let guards = guards.chain(self.screens.iter().flat_map(|screen| &screen.guard));
         let mut next: VecDeque<_> =
             self.teams.iter().chain(guards.map(|guard| &guard.by)).collect();
         let mut known = vec![Team::USER];
@@ -235,6 +254,30 @@ impl Rules {
     pub fn is_room(&self, peer: &Address) -> bool {
         self.rooms.contains(peer)
     }
+}
+
+/// What a million tokens of input and of output cost, by the model's name.
+#[derive(Clone, Debug, Default)]
+pub struct Prices(pub BTreeMap<String, (f64, f64)>);
+
+impl Prices {
+    pub fn add_costs(&self, tokens: &mut [Tokens]) {
+        for Tokens { model, input, output, cost, .. } in tokens {
+            *cost =
+                self.0.get(model).map(|own| (*input as f64 * own.0 + *output as f64 * own.1) / 1e6);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Traces {
+    /// Whether spans hold what users, the model and tools wrote.
+    pub with_text: bool,
+}
+
+impl Traces {
+    /// The name of their outbox, which no webhook can have.
+    pub const ENDPOINT: &str = "traces:otlp";
 }
 
 /// The limits for each user.

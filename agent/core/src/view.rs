@@ -8,6 +8,7 @@ pub mod lead;
 pub mod lists;
 pub mod measures;
 pub mod prospects;
+pub mod reviews;
 pub mod tickets;
 pub mod web_chat;
 
@@ -15,6 +16,7 @@ use handraise_protocol::{Address, Code, console, measures::Measures};
 use jiff::Timestamp;
 
 use self::measures::Scope;
+use self::reviews::ReviewRecords;
 use self::web_chat::ChatRecords;
 use crate::access::Access;
 use crate::conversation::conversations::Conversations;
@@ -35,7 +37,7 @@ pub(crate) type Served<T> = Result<T, &'static str>;
 const ROSTER: usize = 500;
 
 /// The look-ups that go through many rows.
-pub trait ReportRecords: GapRecords + ChatRecords {
+pub trait ReportRecords: GapRecords + ChatRecords + ReviewRecords {
     /// Goes through so many of a person's ended queries, the latest first. Gives those that may hold
     /// all these words, which are in lower case and have no accents, and where it stopped if that was not the end.
     fn search_ended(

@@ -87,13 +87,16 @@ impl Library {
         embeddings: Option<&EmbeddingsSettings>,
     ) -> Result<Self, LibraryError> {
         let embedder = embeddings.map(Embedder::new).transpose()?.map(Arc::new);
-        let library = Self::new(settings, store, embedder);
-        library.read_changes().await?;
-        if let Some(embedder) = &library.embedder {
+        Self::new(settings, store, embedder).up_to_date().await
+    }
+
+    async fn up_to_date(self) -> Result<Self, LibraryError> {
+        self.read_changes().await?;
+        if let Some(embedder) = &self.embedder {
             embedder.ready().await;
-            library.embed(embedder, None).await?;
+            self.embed(embedder, None).await?;
         }
-        Ok(library)
+        Ok(self)
     }
 
     /// Keeps the index up to date for ever. While that fails, search goes on with what is indexed.

@@ -5,6 +5,7 @@ mod alerting;
 mod chat_webhook;
 mod handler;
 mod input;
+mod otlp;
 mod posting;
 mod rendering;
 mod web_chat;
@@ -68,6 +69,8 @@ pub(crate) struct Engine {
     tidied: Option<Timestamp>,
     /// When the engine last looked for quarantined items that the operator wants retried.
     retried: Option<Timestamp>,
+    /// Whether the store's files may still hold words of a user who has been forgotten.
+    is_unscrubbed: bool,
 }
 
 #[derive(Default)]
@@ -122,6 +125,7 @@ impl Engine {
             keys: None,
             lines_served: None,
             retried: None,
+            is_unscrubbed: false,
             tidied: None,
         }
     }
@@ -208,6 +212,7 @@ impl Engine {
             drafts,
             faults: set_aside,
             has_more_to_prune,
+            has_forgotten,
             ..
         } = handler;
 
@@ -228,8 +233,10 @@ impl Engine {
         if tidies {
             self.tidied = Some(now).filter(|_| !has_more_to_prune);
         }
+        self.is_unscrubbed |= has_forgotten;
         if retries {
             self.retried = Some(now);
+            self.is_unscrubbed = self.is_unscrubbed && !store.try_to_scrub();
         }
         if serves_lines {
             self.lines_served = Some(now);
@@ -272,6 +279,7 @@ fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), 
     if let Some(before) = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok()) {
         transaction.prune_quarantine(before)?;
         handraise_store::web_chat::prune(transaction, before)?;
+        handraise_store::tallies::prune(transaction, before)?;
     }
     let outboxes = rules.endpoints().chain(alerting::OUTBOXES.map(|(_, name)| name));
     outbox::keep_only_posts_for(transaction, &outboxes.collect::<Vec<_>>())

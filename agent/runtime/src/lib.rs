@@ -9,6 +9,7 @@ pub mod checks;
 pub mod documents;
 pub mod download;
 mod engine;
+pub mod eval;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod hub;
@@ -22,6 +23,7 @@ mod runtime;
 mod scenarios;
 mod settings;
 pub mod toolbox;
+mod turns;
 mod uploads;
 mod webhook;
 

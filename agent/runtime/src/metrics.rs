@@ -19,6 +19,8 @@ pub(crate) struct Metrics {
     pub unsent: Family<Labels<1>, Gauge>,
     pub unposted: Family<Labels<2>, Gauge>,
     pub quarantined: Family<Labels<2>, Gauge>,
+    pub conversations: Family<Labels<2>, Gauge>,
+    pub cost: Family<Labels<2>, Gauge<f64, AtomicU64>>,
     pub set_aside: Family<Labels<2>, Counter>,
     pub events: Family<Labels<3>, Counter>,
     pub response_seconds: Times<2>,
@@ -56,6 +58,11 @@ impl Default for Metrics {
                 "quarantined",
                 "Things that have been set aside and are still kept"
             ),
+            conversations: register!(
+                "conversations_last_day",
+                "Figures on the conversations that began in the last 24 hours"
+            ),
+            cost: register!("model_cost_last_day", "What the tokens of the last 24 hours cost"),
             set_aside: register!("set_aside", "Events and stored rows that could not be handled"),
             events: register!("query_events", "Steps in the histories of queries"),
             response_seconds: register!(

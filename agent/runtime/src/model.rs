@@ -7,6 +7,7 @@ mod embedder;
 mod endpoint;
 mod health;
 mod markup;
+mod moderator;
 mod provider;
 mod refusal;
 mod repair;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use handraise_core::model::context::ModelContext;
 use handraise_core::model::transcript::{Ending, Turn};
 use handraise_core::model::{prompt, tools};
-use handraise_core::rules::Rules;
+use handraise_core::{output::ModelUsage, rules::Rules};
 use tokio::time::sleep;
 
 use self::dialect::{Prompt, Tools};
@@ -31,6 +32,7 @@ use crate::ModelSettings;
 pub(crate) use self::{
     embedder::Embedder,
     endpoint::{http_client, start_of_body},
+    moderator::Moderator,
     provider::Providers,
     reply::Usage,
     trial::try_tool_calling,
@@ -139,6 +141,21 @@ impl Model {
         Some(self.complete_text(prompt).await?.text).filter(|text| !text.is_empty())
     }
 
+    /// Answers a question about a text with yes or no. Any other reply counts as a failure.
+    pub async fn judge(&self, question: &str, text: &str) -> Option<bool> {
+        let (system, context) =
+            (&prompt::judge(question), &ModelContext::of(&prompt::to_judge(text)));
+        let turn =
+            self.complete(Prompt { system, context, tools: None, may_be_shortened: false }).await?;
+        let mut words =
+            turn.text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+        match words.next()?.to_lowercase().as_str() {
+            "yes" => Some(true),
+            "no" => Some(false),
+            _ => None,
+        }
+    }
+
     async fn complete_text(&self, text: &str) -> Option<Turn> {
         let (system, context) = (self.persona.as_str(), &ModelContext::of(text));
         self.complete(Prompt { system, context, tools: None, may_be_shortened: false }).await
@@ -156,10 +173,15 @@ impl Model {
                 let has_alternative = round[at + 1..].iter().any(|next| !next.is_resting());
                 let (result, took) = provider.call(prompt, has_alternative, &mut usage).await;
                 spent += took;
-                let usage = (usage != Usage::default()).then(|| (name.clone(), usage));
-                self.spent.lock().unwrap_or_else(PoisonError::into_inner).extend(usage);
+                let used = (usage != Usage::default()).then(|| (name.clone(), usage));
+                self.spent.lock().unwrap_or_else(PoisonError::into_inner).extend(used);
                 let failure = match result {
-                    Ok(turn) => return Some(turn),
+                    Ok(turn) => {
+                        let Usage { prompt_tokens: input_tokens, completion_tokens: output_tokens } =
+                            usage;
+                        let usage = ModelUsage { model: name.clone(), input_tokens, output_tokens };
+                        return Some(Turn { usage: Some(usage), ..turn });
+                    }
                     Err(failure) => failure,
                 };
                 is_filtered |= matches!(failure, Failure::Filtered);

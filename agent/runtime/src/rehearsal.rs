@@ -1,69 +1,66 @@
-//! An agent with real rules and real tools, and no server, model or disk. People are played by
-//! method calls, the model by a script, and time passes only when it is told to.
+//! An agent with real rules, and no server or disk. People are played by method calls, the model and
+//! the tools by a cast, and time passes only when it is told to.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+mod scripted;
+
+use std::collections::BTreeMap;
 
 use handraise_core::conversation::conversations::Task;
 use handraise_core::conversation::model_turn::ModelRequest;
+use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::desk::event::Event;
-use handraise_core::model::tools;
-use handraise_core::model::transcript::{Entry, Turn};
+use handraise_core::model::transcript::Turn;
 use handraise_core::rules::Rules;
+use handraise_core::{history::StepKind, output, query::waiter::ToolRun};
 use handraise_protocol::message::{Incoming, Message};
-use handraise_protocol::{BareJid, ConversationId, Jid};
+use handraise_protocol::{BareJid, Code, ConversationId, Jid};
+use handraise_search::Embeddings;
 use handraise_store::Store;
 use handraise_xmpp::{Element, unique_id, xml};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Error;
 use crate::engine::{Batch, Engine, Input};
-use crate::toolbox::{McpServer, Runner, Toolbox};
 
-/// So much that no test's conversation is summarised.
-const WINDOW_BYTES: usize = 16 << 20;
+pub use self::scripted::Scripted;
+
 /// How long a person takes to write. The core doubts a decision that comes too fast to be meant.
 const WRITING_TIME: SignedDuration = SignedDuration::from_secs(10);
 
-pub struct Rehearsal {
+/// What plays the model and the tools.
+pub trait Cast: Send {
+    fn turn(&mut self, request: ModelRequest) -> impl Future<Output = Option<Turn>> + Send;
+    /// Writes what a workflow's step needs.
+    fn write(&mut self, prompt: String) -> impl Future<Output = Option<String>> + Send;
+    fn run(&mut self, run: &ToolRun) -> impl Future<Output = ToolResult> + Send;
+    fn embed(&mut self, questions: Vec<String>) -> impl Future<Output = Option<Embeddings>> + Send;
+}
+
+pub struct Rehearsal<C> {
     rules: Rules,
     engine: Engine,
     store: Store,
-    toolbox: Toolbox,
     now: Timestamp,
     wake_at: Timestamp,
-    /// The model's next turns. With none left, it repeats the last thing that it was told.
-    pub script: VecDeque<Turn>,
-    /// The results of calls, as the model was last shown them.
-    pub results: Vec<String>,
-    /// What each person has been sent.
+    pub cast: C,
+    /// What each person has been sent, and those of the messages that hold a reply of the model's.
     pub inboxes: BTreeMap<BareJid, Vec<String>>,
+    pub(crate) replies: Vec<String>,
+    /// The queries that have opened, each with its team.
+    pub(crate) opened: Vec<(Code, String)>,
 }
 
-impl Rehearsal {
-    pub async fn start(
-        mut rules: Rules,
-        runners: HashMap<String, Runner>,
-        servers: Vec<McpServer>,
-    ) -> Result<Self, Error> {
-        let opened = Toolbox::open(runners, servers, |name| tools::is_taken(&rules, name)).await;
-        let (toolbox, served) =
-            opened.map_err(|error| Error::Tools { agent: rules.name.clone(), error })?;
-        rules.tools.extend(served);
-        rules.window_bytes = Some(WINDOW_BYTES);
+impl<C: Cast> Rehearsal<C> {
+    pub(crate) async fn with(rules: Rules, store: Store, cast: C) -> Result<Self, Error> {
         let (engine, now) = (Engine::new(rules.clone(), fastrand::Rng::new()), Timestamp::now());
-        let (script, results, inboxes) = Default::default();
-        let mut own = Self {
-            rules,
-            engine,
-            store: Store::temporary()?,
-            toolbox,
-            now,
-            wake_at: now,
-            script,
-            results,
-            inboxes,
-        };
+        let (inboxes, replies, opened) = Default::default();
+        let mut own =
+            Self { rules, engine, store, now, wake_at: now, cast, inboxes, replies, opened };
         own.settle(vec![Event::Started.into()]).await.map(|()| own)
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     /// Forgets all that is not stored, as a crash would.
@@ -73,8 +70,21 @@ impl Rehearsal {
     }
 
     pub async fn say(&mut self, from: BareJid, text: &str) -> Result<(), Error> {
-        self.wait(WRITING_TIME).await?;
+        self.receive(Message::new(from.into(), unique_id(), text.to_owned())).await
+    }
+
+    pub(crate) async fn answer(
+        &mut self,
+        from: BareJid,
+        code: Code,
+        text: &str,
+    ) -> Result<(), Error> {
         let message = Message::new(from.into(), unique_id(), text.to_owned());
+        self.receive(Message { names: Some(code), ..message }).await
+    }
+
+    async fn receive(&mut self, message: Message) -> Result<(), Error> {
+        self.wait(WRITING_TIME).await?;
         self.settle(vec![Event::Received(Incoming::Message(message.into())).into()]).await
     }
 
@@ -110,11 +120,20 @@ impl Rehearsal {
             inputs.extend(effects.posts.into_iter().map(|post| Input::Posted(post.id)));
             for (conversation, request) in effects.model_calls {
                 let Some(request) = request else { continue };
-                let (generation, turn) = (request.generation, Some(self.next_turn(request)));
+                let (generation, turn) = (request.generation, self.cast.turn(request).await);
                 inputs.push(Event::ModelReplied { conversation, generation, turn }.into());
             }
             for (conversation, task) in effects.tasks {
                 inputs.push(self.run(conversation, task).await.into());
+            }
+            let opened =
+                effects.history_updates.into_iter().filter(|own| own.step.kind == StepKind::Opened);
+            self.opened.extend(opened.map(|own| (own.step.query, own.team)));
+            let (ids, questions): (_, Vec<_>) = effects.unembedded.into_iter().unzip();
+            if !questions.is_empty()
+                && let Some(embeddings) = self.cast.embed(questions).await
+            {
+                inputs.push(Input::Embedded(ids, Some(embeddings)));
             }
             if inputs.is_empty() && !effects.has_more {
                 return Ok(());
@@ -126,30 +145,17 @@ impl Rehearsal {
         let to = stanza.attr("to").and_then(|to| Jid::new(to).ok());
         if let Some((to, body)) = to.zip(stanza.children().find(|child| child.name() == "body")) {
             self.inboxes.entry(to.into_bare()).or_default().push(body.text());
+            self.replies.extend(stanza.attr("id").and_then(output::reply_in).map(|_| body.text()));
         }
-    }
-
-    fn next_turn(&mut self, ModelRequest { context, .. }: ModelRequest) -> Turn {
-        let results = context.entries.iter().filter_map(|entry| match entry {
-            Entry::Result { text, .. } => Some(text.clone()),
-            _ => None,
-        });
-        self.results = results.collect();
-        let text = match context.entries.last() {
-            Some(Entry::Result { text, .. }) => text.clone(),
-            _ => context.words,
-        };
-        self.script.pop_front().unwrap_or(Turn { text, ..Turn::default() })
     }
 
     async fn run(&mut self, conversation: ConversationId, task: Task) -> Event {
         match task {
             Task::RunTool(run) => {
-                Event::ToolEnded { conversation, result: self.toolbox.run(&run).await, run: run.id }
+                Event::ToolEnded { conversation, result: self.cast.run(&run).await, run: run.id }
             }
             Task::Write { run, prompt } => {
-                let text = self.script.pop_front().map_or(prompt, |turn| turn.text);
-                Event::Written { conversation, run, text: Some(text) }
+                Event::Written { conversation, run, text: self.cast.write(prompt).await }
             }
             Task::Summarise { since, .. } => Event::Summarised { conversation, since, text: None },
             Task::FetchImage { image, .. } => Event::ImageFetched {

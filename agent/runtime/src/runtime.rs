@@ -4,7 +4,7 @@
 mod agent;
 mod gauges;
 mod replica;
-mod resources;
+pub(crate) mod resources;
 mod rooms;
 mod sharing;
 
@@ -39,6 +39,8 @@ pub enum Error {
     Model { agent: String, error: ModelError },
     #[error("agent \"{agent}\": {error}")]
     Tools { agent: String, error: ToolboxError },
+    #[error(transparent)]
+    Library(#[from] crate::documents::LibraryError),
     #[error("[embeddings]: {0}")]
     Embeddings(ModelError),
     #[error("it adds, removes or renames an agent or changes its address, which takes a restart.")]

@@ -26,6 +26,8 @@ pub struct AgentSettings {
     pub profile: Profile,
     pub model: Option<ModelSettings>,
     pub rules: Rules,
+    /// The moderation model of each screen in the rules that has one, by the screen's name.
+    pub moderators: HashMap<String, ModelSettings>,
     /// How each tool in the rules is run, by its name.
     pub runners: HashMap<String, Runner>,
     pub mcp_servers: Vec<McpServer>,

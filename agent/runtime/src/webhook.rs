@@ -8,7 +8,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use handraise_core::text::root_cause;
 use handraise_store::outbox::Post;
 use jiff::{SignedDuration, Timestamp};
-use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE};
+use reqwest::{
+    Client, StatusCode, Url,
+    header::{CONTENT_TYPE, HeaderMap},
+};
 use ring::hmac;
 use tokio::time::sleep;
 
@@ -22,10 +25,16 @@ const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 pub struct WebhookEndpoint {
     pub name: String,
     pub url: Url,
-    pub key: hmac::Key,
+    /// With none, posts are not signed.
+    pub key: Option<hmac::Key>,
+    pub headers: HeaderMap,
 }
 
 impl WebhookEndpoint {
+    pub fn signed(name: String, url: Url, key: hmac::Key) -> Self {
+        Self { name, url, key: Some(key), headers: HeaderMap::new() }
+    }
+
     /// Makes the signing key from the secret, which is decoded if it has the standard's prefix.
     pub fn key(secret: &str) -> Option<hmac::Key> {
         let bytes = match secret.strip_prefix("whsec_") {
@@ -56,14 +65,16 @@ impl WebhookEndpoint {
     }
 
     async fn attempt(&self, http: &Client, post: &Post) -> reqwest::Result<StatusCode> {
-        let now = Timestamp::now().as_second();
-        let signature =
-            hmac::sign(&self.key, format!("{}.{now}.{}", post.id, post.body).as_bytes());
-        let request = (http.post(self.url.clone()).timeout(RESPONSE_TIME))
+        let mut request = (http.post(self.url.clone()).timeout(RESPONSE_TIME))
             .header(CONTENT_TYPE, "application/json")
-            .header("webhook-id", &post.id)
-            .header("webhook-timestamp", now)
-            .header("webhook-signature", format!("v1,{}", STANDARD.encode(signature)));
+            .headers(self.headers.clone());
+        if let Some(key) = &self.key {
+            let now = Timestamp::now().as_second();
+            let signature = hmac::sign(key, format!("{}.{now}.{}", post.id, post.body).as_bytes());
+            request = (request.header("webhook-id", &post.id))
+                .header("webhook-timestamp", now)
+                .header("webhook-signature", format!("v1,{}", STANDARD.encode(signature)));
+        }
         Ok(request.body(post.body.clone()).send().await?.status())
     }
 }

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use crate::driver::{Driver, Result, params};
 use crate::format::{self, to_json};
 use crate::transaction::{digest, micros, short};
-use crate::{Transaction, gaps, web_chat};
+use crate::{Transaction, gaps, tallies, web_chat};
 
 pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()> {
     store.check_reads()?;
@@ -53,6 +53,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
             params![store.agent, person.as_str()],
         )?;
         web_chat::erase(store, &person)?;
+        tallies::erase(store, &person)?;
     }
     apply_to_queries(store, queries)
 }
@@ -62,7 +63,9 @@ fn apply_to_conversations(
     changes: ConversationChanges,
     now: Timestamp,
 ) -> Result<()> {
-    let ConversationChanges { conversations, entries, images, pruned, erased } = changes;
+    let ConversationChanges { conversations, entries, replaced, images, tallies, pruned, erased } =
+        changes;
+    tallies.into_iter().try_for_each(|change| tallies::apply(store, change, now))?;
     for (id, conversation) in conversations {
         if conversation.is_blank() {
             store.execute(
@@ -88,6 +91,11 @@ fn apply_to_conversations(
             params![store.agent, id.to_string(), position as i64, micros(now), to_json(entry)?],
         )?;
     }
+    for (id, position, entry) in replaced {
+        let sql = "UPDATE entries SET record = $1 WHERE agent = $2 AND peer = $3 AND position = $4";
+        store
+            .execute(sql, params![to_json(entry)?, store.agent, id.to_string(), position as i64])?;
+    }
     for (id, change) in images {
         match change {
             ImageChange::Keep(position, image) => store.execute(
@@ -111,7 +119,9 @@ fn delete(store: &Transaction, table: &str, id: &ConversationId, before: i64) ->
 
 fn save_person(store: &Transaction, person: Person, now: Timestamp) -> Result<()> {
     let (jid, is_forgotten) = (person.jid().clone(), person.is_forgotten());
-    let held_since = person.held().iter().map(|held| micros(held.at)).min();
+    // It is the time of the oldest words in the record.
+    let notes = person.notes().iter().map(|note| note.at);
+    let held_since = person.held().iter().map(|held| held.at).chain(notes).min().map(micros);
     store.execute(
         "INSERT INTO people VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (agent, jid) DO UPDATE
          SET held_since = excluded.held_since, record = excluded.record,

@@ -1,4 +1,4 @@
-//! Copies a SQLite store into an empty PostgreSQL one, whole or not at all.
+//! Copies a SQLite store into an empty PostgreSQL one, or some tables of a store into another.
 
 use std::path::Path;
 
@@ -80,4 +80,16 @@ fn copy_table(
         )?;
     }
     Ok(copied.len())
+}
+
+/// Copies whole tables into SQLite, which takes a null of any type.
+pub(crate) fn tables(from: &dyn Driver, to: &dyn Driver, tables: [&str; 2]) -> Result<()> {
+    to.begin()?;
+    for table in tables {
+        from.select(&format!("SELECT * FROM {table}"), &[], |row| {
+            let places: Vec<_> = (1..=row.0.len()).map(|number| format!("${number}")).collect();
+            to.execute(&format!("INSERT INTO {table} VALUES ({})", places.join(", ")), row.0)
+        })?;
+    }
+    to.commit()
 }

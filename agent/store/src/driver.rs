@@ -20,8 +20,9 @@ pub(crate) trait Driver: Send {
     /// If it fails, nothing was committed, unless the error is [`StoreError::LeaseLost`].
     fn commit(&self) -> Result<()>;
     fn roll_back(&self);
-    /// Removes old copies of erased data from the database's files, as far as possible.
-    fn scrub(&self) -> Result<()>;
+    /// Removes old copies of erased data from the database's files, as far as possible. Returns
+    /// false if another connection is in the way.
+    fn scrub(&self, may_wait: bool) -> Result<bool>;
     /// Fails if writes would be lost at the next start. Call it between transactions.
     fn check(&self) -> Result<()> {
         Ok(())

@@ -21,6 +21,7 @@ pub mod quarantine;
 mod reader;
 pub mod reports;
 mod sqlite;
+pub mod tallies;
 mod transaction;
 pub mod web_chat;
 
@@ -179,7 +180,21 @@ impl Store {
 
     /// Removes old copies of erased data from the store's files, as far as possible.
     pub fn scrub(&self) -> Result<(), StoreError> {
-        self.driver.scrub()
+        self.driver.scrub(true).map(drop)
+    }
+
+    /// The same, unless a reader would keep it waiting. Returns whether it is done.
+    pub fn try_to_scrub(&self) -> bool {
+        self.driver.scrub(false).unwrap_or(false)
+    }
+
+    /// Copies all saved answers, with their embeddings, into this empty SQLite store.
+    pub fn copy_answers_from(&self, other: &Self) -> Result<(), StoreError> {
+        copy::tables(&*other.driver, &*self.driver, ["answers", "embedder"])
+    }
+
+    pub fn copy_documents_from(&self, other: &Self) -> Result<(), StoreError> {
+        copy::tables(&*other.driver, &*self.driver, ["documents", "passages"])
     }
 }
 

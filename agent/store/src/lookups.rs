@@ -28,8 +28,11 @@ use jiff::Timestamp;
 use super::driver::params;
 use crate::driver::Row;
 use crate::reader::{histories, steps};
+use crate::tallies::{self, Rated};
 use crate::transaction::{self, code, conversation_id, digest, micros, record, short, time};
 use crate::{StoreError, Transaction, answers, damaged, format, gaps, web_chat};
+use handraise_core::view::reviews::{ConversationRecord, ReviewRecords};
+use handraise_protocol::quality::{ConversationRow, Quality};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {
@@ -447,6 +450,32 @@ impl GapRecords for Transaction<'_> {
         let sql = "SELECT 1 FROM passages
                    WHERE library = $1 AND substr(text, 1, 32) = substr($2, 1, 32) AND text = $3 LIMIT 1";
         self.exists(sql, params![library, text, text])
+    }
+}
+
+impl ReviewRecords for Transaction<'_> {
+    fn quality(&self, since: Timestamp) -> Quality {
+        self.or_doomed(tallies::quality(self.driver, Some(self.agent), since))
+    }
+
+    fn conversations_to_review(&self, most: usize) -> Vec<ConversationRow> {
+        let list = |rated, most| {
+            self.or_doomed(tallies::list(
+                self.driver,
+                Some(self.agent),
+                (rated, Timestamp::UNIX_EPOCH),
+                most,
+            ))
+        };
+        let mut rows = list(Rated::Unhelpful, most);
+        rows.extend(list(Rated::NotUnhelpful, most - rows.len()));
+        rows
+    }
+
+    fn conversation_record(&self, id: &str, most_entries: usize) -> Option<ConversationRecord> {
+        // No id has other characters, and PostgreSQL would refuse some.
+        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(())?;
+        self.or_doomed(tallies::read(self.driver, Some(self.agent), id, most_entries))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::format::{self};
 use crate::transaction::micros;
 
 /// The migrations, in order. A store's format is the number that have been applied to it.
-pub(crate) const MIGRATIONS: [Migration; 5] = [
+pub(crate) const MIGRATIONS: [Migration; 6] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/001_conversations_and_queries.sql"),
         postgres: include_str!("migrations/postgres/001_conversations_and_queries.sql"),
@@ -37,6 +37,11 @@ pub(crate) const MIGRATIONS: [Migration; 5] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/005_secret.sql"),
         postgres: include_str!("migrations/postgres/005_secret.sql"),
+        move_data: |_| Ok(()),
+    },
+    Migration {
+        sqlite: include_str!("migrations/sqlite/006_tallies.sql"),
+        postgres: include_str!("migrations/postgres/006_tallies.sql"),
         move_data: |_| Ok(()),
     },
 ];

@@ -323,8 +323,8 @@ impl Driver for Postgres {
     }
 
     /// PostgreSQL leaves this to its own vacuuming.
-    fn scrub(&self) -> Result<()> {
-        Ok(())
+    fn scrub(&self, _: bool) -> Result<bool> {
+        Ok(true)
     }
 }
 

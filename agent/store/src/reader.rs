@@ -2,15 +2,18 @@
 
 use std::io;
 
+use crate::tallies::{self, Rated};
 use handraise_core::history::{HistoryStep, StepKind};
 use handraise_core::view::measures::{MeasuresBuilder, QueryHistory, Scope};
+use handraise_core::view::reviews::ConversationRecord;
+use handraise_protocol::quality::{ConversationRow, Quality};
 use handraise_protocol::{BareJid, Code};
 use jiff::{SignedDuration, Timestamp};
 
 use super::driver::params;
 use crate::driver::{Driver, Result, Row};
-use crate::reports::{Filter, QueryReport, Summary, Tokens};
-use crate::transaction::{self, hour, time};
+use crate::reports::{Filter, QueryReport, Summary};
+use crate::transaction::{self, time};
 use crate::{Location, OpenMode, Store, StoreError, damaged};
 
 const PAGE: usize = 500;
@@ -104,13 +107,29 @@ impl StoreReader {
                 u32::from(kinds.any(|kind| kind == StepKind::OverruledTheAi));
             builder.add(history);
         })?;
-        let tokens = self.0.select(
-            "SELECT model, CAST(sum(calls) AS BIGINT), CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT)
-             FROM tokens WHERE hour >= $1 GROUP BY model ORDER BY model",
-            params![scope.since.map_or(0, hour)],
-            |row| Ok(Tokens { model: row.get(0)?, calls: row.get(1)?, input: row.get(2)?, output: row.get(3)? }),
-        )?;
-        Ok(Summary { measures: builder.finish(), tokens, ..summary })
+        let Quality { conversations, tokens } =
+            tallies::quality(&*self.0, None, scope.since.unwrap_or_default())?;
+        Ok(Summary { measures: builder.finish(), conversations, tokens, ..summary })
+    }
+
+    pub fn quality(&self, agent: &BareJid, since: Timestamp) -> Result<Quality> {
+        let sql = "SELECT id FROM agents WHERE jid = $1";
+        let id = self.0.select(sql, params![agent.as_str()], |row| row.get(0))?.pop();
+        tallies::quality(&*self.0, id.or(Some(0)), since)
+    }
+
+    /// The newest conversations that are not erased, of all agents.
+    pub fn conversations(
+        &self,
+        rated: Rated,
+        since: Timestamp,
+        most: usize,
+    ) -> Result<Vec<ConversationRow>> {
+        tallies::list(&*self.0, None, (rated, since), most)
+    }
+
+    pub fn conversation(&self, id: &str) -> Result<Option<ConversationRecord>> {
+        tallies::read(&*self.0, None, id, usize::MAX)
     }
 
     pub fn backlog(&self, agent: &BareJid) -> Result<Backlog> {

@@ -8,6 +8,7 @@ use handraise_core::rules::tool::Arguments;
 use handraise_protocol::card::{HistoryItem, Kind, Note, Recommendation, Reply};
 use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
+use handraise_protocol::quality::{ConversationFigures, Tokens};
 use handraise_protocol::saved::Reuse;
 use handraise_protocol::{Address, Code};
 use jiff::Timestamp;
@@ -105,14 +106,8 @@ pub struct Summary {
     pub reuse: Vec<Reuse>,
     /// What each team's saved answers and documents lack or get wrong.
     pub knowledge: Vec<Gaps>,
+    /// Those of all agents, whichever team is asked for.
+    pub conversations: ConversationFigures,
     /// The tokens used by all teams together, counted by the whole hour.
     pub tokens: Vec<Tokens>,
-}
-
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Tokens {
-    pub model: String,
-    pub calls: i64,
-    pub input: i64,
-    pub output: i64,
 }

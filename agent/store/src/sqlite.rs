@@ -195,10 +195,18 @@ impl Driver for Sqlite {
         }
     }
 
-    fn scrub(&self) -> Result<()> {
-        let scrubbed = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        self.note_own_write();
-        Ok(scrubbed?)
+    fn scrub(&self, may_wait: bool) -> Result<bool> {
+        let checkpoint = |mode: &str| {
+            let is_whole = |row: &rusqlite::Row| {
+                Ok(!row.get::<_, bool>(0)? && row.get::<_, i64>(1)? == row.get::<_, i64>(2)?)
+            };
+            let done =
+                self.connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], is_whole);
+            self.note_own_write();
+            done
+        };
+        // A passive one waits for nobody, and shows whether a reader is still at an older state.
+        Ok((may_wait || checkpoint("PASSIVE")?) && checkpoint("TRUNCATE")?)
     }
 
     fn check(&self) -> Result<()> {

@@ -3,8 +3,8 @@
 import { changed, state } from "../state.js";
 import { t } from "../ui/language.js";
 
-/** @import { Acted, Board, Card, Detail, FromPage, Gaps, ImagePiece, Measures, Page, Phrased, Request, Reuse, SavedPage, Search, ToPage } from "../wire.js" */
-/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, cover: Acted, language: unknown, names: Record<string, string>, device: Acted, comment: Acted, draft: Acted, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted}} Results */
+/** @import { Acted, Board, Card, ConversationPage, Detail, FromPage, Gaps, ImagePiece, Measures, Page, Phrased, Quality, Request, Reuse, ReviewedConversation, SavedPage, Search, ToPage } from "../wire.js" */
+/** @typedef {{subscribe: unknown, list: Page, search: Page, card: Card, detail: Detail, documents: Search[], image: ImagePiece, seen: null, cover: Acted, language: unknown, names: Record<string, string>, device: Acted, comment: Acted, draft: Acted, act: Acted, away: Acted, board: Board, measure: Measures, reuse: Reuse, gaps: Gaps, quality: Quality, conversations: ConversationPage, conversation: ReviewedConversation, correct: Acted, settle: Acted, phrased: Phrased, shelf: SavedPage, save: Acted, save_from: Acted, retire: null, retire_answer: Acted}} Results */
 
 const TIMEOUT_MS = 10_000;
 /** The gateway closes the connection at a much larger frame. */

@@ -1,4 +1,5 @@
-// What colleagues know about the selected query: their notes on it, and the user's earlier queries.
+// What colleagues know about the selected query: their notes on it, the AI's on its user, and that user's
+// earlier queries.
 
 import { request } from "../connection/gateway.js";
 import { draftOf, saveDraft } from "../connection/outbox.js";
@@ -31,7 +32,7 @@ export function mountColleagues() {
 
 function render() {
   const query = selectedQuery();
-  const { comments = [], earlier = [] } = selectedDetail() ?? {};
+  const { comments = [], earlier = [], user_notes = [] } = selectedDetail() ?? {};
   if (!query) return;
   element("comments-section").hidden = query.user === state.me;
   if (box.value !== draftOf(draftKey()).text) box.value = draftOf(draftKey()).text;
@@ -41,6 +42,9 @@ function render() {
     setText(child(node, ".by"), `${capital(name(by))} · ${formatTime(at)}`);
     setText(child(node, ".text"), text);
   });
+  element("user-notes-section").hidden = user_notes.length === 0;
+  const notes = user_notes.map((key) => ({ key }));
+  renderList(element("user-notes"), "phrasing", notes, (node, { key }) => setText(node, key));
   element("earlier-section").hidden = earlier.length === 0;
   renderList(element("earlier"), "given-answer", earlier.map(keyed), (node, { opened, question, result }) => {
     setText(child(node, ".to"), question);

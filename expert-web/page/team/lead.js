@@ -5,12 +5,13 @@ import { closeDialogUnlessListed, openActionDialog } from "../query/actions.js";
 import { changed, isLoading, isUp, LEAD_VIEW, now, onChange, state } from "../state.js";
 import { child, clearContent, element, find, renderList, setOptions, setText } from "../ui/dom.js";
 import { formatDuration, names, teamChoices, timeLeft } from "../ui/format.js";
-import { t } from "../ui/language.js";
+import { locale, t } from "../ui/language.js";
 import { typedInLeadView } from "../ui/typed.js";
 import { outcomeChart, timeChart, volumeChart } from "./charts.js";
+import { download } from "./download.js";
 import { renderGaps } from "./gaps.js";
 
-/** @import { Board, Figures, Gaps, Measures, Reuse } from "../wire.js" */
+/** @import { Board, Figures, Gaps, Measures, Quality, Reuse } from "../wire.js" */
 
 const DAY_MS = 86_400_000;
 const BOARD_REFRESH_MS = 3000;
@@ -32,7 +33,7 @@ const COLUMNS = [
 const teamMenu = find(document, "#lead-team", HTMLSelectElement);
 const periodMenu = find(document, "#period", HTMLSelectElement);
 
-/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, gaps?: Gaps, gapsAt?: number, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
+/** @type {{of: string, board?: Board, measures?: Measures, reuse?: Reuse, quality?: Quality, gaps?: Gaps, gapsAt?: number, openCountAtRefresh?: number, boardAt: number, measuresAt: number, problem: string}} */
 let view = { of: "", boardAt: 0, measuresAt: 0, problem: "" };
 let drawn = "";
 
@@ -76,6 +77,7 @@ function render() {
   renderBoard(agent, view.board);
   if (view.board || !team) closeDialogUnlessListed(view.board?.rows ?? []);
   renderReuse(view.reuse);
+  renderQuality(view.quality);
   const reload = () => {
     view.gapsAt = 0;
     changed();
@@ -119,6 +121,7 @@ function refresh(agent, team) {
     Object.assign(own, { measuresAt: Date.now(), openCountAtRefresh: open });
     take(request(agent, { type: "measure", team, since }).then((measures) => ({ measures })));
     take(request(agent, { type: "reuse", team, since }).then((reuse) => ({ reuse })));
+    take(request(agent, { type: "quality", team, since }).then((quality) => ({ quality })));
   }
 }
 
@@ -131,6 +134,33 @@ function showPairs(id, pairs) {
     setText(child(node, "dt"), key);
     setText(child(node, "dd"), text);
   });
+}
+
+/** @param {Quality | undefined} quality */
+function renderQuality(quality) {
+  element("quality-section").hidden = !quality?.conversations.total;
+  if (!quality) return;
+  const { conversations: own, tokens } = quality;
+  /** @param {number[]} values */
+  const sum = (values) =>
+    values.reduce((all, one) => all + one, 0).toLocaleString(locale, { maximumFractionDigits: 4 });
+  const costs = tokens.flatMap(({ cost }) => cost ?? []);
+  const figures = {
+    [t("Conversations")]: own.total,
+    [t("Without a person")]:
+      `${own.without_a_person} (${Math.round((100 * own.without_a_person) / own.total)}%)`,
+    [t("Helpful")]: own.helpful,
+    [t("Unhelpful")]: own.unhelpful,
+    [t("Not rated")]: own.total - own.helpful - own.unhelpful,
+    [t("Asked for a person after a reply")]: own.asked_for_a_person_after_a_reply,
+    [t("Replies with a citation")]: own.replies_with_a_citation,
+    [t("Tokens")]: sum(tokens.map(({ input, output }) => input + output)),
+    ...(costs.length > 0 && { [t("Cost")]: sum(costs) }),
+  };
+  showPairs(
+    "quality",
+    Object.entries(figures).map(([key, value]) => ({ key, text: String(value) })),
+  );
 }
 
 /** @param {Reuse | undefined} reuse */
@@ -231,11 +261,6 @@ function exportCsv() {
     ...lines("team", view.measures?.teams),
     ...lines("expert", view.measures?.experts),
   ];
-  const sheet = new Blob([rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("")], {
-    type: "text/csv",
-  });
-  const download = `${teamMenu.value.split("/")[1]}-last-${periodMenu.value}-days.csv`;
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(sheet), download });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  const sheet = rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("");
+  download(`${teamMenu.value.split("/")[1]}-last-${periodMenu.value}-days.csv`, sheet, "text/csv");
 }

@@ -67,7 +67,7 @@ export function mountSaved() {
       list = { of: "", hasMore: false, problem: "" };
       clearContent(element("saved"));
     }
-    const theirs = [...teamChoices("teams"), ...teamChoices("leads")];
+    const theirs = [...teamChoices("teams"), ...teamChoices("leads"), ...teamChoices("reviews")];
     if (editedTeam && !theirs.some(([team]) => team === editedTeam)) {
       editedTeam = "";
       closeAndClear(dialog);

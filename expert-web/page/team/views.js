@@ -2,10 +2,12 @@
 
 import { changed } from "../state.js";
 import { mountLead } from "./lead.js";
+import { mountReviews } from "./reviews.js";
 import { mountSaved } from "./saved-answers.js";
 
 export { saveFrom } from "./saved-answers.js";
 
 mountLead();
+mountReviews();
 mountSaved();
 changed();

@@ -332,7 +332,7 @@ export function sourceLabel({ author, saved_at, expires }) {
 
 /**
  * The teams that this person is on, or leads, as the options of a menu.
- * @param {"teams" | "leads"} role
+ * @param {"teams" | "leads" | "reviews"} role
  * @returns {[value: string, text: string][]}
  */
 export function teamChoices(role) {

@@ -8,6 +8,7 @@ import {
   LEAD_VIEW,
   onChange,
   openNext,
+  REVIEW_VIEW,
   SAVED_VIEW,
   select,
   state,
@@ -47,6 +48,7 @@ export function mountHeader() {
       toast(t("You are still signed in: the console cannot be reached. Try again when it is back."), "bad");
   };
   element("view-lead").onclick = () => select(LEAD_VIEW);
+  element("view-review").onclick = () => select(REVIEW_VIEW);
   element("view-saved").onclick = () => select(SAVED_VIEW);
   element("view-queue").onclick = () => {
     select("");
@@ -99,7 +101,9 @@ function render() {
   element("available").hidden = memberships().length === 0;
   element("view-lead").hidden = !agents.some(([, agent]) => agent.leads.length > 0);
   element("view-saved").hidden = memberships().length === 0;
-  element("views").hidden = element("view-lead").hidden && element("view-saved").hidden;
+  element("view-review").hidden = !agents.some(([, agent]) => agent.is_reviewer);
+  element("views").hidden = ["view-lead", "view-review", "view-saved"].every((id) => element(id).hidden);
+  element("view-review").ariaPressed = String(state.selected === REVIEW_VIEW);
   element("view-saved").ariaPressed = String(state.selected === SAVED_VIEW);
   element("view-lead").ariaPressed = String(state.selected === LEAD_VIEW);
   element("view-queue").ariaPressed = String(!isTeamViewOpen());

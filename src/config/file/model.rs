@@ -62,6 +62,10 @@ sections! {
         pub retry_for: Option<Time>,
         /// The most calls at once, for all agents of a process. The rest wait in order. Default: 64.
         pub max_concurrent: Option<Count>,
+        /// What a million tokens of input cost, in any currency. It is used only to show costs.
+        pub input_price: Option<Price>,
+        /// What a million tokens of output cost.
+        pub output_price: Option<Price>,
         /// A second model, with the same keys as this one. It gets each call that this model fails,
         /// and is tried first for the next 30 seconds.
         pub fallback: Option<Box<Spanned<Model>>>,

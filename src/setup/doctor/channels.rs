@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::rules::Rules;
+use handraise_core::rules::{Rules, Traces};
 use handraise_runtime::{MailServer, Settings, checks};
 use jiff::Timestamp;
 
@@ -18,7 +18,11 @@ pub(super) async fn check(report: &mut Report, settings: &Settings) {
     for (name, url) in webhooks.map(|own| (&own.name, &own.url)).collect::<BTreeMap<_, _>>() {
         warn_unless(
             report,
-            &format!("webhook {name}"),
+            &if name == Traces::ENDPOINT {
+                "trace collector".to_owned()
+            } else {
+                format!("webhook {name}")
+            },
             checks::connection(url).await,
             "Check its URL. Its events wait for a day.",
         );

@@ -160,8 +160,13 @@ impl Browser {
     }
 
     pub async fn shows(&self, selector: &str, part: &str) {
-        let what = format!("{part:?} in {selector}");
-        until(&what, async || self.text(selector).await.contains(part).then_some(())).await;
+        let mut page = LastSeen(String::new());
+        until(&format!("{part:?} in {selector}"), async || {
+            let is_shown = self.text(selector).await.contains(part);
+            page.0 = if is_shown { String::new() } else { self.text("body").await };
+            is_shown.then_some(())
+        })
+        .await;
     }
 
     pub async fn stops_showing(&self, selector: &str, part: &str) {
@@ -241,6 +246,17 @@ impl Browser {
                 .unwrap();
             }
             assert_eq!(problems, json!([]), "in the state {state}{suffix}");
+        }
+    }
+}
+
+/// The text of a page, which is printed if the wait for it fails.
+struct LastSeen(String);
+
+impl Drop for LastSeen {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the page showed:\n{}", self.0);
         }
     }
 }

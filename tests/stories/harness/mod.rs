@@ -309,6 +309,13 @@ experts = ["tech", "sales"]
         .await;
     }
 
+    /// Whether these bytes are anywhere in the SQLite store's file or its write-ahead log.
+    pub fn store_holds(&self, text: &str) -> bool {
+        let files = ["handraise.db", "handraise.db-wal"]
+            .map(|name| fs::read(self.path(name)).unwrap_or_default());
+        files.iter().any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+    }
+
     pub async fn outbox_of_empties(&self, store: &str) {
         let store = rusqlite::Connection::open(self.path(store)).unwrap();
         let is_empty =

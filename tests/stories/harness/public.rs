@@ -125,8 +125,11 @@ impl Visitor {
     }
 
     pub fn say(&mut self, text: &str) {
-        self.unconfirmed
-            .push(json!({ "type": "say", "id": handraise_xmpp::unique_id(), "text": text }));
+        self.send(json!({ "type": "say", "id": handraise_xmpp::unique_id(), "text": text }));
+    }
+
+    pub fn send(&mut self, visit: Value) {
+        self.unconfirmed.push(visit);
     }
 
     /// The next frame from the gateway.

@@ -6,7 +6,7 @@ use handraise_protocol::{Code, card::Withdrawal};
 use jiff::Timestamp;
 
 use super::conversations::Conversations;
-use super::{Conversation, OpenQuery, Transcript, outcomes, replying};
+use super::{Conversation, OpenQuery, Transcript, outcomes, replying, tally};
 use crate::notice;
 use crate::query::Origin;
 use crate::query::approval::{Approval, ApprovalSubject};
@@ -117,6 +117,9 @@ pub(super) fn ask_with_code(
             .filter(|own| !own.is_ticket)
             .map(|own| own.deadline),
     };
+    if new.team != Team::USER {
+        tally::asked_team(cx, conversation);
+    }
     conversation.open.push(OpenQuery { code, is_for_user: new.team == Team::USER });
     lifecycle::open(cx.queries, code, asker, new);
     outcomes::take_news(cx, conversation);

@@ -11,9 +11,11 @@ use super::{Conversation, asking, reading, replying, reuse, workflows};
 use crate::model::transcript::{Call, Entry, ResultSource, Turn};
 use crate::model::{prompt, tools};
 use crate::notice;
+use crate::person::notes::{self, LONGEST_NOTE};
 use crate::query::kind::Question;
 use crate::query::lifecycle::NewQuery;
 use crate::query::waiter::{Caller, ModelCall, Waiter};
+use crate::rules::screen::{self, Side};
 use crate::rules::team::Team;
 use crate::rules::tool::Arguments;
 use crate::rules::workflow::INPUT;
@@ -56,12 +58,41 @@ pub(super) fn make(
         workflows::start(cx, conversation, workflow, input.unwrap_or_default(), call.clone());
     } else if call.tool == tools::USE_SAVED {
         reuse::use_saved(cx, conversation, call, &arguments()?)?;
+    } else if call.tool == tools::REMEMBER && rules.remembers {
+        remember(cx, conversation, call, &arguments()?)?;
     } else if call.tool == tools::WITHDRAW {
         let count = withdraw(cx, conversation, arguments()?.get("tool").and_then(Value::as_str));
         deliver(cx, conversation, call, prompt::withdrew(count));
     } else {
         return Err(prompt::unknown_tool(&call.tool, rules));
     }
+    Ok(())
+}
+
+fn remember(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    call: &ModelCall,
+    arguments: &Arguments,
+) -> Result<(), String> {
+    // A room is many people, and another agent only claims to know its user.
+    if conversation.delegation.is_some() || cx.rules.is_room(&conversation.user) {
+        return Err(prompt::NO_NOTES_HERE.to_owned());
+    }
+    let note = arguments.get(tools::NOTE).and_then(Value::as_str).map(unmarked);
+    let note = note.filter(|note| (1..=LONGEST_NOTE).contains(&note.chars().count())).ok_or_else(
+        || {
+            prompt::bad_arguments(&format!(
+                "{:?} must be a text of up to {LONGEST_NOTE} characters",
+                tools::NOTE
+            ))
+        },
+    )?;
+    // The user can read it, so it is treated as a reply is.
+    let note = replying::private_words(cx, conversation).withhold(&note);
+    let note = screen::redacted(&cx.rules.screens, Side::Reply, &note).unwrap_or(note);
+    notes::add(cx.people, &conversation.user, &note);
+    deliver(cx, conversation, call, prompt::NOTED.to_owned());
     Ok(())
 }
 

@@ -80,7 +80,7 @@ pub(crate) fn start_afresh(cx: &Conversations, conversation: &mut Conversation) 
     conversation.reading = Reading::default();
     conversation.untold.saved_answers.clear();
     conversation.private_answers.clear();
-    (conversation.active_at, conversation.last_expert) = (None, None);
+    (conversation.active_at, conversation.last_expert, conversation.tally) = (None, None, None);
     // An answer that the user has yet to be told is the first thing in the new conversation.
     for report in std::mem::take(&mut conversation.untold.reports) {
         match cx.queries.get(report.query).filter(|_| report.reply.is_some()) {

@@ -6,8 +6,10 @@ use handraise_protocol::{Address, ConversationId, message::Pending};
 use jiff::Timestamp;
 
 use super::images::{self, ImageChange};
+use super::tally::TallyChange;
 use super::{
-    Activity, Conversation, delegation, image_links, model_turn, outcomes, tool_runs, workflows,
+    Activity, Conversation, delegation, image_links, model_turn, outcomes, tool_runs, trace,
+    workflows,
 };
 use crate::access::Access;
 use crate::model::transcript::Entry;
@@ -76,7 +78,10 @@ pub struct ConversationChanges {
     pub conversations: BTreeMap<ConversationId, Conversation>,
     /// Each with its conversation and its position in that.
     pub entries: Vec<(ConversationId, u64, Entry)>,
+    /// Each takes the place of the stored entry at its position.
+    pub replaced: Vec<(ConversationId, u64, Entry)>,
     pub images: Vec<(ConversationId, ImageChange)>,
+    pub tallies: Vec<TallyChange>,
     /// Conversations whose entries and images before that position go.
     pub pruned: Vec<(ConversationId, u64)>,
     /// Conversations that go whole.
@@ -141,6 +146,7 @@ impl<'a> Conversations<'a> {
         model_turn::go_on_from_results(self, &mut conversation);
         delegation::answer_if_done(self, &mut conversation);
         image_links::fetch_next(self, &mut conversation);
+        trace::follow(self, &mut conversation);
         if !conversation.is_blank() {
             conversation.transcript.began.get_or_insert(self.now);
         }
@@ -176,6 +182,25 @@ impl<'a> Conversations<'a> {
         transcript.began.get_or_insert(self.now);
         self.changes.borrow_mut().entries.push((conversation.id.clone(), transcript.end, entry));
         transcript.end += 1;
+    }
+
+    pub(super) fn replace(&self, conversation: &Conversation, position: u64, entry: Entry) {
+        self.changes.borrow_mut().replaced.push((conversation.id.clone(), position, entry));
+    }
+
+    /// The entries that this event has added to a conversation.
+    pub(super) fn added_to(&self, id: &ConversationId) -> Vec<Entry> {
+        let changes = self.changes.borrow();
+        changes
+            .entries
+            .iter()
+            .filter(|(own, ..)| own == id)
+            .map(|(.., entry)| entry.clone())
+            .collect()
+    }
+
+    pub fn count(&self, change: TallyChange) {
+        self.changes.borrow_mut().tallies.push(change);
     }
 
     pub(super) fn change_image(&self, conversation: &ConversationId, change: ImageChange) {

@@ -7,7 +7,7 @@ use handraise_protocol::{
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart, Untold};
-use super::{Activity, Conversation, asking, calls, reuse, user_turn};
+use super::{Activity, Conversation, asking, calls, reuse, tally, user_turn};
 use crate::model::tools;
 use crate::model::transcript::MessageContent;
 use crate::notice::{self, Text};
@@ -79,7 +79,8 @@ pub(crate) fn ask_for_person(
     if let Some(open) = cx.open_queries(conversation).into_iter().find(is_same) {
         return cx.out.say(&conversation.user, dispatch::status(cx.queries, &open));
     }
-    user_turn::remembering(conversation, id, true, |conversation| {
+    tally::asked_for_person(cx, conversation);
+    user_turn::remembering(cx, conversation, id, true, |conversation| {
         if !text.is_empty() {
             user_turn::add(cx, conversation, text.into());
         } else if conversation.turn.words.is_empty() || !conversation.is_going(cx.now) {

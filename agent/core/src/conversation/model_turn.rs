@@ -1,11 +1,12 @@
 //! The model's turns. It is called when there is something new for it, and its reply is acted on.
 
 use handraise_languages::Language;
-use handraise_protocol::{BareJid, ConversationId};
+use handraise_protocol::{BareJid, ConversationId, text::clip};
 use jiff::SignedDuration;
 
 use super::conversations::{ConversationRecords, Conversations};
 use super::reports::{self, ModelPart};
+use super::screening::{self, Unscreened};
 use super::{
     Activity, Conversation, calls, cancelling, forwarding, images, reading, replying, reuse,
     summary,
@@ -17,6 +18,7 @@ use crate::notice::{self, Text};
 use crate::person::addressing::{self, Medium};
 use crate::person::{Person, people::PersonRecords};
 use crate::rules::Rules;
+use crate::rules::screen::{self, Side};
 use crate::text::{is_name, unmarked};
 
 /// How long a result waits for the others of its turn, so that one reply can cover them all.
@@ -31,6 +33,7 @@ const BUDGET_PERIOD: SignedDuration = SignedDuration::from_hours(24);
 pub struct ModelRequest {
     pub generation: u64,
     pub context: ModelContext,
+    pub unscreened: Unscreened,
     /// A turn that is made for the model, and that stands for its reply to this request.
     pub opening_turn: Option<Turn>,
     /// The person who waits for it, and may be shown that it takes time.
@@ -52,11 +55,20 @@ pub fn model_request(
     let opening_turn = reading::opening_turn(rules, &conversation);
     let (bytes, transcript) = (rules.window_bytes?, &conversation.transcript);
     let summary = transcript.summary.clone().map(|(_, text)| Entry::summary(text));
-    let room = bytes - summary.as_ref().map_or(0, |summary| summary.size(bytes));
+    let unscreened = screening::unscreened(rules, records, &conversation);
+    let is_one_user = conversation.delegation.is_none() && !rules.is_room(&conversation.user);
+    let person = is_one_user.then(|| {
+        records.person(&conversation.user).unwrap_or_else(|| Person::new(conversation.user.clone()))
+    });
+    let notes = person.iter().flat_map(Person::notes).filter(|_| rules.remembers);
+    let notes: String = notes.rev().map(|note| format!("- {}\n", note.text)).collect();
+    let notes = (!notes.is_empty()).then(|| Entry::notes(clip(&notes, bytes / 8)));
+    let recalled: Vec<_> = summary.into_iter().chain(notes).collect();
+    let room = bytes.saturating_sub(recalled.iter().map(|entry| entry.size(bytes)).sum());
     let offers: Vec<_> =
         conversation.reuse.open_offers().map(|offer| offer.call.as_str()).collect();
     let entries =
-        summary.into_iter().chain(records.newest_entries(id, transcript.shown_from(), room));
+        recalled.into_iter().chain(records.newest_entries(id, transcript.shown_from(), room));
     let context = ModelContext {
         entries: entries.map(|entry| entry.without_offer(&offers)).collect(),
         has_offers: !offers.is_empty(),
@@ -65,15 +77,16 @@ pub fn model_request(
         images: Vec::new(),
     };
     let context = images::add_to_context(context, rules, records, (id, &conversation.images));
-    let awaited_by = Some(conversation.user)
-        .filter(|user| conversation.delegation.is_none() && !rules.is_room(user))
-        .and_then(|user| {
-            let person = records.person(&user).unwrap_or_else(|| Person::new(user.clone()));
-            Some((user.account()?.clone(), addressing::language_of(&person, rules, Medium::Chat)))
-        });
+    let awaited_by = person.and_then(|person| {
+        Some((
+            person.jid().account()?.clone(),
+            addressing::language_of(&person, rules, Medium::Chat),
+        ))
+    });
     Some(ModelRequest {
         generation: conversation.model.generation,
         context,
+        unscreened,
         opening_turn,
         awaited_by,
     })
@@ -141,6 +154,11 @@ pub(crate) fn model_replied(
             return;
         }
         conversation.active_at = Some(cx.now);
+        if let Some(Turn { catch: Some(catch), screened_until, .. }) = &turn
+            && catch.side == Side::User
+        {
+            return screening::withhold(cx, conversation, catch, *screened_until);
+        }
         match turn.ok_or_else(notice::model_failed).and_then(|turn| check(cx, conversation, turn)) {
             Ok(turn) => take_turn(cx, conversation, turn),
             Err(why) => forwarding::do_without_model(cx, conversation, why),
@@ -180,6 +198,11 @@ pub(super) fn has_rounds_left(conversation: &Conversation) -> bool {
 fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn) {
     let (made, is_cut) = (turn.calls.len(), turn.ending == Ending::Cut);
     conversation.model.activity = Activity::Idle;
+    if cx.rules.screens.iter().any(|screen| screen.stops(Side::User)) {
+        conversation.screened_until = conversation.screened_until.max(turn.screened_until);
+    }
+    turn.text = screen::redacted(&cx.rules.screens, Side::Reply, &turn.text).unwrap_or(turn.text);
+    let catch = turn.catch.take();
     // A search changes nothing, so the model can still reply as if it had not acted.
     let searches = std::mem::take(&mut turn.searches);
     let only_searches = made > 0 && searches.len() == made;
@@ -209,8 +232,9 @@ fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn
     let register =
         |call: &mut Call| (call.arguments.clone(), calls::register(cx, conversation, call, true));
     let mut registered: Vec<_> = turn.calls.iter_mut().map(register).collect();
+    let entry = conversation.transcript.end;
     cx.append(conversation, Entry::Model(turn));
-    replying::reply(cx, conversation, &text, made == 0);
+    replying::reply(cx, conversation, &text, made == 0, Some(entry), catch.as_ref());
     for (_, call) in registered.split_off(made.min(MAX_CALLS)) {
         calls::add_result(cx, conversation, &call, prompt::too_many_calls(made, MAX_CALLS));
     }

@@ -5,7 +5,9 @@ use handraise_protocol::card::{Outcome, Relay};
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart, Report};
-use super::{Conversation, OpenQuery, calls, push_latest, reading, replying, tool_runs, workflows};
+use super::{
+    Conversation, OpenQuery, calls, push_latest, replying, screening, tool_runs, workflows,
+};
 use crate::model::prompt;
 use crate::model::transcript::{Entry, ResultSource};
 use crate::query::queries::{News, NewsKind};
@@ -65,10 +67,15 @@ pub(super) fn pass_on(
         return answer_call(cx, conversation, query, call, report);
     }
     let approved = query.approved_draft().filter(|_| matches!(query.waiter(), Waiter::Reply));
-    let opening = approved.map_or_else(Vec::new, |draft| {
-        reading::with_sources(cx.rules, &mut conversation.reading, &unmarked(draft), true)
-    });
-    reports::tell(cx, conversation, opening, &[report], ModelPart::later_if_any(cx.rules));
+    if let Some(draft) = approved {
+        // The review was opened straight after the model's turn.
+        let entry = query.origin().opened_at_entry.saturating_sub(1);
+        let reply = replying::counted(cx, conversation, &unmarked(draft), Some(entry), true);
+        reports::tell(cx, conversation, reply, &[report], ModelPart::later_if_any(cx.rules));
+        cx.out.mark_reply(conversation.id.peer(), entry);
+    } else {
+        reports::tell(cx, conversation, Vec::new(), &[report], ModelPart::later_if_any(cx.rules));
+    }
     match query.waiter().clone() {
         Waiter::FollowUp { .. } => {
             let reply = reply.and_then(|at| query.replies().get(at));
@@ -85,6 +92,7 @@ pub(super) fn pass_on(
         }
         Waiter::Gate { run, .. } => workflows::gate_ended(cx, conversation, query, &run),
         Waiter::Reply => replying::review_ended(cx, conversation, query),
+        Waiter::Message => screening::review_ended(cx, conversation, query),
         Waiter::Call(_) | Waiter::Ticket => {}
     }
 }

@@ -7,15 +7,15 @@ use handraise_protocol::{MAX_TEXT, styling};
 
 use super::conversations::Conversations;
 use super::reports::{self, ModelPart};
-use super::{Conversation, asking, calls, model_turn, reading};
+use super::{Conversation, asking, calls, model_turn, reading, screening, tally};
 use crate::model::prompt;
-use crate::notice;
+use crate::notice::{self, Text};
 use crate::query::Query;
 use crate::query::approval::ApprovalSubject;
 use crate::query::kind::Question;
 use crate::query::lifecycle::NewQuery;
 use crate::query::waiter::{ModelCall, Waiter};
-use crate::rules::tool::Arguments;
+use crate::rules::{screen::Catch, tool::Arguments};
 use crate::text::private_words::PrivateWords;
 use crate::text::unmarked;
 
@@ -46,12 +46,30 @@ pub(crate) fn private_words(cx: &Conversations, conversation: &Conversation) -> 
     Confidences { words, mark: cx.rules.render(&notice::withheld()) }
 }
 
-/// Passes on the text of a turn. If it is only a preface to calls, it is not worth a review.
+/// The model's text with its sources under it. A final one is counted, and can be rated.
+pub(super) fn counted(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    text: &str,
+    entry: Option<u64>,
+    is_final: bool,
+) -> Vec<Text> {
+    let reply = reading::with_sources(cx.rules, &mut conversation.reading, text, is_final);
+    if let Some(entry) = entry.filter(|_| is_final) {
+        tally::replied(cx, conversation, entry, reply.len() > 1);
+    }
+    reply
+}
+
+/// Passes on a workflow's result, or the text of the turn with this position. If it is only a preface to calls, it is
+/// not worth a review.
 pub(super) fn reply(
     cx: &Conversations,
     conversation: &mut Conversation,
     text: &str,
     is_final: bool,
+    entry: Option<u64>,
+    catch: Option<&Catch>,
 ) {
     conversation.turn.is_unanswered &= !is_final;
     // An agent that asked is sent only the last word.
@@ -62,17 +80,31 @@ pub(super) fn reply(
         let arguments = Arguments::from_iter([("text".to_owned(), text.as_str().into())]);
         guard.applies(&arguments, &cx.principal(conversation), None)
     });
+    let guard = match catch.map(|catch| screening::verdict(cx.rules, catch)) {
+        Some(Ok(guard)) => Some(guard),
+        Some(Err(told)) => {
+            let told = Vec::from_iter(is_final.then_some(told));
+            return reports::tell_all(cx, conversation, told, ModelPart::None);
+        }
+        None => guard,
+    };
     if guard.is_none() && !text.is_empty() {
-        let reply = reading::with_sources(cx.rules, &mut conversation.reading, &text, is_final);
-        return reports::tell_all(cx, conversation, reply, ModelPart::Replied);
+        let reply = counted(cx, conversation, &text, entry, is_final);
+        reports::tell_all(cx, conversation, reply, ModelPart::Replied);
+        return entry
+            .into_iter()
+            .for_each(|entry| cx.out.mark_reply(conversation.id.peer(), entry));
     }
     reports::tell_all(cx, conversation, Vec::new(), ModelPart::Later);
     let Some(guard) = guard.filter(|_| is_final && asking::has_room(cx, conversation)) else {
         return;
     };
     let headline = cx.rules.render(&notice::send_reply(&conversation.user));
-    let question =
-        Question { draft: Some(clip(&text, MAX_TEXT - 1024)), ..Question::new(headline) };
+    let question = Question {
+        draft: Some(clip(&text, MAX_TEXT - 1024)),
+        context: catch.map(|catch| screening::reason(cx.rules, catch)),
+        ..Question::new(headline)
+    };
     let review =
         asking::approval(cx, conversation, guard, question, ApprovalSubject::Draft, Waiter::Reply);
     // A reviewer's reason is for the model, and may well quote what the user must not see.

@@ -1,7 +1,7 @@
 //! An expert gets in touch with the user: by a follow-up question, or by taking over the
 //! conversation. In a take-over the model is silent, and afterwards it knows what was said.
 
-use handraise_protocol::{Address, card::Outcome, message::Human};
+use handraise_protocol::{Address, ConversationId, MAX_TEXT, card::Outcome, message::Human};
 use jiff::SignedDuration;
 
 use super::conversations::Conversations;
@@ -215,4 +215,20 @@ fn end_takeover(cx: &Conversations, conversation: &mut Conversation, has_finishe
     if conversation.turn.is_unanswered {
         model_turn::think(cx, conversation);
     }
+}
+
+/// A reviewer corrects what the model has said. The user is told, and the model knows it from then on.
+pub(crate) fn correct(cx: &Conversations, user: &Address, by: &Address, text: &str) -> Acted {
+    if text.is_empty() {
+        return Err(notice::link_answer_missing());
+    } else if text.len() > MAX_TEXT {
+        return Err(notice::too_long());
+    } else if !cx.access.may_chat(user) {
+        return Err(notice::user_has_no_access());
+    }
+    cx.update(&ConversationId::Chat(user.clone()), |conversation| {
+        calls::add_experts_words(cx, conversation, by, text)
+    });
+    cx.out.say(user, notice::reviewer_corrects(by, quote(text)));
+    Ok(notice::done())
 }

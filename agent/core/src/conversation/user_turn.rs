@@ -4,9 +4,12 @@ use handraise_protocol::{MAX_TEXT, card::PastStep};
 use jiff::{SignedDuration, Timestamp};
 
 use super::conversations::Conversations;
-use super::{Activity, Conversation, forwarding, image_links, model_turn, push_latest, talking};
-use crate::model::transcript::{Entry, MessageContent};
+use super::{
+    Activity, Conversation, forwarding, image_links, model_turn, push_latest, talking, tally,
+};
+use crate::model::transcript::{ContentPart, Entry, MessageContent};
 use crate::notice;
+use crate::rules::screen::{self, Side};
 
 const RECENT_MESSAGES: usize = 5;
 /// A sender chooses a message's id and a file's address, and the conversation is stored with them.
@@ -69,7 +72,7 @@ pub(crate) fn user_wrote(
     content: MessageContent,
     id: Option<&String>,
 ) {
-    remembering(conversation, id, false, |conversation| {
+    remembering(cx, conversation, id, false, |conversation| {
         for address in content.files().filter(|address| address.len() <= LONGEST_ADDRESS) {
             push_latest(&mut conversation.turn.attachments, (address.clone(), cx.now), ATTACHMENTS);
         }
@@ -93,11 +96,13 @@ pub(crate) fn user_wrote(
 
 /// Does what a message asks, and remembers the message in case it is corrected.
 pub(super) fn remembering<T>(
+    cx: &Conversations,
     conversation: &mut Conversation,
     id: Option<&String>,
     is_command: bool,
     work: impl FnOnce(&mut Conversation) -> T,
 ) -> T {
+    tally::user_acted(cx, conversation);
     let from = conversation.transcript.end;
     let result = work(conversation);
     if let Some(id) = id.filter(|_| !is_command || conversation.is_at_work()).cloned() {
@@ -115,6 +120,14 @@ pub(super) fn add(
     mut content: MessageContent,
 ) {
     conversation.active_at = Some(cx.now);
+    // Most messages are redacted as they arrive. An expert's is known to be a user's only here.
+    for part in &mut content.0 {
+        if let ContentPart::Text(text) = part
+            && let Some(redacted) = screen::redacted(&cx.rules.screens, Side::User, text)
+        {
+            *text = redacted;
+        }
+    }
     image_links::take_from(cx, conversation, &mut content);
     add_words(conversation, &content.text());
     cx.append(conversation, Entry::User(content));

@@ -118,7 +118,7 @@ pub(crate) fn run_command(
         };
         return cx.out.say(&conversation.user, list);
     };
-    user_turn::remembering(conversation, id, true, |conversation| {
+    user_turn::remembering(cx, conversation, id, true, |conversation| {
         user_turn::add_words(conversation, &format!("/run {typed}"));
         let call = calls::call_for_user(
             cx,
@@ -392,7 +392,7 @@ fn finish(cx: &Conversations, conversation: &mut Conversation, run: &WorkflowRun
     let finished = notice::run_finished(&run.workflow);
     cx.tell_user(conversation, finished.clone());
     if !run.call.by_model && !result.is_empty() {
-        replying::reply(cx, conversation, &unmarked(&result), true);
+        replying::reply(cx, conversation, &unmarked(&result), true, None, None);
     }
     calls::deliver(
         cx,

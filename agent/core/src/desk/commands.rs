@@ -3,12 +3,13 @@
 use handraise_protocol::{Address, ConversationId};
 
 use super::{Desk, erasing};
-use crate::conversation::{Conversation, cancelling, forwarding, workflows};
+use crate::conversation::{Conversation, cancelling, forwarding, tally, workflows};
 use crate::intent::command::{self, Command};
 use crate::intent::mention::Mention;
 use crate::notice::{self, Text};
-use crate::person::choices;
+use crate::person::{choices, notes};
 use crate::query::actions::Acted;
+use crate::rules::screen::{self, Side};
 use crate::view::lists;
 
 /// `id` is that of their message.
@@ -24,6 +25,15 @@ pub(super) fn run(desk: &Desk, sender: &Address, command: Command, id: Option<&S
         }
         Command::Forget if erasing::forget(desk, sender) => vec![notice::forgotten()],
         Command::Forget => vec![notice::cannot_forget_yet()],
+        Command::Rate(is_helpful, comment) => {
+            let comment = screen::redacted(&desk.rules.screens, Side::User, comment)
+                .unwrap_or(comment.to_owned());
+            vec![
+                tally::rate(conversations, sender, None, Some(is_helpful), &comment)
+                    .unwrap_or_else(|why| why),
+            ]
+        }
+        Command::Notes(typed) => vec![notes::command(people, sender, typed)],
         command => conversations.update(&ConversationId::Chat(sender.clone()), |conversation| {
             in_conversation(desk, conversation, command, id)
         }),
@@ -73,7 +83,12 @@ fn in_conversation(
         Command::Back => either(choices::come_back(desk.people, sender)),
         Command::Unknown { typed, nearest: Some(name) } => vec![notice::did_you_mean(typed, name)],
         Command::Unknown { typed, nearest: None } => vec![notice::unknown_command(typed)],
-        Command::Private(_) | Command::Decide(..) | Command::Act(..) | Command::Forget => {
+        Command::Private(_)
+        | Command::Decide(..)
+        | Command::Act(..)
+        | Command::Forget
+        | Command::Rate(..)
+        | Command::Notes(_) => {
             vec![notice::private_missing()]
         }
     }
@@ -87,6 +102,8 @@ fn help(desk: &Desk, person: &Address) -> Vec<Text> {
         (is_user && !desk.rules.workflows.is_empty()).then(notice::help_for_workflows),
         (is_user && desk.rules.teams.iter().any(|team| team.users_mark_urgent))
             .then(notice::help_for_urgency),
+        (is_user && desk.rules.has_model()).then(notice::help_for_ratings),
+        (is_user && desk.rules.remembers).then(notice::help_for_notes),
         Some(notice::help_for_language()),
         desk.access.is_expert(person).then(notice::help_for_experts),
     ];

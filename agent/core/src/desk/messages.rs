@@ -8,6 +8,7 @@ use handraise_protocol::{Address, ConversationId, MAX_TEXT};
 
 use super::{Desk, commands, finishing, held_text, records::ReceivedMessage, responses};
 use crate::conversation::corrections::{self, Correction};
+use crate::conversation::tally;
 use crate::conversation::{delegation, image_links, user_turn};
 use crate::intent::command::{self, Command};
 use crate::intent::reader::Reader;
@@ -18,12 +19,23 @@ use crate::output::Outbound;
 use crate::person::{addressing::Medium, held_text::ChatText};
 use crate::query::response::{Response, ResponseKind};
 use crate::query::{actions, request};
+use crate::rules::screen::{self, Side};
 use crate::text::unmarked;
 
 /// How much of an agent's reason for having no answer is kept.
 const UNABLE_LENGTH: usize = 500;
 
+/// A user's text without what the screens redact, if they redact anything. It is applied before
+/// anything is stored. An expert's words are left alone, since they may be an answer.
+pub(super) fn redacted(desk: &Desk, sender: &Address, text: &str) -> Option<String> {
+    screen::redacted(&desk.rules.screens, Side::User, text)
+        .filter(|_| !desk.access.is_expert(sender))
+}
+
 pub(super) fn receive(desk: &Desk, message: &Message) {
+    let body = redacted(desk, &Address::of(&message.from), &message.body);
+    let redacted = body.map(|body| Message { body, ..message.clone() });
+    let message = redacted.as_ref().unwrap_or(message);
     match (desk.rules.is_room(&Address::of(&message.from)), message.in_room) {
         (false, false) => take_once(desk, message),
         (true, true) => rooms::addressed_to(&desk.rules.name, message)
@@ -97,6 +109,8 @@ fn from_person(desk: &Desk, sender: &Address, message: &Message) {
     if desk.records.has_met_unreadable_query() {
         // It may be the answer to the very query that could not be read.
         desk.changes.borrow_mut().is_blocked = true;
+    } else if let Intent::Rate { entry, is_helpful } = intent {
+        rate(desk, sender, entry, is_helpful);
     } else if !matches!(intent, Intent::Nothing) {
         let decision = match &intent {
             Intent::Respond(_, response) => response.decision(),
@@ -154,7 +168,17 @@ pub(super) fn carry_out(desk: &Desk, reader: &Reader, message: &Message, intent:
                 desk.people.hint(sender, notice::attachment());
             }
         }
-        Intent::ShowAgain(_) | Intent::Nothing => {}
+        Intent::Rate { .. } | Intent::ShowAgain(_) | Intent::Nothing => {}
+    }
+}
+
+/// A reaction or a button needs no reply, but a 👎 is offered a person.
+pub(super) fn rate(desk: &Desk, user: &Address, entry: u64, is_helpful: Option<bool>) {
+    if desk.people.admit(user)
+        && let Ok(told) = tally::rate(desk.conversations, user, Some(entry), is_helpful, "")
+        && is_helpful == Some(false)
+    {
+        desk.out.say(user, told);
     }
 }
 

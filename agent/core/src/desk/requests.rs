@@ -4,9 +4,13 @@ use handraise_protocol::card::Verb;
 use handraise_protocol::console::{self, Request};
 use handraise_protocol::document::Search;
 use handraise_protocol::gaps::Settlement;
-use handraise_protocol::{Address, Code, Jid, MAX_TEXT, text::clip};
+use handraise_protocol::{
+    Address, Code, Jid, MAX_TEXT,
+    text::{clean, clip},
+};
 
-use super::{Desk, links, programs, responses, visitors};
+use super::{Desk, links, programs, records::ReceivedMessage, responses, visitors};
+use crate::conversation::talking;
 use crate::gaps;
 use crate::intent::action;
 use crate::model::tools;
@@ -19,7 +23,7 @@ use crate::person::membership;
 use crate::query::actions::Acted;
 use crate::query::{comments, dispatch, saving};
 use crate::text::unmarked;
-use crate::view::{Served, detail, draft, images, lead, lists};
+use crate::view::{Served, detail, draft, images, lead, lists, reviews};
 
 /// With no request, what was sent could not be read as one.
 pub(super) fn serve(desk: &Desk, from: Option<&Jid>, id: &str, request: Option<&Request>) {
@@ -148,6 +152,17 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
         Request::Measure { team, since } => lead::measures(viewer, team, *since)?.into(),
         Request::Reuse { team, since } => lead::reuse(viewer, team, *since)?.into(),
         Request::Gaps { team, since } => lead::gaps(viewer, team, *since)?.into(),
+        Request::Quality { team, since } => lead::quality(viewer, team, *since)?.into(),
+        Request::Conversations { skip } => reviews::list(viewer, *skip)?.into(),
+        Request::Conversation { id } => {
+            let (conversation, reading) = reviews::read(viewer, id)?;
+            desk.conversations.count(reading);
+            conversation.into()
+        }
+        Request::Correct { id, key, text } => {
+            let user = reviews::user_of(viewer, id)?;
+            acting(&|| correct(desk, person, &user, key, text)).into()
+        }
         Request::Settle { team, queries: codes, settlement } => {
             desk.access.team_led_by(person, team).ok_or("forbidden")?;
             acting(&|| settle(desk, person, team, codes, settlement)).into()
@@ -205,5 +220,16 @@ fn result_of(desk: &Desk, from: &Jid, request: &Request) -> Served<console::Resp
 fn settle(desk: &Desk, lead: &Address, team: &str, codes: &[Code], how: &Settlement) -> Acted {
     let (standing, told) = gaps::settle(desk.records, desk.answers, lead, team, codes, how)?;
     desk.changes.borrow_mut().standings.extend(codes.iter().map(|code| (*code, standing)));
+    Ok(told)
+}
+
+fn correct(desk: &Desk, reviewer: &Address, user: &Address, key: &str, text: &str) -> Acted {
+    let (sender, id, body) = (reviewer.clone(), key.to_owned(), text.to_owned());
+    let received = ReceivedMessage { sender, id, body };
+    if desk.records.has_received(&received) {
+        return Ok(notice::done());
+    }
+    let told = talking::correct(desk.conversations, user, reviewer, &clean(text.trim()))?;
+    desk.changes.borrow_mut().received = Some(received);
     Ok(told)
 }

@@ -66,6 +66,10 @@ pub(super) fn serve(
             channels::leave_address(desk.people, visitor, address.trim())
         }
         Visit::ConfirmAddress { code, .. } => channels::confirm_address(desk.people, visitor, code),
+        Visit::Rate { reply, is_helpful, .. } => {
+            messages::rate(desk, visitor, *reply, Some(*is_helpful));
+            Ok(())
+        }
         Visit::Erase { .. } => {
             erasing::forget(desk, visitor).then_some(()).ok_or_else(notice::cannot_forget_yet)
         }
@@ -95,6 +99,7 @@ fn say(
         return Err(notice::visitor_too_long());
     }
     let text = clean(message.body.trim()).into_owned();
+    let text = messages::redacted(desk, visitor, &text).unwrap_or(text);
     if text.is_empty() {
         return Ok(());
     }

@@ -53,6 +53,10 @@ pub(crate) enum Command<'a> {
     Back,
     /// Sets their language, whose code or name follows.
     Language(&'a str),
+    /// Rates the latest reply as helpful or not. A comment may follow.
+    Rate(bool, &'a str),
+    /// Lists the notes on the sender, or deletes those that it names.
+    Notes(&'a str),
     /// Asks for a person. A team's name, a question or both may follow.
     Human(&'a str),
     /// Gives an answer that the agent may use but the user is not shown.
@@ -92,6 +96,9 @@ const COMMANDS: &[(&str, Build)] = &[
     ("away", |rest| Command::Away(rest)),
     ("back", |_| Command::Back),
     ("language", |rest| Command::Language(rest)),
+    ("good", |rest| Command::Rate(true, rest)),
+    ("bad", |rest| Command::Rate(false, rest)),
+    ("notes", |rest| Command::Notes(rest)),
 ];
 
 /// Other names that people try for commands, from other products or by guessing.

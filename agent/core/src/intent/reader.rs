@@ -13,7 +13,7 @@ use super::mention::{Mention, Unquoted};
 use super::{Choice, Intent, Reaction, away_reply, shorthand};
 use crate::conversation::conversations::Conversations;
 use crate::notice;
-use crate::output::About;
+use crate::output::{self, About};
 use crate::person::Person;
 use crate::person::held_text::ChatText;
 use crate::query::Query;
@@ -117,6 +117,10 @@ impl Reader<'_> {
 
     /// A client sends the whole set of reactions each time, so only what has changed in it counts.
     fn reaction(&self, id: &str, message: &Message) -> Intent<'static> {
+        if let Some(entry) = output::reply_in(id) {
+            let [up, down] = VERDICTS.map(|verdict| message.body.contains(verdict));
+            return Intent::Rate { entry, is_helpful: (up != down).then_some(up) };
+        }
         let (by, Some(About::Request(code))) = (self.person.jid(), About::read(id)) else {
             return Intent::Nothing;
         };

@@ -17,6 +17,8 @@ use crate::text::{numbers, unmarked};
 
 pub const WITHDRAW: &str = "withdraw_request";
 pub const USE_SAVED: &str = "use_saved_answer";
+pub const REMEMBER: &str = "remember_about_user";
+pub const NOTE: &str = "note";
 /// The names of the built-in tools, which no tool in the config may have.
 pub const OWN_TOOLS: [&str; 3] = ["ask_user", WITHDRAW, USE_SAVED];
 /// Extra arguments that the model gives a guarded tool. Only the approver sees them.
@@ -48,7 +50,19 @@ pub fn tools(rules: &Rules) -> Vec<Value> {
     });
     let (libraries, tools) =
         (rules.libraries.iter().map(library_tool), rules.tools.iter().map(own));
-    libraries.chain(teams).chain(user).chain(tools).chain(workflows).chain(withdraw).collect()
+    let remember = rules.remembers.then(|| {
+        let note = json!({ NOTE: { "type": "string", "description": "One short sentence." } });
+        let description = "Keep a lasting fact about this user for later conversations, such as their plan or their device. Never keep a secret.";
+        named(REMEMBER, description, json!({ "type": "object", "properties": note, "required": [NOTE] }))
+    });
+    libraries
+        .chain(teams)
+        .chain(user)
+        .chain(tools)
+        .chain(workflows)
+        .chain(withdraw)
+        .chain(remember)
+        .collect()
 }
 
 fn library_tool(Library { name, description, tool_name }: &Library) -> Value {
@@ -94,6 +108,7 @@ pub fn questions(turn: &Turn) -> Vec<String> {
 /// Whether a team, a library, a tool, a workflow or the runtime already has a tool of this name.
 pub fn is_taken(rules: &Rules, name: &str) -> bool {
     OWN_TOOLS.contains(&name)
+        || rules.remembers && name == REMEMBER
         || rules.tool(name).is_some()
         || rules.teams.iter().any(|team| team.tool_name == name)
         || rules.libraries.iter().any(|library| library.tool_name == name)

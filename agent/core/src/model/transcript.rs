@@ -7,6 +7,7 @@ use handraise_search::Embeddings;
 use serde_json::{Map, Value};
 
 use super::prompt;
+use crate::{output::ModelUsage, rules::screen::Catch};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
@@ -30,6 +31,8 @@ pub struct MessageContent(pub Vec<ContentPart>);
 #[derive(Clone, Debug, PartialEq)]
 pub enum ContentPart {
     Text(String),
+    /// A text that a screen keeps from the model. It is the message's only part.
+    Withheld(String),
     /// The address of a file that is not fetched.
     File(String),
     /// What was sent as an image, with its address if it has one. The conversation knows by the id
@@ -52,6 +55,7 @@ impl MessageContent {
     pub fn text(&self) -> Cow<'_, str> {
         let line = |part: &ContentPart| match part {
             ContentPart::Text(text) => text.clone(),
+            ContentPart::Withheld(_) => prompt::WITHHELD.to_owned(),
             ContentPart::File(address) => format!("[A file, which only people can open] {address}"),
             ContentPart::Image { link: Some(link), .. } => format!("[Attachment] {link}"),
             ContentPart::Image { link: None, .. } => {
@@ -64,11 +68,22 @@ impl MessageContent {
         }
     }
 
+    pub fn withheld(&self) -> Option<&str> {
+        match self.0.as_slice() {
+            [ContentPart::Withheld(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn text_for_people(&self) -> Cow<'_, str> {
+        self.withheld().map_or_else(|| self.text(), Cow::from)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &String> {
         self.0.iter().filter_map(|part| match part {
             ContentPart::File(address) => Some(address),
             ContentPart::Image { link, .. } => link.as_ref(),
-            ContentPart::Text(_) => None,
+            ContentPart::Text(_) | ContentPart::Withheld(_) => None,
         })
     }
 }
@@ -107,6 +122,11 @@ pub struct Turn {
     pub ending: Ending,
     /// How many bytes of context the server accepts, if that is less than the config says.
     pub window_bytes: Option<usize>,
+    pub usage: Option<ModelUsage>,
+    /// The position in the transcript up to which the screens have tested the user's words.
+    pub screened_until: u64,
+    /// If they caught those words, the model was not called, and the turn is otherwise empty.
+    pub catch: Option<Catch>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -155,9 +175,19 @@ pub fn entry_limit(window_bytes: usize) -> usize {
 impl Entry {
     /// Makes a summary entry, which replaces all the entries before it.
     pub fn summary(text: String) -> Self {
+        Self::recalled("summary00", prompt::SUMMARY, text)
+    }
+
+    /// Makes an entry of the agent's notes on the user.
+    pub fn notes(text: String) -> Self {
+        Self::recalled("notes0000", prompt::NOTES, text)
+    }
+
+    /// What the model knows from before is shown as a tool's result, and so is data to it.
+    fn recalled(id: &str, tool: &str, text: String) -> Self {
         let repeat = Call {
-            id: "summary00".to_owned(),
-            name: prompt::SUMMARY.to_owned(),
+            id: id.to_owned(),
+            name: tool.to_owned(),
             arguments: "{}".to_owned(),
             ..Call::default()
         };

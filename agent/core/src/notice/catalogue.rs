@@ -458,6 +458,25 @@ catalogue! {
     still_unseen(code, time, question) = "Urgent: nobody has seen query {code} yet, and it has {time} left: “{question}”";
     now_on_call(who, team, moment) = "{who} is now on call for the {team} team, until {moment}.";
 
+    // About ratings, reviews, screens and notes on users.
+    nothing_to_rate() = "There is no reply of mine to rate.";
+    rated() = "Thanks for the rating.";
+    rated_unhelpful() = "I'm sorry that this didn't help. Write !human, and I'll ask a person.";
+    rated_unhelpful_by_button() = "I'm sorry that this didn't help. You can talk to a person with the button below.";
+    help_for_ratings() = "!good and !bad rate my last reply, with a comment if you like; so do the reactions 👍 and 👎";
+    reviewer_corrects(who, quote) = "✋ {who} has read our conversation, and corrects what the AI said:\n{quote}";
+    user_has_no_access() = "Nothing was sent, because this user may no longer chat with the agent.";
+    message_blocked() = "I can't help with that message. Write !human and your question to ask a person.";
+    reply_blocked() = "I can't give you the reply that I wrote. Write !human to ask a person.";
+    pass_message() = "Let the AI answer this message?";
+    asking_about_message(team, time, code) = "The {team} team checks your message before I answer it. They have {time} to do that (query {code}).";
+    screen_caught(screen) = "The screen “{screen}” has held this text.";
+    screen_failed(screen) = "The screen “{screen}” could not test this text.";
+    notes(list) = "My notes on you:\n{list}\n!notes delete 1 deletes the first, and !notes delete all deletes them all.";
+    no_notes() = "I have no notes on you.";
+    no_such_note() = "Nothing was deleted, because that names none of my notes.";
+    help_for_notes() = "!notes shows what I have noted about you, and lets you delete it";
+
     // In mails and pushes, and on the page of a mail's link.
     subject_question(team) = "A question for the {team} team";
     subject_approval(team) = "An approval for the {team} team";

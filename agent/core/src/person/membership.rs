@@ -65,6 +65,14 @@ fn membership(cx: &People, jid: &Address) -> Membership {
             .read(jid, |person| fixed_language(person, cx.rules))
             .map(|language| language.code().to_owned()),
         on_call: with(|team| &team.members).filter_map(on_call).collect(),
+        is_reviewer: cx.access.is_reviewer(jid),
+        reviews: cx
+            .rules
+            .teams
+            .iter()
+            .filter(|_| cx.access.is_reviewer(jid))
+            .map(|team| team.name.clone())
+            .collect(),
         push_key: cx.rules.keys.push.clone(),
     }
 }

@@ -100,6 +100,7 @@ impl<'a> People<'a> {
         let is_staff = self.access.is_staff(jid);
         self.update(jid, |person| {
             person.held.clear();
+            person.notes.clear();
             person.queries.clear();
             if !is_staff {
                 let Person { jid, message_limit, consoles, .. } = person.clone();
@@ -113,6 +114,7 @@ impl<'a> People<'a> {
     pub fn prune(&self, jid: &Address, before: Timestamp, has_work_under_way: bool) {
         let is_active = self.update(jid, |person| {
             person.held.retain(|held| held.at >= before);
+            person.notes.retain(|note| note.at >= before);
             person.last_wrote.max(person.console_seen) >= Some(before)
         });
         if !(is_active || has_work_under_way || self.access.is_staff(jid)) {

@@ -313,6 +313,7 @@ fn report_progress(cx: &Queries, query: &mut Query, progress: Progress) {
             let asking = match query.waiter() {
                 _ if before.is_some() => notice::now_asking(team, question, time, code),
                 _ if query.is_forwarded() => notice::passing_on(team, time, code),
+                Waiter::Message => notice::asking_about_message(team, time, code),
                 Waiter::Reply => notice::asking_review(team, time, code),
                 _ if query.approval().is_some() => {
                     notice::asking_approval(team, question, time, code)

@@ -19,6 +19,8 @@ pub enum Waiter {
     /// The model's reply, which the user gets if it is approved.
     #[default]
     Reply,
+    /// A user's message that a screen has held, which the model gets if it is approved.
+    Message,
     /// A program, which comes back for the outcome.
     Ticket,
     /// The expert who asked the user this, about that query.

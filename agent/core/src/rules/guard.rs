@@ -93,7 +93,7 @@ impl Condition {
     }
 
     /// Returns `None` if the condition fails, or its result is not a boolean.
-    fn evaluate(&self, arguments: &Arguments, user: &Address) -> Option<bool> {
+    pub(super) fn evaluate(&self, arguments: &Arguments, user: &Address) -> Option<bool> {
         match self.run(arguments, user)? {
             Ok(cel::Value::Bool(holds)) => Some(holds),
             _ => None,

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use handraise_protocol::Code;
 use handraise_protocol::card::HistoryItem;
 use handraise_protocol::console::{self, Detail, EarlierQuery, Line, Voice};
 use handraise_protocol::document::Search;
 use handraise_protocol::saved::Saved;
 use handraise_protocol::text::clip;
+use handraise_protocol::{Address, Code};
 use handraise_search::SearchText;
 
 use super::{Viewer, draft, prospects};
@@ -54,6 +54,13 @@ pub(crate) fn detail(cx: &Viewer, query: &Query) -> Detail {
         can_draft: draft::is_possible(cx, query),
         comments: comments::seen_by(query, cx.person).to_vec(),
         earlier: earlier(cx, query),
+        user_notes: cx.people.read(query.user(), |user| {
+            let notes = user
+                .notes()
+                .iter()
+                .filter(|_| sees_all(cx, query) && query.origin().via.is_empty());
+            notes.map(|note| note.text.clone()).collect()
+        }),
         fields: fields.unwrap_or_default(),
         shown: offered(false),
         given: offered(true),
@@ -181,8 +188,13 @@ fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
     let Range { start: from, end: until } = visible_entries(cx, query, &conversation)?;
     let first = from.max(until.saturating_sub(LINES));
     let entries = cx.conversations.records.entries(id, first..until);
-    let mut lines: Vec<_> =
-        entries.iter().flat_map(|entry| lines_of(cx, entry, &conversation)).collect();
+    let was_private = cx.render(notice::was_private());
+    let with_image = |entry: &Entry| {
+        let image = entry.image().and_then(|id| conversation.images().for_console(id));
+        let lines = lines_of(entry, conversation.user(), &was_private).into_iter();
+        lines.map(move |line| Line { image: image.clone(), ..line })
+    };
+    let mut lines: Vec<_> = entries.iter().flat_map(with_image).collect();
     let is_other_teams = |team: &Team| team.name != query.team() && !team.members.contains(person);
     lines.retain(|line| match line.voice {
         Voice::User => true,
@@ -201,25 +213,32 @@ fn lines(cx: &Viewer, query: &Query) -> Option<(Vec<Line>, bool)> {
     for line in lines.iter_mut().filter(|line| matches!(line.voice, Voice::Model | Voice::Call)) {
         line.text = private.withhold(&line.text);
     }
+    let is_cut = keep_latest(&mut lines, LINES_BYTES);
+    Some((lines, first > from || is_cut))
+}
+
+/// Drops the earliest lines that do not fit in so many bytes. Returns whether there were any.
+pub(super) fn keep_latest(lines: &mut Vec<impl serde::Serialize>, most_bytes: usize) -> bool {
     let mut bytes = 0;
     let left_out = lines.iter().rposition(|line| {
         bytes += console::size(line);
-        bytes > LINES_BYTES
+        bytes > most_bytes
     });
     lines.drain(..left_out.map_or(0, |last| last + 1));
-    Some((lines, first > from || left_out.is_some()))
+    left_out.is_some()
 }
 
-fn lines_of(cx: &Viewer, entry: &Entry, conversation: &Conversation) -> Vec<Line> {
+/// `was_private` stands in for a private answer.
+pub(super) fn lines_of(entry: &Entry, user: &Address, was_private: &str) -> Vec<Line> {
     let line = |voice, name: &str, text: &str| Line {
         voice,
         name: name.to_owned(),
         text: clip(text, LINE_BYTES),
-        image: entry.image().and_then(|id| conversation.images().for_console(id)),
+        image: None,
     };
     match entry {
         Entry::User(content) => {
-            vec![line(Voice::User, conversation.user().as_str(), &content.text())]
+            vec![line(Voice::User, user.as_str(), &content.text_for_people())]
         }
         Entry::Model(turn) => {
             let said =
@@ -231,7 +250,7 @@ fn lines_of(cx: &Viewer, entry: &Entry, conversation: &Conversation) -> Vec<Line
         Entry::Result { text, repeat, source, .. } => vec![match source {
             ResultSource::Tool => line(Voice::Result, &repeat.name, text),
             ResultSource::Private | ResultSource::Offer => {
-                line(Voice::Result, &repeat.name, &cx.render(notice::was_private()))
+                line(Voice::Result, &repeat.name, was_private)
             }
             ResultSource::Person(by) => {
                 line(Voice::Expert, by.as_str(), text.split_once('\n').unwrap_or_default().1)

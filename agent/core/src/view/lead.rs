@@ -6,6 +6,7 @@ use handraise_protocol::Address;
 use handraise_protocol::console::{self, Board};
 use handraise_protocol::gaps::Gaps;
 use handraise_protocol::measures::Measures;
+use handraise_protocol::quality::Quality;
 use handraise_protocol::saved::Reuse;
 use jiff::{SignedDuration, Timestamp};
 
@@ -61,6 +62,13 @@ pub(crate) fn names(cx: &Viewer) -> BTreeMap<Address, String> {
 
 pub(crate) fn reuse(cx: &Viewer, name: &str, since: Timestamp) -> Served<Reuse> {
     led_team(cx, name).map(|_| cx.answers.reuse(name, since))
+}
+
+pub(crate) fn quality(cx: &Viewer, team: &str, since: Timestamp) -> Served<Quality> {
+    led_team(cx, team)?;
+    let mut quality = cx.records.quality(since.max(cx.now - LONGEST_PERIOD));
+    cx.rules.prices.add_costs(&mut quality.tokens);
+    Ok(quality)
 }
 
 pub(crate) fn gaps(cx: &Viewer, team: &str, since: Timestamp) -> Served<Gaps> {

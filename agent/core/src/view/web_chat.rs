@@ -42,6 +42,7 @@ pub(crate) fn status(cx: &Viewer) -> ChatStatus {
         prompts: prompts.iter().map(Query::code).collect(),
         teams: teams.map(|team| team.name.clone()).collect(),
         mail: channels::mail_state(cx.people, cx.person),
+        rateable: conversation.tally().and_then(|tally| tally.rateable()),
         talking_to: cx
             .takeovers
             .of(&id)

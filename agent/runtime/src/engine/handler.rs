@@ -43,6 +43,7 @@ pub(crate) struct Handler<'a, 't> {
     /// The items that could not be handled, whether or not the quarantine had room for them.
     pub(super) faults: Vec<Subject>,
     pub(super) has_more_to_prune: bool,
+    pub(super) has_forgotten: bool,
     waiting: VecDeque<Event>,
 }
 
@@ -68,6 +69,7 @@ impl<'a, 't> Handler<'a, 't> {
             history_updates,
             faults,
             has_more_to_prune: false,
+            has_forgotten: false,
             waiting,
         }
     }
@@ -229,6 +231,7 @@ impl<'a, 't> Handler<'a, 't> {
         rendered: Rendered,
     ) -> Result<(), StoreError> {
         self.has_more_to_prune |= changes.has_more_to_prune;
+        self.has_forgotten |= changes.forgotten.is_some();
         self.history_updates.extend(changes.queries.history.iter().filter_map(|step| {
             let query = changes.queries.queries.get(&step.query)?;
             let team = step.team.as_deref().unwrap_or(query.team()).to_owned();

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use handraise_core::output::{Chat, DraftRequest, Outbound, Parcel, SearchRequest, WebhookEvent};
-use handraise_core::rules::Rules;
-use handraise_protocol::Address;
+use handraise_core::output::{
+    self, Chat, DraftRequest, Outbound, Parcel, SearchRequest, WebhookEvent,
+};
+use handraise_core::rules::{Rules, Traces};
+use handraise_protocol::{Address, Code};
 use handraise_store::outbox::Post;
 use handraise_xmpp::outgoing::{self, ChatMessage};
 use handraise_xmpp::xml::Xml;
@@ -13,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::web_chat::{self, ChatChange};
-use super::{alerting::OUTBOXES, chat_webhook};
+use super::{alerting::OUTBOXES, chat_webhook, otlp};
 
 /// What one event sends.
 #[derive(Default)]
@@ -63,8 +65,10 @@ pub(super) fn render(
                 posts.push(Post { webhook, id, query: Some(step.query), at: step.at, body });
             }
             Outbound::Chat(chat) => {
-                let Chat { to, text, language, about, card, withdraws, humans, pending, .. } =
-                    *chat;
+                let Chat {
+                    to, text, language, about, reply, card, withdraws, humans, pending, ..
+                } = *chat;
+                let id = reply.map_or(id, |entry| output::reply_id(entry, nonce as u64));
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
                 // A client reads everything on its tickets.
@@ -123,6 +127,14 @@ pub(super) fn render(
             Outbound::ContactRequest { .. }
             | Outbound::DelegationAnswer { .. }
             | Outbound::AccountCheck { .. } => {}
+            Outbound::Spans(spans) => {
+                // Posts with the same code go in order, and others at the same time.
+                let query =
+                    spans.first().and_then(|span| span.trace.get(..8)?.parse::<Code>().ok());
+                let (webhook, body) =
+                    (Traces::ENDPOINT.to_owned(), otlp::body(rules, spans).to_string());
+                posts.push(Post { webhook, id, query, at: now, body });
+            }
             Outbound::Searches(request) => searches.push(request),
             Outbound::Draft(request) => drafts.push(request),
             Outbound::Parcel(parcel) => parcels.push(parcel),

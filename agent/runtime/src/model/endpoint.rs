@@ -55,6 +55,10 @@ impl Endpoint {
         self.prepare(http.post(self.url("/embeddings")))
     }
 
+    pub fn moderations(&self, http: &reqwest::Client) -> RequestBuilder {
+        self.prepare(http.post(self.url("/moderations")))
+    }
+
     fn prepare(&self, request: RequestBuilder) -> RequestBuilder {
         request.headers(self.headers()).query(&self.query)
     }

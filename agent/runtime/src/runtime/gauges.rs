@@ -2,7 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use handraise_protocol::quality::Quality;
 use handraise_store::{Location, StoreReader};
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Slot, State};
 use crate::metrics::{Metrics, labels};
@@ -26,12 +28,21 @@ impl Gauges {
         ready.clear();
         [open_queries, unposted, quarantined].into_iter().for_each(|gauges| gauges.clear());
         unsent.clear();
-        for Slot { name, account, state, .. } in slots {
+        metrics.conversations.clear();
+        metrics.cost.clear();
+        for Slot { name, account, state, resources } in slots {
             let (agent, state) = (labels([("agent", name)]), *state.borrow());
             if state == State::Elsewhere {
                 continue;
             }
             ready.get_or_create(&agent).set((state == State::Ready).into());
+            let since = Timestamp::now() - SignedDuration::from_hours(24);
+            if let Some(Ok(mut quality)) =
+                record.as_ref().map(|own| own.quality(&account.jid, since))
+            {
+                resources.borrow().rules.prices.add_costs(&mut quality.tokens);
+                set_quality(metrics, name, quality);
+            }
             let backlog = record.as_ref().and_then(|record| record.backlog(&account.jid).ok());
             let Some(backlog) = backlog else { continue };
             unsent.get_or_create(&agent).set(backlog.unsent);
@@ -45,5 +56,17 @@ impl Gauges {
                 }
             }
         }
+    }
+}
+
+/// The figures have the names that they have in `handraise stats --json`.
+fn set_quality(metrics: &Metrics, agent: &str, Quality { conversations, tokens }: Quality) {
+    for (figure, count) in serde_json::json!(conversations).as_object().into_iter().flatten() {
+        let gauge =
+            metrics.conversations.get_or_create(&labels([("agent", agent), ("figure", figure)]));
+        gauge.set(count.as_i64().unwrap_or_default());
+    }
+    for (model, cost) in tokens.iter().filter_map(|own| Some((&own.model, own.cost?))) {
+        metrics.cost.get_or_create(&labels([("agent", agent), ("model", model)])).set(cost);
     }
 }

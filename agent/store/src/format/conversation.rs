@@ -8,6 +8,8 @@ use handraise_core::conversation::reading::{Reading, Source};
 use handraise_core::conversation::reports::{Report, SavedNote, Untold};
 use handraise_core::conversation::reuse::{Offer, ReuseState, UsedAnswer};
 use handraise_core::conversation::summary::Summarising;
+use handraise_core::conversation::tally::{LastReply, Tally};
+use handraise_core::conversation::trace::{OpenSpan, Trace, Work};
 use handraise_core::conversation::user_turn::{RecentMessage, UserTurn};
 use handraise_core::conversation::workflows::{WorkflowRun, Writing};
 use handraise_core::conversation::{
@@ -38,6 +40,9 @@ stored_struct! { StoredConversation for Conversation via ConversationParts {
     "expert" => last_expert: Option<Address>,
     "errand" => delegation: Option<Box<Delegation>>,
     "active_at" => active_at: Option<Timestamp>,
+    "screened_until" => screened_until: u64 = default,
+    "tally" => tally: Option<Tally> = default,
+    "trace" => trace: Option<Trace> = default,
     with transcript: Transcript {
         "start" => start: u64,
         "length" => end: u64,
@@ -79,6 +84,35 @@ stored_struct! { StoredConversation for Conversation via ConversationParts {
         "searches" => searches: Vec<Search> = default,
         "sources" => sources: Vec<Source> = default,
     }
+}}
+
+stored_struct! { StoredTally for Tally {
+    "id" => id: String,
+    "has_person" => has_person: bool = default,
+    "last_reply" => last_reply: Option<LastReply> = default,
+}}
+
+stored_struct! { StoredLastReply for LastReply {
+    "entry" => entry: u64,
+    "is_helpful" => is_helpful: Option<bool> = default,
+    "is_last_word" => is_last_word: bool = default,
+}}
+
+stored_struct! { StoredTrace for Trace {
+    "id" => id: String,
+    "began" => began: Timestamp,
+    "open" => open: Vec<OpenSpan>,
+}}
+
+stored_struct! { StoredOpenSpan for OpenSpan {
+    "work" => work: Work,
+    "began" => began: Timestamp,
+}}
+
+stored_enum! { StoredWork for Work {
+    "model" => Model(generation: u64),
+    "tool" => Tool { "run" => run: String, "name" => name: String, "call" => call: Option<String>, "arguments" => arguments: Option<String> },
+    "query" => Query(code: Code),
 }}
 
 stored_enum! { StoredActivity for Activity {
@@ -208,6 +242,7 @@ stored_struct! { StoredCall for Call {
 
 stored_enum! { StoredPart for ContentPart {
     "text" => Text(text: String),
+    "withheld" => Withheld(text: String),
     "file" => File(address: String),
     "image" => Image { "id" => id: u64, "link" => link: Option<String> },
 }}

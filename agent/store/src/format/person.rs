@@ -6,6 +6,7 @@ use handraise_core::person::addressing::Profile;
 use handraise_core::person::channels::{Device, Mailbox};
 use handraise_core::person::choices::{Choices, Cover};
 use handraise_core::person::held_text::{ChatText, HeldText};
+use handraise_core::person::notes::UserNote;
 use handraise_core::person::presence::{PresenceState, Subscription};
 use handraise_core::person::rate_limit::{Period, RateLimit, RateLimitParts};
 use handraise_core::person::{Person, PersonParts};
@@ -30,6 +31,7 @@ stored_struct! { StoredPerson for Person via PersonParts {
     "console_seen" => console_seen: Option<Timestamp> = default,
     "devices" => devices: Vec<Device> = default,
     "mailbox" => mailbox: Option<Mailbox> = default,
+    "notes" => notes: Vec<UserNote> = default,
     "queries" => queries: Vec<Code> = default,
     "offline_store_full" => offline_store_full: bool = default,
     "has_no_account" => has_no_account: bool = default,
@@ -51,6 +53,11 @@ stored_struct! { StoredPerson for Person via PersonParts {
         "chat_language" => chat_language: Option<String> = default,
         "browser_language" => browser_language: Option<String> = default,
     }
+}}
+
+stored_struct! { StoredUserNote for UserNote {
+    "text" => text: String,
+    "at" => at: Timestamp,
 }}
 
 stored_struct! { StoredCover for Cover {

@@ -281,6 +281,7 @@ stored_enum! { StoredWaiter for Waiter {
     "paused" => Paused { "job" => run: Box<ToolRun>, "state" => state: Value },
     "gate" => Gate { "workflow" => workflow: String, "run" => run: String },
     "reply" => Reply,
+    "message" => Message,
     "ticket" => Ticket,
     "follow_up" => FollowUp { "query" => query: Code, "by" => by: Address },
 }}

@@ -222,14 +222,14 @@ mod tests {
     fn other_connections_a_touch_and_a_file_that_is_moved_back_are_no_loss() {
         let (_folder, path, backup, store) = store();
         let other = Sqlite::open(&path, OpenMode::Change).unwrap();
-        other.scrub().unwrap();
+        other.scrub(true).unwrap();
         write(&store, "c@example.org").unwrap();
-        store.scrub().unwrap();
+        store.scrub(true).unwrap();
         store.check().unwrap();
         File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         store.check().unwrap();
         write(&other, "d@example.org").unwrap();
-        other.scrub().unwrap();
+        other.scrub(true).unwrap();
         fs::rename(&path, &backup).unwrap();
         assert!(store.check().is_err());
         fs::rename(&backup, &path).unwrap();

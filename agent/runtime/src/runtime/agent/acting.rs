@@ -7,7 +7,6 @@ use handraise_core::conversation::conversations::Task;
 use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::desk::event::Event;
 use handraise_core::history::StepKind;
-use handraise_core::model::tools;
 use handraise_core::notice::wording::Notices;
 use handraise_core::notice::{self};
 use handraise_languages::Language;
@@ -73,40 +72,32 @@ impl Agent<'_> {
         (self.wake_at, self.look_at) = (Some(effects.wake_at), effects.look_at);
         effects.history_updates.iter().for_each(|history_updates| self.note(history_updates));
         let Resources {
-            model, embedder, libraries, toolbox, webhooks, uploads, mail, rules, ..
+            model,
+            turns,
+            embedder,
+            libraries,
+            toolbox,
+            webhooks,
+            uploads,
+            mail,
+            rules,
+            ..
         } = &self.resources;
         for (id, request) in effects.model_calls {
             if let Some((_, stale)) = self.model_calls.remove(&id) {
                 stale.abort();
             }
-            let (Some(request), Some(model)) =
-                (request.filter(|_| !self.stop.is_cancelled()), model.clone())
+            let (Some(request), Some(turns)) =
+                (request.filter(|_| !self.stop.is_cancelled()), turns.clone())
             else {
                 continue;
             };
             let (generation, own) = (request.generation, id.clone());
-            let (embedder, offers) = (embedder.clone(), self.link.offers());
-            let notices = self.resources.rules.notices.clone();
-            let (libraries, searchable) =
-                (libraries.clone(), self.resources.rules.libraries.clone());
+            let (offers, notices) = (self.link.offers(), rules.notices.clone());
             let call = self.calls.spawn(async move {
-                let call = async {
-                    let mut turn = match request.opening_turn {
-                        Some(turn) => turn,
-                        None => model.next_turn(&request.context).await?,
-                    };
-                    turn.searches = libraries.search(tools::searches(&searchable, &turn)).await;
-                    Some(turn)
-                };
-                let user = request.awaited_by.as_ref();
-                let mut turn =
-                    await_showing(unless_it_panics(call), user, offers, notices).await.flatten();
-                if let Some((turn, embedder)) = turn.as_mut().zip(embedder) {
-                    turn.embeddings =
-                        unless_it_panics(embedder.embed_asked(tools::questions(turn)))
-                            .await
-                            .flatten();
-                }
+                let user = request.awaited_by.clone();
+                let turn = unless_it_panics(turns.take(request));
+                let turn = await_showing(turn, user.as_ref(), offers, notices).await.flatten();
                 Event::ModelReplied { conversation: id, generation, turn }.into()
             });
             self.model_calls.insert(own, (generation, call));
