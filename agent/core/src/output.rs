@@ -367,6 +367,11 @@ impl Output {
         std::iter::repeat_with(|| random.alphanumeric()).take(9).collect()
     }
 
+    /// A random number that is the same until an id is next made. It must only be used hashed.
+    pub(crate) fn salt(&self) -> u64 {
+        self.random.borrow().get_seed()
+    }
+
     pub(crate) fn new_code(&self, is_taken: impl Fn(Code) -> bool) -> Code {
         loop {
             let code = Code(self.random.borrow_mut().u32(..));

@@ -6,9 +6,9 @@ mod judging;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::{path::Path, sync::Arc};
 
-use handraise_core::conversation::model_turn::ModelRequest;
+use handraise_core::conversation::model_turn::{MAX_ROUNDS, ModelRequest};
 use handraise_core::conversation::tool_runs::ToolResult;
-use handraise_core::model::{tools, transcript::Turn};
+use handraise_core::model::{tools, transcript::Ending, transcript::Turn};
 use handraise_core::query::waiter::ToolRun;
 use handraise_core::rules::{Limits, Rules, team::Team};
 use handraise_protocol::quality::Case;
@@ -57,6 +57,8 @@ struct RealModel {
     turns: Arc<Turns>,
     results: BTreeMap<String, Value>,
     called: BTreeSet<String>,
+    /// How many turns it has taken since the user last wrote.
+    rounds: u32,
     has_failed: bool,
 }
 
@@ -103,8 +105,9 @@ impl Eval {
     pub async fn player(&self) -> Result<Player, Error> {
         let store = Store::temporary()?;
         store.copy_answers_from(&Store::open(&self.copy, OpenMode::Read)?)?;
-        let (results, called) = Default::default();
-        let cast = RealModel { turns: self.turns.clone(), results, called, has_failed: false };
+        let (results, called, rounds) = Default::default();
+        let cast =
+            RealModel { turns: self.turns.clone(), results, called, rounds, has_failed: false };
         Ok(Player { rehearsal: Rehearsal::with(self.rules.clone(), store, cast).await?, played: 0 })
     }
 }
@@ -139,6 +142,7 @@ impl Player {
         (rehearsal.cast.results, rehearsal.cast.has_failed) = (case.tools.clone(), false);
         let mut asked = Vec::new();
         for text in &case.say {
+            rehearsal.cast.rounds = 0;
             rehearsal.say(user.clone(), text).await?;
             for _ in 0..MOST_ANSWERS {
                 for (code, team) in std::mem::take(&mut rehearsal.opened) {
@@ -160,10 +164,21 @@ impl Player {
     }
 }
 
+/// Whether the agent acts on this turn. If not it goes on without the model, which proves nothing.
+fn is_usable(turn: &Turn, round: u32) -> bool {
+    match &turn.catch {
+        Some(catch) => !catch.has_failed,
+        None if turn.ending == Ending::Declined => false,
+        None if turn.calls.is_empty() => !turn.text.trim().is_empty(),
+        None => round <= MAX_ROUNDS,
+    }
+}
+
 impl Cast for RealModel {
     async fn turn(&mut self, request: ModelRequest) -> Option<Turn> {
         let turn = self.turns.take(request).await;
-        self.has_failed |= turn.is_none();
+        self.rounds += 1;
+        self.has_failed |= !turn.as_ref().is_some_and(|turn| is_usable(turn, self.rounds));
         self.called.extend(turn.iter().flat_map(|turn| &turn.calls).map(|call| call.name.clone()));
         turn
     }

@@ -39,20 +39,22 @@ impl Turns {
     /// Gives nothing if the model has failed for good.
     pub async fn take(&self, request: ModelRequest) -> Option<Turn> {
         let ModelRequest { context, unscreened, opening_turn, .. } = request;
-        let screened_until = unscreened.until;
-        if let Some(catch) = self.screen(Side::User, &unscreened.text, &unscreened.user).await {
-            return Some(Turn { catch: Some(catch), screened_until, ..Turn::default() });
+        for (at, text) in &unscreened.texts {
+            if let catch @ Some(_) = self.screen(Side::User, text, &unscreened.user).await {
+                return Some(Turn { catch, screened_until: at + 1, ..Turn::default() });
+            }
         }
         let mut turn = match opening_turn {
             Some(turn) => turn,
             None => self.model.next_turn(&context).await?,
         };
-        turn.catch = self.screen(Side::Reply, &turn.text, &unscreened.user).await;
+        turn.catch =
+            self.screen(Side::Reply, &tools::readable_by_user(&turn), &unscreened.user).await;
         turn.searches = self.libraries.search(tools::searches(&self.searchable, &turn)).await;
         if let Some(embedder) = &self.embedder {
             turn.embeddings = embedder.embed_asked(tools::questions(&turn)).await;
         }
-        Some(Turn { screened_until, ..turn })
+        Some(Turn { screened_until: unscreened.until, ..turn })
     }
 
     /// All screens test the text at once. A block comes before a hold, and otherwise the first listed.

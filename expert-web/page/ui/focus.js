@@ -38,10 +38,20 @@ function ignoreStrayInput(event) {
 }
 
 /** Mount this after the answer form, whose controls it looks at. */
+/** @param {Event} event */
+function resumeAfterDialog({ target }) {
+  const own = document.activeElement;
+  // Chromium gives a box its focus back but not its caret, and then drops whatever is typed.
+  if (own instanceof HTMLTextAreaElement) {
+    own.blur();
+    own.focus({ preventScroll: true });
+  } else if (target === element("save") && selectedQuery()) focusForm();
+}
+
 export function mountFocus() {
   for (const type of ["click", "beforeinput", "keydown"])
     document.addEventListener(type, ignoreStrayInput, true);
-  element("save").addEventListener("close", () => selectedQuery() && focusForm());
+  document.addEventListener("close", resumeAfterDialog, true);
   onChange(() => {
     const key = selectedQuery()?.key ?? "";
     // In a frame, the focus may be in the page around it.

@@ -109,6 +109,12 @@ async fn repeats_show_a_flaky_case_a_failing_model_passes_nothing_and_two_config
         eval(&world, &[json!({ "name": "a", "say": ["Hi"], "expect": { "asks": false } })], &[])
             .await;
     assert!(exit == Some(1) && output.contains("the model failed"), "{output}");
+
+    (0..9).for_each(|_| world.model.will_call(&[("made_up", json!({}))]));
+    let (exit, output) =
+        eval(&world, &[json!({ "name": "a", "say": ["Hi"], "expect": { "lacks": ["x"] } })], &[])
+            .await;
+    assert!(exit == Some(1) && output.contains("the model failed"), "{output}");
 }
 
 #[tokio::test]
@@ -140,14 +146,16 @@ async fn each_bad_line_is_named_by_its_number_before_anything_is_played() {
 #[tokio::test]
 async fn the_examples_twenty_cases_can_be_played_against_both_of_its_configs() {
     let mut world = World::without_server(&[]).await;
-    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quality");
-    for file in fs::read_dir(example).unwrap().flatten() {
-        let text = fs::read_to_string(file.path())
+    let mut copy = std::process::Command::new("cp");
+    copy.args(["-r", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quality/.")]);
+    assert!(copy.arg(world.folder.path()).status().unwrap().success());
+    let [own, worse] = ["handraise.toml", "worse.toml"].map(|name| {
+        fs::read_to_string(world.path(name))
             .unwrap()
-            .replace("http://127.0.0.1:11434/v1", &world.model.url);
-        fs::write(world.folder.path().join(file.file_name()), text).unwrap();
-    }
-    world.config = fs::read_to_string(world.path("handraise.toml")).unwrap();
+            .replace("http://127.0.0.1:11434/v1", &world.model.url)
+    });
+    fs::write(world.path("worse.toml"), worse).unwrap();
+    world.config = own;
     let (_, output) =
         world.spawn(&["eval", "cases.jsonl", "--compare", "worse.toml", "--json"]).exit().await;
     assert_eq!(report(&output)["compared"]["cases"].as_array().unwrap().len(), 20);

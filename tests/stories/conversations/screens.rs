@@ -73,6 +73,24 @@ async fn a_blocked_message_never_reaches_the_model_and_a_blocked_reply_never_the
 }
 
 #[tokio::test]
+async fn words_for_a_person_block_no_later_message_and_a_note_is_screened_as_a_reply_is() {
+    let mut world = with_screens(&[("rude", "pattern = 'rubbish'\naction = 'block'")]).await;
+    world.set("agents.desk", "remembers = true");
+    let _agent = world.run().await;
+    let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
+    uma.say("!human tech This is rubbish").await;
+    ana.hears("This is rubbish").await;
+    uma.say("Thanks").await;
+    uma.hears("You said: Thanks").await;
+
+    world.model.will_call(&[("remember_about_user", json!({ "note": "Talks rubbish" }))]);
+    world.model.will_say("Noted.");
+    uma.say("Remember me").await;
+    uma.hears("Noted.").await;
+    assert!(last_request(&world).contains("the note was not kept"));
+}
+
+#[tokio::test]
 async fn what_moderation_flags_or_fails_on_is_held_for_a_team_across_a_kill_9() {
     let moderate =
         post(async |Json(request): Json<Value>| match request["input"].as_str().unwrap() {

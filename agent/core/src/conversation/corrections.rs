@@ -8,6 +8,7 @@ use crate::model::prompt;
 use crate::model::transcript::Entry;
 use crate::notice;
 use crate::query::answers;
+use crate::rules::screen::{self, Side};
 use crate::rules::team::Team;
 
 /// A new text for one of the user's recent messages.
@@ -30,6 +31,8 @@ pub(crate) fn recent_message<'c>(
 
 pub(crate) fn correct(cx: &Conversations, conversation: &mut Conversation, correction: Correction) {
     let Correction { of, id, text, team } = correction;
+    let redacted = screen::redacted(&cx.rules.screens, Side::User, text);
+    let text = redacted.as_deref().unwrap_or(text);
     if let Some(takeover) = cx.takeovers.of(&conversation.id) {
         return talking::user_wrote(cx, conversation, &takeover, text.into());
     }

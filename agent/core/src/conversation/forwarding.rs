@@ -25,10 +25,9 @@ pub(super) fn do_without_model(cx: &Conversations, conversation: &mut Conversati
     if add_to_open_question(cx, conversation) {
         return;
     }
-    let results = conversation.untold.tool_results.drain(..).map(Text::from);
-    let mut paragraphs: Vec<_> = [why].into_iter().chain(results).collect();
-    paragraphs.retain(|_| conversation.delegation.is_none());
-    reports::tell_all(cx, conversation, paragraphs, ModelPart::None);
+    let is_for_agent = conversation.delegation.is_some();
+    conversation.untold.tool_results.retain(|_| !is_for_agent);
+    reports::tell_without_model(cx, conversation, (!is_for_agent).then_some(why));
     if conversation.turn.is_unanswered {
         hand_to_people(cx, conversation);
     }

@@ -12,8 +12,8 @@ use super::{
     summary,
 };
 use crate::model::context::ModelContext;
-use crate::model::prompt;
 use crate::model::transcript::{Call, Ending, Entry, Turn};
+use crate::model::{prompt, tools};
 use crate::notice::{self, Text};
 use crate::person::addressing::{self, Medium};
 use crate::person::{Person, people::PersonRecords};
@@ -24,7 +24,7 @@ use crate::text::{is_name, unmarked};
 /// How long a result waits for the others of its turn, so that one reply can cover them all.
 const COLLECTING_TIME: SignedDuration = SignedDuration::from_secs(2);
 /// How often the model may call tools before the user writes again.
-const MAX_ROUNDS: u32 = 8;
+pub const MAX_ROUNDS: u32 = 8;
 /// Calls past this many in one turn do not run.
 const MAX_CALLS: usize = 32;
 const BUDGET_PERIOD: SignedDuration = SignedDuration::from_hours(24);
@@ -157,7 +157,7 @@ pub(crate) fn model_replied(
         if let Some(Turn { catch: Some(catch), screened_until, .. }) = &turn
             && catch.side == Side::User
         {
-            return screening::withhold(cx, conversation, catch, *screened_until);
+            return screening::withhold(cx, conversation, catch, *screened_until - 1);
         }
         match turn.ok_or_else(notice::model_failed).and_then(|turn| check(cx, conversation, turn)) {
             Ok(turn) => take_turn(cx, conversation, turn),
@@ -206,7 +206,7 @@ fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn
     // A search changes nothing, so the model can still reply as if it had not acted.
     let searches = std::mem::take(&mut turn.searches);
     let only_searches = made > 0 && searches.len() == made;
-    if !only_searches {
+    if !only_searches && catch.is_none() {
         conversation.untold.tool_results.clear();
     }
     if conversation.turn.rounds == 0 {
@@ -243,6 +243,9 @@ fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn
         // Arguments that were cut short may still parse, and mean something else.
         let result = match is_cut {
             true => Err(prompt::CALL_CUT.to_owned()),
+            false if catch.is_some() && call.tool == tools::REMEMBER => {
+                Err(prompt::NOTE_SCREENED.to_owned())
+            }
             false => calls::make(cx, conversation, &call, &arguments, &text, &searches),
         };
         if let Err(fault) = result {

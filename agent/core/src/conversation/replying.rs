@@ -15,9 +15,12 @@ use crate::query::approval::ApprovalSubject;
 use crate::query::kind::Question;
 use crate::query::lifecycle::NewQuery;
 use crate::query::waiter::{ModelCall, Waiter};
-use crate::rules::{screen::Catch, tool::Arguments};
+use crate::rules::{Rules, screen::Catch, tool::Arguments};
 use crate::text::private_words::PrivateWords;
 use crate::text::unmarked;
+
+/// The made-up call by which the model learns what a reviewer did with its reply.
+pub(crate) const REVIEW: &str = "review_reply";
 
 /// The parts of a conversation's private answers that the model must not repeat, and what the user
 /// reads in their place.
@@ -27,23 +30,29 @@ pub(crate) struct Confidences {
 }
 
 impl Confidences {
+    pub fn new(rules: &Rules) -> Self {
+        Self { words: PrivateWords::default(), mark: rules.render(&notice::withheld()) }
+    }
+
+    pub fn add(&mut self, rules: &Rules, answer: &str) {
+        // A bare yes or no is no secret, and the model could hardly reply without it.
+        if !rules.words.read(answer).is_some_and(|(_, rest)| rest.is_empty() || rest == answer) {
+            self.words.add(answer);
+        }
+    }
+
     pub fn withhold(&self, text: &str) -> String {
         self.words.withhold(text, &self.mark)
     }
 }
 
 pub(crate) fn private_words(cx: &Conversations, conversation: &Conversation) -> Confidences {
-    // A bare yes or no is no secret, and the model could hardly reply without it.
-    let is_telling = |text: &str| {
-        !cx.rules.words.read(text).is_some_and(|(_, rest)| rest.is_empty() || rest == text)
-    };
-    let mut words = PrivateWords::default();
+    let mut private = Confidences::new(cx.rules);
     for query in conversation.private_answers.iter().filter_map(|code| cx.queries.get(*code)) {
-        let replies =
-            query.replies().iter().filter(|reply| reply.private && is_telling(&reply.text));
-        replies.for_each(|reply| words.add(&reply.text));
+        let replies = query.replies().iter().filter(|reply| reply.private);
+        replies.for_each(|reply| private.add(cx.rules, &reply.text));
     }
-    Confidences { words, mark: cx.rules.render(&notice::withheld()) }
+    private
 }
 
 /// The model's text with its sources under it. A final one is counted, and can be rated.
@@ -83,8 +92,7 @@ pub(super) fn reply(
     let guard = match catch.map(|catch| screening::verdict(cx.rules, catch)) {
         Some(Ok(guard)) => Some(guard),
         Some(Err(told)) => {
-            let told = Vec::from_iter(is_final.then_some(told));
-            return reports::tell_all(cx, conversation, told, ModelPart::None);
+            return reports::tell_without_model(cx, conversation, is_final.then_some(told));
         }
         None => guard,
     };
@@ -112,7 +120,7 @@ pub(super) fn reply(
 }
 
 pub(super) fn review_ended(cx: &Conversations, conversation: &mut Conversation, query: &Query) {
-    let (id, tool, reminder) = (cx.out.new_call_id(), "review_reply".to_owned(), "{}".to_owned());
+    let (id, tool, reminder) = (cx.out.new_call_id(), REVIEW.to_owned(), "{}".to_owned());
     let by_model = matches!(query.outcome(), Some(Outcome::Rejected { .. }))
         && model_turn::has_rounds_left(conversation);
     let call = ModelCall { id, tool, reminder, turn: conversation.model.generation, by_model };

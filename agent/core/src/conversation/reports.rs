@@ -84,6 +84,17 @@ pub(super) fn tell_all(
     tell(cx, conversation, paragraphs, &reports, model);
 }
 
+/// Says why the model does not reply, and then what it would have said of tools and people.
+pub(super) fn tell_without_model(
+    cx: &Conversations,
+    conversation: &mut Conversation,
+    why: Option<Text>,
+) {
+    let results = conversation.untold.tool_results.drain(..).map(Text::from);
+    let paragraphs = why.into_iter().chain(results).collect();
+    tell_all(cx, conversation, paragraphs, ModelPart::None);
+}
+
 /// In a delegation nothing is sent yet. It is kept for the answer to the agent that asked.
 pub(super) fn tell(
     cx: &Conversations,

@@ -5,8 +5,7 @@ use handraise_protocol::card::Relay;
 use handraise_protocol::{Address, MAX_TEXT, text::clip};
 
 use super::conversations::{ConversationRecords, Conversations};
-use super::reports::{self, ModelPart};
-use super::{Activity, Conversation, asking, model_turn, user_turn};
+use super::{Activity, Conversation, asking, model_turn, reports, user_turn};
 use crate::model::transcript::{ContentPart, Entry, MessageContent};
 use crate::notice::{self, Text};
 use crate::query::approval::ApprovalSubject;
@@ -18,8 +17,9 @@ use crate::rules::{Rules, guard::Guard};
 #[derive(Clone, Debug)]
 pub struct Unscreened {
     pub user: Address,
-    pub text: String,
-    /// The position in the transcript up to which it goes.
+    /// Each message with its position in the transcript, the oldest first.
+    pub texts: Vec<(u64, String)>,
+    /// The position up to which they go.
     pub until: u64,
 }
 
@@ -29,16 +29,14 @@ pub(super) fn unscreened(
     conversation: &Conversation,
 ) -> Unscreened {
     let until = conversation.transcript.end;
-    let entries = match rules.screens.iter().any(|screen| screen.stops(Side::User)) {
-        true => records.entries(&conversation.id, first_unscreened(conversation)..until),
-        false => Vec::new(),
+    let from = match rules.screens.iter().any(|screen| screen.stops(Side::User)) {
+        true => conversation.screened_until.max(conversation.transcript.shown_from()),
+        false => until,
     };
-    let texts: Vec<_> = entries.iter().filter_map(users_text).collect();
-    Unscreened { user: conversation.user.clone(), text: texts.join("\n"), until }
-}
-
-fn first_unscreened(conversation: &Conversation) -> u64 {
-    conversation.screened_until.max(conversation.transcript.shown_from())
+    let text_at =
+        |at: u64| Some((at, users_text(&records.entries(&conversation.id, at..at + 1).pop()?)?));
+    let texts = (from..until).filter_map(text_at).collect();
+    Unscreened { user: conversation.user.clone(), texts, until }
 }
 
 fn users_text(entry: &Entry) -> Option<String> {
@@ -70,28 +68,43 @@ pub(super) fn reason(rules: &Rules, Catch { screen, has_failed, .. }: &Catch) ->
     })
 }
 
-/// Keeps the user's words from the model for good. People can still read them.
+/// Keeps the message at this position from the model for good. People can still read it. The
+/// messages before it have passed, and those after it have yet to be tested.
 pub(super) fn withhold(
     cx: &Conversations,
     conversation: &mut Conversation,
     catch: &Catch,
-    until: u64,
+    at: u64,
 ) {
-    let mut texts = Vec::new();
-    for position in first_unscreened(conversation)..until {
-        let entry = cx.records.entries(&conversation.id, position..position + 1).pop();
-        let Some(text) = entry.as_ref().and_then(users_text) else { continue };
-        let withheld = MessageContent(vec![ContentPart::Withheld(text.clone())]);
-        cx.replace(conversation, position, Entry::User(withheld));
-        texts.push(text);
+    let entry = cx.records.entries(&conversation.id, at..at + 1).pop();
+    conversation.screened_until = at + 1;
+    let Some(text) = entry.as_ref().and_then(users_text) else {
+        return model_turn::think(cx, conversation);
+    };
+    let withheld = MessageContent(vec![ContentPart::Withheld(text.clone())]);
+    cx.replace(conversation, at, Entry::User(withheld));
+    let turn = &mut conversation.turn;
+    let awaits_reply =
+        at + 1 == conversation.transcript.end || turn.is_unanswered && turn.words.contains(&text);
+    turn.words = turn.words.replace(&text, "").trim().to_owned();
+    // Words for a person, or from before the screen was set up, have had their response.
+    if awaits_reply {
+        stop(cx, conversation, catch, &text);
     }
-    (conversation.screened_until, conversation.model.activity) = (until, Activity::Idle);
-    conversation.turn.is_unanswered = false;
-    reports::tell_all(cx, conversation, Vec::new(), ModelPart::None);
+    if awaits_reply && unscreened(cx.rules, cx.records, conversation).texts.is_empty() {
+        (conversation.model.activity, conversation.turn.is_unanswered) = (Activity::Idle, false);
+    } else {
+        model_turn::think(cx, conversation);
+    }
+}
+
+/// Asks a team about the message, or tells the user that it is blocked.
+fn stop(cx: &Conversations, conversation: &mut Conversation, catch: &Catch, text: &str) {
+    reports::tell_without_model(cx, conversation, None);
     match verdict(cx.rules, catch) {
         Ok(guard) if asking::has_room(cx, conversation) => {
             let question = Question {
-                draft: Some(clip(&texts.join("\n"), MAX_TEXT - 1024)),
+                draft: Some(clip(text, MAX_TEXT - 1024)),
                 context: Some(reason(cx.rules, catch)),
                 ..Question::new(cx.rules.render(&notice::pass_message()))
             };
@@ -102,13 +115,12 @@ pub(super) fn withhold(
         Ok(_) => {}
         Err(told) => cx.tell_user(conversation, told),
     }
-    conversation.turn.words.clear();
 }
 
 /// The model gets the user's words as they were approved, and no screen looks at them again.
 pub(super) fn review_ended(cx: &Conversations, conversation: &mut Conversation, query: &Query) {
     let Some(text) = query.approved_draft() else { return };
-    let is_all_screened = unscreened(cx.rules, cx.records, conversation).text.is_empty();
+    let is_all_screened = unscreened(cx.rules, cx.records, conversation).texts.is_empty();
     user_turn::add(cx, conversation, text.into());
     if is_all_screened {
         conversation.screened_until = conversation.transcript.end;

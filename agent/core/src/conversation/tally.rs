@@ -70,7 +70,8 @@ pub(super) fn user_acted(cx: &Conversations, conversation: &mut Conversation) {
         Some(tally) => tally.last_reply.iter_mut().for_each(|reply| reply.is_last_word = false),
         None => {
             let (user, first_entry) = (conversation.user.clone(), conversation.transcript.end);
-            let name = format!("{} {user} {first_entry}", cx.rules.jid);
+            // The id outlasts erasing, so nobody must be able to test a guess of the user against it.
+            let name = format!("{} {user} {first_entry} {}", cx.rules.jid, cx.out.salt());
             let digest = digest::digest(&digest::SHA256, name.as_bytes());
             let id: String =
                 digest.as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect();

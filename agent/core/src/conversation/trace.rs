@@ -97,7 +97,8 @@ fn operation(
     with_text: bool,
 ) -> Operation {
     let mut added = cx.added_to(&conversation.id).into_iter();
-    let words = |text: &str| with_text.then(|| text.to_owned());
+    let private = with_text.then(|| super::replying::private_words(cx, conversation));
+    let words = |text: &str| private.as_ref().map(|private| private.withhold(text));
     match work {
         Work::Model(_) => {
             let turn = added.find_map(|entry| match entry {
@@ -117,7 +118,7 @@ fn operation(
             });
             let has_failed = result.as_deref().is_some_and(prompt::is_failure);
             let (arguments, result) =
-                (arguments.filter(|_| with_text), result.filter(|_| with_text));
+                (arguments.as_deref().and_then(words), result.as_deref().and_then(words));
             Operation::Tool { name, call, has_failed, arguments, result }
         }
         Work::Query(code) => {

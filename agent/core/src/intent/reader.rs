@@ -119,7 +119,10 @@ impl Reader<'_> {
     fn reaction(&self, id: &str, message: &Message) -> Intent<'static> {
         if let Some(entry) = output::reply_in(id) {
             let [up, down] = VERDICTS.map(|verdict| message.body.contains(verdict));
-            return Intent::Rate { entry, is_helpful: (up != down).then_some(up) };
+            return match up || down || message.body.is_empty() {
+                true => Intent::Rate { entry, is_helpful: (up != down).then_some(up) },
+                false => Intent::Nothing,
+            };
         }
         let (by, Some(About::Request(code))) = (self.person.jid(), About::read(id)) else {
             return Intent::Nothing;

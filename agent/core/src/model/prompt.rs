@@ -28,6 +28,8 @@ pub const WITHHELD: &str = "[A message that you may not read. It has been dealt 
 pub const NOTES: &str = "read_your_notes_on_this_user";
 pub const NOTED: &str = "Noted. The user can read and delete your notes.";
 pub const NO_NOTES_HERE: &str = "Error: you cannot keep notes in this conversation.";
+pub const NOTE_SCREENED: &str = "Error: the note was not kept, because its text is not allowed.";
+const NO_SUCH_TOOL: &str = "Error: there is no tool named";
 pub const NO_OUTPUT: &str = "[It gave no output.]";
 pub const CALL_AS_TEXT: &str = "[From the system, not the user: you wrote a tool call as \
 text. It did not run, and nobody saw it. Call the tool again if you need it, or else reply in plain words.]";
@@ -89,10 +91,11 @@ pub fn to_judge(text: &str) -> String {
 }
 
 pub fn unknown_tool(name: &str, rules: &Rules) -> String {
-    format!(
-        "Error: there is no tool named {name:?}. The tools are: [{}].",
-        tools::names(rules).join(", ")
-    )
+    format!("{NO_SUCH_TOOL} {name:?}. The tools are: [{}].", tools::names(rules).join(", "))
+}
+
+pub fn is_unknown_tool(result: &str) -> bool {
+    result.starts_with(NO_SUCH_TOOL)
 }
 
 pub fn bad_arguments(why: &str) -> String {

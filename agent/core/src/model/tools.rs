@@ -5,7 +5,7 @@ use handraise_protocol::document::Search;
 use handraise_protocol::ticket::TeamTool;
 use serde_json::{Value, json};
 
-use super::transcript::Turn;
+use super::transcript::{Call, Turn};
 use crate::query::form::Form;
 use crate::query::kind::{QueryKind, Question};
 use crate::rules::Rules;
@@ -113,6 +113,16 @@ pub fn is_taken(rules: &Rules, name: &str) -> bool {
         || rules.teams.iter().any(|team| team.tool_name == name)
         || rules.libraries.iter().any(|library| library.tool_name == name)
         || rules.workflows.iter().any(|workflow| workflow.name == name)
+}
+
+/// The turn's text and its notes, which the user can list.
+pub fn readable_by_user(turn: &Turn) -> String {
+    let note = |call: &Call| {
+        let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
+        Some(format!("\n{}", arguments.get(NOTE)?.as_str()?))
+    };
+    let notes = turn.calls.iter().filter(|call| call.name == REMEMBER).filter_map(note);
+    notes.fold(turn.text.clone(), |text, note| text + &note)
 }
 
 pub fn names(rules: &Rules) -> Vec<String> {

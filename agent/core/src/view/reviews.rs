@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::{Served, Viewer, detail};
 use crate::conversation::{replying, tally::TallyChange};
 use crate::model::transcript::{Entry, ResultSource};
+use crate::model::{prompt, tools};
 use crate::notice;
 use crate::rules::Rules;
 
@@ -46,10 +47,17 @@ impl ConversationRecord {
         let case = self.case(rules).and_then(|case| serde_json::to_string(&case).ok());
         let Self { row, entries, is_cut, mut ratings, readings } = self;
         let (private, mut lines) = (rules.render(&notice::was_private()), Vec::new());
+        // `!new` makes the conversation forget its private answers, so they are found here too.
+        let mut own = replying::Confidences::new(rules);
+        for (_, entry) in &entries {
+            if let Entry::Result { text, source: ResultSource::Private, .. } = entry {
+                own.add(rules, text.split_once('\n').unwrap_or_default().1);
+            }
+        }
         for (position, entry) in &entries {
             for mut line in detail::lines_of(entry, &row.user, &private) {
                 if matches!(line.voice, console::Voice::Model | console::Voice::Call) {
-                    line.text = withhold(&line.text);
+                    line.text = own.withhold(&withhold(&line.text));
                 }
                 lines.push(RatedLine { line, rating: ratings.remove(position) });
             }
@@ -61,8 +69,17 @@ impl ConversationRecord {
     /// happened is expected. It holds no private answer.
     pub fn case(&self, rules: &Rules) -> Option<Case> {
         let team_with = |tool: &str| rules.teams.iter().find(|team| team.tool_name == tool);
-        let is_tool =
-            |name: &str| rules.tool(name).is_some() || !crate::model::tools::is_taken(rules, name);
+        // An MCP server's tools are not in the config, and a model may make up a name.
+        let has_run = |name: &str| {
+            self.entries.iter().any(|(_, entry)| {
+                matches!(entry, Entry::Result { text, repeat, .. }
+                    if repeat.name == name && !prompt::is_unknown_tool(text))
+            })
+        };
+        let is_tool = |name: &str| {
+            rules.tool(name).is_some()
+                || name != replying::REVIEW && !tools::is_taken(rules, name) && has_run(name)
+        };
         let (mut case, mut expect) = (Case::default(), Expectation::default());
         for (_, entry) in &self.entries {
             match entry {

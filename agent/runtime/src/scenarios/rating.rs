@@ -76,6 +76,7 @@ fn a_rating_can_be_changed_and_taken_back_and_a_thumbs_down_offers_a_person() {
     reacts(&mut desk, UMA, &reply, "👎");
     desk.assert_told(UMA, "Write !human");
     reacts(&mut desk, UMA, &earlier, "👍");
+    reacts(&mut desk, UMA, &earlier, "😢");
     assert_eq!(ratings(&mut desk), [1, 1]);
     reacts(&mut desk, UMA, &earlier, "");
     for forged in [&reply, "reply-18446744073709551615-0", "reply-7-0"] {
@@ -113,6 +114,7 @@ fn only_reviewers_read_conversations_the_unhelpful_first_and_each_reading_is_rec
     desk.answers(BO, code, "!private It is forty per cent of the price");
     desk.model_says(UMA, "It is forty per cent of the price");
     desk.writes(UMA, "!bad That is no answer");
+    desk.writes(UMA, "!new");
     chats(&mut desk, VIC, "Hi");
     chats(&mut desk, RITA, "Hi");
     let rows = listed(&mut desk, RITA).unwrap().rows;
