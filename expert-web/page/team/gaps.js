@@ -36,7 +36,7 @@ export function renderGaps(subject, report) {
   );
   setText(element("gaps-cut"), is_cut ? t("More will appear as you deal with these.") : "");
   renderList(element("gaps"), "gap", gaps.map(keyed), (node, gap) => renderGap(subject, node, gap));
-  renderList(element("reviews"), "review", reviews.map(keyed), (node, review) =>
+  renderList(element("reviews"), "flagged", reviews.map(keyed), (node, review) =>
     renderReview(subject, node, review),
   );
   // A user may have been forgotten, or another lead may have settled the gap. A cut list cannot tell.
