@@ -9,6 +9,7 @@ use super::Shipment;
 use crate::model::Usage;
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most inputs are of the two large kinds")]
 pub(crate) enum Input {
     Stanza(Element),
     /// Anything else that the core acts on.
