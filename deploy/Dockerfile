@@ -7,7 +7,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --locked --release --bin handraise && cp target/release/handraise /handraise
 
 FROM debian:bookworm-slim
-# curl is for health checks, and sqlite3 for backups. Debian drops old versions, so none is pinned.
+# curl is for health checks, and sqlite3 for operators' scripts. Debian drops old versions, so none is pinned.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl sqlite3 \

@@ -2,6 +2,7 @@
 
 pub mod answers;
 pub mod conversations;
+pub mod copies;
 pub mod documents;
 pub mod quarantine;
 pub mod record;

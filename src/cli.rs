@@ -63,6 +63,12 @@ pub enum Command {
     },
     /// List, retry or drop what an agent could not handle and has set aside
     Quarantine(Quarantine),
+    /// Write a consistent copy of the SQLite store, also while agents run
+    Backup {
+        /// The new file
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
     /// Copy a SQLite store into the config's PostgreSQL database
     CopyStore {
         /// The SQLite store

@@ -5,7 +5,7 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    admin::{answers, conversations, documents, quarantine, record, stats},
+    admin::{answers, conversations, copies, documents, quarantine, record, stats},
     cli::{Cli, Command, output::print},
     client::{chat, mcp},
     config::{self, Mistake},
@@ -50,7 +50,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Forget { user } => record::forget(&cli.config, &user),
             Command::Quarantine(options) => quarantine::run(&cli.config, options),
             Command::Demo(options) => demo::run(options, stop()?).await,
-            Command::CopyStore { path } => record::copy(&cli.config, &path),
+            Command::Backup { path } => copies::back_up(&cli.config, &path),
+            Command::CopyStore { path } => copies::to_postgres(&cli.config, &path),
             Command::Notices => print(notices),
             Command::Schema => print(|out| Ok(writeln!(out, "{:#}", config::schema())?)),
             Command::Completions { shell } => {

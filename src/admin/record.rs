@@ -181,20 +181,3 @@ pub fn forget(config: &ConfigFlag, user: &Address) -> Result<()> {
     }
     Ok(())
 }
-
-pub fn copy(config: &ConfigFlag, file: &std::path::Path) -> Result<()> {
-    let handraise_store::Location::Postgres(database) = config.load()?.store()? else {
-        return Err(crate::config::Mistake::usage(
-            "first set `url` under [store] to the PostgreSQL database that is to take it.",
-        )
-        .into());
-    };
-    let rows = handraise_store::copy(file, &database)?;
-    print(|out| {
-        Ok(writeln!(
-            out,
-            "Copied {rows} rows to {database}. {} keeps its data; run no agent on it again.",
-            file.display()
-        )?)
-    })
-}

@@ -1,5 +1,6 @@
 //! The `handraise` command, as an operator or a newcomer runs it.
 
+mod backup;
 mod command;
 mod demo;
 pub mod doctor;

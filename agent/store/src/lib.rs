@@ -4,6 +4,7 @@
 //! Internal to Handraise: this API changes without notice.
 
 mod answers;
+mod backup;
 pub mod changes;
 mod copy;
 pub mod documents;
@@ -36,6 +37,7 @@ use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
 
 pub use self::{
+    backup::back_up,
     copy::copy,
     leases::{Holder, LEASE, Leases},
     location::{Database, Location},
@@ -66,6 +68,12 @@ pub enum StoreError {
         "the store {name} has format {found}, and this version knows up to {known}. Upgrade Handraise."
     )]
     Newer { name: String, found: usize, known: usize },
+    #[error("{0} is already there. Give the backup another name, or remove that file first.")]
+    BackupExists(String),
+    #[error(
+        "cannot write the backup {name}: {why}. Check that you can read the store, and that the backup's folder is writable and has room."
+    )]
+    Backup { name: String, why: String },
     /// The agent's lease is lost, or may be, so nothing in memory can be trusted any more.
     #[error("its lease has ended, or may have")]
     LeaseLost,
