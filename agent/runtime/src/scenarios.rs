@@ -32,6 +32,7 @@ mod reaching;
 mod remembering;
 mod routing;
 mod saved;
+mod screening;
 mod simulation;
 mod story;
 mod talking;

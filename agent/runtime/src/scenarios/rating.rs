@@ -160,6 +160,17 @@ fn a_correction_reaches_the_user_once_and_the_model_and_a_case_expects_what_happ
 }
 
 #[test]
+fn a_case_names_no_tool_that_the_model_made_up() {
+    let mut desk = Story::with(|desk| desk.rules.reviewers = vec![jid(RITA)]);
+    desk.writes(UMA, "Hi");
+    desk.model_calls(UMA, &[("made_up", "{}")]);
+    desk.model_says(UMA, "Hello.");
+    let id = listed(&mut desk, RITA).unwrap().rows.remove(0).id;
+    let case = reads(&mut desk, RITA, &id).unwrap().case.unwrap();
+    assert!(!case.contains("made_up"), "{case}");
+}
+
+#[test]
 fn erased_conversations_are_still_counted_and_can_no_longer_be_read() {
     let mut desk = Story::with(|desk| {
         desk.rules.reviewers = vec![jid(RITA)];
