@@ -39,6 +39,7 @@ use self::tally::Tally;
 use self::trace::Trace;
 use self::user_turn::UserTurn;
 use self::workflows::WorkflowRun;
+use crate::rules::Rules;
 use crate::{query::waiter::ToolRun, rules::shift};
 
 /// How long after its last turn a chat still counts as going on.
@@ -162,6 +163,11 @@ impl Conversation {
 
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    /// A room is many people, and another agent only claims to know its user.
+    fn is_with_one_user(&self, rules: &Rules) -> bool {
+        self.delegation.is_none() && !rules.is_room(&self.user)
     }
 
     pub fn tally(&self) -> Option<&Tally> {

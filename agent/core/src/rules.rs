@@ -196,9 +196,12 @@ impl Rules {
     /// Whether the model may put a query to the user. It may not if its replies are reviewed or
     /// screened, since a question would be a way round that.
     pub fn asks_user(&self) -> bool {
-        self.decisions
-            && self.review.is_none()
-            && !self.screens.iter().any(|own| own.stops(Side::Reply))
+        self.decisions && self.review.is_none() && !self.may_stop(Side::Reply)
+    }
+
+    /// Whether any screen may keep a text of this side from its reader.
+    pub fn may_stop(&self, side: Side) -> bool {
+        self.screens.iter().any(|screen| screen.stops(side))
     }
 
     /// Puts a text into this agent's words, for where it is stored or shown to the model.

@@ -75,8 +75,7 @@ fn remember(
     call: &ModelCall,
     arguments: &Arguments,
 ) -> Result<(), String> {
-    // A room is many people, and another agent only claims to know its user.
-    if conversation.delegation.is_some() || cx.rules.is_room(&conversation.user) {
+    if !conversation.is_with_one_user(cx.rules) {
         return Err(prompt::NO_NOTES_HERE.to_owned());
     }
     let note = arguments.get(tools::NOTE).and_then(Value::as_str).map(unmarked);

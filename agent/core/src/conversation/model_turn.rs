@@ -56,8 +56,7 @@ pub fn model_request(
     let (bytes, transcript) = (rules.window_bytes?, &conversation.transcript);
     let summary = transcript.summary.clone().map(|(_, text)| Entry::summary(text));
     let unscreened = screening::unscreened(rules, records, &conversation);
-    let is_one_user = conversation.delegation.is_none() && !rules.is_room(&conversation.user);
-    let person = is_one_user.then(|| {
+    let person = conversation.is_with_one_user(rules).then(|| {
         records.person(&conversation.user).unwrap_or_else(|| Person::new(conversation.user.clone()))
     });
     let notes = person.iter().flat_map(Person::notes).filter(|_| rules.remembers);
@@ -198,7 +197,7 @@ pub(super) fn has_rounds_left(conversation: &Conversation) -> bool {
 fn take_turn(cx: &Conversations, conversation: &mut Conversation, mut turn: Turn) {
     let (made, is_cut) = (turn.calls.len(), turn.ending == Ending::Cut);
     conversation.model.activity = Activity::Idle;
-    if cx.rules.screens.iter().any(|screen| screen.stops(Side::User)) {
+    if cx.rules.may_stop(Side::User) {
         conversation.screened_until = conversation.screened_until.max(turn.screened_until);
     }
     turn.text = screen::redacted(&cx.rules.screens, Side::Reply, &turn.text).unwrap_or(turn.text);

@@ -29,7 +29,7 @@ pub(super) fn unscreened(
     conversation: &Conversation,
 ) -> Unscreened {
     let until = conversation.transcript.end;
-    let from = match rules.screens.iter().any(|screen| screen.stops(Side::User)) {
+    let from = match rules.may_stop(Side::User) {
         true => conversation.screened_until.max(conversation.transcript.shown_from()),
         false => until,
     };
