@@ -1,5 +1,5 @@
 //! The fault run at length. `cargo bench --bench faults -- sqlite|cluster [SEED [CONSULTATIONS FAULTS]]`
-//! With `--stock`, ejabberd goes without deploy/mod_drain. With `--kills`, every fault is a `kill -9`
+//! With `--no-archive`, ejabberd has its archive off. With `--kills`, every fault is a `kill -9`
 //! of the agent. `STORIES_SERVER` names another server, as docs/reference/tested.md says.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -26,7 +26,7 @@ async fn main() -> ExitCode {
         consultations: number(2, 10_000),
         faults: number(3, 200),
         is_cluster,
-        drains: !std::env::args().any(|argument| argument == "--stock"),
+        has_archive: !std::env::args().any(|argument| argument == "--no-archive"),
         only_kills: std::env::args().any(|argument| argument == "--kills"),
     };
     let (began, (observed, dealt)) = (Instant::now(), trial::run(plan).await);

@@ -54,3 +54,10 @@ modules:
     max_ack_queue: 50000
   mod_vcard: {}
   mod_version: {}
+  # The archive, in which an agent finds the messages that ejabberd drops when it restarts.
+  mod_mam:
+    db_type: sql
+    default: always
+
+# On Debian this needs the package erlang-p1-sqlite3. The nodes of a cluster must share a database.
+sql_type: sqlite

@@ -13,6 +13,7 @@ is_installed() {
     # Chromium needs it where user namespaces are denied. Root goes without, and only Debian has it.
     chromium-sandbox) [ "$(id -u)" = 0 ] || [ -e /usr/lib/chromium/chrome-sandbox ] || ! grep -qsx ID=debian /etc/os-release ;;
     ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
+    erlang-p1-sqlite3) erl -noshell -eval 'halt(length([1 || code:which(sqlite3) =:= non_existing])).' 2>/dev/null ;;
     libxml2-utils) has_command xmllint ;;
     nginx) PATH=$PATH:/usr/sbin has_command nginx ;;
     postgresql) has_command pg_virtualenv && compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;

@@ -6,4 +6,5 @@ pub mod copies;
 pub mod documents;
 pub mod quarantine;
 pub mod record;
+pub mod reload;
 pub mod stats;

@@ -35,6 +35,8 @@ pub enum Command {
     Doctor(Doctor),
     /// Run every agent in the config, and the console if it has a [web] section
     Run,
+    /// Have the running Handraise read its config again, and say whether it took it
+    Reload,
     /// Run the experts' console alone
     Web(Web),
     /// Chat with an agent: interactively on a terminal, or line by line from a pipe
@@ -63,11 +65,20 @@ pub enum Command {
     },
     /// List, retry or drop what an agent could not handle and has set aside
     Quarantine(Quarantine),
-    /// Write a consistent copy of the SQLite store, also while agents run
+    /// Write a consistent copy of the store, also while agents run
     Backup {
         /// The new file
         #[arg(value_name = "FILE")]
         path: PathBuf,
+    },
+    /// Check a backup, and make it the store
+    Restore {
+        /// What `handraise backup` wrote
+        #[arg(value_name = "FILE", required_unless_present = "in_place")]
+        path: Option<PathBuf>,
+        /// The store was put back already, such as from a snapshot. Only make it safe to start
+        #[arg(long, conflicts_with = "path")]
+        in_place: bool,
     },
     /// Copy a SQLite store into the config's PostgreSQL database
     CopyStore {

@@ -5,7 +5,7 @@ use std::{io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    admin::{answers, conversations, copies, documents, quarantine, record, stats},
+    admin::{answers, conversations, copies, documents, quarantine, record, reload, stats},
     cli::{Cli, Command, output::print},
     client::{chat, mcp},
     config::{self, Mistake},
@@ -37,7 +37,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         match cli.command {
             Command::Init(options) => init::run(&cli.config, options).await,
             Command::Doctor(options) => doctor::run(&cli.config, options, stop()?).await,
-            Command::Run => serve::run(|| cli.config.load()).await,
+            Command::Run => serve::run(Some(cli.config.path()), || cli.config.load()).await,
+            Command::Reload => reload::run(&cli.config).await,
             Command::Web(options) => web::run(&cli.config, options).await,
             Command::Mcp(options) => mcp::run(&cli.config, options, stop()?).await,
             Command::Chat(options) => chat::run(&cli.config, options, stop()?).await,
@@ -51,6 +52,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
             Command::Quarantine(options) => quarantine::run(&cli.config, options),
             Command::Demo(options) => demo::run(options, stop()?).await,
             Command::Backup { path } => copies::back_up(&cli.config, &path),
+            Command::Restore { path, .. } => copies::restore(&cli.config, path.as_deref()),
             Command::CopyStore { path } => copies::to_postgres(&cli.config, &path),
             Command::Notices => print(notices),
             Command::Schema => print(|out| Ok(writeln!(out, "{:#}", config::schema())?)),

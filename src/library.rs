@@ -93,7 +93,7 @@ impl Agent {
     /// Runs until the process is asked to end, as `handraise run` does. Logs go to standard error,
     /// unless the program has set a `tracing` subscriber.
     pub async fn run(self) -> Result<(), Error> {
-        serve::run(|| self.config()).await.map_err(Error)
+        serve::run(self.file.as_deref(), || self.config()).await.map_err(Error)
     }
 
     /// Starts it in the background, and returns once it is online. It leaves the process's signals

@@ -3,6 +3,7 @@
 
 pub mod log;
 pub mod monitor;
+pub mod reloading;
 pub mod serve;
 pub mod signal;
 #[cfg(feature = "cli")]

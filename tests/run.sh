@@ -11,7 +11,7 @@ install_packages build-essential ca-certificates
 cargo test --locked --workspace --no-run --quiet &
 building=$!
 trap 'kill "$building" 2>/dev/null || true' EXIT
-install_packages ejabberd chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
+install_packages ejabberd erlang-p1-sqlite3 chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
   prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime \
   strace jq firefox-esr
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
@@ -30,7 +30,7 @@ if ! [ target/python/installed -nt tests/requirements.txt ]; then
 fi
 
 set -x
-shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
+shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
 target/python/bin/ruff check --no-cache tests benches examples
 python3 tests/structure.py

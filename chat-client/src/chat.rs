@@ -143,7 +143,10 @@ impl Chat {
     }
 
     fn show(&mut self, message: Message) -> Update {
-        let from = message.from.into_bare();
+        let from = message.from.to_bare();
+        if from == self.agent {
+            self.client.confirm(&message);
+        }
         if let Some(agent) = message.agent.filter(|_| from == self.agent) {
             if message.id.is_some_and(|id| !self.shown.insert(id)) {
                 return Update::Progress;

@@ -1,6 +1,9 @@
 //! The XMPP connection of a person's account.
 
-use handraise_protocol::{BareJid, message::Incoming};
+use handraise_protocol::{
+    BareJid,
+    message::{Incoming, Message},
+};
 use handraise_xmpp::{
     Account, Element, LoginError, Server, incoming,
     link::{Event, Link, Role},
@@ -41,6 +44,13 @@ impl Client {
         self.link.send(stanza, None).await;
     }
 
+    /// Gives the receipt that a message asks for, so that its sender need not send it again.
+    pub fn confirm(&self, message: &Message) {
+        if let Some(id) = message.id.as_ref().filter(|_| message.wants_receipt) {
+            self.link.offer(outgoing::receipt(&message.from, &handraise_xmpp::unique_id(), id, None));
+        }
+    }
+
     /// Waits for the next event. It is safe to cancel.
     pub async fn next_event(&mut self) -> Result<ClientEvent, LoginError> {
         loop {
@@ -52,7 +62,7 @@ impl Client {
                     let incoming = incoming::read(&stanza, &self.jid);
                     ClientEvent::Stanza(stanza, incoming)
                 }
-                Event::Bound | Event::Settled | Event::CaughtUp | Event::Delivered(_) => continue,
+                _ => continue,
             });
         }
     }

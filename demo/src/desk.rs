@@ -65,6 +65,7 @@ impl Desk {
                 changes: Vec::new(),
                 erlang_flags: Vec::new(),
                 joins: None,
+                has_archive: false,
             },
             console_port: port(&folder.join("console.port"))?,
             page_port: port(&folder.join("page.port"))?,

@@ -33,6 +33,8 @@ pub struct Options {
     pub port: u16,
     pub tls_port: u16,
     pub websocket_port: u16,
+    /// Whether the server archives messages, for which it needs Erlang's SQLite library.
+    pub has_archive: bool,
     /// Replacements to make in the config, as pairs of old and new text.
     pub changes: Vec<(String, String)>,
     /// Extra arguments for `erl`, such as the name of a cluster's node.
@@ -60,10 +62,12 @@ impl Options {
     /// Returns deploy/ejabberd.yml, with its opening macros replaced by these options.
     fn config(&self) -> String {
         let Self { domain, port, tls_port, websocket_port, .. } = self;
+        let keys = CONFIG.split_once("\n\n").unwrap_or_default().1;
+        let without_archive = keys.split_once("  # The archive").unwrap_or_default().0;
         let config = format!(
             "define_macro: {{HOST: {domain}, CERTIFICATE: server.pem, ADDRESS: 127.0.0.1, \
              STARTTLS_PORT: {port}, TLS_PORT: {tls_port}, WEBSOCKET_PORT: {websocket_port}}}\n{}",
-            CONFIG.split_once("\n\n").unwrap_or_default().1
+            if self.has_archive { keys } else { without_archive }
         );
         self.changes.iter().fold(config, |config, (old, new)| config.replace(old, new))
     }

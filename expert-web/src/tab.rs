@@ -227,7 +227,7 @@ impl Tab {
                 self.link.handled(receipt);
                 self.on_stanza(&stanza).await
             }
-            Event::Bound | Event::Settled | Event::CaughtUp | Event::Delivered(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 

@@ -377,6 +377,8 @@ pub enum Withdrawal {
     Retracted,
     /// The operator took its team, tool or workflow out of the config.
     Reconfigured,
+    /// It was open in a backup that has been restored, and another query has taken its place.
+    Restored,
 }
 
 /// What someone who was asked wrote back.

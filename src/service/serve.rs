@@ -1,6 +1,6 @@
 //! `handraise run`, and the library's agent: agents with their gateway and monitor.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use handraise_expert_web::Console;
@@ -9,7 +9,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     config::{self, Config, Mistake},
-    service::{log, monitor, signal},
+    service::{log, monitor, reloading::Requests, signal},
 };
 
 /// All that a config has one process do, ready to be served.
@@ -50,10 +50,10 @@ impl Service {
     }
 }
 
-/// Serves until a signal ends it, and reloads the config on SIGHUP.
-pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
+/// Serves until a signal ends it, and reloads the config from this path when asked to.
+pub async fn run(path: Option<&Path>, load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
     let (stop, hangups) = signal::for_a_service()?;
-    let config = load()?;
+    let (config, requests) = (load()?, Requests::new(hangups, path));
     log::to_stderr(config.log());
     let Some(service) = stop.run_until_cancelled(Service::prepare(&config)).await.transpose()?
     else {
@@ -64,16 +64,12 @@ pub async fn run(load: impl Fn() -> Result<Config, Mistake>) -> Result<()> {
         let new = load()?;
         let (new_agents, new_console) = settings(&new)?;
         agents.reload(new_agents).await?;
-        config
-            .fixed_changes(&new)
-            .iter()
-            .for_each(|key| tracing::warn!("the change to `{key}` takes a restart"));
         gateway.iter().zip(new_console).for_each(|(gateway, settings)| gateway.reload(settings));
-        Ok(())
+        Ok(config.fixed_changes(&new))
     };
     tokio::select! {
         served = service.serve(&stop) => served,
-        () = reload_on(hangups, reload) => Ok(()),
+        () = requests.serve(reload) => Ok(()),
     }
 }
 
@@ -95,29 +91,4 @@ pub async fn together(
     let (agents, console) = tokio::join!(agents, console);
     agents?;
     Ok(console?)
-}
-
-/// Reloads on each SIGHUP, for ever. A new signal abandons a reload that is under way, which has
-/// changed nothing yet.
-pub(super) async fn reload_on(mut hangups: signal::Signal, reload: impl AsyncFn() -> Result<()>) {
-    while hangups.recv().await.is_some() {
-        let reloaded = loop {
-            tokio::select! {
-                biased;
-                reloaded = reload() => break reloaded,
-                Some(()) = hangups.recv() => {
-                    tracing::warn!("the reload under way is abandoned for a newer one");
-                }
-            }
-        };
-        match reloaded {
-            Ok(()) => tracing::info!("the config is reloaded"),
-            Err(error) => {
-                // Several mistakes come a line each, and an entry in the log is one line.
-                let error = format!("{error:#}").replace('\n', " ");
-                tracing::error!("the new config is refused, and the old one stays: {error}")
-            }
-        }
-    }
-    std::future::pending().await
 }

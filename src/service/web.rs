@@ -6,7 +6,7 @@ use handraise_expert_web::Console;
 use crate::{
     cli::{ConfigFlag, Web},
     config::{self, Config, Mistake},
-    service::{log, monitor, serve::reload_on, signal},
+    service::{log, monitor, reloading::Requests, signal},
 };
 
 pub async fn run(flag: &ConfigFlag, options: Web) -> Result<()> {
@@ -39,10 +39,10 @@ pub async fn run(flag: &ConfigFlag, options: Web) -> Result<()> {
     let gateway = console.handle();
     let reload = async || {
         gateway.reload(settings(load()?.as_ref())?);
-        Ok(())
+        Ok(Vec::new())
     };
     tokio::select! {
         served = console.serve(&stop) => Ok(served?),
-        () = reload_on(hangups, reload) => Ok(()),
+        () = Requests::new(hangups, Some(flag.path())).serve(reload) => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! Nothing is lost or repeated when processes die, stall or share a store.
 
+mod archive;
 mod fault_run;
 pub mod faults;
 mod replicas;

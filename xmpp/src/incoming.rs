@@ -11,13 +11,16 @@ use jiff::Timestamp;
 use xmpp_parsers::{minidom::Element, ns};
 
 use crate::{
-    NS, account_check, console_stanza, delegation, iq, link::backlog, names, presence, xml,
+    NS, account_check, console_stanza, delegation, iq,
+    link::{archive, backlog},
+    names, presence, xml,
 };
 
 pub(crate) const REPLY: &str = "urn:xmpp:reply:0";
 const XML: &str = "http://www.w3.org/XML/1998/namespace";
 const FASTEN: &str = "urn:xmpp:fasten:0";
 const OLD_RETRACT: &str = "urn:xmpp:message-retract:0";
+pub(crate) const HINTS: &str = "urn:xmpp:hints";
 pub(crate) const MARKERS: &str = "urn:xmpp:chat-markers:0";
 pub(crate) const RETRACT: &str = "urn:xmpp:message-retract:1";
 /// The start of 2020. No server has kept a message since before then, so such a stamp is false.
@@ -52,6 +55,8 @@ pub fn read(stanza: &Element, account: &BareJid) -> Option<Incoming> {
         // ejabberd bounces the copy that an agent fetched just before it died, and keeps the
         // message itself.
         ("message", "error") if backlog::node(stanza).is_some() => None,
+        // A copy of an unconfirmed message comes back if its recipient is offline.
+        ("message", "error") if stanza.has_child("no-store", HINTS) => None,
         ("message", "error") => Some(Incoming::Bounce {
             from: from.into_bare().into(),
             id: stanza.attr("id")?.to_owned(),
@@ -121,7 +126,10 @@ fn message(stanza: &Element, from: Jid, account: &BareJid) -> Option<Message> {
     let thread = || stanza.get_child("thread", ns::JABBER_CLIENT)?.text().trim().parse().ok();
     Some(Message {
         // A stored message may be fetched twice, so it needs an id if its sender gave it none.
-        id: stanza.attr("id").or_else(|| backlog::node(stanza)).map(str::to_owned),
+        id: (stanza.attr("id"))
+            .or_else(|| archive::id_in_archive(stanza, account))
+            .or_else(|| backlog::node(stanza))
+            .map(str::to_owned),
         refers: (retracts.map(Reference::Retracts))
             .or_else(|| id_in("reactions", ns::REACTIONS).map(Reference::ReactsTo))
             .or_else(|| id_in("replace", ns::MESSAGE_CORRECT).map(Reference::Corrects))

@@ -2,6 +2,7 @@
 //! sends a stanza again until the server has acknowledged it.
 
 mod acks;
+pub(crate) mod archive;
 pub(crate) mod backlog;
 mod connection;
 mod liveness;
@@ -23,6 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 use xmpp_parsers::minidom::Element;
 
 pub use self::acks::Receipt;
+pub use self::archive::{ArchivePosition, OLDEST_ARCHIVED};
 use self::{acks::Acks, connection::Connection};
 use crate::{Account, LoginError, Profile, Server, login::Failure, xml::Xml};
 
@@ -68,6 +70,8 @@ pub enum Event {
     Stanza(Element, Receipt),
     /// The server has acknowledged every stanza sent with a ticket up to this one.
     Delivered(u64),
+    /// All that an agent's archive holds up to here has been handed over. Keep it for the next start.
+    ArchiveRead(ArchivePosition),
 }
 
 pub struct Link {
@@ -108,23 +112,41 @@ struct Owner {
     waiting: VecDeque<Event>,
     /// Whether the latest connection got as far as [`Event::Online`].
     was_online: bool,
+    options: Options,
+}
+
+/// How a link's sessions are set up, beyond what its role says.
+#[derive(Default)]
+struct Options {
     /// Whether to ask for sessions that can be resumed, on a server where that is safe.
     wants_resumption: bool,
+    reads_archive: bool,
+    /// How far the archive has been read, if it ever has.
+    archive_position: Option<ArchivePosition>,
 }
 
 impl Link {
     /// Starts to connect, and goes on trying for as long as that can help.
     pub fn open(server: Server, account: Account, role: Role) -> Self {
         // A console reads its queue afresh, and should be seen to be gone as soon as it is.
-        Self::start(server, account, role, role.takes_chats())
+        let options = Options { wants_resumption: role.takes_chats(), ..Options::default() };
+        Self::start(server, account, role, options)
+    }
+
+    /// An agent's link, which reads the account's archive from the last [`Event::ArchiveRead`] on.
+    pub fn open_agent(server: Server, account: Account, position: Option<ArchivePosition>) -> Self {
+        let options =
+            Options { wants_resumption: true, reads_archive: true, archive_position: position };
+        Self::start(server, account, Role::Agent, options)
     }
 
     /// A probe whose session is set up as an agent's is, so that the server treats its end alike.
     pub(crate) fn open_probe_like_agent(server: Server, account: Account) -> Self {
-        Self::start(server, account, Role::Probe, Role::Agent.takes_chats())
+        let options = Options { wants_resumption: true, ..Options::default() };
+        Self::start(server, account, Role::Probe, options)
     }
 
-    fn start(server: Server, account: Account, role: Role, wants_resumption: bool) -> Self {
+    fn start(server: Server, account: Account, role: Role, options: Options) -> Self {
         let (outbound, outbound_rx) = mpsc::channel(QUEUE);
         let (events_tx, events) = mpsc::channel(QUEUE);
         let (handled, handled_rx) = watch::channel(Receipt::default());
@@ -143,7 +165,7 @@ impl Link {
             events: events_tx,
             waiting: VecDeque::new(),
             was_online: false,
-            wants_resumption,
+            options,
         };
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             failed.send_replace(stay_connected(&server, &account, role, &mut owner).await.err());

@@ -13,7 +13,7 @@ use xmpp_parsers::ns;
 
 use crate::{
     NS, delegation,
-    incoming::MARKERS,
+    incoming::{HINTS, MARKERS},
     xml::{Tag, Xml},
 };
 
@@ -50,6 +50,7 @@ impl ChatMessage {
             let message = chat(&self.to, &id, &body)
                 .attr("type", if self.to_room { "groupchat" } else { "chat" })
                 .child(Tag::new("active", ns::CHATSTATES))
+                .children((!self.to_room).then(|| Tag::new("request", ns::RECEIPTS)))
                 .children(self.query.as_ref().map(|_| Tag::new("markable", MARKERS)))
                 .child(agent(pending))
                 .children(self.query.iter().filter(|_| index == 0).map(delegation::query))
@@ -59,6 +60,13 @@ impl ChatMessage {
         };
         parts.iter().enumerate().map(stanza).collect()
     }
+}
+
+/// A message once more, for a recipient who has not confirmed it. The server is asked not to store
+/// this copy, so that copies do not pile up for someone who is offline.
+pub fn copy_of(message: &Xml) -> Option<Xml> {
+    let (content, hint) = (message.as_str().strip_suffix("</message>")?, Tag::new("no-store", HINTS));
+    Some(Xml::from_stored(format!("{content}{}</message>", Xml::from(hint).as_str())))
 }
 
 pub(crate) fn chat(to: &BareJid, id: &str, body: &str) -> Tag {
@@ -93,14 +101,15 @@ pub fn typing(to: &BareJid) -> Xml {
         .into()
 }
 
-/// A delivery receipt (XEP-0184). It follows the agent's first response to that message.
-pub fn receipt(to: &Jid, id: &str, received: &str, pending: Pending) -> Xml {
+/// A delivery receipt (XEP-0184). An agent's follows its first response to that message, and says
+/// what is still to come.
+pub fn receipt(to: &Jid, id: &str, received: &str, pending: Option<Pending>) -> Xml {
     Tag::client("message")
         .attr("type", "chat")
         .attr("to", to)
         .attr("id", id)
         .child(Tag::new("received", ns::RECEIPTS).attr("id", received))
-        .child(agent(Some(pending)))
+        .children(pending.map(|pending| agent(Some(pending))))
         .into()
 }
 

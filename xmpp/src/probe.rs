@@ -9,8 +9,9 @@ use xmpp_parsers::{minidom::Element, ns};
 
 use crate::{
     AGENT_RESOURCE, Account, LoginError, NS, Server,
+    incoming::HINTS,
     iq::{self, Response},
-    link::{Event, Link, Role, backlog},
+    link::{Event, Link, Role, archive, backlog},
     login::{self, Failure},
     xml::{self, Tag},
 };
@@ -20,7 +21,6 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 const SETTLING: Duration = Duration::from_secs(1);
 /// A query with a few lines of its conversation is about this long.
 const QUERY_BYTES: usize = 2048;
-const HINTS: &str = "urn:xmpp:hints";
 const OWN_IDS: &str = "handraise-probe-";
 
 /// Why there is no connection.
@@ -197,6 +197,18 @@ impl Probe {
         let (began, id) = (Instant::now(), self.send(&self.own, None).await);
         let back = self.until(|stanza| stanza.attr("id") == Some(&id)).await?;
         (back.attr("type") != Some("error")).then(|| began.elapsed())
+    }
+
+    /// Whether the server lets the account read its archive (XEP-0313), and puts messages in it.
+    pub async fn has_archive(&mut self) -> bool {
+        // Some servers begin to archive only at an account's first request.
+        let response = self.request("set", None, archive::last_message("probe")).await;
+        if !response.is_some_and(|response| response.attr("type") == Some("result")) {
+            return false;
+        }
+        let id = self.send(&self.own, None).await;
+        let back = self.until(|stanza| stanza.attr("id") == Some(&id)).await;
+        back.is_some_and(|back| archive::id_in_archive(&back, &self.account.jid).is_some())
     }
 
     /// The resources of the account's other sessions that take its messages. Call this first.

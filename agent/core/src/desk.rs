@@ -11,6 +11,7 @@ pub mod messages;
 pub mod parcels;
 pub mod programs;
 pub mod quarantine;
+pub mod receipts;
 pub mod reconfiguring;
 pub mod records;
 pub mod requests;
@@ -36,7 +37,7 @@ use crate::output::{Outbound, Output};
 use crate::person::channels;
 use crate::person::{addressing::Medium, people::People};
 use crate::query::queries::Queries;
-use crate::query::{dispatch, lifecycle};
+use crate::query::{dispatch, lifecycle, restoring};
 use crate::rules::Rules;
 use crate::saved::SavedAnswers;
 use crate::takeover::Takeovers;
@@ -107,6 +108,7 @@ fn take(desk: &Desk, event: &Event) {
             desk.then(desk.records.busy_conversations(), Subtask::Resume);
             reconfiguring::fit_config(desk);
         }
+        Event::Restored => desk.then(desk.records.open_queries(), Subtask::AskAfresh),
         Event::Reloaded => {
             reconfiguring::fit_config(desk);
             people.greet_new_members();
@@ -134,6 +136,7 @@ fn take(desk: &Desk, event: &Event) {
         Event::Searched(request) => requests::searched(desk, request.clone()),
         Event::Drafted(request, text) => requests::drafted(desk, request, text.as_deref()),
         Event::AlertsLeave { channel, to, queries } => parcels::pack(desk, *channel, to, queries),
+        Event::Unconfirmed { to, id } => receipts::send_again(desk, to, id),
         Event::DeviceGone { owner, endpoint } => channels::remove_device(people, owner, endpoint),
         Event::ImageFetched { conversation, image, result } => {
             image_links::fetched(conversations, conversation, *image, result.clone())
@@ -175,7 +178,7 @@ fn receive(desk: &Desk, incoming: &Incoming) {
             }
         }
         Incoming::Named { account, name } => desk.people.calls_themselves(account, name),
-        Incoming::Receipt { .. } => {}
+        Incoming::Receipt { from, id, .. } => receipts::received(desk, from, id),
     }
 }
 
@@ -184,6 +187,7 @@ fn take_subtask(desk: &Desk, subtask: &Subtask) {
     match subtask {
         Subtask::Resume(id) => conversations.resume(id),
         Subtask::Withdraw(code) => lifecycle::withdraw(queries, *code, Withdrawal::Reconfigured),
+        Subtask::AskAfresh(code) => restoring::ask_afresh(queries, *code),
         Subtask::CheckAsked(code) => dispatch::revoke_former_members(queries, *code),
         Subtask::CheckTakeover(id) => reconfiguring::check_takeover(desk, id),
         Subtask::Route(code) => dispatch::route_again(queries, *code),

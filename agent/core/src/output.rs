@@ -20,6 +20,8 @@ use crate::{history::HistoryStep, notice::Text};
 #[derive(Debug)]
 pub enum Outbound {
     Chat(Box<Chat>),
+    /// The unconfirmed message that this event is about is to be sent again.
+    Copy,
     /// Says that the message with this id has had its first response.
     Receipt {
         to: Jid,
@@ -190,6 +192,8 @@ pub struct Chat {
     /// The people whose words the runtime vouches for.
     pub humans: Vec<Human>,
     pub pending: Option<Pending>,
+    /// Whether it is kept until its recipient confirms it. It is set when the message is sent.
+    pub awaits_receipt: bool,
 }
 
 impl Chat {
@@ -205,6 +209,7 @@ impl Chat {
             withdraws: None,
             humans: Vec::new(),
             pending: None,
+            awaits_receipt: false,
         }
     }
 }

@@ -61,6 +61,8 @@ restorable! {
         queries: Vec<Code>,
         /// Whether the server has sent back a message because it keeps no more for them.
         offline_store_full: bool,
+        /// Whether their chat client confirms the messages that it gets.
+        gives_receipts: bool,
         /// Whether the server has said that this member's account does not exist.
         has_no_account: bool,
         /// It rises each time that they are picked from a team.
@@ -97,6 +99,7 @@ impl Person {
             notes: Vec::new(),
             queries: Vec::new(),
             offline_store_full: false,
+            gives_receipts: false,
             has_no_account: false,
             turn: 0,
             delegations: Vec::new(),
@@ -133,6 +136,10 @@ impl Person {
 
     pub fn is_new_to(&self, kind: Kind) -> bool {
         !self.known_kinds.contains(&kind)
+    }
+
+    pub fn gives_receipts(&self) -> bool {
+        self.gives_receipts
     }
 
     pub fn turn(&self) -> u64 {
@@ -191,6 +198,10 @@ impl Person {
     pub(crate) fn asked(&mut self, query: Code) {
         self.queries.push(query);
         self.queries.drain(..self.queries.len().saturating_sub(REMEMBERED_QUERIES));
+    }
+
+    pub(crate) fn set_gives_receipts(&mut self, gives_receipts: bool) {
+        self.gives_receipts = gives_receipts;
     }
 
     pub(crate) fn lose_takeover(&mut self, query: Code) {

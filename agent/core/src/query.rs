@@ -20,6 +20,7 @@ pub mod links;
 pub mod queries;
 pub mod request;
 pub mod response;
+pub mod restoring;
 pub mod route;
 pub mod routing;
 pub mod saving;

@@ -8,6 +8,7 @@ mod input;
 mod otlp;
 mod posting;
 mod rendering;
+mod resending;
 mod web_chat;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -22,7 +23,7 @@ use handraise_core::rules::{Rules, signed};
 use handraise_protocol::{Code, ConversationId};
 use handraise_search::AnswerIndex;
 use handraise_store::outbox::{self, Post};
-use handraise_store::{Store, StoreError, Transaction};
+use handraise_store::{Store, StoreError, Transaction, unconfirmed};
 use handraise_xmpp::xml::Xml;
 use jiff::{SignedDuration, Timestamp};
 
@@ -37,6 +38,7 @@ const SENDING: usize = handraise_xmpp::link::RESERVED;
 const TIMERS_PER_STEP: usize = 256;
 /// How long a message's id is kept, so that a duplicate is recognised.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
+const _: () = assert!(handraise_xmpp::link::OLDEST_ARCHIVED.as_secs() < REMEMBERED.as_secs());
 const TIDY_EVERY: SignedDuration = SignedDuration::from_hours(1);
 /// How often queries in line are offered again, in case a member has become free at another agent.
 const LINES_EVERY: SignedDuration = SignedDuration::from_secs(5);
@@ -63,6 +65,8 @@ pub(crate) struct Engine {
     last_ticket: u64,
     posting: Posting,
     alerting: Alerting,
+    /// When an unconfirmed message may next be due to be sent again.
+    resend_at: Option<Timestamp>,
     /// They are read at the first step.
     keys: Option<StoreKeys>,
     lines_served: Option<Timestamp>,
@@ -122,6 +126,7 @@ impl Engine {
             last_ticket: 0,
             posting: Posting::default(),
             alerting: Alerting::new(),
+            resend_at: Some(Timestamp::MIN),
             keys: None,
             lines_served: None,
             retried: None,
@@ -165,6 +170,9 @@ impl Engine {
         let tidies = batch.caught_up_to.is_some() && is_due(self.tidied, TIDY_EVERY);
         let serves_lines = batch.caught_up_to.is_some() && is_due(self.lines_served, LINES_EVERY);
         let mut handler = Handler::new(&self.setup, &mut self.random, &transaction, now);
+        if self.keys.is_none() && transaction.take_restored() {
+            handler.handle(&Event::Restored)?;
+        }
         batch.inputs.iter().try_for_each(|input| handler.take(input))?;
         if retries {
             handler.retry()?;
@@ -178,6 +186,7 @@ impl Engine {
             handler.handle(&Event::Prune)?;
             tidy(&self.setup.rules, handler.transaction, now)?;
         }
+        let resend_at = resending::send_due(&mut handler, self.resend_at, batch.caught_up_to, now)?;
         let mut timer = handler.transaction.next_timer();
         for _ in 0..TIMERS_PER_STEP {
             let has_passed = |at: Timestamp| at <= now && Some(at) <= batch.caught_up_to;
@@ -243,6 +252,7 @@ impl Engine {
         }
         let shipments = shipments.into_iter().map(|shipment| (shipment, keys.clone())).collect();
         (self.posting, self.alerting, self.keys) = (posting, alerting, Some(keys));
+        self.resend_at = resend_at;
         self.sending.drain(..done);
         self.sending.extend(outbox.iter().map(|(ticket, _)| *ticket));
         self.last_ticket = self.sending.back().copied().unwrap_or(self.last_ticket);
@@ -250,7 +260,7 @@ impl Engine {
             outbox.into_iter().map(|(ticket, stanza)| (Xml::from_stored(stanza), Some(ticket)));
         let stanzas = durable.chain(unstored.into_iter().map(|stanza| (stanza, None))).collect();
         let tidy_at = self.tidied.map_or(now, |at| at + TIDY_EVERY);
-        let wake_at = timer.map_or(tidy_at, |(at, _)| at.min(tidy_at));
+        let wake_at = timer.map(|(at, _)| at).into_iter().chain(resend_at).fold(tidy_at, Ord::min);
         // The index shows what this step has stored only at the next one.
         let is_stale = batch.inputs.iter().any(|input| matches!(input, Input::Embedded(..)));
         let unembedded = if is_stale { Vec::new() } else { self.setup.index.unembedded() };
@@ -276,7 +286,9 @@ impl Engine {
 fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), StoreError> {
     transaction.forget_received(now - REMEMBERED)?;
     transaction.remove_forgotten(now - TIDY_EVERY)?;
-    if let Some(before) = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok()) {
+    let oldest_kept = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok());
+    unconfirmed::prune(transaction, oldest_kept.unwrap_or_default().max(now - REMEMBERED))?;
+    if let Some(before) = oldest_kept {
         transaction.prune_quarantine(before)?;
         handraise_store::web_chat::prune(transaction, before)?;
         handraise_store::tallies::prune(transaction, before)?;

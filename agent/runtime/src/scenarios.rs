@@ -29,6 +29,7 @@ mod programs;
 mod quarantine;
 mod rating;
 mod reaching;
+mod receipts;
 mod remembering;
 mod routing;
 mod saved;

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use crate::driver::{Driver, Result, params};
 use crate::format::{self, to_json};
 use crate::transaction::{digest, micros, short};
-use crate::{Transaction, gaps, tallies, web_chat};
+use crate::{Transaction, gaps, tallies, unconfirmed, web_chat};
 
 pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()> {
     store.check_reads()?;
@@ -54,6 +54,7 @@ pub fn apply(store: &Transaction, changes: Changes, now: Timestamp) -> Result<()
         )?;
         web_chat::erase(store, &person)?;
         tallies::erase(store, &person)?;
+        unconfirmed::erase(store, &person)?;
     }
     apply_to_queries(store, queries)
 }

@@ -18,6 +18,11 @@ const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"
 /// Whether the database has been up for a while. Just after a restart, every replica looks dead.
 const HAS_SETTLED: &str = "clock_timestamp() - pg_postmaster_start_time() > interval '6 s'";
 
+pub(crate) fn is_any_replica_alive(driver: &dyn Driver) -> Result<bool> {
+    let sql = format!("SELECT 1 FROM replicas WHERE until > {NOW}");
+    Ok(!driver.select(&sql, &[], |_| Ok(()))?.is_empty())
+}
+
 pub struct Leases {
     database: Database,
     driver: Box<dyn Driver>,

@@ -24,6 +24,7 @@ pub mod reports;
 mod sqlite;
 pub mod tallies;
 mod transaction;
+pub mod unconfirmed;
 pub mod web_chat;
 
 use std::{collections::HashMap, fmt};
@@ -37,7 +38,7 @@ use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
 
 pub use self::{
-    backup::back_up,
+    backup::{back_up, mark_as_restored, restore},
     copy::copy,
     leases::{Holder, LEASE, Leases},
     location::{Database, Location},
@@ -74,6 +75,10 @@ pub enum StoreError {
         "cannot write the backup {name}: {why}. Check that you can read the store, and that the backup's folder is writable and has room."
     )]
     Backup { name: String, why: String },
+    #[error("cannot restore {name}: {why}. The store is as it was.")]
+    Restore { name: String, why: String },
+    #[error("`handraise run` is using the store {0}. Stop it first.")]
+    Live(String),
     /// The agent's lease is lost, or may be, so nothing in memory can be trusted any more.
     #[error("its lease has ended, or may have")]
     LeaseLost,
@@ -168,6 +173,14 @@ impl Store {
             }
         }
         Ok(self.agents[agent])
+    }
+
+    /// How far the agent has read its archive on the XMPP server, if it ever has. With no id, it is
+    /// at the start.
+    pub fn archive_position(&self, agent: &BareJid) -> Result<Option<Option<String>>, StoreError> {
+        let sql = "SELECT archive_position FROM agents WHERE jid = $1 AND archive_position IS NOT NULL";
+        let mut ids = self.driver.select(sql, params![agent.as_str()], |row| row.get::<String>(0))?;
+        Ok(ids.pop().map(|id| Some(id).filter(|id| !id.is_empty())))
     }
 
     pub fn agents(&self) -> Result<Vec<BareJid>, StoreError> {

@@ -13,7 +13,7 @@ use crate::format::{self};
 use crate::transaction::micros;
 
 /// The migrations, in order. A store's format is the number that have been applied to it.
-pub(crate) const MIGRATIONS: [Migration; 6] = [
+pub(crate) const MIGRATIONS: [Migration; 7] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/001_conversations_and_queries.sql"),
         postgres: include_str!("migrations/postgres/001_conversations_and_queries.sql"),
@@ -42,6 +42,11 @@ pub(crate) const MIGRATIONS: [Migration; 6] = [
     Migration {
         sqlite: include_str!("migrations/sqlite/006_tallies.sql"),
         postgres: include_str!("migrations/postgres/006_tallies.sql"),
+        move_data: |_| Ok(()),
+    },
+    Migration {
+        sqlite: include_str!("migrations/sqlite/007_delivery_and_measures.sql"),
+        postgres: include_str!("migrations/postgres/007_delivery_and_measures.sql"),
         move_data: |_| Ok(()),
     },
 ];

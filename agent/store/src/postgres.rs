@@ -22,7 +22,7 @@ use self::hosts::Failure;
 use super::driver::params;
 use crate::driver::{Driver, Lock, Result, Row, Value, Visitor};
 use crate::migrations::MIGRATIONS;
-use crate::{Database, OpenMode, StoreError, check_format};
+use crate::{Database, OpenMode, StoreError, check_format, leases};
 
 /// How long the database may take to reply before the connection counts as broken.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -99,11 +99,7 @@ impl Postgres {
             own.execute("SELECT pg_advisory_xact_lock($1)", params![MIGRATING])?;
             let found = format()?;
             // A replica of an older version would go on writing its own format.
-            let alive =
-                "SELECT 1 FROM replicas WHERE until > extract(epoch FROM clock_timestamp()) * 1000";
-            if (1..MIGRATIONS.len()).contains(&found)
-                && !<dyn Driver>::select(&own, alive, &[], |_| Ok(()))?.is_empty()
-            {
+            if (1..MIGRATIONS.len()).contains(&found) && leases::is_any_replica_alive(&own)? {
                 return Err(StoreError::Unavailable(StoreError::Outdated(name).to_string()));
             }
             for migration in &MIGRATIONS[found..] {

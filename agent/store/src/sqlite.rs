@@ -229,7 +229,7 @@ impl ToSql for Value<'_> {
 
 /// Makes the store's file, readable by its owner alone, and opens the lock beside it.
 /// The lock follows links, so that two names for one store share it.
-fn lock_file(store: &Path) -> io::Result<File> {
+pub(crate) fn lock_file(store: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.create(true).append(true);
     #[cfg(unix)]
@@ -238,6 +238,11 @@ fn lock_file(store: &Path) -> io::Result<File> {
         options.open(store)?;
     }
     options.open(store.canonicalize()?.with_added_extension("lock"))
+}
+
+/// Whether agents run on this store.
+pub(crate) fn is_in_use(store: &Path) -> bool {
+    lock_file(store).is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
 }
 
 impl From<rusqlite::Error> for StoreError {

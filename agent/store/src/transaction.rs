@@ -157,6 +157,17 @@ impl<'a> Transaction<'a> {
         self.select(sql, params![self.agent, self.agent], |row| row.get(0))
     }
 
+    pub fn set_archive_position(&self, id: Option<&str>) -> Result<()> {
+        let sql = "UPDATE agents SET archive_position = $1 WHERE id = $2";
+        self.execute(sql, params![id.unwrap_or_default(), self.agent])
+    }
+
+    /// Whether this is the agent's first start from a backup. It says so only once.
+    pub fn take_restored(&self) -> bool {
+        let sql = "UPDATE agents SET is_restored = 0 WHERE id = $1 AND is_restored = 1 RETURNING id";
+        self.exists(sql, params![self.agent])
+    }
+
     /// Counts one call of a model.
     pub fn count_tokens(&self, model: &str, input: u32, output: u32, now: Timestamp) -> Result<()> {
         self.execute(

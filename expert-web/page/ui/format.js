@@ -210,6 +210,7 @@ export function endingText({ end, replies, approval, taken_over_by }) {
       cancelled: t("The user cancelled this query."),
       retracted: t("The agent withdrew this query."),
       reconfigured: t("Its team, tool or workflow is no longer in the config."),
+      restored: t("A backup was restored, so it was asked again as a new query."),
     };
     return causes[end.cause];
   }

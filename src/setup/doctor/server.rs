@@ -51,9 +51,14 @@ const OFFLINE: Fixes = [
     "enable the modules offline and disco",
 ];
 const REDELIVERY: Fixes = [
-    "set resend_on_timeout: if_offline under mod_stream_mgmt, and keep mod_mam's assume_mam_usage off",
+    "set resend_on_timeout: if_offline under mod_stream_mgmt",
     "keep stream.management.active true, and set Server Settings > Offline Messages to Always Store",
     "enable the modules smacks and offline",
+];
+const ARCHIVE: Fixes = [
+    "add mod_mam to modules, with default: always and an SQL database",
+    "none is needed",
+    "enable the module mam",
 ];
 const QUOTA: Fixes = [
     "under shaper_rules, raise max_user_offline_messages to 10000 for everyone",
@@ -201,6 +206,17 @@ impl Checks<'_> {
             OFFLINE,
         );
 
+        let has_archive = probe.has_archive().await;
+        // Openfire moves to the offline store all that an archive could give back.
+        if !probe.software.contains("Openfire") {
+            let found = either(
+                has_archive,
+                "it is on, so the agent recovers messages that the server drops when it restarts. It cannot recover one that the server drops before archiving it",
+                "the agent's messages are not archived, so an answer that is on its way when the server restarts can be lost",
+            );
+            self.judge("archive", found, Verdict::Warning, ARCHIVE);
+        }
+
         if let Some(other) = others.iter().find(|resource| *resource != AGENT_RESOURCE) {
             let found = format!(
                 "another client is logged in as {jid}/{other}, and takes messages that are for the agent"
@@ -223,7 +239,7 @@ impl Checks<'_> {
         if let Some(why) = why_not {
             self.report.add(Verdict::Skipped, "redelivery and offline room", why, &[]);
         } else {
-            probe = self.offline_store(probe).await?;
+            probe = self.offline_store(probe, has_archive).await?;
         }
         let is_fast = probe.reads_within(BYTES, BYTES_TIME).await;
         self.judge("shaper", either(is_fast, "the agent is not throttled", "the server reads under 40 KiB a second from the agent, so with several users replies will queue"), Verdict::Warning, SHAPER);
@@ -232,7 +248,7 @@ impl Checks<'_> {
     }
 
     /// Tries how much the agent's offline store takes, and whether a crash would lose a message.
-    async fn offline_store(&mut self, mut probe: Probe) -> Result<Probe, Obstacle> {
+    async fn offline_store(&mut self, mut probe: Probe, has_archive: bool) -> Result<Probe, Obstacle> {
         let size = if probe.software.contains("Openfire") { 1024 } else { 1 };
         let taken = probe.offline_room(MESSAGES, size).await;
         if taken == 0 {
@@ -245,7 +261,7 @@ impl Checks<'_> {
         self.judge(
             "redelivery",
             either(
-                is_kept,
+                is_kept || has_archive,
                 "what a killed agent had not acknowledged is kept",
                 "what a killed agent had not acknowledged is not kept for it",
             ),

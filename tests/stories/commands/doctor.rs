@@ -41,7 +41,7 @@ pub fn calls_tools(world: &World) {
 
 #[tokio::test]
 async fn a_sound_set_up_passes_and_neither_a_waiting_message_nor_a_running_agent_is_disturbed() {
-    let world = World::new().await;
+    let world = World::with_archive(&[]).await;
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     uma.say("Hello").await;
     uma.flush().await;
@@ -57,7 +57,7 @@ async fn a_sound_set_up_passes_and_neither_a_waiting_message_nor_a_running_agent
 
 #[tokio::test]
 async fn each_thing_that_keeps_an_agent_out_is_named_with_its_fix() {
-    let mut world = World::new().await;
+    let mut world = World::with_archive(&[]).await;
     fs::write(world.path("wrong"), "wrong").unwrap();
     let (good, address) = (world.config.clone(), world.address.clone());
     let (closed, direct) = (format!("127.0.0.1:{}", free_port()), format!("tls://{address}"));
@@ -91,7 +91,7 @@ async fn each_thing_that_keeps_an_agent_out_is_named_with_its_fix() {
 #[tokio::test]
 async fn a_mistyped_member_a_missing_room_a_second_client_the_model_tools_and_the_store_are_each_named()
  {
-    let mut world = World::new().await;
+    let mut world = World::with_archive(&[]).await;
     world.config = world.config.replace("ana@", "anna@");
     fs::write(
         world.path("handraise.db"),
@@ -142,7 +142,7 @@ async fn a_server_that_would_lose_bounce_or_throttle_messages_is_found_out() {
         ),
     ];
     let check = async |changes: &[(&str, &str)], exit, causes: &[&[&str]]| {
-        let world = World::with_changes(changes).await;
+        let world = World::with_archive(changes).await;
         let _online = (world.person("ana").await, world.person("sam").await);
         calls_tools(&world);
         let found = complaints(&world).await;
@@ -151,7 +151,12 @@ async fn a_server_that_would_lose_bounce_or_throttle_messages_is_found_out() {
     };
     check(&[(management, "")], 1, &[&["stream management", "add mod_stream_mgmt"]]).await;
     check(&[(offline, "")], 1, &[&["offline store", "add mod_offline"]]).await;
-    check(&[("if_offline", "false")], 1, &[&["redelivery", "resend_on_timeout: if_offline"]]).await;
+    let forgetful = [("if_offline", "false"), ("default: always", "default: never")];
+    let causes: [&[&str]; 2] =
+        [&["archive", "can be lost", "add mod_mam"], &["redelivery", "resend_on_timeout: if_offline"]];
+    check(&forgetful, 1, &causes).await;
+    // ejabberd's own example config has this, and then keeps such messages only in the archive.
+    check(&[("default: always", "default: always\n    assume_mam_usage: true")], 0, &[]).await;
     let stock = [shaped[0], shaped[1], ("messages: 10000", "messages: 100")];
     check(
         &stock,
@@ -163,7 +168,7 @@ async fn a_server_that_would_lose_bounce_or_throttle_messages_is_found_out() {
 
 #[tokio::test]
 async fn a_member_whose_offline_store_is_full_is_not_taken_for_a_missing_account() {
-    let world = World::with_changes(&[("messages: 10000", "messages: 1")]).await;
+    let world = World::with_archive(&[("messages: 10000", "messages: 1")]).await;
     let mut uma = world.person("uma").await;
     uma.client.say(&jid("ana"), "Hello").await;
     uma.flush().await;
@@ -241,7 +246,7 @@ async fn a_sqlite_store_is_warned_of_only_if_it_is_on_a_network_file_system() {
 
 #[tokio::test]
 async fn init_shows_an_untrusted_certificate_pins_it_when_told_and_overwrites_nothing() {
-    let world = World::new().await;
+    let world = World::with_archive(&[]).await;
     let flags = format!(
         "init --jid desk@example.org --expert ana@example.org --server {} --password-env HANDRAISE_PASSWORD",
         world.address

@@ -260,3 +260,23 @@ async fn once_the_stores_file_is_deleted_it_is_not_ready_and_leaves_messages_on_
     let _agent = world.run().await;
     uma.hears("You said: Two").await;
 }
+
+#[tokio::test]
+async fn reload_says_whether_the_running_process_took_the_config() {
+    let mut world = World::new().await;
+    let (exit, said) = world.spawn(&["reload"]).exit().await;
+    assert!(exit == Some(1) && said.contains("no Handraise on this machine runs with"), "{said}");
+    let (_agent, good) = (world.run().await, world.config.clone());
+
+    world.set("teams.tech", "strategy = 'random'");
+    let (exit, said) = world.spawn(&["reload"]).exit().await;
+    assert!(exit == Some(1) && said.contains("\"random\" is not a strategy"), "{said}");
+
+    world.config = good.replace("ana@", "vic@");
+    world.set("log", "level = 'debug'");
+    let (exit, said) = world.spawn(&["reload", "--config", "ejabberd/../handraise.toml"]).exit().await;
+    assert!(exit == Some(0) && said.contains("is reloaded") && said.contains("`log`"), "{said}");
+    let (uma, mut vic) = (world.person("uma").await, world.person("vic").await);
+    uma.say("tech: Is it down?").await;
+    vic.is_asked().await;
+}

@@ -106,7 +106,17 @@ impl World {
 
     /// With these replacements in ejabberd.yml.
     pub async fn with_changes(changes: &[(&str, &str)]) -> Self {
+        Self::start(Self::without_server(changes).await).await
+    }
+
+    /// The same, with the server's archive on.
+    pub async fn with_archive(changes: &[(&str, &str)]) -> Self {
         let mut world = Self::without_server(changes).await;
+        world.server.has_archive = true;
+        Self::start(world).await
+    }
+
+    async fn start(mut world: Self) -> Self {
         world.given = Given::take(&mut world.server);
         if let Some(Given { address, .. }) = &world.given {
             world.config = world.config.replace(&world.address, address);
@@ -133,6 +143,7 @@ impl World {
             websocket_port: free_port(),
             erlang_flags: Vec::new(),
             joins: None,
+            has_archive: false,
             changes: changes.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect(),
         };
         let websocket = format!("wss://127.0.0.1:{}/ws", server.websocket_port);
@@ -307,6 +318,14 @@ experts = ["tech", "sales"]
             (postgres.ask("SELECT count(*) FROM outbox").await == "0").then_some(())
         })
         .await;
+    }
+
+    /// Waits until the agent has stored where it stands in its archive on the server.
+    pub async fn archive_is_read(&self) {
+        let store = rusqlite::Connection::open(self.path("handraise.db")).unwrap();
+        let sql = "SELECT count(archive_position) FROM agents";
+        let is_read = || store.query_row(sql, [], |row| row.get(0)) == Ok(1);
+        until("a position in the archive", async || is_read().then_some(())).await;
     }
 
     /// Whether these bytes are anywhere in the SQLite store's file or its write-ahead log.

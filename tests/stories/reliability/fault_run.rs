@@ -6,7 +6,7 @@ use crate::reliability::trial::{
 };
 
 fn short(faults: usize, is_cluster: bool) -> Plan {
-    Plan { seed: 1, consultations: 200, faults, is_cluster, drains: true, only_kills: false }
+    Plan { seed: 1, consultations: 200, faults, is_cluster, has_archive: true, only_kills: false }
 }
 
 #[tokio::test]

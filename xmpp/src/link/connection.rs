@@ -13,8 +13,9 @@ use tokio_util::codec::FramedRead;
 use xmpp_parsers::{minidom::Element, ns};
 
 use super::{
-    Event, Owner, Role,
+    ArchivePosition, Event, Owner, Role,
     acks::{Acks, Origin, Sent},
+    archive::{Archive, Step},
     backlog::{self, Fetched},
     liveness::{Liveness, Verdict},
 };
@@ -63,6 +64,7 @@ pub(super) struct Connection<'a> {
     /// The id of the ping that was sent for [`super::Link::catch_up`], and the number of that call.
     round_trip: Option<(String, u64)>,
     fetched: Fetched,
+    archive: Archive,
     shown: Profile,
     /// Whether the server does stream management.
     managed: bool,
@@ -129,6 +131,7 @@ impl<'a> Connection<'a> {
             sweep: Sweep::None,
             round_trip: None,
             fetched: Fetched::new(is_openfire(&features)),
+            archive: Archive::default(),
             shown: Profile::default(),
             managed: features.has_child("sm", ns::SM),
             can_resume_safely: !is_openfire(&features),
@@ -210,8 +213,16 @@ impl<'a> Connection<'a> {
             self.owner.waiting.push_back(Event::Bound);
             self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
+        if self.owner.options.reads_archive && self.owner.options.archive_position.is_none() {
+            // It comes before any message, so that even the first can be read again.
+            let request = self.archive.read_after(None);
+            let reply = self.exchange(request, |reply| Response::read(reply).is_some()).await?;
+            if let Step::Done(Some(end)) = std::mem::take(&mut self.archive).take(reply, &self.account.jid) {
+                self.move_in_archive(end);
+            }
+        }
         if self.managed {
-            let resume = self.owner.wants_resumption && self.can_resume_safely;
+            let resume = self.owner.options.wants_resumption && self.can_resume_safely;
             let request = Tag::new("enable", ns::SM).attr("resume", resume);
             let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
             self.managed = reply.name() == "enabled";
@@ -254,7 +265,10 @@ impl<'a> Connection<'a> {
             self.exchange_counts();
             let sweep_at = if let Sweep::Due(at) = self.sweep { Some(at) } else { None };
             let takes_more = self.phase == Phase::Online && self.acks.in_flight() < MAX_IN_FLIGHT;
-            let is_settled = self.phase == Phase::Online && self.sweep == Sweep::None;
+            let is_settled = self.phase == Phase::Online
+                && self.sweep == Sweep::None
+                && !self.archive.is_reading();
+            let ping_at = self.archive.ping_at().filter(|_| is_settled);
             let can_write = !self.writer.flushed && !self.writer.has_failed;
             let owner_is_behind = !self.owner.waiting.is_empty();
             tokio::select! {
@@ -272,6 +286,10 @@ impl<'a> Connection<'a> {
                 }
                 () = sleep_until(sweep_at.unwrap_or(liveness.due())), if sweep_at.is_some() => {
                     self.sweep = Sweep::Asked(self.ask_for_backlog());
+                }
+                () = sleep_until(ping_at.unwrap_or(liveness.due())), if ping_at.is_some() => {
+                    let ping = self.ping();
+                    self.archive.pinged(ping);
                 }
                 next = self.owner.outbound.recv(), if takes_more => self.take_outbound(next),
                 // What the server sent before it went is still read, since it may have no other copy.
@@ -354,6 +372,16 @@ impl<'a> Connection<'a> {
         if is_settling && self.fetched.repeats(&stanza, self.acks.received()) {
             return;
         }
+        let stanza = match self.archive.take(stanza, &self.account.jid) {
+            Step::HandOver(stanza) => stanza,
+            Step::Drop => return,
+            Step::Ask(request) => return self.send_own(request),
+            Step::MoveTo(position) => return self.move_in_archive(position),
+            Step::Done(end) => {
+                end.into_iter().for_each(|end| self.move_in_archive(end));
+                return self.owner.waiting.push_back(Event::Settled);
+            }
+        };
         let response_id = Response::read(&stanza).map(|response| response.id);
         if matches!(&self.phase, Phase::CatchingUp(id) if response_id == Some(id)) {
             self.phase = Phase::Online;
@@ -367,7 +395,13 @@ impl<'a> Connection<'a> {
         } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
             self.sweep = Sweep::None;
             self.fetched.keeps_newest = false;
-            self.owner.waiting.push_back(Event::Settled);
+            // The session before has ended by now, so the archive holds all that it dropped.
+            if self.owner.options.reads_archive {
+                let request = self.archive.read_after(self.owner.options.archive_position.as_ref());
+                self.send_own(request);
+            } else {
+                self.owner.waiting.push_back(Event::Settled);
+            }
         } else if let Some((_, call)) = self.round_trip.take_if(|(id, _)| response_id == Some(id)) {
             let _ = self.owner.caught_up.send(call);
             self.owner.waiting.push_back(Event::CaughtUp);
@@ -384,6 +418,11 @@ impl<'a> Connection<'a> {
             };
             self.owner.waiting.push_back(Event::Stanza(stanza, receipt));
         }
+    }
+
+    fn move_in_archive(&mut self, position: ArchivePosition) {
+        self.owner.options.archive_position = Some(position.clone());
+        self.owner.waiting.push_back(Event::ArchiveRead(position));
     }
 
     fn ended_by(&mut self, condition: &str) -> Failure {

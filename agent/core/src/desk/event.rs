@@ -16,6 +16,8 @@ use crate::{
 pub enum Event {
     /// The process has started, perhaps with another config than before.
     Started,
+    /// The store is a backup, so more may have happened than it knows. `Started` comes next.
+    Restored,
     /// It has taken another config while it ran.
     Reloaded,
     /// The link has a new session, in which the server will say afresh who is online.
@@ -56,6 +58,11 @@ pub enum Event {
         to: Address,
         queries: Vec<Code>,
     },
+    /// No receipt has come for the message with this id.
+    Unconfirmed {
+        to: Address,
+        id: String,
+    },
     /// A push service no longer knows this browser.
     DeviceGone {
         owner: Address,
@@ -93,6 +100,8 @@ pub enum Subtask {
     Resume(ConversationId),
     /// Its team, tool or workflow has left the config.
     Withdraw(Code),
+    /// It was open in a backup, and its tool may have run since.
+    AskAfresh(Code),
     /// Whoever has it may have left their team.
     CheckAsked(Code),
     CheckTakeover(ConversationId),
@@ -159,6 +168,7 @@ impl Event {
             Self::Due(Timer::Query(code))
             | Self::Subtask(
                 Withdraw(code)
+                | AskAfresh(code)
                 | CheckAsked(code)
                 | Route(code)
                 | ShiftQuery(code, _)

@@ -55,6 +55,7 @@ pub(super) fn send_chats(desk: &Desk) {
                 human.by = desk.rules.address();
             }
         }
+        chat.awaits_receipt = desk.people.read(&chat.to, Person::gives_receipts);
         chat.language = desk.people.language(&chat.to, Medium::Chat);
         chat.text = desk.people.fit(&chat.to, Medium::Chat, chat.text);
         desk.out.send(Outbound::Chat(chat.into()));

@@ -6,7 +6,7 @@ use handraise_protocol::message::{FromAgent, Message, Reference, Verdict};
 use handraise_protocol::text::clip;
 use handraise_protocol::{Address, ConversationId, MAX_TEXT};
 
-use super::{Desk, commands, finishing, held_text, records::ReceivedMessage, responses};
+use super::{Desk, commands, finishing, held_text, receipts, records::ReceivedMessage, responses};
 use crate::conversation::corrections::{self, Correction};
 use crate::conversation::tally;
 use crate::conversation::{delegation, image_links, user_turn};
@@ -98,6 +98,7 @@ fn from_person(desk: &Desk, sender: &Address, message: &Message) {
     let reader = desk.reader(sender);
     if message.delayed.is_none() && !reader.is_from_console(message) {
         desk.people.wrote_from_chat(sender);
+        receipts::wrote_from_chat(desk, sender, message);
     }
     desk.people.request_presence_again(sender);
     if let Some(Reference::Retracts(id)) = &message.refers {

@@ -3,7 +3,7 @@
 use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 
-use super::quarantine::Subject;
+use super::{quarantine::Subject, receipts::Confirmation};
 use crate::conversation::conversations::{ConversationChanges, ConversationRecords};
 use crate::gaps::Standing;
 use crate::person::Person;
@@ -50,6 +50,7 @@ pub trait Records:
 #[derive(Default)]
 pub struct Changes {
     pub received: Option<ReceivedMessage>,
+    pub confirmation: Option<Confirmation>,
     pub people: Vec<Person>,
     pub removed_people: Vec<Address>,
     /// All the agent's take-overs, if any has changed.

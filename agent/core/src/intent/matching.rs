@@ -15,7 +15,7 @@ use crate::query::route::{Asked, Delivery};
 use crate::text::{numbers, unicode};
 
 /// How long after a query's end a text with no code may still be an afterthought to it.
-const AFTERTHOUGHT: SignedDuration = SignedDuration::from_mins(2);
+pub(crate) const AFTERTHOUGHT: SignedDuration = SignedDuration::from_mins(2);
 /// How long after a reply `!save` is about it without asking.
 const SAVED_WITHIN: SignedDuration = SignedDuration::from_hours(1);
 /// The most queries that a person is asked to choose among. A code reaches the others.

@@ -103,6 +103,10 @@ catalogue! {
     outcome_unknown(tool, why) =
         "The outcome of {tool} is unknown: {why}. It may or may not have done its work, so please check. I won't \
          run it again unless I'm asked to.";
+    restored(question) =
+        "I was restored from a backup, in which “{question}” was still open. It may have been decided and run \
+         since, so please check. I'm asking again, and nothing runs without a new decision.";
+    may_have_run(question) = "This may have run already, before a backup was restored. Check that first. {question}";
     run_started(workflow) = "I've started the workflow {workflow}. !status shows its progress.";
     run_revising(workflow, step, count, limit) = "The workflow {workflow} goes back to {step} (revision {count} of at most {limit}).";
     run_paused(workflow) =

@@ -9,9 +9,8 @@ use handraise_protocol::{Address, Code};
 use super::Query;
 use super::approval::{self, Approval, ApprovalSubject};
 use super::kind::{QueryKind, Question};
-use super::lifecycle::{self, Asker, NewQuery};
-use super::queries::{NewsKind, Queries};
-use super::route::Route;
+use super::lifecycle;
+use super::queries::Queries;
 use crate::rules::guard::Editable;
 use crate::rules::tool::{self, Arguments};
 
@@ -109,35 +108,16 @@ pub(super) fn replace(cx: &Queries, mut edited: Query, editor: Address, code: Co
         &mut edited,
         Outcome::Modified { by: editor.clone(), successor: Some(code) },
     );
-    cx.announce(&edited, NewsKind::ReplacedBy(code));
-    cx.save(edited.clone());
-    let text = edited.deciding_reply().map(|reply| reply.text.clone());
-    let Query { origin, team, relay, deadline, route, content, .. } = edited;
-    let mut question = Question { recommendation: None, ..content.question };
+    let mut question = Question { recommendation: None, ..edited.question().clone() };
     if let QueryKind::Approval(approval) = &mut question.kind {
         approval.editor = Some(editor);
         match &mut approval.subject {
             ApprovalSubject::Call(call) => call.arguments = call.edited.take().unwrap_or_default(),
-            ApprovalSubject::Draft => question.draft = text,
+            ApprovalSubject::Draft => {
+                question.draft = edited.deciding_reply().map(|reply| reply.text.clone())
+            }
         }
     }
-    let Route { stages, excluded, preferred, latest_deadline, .. } = route;
-    let backups = stages.into_iter().skip(1).map(|stage| stage.team).collect();
-    let (words, searches) = (content.words, content.searches);
-    let asker = Asker { origin, words, searches, last_expert: preferred, latest_deadline };
-    lifecycle::open(
-        cx,
-        code,
-        asker,
-        NewQuery {
-            team,
-            backups,
-            excluded,
-            deadline,
-            question,
-            relay,
-            waiter: content.waiter,
-            offered: Vec::new(),
-        },
-    );
+    let deadline = edited.deadline;
+    lifecycle::replace(cx, edited, code, question, deadline);
 }

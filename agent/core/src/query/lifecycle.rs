@@ -102,6 +102,19 @@ pub(crate) fn open(cx: &Queries, code: Code, asker: Asker, new: NewQuery) {
     dispatch::route_and_save(cx, query);
 }
 
+/// Saves a query that has just ended, and puts this question to the same people in its place.
+pub(super) fn replace(cx: &Queries, ended: Query, code: Code, question: Question, deadline: Timestamp) {
+    cx.announce(&ended, NewsKind::ReplacedBy(code));
+    cx.save(ended.clone());
+    let Query { origin, team, relay, route, content, .. } = ended;
+    let Route { stages, excluded, preferred, latest_deadline, .. } = route;
+    let Content { words, searches, waiter, .. } = content;
+    let backups = stages.into_iter().skip(1).map(|stage| stage.team).collect();
+    let asker = Asker { origin, words, searches, last_expert: preferred, latest_deadline };
+    let offered = Vec::new();
+    open(cx, code, asker, NewQuery { team, backups, excluded, deadline, question, relay, waiter, offered });
+}
+
 /// One of the query's timers has come.
 pub(crate) fn wake(cx: &Queries, code: Code) {
     // A team that has just come to work takes its queries in the order of its line.

@@ -104,7 +104,7 @@ pub(crate) enum NewsKind {
     Ended,
     /// It has an answer, a late answer, an addition or a correction, at this place among its replies.
     Replied(usize),
-    /// An approver has edited it into this other query.
+    /// This other query takes its place, as after an edit.
     ReplacedBy(Code),
 }
 

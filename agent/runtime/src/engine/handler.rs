@@ -5,6 +5,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use handraise_core::access::Access;
 use handraise_core::conversation::conversations::Effect;
 use handraise_core::desk::event::{Event, Subtask};
 use handraise_core::desk::quarantine::Subject;
@@ -13,7 +14,7 @@ use handraise_core::desk::{self, Handled};
 use handraise_core::output::{DraftRequest, Parcel, SearchRequest};
 use handraise_protocol::{Address, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
-use handraise_store::{StoreError, Transaction, changes, outbox};
+use handraise_store::{StoreError, Transaction, changes, outbox, unconfirmed};
 use handraise_xmpp::xml::{self, Xml};
 use handraise_xmpp::{Element, incoming};
 use jiff::Timestamp;
@@ -21,7 +22,7 @@ use ring::digest;
 
 use super::input::Input;
 use super::rendering::{self, Rendered};
-use super::{HistoryUpdate, Setup};
+use super::{HistoryUpdate, Setup, resending};
 
 /// How much is kept of a panic's message, and of an event that is no stanza.
 const CAUSE_BYTES: usize = 1024;
@@ -39,6 +40,10 @@ pub(crate) struct Handler<'a, 't> {
     pub(super) drafts: Vec<DraftRequest>,
     pub(super) parcels: Vec<Parcel>,
     pub(super) has_new_alerts: bool,
+    /// Whether a message has begun to wait for a receipt.
+    pub(super) awaits_receipts: bool,
+    /// Whether the core wants the unconfirmed message that it was asked about sent again.
+    pub(super) wants_copy: bool,
     pub(super) history_updates: Vec<HistoryUpdate>,
     /// The items that could not be handled, whether or not the quarantine had room for them.
     pub(super) faults: Vec<Subject>,
@@ -66,6 +71,8 @@ impl<'a, 't> Handler<'a, 't> {
             drafts: Vec::new(),
             parcels: Vec::new(),
             has_new_alerts: false,
+            awaits_receipts: false,
+            wants_copy: false,
             history_updates,
             faults,
             has_more_to_prune: false,
@@ -86,6 +93,7 @@ impl<'a, 't> Handler<'a, 't> {
                 self.handle(event)
             }
             Input::Delivered(ticket) => outbox::remove_stanzas(store, *ticket),
+            Input::ArchiveRead(position) => store.set_archive_position(position.0.as_deref()),
             Input::Posted(id) => outbox::remove_post(store, id),
             Input::Shipped { shipment, is_done, gone } => {
                 let mut done = shipment.alerts.iter().filter(|_| *is_done);
@@ -237,7 +245,17 @@ impl<'a, 't> Handler<'a, 't> {
             let team = step.team.as_deref().unwrap_or(query.team()).to_owned();
             Some(HistoryUpdate { team, opened: query.opened(), step: step.clone() })
         }));
+        let due = self.now + resending::FIRST_WAIT;
+        if let Some(confirmation) = &changes.confirmation {
+            unconfirmed::confirm(self.transaction, confirmation, due)?;
+        }
+        self.awaits_receipts |= changes.confirmation.is_some() || !rendered.unconfirmed.is_empty();
+        self.wants_copy |= rendered.wants_copy;
         changes::apply(self.transaction, changes, self.now)?;
+        for message in &rendered.unconfirmed {
+            let is_staff = Access(&self.setup.rules).is_staff(&message.to);
+            unconfirmed::add(self.transaction, message, is_staff, self.now, due)?;
+        }
         rendered.stanzas.iter().try_for_each(|(id, stanza)| {
             outbox::add_stanza(self.transaction, id, stanza.as_str())
         })?;

@@ -3,7 +3,7 @@
 use handraise_core::desk::event::Event;
 use handraise_protocol::Code;
 use handraise_search::Embeddings;
-use handraise_xmpp::Element;
+use handraise_xmpp::{Element, link::ArchivePosition};
 
 use super::Shipment;
 use crate::model::Usage;
@@ -16,6 +16,8 @@ pub(crate) enum Input {
     Event(Event),
     /// The server has acknowledged the outbox up to this ticket.
     Delivered(u64),
+    /// Every message that the server's archive holds up to here is among the earlier inputs.
+    ArchiveRead(ArchivePosition),
     /// The webhook event with this id has been delivered or given up.
     Posted(String),
     /// An attempt has ended. It is done if it has succeeded, or never will.
@@ -32,6 +34,11 @@ pub(crate) enum Input {
 }
 
 impl Input {
+    /// Whether it is only bookkeeping, which can wait to share a commit with other work.
+    pub fn can_wait(&self) -> bool {
+        matches!(self, Self::Delivered(_) | Self::ArchiveRead(_))
+    }
+
     pub fn delivered(&self) -> Option<u64> {
         match self {
             Self::Delivered(ticket) => Some(*ticket),

@@ -7,7 +7,7 @@ use handraise_core::output::{
 };
 use handraise_core::rules::{Rules, Traces};
 use handraise_protocol::{Address, Code};
-use handraise_store::outbox::Post;
+use handraise_store::{outbox::Post, unconfirmed::Unconfirmed};
 use handraise_xmpp::outgoing::{self, ChatMessage};
 use handraise_xmpp::xml::Xml;
 use handraise_xmpp::{account_check, console_stanza, delegation, iq, names, presence};
@@ -22,6 +22,9 @@ use super::{alerting::OUTBOXES, chat_webhook, otlp};
 pub(super) struct Rendered {
     /// The stanzas that go through the outbox, each with its id.
     pub stanzas: Vec<(String, Xml)>,
+    /// Those among them that are kept until their recipient confirms them.
+    pub unconfirmed: Vec<Unconfirmed>,
+    pub wants_copy: bool,
     /// The stanzas that would be useless after a restart, and so are not stored.
     pub unstored: Vec<Xml>,
     pub chats: BTreeMap<Address, ChatChange>,
@@ -39,7 +42,7 @@ pub(super) fn render(
     now: Timestamp,
 ) -> Rendered {
     let mut rendered = Rendered::default();
-    let Rendered { stanzas, unstored, chats, posts, alerts, parcels, searches, drafts } =
+    let Rendered { stanzas, unconfirmed, wants_copy, unstored, chats, posts, alerts, parcels, searches, drafts } =
         &mut rendered;
     for outbound in all {
         let nonce = random.u128(..);
@@ -66,7 +69,7 @@ pub(super) fn render(
             }
             Outbound::Chat(chat) => {
                 let Chat {
-                    to, text, language, about, reply, card, withdraws, humans, pending, ..
+                    to, text, language, about, reply, card, withdraws, humans, pending, awaits_receipt, ..
                 } = *chat;
                 let id = reply.map_or(id, |entry| output::reply_id(entry, nonce as u64));
                 let (id, to_room) =
@@ -83,10 +86,19 @@ pub(super) fn render(
                     humans,
                     pending,
                 };
-                stanzas.extend(say.stanzas());
+                let parts = say.stanzas();
+                let kept = parts.iter().filter(|_| awaits_receipt && !to_room);
+                unconfirmed.extend(kept.map(|(id, stanza)| Unconfirmed {
+                    to: say.to.clone().into(),
+                    id: id.clone(),
+                    stanza: stanza.as_str().to_owned(),
+                    copies: 0,
+                }));
+                stanzas.extend(parts);
             }
+            Outbound::Copy => *wants_copy = true,
             Outbound::Receipt { to, id: received, pending } => {
-                store(outgoing::receipt(&to, &id, &received, pending))
+                store(outgoing::receipt(&to, &id, &received, Some(pending)))
             }
             Outbound::Push { to, push } => store(console_stanza::push(&push, &to, &id)),
             Outbound::ContactRequest { to: Address::Account(to) } => {

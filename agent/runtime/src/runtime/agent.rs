@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use handraise_core::desk::{event::Event, quarantine::Subject};
-use handraise_protocol::{ConversationId, message::Incoming};
+use handraise_protocol::{BareJid, ConversationId, message::Incoming};
 use handraise_store::{Store, StoreError, quarantine};
-use handraise_xmpp::link::{self, Link, Receipt, Role};
+use handraise_xmpp::link::{self, ArchivePosition, Link, Receipt};
 use handraise_xmpp::{Element, incoming};
 use jiff::Timestamp;
 use tokio::sync::{broadcast, watch};
@@ -89,7 +89,11 @@ pub(super) async fn run(
     let (resources, stop) = (reloads.borrow_and_update().clone(), &leaves);
     slot.state.send_replace(State::NotReady("it is starting"));
     let engine = Engine::new(resources.rules.clone(), fastrand::Rng::new());
-    let link = Link::open(runtime.server.clone(), slot.account.clone(), Role::Agent);
+    let position = archive_position(&store, &slot.account.jid);
+    let Some(position) = stop.run_until_cancelled(position).await.transpose()? else {
+        return Ok(());
+    };
+    let link = Link::open_agent(runtime.server.clone(), slot.account.clone(), position);
     link.show(resources.profile.clone());
     let mut agent = Agent {
         slot,
@@ -135,6 +139,22 @@ pub(super) async fn run(
     let _ =
         timeout(STORE_PAUSE / 2, agent.committer.step(Batch { inputs, caught_up_to: None })).await;
     Ok(())
+}
+
+/// Reads how far the agent has read its archive, and keeps trying while the store is down.
+async fn archive_position(
+    store: &Arc<Mutex<Store>>,
+    agent: &BareJid,
+) -> Result<Option<ArchivePosition>, Error> {
+    loop {
+        let (store, agent) = (store.clone(), agent.clone());
+        let read =
+            move || store.lock().unwrap_or_else(PoisonError::into_inner).archive_position(&agent);
+        match tokio::task::spawn_blocking(read).await? {
+            Err(StoreError::Unavailable(_)) => sleep(STORE_PAUSE).await,
+            position => return Ok(position?.map(ArchivePosition)),
+        }
+    }
 }
 
 impl Agent<'_> {
@@ -228,7 +248,7 @@ impl Agent<'_> {
     }
 
     fn has_news(&self) -> bool {
-        self.batch.inputs.iter().any(|input| input.delivered().is_none())
+        self.batch.inputs.iter().any(|input| !input.can_wait())
     }
 
     fn is_timer_due(&self) -> bool {
@@ -255,7 +275,8 @@ impl Agent<'_> {
     fn take(&mut self, event: link::Event) {
         match event {
             // The server keeps it for the next start.
-            link::Event::Stanza(..) if self.stop.is_cancelled() => {}
+            link::Event::Stanza(..) | link::Event::ArchiveRead(_) if self.stop.is_cancelled() => {}
+            link::Event::ArchiveRead(position) => self.batch.inputs.push(Input::ArchiveRead(position)),
             link::Event::Stanza(stanza, receipt) => {
                 self.watch_for_errors(&stanza);
                 match self.reports.sort(stanza) {

@@ -34,6 +34,7 @@ stored_struct! { StoredPerson for Person via PersonParts {
     "notes" => notes: Vec<UserNote> = default,
     "queries" => queries: Vec<Code> = default,
     "offline_store_full" => offline_store_full: bool = default,
+    "gives_receipts" => gives_receipts: bool = default,
     "has_no_account" => has_no_account: bool = default,
     "turn" => turn: u64,
     "errands" => delegations: Vec<ConversationId>,

@@ -27,7 +27,8 @@ use crate::harness::{ApiClient, PASSWORD, Visitor};
 /// After this long a user gives a consultation up, and it counts as lost unless it comes later.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-/// It takes its offline messages as carefully as an agent does, so that what is lost is not its fault.
+/// A chat client that gives receipts, and takes its offline messages as carefully as an agent does. It
+/// reads no archive, and sends nothing again that the server has acknowledged.
 pub struct Careful<'o> {
     name: String,
     account: BareJid,
@@ -59,6 +60,7 @@ impl<'o> Careful<'o> {
             self.link.handled(receipt);
             if let Some(Incoming::Message(message)) = incoming::read(&stanza, &self.account) {
                 let (id, body) = (message.id.clone().unwrap(), message.body.clone());
+                self.link.offer(outgoing::receipt(&message.from, &unique_id(), &id, None));
                 self.observed.borrow_mut().received.push(Received {
                     by: self.name.clone(),
                     id: id.clone(),
