@@ -1,8 +1,10 @@
 //! How `handraise run` takes many users, many open queries, long histories and a long time.
 //!
 //! `cargo bench --bench scale` prints the table in docs/reference/performance.md, and `-- soak` its last rows.
+//! Name a part, such as `-- burst`, to run only that.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod delay;
 mod figures;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../tests/stories/harness/mod.rs"]
@@ -20,6 +22,8 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::time::{sleep, sleep_until};
 
 const RUNS: usize = 5;
+const BURST: usize = 10_000;
+const LARGE_TEAM: usize = 300;
 /// Copies of the first query, each with a code and a deadline of its own.
 const COPIES: &str = "
     CREATE TEMP TABLE copies AS WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
@@ -27,7 +31,7 @@ const COPIES: &str = "
     INSERT INTO queries SELECT c.id, c.code, agent, kind, team, tool, owner, opened - c.id, target, wake_at + c.id,
         json_set(record, '$.code', printf('%08x', c.code)), rank, content, search FROM copies c, queries q WHERE q.id = 1;
     INSERT INTO asked SELECT agent, person, ended, opened - c.id, c.code, timed_out, weighs, team FROM copies c, asked;
-    INSERT INTO history SELECT NULL, c.id, at, what, who, team FROM copies c, history WHERE query = 1;";
+    INSERT INTO history SELECT NULL, c.id, at, what, who, team, reason FROM copies c, history WHERE query = 1;";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -37,14 +41,22 @@ async fn main() {
     )
     .unwrap();
     println!("| median of {RUNS} (least to most) | |\n| --- | --- |");
-    if std::env::args().any(|argument| argument == "soak") {
-        return soak().await;
+    let named: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let usual = ["burst", "open", "history", "conversation", "team", "postgres", "takeover"];
+    for part in if named.is_empty() { usual.map(str::to_owned).to_vec() } else { named } {
+        match part.as_str() {
+            "burst" => burst().await,
+            "open" => open_queries().await,
+            "history" => history().await,
+            "conversation" => long_conversation().await,
+            "team" => large_team().await,
+            "postgres" => postgres().await,
+            "takeover" => takeover().await,
+            "soak" => soak().await,
+            other => panic!("{other} is none of {usual:?} and soak"),
+        }
     }
-    burst().await;
-    open_queries().await;
-    history().await;
-    long_conversation().await;
-    takeover().await;
 }
 
 fn row(name: &str, values: Vec<f64>, digits: usize) {
@@ -52,11 +64,12 @@ fn row(name: &str, values: Vec<f64>, digits: usize) {
 }
 
 async fn burst() {
-    let (world, mut users, mut expert) = load::world(1_000).await;
+    let (world, mut users, mut expert) = load::world(BURST).await;
     let (_agent, mut seconds, mut wrong) = (world.run().await, Vec::new(), Vec::new());
     for run in 0..RUNS {
         let (began, mut due) = (Instant::now(), std::collections::VecDeque::new());
         let ask = async |user: &mut Person| {
+            user.forget();
             let question = format!("Is order {run} of {} on its way?", user.client.jid());
             load::ask(Handraise, user, &question, "").await.ends_with(&format!("> Yes: {question}"))
         };
@@ -79,7 +92,7 @@ async fn burst() {
         wrong.push(results.iter().filter(|is_right| !**is_right).count() as f64);
     }
     row(
-        "1,000 users ask at once and the expert takes 2 s: seconds until the last has their answer",
+        "10,000 users ask at once and the expert takes 2 s: seconds until the last has their answer",
         seconds,
         1,
     );
@@ -174,15 +187,77 @@ async fn long_conversation() {
     );
 }
 
-async fn takeover() {
-    let (mut world, mut users, mut expert) = load::world(50).await;
-    world.use_postgres().await;
-    let (mut holder, mut rates) = (world.run().await, Vec::new());
-    for _ in 0..RUNS {
-        let people = (&mut users[..], &mut expert);
-        rates.push(apply(Handraise, &holder, people, CONVERSATION, CONVERSATION).await.per_second);
+/// Every member is asked, and all but the one who answers are offline.
+async fn large_team() {
+    let (mut world, mut users, mut expert) = load::world(5).await;
+    let mut members = String::new();
+    for number in 1..LARGE_TEAM {
+        world.register(&format!("member{number}")).await;
+        members += &format!("\"{}\", ", jid(&format!("member{number}")));
     }
-    row("on PostgreSQL, over TLS on the same two cores: consultations a second", rates, 0);
+    world.config = world.config.replace("\"ana@", &format!("{members}\"ana@"));
+    let (agent, mut cpu) = (world.run().await, Vec::new());
+    let store = rusqlite::Connection::open(world.path("handraise.db")).unwrap();
+    let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    let size = async || {
+        world.outbox_empties().await;
+        store.query_row(sql, [], |row| row.get::<_, f64>(0)).unwrap()
+    };
+    let (before, each) = (size().await, 2);
+    for _ in 0..RUNS {
+        let (began, people) = (cpu_ms(&agent), (&mut users[..], &mut expert));
+        apply(Handraise, &agent, people, each, CONVERSATION).await;
+        world.outbox_empties().await;
+        cpu.push((cpu_ms(&agent) - began) / (each * users.len()) as f64);
+    }
+    row("a team of 300 who are all asked: CPU for each consultation, ms", cpu, 1);
+    let consultations = (RUNS * each * users.len()) as f64;
+    println!("| … kB stored for each | {:.0} |", (size().await - before) / consultations / 1000.0);
+}
+
+/// The three stores take turns, since the machine's speed drifts.
+async fn postgres() {
+    let mut desks = Vec::new();
+    for delay in [None, Some(Duration::ZERO), Some(Duration::from_millis(2))] {
+        let (mut world, users, expert) = load::world(50).await;
+        if let Some(delay) = delay {
+            world.use_postgres().await;
+            let port = world.postgres().port;
+            let through = if delay.is_zero() { port } else { delay::proxy(port, delay) };
+            world.config = world.config.replace(&format!(":{port}/"), &format!(":{through}/"));
+        }
+        desks.push((world.run().await, users, expert, Vec::new(), world));
+    }
+    for _ in 0..RUNS {
+        for (agent, users, expert, rates, _) in &mut desks {
+            let load =
+                apply(Handraise, agent, (users, expert), 2 * CONVERSATION, CONVERSATION).await;
+            assert_eq!((load.wrong, load.lost), (0, 0));
+            rates.push(load.per_second);
+        }
+    }
+    let on_sqlite = &desks[0].3;
+    row("consultations a second on SQLite", on_sqlite.clone(), 0);
+    for (name, (.., rates, _)) in [
+        "on PostgreSQL, over TLS on the same two cores",
+        "the same, with 2 ms added to each round trip",
+    ]
+    .into_iter()
+    .zip(&desks[1..])
+    {
+        row(&format!("… {name}"), rates.clone(), 0);
+        row(
+            "… as % of SQLite's",
+            rates.iter().zip(on_sqlite).map(|(own, other)| 100.0 * own / other).collect(),
+            0,
+        );
+    }
+}
+
+async fn takeover() {
+    let (mut world, mut users, mut expert) = load::world(1).await;
+    world.use_postgres().await;
+    let mut holder = world.run().await;
     for (name, signal) in [("`kill -9`", Signal::KILL), ("SIGTERM", Signal::TERM)] {
         let mut seconds = Vec::new();
         for _ in 0..RUNS {

@@ -47,7 +47,12 @@ impl Client {
     /// Gives the receipt that a message asks for, so that its sender need not send it again.
     pub fn confirm(&self, message: &Message) {
         if let Some(id) = message.id.as_ref().filter(|_| message.wants_receipt) {
-            self.link.offer(outgoing::receipt(&message.from, &handraise_xmpp::unique_id(), id, None));
+            self.link.offer(outgoing::receipt(
+                &message.from,
+                &handraise_xmpp::unique_id(),
+                id,
+                None,
+            ));
         }
     }
 

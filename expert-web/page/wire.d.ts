@@ -325,7 +325,7 @@ export type Relay = "quote" | "summary" | "verbatim";
 
 export type End = { at: string, } & ({ "outcome": "answered", by: string, } | { "outcome": "approved", by: string[], } | { "outcome": "modified", by: string, successor: string | null, } | { "outcome": "rejected", by: string, } | { "outcome": "timed_out" } | { "outcome": "undeliverable" } | { "outcome": "withdrawn", cause: Withdrawal, });
 
-export type Withdrawal = "cancelled" | "retracted" | "reconfigured";
+export type Withdrawal = "cancelled" | "retracted" | "reconfigured" | "restored";
 
 export type Reply = { 
 /**
@@ -364,7 +364,11 @@ relayed: boolean, witnesses: Array<Witness>, };
 
 export type Witness = { by: string, report: string, };
 
-export type HistoryItem = { at: string, what: string, who: string | null, team: string | null, };
+export type HistoryItem = { at: string, what: string, who: string | null, team: string | null, 
+/**
+ * Why routing chose the person who was asked.
+ */
+reason?: string, };
 
 export type Measures = { teams: Array<Figures>, experts: Array<Figures>, 
 /**

@@ -453,4 +453,8 @@ pub struct HistoryItem {
     #[cfg_attr(feature = "typescript", ts(type = "string | null"))]
     pub who: Option<Address>,
     pub team: Option<String>,
+    /// Why routing chose the person who was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub reason: Option<String>,
 }

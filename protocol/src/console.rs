@@ -356,20 +356,28 @@ pub fn size(value: &impl Serialize) -> usize {
 impl Request {
     /// Whether it only reads, and may have to go through many rows.
     pub fn is_report(&self) -> bool {
+        self.is_long_report()
+            || matches!(
+                self,
+                Self::List { .. }
+                    | Self::Detail { .. }
+                    | Self::Image { .. }
+                    | Self::Conversation { .. }
+                    | Self::SavedAnswers { .. }
+            )
+    }
+
+    /// Whether it is a report that changes nothing, and may go through very many queries.
+    pub fn is_long_report(&self) -> bool {
         matches!(
             self,
-            Self::List { .. }
-                | Self::Search { .. }
-                | Self::Detail { .. }
-                | Self::Image { .. }
+            Self::Search { .. }
                 | Self::Board { .. }
                 | Self::Measure { .. }
                 | Self::Reuse { .. }
                 | Self::Gaps { .. }
                 | Self::Quality { .. }
                 | Self::Conversations { .. }
-                | Self::Conversation { .. }
-                | Self::SavedAnswers { .. }
         )
     }
 }

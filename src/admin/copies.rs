@@ -28,10 +28,17 @@ pub fn restore(config: &ConfigFlag, file: Option<&Path>) -> Result<()> {
     };
     print(|out| {
         writeln!(out, "Restored {store}. Start Handraise now.")?;
-        writeln!(out, "Tools that were waiting for people may have run since, so those people will be told and asked again.")?;
+        writeln!(
+            out,
+            "Tools that were waiting for people may have run since, so those people will be told and asked again."
+        )?;
         writeln!(out, "Users who were erased since the backup are back. Erase them again.")?;
         if let Some(kept) = kept {
-            writeln!(out, "The store that it replaced is {}. Delete it once all is well.", kept.display())?;
+            writeln!(
+                out,
+                "The store that it replaced is {}. Delete it once all is well.",
+                kept.display()
+            )?;
         }
         Ok(())
     })

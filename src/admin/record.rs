@@ -139,7 +139,10 @@ fn show(entry: &QueryReport, json: bool, out: &mut dyn Write) -> Result<()> {
             .who
             .iter()
             .map(ToString::to_string)
-            .chain(step.team.iter().map(|team| format!("({team})")));
+            .chain(step.team.iter().map(|team| format!("({team})")))
+            .chain(
+                step.reason.iter().map(|reason| format!("because: {}", reason.replace('_', " "))),
+            );
         let line =
             format!("  {:.0}  {:17} {}", step.at, step.what, who.collect::<Vec<_>>().join(" "));
         writeln!(out, "{}", line.trim_end())?;

@@ -149,13 +149,15 @@ sections! {
         /// no agent lists is for experts only.
         #[serde(default)]
         pub documents: Vec<Spanned<String>>,
-        /// Who is asked first: `"all"` members, each in turn (`"round_robin"`), or the one with the
-        /// fewest open queries (`"least_busy"`). Default: `"all"`.
+        /// Who is asked first: `"all"` members, each in turn (`"round_robin"`), the one with the
+        /// fewest open queries (`"least_busy"`), or the one whom earlier queries show to be quickest
+        /// (`"learning"`). Default: `"all"`.
         pub strategy: Option<Strategy>,
         /// The most open queries that a member is given. The rest wait in line, by urgency and then
         /// age, and the wait counts against their timeout.
         pub max_open: Option<Count>,
-        /// How long one member has before the next is asked too. Default: a quarter of the query's time.
+        /// How long one member has before the next is asked too. With `"learning"`, it is the longest
+        /// that anyone has. Default: a quarter of the query's time, or half with `"learning"`.
         pub next_after: Option<Time>,
         /// How long a claim keeps others from being asked. Default: half of the time left.
         pub claim_for: Option<Time>,

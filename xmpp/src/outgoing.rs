@@ -65,7 +65,8 @@ impl ChatMessage {
 /// A message once more, for a recipient who has not confirmed it. The server is asked not to store
 /// this copy, so that copies do not pile up for someone who is offline.
 pub fn copy_of(message: &Xml) -> Option<Xml> {
-    let (content, hint) = (message.as_str().strip_suffix("</message>")?, Tag::new("no-store", HINTS));
+    let (content, hint) =
+        (message.as_str().strip_suffix("</message>")?, Tag::new("no-store", HINTS));
     Some(Xml::from_stored(format!("{content}{}</message>", Xml::from(hint).as_str())))
 }
 

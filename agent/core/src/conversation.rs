@@ -39,6 +39,7 @@ use self::tally::Tally;
 use self::trace::Trace;
 use self::user_turn::UserTurn;
 use self::workflows::WorkflowRun;
+use crate::push_latest;
 use crate::rules::Rules;
 use crate::{query::waiter::ToolRun, rules::shift};
 
@@ -253,10 +254,4 @@ impl Conversation {
         }
         times.into_iter().for_each(|time| shift(time, by));
     }
-}
-
-/// Adds an item, and drops the oldest past that many.
-fn push_latest<T>(items: &mut Vec<T>, item: T, most: usize) {
-    items.push(item);
-    items.drain(..items.len().saturating_sub(most));
 }

@@ -13,20 +13,24 @@ pub struct HistoryStep {
     pub who: Option<Address>,
     /// The team that this step is about, if that is not the team that was asked first.
     pub team: Option<String>,
+    /// Why routing chose the person whom this step asks, if its strategy says.
+    pub reason: Option<Reason>,
 }
 
 impl From<HistoryStep> for HistoryItem {
-    fn from(HistoryStep { at, kind, who, team, .. }: HistoryStep) -> Self {
-        Self { at, what: kind.as_str().to_owned(), who, team }
+    fn from(HistoryStep { at, kind, who, team, reason, .. }: HistoryStep) -> Self {
+        let reason = reason.map(|reason| reason.as_str().to_owned());
+        Self { at, what: kind.as_str().to_owned(), who, team, reason }
     }
 }
 
-macro_rules! step_kinds {
-    ($($variant:ident = $name:literal,)*) => {
+/// Declares an enum whose variants have names, under which they are stored and shown.
+macro_rules! named {
+    ($type:ident { $($variant:ident = $name:literal,)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum StepKind { $($variant),* }
+        pub enum $type { $($variant),* }
 
-        impl StepKind {
+        impl $type {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             pub fn as_str(self) -> &'static str {
@@ -40,7 +44,18 @@ macro_rules! step_kinds {
     };
 }
 
-step_kinds! {
+named! { Reason {
+    AnsweredLast = "answered_last",
+    OnlyOne = "only_one",
+    New = "new",
+    Turn = "turn",
+    SimilarQuestions = "similar_questions",
+    LessBusy = "less_busy",
+    QuickAtThisHour = "quick_at_this_hour",
+    Quickest = "quickest",
+}}
+
+named! { StepKind {
     Opened = "opened",
     Asked = "asked",
     SentToChat = "sent_to_chat",
@@ -77,7 +92,7 @@ step_kinds! {
     UnusedAnswer = "unused_answer",
     FollowedTheAi = "followed_the_ai",
     OverruledTheAi = "overruled_the_ai",
-}
+}}
 
 impl StepKind {
     pub fn ending(outcome: &Outcome) -> Self {

@@ -42,3 +42,9 @@ pub mod intent;
 pub mod view;
 
 pub mod desk;
+
+/// Adds an item, and drops the oldest past that many.
+fn push_latest<T>(items: &mut Vec<T>, item: T, most: usize) {
+    items.push(item);
+    items.drain(..items.len().saturating_sub(most));
+}

@@ -196,8 +196,7 @@ impl Person {
     }
 
     pub(crate) fn asked(&mut self, query: Code) {
-        self.queries.push(query);
-        self.queries.drain(..self.queries.len().saturating_sub(REMEMBERED_QUERIES));
+        crate::push_latest(&mut self.queries, query, REMEMBERED_QUERIES);
     }
 
     pub(crate) fn set_gives_receipts(&mut self, gives_receipts: bool) {

@@ -5,13 +5,16 @@ mod alerting;
 mod chat_webhook;
 mod handler;
 mod input;
+mod look_ahead;
 mod otlp;
 mod posting;
 mod rendering;
+mod reporting;
 mod resending;
 mod web_chat;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use handraise_core::conversation::conversations::{Effect, Task};
 use handraise_core::conversation::model_turn::{ModelRequest, model_request};
@@ -23,14 +26,14 @@ use handraise_core::rules::{Rules, signed};
 use handraise_protocol::{Code, ConversationId};
 use handraise_search::AnswerIndex;
 use handraise_store::outbox::{self, Post};
-use handraise_store::{Store, StoreError, Transaction, unconfirmed};
+use handraise_store::{Store, StoreError, Transaction, measured, unconfirmed};
 use handraise_xmpp::xml::Xml;
 use jiff::{SignedDuration, Timestamp};
 
 use self::{alerting::Alerting, posting::Posting};
 use crate::keys::StoreKeys;
 
-pub(crate) use self::{alerting::Shipment, handler::Handler, input::Input};
+pub(crate) use self::{alerting::Shipment, handler::Handler, input::Input, reporting::report};
 
 /// The most stanzas that are out of the outbox and not yet acknowledged. The rest wait on disk.
 const SENDING: usize = handraise_xmpp::link::RESERVED;
@@ -47,13 +50,14 @@ const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(1);
 /// The parts of an agent that are not in the store.
 pub(crate) struct Setup {
     pub rules: Rules,
-    pub index: AnswerIndex,
+    /// While a report shares it, it does not follow the store.
+    pub index: Arc<AnswerIndex>,
 }
 
 impl Setup {
     pub fn new(rules: Rules) -> Self {
         let teams = rules.all_teams().map(|team| team.name.as_str());
-        Self { index: AnswerIndex::new(teams, rules.min_similarity), rules }
+        Self { index: AnswerIndex::new(teams, rules.min_similarity).into(), rules }
     }
 }
 
@@ -103,6 +107,8 @@ pub(crate) struct Effects {
     pub look_at: Option<Timestamp>,
     /// Whether there is more to do at once, even with no event.
     pub has_more: bool,
+    /// Whether a user's words have been erased.
+    pub has_forgotten: bool,
     /// The items that could not be handled, and were quarantined.
     pub set_aside: Vec<Subject>,
     /// The steps that were added to the histories of queries.
@@ -138,8 +144,18 @@ impl Engine {
     /// Replaces the rules. The next batch should start with [`Event::Reloaded`].
     pub fn reconfigure(&mut self, rules: Rules) {
         let earlier = std::mem::replace(&mut self.setup, Setup::new(rules));
-        self.setup.index.inherit(earlier.index);
+        if let Some((index, earlier)) =
+            Arc::get_mut(&mut self.setup.index).zip(Arc::into_inner(earlier.index))
+        {
+            index.inherit(earlier);
+        }
         self.setup.rules.keys = earlier.rules.keys;
+    }
+
+    /// What a report needs. Only one that searches saved answers is given their index.
+    pub fn setup_for_report(&self, searches_answers: bool) -> Setup {
+        let own = Setup::new(self.setup.rules.clone());
+        Setup { index: if searches_answers { self.setup.index.clone() } else { own.index }, ..own }
     }
 
     pub fn step(
@@ -158,11 +174,8 @@ impl Engine {
         if self.keys.is_none() {
             self.setup.rules.keys = keys.for_the_core();
         }
-        let was_indexing = self.setup.index.is_behind();
-        self.setup.index.follow(&transaction);
-        if was_indexing && !self.setup.index.is_behind() {
-            tracing::info!("the saved answers are indexed for {}", self.setup.rules.jid);
-        }
+        look_ahead::prefetch(&transaction, &batch.inputs, &self.setup.index);
+        let is_indexing = self.follow_answers(&transaction);
         let is_due = |last: Option<Timestamp>, every| {
             last.is_none_or(|at| !(SignedDuration::ZERO..every).contains(&now.duration_since(at)))
         };
@@ -187,6 +200,15 @@ impl Engine {
             tidy(&self.setup.rules, handler.transaction, now)?;
         }
         let resend_at = resending::send_due(&mut handler, self.resend_at, batch.caught_up_to, now)?;
+        let delivered = batch.inputs.iter().filter_map(Input::delivered).max();
+        let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
+        let (last_ticket, room) = (self.last_ticket, SENDING - (self.sending.len() - done));
+        let unsent = || outbox::stanzas(&transaction, last_ticket, room);
+        transaction.prefetch(|| {
+            transaction.next_timer();
+            model_calls(&self.setup.rules, &transaction, &handler.effects);
+            unsent();
+        });
         let mut timer = handler.transaction.next_timer();
         for _ in 0..TIMERS_PER_STEP {
             let has_passed = |at: Timestamp| at <= now && Some(at) <= batch.caught_up_to;
@@ -194,18 +216,13 @@ impl Engine {
             handler.handle(&Event::Due(due))?;
             timer = handler.transaction.next_timer();
         }
-        let (mut to_update, mut tasks) = (BTreeSet::new(), Vec::new());
-        for effect in std::mem::take(&mut handler.effects) {
-            match effect {
-                Effect::UpdateModelCall(id) => drop(to_update.insert(id)),
-                Effect::Start(id, task) => tasks.push((id, task)),
-            }
-        }
-        let model_calls = to_update.into_iter().map(|id| {
-            let request = model_request(&self.setup.rules, handler.transaction, &id);
-            (id, request)
-        });
-        let model_calls = model_calls.collect();
+        let model_calls = model_calls(&self.setup.rules, &transaction, &handler.effects);
+        let tasks =
+            std::mem::take(&mut handler.effects).into_iter().filter_map(|effect| match effect {
+                Effect::Start(id, task) => Some((id, task)),
+                Effect::UpdateModelCall(_) => None,
+            });
+        let tasks = tasks.collect();
         let mut alerting = self.alerting.clone();
         for input in &batch.inputs {
             if let Input::Shipped { shipment, is_done, .. } = input {
@@ -233,10 +250,7 @@ impl Engine {
         }
         let endpoints = self.setup.rules.endpoints();
         let posts = endpoints.flat_map(|name| posting.start(name, &transaction)).collect();
-        let delivered = batch.inputs.iter().filter_map(Input::delivered).max();
-        let done = self.sending.partition_point(|&ticket| Some(ticket) <= delivered);
-        let outbox =
-            outbox::stanzas(&transaction, self.last_ticket, SENDING - (self.sending.len() - done));
+        let outbox = unsent();
         transaction.commit()?;
 
         if tidies {
@@ -277,15 +291,42 @@ impl Engine {
             set_aside,
             wake_at,
             look_at: self.alerting.look_at,
-            has_more: is_stale || self.setup.index.is_behind(),
+            has_more: is_stale || is_indexing,
+            has_forgotten,
         })
     }
+
+    /// Indexes a page of the changes to saved answers. Returns whether there are more to index at once.
+    fn follow_answers(&mut self, transaction: &Transaction) -> bool {
+        let Some(index) = Arc::get_mut(&mut self.setup.index) else { return false };
+        let was_behind = index.is_behind();
+        index.follow(transaction);
+        if was_behind && !index.is_behind() {
+            tracing::info!("the saved answers are indexed for {}", self.setup.rules.jid);
+        }
+        index.is_behind()
+    }
+}
+
+/// The conversations whose call of the model is to be stopped or made, each with its request.
+fn model_calls(
+    rules: &Rules,
+    store: &Transaction,
+    effects: &[Effect],
+) -> Vec<(ConversationId, Option<ModelRequest>)> {
+    let ids = effects.iter().filter_map(|effect| match effect {
+        Effect::UpdateModelCall(id) => Some(id),
+        Effect::Start(..) => None,
+    });
+    let ids: BTreeSet<_> = ids.collect();
+    ids.into_iter().map(|id| (id.clone(), model_request(rules, store, id))).collect()
 }
 
 /// Deletes expired data whose removal needs no decision by the core.
 fn tidy(rules: &Rules, transaction: &Transaction, now: Timestamp) -> Result<(), StoreError> {
     transaction.forget_received(now - REMEMBERED)?;
     transaction.remove_forgotten(now - TIDY_EVERY)?;
+    measured::drop_too_new(transaction, now)?;
     let oldest_kept = rules.keep_for.and_then(|time| now.checked_sub(signed(time)).ok());
     unconfirmed::prune(transaction, oldest_kept.unwrap_or_default().max(now - REMEMBERED))?;
     if let Some(before) = oldest_kept {

@@ -20,6 +20,7 @@ mod forgetting;
 mod gaps;
 mod gateway;
 mod images;
+mod learning;
 mod matching;
 mod measures;
 mod notes;

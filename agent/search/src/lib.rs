@@ -8,6 +8,7 @@ mod passage_index;
 mod ranking;
 mod similarity;
 mod team_index;
+mod topic;
 mod vocabulary;
 mod words;
 
@@ -23,6 +24,7 @@ pub use self::{
     passage_index::{DocumentId, PassageHit, PassageIndex, PassageWords},
     ranking::Hit,
     similarity::{Embedding, Embeddings, SearchText, group_alike},
+    topic::Topic,
 };
 
 /// How many saved answers one transaction indexes or imports, so that it stays short.
@@ -92,10 +94,15 @@ impl AnswerIndex {
         self.is_behind
     }
 
+    /// The next page of the store's changes.
+    pub fn unread_changes(&self, store: &dyn AnswerSource) -> Vec<Revision> {
+        store.saved_since(self.change)
+    }
+
     /// Indexes one page of the store's changes. Call it before the transaction changes anything,
     /// since that may yet be rolled back.
     pub fn follow(&mut self, store: &dyn AnswerSource) {
-        let revisions = store.saved_since(self.change);
+        let revisions = self.unread_changes(store);
         self.is_behind = revisions.len() >= PAGE;
         let Some(last) = revisions.last() else { return };
         (self.change, self.probe) = (last.change, store.probe());

@@ -15,7 +15,7 @@ const NEXT: &str = "(SELECT coalesce(max(change), 0) + 1 FROM answers)";
 impl Store {
     /// Reads saved answers. On a read-only store this takes no lock, so it delays no agent.
     pub fn read_answers<T>(&mut self, read: impl FnOnce(&Transaction) -> T) -> Result<T> {
-        let transaction = Transaction::begin(&*self.driver, 0)?;
+        let transaction = self.begin_unlocked(0)?;
         let result = read(&transaction);
         transaction.commit().map(|()| result)
     }

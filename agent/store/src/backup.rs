@@ -27,7 +27,8 @@ type Attempt<T> = std::result::Result<T, Box<dyn Error>>;
 /// disk, and never replaces another. A SQLite store keeps whatever format it has.
 pub fn back_up(store: &Location, to: &Path) -> Result<()> {
     let name = to.display().to_string();
-    let failed = |why: Box<dyn Error>| StoreError::Backup { name: name.clone(), why: why.to_string() };
+    let failed =
+        |why: Box<dyn Error>| StoreError::Backup { name: name.clone(), why: why.to_string() };
     if to.exists() {
         return Err(StoreError::BackupExists(name));
     }
@@ -70,7 +71,8 @@ pub fn restore(backup: &Path, store: &Location) -> Result<Option<PathBuf>> {
 
 /// Has the agents start as from a backup, for a store that was put back in some other way.
 pub fn mark_as_restored(store: &Location) -> Result<()> {
-    let driver = Store::open_existing(store).and_then(|_| Store::open(store, OpenMode::Change))?.driver;
+    let driver =
+        Store::open_existing(store).and_then(|_| Store::open(store, OpenMode::Change))?.driver;
     let is_live = match store {
         Location::Sqlite(path) => sqlite::is_in_use(path),
         Location::Postgres(_) => crate::leases::is_any_replica_alive(&*driver)?,
@@ -105,10 +107,13 @@ fn write(store: &Path, to: &Path) -> Attempt<()> {
     let folder = folder_of(to)?;
     // Only its owner can read a temporary file, as with the store.
     let copy = NamedTempFile::new_in(&folder)?;
-    read(store)?.execute("VACUUM INTO ?1", [copy.path().to_str().ok_or("its path is not UTF-8")?])?;
+    read(store)?
+        .execute("VACUUM INTO ?1", [copy.path().to_str().ok_or("its path is not UTF-8")?])?;
     let file = Connection::open(copy.path())?;
     // The mark is in the file, so that it holds even if the file is put back by hand.
-    if file.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize == MIGRATIONS.len() {
+    if file.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize
+        == MIGRATIONS.len()
+    {
         file.execute_batch(&format!("PRAGMA secure_delete = ON; {}", MARK.join(";")))?;
     }
     check(&file)?;
@@ -150,7 +155,9 @@ fn replace(store: &Path, ready: &Path) -> Attempt<Option<PathBuf>> {
             Some(kept) => fs::rename(with(&store, suffix), with(kept, suffix)),
             None => fs::remove_file(with(&store, suffix)),
         };
-        moved.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        moved.or_else(
+            |error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
+        )?;
     }
     fs::rename(ready, &store)?;
     File::open(folder_of(&store)?)?.sync_all()?;

@@ -33,7 +33,9 @@ pub(crate) fn from_postgres(database: &Database, to: &dyn Driver) -> Result<()> 
     for table in table_names(to)? {
         let cursor = format!("DECLARE rows_of_{table} CURSOR FOR SELECT * FROM {table}");
         from.select(&cursor, &[], |_| Ok(()))?;
-        while copy_rows(from, &format!("FETCH {ROWS_AT_ONCE} FROM rows_of_{table}"), to, &table)? > 0 {}
+        while copy_rows(from, &format!("FETCH {ROWS_AT_ONCE} FROM rows_of_{table}"), to, &table)?
+            > 0
+        {}
     }
     to.commit()
 }
@@ -70,8 +72,9 @@ fn copy_table(
     database: &Database,
 ) -> Result<usize> {
     if !to.select(&format!("SELECT 1 FROM {table} LIMIT 1"), &[], |_| Ok(()))?.is_empty() {
-        let why = "it has been used already. Name a new database under [store], on which nothing has run"
-            .to_owned();
+        let why =
+            "it has been used already. Name a new database under [store], on which nothing has run"
+                .to_owned();
         return Err(StoreError::Open { name: database.to_string(), why });
     }
     let nulls = from.select("SELECT type FROM pragma_table_info($1)", params![table], |row| {

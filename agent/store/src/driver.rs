@@ -10,13 +10,23 @@ pub(crate) type Visitor<'v> = &'v mut dyn FnMut(&Row) -> Result<bool>;
 pub(crate) trait Driver: Send {
     /// Runs a statement. In a transaction, a failure may show only at a later statement.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<()>;
+    /// Runs `INSERT INTO table … VALUES (…)`, with nothing after the values. A driver may put it off
+    /// until a statement names that table, and insert many rows as one.
+    fn append(&self, _table: &'static str, sql: &'static str, values: &[Value]) -> Result<()> {
+        self.execute(sql, values)
+    }
+    /// Where each statement is a round trip, makes all these reads in one, so that until the next write
+    /// they take none. It finds them by calling `reads`, which meanwhile gets no rows. Returns whether it did.
+    fn prefetch(&self, _reads: &dyn Fn()) -> Result<bool> {
+        Ok(false)
+    }
     /// Passes up to `limit` rows to the visitor. `usize::MAX` means no limit.
     fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()>;
     /// What to write after a table's name, where it matters that this index is used.
     fn index_hint(&self, index: &str) -> String;
     fn begin(&self) -> Result<()>;
     /// Keeps out other transactions that take the same lock, until this one ends.
-    fn lock(&self, what: Lock) -> Result<()>;
+    fn lock(&self, what: Lock) -> Result<Changed>;
     /// If it fails, nothing was committed, unless the error is [`StoreError::LeaseLost`].
     fn commit(&self) -> Result<()>;
     fn roll_back(&self);
@@ -37,6 +47,15 @@ pub(crate) enum Lock {
         epoch: Option<i64>,
     },
     Answers,
+}
+
+/// What others may have changed since a connection last held an agent's lock.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Changed {
+    Nothing,
+    /// What other agents know of people.
+    People,
+    Anything,
 }
 
 impl dyn Driver + '_ {

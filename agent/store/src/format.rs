@@ -45,6 +45,12 @@ pub(crate) fn to_json<T: Format>(value: T) -> Result<String, StoreError> {
     serde_json::to_string(&value.store()).map_err(damaged)
 }
 
+/// Also gives the value as it would be read again.
+pub(crate) fn to_json_and_back<T: Format>(value: T) -> Result<(String, T), StoreError> {
+    let stored = value.store();
+    Ok((serde_json::to_string(&stored).map_err(damaged)?, T::load(stored)))
+}
+
 pub(crate) fn from_json<T: Format>(json: &str) -> Result<T, StoreError> {
     serde_json::from_str(json).map(T::load).map_err(damaged)
 }

@@ -5,6 +5,7 @@
 
 mod answers;
 mod backup;
+mod cache;
 pub mod changes;
 mod copy;
 pub mod documents;
@@ -14,12 +15,15 @@ mod gaps;
 pub mod import;
 mod leases;
 mod location;
+mod lookup_rows;
 mod lookups;
+pub mod measured;
 mod migrations;
 pub mod outbox;
 mod postgres;
 pub mod quarantine;
 mod reader;
+mod records;
 pub mod reports;
 mod sqlite;
 pub mod tallies;
@@ -27,12 +31,13 @@ mod transaction;
 pub mod unconfirmed;
 pub mod web_chat;
 
-use std::{collections::HashMap, fmt};
+use std::{cell::RefCell, collections::HashMap, fmt};
 
 use handraise_protocol::BareJid;
 
 use self::driver::params;
-use crate::driver::{Driver, Lock};
+use crate::cache::Cache;
+use crate::driver::{Changed, Driver, Lock};
 use crate::migrations::MIGRATIONS;
 use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
@@ -118,6 +123,7 @@ pub struct Store {
     /// The epoch of the lease under which this connection's transactions run.
     epoch: Option<i64>,
     agents: HashMap<BareJid, i64>,
+    caches: HashMap<i64, RefCell<Cache>>,
 }
 
 impl Store {
@@ -138,21 +144,44 @@ impl Store {
     }
 
     fn new(driver: impl Driver + 'static, epoch: Option<i64>) -> Self {
-        Self { driver: Box::new(driver), epoch, agents: HashMap::new() }
+        Self { driver: Box::new(driver), epoch, agents: HashMap::new(), caches: HashMap::new() }
     }
 
     pub fn begin(&mut self, agent: &BareJid) -> Result<Transaction<'_>, StoreError> {
         let id = self.register_agent(agent)?;
-        let transaction = Transaction::begin(&*self.driver, id)?;
-        self.driver.lock(Lock::Agent { id, epoch: self.epoch })?;
-        Ok(transaction)
+        self.driver.begin()?;
+        match self.driver.lock(Lock::Agent { id, epoch: self.epoch }) {
+            Ok(Changed::Nothing) => {}
+            Ok(Changed::People) => {
+                self.caches.entry(id).or_default().get_mut().people = Default::default()
+            }
+            Ok(Changed::Anything) => self.caches.clear(),
+            Err(error) => {
+                self.driver.roll_back();
+                return Err(error);
+            }
+        }
+        Ok(Transaction::new(&*self.driver, id, self.caches.entry(id).or_default()))
+    }
+
+    /// A transaction that only reads. It takes no lock, and so delays no agent.
+    pub fn begin_reading(&mut self, agent: &BareJid) -> Result<Transaction<'_>, StoreError> {
+        let id = self.register_agent(agent)?;
+        self.begin_unlocked(id)
     }
 
     /// A transaction for what belongs to no one agent.
     pub fn begin_for_teams(&mut self) -> Result<Transaction<'_>, StoreError> {
-        let transaction = Transaction::begin(&*self.driver, 0)?;
-        self.driver.lock(Lock::Answers)?;
+        let transaction = self.begin_unlocked(0)?;
+        transaction.driver.lock(Lock::Answers)?;
         Ok(transaction)
+    }
+
+    /// Without an agent's lock, nothing that was read earlier can be trusted.
+    fn begin_unlocked(&mut self, agent: i64) -> Result<Transaction<'_>, StoreError> {
+        self.caches.clear();
+        self.driver.begin()?;
+        Ok(Transaction::new(&*self.driver, agent, self.caches.entry(0).or_default()))
     }
 
     /// Returns the agent's number in this store, and assigns one if it has none.
@@ -178,8 +207,10 @@ impl Store {
     /// How far the agent has read its archive on the XMPP server, if it ever has. With no id, it is
     /// at the start.
     pub fn archive_position(&self, agent: &BareJid) -> Result<Option<Option<String>>, StoreError> {
-        let sql = "SELECT archive_position FROM agents WHERE jid = $1 AND archive_position IS NOT NULL";
-        let mut ids = self.driver.select(sql, params![agent.as_str()], |row| row.get::<String>(0))?;
+        let sql =
+            "SELECT archive_position FROM agents WHERE jid = $1 AND archive_position IS NOT NULL";
+        let mut ids =
+            self.driver.select(sql, params![agent.as_str()], |row| row.get::<String>(0))?;
         Ok(ids.pop().map(|id| Some(id).filter(|id| !id.is_empty())))
     }
 
@@ -234,8 +265,13 @@ impl Store {
         Self::new(Postgres::open(&database, OpenMode::Run).unwrap(), None)
     }
 
+    pub fn drop_caches(&self) {
+        self.caches.values().for_each(|cache| drop(cache.take()));
+    }
+
     /// Runs a statement, and gives the first column of its rows.
     pub fn texts(&self, sql: &str) -> Vec<String> {
+        self.drop_caches();
         self.driver.select(sql, &[], |row| Ok(row.get(0).unwrap_or_default())).unwrap()
     }
 }

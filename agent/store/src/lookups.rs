@@ -1,7 +1,7 @@
 //! The SQL behind what the core looks up. What a consultation needs costs the same however much
 //! history is stored; a search, a lead's figures and erasure go through it.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use handraise_core::conversation::Conversation;
 use handraise_core::conversation::conversations::ConversationRecords;
@@ -13,26 +13,27 @@ use handraise_core::model::transcript::{self, Entry};
 use handraise_core::output::About;
 use handraise_core::person::Person;
 use handraise_core::person::people::PersonRecords;
+use handraise_core::query::experience::Precedent;
 use handraise_core::query::queries::{Listing, Place, QueryRecords};
 use handraise_core::query::{Content, Query};
 use handraise_core::saved::{SavedRecords, UseKind};
-use handraise_core::takeover::{Takeover, TakeoverParts, TakeoverRecords};
+use handraise_core::takeover::{Takeover, TakeoverRecords};
 use handraise_core::text::unicode::unaccented;
 use handraise_core::view::ReportRecords;
-use handraise_core::view::measures::{MeasuresBuilder, Scope};
+use handraise_core::view::measures::Scope;
+use handraise_core::view::reviews::{ConversationRecord, ReviewRecords};
 use handraise_core::view::web_chat::ChatRecords;
+use handraise_protocol::quality::{ConversationRow, Quality};
 use handraise_protocol::web_chat::ChatLine;
 use handraise_protocol::{Address, Code, ConversationId, measures::Measures, saved::Saved};
 use jiff::Timestamp;
 
 use super::driver::params;
 use crate::driver::Row;
-use crate::reader::{histories, steps};
+use crate::reader::steps;
 use crate::tallies::{self, Rated};
-use crate::transaction::{self, code, conversation_id, digest, micros, record, short, time};
-use crate::{StoreError, Transaction, answers, damaged, format, gaps, web_chat};
-use handraise_core::view::reviews::{ConversationRecord, ReviewRecords};
-use handraise_protocol::quality::{ConversationRow, Quality};
+use crate::transaction::{self, code, conversation_id, micros, record, short};
+use crate::{Transaction, answers, gaps, measured, records, web_chat};
 
 impl Records for Transaction<'_> {
     fn outline(&self, code: Code) -> Option<Outline> {
@@ -44,10 +45,7 @@ impl Records for Transaction<'_> {
     }
 
     fn has_received(&self, message: &ReceivedMessage) -> bool {
-        self.exists(
-            "SELECT 1 FROM inbox WHERE agent = $1 AND sender = $2 AND id = $3 AND digest = $4",
-            params![self.agent, message.sender.as_str(), short(&message.id), digest(&message.body)],
-        )
+        records::has_received(self, message)
     }
 
     fn open_outside(&self, teams: &[&str], tools: &[&str]) -> Vec<Code> {
@@ -151,28 +149,13 @@ impl Records for Transaction<'_> {
 
 impl PersonRecords for Transaction<'_> {
     fn person(&self, jid: &Address) -> Option<Person> {
-        let sql = "SELECT record, agent FROM agents CROSS JOIN people WHERE agent = agents.id AND people.jid = $1";
-        let mut own = None;
-        let rows = self.select_while(sql, params![jid.as_str()], usize::MAX, |row| {
-            if row.get::<i64>(1)? != self.agent {
-                return Ok(Some(record(row).ok()));
-            }
-            own = self.record_or_note(row, record, || Subject::Person(jid.clone()));
-            Ok(Some(None))
-        });
-        for other in rows.into_iter().flatten() {
-            own.get_or_insert_with(|| Person::new(jid.clone())).catch_up_with(other);
-        }
-        own
+        records::person(self, jid)
     }
 }
 
 impl ConversationRecords for Transaction<'_> {
     fn conversation(&self, id: &ConversationId) -> Option<Conversation> {
-        let sql = "SELECT record FROM conversations WHERE agent = $1 AND peer = $2";
-        self.one(sql, params![self.agent, id.to_string()], record, || {
-            Subject::Conversation(id.clone())
-        })
+        records::conversation(self, id)
     }
 
     fn entries(&self, conversation: &ConversationId, positions: Range<u64>) -> Vec<Entry> {
@@ -192,7 +175,7 @@ impl ConversationRecords for Transaction<'_> {
         time: Timestamp,
     ) -> Option<(u64, Timestamp)> {
         let sql = "SELECT position, at FROM entries WHERE agent = $1 AND peer = $2 AND at >= $3 ORDER BY position LIMIT 1";
-        let read = |row: &Row| Ok((row.get(0)?, self::time(row, 1)?));
+        let read = |row: &Row| Ok((row.get(0)?, transaction::time(row, 1)?));
         self.select(sql, params![self.agent, conversation.to_string(), micros(time)], read).pop()
     }
 
@@ -238,8 +221,7 @@ impl ConversationRecords for Transaction<'_> {
 
 impl QueryRecords for Transaction<'_> {
     fn query(&self, code: Code) -> Option<Query> {
-        let sql = "SELECT record, content FROM queries WHERE code = $1 AND agent = $2";
-        self.one(sql, params![code.0, self.agent], transaction::query, || Subject::Query(code))
+        records::query(self, code)
     }
 
     fn has_code(&self, code: Code) -> bool {
@@ -305,8 +287,11 @@ impl QueryRecords for Transaction<'_> {
     }
 
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code> {
-        let sql = "SELECT code FROM lines WHERE agent = $1 AND team = $2 ORDER BY rank, opened";
-        self.codes(sql, params![self.agent, team], limit)
+        records::in_line(self, team, limit)
+    }
+
+    fn precedents(&self, team: &str, since: Timestamp) -> Arc<Vec<Precedent>> {
+        records::precedents(self, team, since)
     }
 
     fn history(&self, query: Code) -> Vec<HistoryStep> {
@@ -369,9 +354,7 @@ impl ReportRecords for Transaction<'_> {
     }
 
     fn measure(&self, scope: &Scope, now: Timestamp) -> Measures {
-        let mut builder = MeasuresBuilder::new(scope, now);
-        self.or_doomed(histories(self.driver, scope, |history| builder.add(history)));
-        builder.finish()
+        self.or_doomed(measured::measure(self.driver, scope, now))
     }
 }
 
@@ -491,26 +474,6 @@ impl ChatRecords for Transaction<'_> {
 
 impl TakeoverRecords for Transaction<'_> {
     fn takeovers(&self) -> Vec<Takeover> {
-        fn read(row: &Row) -> Result<Takeover, StoreError> {
-            Ok(Takeover::from(TakeoverParts {
-                conversation: conversation_id(row)?,
-                expert: row.get::<&str>(1)?.parse().map_err(damaged)?,
-                query: Code(row.get(2)?),
-                first_entry: row.get(3)?,
-                until: time(row, 4)?,
-                has_spoken: row.get::<i64>(5)? == 1,
-                is_in_chat: row.get::<i64>(6)? == 1,
-                crossed: format::from_json::<Vec<Code>>(row.get(7)?)?.into_iter().collect(),
-            }))
-        }
-        let sql = "SELECT peer, expert, query, first_entry, until, has_spoken, is_in_chat, crossed FROM takeovers WHERE agent = $1";
-        // A record that cannot be read counts as ended.
-        let stored = || {
-            self.select(sql, params![self.agent], |row| Ok(read(row).ok()))
-                .into_iter()
-                .flatten()
-                .collect()
-        };
-        self.takeovers.borrow_mut().get_or_insert_with(stored).clone()
+        records::takeovers(self)
     }
 }

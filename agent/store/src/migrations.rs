@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::changes;
 use crate::driver::{Driver, Result, Row, params};
 use crate::format::query::{from_columns, to_columns};
 use crate::format::{self};
 use crate::transaction::micros;
+use crate::{lookup_rows, records};
 
 /// The migrations, in order. A store's format is the number that have been applied to it.
 pub(crate) const MIGRATIONS: [Migration; 7] = [
@@ -72,8 +72,8 @@ fn split_queries(driver: &dyn Driver) -> Result<()> {
         after = *last;
         for (id, agent, query) in page {
             let Some(query) = query else { continue };
-            changes::save_lookup_rows(driver, agent, &query)?;
-            let (rank, search) = (changes::rank(&query), changes::search_text(&query));
+            lookup_rows::save(driver, agent, &query, None)?;
+            let (rank, search) = (lookup_rows::rank(&query), records::search_text(&query));
             let (record, content) = to_columns(query)?;
             let sql = "UPDATE queries SET rank = $1, record = $2, content = $3, search = $4 WHERE id = $5";
             driver.execute(sql, params![rank, record, content, search, id])?;

@@ -20,7 +20,8 @@ pub struct Post {
 }
 
 pub fn add_stanza(store: &Transaction, id: &str, stanza: &str) -> Result<()> {
-    store.execute(
+    store.driver.append(
+        "outbox",
         "INSERT INTO outbox (agent, id, stanza) VALUES ($1, $2, $3)",
         params![store.agent, id, stanza],
     )

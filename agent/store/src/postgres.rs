@@ -1,26 +1,23 @@
 //! The PostgreSQL driver. It connects when needed, and drops a connection that may be broken.
-//! Writes are sent with the next read or the commit, and a commit whose reply is lost is looked up.
+//! A commit whose reply is lost is looked up.
 
 mod hosts;
+mod session;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::error::Error as _;
 use std::io;
-use std::sync::{Arc, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
-use futures_util::future::try_join_all;
 use handraise_core::text::root_cause;
-use tokio::runtime::Runtime;
+use tokio_postgres::Error;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Error, Statement};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_postgres::types::Type;
 
 use self::hosts::Failure;
+use self::session::{Request, Session, wait};
 use super::driver::params;
-use crate::driver::{Driver, Lock, Result, Row, Value, Visitor};
+use crate::driver::{Changed, Driver, Lock, Result, Row, Value, Visitor};
 use crate::migrations::MIGRATIONS;
 use crate::{Database, OpenMode, StoreError, check_format, leases};
 
@@ -28,20 +25,11 @@ use crate::{Database, OpenMode, StoreError, check_format, leases};
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long connecting to each host may take, unless the URL has a `connect_timeout`.
 const CONNECTING_TIME: Duration = Duration::from_secs(5);
-/// The most writes that are buffered to be sent together.
-const PIPELINE: usize = 256;
 const NEEDS_RIGHTS: &str =
     "Give it a database or a schema of its own, in which its user may make tables";
 /// Keys of advisory locks.
 const MIGRATING: i64 = 0x68_6e64_7273_0001;
 const ANSWERS: i64 = MIGRATING + 1;
-
-/// The runtime that drives connections. They need their own, since the store's callers block.
-static IO_RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-});
-
-type Owned = Vec<Box<dyn ToSql + Send + Sync>>;
 
 pub(crate) struct Postgres {
     database: Database,
@@ -51,13 +39,12 @@ pub(crate) struct Postgres {
     in_transaction: Cell<bool>,
     /// The agent whose lease this transaction is under, and its count of commits with this one.
     counted: Cell<Option<(i64, i64)>>,
-}
-
-struct Session {
-    client: Arc<Client>,
-    statements: HashMap<(String, bool), Statement>,
-    writes: Vec<(Statement, Owned)>,
-    _connection: AbortOnDropHandle<std::result::Result<(), Error>>,
+    is_locked: Cell<bool>,
+    /// The agent that was locked last, and how often anyone had committed under its lock, as far as this
+    /// connection knows.
+    known_version: Cell<Option<(i64, i64)>>,
+    /// The reads that are being collected for a prefetch.
+    collected: RefCell<Option<Vec<Request>>>,
 }
 
 impl Postgres {
@@ -77,6 +64,9 @@ impl Postgres {
             session: RefCell::default(),
             in_transaction: Cell::default(),
             counted: Cell::default(),
+            is_locked: Cell::default(),
+            known_version: Cell::default(),
+            collected: RefCell::default(),
         }
     }
 
@@ -116,9 +106,9 @@ impl Postgres {
     }
 
     fn run_script(&self, script: &'static str) -> Result<()> {
-        // This sends the writes that are still waiting.
-        self.run("SELECT 1", &[], None, false)?;
-        let client = self.with_session(|session| Ok(session.client.clone()))?;
+        let client = self.with_session(|session| {
+            session.flush_with("SELECT 1").map(|()| session.client.clone())
+        })?;
         let done = wait(Duration::MAX, async move { client.batch_execute(script).await })?;
         done.map_err(|error| match error.code().is_none_or(passes) {
             true => error.into(),
@@ -150,19 +140,14 @@ impl Postgres {
             }
             Failure::Refusal(error) => self.refusal(&cause(&error), advice(&error)),
         })?;
-        let client = Arc::new(client);
+        let session = Session::new(client, connection, self.reply_timeout);
         if self.is_named {
             let end_earlier = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                                WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
-            let client = client.clone();
+            let client = session.client.clone();
             wait(limit, async move { client.batch_execute(end_earlier).await })??;
         }
-        Ok(Session {
-            client,
-            statements: HashMap::new(),
-            writes: Vec::new(),
-            _connection: connection,
-        })
+        Ok(session)
     }
 
     fn refusal(&self, cause: &str, advice: &str) -> StoreError {
@@ -182,48 +167,21 @@ impl Postgres {
         work(&mut session).inspect(|_| *slot = Some(session))
     }
 
-    /// Sends a statement after the buffered writes and returns its rows, or adds it to the buffer.
-    fn run(
-        &self,
-        sql: &str,
-        values: &[Value],
-        limit: Option<usize>,
-        may_wait: bool,
-    ) -> Result<Vec<tokio_postgres::Row>> {
-        let limit = limit.map(|limit| Value::Integer(i64::try_from(limit).ok()));
-        let (types, values): (Vec<_>, Owned) =
-            values.iter().copied().chain(limit).map(owned).unzip();
-        self.with_session(|session| {
-            let key = (sql.to_owned(), limit.is_some());
-            if !session.statements.contains_key(&key) {
-                let sql = limit
-                    .map_or_else(|| sql.to_owned(), |_| format!("{sql} LIMIT ${}", values.len()));
-                let client = session.client.clone();
-                let statement =
-                    wait(
-                        self.reply_timeout,
-                        async move { client.prepare_typed(&sql, &types).await },
-                    )??;
-                session.statements.insert(key.clone(), statement);
-            }
-            session.writes.push((session.statements[&key].clone(), values));
-            if may_wait && session.writes.len() < PIPELINE {
-                return Ok(Vec::new());
-            }
-            let (client, all) = (session.client.clone(), std::mem::take(&mut session.writes));
-            let rows = wait(self.reply_timeout, async move {
-                // Each is sent when it is first polled, so in this order.
-                let results = try_join_all(all.iter().map(async |(statement, values)| {
-                    client
-                        .query(
-                            statement,
-                            &values.iter().map(|value| &**value as _).collect::<Vec<_>>(),
-                        )
-                        .await
-                }));
-                results.await
-            });
-            Ok(rows??.pop().unwrap_or_default())
+    /// Locks an agent's row. Each commit under that lock is counted there, and the agent's own apart.
+    fn lock_agent(&self, id: i64, epoch: Option<i64>) -> Result<Changed> {
+        let sql = "UPDATE agents SET commits = commits + $1, edits = edits + 1 - $1
+                   WHERE id = $2 AND epoch = coalesce($3, epoch)
+                   RETURNING commits, commits + edits - 1, (SELECT count(*) FROM agents)";
+        let read = |row: &Row| Ok((row.get(0)?, row.get(1)?, row.get::<i64>(2)?));
+        let locked =
+            <dyn Driver>::select(self, sql, params![epoch.is_some(), id, epoch], read)?.pop();
+        let (commits, version, agents) = locked.ok_or(StoreError::LeaseLost)?;
+        self.counted.set(epoch.map(|_| (id, commits)));
+        self.is_locked.set(true);
+        Ok(match self.known_version.replace(Some((id, version))) == Some((id, version)) {
+            false => Changed::Anything,
+            true if agents > 1 => Changed::People,
+            true => Changed::Nothing,
         })
     }
 
@@ -248,11 +206,31 @@ impl Postgres {
 
 impl Driver for Postgres {
     fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
-        self.run(sql, values, None, self.in_transaction.get()).map(drop)
+        let request = Request::new(sql, values, usize::MAX);
+        self.with_session(|session| match self.in_transaction.get() {
+            true => session.write(request),
+            false => session.read(request).map(drop),
+        })
+    }
+
+    fn append(&self, table: &'static str, sql: &'static str, values: &[Value]) -> Result<()> {
+        self.with_session(|session| session.append(table, sql, values))
+    }
+
+    fn prefetch(&self, reads: &dyn Fn()) -> Result<bool> {
+        self.collected.replace(Some(Vec::new()));
+        reads();
+        let reads = self.collected.take().unwrap_or_default();
+        self.with_session(|session| session.prefetch(reads)).map(|()| true)
     }
 
     fn visit(&self, sql: &str, values: &[Value], limit: usize, visit: Visitor) -> Result<()> {
-        for row in self.run(sql, values, (limit < usize::MAX).then_some(limit), false)? {
+        let request = Request::new(sql, values, limit);
+        if let Some(collected) = &mut *self.collected.borrow_mut() {
+            collected.push(request);
+            return Ok(());
+        }
+        for row in self.with_session(|session| session.read(request))?.iter() {
             let cell = |(at, column): (usize, &tokio_postgres::Column)| match *column.type_() {
                 Type::INT4 => row
                     .try_get::<_, Option<i32>>(at)
@@ -277,28 +255,25 @@ impl Driver for Postgres {
 
     fn begin(&self) -> Result<()> {
         self.counted.set(None);
-        self.run("BEGIN ISOLATION LEVEL READ COMMITTED", &[], None, true)
-            .map(|_| self.in_transaction.set(true))
+        self.is_locked.set(false);
+        let begin = Request::new("BEGIN ISOLATION LEVEL READ COMMITTED", &[], usize::MAX);
+        self.with_session(|session| session.write(begin)).map(|()| self.in_transaction.set(true))
     }
 
-    fn lock(&self, what: Lock) -> Result<()> {
+    fn lock(&self, what: Lock) -> Result<Changed> {
         match what {
-            Lock::Answers => self.execute("SELECT pg_advisory_xact_lock($1)", params![ANSWERS]),
-            Lock::Agent { id, epoch: None } => {
-                self.execute("SELECT 1 FROM agents WHERE id = $1 FOR UPDATE", params![id])
-            }
-            Lock::Agent { id, epoch: Some(epoch) } => {
-                let fence = "UPDATE agents SET commits = commits + 1 WHERE id = $1 AND epoch = $2 RETURNING commits";
-                let count =
-                    <dyn Driver>::select(self, fence, params![id, epoch], |row| row.get(0))?.pop();
-                self.counted.set(Some((id, count.ok_or(StoreError::LeaseLost)?)));
-                Ok(())
-            }
+            Lock::Answers => self
+                .execute("SELECT pg_advisory_xact_lock($1)", params![ANSWERS])
+                .map(|()| Changed::Anything),
+            Lock::Agent { id, epoch } => self.lock_agent(id, epoch),
         }
     }
 
     fn commit(&self) -> Result<()> {
-        let committed = self.run("COMMIT", &[], None, false);
+        let committed = self.with_session(|session| session.flush_with("COMMIT"));
+        let own = i64::from(self.is_locked.get());
+        let known = self.known_version.get().filter(|_| committed.is_ok());
+        self.known_version.set(known.map(|(id, version)| (id, version + own)));
         self.in_transaction.set(false);
         match (committed, self.counted.take()) {
             (Err(StoreError::Unavailable(_)), Some((agent, count)))
@@ -306,14 +281,14 @@ impl Driver for Postgres {
             {
                 Ok(())
             }
-            (committed, _) => committed.map(drop),
+            (committed, _) => committed,
         }
     }
 
     fn roll_back(&self) {
         if self.in_transaction.get() {
             // If this fails, the connection is dropped, which rolls back too.
-            let _ = self.run("ROLLBACK", &[], None, false);
+            let _ = self.with_session(|session| session.flush_with("ROLLBACK"));
             self.in_transaction.set(false);
         }
     }
@@ -321,28 +296,6 @@ impl Driver for Postgres {
     /// PostgreSQL leaves this to its own vacuuming.
     fn scrub(&self, _: bool) -> Result<bool> {
         Ok(true)
-    }
-}
-
-fn wait<T: Send + 'static>(
-    reply_timeout: Duration,
-    work: impl Future<Output = T> + Send + 'static,
-) -> Result<T> {
-    let (carrier, (done, result)) = (
-        IO_RUNTIME.as_ref().map_err(|error| StoreError::Unavailable(error.to_string()))?,
-        mpsc::channel(),
-    );
-    let _task = AbortOnDropHandle::new(carrier.spawn(async move { done.send(work.await).ok() }));
-    result
-        .recv_timeout(reply_timeout)
-        .map_err(|_| StoreError::Unavailable("it does not answer".to_owned()))
-}
-
-fn owned(value: Value) -> (Type, Box<dyn ToSql + Send + Sync>) {
-    match value {
-        Value::Integer(number) => (Type::INT8, Box::new(number)),
-        Value::Text(text) => (Type::TEXT, Box::new(text.map(|text| text.replace('\0', "")))),
-        Value::Blob(bytes) => (Type::BYTEA, Box::new(bytes.map(<[u8]>::to_vec))),
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::driver::params;
 use crate::driver::{Driver, Result, Row, Value};
 use crate::transaction::{micros, time};
-use crate::{StoreReader, Transaction, changes, damaged};
+use crate::{StoreReader, Transaction, damaged, records};
 
 /// The most items that an agent keeps, and the most stanzas and events of one person. Past either
 /// limit, a fault is still logged and counted. Stored rows are always listed.
@@ -150,6 +150,7 @@ impl Transaction<'_> {
     pub fn suspend(&self, subject: &Subject, is_unreadable: bool, now: Timestamp) -> Result<()> {
         match subject {
             Subject::Query(Code(code)) => {
+                self.cache().queries.remove(&Code(*code));
                 let sql = "UPDATE queries SET wake_at = $1 WHERE code = $2 AND wake_at IS NOT NULL";
                 self.execute(sql, params![never(), code])?;
                 self.execute("DELETE FROM lines WHERE code = $1", params![code])?;
@@ -168,13 +169,15 @@ impl Transaction<'_> {
                 params![self.agent, id.to_string()],
             )
             }
-            Subject::Person(jid) => changes::remove_person(self, jid),
+            Subject::Person(jid) => records::remove_person(self, jid),
             Subject::Stanza(_) | Subject::Entry(..) | Subject::Event(_) => Ok(()),
         }
     }
 
     /// Takes the item out of the quarantine. A query that is still open is due at once.
     pub fn release(&self, subject: &Subject, now: Timestamp) -> Result<()> {
+        // The operator may have mended its row.
+        *self.cache() = Default::default();
         if let Subject::Query(Code(code)) = subject {
             self.execute(
                 "UPDATE asked SET ended = $1 WHERE agent = $2 AND code = $3
@@ -192,7 +195,7 @@ impl Transaction<'_> {
 
     /// A take-over lasts while its conversation is set aside, so its expert's lines answer no query.
     fn set_takeover_timer(&self, conversation: &ConversationId, until: i64) -> Result<()> {
-        self.takeovers.take();
+        self.cache().takeovers = None;
         let sql = "UPDATE takeovers SET until = $1 WHERE agent = $2 AND peer = $3";
         self.execute(sql, params![until, self.agent, conversation.to_string()])
     }

@@ -3,8 +3,8 @@
 use std::io;
 
 use crate::tallies::{self, Rated};
-use handraise_core::history::{HistoryStep, StepKind};
-use handraise_core::view::measures::{MeasuresBuilder, QueryHistory, Scope};
+use handraise_core::history::{HistoryStep, Reason, StepKind};
+use handraise_core::view::measures::{MeasuresBuilder, QueryHistory, Replay, Scope};
 use handraise_core::view::reviews::ConversationRecord;
 use handraise_protocol::quality::{ConversationRow, Quality};
 use handraise_protocol::{BareJid, Code};
@@ -16,7 +16,7 @@ use crate::reports::{Filter, QueryReport, Summary};
 use crate::transaction::{self, time};
 use crate::{Location, OpenMode, Store, StoreError, damaged};
 
-const PAGE: usize = 500;
+pub(crate) const PAGE: usize = 500;
 
 pub struct StoreReader(Box<dyn Driver>);
 
@@ -90,7 +90,10 @@ impl StoreReader {
 
     pub fn summary(&self, scope: &Scope, now: Timestamp) -> Result<Summary> {
         let (mut summary, mut builder) = (Summary::default(), MeasuresBuilder::new(scope, now));
-        histories(&*self.0, scope, |history| {
+        histories(&*self.0, before(scope.since), |history| {
+            if !scope.takes(history) {
+                return;
+            }
             let mut kinds = history.steps.iter().map(|step| step.kind);
             let outcome =
                 kinds.clone().find(|kind| kind.is_outcome()).map_or("open", StepKind::as_str);
@@ -105,7 +108,7 @@ impl StoreReader {
                 u32::from(kinds.clone().any(|kind| kind == StepKind::FollowedTheAi));
             summary.overruled_the_ai +=
                 u32::from(kinds.any(|kind| kind == StepKind::OverruledTheAi));
-            builder.add(history);
+            builder.add(Replay::of(history));
         })?;
         let Quality { conversations, tokens } =
             tallies::quality(&*self.0, None, scope.since.unwrap_or_default())?;
@@ -167,48 +170,67 @@ impl StoreReader {
     }
 }
 
-/// Visits the history of each query in the scope.
+/// A query's place in the order of opening: when that was, in microseconds, and its code.
+pub(crate) type Opening = (i64, i64);
+
+pub(crate) fn before(time: Option<Timestamp>) -> Opening {
+    (time.map_or(0, Timestamp::as_microsecond), -1)
+}
+
+/// Visits the history of each query that opened after that place.
 pub(crate) fn histories(
     driver: &dyn Driver,
-    scope: &Scope,
+    mut after: Opening,
     mut visit: impl FnMut(&QueryHistory),
 ) -> Result<()> {
+    loop {
+        let page;
+        (page, after) = histories_after(driver, after)?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        page.iter().for_each(&mut visit);
+    }
+}
+
+/// The next page of histories, and the place of the last of them.
+pub(crate) fn histories_after(
+    driver: &dyn Driver,
+    after: Opening,
+) -> Result<(Vec<QueryHistory>, Opening)> {
     let hint = driver.index_hint("queries_by_age");
     let sql = format!(
-        "SELECT at, what, who, history.team, code, opened, kind, page.team, target
+        "SELECT at, what, who, history.team, reason, code, opened, kind, page.team, target
          FROM (SELECT id, code, opened, kind, team, target FROM queries {hint}
                WHERE (opened, code) > ($1, $2) ORDER BY opened, code LIMIT {PAGE}) AS page
          JOIN history ON query = page.id ORDER BY opened, code, history.id"
     );
-    let mut last = (scope.since.map_or(0, Timestamp::as_microsecond), -1_i64);
-    loop {
-        let (mut page, after) = (Vec::<QueryHistory>::new(), last);
-        driver.select(&sql, params![after.0, after.1], |row| {
-            let place = (row.get(5)?, row.get(4)?);
-            if std::mem::replace(&mut last, place) != place {
-                let target = row.get::<Option<i64>>(8)?.map(SignedDuration::from_micros);
-                page.push(QueryHistory {
-                    kind: row.get(6)?,
-                    team: row.get(7)?,
-                    target,
-                    steps: Vec::new(),
-                });
-            }
-            if let Some(history) = page.last_mut() {
-                history.steps.extend(step(row, Code(row.get(4)?)).ok());
-            }
-            Ok(())
-        })?;
-        if page.is_empty() {
-            return Ok(());
+    let (mut page, mut last) = (Vec::<QueryHistory>::new(), after);
+    driver.select(&sql, params![after.0, after.1], |row| {
+        let (place, code) = ((row.get(6)?, row.get(5)?), Code(row.get(5)?));
+        if std::mem::replace(&mut last, place) != place {
+            let (opened, target) =
+                (time(row, 6)?, row.get::<Option<i64>>(9)?.map(SignedDuration::from_micros));
+            page.push(QueryHistory {
+                code,
+                opened,
+                kind: row.get(7)?,
+                team: row.get(8)?,
+                target,
+                steps: Vec::new(),
+            });
         }
-        page.iter().filter(|history| scope.takes(history)).for_each(&mut visit);
-    }
+        if let Some(history) = page.last_mut() {
+            history.steps.extend(step(row, code).ok());
+        }
+        Ok(())
+    })?;
+    Ok((page, last))
 }
 
 /// A step that cannot be read is left out.
 pub(crate) fn steps(driver: &dyn Driver, query: Code) -> Result<Vec<HistoryStep>> {
-    let sql = "SELECT at, what, who, team FROM history WHERE query = (SELECT id FROM queries WHERE code = $1) ORDER BY id";
+    let sql = "SELECT at, what, who, team, reason FROM history WHERE query = (SELECT id FROM queries WHERE code = $1) ORDER BY id";
     let steps = driver.select(sql, params![query.0], |row| Ok(step(row, query).ok()))?;
     Ok(steps.into_iter().flatten().collect())
 }
@@ -220,5 +242,6 @@ fn step(row: &Row, query: Code) -> Result<HistoryStep> {
         kind: StepKind::named(row.get(1)?).ok_or_else(|| damaged("a step of an unknown kind"))?,
         who: row.get::<Option<&str>>(2)?.map(str::parse).transpose().map_err(damaged)?,
         team: row.get(3)?,
+        reason: row.get::<Option<&str>>(4)?.and_then(Reason::named),
     })
 }

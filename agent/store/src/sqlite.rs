@@ -2,7 +2,7 @@
 
 mod files;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::path::Path;
@@ -13,7 +13,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use self::files::Files;
-use crate::driver::{Driver, Lock, Result, Row, Value, Visitor};
+use crate::driver::{Changed, Driver, Lock, Result, Row, Value, Visitor};
 use crate::migrations::MIGRATIONS;
 use crate::{OpenMode, StoreError, check_format};
 
@@ -34,6 +34,8 @@ pub(crate) struct Sqlite {
     lost: OnceCell<String>,
     /// The lock file, which the system releases however the process ends.
     lock: Option<File>,
+    /// The agent whose transaction came last, and SQLite's data version at that time.
+    last_locked: Cell<Option<(i64, i64)>>,
 }
 
 impl Sqlite {
@@ -107,7 +109,7 @@ impl Sqlite {
                 "it is another program's database. Give `url` under [store] a file of its own";
             return Err(StoreError::Open { name: name.to_owned(), why: why.to_owned() });
         }
-        connection.set_prepared_statement_cache_capacity(96);
+        connection.set_prepared_statement_cache_capacity(128);
         // Otherwise some statements are compiled again for each new parameter.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         if access != OpenMode::Read {
@@ -120,7 +122,14 @@ impl Sqlite {
         if is_upgrade && lock.as_ref().is_some_and(|lock| lock.try_lock().is_err()) {
             return Err(StoreError::Outdated(name.to_owned()));
         }
-        let mut own = Self { connection, access, files: None, lost: OnceCell::new(), lock };
+        let mut own = Self {
+            connection,
+            access,
+            files: None,
+            lost: OnceCell::new(),
+            lock,
+            last_locked: Cell::default(),
+        };
         if !is_current {
             // Dropping the connection at a failure rolls this back.
             own.begin()?;
@@ -177,8 +186,14 @@ impl Driver for Sqlite {
     }
 
     /// No lock is needed, since a transaction has the whole file to itself.
-    fn lock(&self, _: Lock) -> Result<()> {
-        Ok(())
+    fn lock(&self, what: Lock) -> Result<Changed> {
+        let Lock::Agent { id, .. } = what else { return Ok(Changed::Anything) };
+        let version = files::data_version(&self.connection)?;
+        Ok(match self.last_locked.replace(Some((id, version))) {
+            Some(last) if last == (id, version) => Changed::Nothing,
+            Some((_, last)) if last == version => Changed::People,
+            _ => Changed::Anything,
+        })
     }
 
     fn commit(&self) -> Result<()> {

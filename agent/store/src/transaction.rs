@@ -1,17 +1,20 @@
 //! One agent's transaction: how statements are run in it, its next timer, and its housekeeping.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::HashMap;
 
 use handraise_core::desk::event::Timer;
 use handraise_core::desk::quarantine::Subject;
+use handraise_core::desk::records::ReceivedMessage;
 use handraise_core::model::transcript::Entry;
 use handraise_core::query::Query;
-use handraise_core::takeover::{Takeover, TakeoverRecords};
+use handraise_core::takeover::TakeoverRecords;
 use handraise_protocol::{Code, ConversationId};
 use jiff::Timestamp;
 use ring::rand;
 
 use super::driver::params;
+use crate::cache::Cache;
 use crate::driver::{Driver, Result, Row, Value};
 use crate::format::{self, Format};
 use crate::quarantine::Fault;
@@ -23,23 +26,43 @@ pub struct Transaction<'a> {
     pub(crate) agent: i64,
     failed_read: RefCell<Option<StoreError>>,
     pub(crate) unreadable: RefCell<Vec<Fault>>,
-    /// The take-overs, cached because most events look at them.
-    pub(crate) takeovers: RefCell<Option<Vec<Takeover>>>,
+    /// Whether each message that it has looked for was received before.
+    pub(crate) received: RefCell<HashMap<ReceivedMessage, bool>>,
+    cache: &'a RefCell<Cache>,
+    /// Whether the cache may hold what is not committed.
+    has_written: Cell<bool>,
+    /// Whether reads are only being collected, and so get no rows.
+    is_collecting: Cell<bool>,
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn begin(driver: &'a dyn Driver, agent: i64) -> Result<Self> {
-        driver.begin().map(|()| Self {
-            driver,
-            agent,
-            failed_read: RefCell::default(),
-            unreadable: RefCell::default(),
-            takeovers: RefCell::default(),
-        })
+    /// Takes over a transaction that the driver has begun.
+    pub(crate) fn new(driver: &'a dyn Driver, agent: i64, cache: &'a RefCell<Cache>) -> Self {
+        let (failed_read, unreadable, received, has_written, is_collecting) = Default::default();
+        Self { driver, agent, failed_read, unreadable, received, cache, has_written, is_collecting }
     }
 
     pub(crate) fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.has_written.set(true);
         self.driver.execute(sql, values)
+    }
+
+    pub(crate) fn cache(&self) -> RefMut<'a, Cache> {
+        self.cache.borrow_mut()
+    }
+
+    /// Whether what a read has just found is true, and so may be kept.
+    pub(crate) fn has_read_truly(&self) -> bool {
+        !self.is_collecting.get() && self.failed_read.borrow().is_none()
+    }
+
+    /// On a database across a network, makes all these look-ups in one round trip. Until the next
+    /// write, making them again takes none. Returns false, and does nothing, on any other database.
+    pub fn prefetch(&self, look_ups: impl Fn()) -> bool {
+        self.is_collecting.set(true);
+        let prefetched = self.driver.prefetch(&look_ups);
+        self.is_collecting.set(false);
+        self.or_doomed(prefetched)
     }
 
     /// Reads up to a limit of rows, and stops when `read` returns `None`.
@@ -81,20 +104,6 @@ impl<'a> Transaction<'a> {
         read: impl Fn(&Row) -> Result<T>,
     ) -> Vec<T> {
         self.select_while(sql, values, limit, |row| read(row).map(Some))
-    }
-
-    /// The record of the one row that fits, if it can be read.
-    pub(crate) fn one<T>(
-        &self,
-        sql: &str,
-        values: &[Value],
-        read: fn(&Row) -> Result<T>,
-        subject: impl Fn() -> Subject,
-    ) -> Option<T> {
-        self.select_up_to(sql, values, usize::MAX, |row| {
-            Ok(self.record_or_note(row, read, &subject))
-        })
-        .pop()?
     }
 
     /// Reads a row that holds an entry's record and its position.
@@ -164,7 +173,8 @@ impl<'a> Transaction<'a> {
 
     /// Whether this is the agent's first start from a backup. It says so only once.
     pub fn take_restored(&self) -> bool {
-        let sql = "UPDATE agents SET is_restored = 0 WHERE id = $1 AND is_restored = 1 RETURNING id";
+        let sql =
+            "UPDATE agents SET is_restored = 0 WHERE id = $1 AND is_restored = 1 RETURNING id";
         self.exists(sql, params![self.agent])
     }
 
@@ -189,6 +199,7 @@ impl<'a> Transaction<'a> {
     /// Removes what was kept of forgotten people only so that their limit on messages still held.
     pub fn remove_forgotten(&self, before: Timestamp) -> Result<()> {
         let sql = "DELETE FROM people WHERE agent = $1 AND is_forgotten = 1 AND saved_at < $2";
+        self.cache().people = Default::default();
         self.execute(sql, params![self.agent, micros(before)])
     }
 
@@ -200,13 +211,16 @@ impl<'a> Transaction<'a> {
 
     pub fn commit(self) -> Result<()> {
         self.check_reads()?;
-        self.driver.commit()
+        self.driver.commit().map(|()| self.has_written.set(false))
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         self.driver.roll_back();
+        if self.has_written.get() {
+            self.cache.take();
+        }
     }
 }
 

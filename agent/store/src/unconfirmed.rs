@@ -24,7 +24,8 @@ pub fn add(
     now: Timestamp,
     due: Timestamp,
 ) -> Result<()> {
-    store.execute(
+    store.driver.append(
+        "unconfirmed",
         "INSERT INTO unconfirmed VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         params![store.agent, to.as_str(), id, is_staff, micros(now), copies, micros(due), stanza],
     )
@@ -32,7 +33,12 @@ pub fn add(
 
 /// Those that are due by the first time, in the order in which they were sent. Any that is due after
 /// the second time is among them, since the clock must have been set back.
-pub fn due(store: &Transaction, by: Timestamp, latest: Timestamp, limit: usize) -> Vec<Unconfirmed> {
+pub fn due(
+    store: &Transaction,
+    by: Timestamp,
+    latest: Timestamp,
+    limit: usize,
+) -> Vec<Unconfirmed> {
     let sql = format!(
         "SELECT person, id, stanza, copies FROM unconfirmed {}
          WHERE agent = $1 AND due IS NOT NULL AND (due <= $2 OR due > $3) ORDER BY due, at, id",
@@ -45,7 +51,8 @@ pub fn due(store: &Transaction, by: Timestamp, latest: Timestamp, limit: usize) 
 }
 
 pub fn next_due(store: &Transaction) -> Option<Timestamp> {
-    let sql = "SELECT due FROM unconfirmed WHERE agent = $1 AND due IS NOT NULL ORDER BY due LIMIT 1";
+    let sql =
+        "SELECT due FROM unconfirmed WHERE agent = $1 AND due IS NOT NULL ORDER BY due LIMIT 1";
     store.select(sql, params![store.agent], |row| time(row, 0)).pop()
 }
 

@@ -102,13 +102,14 @@ function renderLines(query, detail) {
 
 /** @param {Detail | undefined} detail */
 function renderTimeline(detail) {
-  /** @type {{key: string, at: string, what: string, team: string | null, people: string[]}[]} */
+  /** @type {{key: string, at: string, what: string, team: string | null, reason?: string, people: string[]}[]} */
   const steps = [];
-  for (const { at, what, who, team } of detail?.history ?? []) {
+  for (const { at, what, who, team, reason } of detail?.history ?? []) {
     const last = steps.at(-1);
     if (!timelineText({ what, team, people: [] })) continue;
-    if (who && last && last.what === what && last.at === at && last.team === team) last.people.push(who);
-    else steps.push({ key: String(steps.length), at, what, team, people: who ? [who] : [] });
+    const isAlike = last?.what === what && last.at === at && last.team === team && last.reason === reason;
+    if (who && isAlike) last.people.push(who);
+    else steps.push({ key: String(steps.length), at, what, team, reason, people: who ? [who] : [] });
   }
   renderList(element("timeline"), "timeline-entry", steps, (node, step) => {
     setText(child(node, "time"), formatTime(step.at));

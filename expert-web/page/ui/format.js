@@ -277,9 +277,9 @@ export function speaker(line) {
 
 /**
  * A line of the timeline, or nothing for a step that is of no interest there.
- * @param {{what: string, team: string | null, people: string[]}} step
+ * @param {{what: string, team: string | null, reason?: string, people: string[]}} step
  */
-export function timelineText({ what, team, people }) {
+export function timelineText({ what, team, reason, people }) {
   const values = { who: names(people), team };
   /** @type {Record<string, string>} */
   const sentences = {
@@ -313,7 +313,18 @@ export function timelineText({ what, team, people }) {
     correction: t("{who} corrected the answer", values),
     vote_withdrawn: t("{who} took their approval back", values),
   };
-  return capital(sentences[what] ?? "");
+  /** @type {Record<string, string>} */
+  const reasons = {
+    answered_last: t("Asked {who}, who last answered this user", values),
+    only_one: t("Asked {who}, since nobody else was as available", values),
+    new: t("Asked {who}, who has had few queries so far", values),
+    turn: t("Asked {who}, whose turn it was among the quickest", values),
+    similar_questions: t("Asked {who}, who has answered similar questions", values),
+    less_busy: t("Asked {who}, since quicker colleagues were busy", values),
+    quick_at_this_hour: t("Asked {who}, who is quick at this hour", values),
+    quickest: t("Asked {who}, who usually answers soonest", values),
+  };
+  return capital(reasons[reason ?? ""] ?? sentences[what] ?? "");
 }
 
 /**

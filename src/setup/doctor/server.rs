@@ -248,7 +248,11 @@ impl Checks<'_> {
     }
 
     /// Tries how much the agent's offline store takes, and whether a crash would lose a message.
-    async fn offline_store(&mut self, mut probe: Probe, has_archive: bool) -> Result<Probe, Obstacle> {
+    async fn offline_store(
+        &mut self,
+        mut probe: Probe,
+        has_archive: bool,
+    ) -> Result<Probe, Obstacle> {
         let size = if probe.software.contains("Openfire") { 1024 } else { 1 };
         let taken = probe.offline_room(MESSAGES, size).await;
         if taken == 0 {

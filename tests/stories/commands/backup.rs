@@ -21,7 +21,8 @@ async fn succeeds(world: &World, arguments: &[&str]) -> String {
 }
 
 #[tokio::test]
-async fn after_a_restore_a_question_is_still_answered_and_a_tool_that_has_run_needs_a_new_approval() {
+async fn after_a_restore_a_question_is_still_answered_and_a_tool_that_has_run_needs_a_new_approval()
+{
     let mut world = World::with_archive(&[]).await;
     world.set("agents.desk", "tools = ['deploy']");
     world.set("tools.deploy", DEPLOY);

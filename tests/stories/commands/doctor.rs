@@ -152,8 +152,10 @@ async fn a_server_that_would_lose_bounce_or_throttle_messages_is_found_out() {
     check(&[(management, "")], 1, &[&["stream management", "add mod_stream_mgmt"]]).await;
     check(&[(offline, "")], 1, &[&["offline store", "add mod_offline"]]).await;
     let forgetful = [("if_offline", "false"), ("default: always", "default: never")];
-    let causes: [&[&str]; 2] =
-        [&["archive", "can be lost", "add mod_mam"], &["redelivery", "resend_on_timeout: if_offline"]];
+    let causes: [&[&str]; 2] = [
+        &["archive", "can be lost", "add mod_mam"],
+        &["redelivery", "resend_on_timeout: if_offline"],
+    ];
     check(&forgetful, 1, &causes).await;
     // ejabberd's own example config has this, and then keeps such messages only in the archive.
     check(&[("default: always", "default: always\n    assume_mam_usage: true")], 0, &[]).await;

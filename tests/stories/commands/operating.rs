@@ -274,7 +274,8 @@ async fn reload_says_whether_the_running_process_took_the_config() {
 
     world.config = good.replace("ana@", "vic@");
     world.set("log", "level = 'debug'");
-    let (exit, said) = world.spawn(&["reload", "--config", "ejabberd/../handraise.toml"]).exit().await;
+    let (exit, said) =
+        world.spawn(&["reload", "--config", "ejabberd/../handraise.toml"]).exit().await;
     assert!(exit == Some(0) && said.contains("is reloaded") && said.contains("`log`"), "{said}");
     let (uma, mut vic) = (world.person("uma").await, world.person("vic").await);
     uma.say("tech: Is it down?").await;

@@ -3,7 +3,8 @@
 use crate::harness::*;
 
 /// ejabberd's own example config has this. It then drops all that a session has not acknowledged.
-const AS_UPSTREAM: (&str, &str) = ("default: always", "default: always\n    assume_mam_usage: true");
+const AS_UPSTREAM: (&str, &str) =
+    ("default: always", "default: always\n    assume_mam_usage: true");
 
 #[tokio::test]
 async fn answers_that_the_server_dropped_are_read_from_the_archive_once_and_older_messages_never() {

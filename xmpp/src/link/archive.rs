@@ -47,7 +47,10 @@ enum State {
     Following,
     /// The position moves to this message once a ping that is sent at that time is answered.
     Due(Instant, String),
-    Confirming { ping: String, message: String },
+    Confirming {
+        ping: String,
+        message: String,
+    },
 }
 
 /// What the connection is to do with a stanza.

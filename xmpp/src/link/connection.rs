@@ -217,7 +217,9 @@ impl<'a> Connection<'a> {
             // It comes before any message, so that even the first can be read again.
             let request = self.archive.read_after(None);
             let reply = self.exchange(request, |reply| Response::read(reply).is_some()).await?;
-            if let Step::Done(Some(end)) = std::mem::take(&mut self.archive).take(reply, &self.account.jid) {
+            if let Step::Done(Some(end)) =
+                std::mem::take(&mut self.archive).take(reply, &self.account.jid)
+            {
                 self.move_in_archive(end);
             }
         }

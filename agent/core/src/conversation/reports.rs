@@ -254,7 +254,8 @@ fn describe_outcome(query: &Query, model: ModelPart) -> Option<Text> {
     let (team, question, time) = (query.team(), query.headline(), notice::span(query.route().span));
     let (is_approval, call) = (query.approval().is_some(), query.guarded_call());
     let told = match query.outcome()? {
-        Outcome::Answered { .. } | Outcome::Withdrawn { cause: Withdrawal::Cancelled | Withdrawal::Restored } => {
+        Outcome::Answered { .. }
+        | Outcome::Withdrawn { cause: Withdrawal::Cancelled | Withdrawal::Restored } => {
             return None;
         }
         outcome @ (Outcome::Approved { .. } | Outcome::Modified { .. }) => {

@@ -11,9 +11,14 @@ use crate::person::Person;
 
 /// What has become known of the messages that wait for a receipt.
 pub enum Confirmation {
-    Received { by: Address, id: String },
+    Received {
+        by: Address,
+        id: String,
+    },
     /// They have moved to a client that gives no receipts, and would show each copy.
-    NotComing { from: Address },
+    NotComing {
+        from: Address,
+    },
 }
 
 pub(super) fn received(desk: &Desk, by: &Address, id: &str) {

@@ -71,6 +71,7 @@ pub struct Changes {
 }
 
 /// What makes two messages the same one. The id alone does not, since some clients reuse theirs.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ReceivedMessage {
     pub sender: Address,
     pub id: String,

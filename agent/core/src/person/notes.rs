@@ -21,8 +21,7 @@ pub(crate) fn add(cx: &People, user: &Address, text: &str) {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     cx.update(user, |person| {
         person.notes.retain(|note| note.text != text);
-        person.notes.push(UserNote { text, at: cx.now });
-        person.notes.drain(..person.notes.len().saturating_sub(MOST_NOTES));
+        crate::push_latest(&mut person.notes, UserNote { text, at: cx.now }, MOST_NOTES);
     });
 }
 

@@ -186,8 +186,9 @@ pub(crate) fn transfer(
     leave(cx, &mut query, by, NoteKind::Transfer, note);
     cx.record_for_team(code, StepKind::Transferred, Some(by), &team.name);
     if let Some(person) = person {
-        dispatch::put(cx, &mut query, team, person);
-        dispatch::give_time(cx, &mut query, team, true);
+        dispatch::put(cx, &mut query, team, person, None);
+        let time = query.route.time_for_each(team);
+        dispatch::give_time(cx, &mut query, team, time);
     }
     for asked in holders {
         let is_asked_again = team.members.contains(&asked.person)

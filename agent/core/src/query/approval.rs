@@ -325,8 +325,11 @@ pub(crate) fn take_vote_back(cx: &Queries, mut query: Query, by: &Address) -> Qu
 /// Shows the approvers of a call the result of another call that was made beside it.
 pub(crate) fn show_sibling(cx: &Queries, mut query: Query, step: &PastStep) {
     if let Some(Approval { subject: ApprovalSubject::Call(call), .. }) = query.approval_mut() {
-        call.steps.push(PastStep { sibling: true, ..step.clone() });
-        call.steps.drain(..call.steps.len().saturating_sub(STEPS_SHOWN));
+        crate::push_latest(
+            &mut call.steps,
+            PastStep { sibling: true, ..step.clone() },
+            STEPS_SHOWN,
+        );
         cx.save(query);
     }
 }

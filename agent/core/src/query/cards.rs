@@ -27,9 +27,9 @@ pub fn card_of(
     let note =
         |note: &Note| Note { text: clip(&note.text, CARD_NOTES / notes.len()), ..note.clone() };
     // Whoever looks must be able to tell whether they are one of the holders.
-    let mut holders: Vec<_> = query.holders().collect();
-    holders.sort_by_key(|asked| asked.person != *viewer);
-    holders.truncate(CARD_HOLDERS);
+    let own = query.asked_of(viewer).filter(|asked| query.is_held_by(asked));
+    let others = query.holders().filter(|asked| asked.person != *viewer);
+    let holders: Vec<_> = own.into_iter().chain(others).take(CARD_HOLDERS).collect();
     let person = |asked: &&Asked| asked.person.clone();
     Card {
         code: query.code,

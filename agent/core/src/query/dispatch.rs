@@ -5,12 +5,13 @@ use handraise_protocol::ticket::{TeamState, Whereabouts};
 use handraise_protocol::{Address, Code, card::Outcome};
 use jiff::{SignedDuration, Timestamp};
 
+use super::picking::{self, Pick};
 use super::queries::Queries;
 use super::route::{Asked, Delivery, PauseReason, Progress};
 use super::routing::{self, Member, Move, Roster};
 use super::waiter::Waiter;
 use super::{Query, actions, alerts, lifecycle, request, user_contact};
-use crate::history::{HistoryStep, StepKind};
+use crate::history::{HistoryStep, Reason, StepKind};
 use crate::notice::{self, Text};
 use crate::output::{About, Outbound};
 use crate::person::membership;
@@ -113,8 +114,14 @@ fn make_moves(cx: &Queries, query: &mut Query) -> bool {
         match routing::next_move(query, cx, cx.now) {
             Move::Ask(team, people) => {
                 start_clock(cx, query);
-                people.into_iter().for_each(|person| put(cx, query, team, person));
-                give_time(cx, query, team, !routing::asks_all(query, team));
+                people.into_iter().for_each(|person| put(cx, query, team, person, None));
+                give_time(cx, query, team, SignedDuration::ZERO);
+            }
+            Move::AskOne(team, people) => {
+                start_clock(cx, query);
+                let Pick { member, reason, time } = picking::pick(cx, query, team, &people);
+                put(cx, query, team, member, reason);
+                give_time(cx, query, team, time);
             }
             Move::Escalate(backup) => {
                 query.add_stage(backup, cx.now);
@@ -157,10 +164,8 @@ pub(crate) fn would_end_without(cx: &Queries, mut query: Query, person: &Address
     }
 }
 
-/// Sets when more of the team are asked: after those who have it have had their time, or as soon
-/// as any can be.
-pub(super) fn give_time(cx: &Queries, query: &mut Query, team: &Team, waits: bool) {
-    let time = if waits { query.route.time_for_each(team) } else { SignedDuration::ZERO };
+/// Has more of the team asked once those who have the query have had this much time.
+pub(super) fn give_time(cx: &Queries, query: &mut Query, team: &Team, time: SignedDuration) {
     for stage in query.route.stages.iter_mut().filter(|stage| stage.team == team.name) {
         stage.next_at = cx.now + time;
     }
@@ -183,12 +188,19 @@ pub(super) fn start_clock(cx: &Queries, query: &mut Query) -> bool {
 }
 
 /// Puts the query to one person: in their console if they have one open, or else in their chat.
-pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &Address) {
+pub(super) fn put(
+    cx: &Queries,
+    query: &mut Query,
+    team: &Team,
+    jid: &Address,
+    reason: Option<Reason>,
+) {
     // A program reads what it is asked on its ticket.
     let knows_of_it = query.has_voted(jid) || query.is_for_user() && query.origin.is_a_programs();
     let has_console =
         !query.is_for_user() && cx.people.read(jid, |person| person.has_console(cx.now));
     let until = cx.now + CONSOLE_FIRST.min(query.time_left(cx.now) / 2);
+    let load = if team.strategy.counts_load() { cx.member(team, jid).load } else { 0 };
     query.asked.retain(|asked| asked.person != *jid);
     query.asked.push(Asked {
         person: jid.clone(),
@@ -196,12 +208,15 @@ pub(super) fn put(cx: &Queries, query: &mut Query, team: &Team, jid: &Address) {
         transfers: query.route.transfers,
         at: cx.now,
         delivery: if knows_of_it { Delivery::Seen } else { Delivery::Console { until } },
+        seen: None,
+        load,
         mail_at: alerts::mail_at(cx, team, jid),
         left: None,
         reactions: Vec::new(),
     });
     alerts::repeat_later(cx, query, team);
-    cx.record_for_team(query.code, StepKind::Asked, Some(jid), &team.name);
+    let step = cx.step(query.code, StepKind::Asked, Some(jid));
+    cx.add_step(HistoryStep { team: Some(team.name.clone()), reason, ..step });
     if !team.strategy.asks_all() {
         let latest = team.members.iter().map(|member| cx.people.read(member, Person::turn)).max();
         cx.people.update(jid, |person| person.take_turn(latest.unwrap_or(0)));
@@ -247,6 +262,7 @@ pub(crate) fn read_in_chat(cx: &Queries, by: &Address, id: &str) {
         |step: &HistoryStep| step.kind == StepKind::Seen && step.who.as_ref() == Some(by);
     let Some(mut query) = cx.get_for(by, code).filter(Query::is_open) else { return };
     if alerts::seen(&mut query, by) || !cx.records.history(code).iter().any(has_seen) {
+        picking::seen(cx, &mut query, by);
         cx.record(code, StepKind::Seen, Some(by));
         cx.save(query);
     }
@@ -260,6 +276,7 @@ pub(crate) fn seen_in_console(cx: &Queries, by: &Address, mut query: Query) {
         if was_unseen {
             query.set_delivery(by, Delivery::Seen);
         }
+        picking::seen(cx, &mut query, by);
         cx.record(query.code, StepKind::Seen, Some(by));
         cx.save(query);
     }

@@ -97,13 +97,19 @@ pub(crate) fn open(cx: &Queries, code: Code, asker: Asker, new: NewQuery) {
     } else if !query.is_for_user() {
         [team].into_iter().chain(backups).for_each(|team| query.add_stage(team, cx.now));
     } else if cx.access.may_write_to(&asked, &via) && !is_unprovable {
-        dispatch::put(cx, &mut query, team, &asked);
+        dispatch::put(cx, &mut query, team, &asked, None);
     }
     dispatch::route_and_save(cx, query);
 }
 
 /// Saves a query that has just ended, and puts this question to the same people in its place.
-pub(super) fn replace(cx: &Queries, ended: Query, code: Code, question: Question, deadline: Timestamp) {
+pub(super) fn replace(
+    cx: &Queries,
+    ended: Query,
+    code: Code,
+    question: Question,
+    deadline: Timestamp,
+) {
     cx.announce(&ended, NewsKind::ReplacedBy(code));
     cx.save(ended.clone());
     let Query { origin, team, relay, route, content, .. } = ended;
@@ -112,7 +118,12 @@ pub(super) fn replace(cx: &Queries, ended: Query, code: Code, question: Question
     let backups = stages.into_iter().skip(1).map(|stage| stage.team).collect();
     let asker = Asker { origin, words, searches, last_expert: preferred, latest_deadline };
     let offered = Vec::new();
-    open(cx, code, asker, NewQuery { team, backups, excluded, deadline, question, relay, waiter, offered });
+    open(
+        cx,
+        code,
+        asker,
+        NewQuery { team, backups, excluded, deadline, question, relay, waiter, offered },
+    );
 }
 
 /// One of the query's timers has come.

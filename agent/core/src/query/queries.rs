@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use handraise_protocol::{Address, Code, ConversationId, card::Card};
 use jiff::Timestamp;
 
-use super::{Query, cards, response::Response, route::Delivery};
+use super::{Query, cards, experience::Precedent, response::Response, route::Delivery};
 use crate::access::Access;
 use crate::history::{HistoryStep, StepKind};
 use crate::notice::{self, Text};
@@ -30,6 +31,8 @@ pub trait QueryRecords {
     fn load_elsewhere(&self, person: &Address, limit: usize) -> usize;
     /// The queries that wait for someone on a team to be free: the most urgent, and then the oldest.
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
+    /// The latest queries that were first put to this team and have ended, from that time on at least.
+    fn precedents(&self, team: &str, since: Timestamp) -> Arc<Vec<Precedent>>;
     fn history(&self, query: Code) -> Vec<HistoryStep>;
     /// The query that a person's message was about.
     fn replied_to(&self, person: &Address, message_id: &str) -> Option<Code>;
@@ -253,8 +256,7 @@ impl<'a> Queries<'a> {
     }
 
     pub(super) fn record(&self, query: Code, kind: StepKind, who: Option<&Address>) {
-        let step = HistoryStep { query, at: self.now, kind, who: who.cloned(), team: None };
-        self.changes.borrow_mut().history.push(step);
+        self.add_step(self.step(query, kind, who));
     }
 
     pub(super) fn record_for_team(
@@ -264,13 +266,14 @@ impl<'a> Queries<'a> {
         who: Option<&Address>,
         team: &str,
     ) {
-        let step = HistoryStep {
-            query,
-            at: self.now,
-            kind,
-            who: who.cloned(),
-            team: Some(team.to_owned()),
-        };
+        self.add_step(HistoryStep { team: Some(team.to_owned()), ..self.step(query, kind, who) });
+    }
+
+    pub(super) fn step(&self, query: Code, kind: StepKind, who: Option<&Address>) -> HistoryStep {
+        HistoryStep { query, at: self.now, kind, who: who.cloned(), team: None, reason: None }
+    }
+
+    pub(super) fn add_step(&self, step: HistoryStep) {
         self.changes.borrow_mut().history.push(step);
     }
 

@@ -86,6 +86,10 @@ pub struct Asked {
     pub transfers: u32,
     pub at: Timestamp,
     pub delivery: Delivery,
+    /// When they first saw it, if their console or their client has said so.
+    pub seen: Option<Timestamp>,
+    /// How many other queries they had then, if the team's strategy counts that.
+    pub load: usize,
     /// When they are mailed, unless they have seen it by then.
     pub mail_at: Option<Timestamp>,
     /// When they passed or transferred it. Their answer would still count.
@@ -289,8 +293,8 @@ impl Query {
         times.extend(stages.iter_mut().map(|stage| &mut stage.next_at));
         times.extend(claim.iter_mut().map(|claim| &mut claim.until));
         times.extend(pause.iter_mut().map(|pause| &mut pause.since));
-        for Asked { at, delivery, left, mail_at, .. } in &mut self.asked {
-            times.extend(left.iter_mut().chain(mail_at).chain([at]));
+        for Asked { at, delivery, left, mail_at, seen, .. } in &mut self.asked {
+            times.extend(left.iter_mut().chain(mail_at).chain(seen).chain([at]));
             if let Delivery::Console { until: time } | Delivery::Chat { at: time } = delivery {
                 times.push(time);
             }

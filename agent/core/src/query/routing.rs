@@ -36,6 +36,8 @@ pub(crate) trait Roster<'a> {
 
 pub(crate) enum Move<'a> {
     Ask(&'a Team, Vec<&'a Address>),
+    /// One of these members is to be asked. They are equally available, and in the strategy's order.
+    AskOne(&'a Team, Vec<&'a Address>),
     Escalate(&'a Team),
     /// Nothing more is to be done until then, or until someone on those teams becomes free.
     Wait {
@@ -49,7 +51,7 @@ pub(crate) enum Move<'a> {
 /// The availability of one team's members for one query.
 struct TeamStatus<'a> {
     team: &'a Team,
-    /// The members to ask now.
+    /// The members to ask now, or to pick one from.
     picked: Vec<&'a Address>,
     is_held: bool,
     /// Whether enough of the members who already have the query can be reached.
@@ -74,7 +76,8 @@ pub(crate) fn next_move<'a>(query: &Query, roster: &impl Roster<'a>, now: Timest
         return Move::GiveUp;
     };
     if let Some(status) = statuses.iter().find(|status| !status.picked.is_empty()) {
-        return Move::Ask(status.team, status.picked.clone());
+        let ask = if asks_all(query, status.team) { Move::Ask } else { Move::AskOne };
+        return ask(status.team, status.picked.clone());
     }
     let backup = last.team.backups.get(&query.question().urgency).map(|backup| &*backup.team);
     let backup = backup.filter(|backup| statuses.iter().all(|own| own.team.name != backup.name));
@@ -154,21 +157,25 @@ fn team_status<'a>(
             },
         }
     }
+    let is_preferred = |person: &Address, member: &Member| {
+        query.route.preferred.as_ref() == Some(person) && member.availability.may_be_at_their_desk()
+    };
     ready.sort_by_key(|(person, member, position)| {
         let candidate = Candidate { load: member.load, position: *position, turn: member.turn };
-        let is_preferred = query.route.preferred.as_ref() == Some(person)
-            && member.availability.may_be_at_their_desk();
-        (!is_preferred, member.availability, team.strategy.rank(candidate))
+        (!is_preferred(person, member), member.availability, team.strategy.rank(candidate))
     });
     let is_reached = holders.iter().filter(|is_reached| **is_reached).count() >= query.quorum();
     let is_due = holders.is_empty() || stage.next_at <= now;
     let asks_all = asks_all(query, team);
     let count = match ready.first() {
-        Some((_, best, _)) if is_due || !is_reached && best.availability.is_reachable() => {
-            if asks_all {
-                ready.len()
-            } else {
-                1
+        Some((first, best, _)) if is_due || !is_reached && best.availability.is_reachable() => {
+            match () {
+                _ if asks_all => ready.len(),
+                _ if is_preferred(first, best) => 1,
+                _ => ready
+                    .iter()
+                    .take_while(|(_, own, _)| own.availability == best.availability)
+                    .count(),
             }
         }
         _ => 0,

@@ -6,6 +6,8 @@ pub enum Strategy {
     All,
     RoundRobin,
     LeastBusy,
+    /// Whoever the team's earlier queries say will answer soonest.
+    Learning,
 }
 
 /// A member who could be asked now.
@@ -21,8 +23,12 @@ pub struct Candidate {
 
 impl Strategy {
     /// Every strategy, with its name in the config.
-    pub const NAMED: &[(&str, Self)] =
-        &[("all", Self::All), ("round_robin", Self::RoundRobin), ("least_busy", Self::LeastBusy)];
+    pub const NAMED: &[(&str, Self)] = &[
+        ("all", Self::All),
+        ("round_robin", Self::RoundRobin),
+        ("least_busy", Self::LeastBusy),
+        ("learning", Self::Learning),
+    ];
 
     /// Whether everyone is asked at once. Otherwise members are asked one at a time.
     pub fn asks_all(self) -> bool {
@@ -31,13 +37,14 @@ impl Strategy {
 
     /// Whether it needs to know how many open queries each member has, which takes a look-up.
     pub fn counts_load(self) -> bool {
-        self == Self::LeastBusy
+        matches!(self, Self::LeastBusy | Self::Learning)
     }
 
     /// Of members who are equally available, the one with the lowest rank is asked first.
+    /// [`Self::Learning`] may pass over some of them.
     pub fn rank(self, Candidate { load, position, turn }: Candidate) -> (usize, u64, usize) {
         match self {
-            Self::All | Self::RoundRobin => (0, turn, position),
+            Self::All | Self::RoundRobin | Self::Learning => (0, turn, position),
             Self::LeastBusy => (load, turn, position),
         }
     }

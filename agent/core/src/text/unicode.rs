@@ -2,7 +2,9 @@
 //! read for a command, a number or a decision, each such form counts as the plain one.
 
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
-use icu_properties::props::{Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation};
+use icu_properties::props::{
+    BinaryProperty, Dash, ExtendedPictographic, GeneralCategory, TerminalPunctuation,
+};
 use icu_properties::{CodePointMapData, CodePointSetData};
 
 /// The question marks that normalising does not turn into `?`. The Greek one becomes `;`.
@@ -53,7 +55,7 @@ pub fn unaccented(text: &str) -> String {
 /// it changes what the words before it mean.
 pub fn ends_clause(c: char) -> bool {
     let c = plain(c);
-    c == '…' || c != '?' && CodePointSetData::new::<TerminalPunctuation>().contains(c)
+    c == '…' || c != '?' && is_symbol_in::<TerminalPunctuation>(c)
 }
 
 /// The invisible marks that keyboards for right-to-left scripts put around a text.
@@ -62,11 +64,16 @@ pub fn is_direction_mark(c: char) -> bool {
 }
 
 pub fn is_dash(c: char) -> bool {
-    CodePointSetData::new::<Dash>().contains(c)
+    is_symbol_in::<Dash>(c)
 }
 
 pub fn is_emoji(c: char) -> bool {
-    CodePointSetData::new::<ExtendedPictographic>().contains(c)
+    is_symbol_in::<ExtendedPictographic>(c)
+}
+
+/// Most characters are plain letters, digits or spaces, which need no look-up.
+fn is_symbol_in<Set: BinaryProperty>(c: char) -> bool {
+    !(c.is_ascii_alphanumeric() || c == ' ') && CodePointSetData::new::<Set>().contains(c)
 }
 
 pub fn is_question(text: &str) -> bool {

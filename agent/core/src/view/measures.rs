@@ -1,8 +1,9 @@
 //! Response times and outcomes, by team, by expert and over time. They are counted from the
-//! history alone.
+//! history alone. Times are in microseconds.
 
 use std::collections::BTreeMap;
 
+use handraise_protocol::Code;
 use handraise_protocol::measures::{Figures, Measures, Part};
 use jiff::{SignedDuration, Timestamp};
 
@@ -22,6 +23,8 @@ pub struct Scope {
 
 /// One query's history.
 pub struct QueryHistory {
+    pub code: Code,
+    pub opened: Timestamp,
     pub kind: String,
     pub team: String,
     pub target: Option<SignedDuration>,
@@ -37,39 +40,43 @@ impl Scope {
 
 pub struct MeasuresBuilder<'a> {
     scope: &'a Scope,
-    part_length: SignedDuration,
+    part_length: i64,
     teams: BTreeMap<String, Totals>,
     experts: BTreeMap<String, Totals>,
-    parts: Vec<(Part, Vec<SignedDuration>)>,
+    parts: Vec<(Part, Vec<i64>)>,
 }
 
 #[derive(Default)]
 struct Totals {
     figures: Figures,
-    times: Vec<SignedDuration>,
+    times: Vec<i64>,
     hits: u32,
     misses: u32,
 }
 
 /// One query's time with one team, or with one expert of that team.
 #[derive(Default)]
-struct Assignment<'t> {
-    team: &'t str,
-    expert: Option<&'t str>,
+pub struct Assignment<'t> {
+    pub team: &'t str,
+    pub expert: Option<&'t str>,
     /// The query's elapsed time when it reached them.
-    since: SignedDuration,
-    has_left: bool,
-    took: Option<SignedDuration>,
-    escalated: bool,
+    pub since: i64,
+    pub has_left: bool,
+    pub took: Option<i64>,
+    pub escalated: bool,
 }
 
-/// The totals from replaying one query's history.
+/// All that is counted of one query, from replaying its history.
 #[derive(Default)]
-struct Replay<'t> {
-    assignments: Vec<Assignment<'t>>,
-    outcome: Option<StepKind>,
+pub struct Replay<'t> {
+    pub opened: i64,
+    /// The team that was asked first, and its target.
+    pub team: &'t str,
+    pub target: Option<i64>,
+    pub outcome: Option<StepKind>,
     /// The query's elapsed time when it was answered.
-    took: Option<SignedDuration>,
+    pub took: Option<i64>,
+    pub assignments: Vec<Assignment<'t>>,
 }
 
 impl<'a> MeasuresBuilder<'a> {
@@ -88,14 +95,14 @@ impl<'a> MeasuresBuilder<'a> {
         let is_part =
             |start: &Timestamp| Some(*start) == scope.since || now.duration_since(*start) > SLIVER;
         let parts = starts.take_while(is_part).map(part).collect();
+        let part_length = part_length.as_micros() as i64;
         Self { scope, part_length, teams: BTreeMap::new(), experts: BTreeMap::new(), parts }
     }
 
-    pub fn add(&mut self, history: &QueryHistory) {
-        if history.team == Team::USER {
+    pub fn add(&mut self, Replay { opened, team, target, outcome, took, mut assignments }: Replay) {
+        if team == Team::USER {
             return;
         }
-        let Replay { mut assignments, outcome, took } = replay(history);
         assignments.retain(|assignment| {
             self.scope.team.as_ref().is_none_or(|team| team == assignment.team)
         });
@@ -105,7 +112,10 @@ impl<'a> MeasuresBuilder<'a> {
                 Some(expert) => (&mut self.experts, expert),
                 None => (&mut self.teams, assignment.team),
             };
-            let totals = tallies.entry(name.to_owned()).or_default();
+            let totals = match tallies.get_mut(name) {
+                Some(totals) => totals,
+                None => tallies.entry(name.to_owned()).or_default(),
+            };
             let timed_out = outcome == Some(StepKind::TimedOut)
                 && !assignment.has_left
                 && assignment.took.is_none();
@@ -119,16 +129,14 @@ impl<'a> MeasuresBuilder<'a> {
             } else {
                 (took, is_missed)
             };
-            match (history.target.filter(|_| assignment.team == history.team), took) {
+            match (target.filter(|_| assignment.team == team), took) {
                 (Some(target), Some(took)) if took <= target => totals.hits += 1,
                 (Some(_), took) if took.is_some() || is_missed => totals.misses += 1,
                 _ => {}
             }
         }
-        let opened = history.steps.first().filter(|_| !assignments.is_empty()).map(|step| step.at);
-        let index = opened.zip(self.scope.since).map(|(opened, since)| {
-            opened.duration_since(since).as_secs() / self.part_length.as_secs()
-        });
+        let since = self.scope.since.filter(|_| !assignments.is_empty());
+        let index = since.map(|since| (opened - since.as_microsecond()) / self.part_length);
         let last = self.parts.len().saturating_sub(1);
         if let Some((part, times)) =
             index.and_then(|index| self.parts.get_mut(last.min(index as usize)))
@@ -169,77 +177,81 @@ impl<'a> MeasuresBuilder<'a> {
     }
 }
 
-fn replay(history: &QueryHistory) -> Replay<'_> {
-    let mut replay = Replay::default();
-    let assignments = &mut replay.assignments;
-    assignments.push(Assignment { team: &history.team, ..Assignment::default() });
-    let (mut clock, mut running_since) = (SignedDuration::ZERO, None);
-    for step in &history.steps {
-        if let Some(since) = &mut running_since {
-            clock += step.at.duration_since(std::mem::replace(since, step.at));
-        }
-        let (team, who) = (
-            step.team.as_deref().unwrap_or(&history.team),
-            step.who.as_ref().map(|who| who.as_str()),
-        );
-        let present = assignments.iter_mut().filter(|assignment| !assignment.has_left);
-        match step.kind {
-            StepKind::Opened | StepKind::ClockStarted => running_since = Some(step.at),
-            StepKind::ClockStopped => running_since = None,
-            StepKind::Escalated => present.for_each(|assignment| assignment.escalated = true),
-            StepKind::Transferred => present.for_each(|assignment| assignment.has_left = true),
-            StepKind::Passed | StepKind::Revoked => present
-                .filter(|assignment| assignment.expert == who)
-                .for_each(|assignment| assignment.has_left = true),
-            _ => {}
-        }
-        if matches!(step.kind, StepKind::Asked | StepKind::Escalated | StepKind::Transferred) {
-            let expert = who.filter(|_| step.kind == StepKind::Asked);
-            match assignments
-                .iter_mut()
-                .find(|own| own.expert == expert && (expert.is_some() || own.team == team))
-            {
-                Some(assignment) => (assignment.has_left, assignment.team) = (false, team),
-                None => assignments.push(Assignment {
-                    team,
-                    expert,
-                    since: clock,
-                    ..Assignment::default()
-                }),
+impl<'t> Replay<'t> {
+    pub fn of(history: &'t QueryHistory) -> Self {
+        let (opened, target) =
+            (history.opened.as_microsecond(), history.target.map(|own| own.as_micros() as i64));
+        let mut replay = Self { opened, team: &history.team, target, ..Self::default() };
+        let assignments = &mut replay.assignments;
+        assignments.push(Assignment { team: &history.team, ..Assignment::default() });
+        let (mut clock, mut running_since) = (0, None);
+        for step in &history.steps {
+            if let Some(since) = &mut running_since {
+                clock +=
+                    step.at.duration_since(std::mem::replace(since, step.at)).as_micros() as i64;
             }
-        } else if step.kind.is_response() || step.kind == StepKind::Vote {
-            let own = assignments.iter_mut().find(|assignment| assignment.expert == who);
-            let theirs = own.map(|assignment| {
-                assignment.team = step.team.as_deref().unwrap_or(assignment.team);
-                assignment.team
-            });
-            let ends = |assignment: &Assignment| {
-                step.kind.is_response()
-                    && assignment.expert.is_none()
-                    && Some(assignment.team) == theirs
-            };
-            for assignment in assignments
-                .iter_mut()
-                .filter(|assignment| assignment.expert == who || ends(assignment))
-            {
-                assignment.took.get_or_insert(clock - assignment.since);
+            let (team, who) = (
+                step.team.as_deref().unwrap_or(&history.team),
+                step.who.as_ref().map(|who| who.as_str()),
+            );
+            let present = assignments.iter_mut().filter(|assignment| !assignment.has_left);
+            match step.kind {
+                StepKind::Opened | StepKind::ClockStarted => running_since = Some(step.at),
+                StepKind::ClockStopped => running_since = None,
+                StepKind::Escalated => present.for_each(|assignment| assignment.escalated = true),
+                StepKind::Transferred => present.for_each(|assignment| assignment.has_left = true),
+                StepKind::Passed | StepKind::Revoked => present
+                    .filter(|assignment| assignment.expert == who)
+                    .for_each(|assignment| assignment.has_left = true),
+                _ => {}
+            }
+            if matches!(step.kind, StepKind::Asked | StepKind::Escalated | StepKind::Transferred) {
+                let expert = who.filter(|_| step.kind == StepKind::Asked);
+                match assignments
+                    .iter_mut()
+                    .find(|own| own.expert == expert && (expert.is_some() || own.team == team))
+                {
+                    Some(assignment) => (assignment.has_left, assignment.team) = (false, team),
+                    None => assignments.push(Assignment {
+                        team,
+                        expert,
+                        since: clock,
+                        ..Assignment::default()
+                    }),
+                }
+            } else if step.kind.is_response() || step.kind == StepKind::Vote {
+                let own = assignments.iter_mut().find(|assignment| assignment.expert == who);
+                let theirs = own.map(|assignment| {
+                    assignment.team = step.team.as_deref().unwrap_or(assignment.team);
+                    assignment.team
+                });
+                let ends = |assignment: &Assignment| {
+                    step.kind.is_response()
+                        && assignment.expert.is_none()
+                        && Some(assignment.team) == theirs
+                };
+                for assignment in assignments
+                    .iter_mut()
+                    .filter(|assignment| assignment.expert == who || ends(assignment))
+                {
+                    assignment.took.get_or_insert(clock - assignment.since);
+                }
+            }
+            if step.kind.is_outcome() {
+                (replay.outcome, replay.took) =
+                    (Some(step.kind), step.kind.is_response().then_some(clock));
+                break;
             }
         }
-        if step.kind.is_outcome() {
-            (replay.outcome, replay.took) =
-                (Some(step.kind), step.kind.is_response().then_some(clock));
-            break;
-        }
+        replay
     }
-    replay
 }
 
 /// The median and the 90th percentile, by nearest rank, in seconds.
-fn percentiles(mut times: Vec<SignedDuration>) -> (Option<f64>, Option<f64>) {
-    times.sort_unstable();
-    let at = |percent: usize| {
-        let time = times.get((times.len() * percent).div_ceil(100).checked_sub(1)?)?;
-        Some(time.as_millis() as f64 / 1000.0)
+fn percentiles(mut times: Vec<i64>) -> (Option<f64>, Option<f64>) {
+    let mut at = |percent: usize| {
+        let rank = (times.len() * percent).div_ceil(100).checked_sub(1)?;
+        Some((*times.select_nth_unstable(rank).1 / 1000) as f64 / 1000.0)
     };
     (at(50), at(90))
 }

@@ -14,7 +14,7 @@ use handraise_core::desk::{self, Handled};
 use handraise_core::output::{DraftRequest, Parcel, SearchRequest};
 use handraise_protocol::{Address, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
-use handraise_store::{StoreError, Transaction, changes, outbox, unconfirmed};
+use handraise_store::{StoreError, Transaction, changes, measured, outbox, unconfirmed};
 use handraise_xmpp::xml::{self, Xml};
 use handraise_xmpp::{Element, incoming};
 use jiff::Timestamp;
@@ -94,6 +94,7 @@ impl<'a, 't> Handler<'a, 't> {
             }
             Input::Delivered(ticket) => outbox::remove_stanzas(store, *ticket),
             Input::ArchiveRead(position) => store.set_archive_position(position.0.as_deref()),
+            Input::Packed(run) => measured::keep(store, run),
             Input::Posted(id) => outbox::remove_post(store, id),
             Input::Shipped { shipment, is_done, gone } => {
                 let mut done = shipment.alerts.iter().filter(|_| *is_done);

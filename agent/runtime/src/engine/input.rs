@@ -3,6 +3,7 @@
 use handraise_core::desk::event::Event;
 use handraise_protocol::Code;
 use handraise_search::Embeddings;
+use handraise_store::measured;
 use handraise_xmpp::{Element, link::ArchivePosition};
 
 use super::Shipment;
@@ -27,6 +28,8 @@ pub(crate) enum Input {
         /// The endpoints of the browsers that their push service no longer knows.
         gone: Vec<String>,
     },
+    /// A run of queries has been packed for leads' figures.
+    Packed(measured::Run),
     /// Calls to models have used these tokens.
     Spent(Vec<(String, Usage)>),
     /// The embeddings model has given these saved answers their embeddings, or has failed to.

@@ -42,8 +42,18 @@ pub(super) fn render(
     now: Timestamp,
 ) -> Rendered {
     let mut rendered = Rendered::default();
-    let Rendered { stanzas, unconfirmed, wants_copy, unstored, chats, posts, alerts, parcels, searches, drafts } =
-        &mut rendered;
+    let Rendered {
+        stanzas,
+        unconfirmed,
+        wants_copy,
+        unstored,
+        chats,
+        posts,
+        alerts,
+        parcels,
+        searches,
+        drafts,
+    } = &mut rendered;
     for outbound in all {
         let nonce = random.u128(..);
         let id = format!("{nonce:032x}");
@@ -69,7 +79,17 @@ pub(super) fn render(
             }
             Outbound::Chat(chat) => {
                 let Chat {
-                    to, text, language, about, reply, card, withdraws, humans, pending, awaits_receipt, ..
+                    to,
+                    text,
+                    language,
+                    about,
+                    reply,
+                    card,
+                    withdraws,
+                    humans,
+                    pending,
+                    awaits_receipt,
+                    ..
                 } = *chat;
                 let id = reply.map_or(id, |entry| output::reply_id(entry, nonce as u64));
                 let (id, to_room) =

@@ -23,14 +23,17 @@ pub(super) fn send_due(
 ) -> Result<Option<Timestamp>, StoreError> {
     let (store, latest) = (handler.transaction, now + SECOND_WAIT);
     let soon = handler.awaits_receipts.then(|| now + FIRST_WAIT);
-    let look_at = look_at.into_iter().chain(soon).min().map(|at| if at > latest { now } else { at });
-    let Some(read_until) = caught_up_to.filter(|until| look_at.is_some_and(|at| at <= *until)) else {
+    let look_at =
+        look_at.into_iter().chain(soon).min().map(|at| if at > latest { now } else { at });
+    let Some(read_until) = caught_up_to.filter(|until| look_at.is_some_and(|at| at <= *until))
+    else {
         return Ok(look_at);
     };
     for message in unconfirmed::due(store, read_until, latest, AT_ONCE) {
         handler.handle(&Event::Unconfirmed { to: message.to.clone(), id: message.id.clone() })?;
         let is_wanted = std::mem::take(&mut handler.wants_copy);
-        let copy = outgoing::copy_of(&Xml::from_stored(message.stanza.clone())).filter(|_| is_wanted);
+        let copy =
+            outgoing::copy_of(&Xml::from_stored(message.stanza.clone())).filter(|_| is_wanted);
         copy.iter().try_for_each(|copy| outbox::add_stanza(store, &message.id, copy.as_str()))?;
         match copy.map(|_| message.copies) {
             Some(0) => unconfirmed::copied(store, &message, Some(latest)),

@@ -3,6 +3,7 @@
 
 mod acting;
 mod clock;
+mod long_reports;
 mod reports;
 
 use std::collections::HashMap;
@@ -21,7 +22,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::clock::Clock;
-use self::reports::{Reports, Sorted};
+use self::long_reports::LongReports;
+use self::reports::{Report, Reports};
 use super::{Assignment, Slot, State, resources::Resources, rooms::Rooms};
 use crate::engine::{Batch, Effects, Engine, HistoryUpdate, Input};
 use crate::metrics::{Metrics, labels};
@@ -68,6 +70,7 @@ struct Agent<'a> {
     catching_up_since: Option<Timestamp>,
     clock: Clock,
     reports: Reports,
+    long_reports: LongReports,
 }
 
 #[derive(PartialEq)]
@@ -120,6 +123,7 @@ pub(super) async fn run(
         catching_up_since: None,
         clock: Clock::default(),
         reports: Reports::default(),
+        long_reports: LongReports::new(runtime.location.clone()),
     };
     // Work still running at the deadline is cut off as in a crash, so there is one recovery path.
     let time_is_up = async {
@@ -167,6 +171,7 @@ impl Agent<'_> {
                 return Err(StoreError::LeaseLost.into());
             }
             self.has_more = effects.has_more;
+            self.long_reports.is_outdated |= effects.has_forgotten;
             effects.set_aside.iter().for_each(|subject| self.note_set_aside(subject));
             self.act(effects).await;
             if self.stop.is_cancelled() && self.tools_running == 0 && self.model_calls.is_empty() {
@@ -182,6 +187,7 @@ impl Agent<'_> {
         engine.reconfigure(resources.rules.clone());
         self.link.show(resources.profile.clone());
         self.resources = resources;
+        self.long_reports.is_outdated = true;
         self.batch.inputs.push(Event::Reloaded.into());
     }
 
@@ -201,8 +207,13 @@ impl Agent<'_> {
             |at: Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or_default();
         let sleep = self.look_at.map_or(LONGEST_SLEEP, until_look).min(LONGEST_SLEEP);
         let (mut commit_at, is_stopping) = (Instant::now() + sleep, self.stop.is_cancelled());
-        while !(self.has_news() || self.has_more || self.is_timer_due() || !self.reports.is_empty())
-        {
+        loop {
+            if !self.has_news() {
+                self.long_reports.start(&self.committer.engine, &self.resources.rules);
+            }
+            if self.has_news() || self.has_more || self.is_timer_due() || !self.reports.is_empty() {
+                break;
+            }
             let wake_at =
                 self.catch_up_with_timer().map_or(commit_at, |timer| timer.min(commit_at));
             tokio::select! {
@@ -217,6 +228,9 @@ impl Agent<'_> {
                     if is_stopping {
                         break;
                     }
+                }
+                Some(ended) = self.long_reports.running.join_next() => {
+                    self.batch.inputs.extend(self.long_reports.finish(ended, &self.link));
                 }
                 () = sleep_until(wake_at) => if wake_at == commit_at {
                     break;
@@ -239,6 +253,9 @@ impl Agent<'_> {
         self.batch.caught_up_to = self.caught_up_to;
         while let Some(ended) = self.calls.try_join_next() {
             self.take_call_result(ended)?;
+        }
+        if let Some(ended) = self.long_reports.running.try_join_next() {
+            self.batch.inputs.extend(self.long_reports.finish(ended, &self.link));
         }
         let report = self.reports.next(self.has_news());
         self.batch.inputs.extend(report.map(Input::Stanza));
@@ -276,13 +293,20 @@ impl Agent<'_> {
         match event {
             // The server keeps it for the next start.
             link::Event::Stanza(..) | link::Event::ArchiveRead(_) if self.stop.is_cancelled() => {}
-            link::Event::ArchiveRead(position) => self.batch.inputs.push(Input::ArchiveRead(position)),
+            link::Event::ArchiveRead(position) => {
+                self.batch.inputs.push(Input::ArchiveRead(position))
+            }
             link::Event::Stanza(stanza, receipt) => {
                 self.watch_for_errors(&stanza);
-                match self.reports.sort(stanza) {
-                    Sorted::Other(stanza) => self.batch.inputs.push(Input::Stanza(stanza)),
-                    Sorted::Refused(error) => self.link.offer(error),
-                    Sorted::Waiting => {}
+                match Report::read(&stanza) {
+                    None => self.batch.inputs.push(Input::Stanza(stanza)),
+                    Some(report) => {
+                        let line = match report.request.is_long_report() {
+                            true => &mut self.long_reports.waiting,
+                            false => &mut self.reports,
+                        };
+                        line.add(report, stanza).unwrap_or_else(|error| self.link.offer(error));
+                    }
                 }
                 self.receipt = Some(receipt);
             }

@@ -42,3 +42,46 @@ fn times_run_from_when_each_was_asked_and_leave_out_a_stopped_clock() {
         [(5, 1), (0, 0)]
     );
 }
+
+#[test]
+fn packed_queries_give_the_figures_that_their_histories_give() {
+    use handraise_core::view::{ReportRecords, measures::Scope};
+    use handraise_store::measured;
+
+    let mut desk = Story::routed(|tech, _| {
+        escalate(tech, seconds(30));
+        (tech.target, tech.timeout) =
+            (Some(seconds(20).unsigned_abs()), minutes(60 * 48).unsigned_abs());
+    });
+    desk.window = None;
+    desk.rules.teams.truncate(1);
+    desk.restart();
+    let (start, mut left_open) = (desk.now, Vec::new());
+    for number in 0..520 {
+        let user = format!("user{number}@example.org");
+        desk.writes(&user, "Is it down?");
+        let code = desk.open(&user)[0];
+        desk.wait(seconds(number % 41));
+        match number % 50 {
+            0 => left_open.push(code),
+            1 => drop(desk.writes(&user, "!cancel")),
+            _ => drop(desk.answers([ANA, BO, CY][number as usize % 3], code, "Yes.")),
+        }
+    }
+    desk.wait(minutes(90));
+    let (agent, now) = (account(AGENT), desk.now);
+    let run = measured::pack_next(&desk.store.begin_reading(&agent).unwrap(), now).unwrap();
+    desk.answers(OZ, left_open[0], "At last.");
+    let figures = |desk: &mut Story| {
+        [(0, "tech"), (47, "tech"), (47, "oncall")].map(|(later, team)| {
+            let scope = Scope { since: Some(start + minutes(later)), team: Some(team.to_owned()) };
+            desk.store.begin(&agent).unwrap().measure(&scope, now)
+        })
+    };
+    let unpacked = figures(&mut desk);
+    assert_eq!(unpacked[0].teams[0].queries, 520);
+    desk.step(vec![Input::Packed(run.unwrap())]);
+    // Only the packed run still knows of these.
+    desk.store.texts("DELETE FROM history WHERE what = 'withdrawn' AND query < 500");
+    assert_eq!(figures(&mut desk), unpacked);
+}

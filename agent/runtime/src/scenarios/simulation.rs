@@ -2,6 +2,7 @@
 //! assumptions and the table, and this keeps that table true.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use fastrand::Rng;
 use handraise_core::rules::hours;
@@ -27,6 +28,18 @@ const EXPERTS: [(&str, f64, f64); 10] = [
 ];
 const MEETINGS: f64 = 0.2;
 const MISSED: f64 = 0.1;
+/// In the week with topics, a question has three of one topic's words, and two of the common ones.
+const TOPICS: [&str; 5] = [
+    "vpn tunnel gateway certificate wifi firewall proxy latency",
+    "invoice refund payment discount tax receipt currency subscription",
+    "password login account lockout token permission role directory",
+    "printer toner scanner laptop monitor battery keyboard dock",
+    "shipment parcel courier customs warehouse tracking pallet label",
+];
+const COMMON_WORDS: &str =
+    "problem today customer urgent again broken wrong office team missing change new";
+/// The median seconds in which someone passes on a question that they know nothing about.
+const PASSING: f64 = 10.0;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Happens {
@@ -35,6 +48,7 @@ enum Happens {
     Question(usize),
     Notices(usize, Code),
     Answers(usize, Code),
+    Passes(usize, Code),
 }
 
 struct Week {
@@ -45,7 +59,8 @@ struct Week {
     numbers: BTreeMap<Code, usize>,
     free_at: [Timestamp; 10],
     shown: [&'static str; 10],
-    interruptions: usize,
+    interruptions: [usize; 10],
+    has_topics: bool,
 }
 
 fn address(expert: usize) -> String {
@@ -61,16 +76,45 @@ fn team(name: &str, experts: std::ops::Range<usize>) -> Team {
     Team::new(name, experts.map(|expert| jid(&address(expert))).collect())
 }
 
-fn routed(name: &str, experts: std::ops::Range<usize>) -> Team {
-    let hours = experts.clone().map(|expert| (jid(&address(expert)), hours_of(expert))).collect();
-    let next_after = Some(seconds(60).unsigned_abs());
-    Team { strategy: Strategy::LeastBusy, next_after, hours, ..team(name, experts) }
+/// Eight experts who escalate to the other two.
+fn routed(strategy: Strategy) -> Team {
+    let routed = |name, experts: std::ops::Range<usize>| {
+        let hours =
+            experts.clone().map(|expert| (jid(&address(expert)), hours_of(expert))).collect();
+        let next_after = (strategy != Strategy::Learning).then(|| seconds(60).unsigned_abs());
+        Team { strategy, next_after, hours, ..team(name, experts) }
+    };
+    let backup =
+        Backup { team: routed("oncall", 8..10).into(), after: Some(minutes(2).unsigned_abs()) };
+    Team { backups: [(Urgency::Normal, backup)].into(), ..routed("desk", 0..8) }
 }
+
+/// `WEEK` names another week than the documented one, with the same people.
+static WEEK: LazyLock<u64> =
+    LazyLock::new(|| std::env::var("WEEK").map_or(0, |week| week.parse().unwrap()));
 
 /// Dice that depend on nothing but what they are thrown for.
 fn dice(purpose: u64, first: usize, second: usize) -> Rng {
-    let mut dice = Rng::with_seed(purpose << 48 | (first as u64) << 24 | second as u64);
+    let mut dice =
+        Rng::with_seed(*WEEK << 56 | purpose << 48 | (first as u64) << 24 | second as u64);
     Rng::with_seed(dice.u64(..))
+}
+
+fn topic_of(number: usize) -> usize {
+    dice(5, number, 0).usize(..TOPICS.len())
+}
+
+/// Each of the eight knows three of the five topics, and the two on call know all.
+fn knows(expert: usize, topic: usize) -> bool {
+    expert >= 8 || (topic + 2 * expert) % TOPICS.len() < 3
+}
+
+fn question_on_a_topic(number: usize) -> String {
+    let dice = &mut dice(6, number, 0);
+    let mut words = dice.choose_multiple(TOPICS[topic_of(number)].split(' '), 3);
+    words.extend(dice.choose_multiple(COMMON_WORDS.split(' '), 2));
+    dice.shuffle(&mut words);
+    format!("What about {}?", words.join(" "))
 }
 
 /// Log-normal, with a sigma of 0.8.
@@ -80,7 +124,7 @@ fn around(median: f64, dice: &mut Rng) -> SignedDuration {
 }
 
 impl Week {
-    fn new(team: Team) -> Self {
+    fn new(team: Team, has_topics: bool) -> Self {
         let start: Timestamp = "2027-01-04T00:00:00Z".parse().unwrap();
         let desk = Story::with(|desk| {
             (desk.now, desk.window, desk.rules.teams) = (start, None, vec![team])
@@ -102,7 +146,8 @@ impl Week {
             numbers: BTreeMap::new(),
             free_at: [start; 10],
             shown: [""; 10],
-            interruptions: 0,
+            interruptions: [0; 10],
+            has_topics,
         }
     }
 
@@ -141,7 +186,8 @@ impl Week {
             }
             Happens::Question(number) => {
                 let user = format!("user{number}@example.org");
-                self.desk.writes(&user, "Is it down?");
+                let question = self.has_topics.then(|| question_on_a_topic(number));
+                self.desk.writes(&user, question.as_deref().unwrap_or("Is it down?"));
                 self.numbers.insert(self.desk.open(&user)[0], number);
             }
             Happens::Notices(expert, _) if self.show(expert, now) != "available" => {}
@@ -150,10 +196,17 @@ impl Week {
             }
             Happens::Notices(expert, code) => {
                 if self.desk.query(code).is_open() {
-                    self.free_at[expert] =
-                        now + around(EXPERTS[expert].2, &mut dice(3, expert, self.numbers[&code]));
-                    self.agenda.insert((self.free_at[expert], Happens::Answers(expert, code)));
+                    let number = self.numbers[&code];
+                    let (median, then) = match self.has_topics && !knows(expert, topic_of(number)) {
+                        true => (PASSING, Happens::Passes(expert, code)),
+                        false => (EXPERTS[expert].2, Happens::Answers(expert, code)),
+                    };
+                    self.free_at[expert] = now + around(median, &mut dice(3, expert, number));
+                    self.agenda.insert((self.free_at[expert], then));
                 }
+            }
+            Happens::Passes(expert, code) => {
+                drop(self.desk.answers(&address(expert), code, "!pass"))
             }
             Happens::Answers(expert, code) => {
                 drop(self.desk.answers(&address(expert), code, "Yes."))
@@ -176,7 +229,7 @@ impl Week {
                     expert,
                     self.numbers[&code],
                 );
-                self.interruptions += 1;
+                self.interruptions[expert] += 1;
                 if dice.f64() >= MISSED {
                     self.agenda.insert((
                         self.desk.now + around(noticing, dice),
@@ -196,41 +249,61 @@ impl Week {
         let mut waits: Vec<_> = answered.collect();
         waits.sort_unstable();
         let share = |count: usize| 100.0 * count as f64 / QUERIES as f64;
+        let interruptions = self.interruptions.iter().sum::<usize>() as f64;
         format!(
-            "{:.0}% | {:.0}% | {} s | {:.1} |",
+            "{:.0}% | {:.0}% | {} s | {:.1} | {:.0}% |",
             share(waits.len()),
             share(waits.partition_point(|wait| *wait <= 300)),
             waits[waits.len() / 2],
-            self.interruptions as f64 / waits.len() as f64
+            interruptions / waits.len() as f64,
+            100.0 * self.interruptions.into_iter().max().unwrap() as f64 / interruptions
         )
     }
 }
 
 #[track_caller]
-fn assert_documented(name: &str, team: Team) {
-    let row = format!("| {name} | {}", Week::new(team).run());
+fn assert_documented(name: &str, week: Week) {
+    let row = format!("| {name} | {}", week.run());
     println!("{row}");
     let docs = std::fs::read_to_string(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../../docs/reference/routing.md"
     ));
-    assert!(docs.unwrap_or_default().contains(&row), "docs/reference/routing.md should say: {row}");
+    let is_documented = *WEEK != 0 || docs.unwrap_or_default().contains(&row);
+    assert!(is_documented, "docs/reference/routing.md should say: {row}");
 }
 
 #[test]
 fn one_fixed_expert() {
-    assert_documented("one fixed expert", team("desk", 0..1));
+    assert_documented("one fixed expert", Week::new(team("desk", 0..1), false));
 }
 
 #[test]
 fn asking_everyone() {
-    assert_documented("asking everyone", team("desk", 0..10));
+    assert_documented("asking everyone", Week::new(team("desk", 0..10), false));
 }
 
 #[test]
-fn routing_with_escalation() {
-    let backup =
-        Backup { team: routed("oncall", 8..10).into(), after: Some(minutes(2).unsigned_abs()) };
-    let backups = [(Urgency::Normal, backup)].into();
-    assert_documented("routing with escalation", Team { backups, ..routed("desk", 0..8) });
+fn least_busy() {
+    assert_documented("`least_busy`", Week::new(routed(Strategy::LeastBusy), false));
+}
+
+#[test]
+fn learning() {
+    assert_documented("`learning`", Week::new(routed(Strategy::Learning), false));
+}
+
+#[test]
+fn everyone_with_topics() {
+    assert_documented("asking everyone", Week::new(team("desk", 0..10), true));
+}
+
+#[test]
+fn least_busy_with_topics() {
+    assert_documented("`least_busy`", Week::new(routed(Strategy::LeastBusy), true));
+}
+
+#[test]
+fn learning_with_topics() {
+    assert_documented("`learning`", Week::new(routed(Strategy::Learning), true));
 }

@@ -201,6 +201,7 @@ impl Story {
     pub fn restart(&mut self) {
         self.starts += 1;
         self.engine = Engine::new(self.rules_with_window(), fastrand::Rng::with_seed(self.starts));
+        self.store.drop_caches();
         self.thoughts.clear();
         self.tasks.clear();
         self.step(vec![Event::Started.into()]);

@@ -369,6 +369,8 @@ stored_struct! { StoredAsked for Asked {
     "leg" => transfers: u32,
     "at" => at: Timestamp,
     "reach" => delivery: Delivery,
+    "seen" => seen: Option<Timestamp> = default,
+    "load" => load: usize = default,
     "mail_at" => mail_at: Option<Timestamp> = default,
     "left" => left: Option<Timestamp>,
     "reactions" => reactions: Vec<String> = default,

@@ -33,19 +33,23 @@ pub(crate) struct Files {
 /// What SQLite reports of the work of all connections.
 #[derive(PartialEq)]
 struct Activity {
-    /// SQLite's data version, which changes when another connection commits.
     version: i64,
     /// The pages in the log, and how many of them have been copied to the database.
     log: (i64, i64),
 }
 
+/// A number that changes when another connection commits.
+pub(super) fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))
+}
+
 impl Activity {
     fn of(connection: &Connection) -> rusqlite::Result<Self> {
         Ok(Self {
-            version: connection.query_row("PRAGMA data_version", [], |row| row.get(0))?,
-            log: connection.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| {
-                Ok((row.get(1)?, row.get(2)?))
-            })?,
+            version: data_version(connection)?,
+            log: connection
+                .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
+                .query_row([], |row| Ok((row.get(1)?, row.get(2)?)))?,
         })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use handraise_protocol::BareJid;
+use handraise_protocol::{BareJid, console};
 use handraise_xmpp::{Element, console_stanza, iq, xml::Xml};
 use tokio::time::Instant;
 
@@ -20,29 +20,31 @@ pub(super) struct Reports {
     last_served: Option<Instant>,
 }
 
-pub(super) enum Sorted {
-    /// The stanza is not a request for a report, so it is handled at once.
-    Other(Element),
-    Waiting,
-    /// Too many requests are waiting. This is the error to send back.
-    Refused(Xml),
+/// A stanza that asks for a report.
+pub(super) struct Report {
+    person: BareJid,
+    iq: iq::Request,
+    pub request: console::Request,
+}
+
+impl Report {
+    pub fn read(stanza: &Element) -> Option<Self> {
+        let (iq, payload) = iq::Request::read(stanza)?;
+        let request = console_stanza::read_request(payload).filter(console::Request::is_report)?;
+        Some(Self { person: iq.from.as_ref()?.to_bare(), iq, request })
+    }
 }
 
 impl Reports {
-    pub fn sort(&mut self, stanza: Element) -> Sorted {
-        let report = iq::Request::read(&stanza)
-            .filter(|(_, payload)| {
-                console_stanza::read_request(payload).is_some_and(|own| own.is_report())
-            })
-            .and_then(|(request, _)| Some((request.from.as_ref()?.to_bare(), request)));
-        let Some((person, request)) = report else { return Sorted::Other(stanza) };
+    /// If too many requests are waiting, it fails with the error to send back.
+    pub fn add(&mut self, Report { person, iq, .. }: Report, stanza: Element) -> Result<(), Xml> {
         let has_room = self.waiting.len() < MOST_PEOPLE;
         match self.waiting.iter_mut().find(|(own, _)| *own == person) {
             Some((_, theirs)) if theirs.len() < MOST_EACH => theirs.push_back(stanza),
             None if has_room => self.waiting.push_back((person, VecDeque::from([stanza]))),
-            _ => return Sorted::Refused(request.error("resource-constraint")),
+            _ => return Err(iq.error("resource-constraint")),
         }
-        Sorted::Waiting
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,7 +66,6 @@ impl Reports {
 
 #[cfg(test)]
 mod tests {
-    use handraise_protocol::console;
     use handraise_xmpp::xml;
 
     use super::*;
@@ -80,12 +81,10 @@ mod tests {
     #[test]
     fn one_persons_two_hundred_searches_put_one_ahead_of_anothers() {
         let mut reports = Reports::default();
-        let sorted = (0..200).map(|tab| reports.sort(search(&format!("ana@example.org/{tab}"))));
-        assert_eq!(
-            sorted.filter(|sorted| matches!(sorted, Sorted::Refused(_))).count(),
-            200 - MOST_EACH
-        );
-        reports.sort(search("bo@example.org/1"));
+        let mut add = |from: &str| reports.add(Report::read(&search(from)).unwrap(), search(from));
+        let refused = (0..200).filter(|tab| add(&format!("ana@example.org/{tab}")).is_err());
+        assert_eq!(refused.count(), 200 - MOST_EACH);
+        add("bo@example.org/1").unwrap();
         let order = [(); 3].map(|()| reports.next(false).unwrap().attr("from").unwrap().to_owned());
         assert_eq!(order, ["ana@example.org/0", "bo@example.org/1", "ana@example.org/1"]);
     }

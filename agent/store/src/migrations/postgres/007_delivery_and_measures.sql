@@ -2,6 +2,7 @@
 
 ALTER TABLE agents ADD COLUMN archive_position TEXT COLLATE "C";
 ALTER TABLE agents ADD COLUMN is_restored BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN edits BIGINT NOT NULL DEFAULT 0;
 
 CREATE TABLE unconfirmed (
     agent    BIGINT NOT NULL,
@@ -19,9 +20,10 @@ CREATE INDEX unconfirmed_due ON unconfirmed (agent, due) WHERE due IS NOT NULL;
 ALTER TABLE history ADD COLUMN reason TEXT COLLATE "C";
 
 CREATE TABLE measured (
-    last_query BIGINT PRIMARY KEY,
-    opened     BIGINT NOT NULL,
-    packed     BYTEA NOT NULL
+    opened BIGINT NOT NULL,
+    code   BIGINT NOT NULL,
+    packed BYTEA NOT NULL,
+    PRIMARY KEY (opened, code)
 );
 
 DROP INDEX tallies_by_age;

@@ -3,6 +3,8 @@
 ALTER TABLE agents ADD COLUMN archive_position TEXT;
 -- Whether the store is a backup that the agent has not yet started from.
 ALTER TABLE agents ADD COLUMN is_restored INTEGER NOT NULL DEFAULT 0;
+-- On PostgreSQL, it counts the commits of operators' commands, as `commits` does the agent's own.
+ALTER TABLE agents ADD COLUMN edits INTEGER NOT NULL DEFAULT 0;
 
 -- Messages whose recipient gives receipts, and has given none for these yet. `copies` counts how
 -- often each was sent again, and `due` is when it next is. With none, it waits for a sign of life.
@@ -22,12 +24,13 @@ CREATE INDEX unconfirmed_due ON unconfirmed (agent, due) WHERE due IS NOT NULL;
 -- Why routing chose the person whom a step asks.
 ALTER TABLE history ADD COLUMN reason TEXT;
 
--- What leads' figures need of the history, packed for runs of queries that end at the id `last_query`.
--- `opened` is when the newest of them opened. It can be made again from the history.
+-- What leads' figures need of the history, packed for each run of queries. `opened` and `code` are
+-- those of the run's last query. It can be made again from the history.
 CREATE TABLE measured (
-    last_query INTEGER PRIMARY KEY,
-    opened     INTEGER NOT NULL,
-    packed     BLOB NOT NULL
+    opened INTEGER NOT NULL,
+    code   INTEGER NOT NULL,
+    packed BLOB NOT NULL,
+    PRIMARY KEY (opened, code)
 ) STRICT;
 
 -- Conversations are counted from this index alone.
