@@ -5,8 +5,12 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=deploy/packages.sh
 . "$root/deploy/packages.sh"
 
+options=(--locked --manifest-path "$root/Cargo.toml" --profile demo)
+if [[ " $* " =~ " --no-"(model|embeddings)" " ]]; then
+  options+=(--no-default-features --features cli)
+fi
+
 require_rust
 install_packages build-essential ca-certificates ejabberd
-# Unoptimised, since that builds several times sooner and the model is what takes time.
 echo "Building Handraise. The first time takes a few minutes."
-exec cargo run --locked --manifest-path "$root/Cargo.toml" -- demo "$@"
+exec cargo run "${options[@]}" -- demo "$@"

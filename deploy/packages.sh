@@ -12,6 +12,7 @@ is_installed() {
     chromium-driver) has_command chromedriver ;;
     # Chromium needs it where user namespaces are denied. Root goes without, and only Debian has it.
     chromium-sandbox) [ "$(id -u)" = 0 ] || [ -e /usr/lib/chromium/chrome-sandbox ] || ! grep -qsx ID=debian /etc/os-release ;;
+    dpkg-dev) has_command dpkg-shlibdeps ;;
     ejabberd) has_command erl && { [ -n "${ERL_LIBS:-}" ] || compgen -G '/usr/lib*/*/ejabberd-*/ebin' >/dev/null; } ;;
     erlang-p1-sqlite3) erl -noshell -eval 'halt(length([1 || code:which(sqlite3) =:= non_existing])).' 2>/dev/null ;;
     libxml2-utils) has_command xmllint ;;

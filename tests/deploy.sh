@@ -20,7 +20,7 @@ compose() {
 }
 
 check_scripts() {
-  shellcheck deploy/compose/*.sh
+  shellcheck deploy/compose/*.sh deploy/deb/p*
 }
 
 check_secrets() {
@@ -64,7 +64,7 @@ check_openfire() {
 check_systemd() {
   local complaints
   # The program must exist, and a misspelt key is only a warning.
-  sed 's|/usr/local/bin/handraise|/bin/true|' deploy/handraise.service >handraise.service
+  sed 's|=handraise r|=/bin/true r|' deploy/handraise.service >handraise.service
   complaints=$(systemd-analyze verify --recursive-errors=no ./handraise.service 2>&1) ||
     fail "$complaints"
   [[ $complaints != *handraise.service* ]] || fail "$complaints"

@@ -6,7 +6,9 @@ use std::borrow::Cow;
 pub fn clean(text: &str) -> Cow<'_, str> {
     let allowed =
         |c: char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..=char::MAX);
-    if text.chars().all(allowed) {
+    // Only these bytes begin a character that may not be allowed.
+    let is_doubtful = |byte: u8| byte < b' ' && byte != b'\n' || byte == 0xef;
+    if !text.bytes().any(is_doubtful) || text.chars().all(allowed) {
         Cow::Borrowed(text)
     } else {
         Cow::Owned(text.chars().filter(|&c| allowed(c)).collect())
@@ -18,11 +20,14 @@ pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
+/// The most bytes that one byte becomes when it is escaped.
+const MOST_ESCAPED: usize = 6;
+
 /// An upper bound on the bytes that a character takes in a stanza, as XML text or as JSON.
 fn escaped_char_size(c: char) -> usize {
     match c {
         '\n' | '\t' | '\\' | '"' => 2,
-        '&' | '<' | '>' | '\0'..' ' => 6,
+        '&' | '<' | '>' | '\0'..' ' => MOST_ESCAPED,
         _ => c.len_utf8(),
     }
 }
@@ -34,6 +39,9 @@ pub fn escaped_size(text: &str) -> usize {
 
 /// The longest start of the text that takes at most `limit` bytes in a stanza.
 fn fitting(text: &str, limit: usize) -> &str {
+    if text.len().saturating_mul(MOST_ESCAPED) <= limit {
+        return text;
+    }
     let mut used = 0;
     let first_over = text.char_indices().find(|&(_, c)| {
         used += escaped_char_size(c);

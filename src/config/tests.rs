@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use handraise_protocol::{BareJid, card::Relay};
+use handraise_runtime::AgentSettings;
 use secrecy::ExposeSecret;
 
 use super::*;

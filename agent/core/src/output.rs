@@ -377,6 +377,10 @@ impl Output {
         self.random.borrow().get_seed()
     }
 
+    pub(crate) fn new_seed(&self) -> u64 {
+        self.random.borrow_mut().u64(..)
+    }
+
     pub(crate) fn new_code(&self, is_taken: impl Fn(Code) -> bool) -> Code {
         loop {
             let code = Code(self.random.borrow_mut().u32(..));

@@ -27,6 +27,10 @@ mod turns;
 mod uploads;
 mod webhook;
 
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+
 pub use alerts::mail::{MailServer, Sender};
 pub use engine::HistoryUpdate;
 pub use model::settings::*;
@@ -34,3 +38,8 @@ pub use runtime::{Error, Runtime};
 pub use settings::{AgentSettings, Settings};
 pub use uploads::UploadSettings;
 pub use webhook::WebhookEndpoint;
+
+/// Catches a panic, so that a bug met by a model's or a tool's output fails only that call.
+async fn unless_it_panics<T>(call: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(call).catch_unwind().await.ok()
+}

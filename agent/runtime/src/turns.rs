@@ -12,6 +12,7 @@ use handraise_protocol::Address;
 
 use crate::documents::Libraries;
 use crate::model::{Embedder, Model, Moderator};
+use crate::unless_it_panics;
 
 /// All that an agent's turns need.
 pub(crate) struct Turns {
@@ -52,7 +53,8 @@ impl Turns {
             self.screen(Side::Reply, &tools::readable_by_user(&turn), &unscreened.user).await;
         turn.searches = self.libraries.search(tools::searches(&self.searchable, &turn)).await;
         if let Some(embedder) = &self.embedder {
-            turn.embeddings = embedder.embed_asked(tools::questions(&turn)).await;
+            let embedding = embedder.embed_asked(tools::questions(&turn));
+            turn.embeddings = unless_it_panics(embedding).await.flatten();
         }
         Some(Turn { screened_until: unscreened.until, ..turn })
     }

@@ -23,6 +23,9 @@ pub(crate) struct Cache {
     pub people: Recent<Address, Option<Person>>,
     pub conversations: Recent<ConversationId, Option<Conversation>>,
     pub queries: Recent<Code, KeptQuery>,
+    /// No query that was put to this person ended after this time, in microseconds. One that is open
+    /// ends at the greatest number.
+    pub asked_until: Recent<Address, i64>,
     pub takeovers: Option<Vec<Takeover>>,
     pub teams_with_no_line: HashSet<String>,
     /// By team, the oldest first. Only a team whose routing learns has any.

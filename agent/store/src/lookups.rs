@@ -228,7 +228,16 @@ impl QueryRecords for Transaction<'_> {
         self.exists("SELECT 1 FROM queries WHERE code = $1", params![code.0])
     }
 
+    fn free_code(&self, seed: u64) -> Code {
+        records::free_code(self, seed)
+    }
+
     fn put_to(&self, person: &Address, listing: Listing, limit: usize) -> Vec<Code> {
+        if let Listing::OpenAt(time) | Listing::TimedOutAfter(time) = listing
+            && !records::may_be_asked_after(self, person, time)
+        {
+            return Vec::new();
+        }
         let (agent, person) = (self.agent, person.as_str());
         match listing {
             Listing::Open { after } => {

@@ -10,6 +10,8 @@ use handraise_core::person::Person;
 use handraise_core::query::Query;
 use handraise_core::query::cards::all_searchable;
 use handraise_core::query::experience::{self, Precedent};
+use handraise_core::query::queries::{Place, QueryRecords};
+use handraise_core::query::route::Asked;
 use handraise_core::takeover::{Takeover, TakeoverParts};
 use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
@@ -22,6 +24,8 @@ use crate::{Transaction, damaged, gaps, lookup_rows};
 
 /// How much of a team's ended queries is read to learn from.
 const PRECEDENTS_BYTES: usize = 2 * 1024 * 1024;
+
+const CODES_AT_ONCE: usize = 8;
 
 /// How large the texts at the start of a row are.
 fn size(row: &Row, texts: usize) -> usize {
@@ -171,6 +175,7 @@ pub(crate) fn query(store: &Transaction, code: Code) -> Option<Query> {
 
 pub(crate) fn save_query(store: &Transaction, query: Query) -> Result<()> {
     let code = query.code();
+    store.free_codes.borrow_mut().retain(|free| *free != code);
     let before = store.cache().queries.remove(&code).filter(|kept| kept.was_written);
     lookup_rows::save(store.driver, store.agent, &query, before.as_ref().map(|kept| &kept.query))?;
     gaps::follow(store, &query)?;
@@ -200,6 +205,11 @@ pub(crate) fn save_query(store: &Transaction, query: Query) -> Result<()> {
         store.execute("UPDATE queries SET owner = NULL WHERE code = $1", params![code.0])?;
     }
     let mut cache = store.cache();
+    for Asked { person, .. } in query.asked() {
+        if cache.asked_until.remove(person).is_some() {
+            cache.asked_until.put(person.clone(), Place::TOP.ended, 0);
+        }
+    }
     for team in query.route().lines.iter().flatten() {
         cache.teams_with_no_line.remove(team);
     }
@@ -213,6 +223,38 @@ pub(crate) fn save_query(store: &Transaction, query: Query) -> Result<()> {
 /// Only queries that have ended are searched.
 pub(crate) fn search_text(query: &Query) -> Option<String> {
     (!query.is_open()).then(|| all_searchable(query))
+}
+
+/// If this is false, no query that was put to this person is open or ended after that time.
+pub(crate) fn may_be_asked_after(store: &Transaction, person: &Address, time: Timestamp) -> bool {
+    if let Some(until) = store.cache().asked_until.get(person) {
+        return *until > micros(time);
+    }
+    let sql =
+        "SELECT ended FROM asked WHERE agent = $1 AND person = $2 ORDER BY ended DESC LIMIT 1";
+    let until = store.select(sql, params![store.agent, person.as_str()], |row| row.get(0)).pop();
+    let until = until.unwrap_or(i64::MIN);
+    if store.has_read_truly() {
+        store.cache().asked_until.put(person.clone(), until, 0);
+    }
+    until > micros(time)
+}
+
+/// Draws codes until one is free. Where it can, it checks many in one round trip, and keeps the others
+/// for the rest of the transaction.
+pub(crate) fn free_code(store: &Transaction, seed: u64) -> Code {
+    let is_free = |code: &Code| !store.has_code(*code);
+    let (mut free, mut random) = (store.free_codes.borrow_mut(), fastrand::Rng::with_seed(seed));
+    loop {
+        if let Some(code) = free.pop() {
+            return code;
+        }
+        let mut drawn: Vec<_> = (0..CODES_AT_ONCE).map(|_| Code(random.u32(..))).collect();
+        if !store.prefetch(|| drawn.iter().for_each(|code| _ = is_free(code))) {
+            drawn.truncate(1);
+        }
+        free.extend(drawn.into_iter().rev().filter(is_free));
+    }
 }
 
 pub(crate) fn in_line(store: &Transaction, team: &str, limit: usize) -> Vec<Code> {

@@ -9,7 +9,7 @@ use handraise_core::desk::records::ReceivedMessage;
 use handraise_core::model::transcript::Entry;
 use handraise_core::query::Query;
 use handraise_core::takeover::TakeoverRecords;
-use handraise_protocol::{Code, ConversationId};
+use handraise_protocol::{Address, Code, ConversationId};
 use jiff::Timestamp;
 use ring::rand;
 
@@ -18,7 +18,7 @@ use crate::cache::Cache;
 use crate::driver::{Driver, Result, Row, Value};
 use crate::format::{self, Format};
 use crate::quarantine::Fault;
-use crate::{StoreError, damaged};
+use crate::{StoreError, damaged, records};
 
 /// A transaction, whose reads see its own writes. Dropping it rolls it back.
 pub struct Transaction<'a> {
@@ -28,6 +28,8 @@ pub struct Transaction<'a> {
     pub(crate) unreadable: RefCell<Vec<Fault>>,
     /// Whether each message that it has looked for was received before.
     pub(crate) received: RefCell<HashMap<ReceivedMessage, bool>>,
+    /// Codes that it has found to be free, and has not given out.
+    pub(crate) free_codes: RefCell<Vec<Code>>,
     cache: &'a RefCell<Cache>,
     /// Whether the cache may hold what is not committed.
     has_written: Cell<bool>,
@@ -38,8 +40,19 @@ pub struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     /// Takes over a transaction that the driver has begun.
     pub(crate) fn new(driver: &'a dyn Driver, agent: i64, cache: &'a RefCell<Cache>) -> Self {
-        let (failed_read, unreadable, received, has_written, is_collecting) = Default::default();
-        Self { driver, agent, failed_read, unreadable, received, cache, has_written, is_collecting }
+        let (failed_read, unreadable, received, free_codes, has_written, is_collecting) =
+            Default::default();
+        Self {
+            driver,
+            agent,
+            failed_read,
+            unreadable,
+            received,
+            free_codes,
+            cache,
+            has_written,
+            is_collecting,
+        }
     }
 
     pub(crate) fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
@@ -63,6 +76,12 @@ impl<'a> Transaction<'a> {
         let prefetched = self.driver.prefetch(&look_ups);
         self.is_collecting.set(false);
         self.or_doomed(prefetched)
+    }
+
+    /// Looks up what reading a message from this person begins with.
+    pub fn look_up_sender(&self, sender: &Address) {
+        records::person(self, sender);
+        records::may_be_asked_after(self, sender, Timestamp::MAX);
     }
 
     /// Reads up to a limit of rows, and stops when `read` returns `None`.

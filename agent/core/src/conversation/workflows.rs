@@ -363,12 +363,11 @@ pub(super) fn gate_ended(
         }
         return end_step(cx, conversation, run, result);
     }
-    let count = run.revisions.entry(run.step_name().to_owned()).or_default();
-    let Some(position) = gate.reviews.filter(|_| !said.is_empty() && *count < gate.revisions)
-    else {
+    let Some(position) = step_to_revise(&run, gate).filter(|_| !said.is_empty()) else {
         let outcome = query.outcome().map_or("".into(), notice::outcome);
         return fail(cx, conversation, &run, notice::because_outcome(outcome));
     };
+    let count = run.revisions.entry(run.step_name().to_owned()).or_default();
     *count += 1;
     cx.tell_user(
         conversation,
@@ -382,8 +381,13 @@ pub(crate) fn would_revise(cx: &Conversations, query: &Query) -> Option<bool> {
     let Waiter::Gate { run: id, .. } = query.waiter() else { return None };
     let run = cx.get(query.conversation()).workflow_runs.into_iter().find(|run| run.id == *id)?;
     let Some(Work::Gate(gate)) = run.work(cx.rules) else { return None };
+    Some(step_to_revise(&run, gate).is_some())
+}
+
+/// The position of the step that a gate reviews, while it may still be sent back.
+fn step_to_revise(run: &WorkflowRun, gate: &Gate) -> Option<usize> {
     let count = run.revisions.get(run.step_name()).copied().unwrap_or_default();
-    Some(gate.reviews.is_some() && count < gate.revisions)
+    gate.reviews.filter(|_| count < gate.revisions)
 }
 
 fn finish(cx: &Conversations, conversation: &mut Conversation, run: &WorkflowRun) {

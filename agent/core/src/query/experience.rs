@@ -15,14 +15,16 @@ use crate::history::Reason;
 /// How many of a team's queries are learnt from, and how old they may be when they are read.
 pub const PRECEDENTS: usize = 500;
 pub(super) const OLDEST: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// How many answers the broader estimate counts as.
-const PRIOR_ANSWERS: f64 = 2.0;
+/// How many answers the broader estimate counts as. The hour matters less than the rest, and so
+/// takes more evidence.
+const PRIOR: f64 = 2.0;
+const PRIOR_FOR_HOUR: f64 = 10.0;
 /// A member who is new is taken to be this much quicker than their team, so that they are tried.
 const OPTIMISM: f64 = 1.5;
 /// How much longer each query that a member already has makes them take.
 const LOAD_COST: f64 = 0.7;
 /// Those who are expected to take no more than this many times as long as the quickest take turns.
-const AS_GOOD: f64 = 1.25;
+const AS_GOOD: f64 = 1.2;
 /// How many times their expected time a member has before the next is asked.
 const PATIENCE: f64 = 1.2;
 /// Someone whose client reports it has this many times their usual time to see a query.
@@ -115,8 +117,8 @@ impl Count {
     }
 
     /// The seconds for each answer, drawn toward a broader estimate.
-    fn pace(self, broader: f64) -> f64 {
-        (self.seconds + PRIOR_ANSWERS * broader) / (self.answers + PRIOR_ANSWERS)
+    fn pace(self, broader: f64, prior: f64) -> f64 {
+        (self.seconds + prior * broader) / (self.answers + prior)
     }
 }
 
@@ -173,16 +175,17 @@ pub(super) fn forecasts(
             record.seen_after.extend(attempt.seen_after.filter(|_| attempt.has_answered));
         }
     }
-    let of_team = team.pace(query.route.span.as_secs_f64() / 4.0);
+    let of_team = team.pace(query.route.span.as_secs_f64() / 4.0, PRIOR);
     let forecast = |(record, (_, load)): (Record, &(&Address, usize))| {
-        let (usual, seen) = (record.all.pace(of_team / OPTIMISM).max(1.0), record.seen_after.len());
+        let (usual, seen) =
+            (record.all.pace(of_team / OPTIMISM, PRIOR).max(1.0), record.seen_after.len());
         let reports_seeing = seen >= FEW && seen as f64 >= 0.9 * record.all.answers;
         Forecast {
             usual,
             factors: [
-                record.on_this_topic.pace(usual) / usual,
+                record.on_this_topic.pace(usual, PRIOR) / usual,
                 slowdown(*load),
-                record.at_this_hour.pace(usual) / usual,
+                record.at_this_hour.pace(usual, PRIOR_FOR_HOUR) / usual,
             ],
             is_new: record.queries < FEW,
             seeing: reports_seeing.then(|| record.seen_after.iter().sum::<f64>() / seen as f64),
@@ -192,7 +195,8 @@ pub(super) fn forecasts(
 }
 
 impl Forecast {
-    fn seconds(&self) -> f64 {
+    /// How long they are expected to take.
+    pub fn seconds(&self) -> f64 {
         self.usual * self.factors.iter().product::<f64>()
     }
 

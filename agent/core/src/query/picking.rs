@@ -34,7 +34,13 @@ pub(super) fn pick<'a>(
     let (at, reason) = experience::choose(&forecasts);
     let is_preferred = members.len() == 1 && query.route.preferred.as_ref() == Some(members[at]);
     let reason = Some(if is_preferred { Reason::AnsweredLast } else { reason });
-    Pick { member: members[at], reason, time: bounded(query, team, forecasts[at].patience(false)) }
+    // If even the best would use up half of the query's time, a second is asked with them.
+    let is_too_slow = forecasts[at].seconds() > query.route.span.as_secs_f64() / 2.0;
+    let time = match is_too_slow && query.holders().next().is_none() {
+        true => SignedDuration::ZERO,
+        false => bounded(query, team, forecasts[at].patience(false)),
+    };
+    Pick { member: members[at], reason, time }
 }
 
 /// A member has seen the query. Where routing learns, they get their usual time to answer from now.

@@ -23,6 +23,8 @@ pub trait QueryRecords {
     fn query(&self, code: Code) -> Option<Query>;
     /// Whether any agent's query has this code.
     fn has_code(&self, code: Code) -> bool;
+    /// A random code that no agent's stored query has.
+    fn free_code(&self, seed: u64) -> Code;
     /// The queries that were put to a person.
     fn put_to(&self, person: &Address, listing: Listing, limit: usize) -> Vec<Code>;
     /// The open queries that count toward a person's load.
@@ -202,9 +204,12 @@ impl<'a> Queries<'a> {
     }
 
     pub fn new_code(&self) -> Code {
-        self.out.new_code(|code| {
-            self.records.has_code(code) || self.changes.borrow().queries.contains_key(&code)
-        })
+        loop {
+            let code = self.records.free_code(self.out.new_seed());
+            if !self.changes.borrow().queries.contains_key(&code) {
+                return code;
+            }
+        }
     }
 
     pub fn time_left(&self, query: &Query) -> Text {

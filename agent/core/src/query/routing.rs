@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Query;
 use super::route::{Asked, Delivery, Progress, Stage};
 use crate::person::presence::Availability;
-use crate::rules::strategy::Candidate;
+use crate::rules::strategy::{Candidate, Strategy};
 use crate::rules::team::Team;
 
 /// What routing knows of one member of a team.
@@ -167,7 +167,13 @@ fn team_status<'a>(
     let is_reached = holders.iter().filter(|is_reached| **is_reached).count() >= query.quorum();
     let is_due = holders.is_empty() || stage.next_at <= now;
     let asks_all = asks_all(query, team);
+    // Someone who is away seldom answers. So they are spared if others have it, and a backup will.
+    let spares_the_away = team.strategy == Strategy::Learning
+        && is_reached
+        && !asks_all
+        && team.backups.contains_key(&query.question().urgency);
     let count = match ready.first() {
+        Some((_, best, _)) if spares_the_away && !best.availability.may_be_at_their_desk() => 0,
         Some((first, best, _)) if is_due || !is_reached && best.availability.is_reachable() => {
             match () {
                 _ if asks_all => ready.len(),

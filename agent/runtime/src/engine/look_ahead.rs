@@ -7,7 +7,6 @@ use handraise_core::person::people::PersonRecords;
 use handraise_protocol::{Address, ConversationId, Jid};
 use handraise_search::AnswerIndex;
 use handraise_store::Transaction;
-use handraise_xmpp::Element;
 
 use super::Input;
 
@@ -29,9 +28,8 @@ fn look_up(store: &Transaction, input: &Input) -> Option<()> {
         Input::Event(Event::ModelReplied { conversation, .. }) => conversation.clone(),
         Input::Stanza(stanza) => {
             let sender = Address::of(&stanza.attr("from")?.parse::<Jid>().ok()?);
-            let Some(body) = stanza.get_child("body", "jabber:client").map(Element::text) else {
-                return store.person(&sender).map(drop);
-            };
+            store.look_up_sender(&sender);
+            let body = stanza.get_child("body", "jabber:client")?.text();
             let id = stanza.attr("id")?.to_owned();
             store.has_received(&ReceivedMessage { sender: sender.clone(), id, body });
             ConversationId::Chat(sender)

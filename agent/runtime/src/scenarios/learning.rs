@@ -111,3 +111,24 @@ fn a_member_who_always_sees_queries_at_once_keeps_one_only_if_they_have_seen_it(
     desk.wait(seconds(20));
     assert_eq!([desk.asked(seen).len(), desk.asked(unseen).len()], [1, 2]);
 }
+
+#[test]
+fn two_are_asked_at_once_if_even_the_quickest_is_slow() {
+    let mut desk = after_history(|_, _| Some(250));
+    let (code, _) = first_choice(&mut desk, 100, "Any news?");
+    assert_eq!(desk.asked(code).len(), 2);
+}
+
+#[test]
+fn a_member_who_is_away_is_asked_as_well_only_if_the_team_has_no_backup() {
+    for (has_backup, expected) in [(true, vec![ANA, BO, OZ]), (false, vec![ANA, BO, CY])] {
+        let mut desk = Story::routed(|tech, _| {
+            tech.strategy = Strategy::Learning;
+            has_backup.then(|| escalate(tech, minutes(4)));
+        });
+        desk.shows(CY, "away");
+        let (_, code) = ask(&mut desk, 0, "Any news?");
+        desk.wait(seconds(290));
+        assert_eq!(desk.asked(code), expected);
+    }
+}

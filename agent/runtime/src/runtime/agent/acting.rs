@@ -1,8 +1,7 @@
 //! What an agent does once a commit is on disk: it acknowledges, sends, calls and logs.
 
-use std::{panic::AssertUnwindSafe, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
-use futures_util::FutureExt;
 use handraise_core::conversation::conversations::Task;
 use handraise_core::conversation::tool_runs::ToolResult;
 use handraise_core::desk::event::Event;
@@ -21,6 +20,7 @@ use crate::engine::{Effects, HistoryUpdate, Input};
 use crate::metrics::labels;
 use crate::model::Embedder;
 use crate::runtime::resources::Resources;
+use crate::unless_it_panics;
 
 /// A typing notice is sent only if the model takes longer than this.
 const TYPING_DELAY: Duration = Duration::from_millis(250);
@@ -57,11 +57,6 @@ async fn await_showing<T>(
     say.stanzas().into_iter().for_each(|(_, stanza)| offers.offer(stanza));
     offers.offer(outgoing::typing(user));
     call.await
-}
-
-/// Catches a panic, so that a bug met by a model's or a tool's output fails only that call.
-async fn unless_it_panics<T>(call: impl Future<Output = T>) -> Option<T> {
-    AssertUnwindSafe(call).catch_unwind().await.ok()
 }
 
 impl Agent<'_> {
