@@ -58,11 +58,17 @@ fn a_question_goes_to_whoever_answered_similar_ones() {
     let mut desk = after_history(|member, question| {
         (member == if question.contains("toner") { ANA } else { CY }).then_some(40)
     });
-    let toner = first_choice(&mut desk, 100, "Which toner fits this printer?");
-    desk.answers(ANA, toner.0, "The blue one.");
-    let invoice = first_choice(&mut desk, 101, "Can invoices be refunded?");
-    assert!(toner.1.starts_with(ANA) && invoice.1.starts_with(CY), "{toner:?} {invoice:?}");
-    assert!([toner.1, invoice.1].concat().contains("similar_questions"));
+    let (toner, invoice) = ("Which toner fits this printer?", "Can invoices be refunded?");
+    let mut choices = Vec::new();
+    for (number, question, member) in [(100, toner, ANA), (101, toner, ANA), (102, invoice, CY)] {
+        let (code, choice) = first_choice(&mut desk, number, question);
+        assert_eq!(desk.asked(code), [member]);
+        desk.wait(seconds(40));
+        desk.answers(member, code, "Yes.");
+        choices.push(choice);
+    }
+    // The second was not hers by turn.
+    assert_eq!(choices[1], format!("{ANA} similar_questions"));
 }
 
 #[test]
