@@ -4,7 +4,7 @@
 use std::{env, time::Duration};
 
 use anyhow::{Context, Result};
-use handraise_runtime::download::http_client;
+use handraise_runtime::{ModelSettings, download::download_client};
 use serde_json::{Value, json};
 use tokio::process::Child;
 use toml::{Table, toml};
@@ -12,7 +12,6 @@ use toml::{Table, toml};
 use crate::child;
 pub use crate::small_model::{SET_UP_COSTS, is_small_ready, small};
 
-const OPENAI: &str = "https://api.openai.com/v1";
 const OPENAI_MODEL: &str = "gpt-6-luna";
 const OLLAMA: &str = "127.0.0.1:11434";
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,10 +57,10 @@ pub async fn from_environment() -> Result<Option<Model>> {
     if key.is_none() && url.is_none() {
         return Ok(None);
     }
-    let base_url = url.as_deref().unwrap_or(OPENAI).trim_end_matches('/');
+    let base_url = url.as_deref().unwrap_or(ModelSettings::OPENAI).trim_end_matches('/');
     let name = match variable("OPENAI_MODEL") {
         Some(name) => name,
-        None if base_url == OPENAI => OPENAI_MODEL.to_owned(),
+        None if base_url == ModelSettings::OPENAI => OPENAI_MODEL.to_owned(),
         None => first_listed(base_url, key.as_deref())
             .await
             .with_context(|| format!("{base_url} lists no model. Name one in OPENAI_MODEL."))?,
@@ -76,7 +75,7 @@ pub async fn from_environment() -> Result<Option<Model>> {
 }
 
 async fn first_listed(base_url: &str, key: Option<&str>) -> Option<String> {
-    let request = http_client().ok()?.get(format!("{base_url}/models"));
+    let request = download_client().ok()?.get(format!("{base_url}/models"));
     let listing =
         fetch(key.into_iter().fold(request, |request, key| request.bearer_auth(key))).await?;
     Some(listing["data"][0]["id"].as_str()?.to_owned())
@@ -86,7 +85,7 @@ async fn first_listed(base_url: &str, key: Option<&str>) -> Option<String> {
 pub async fn on_running_ollama() -> Option<Model> {
     let host = variable("OLLAMA_HOST").unwrap_or_else(|| OLLAMA.to_owned());
     let url = if host.contains("://") { host } else { format!("http://{host}") };
-    let http = http_client().ok()?;
+    let http = download_client().ok()?;
     let listing = fetch(http.get(format!("{url}/api/tags"))).await?;
     for name in listing["models"].as_array()?.iter().filter_map(|model| model["name"].as_str()) {
         let details =

@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use handraise_runtime::download::{self, Progress, http_client};
+use handraise_runtime::download::{self, Progress, download_client};
 use tokio::{
     process::{Child, Command},
     time::sleep,
@@ -88,7 +88,7 @@ impl Ollama {
         let mut shell = self.command(Path::new("sh"));
         shell.args(["-c", r#""$0" serve & read -r _; kill $!; wait"#]).arg(&self.program);
         let server = child::spawn_server(shell.stdout(Stdio::null()).stderr(File::create(&log)?))?;
-        let http = http_client()?;
+        let http = download_client()?;
         for _ in 0..300 {
             if fetch(http.get(format!("{}/api/version", self.url()))).await.is_some() {
                 return Ok(server);

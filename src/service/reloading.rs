@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use handraise_protocol::text::hex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
@@ -35,7 +36,7 @@ fn socket_names(config: &Path) -> impl Iterator<Item = String> {
     let folder = path.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
     let path = folder.join(path.file_name().unwrap_or_default());
     let digest = ring::digest::digest(&ring::digest::SHA256, path.as_os_str().as_bytes());
-    let digest: String = digest.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = hex(&digest.as_ref()[..16]);
     (0..PROCESSES).map(move |number| format!("\0handraise/{digest}/{number}"))
 }
 

@@ -1,6 +1,7 @@
 //! How an agent shows itself: its name, status and picture, and the rooms that it sits in.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use handraise_protocol::text::hex;
 use jid::BareJid;
 use ring::digest;
 use xmpp_parsers::ns;
@@ -49,7 +50,7 @@ impl Profile {
     fn presence(&self) -> Tag {
         let hash = self.picture.as_ref().map(|(_, bytes)| {
             let hash = digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes);
-            let hex: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            let hex = hex(hash.as_ref());
             Tag::new("x", ns::VCARD_UPDATE).child(Tag::new("photo", ns::VCARD_UPDATE).text(&hex))
         });
         let filled = |tag: Tag, text: &str| (!text.is_empty()).then(|| tag.text(text));

@@ -42,7 +42,7 @@ impl From<reqwest::Error> for DownloadError {
 }
 
 /// It follows redirects, and uses the proxy that the environment names.
-pub fn http_client() -> reqwest::Result<reqwest::Client> {
+pub fn download_client() -> reqwest::Result<reqwest::Client> {
     reqwest::Client::builder()
         .tls_backend_preconfigured(handraise_xmpp::client_tls())
         .connect_timeout(Duration::from_secs(20))
@@ -60,7 +60,7 @@ pub async fn download(
     if to.exists() {
         return Ok(());
     }
-    let mut response = http_client()?.get(url).send().await?.error_for_status()?;
+    let mut response = download_client()?.get(url).send().await?.error_for_status()?;
     let total = response.content_length().unwrap_or_default();
     let partial = to.with_added_extension("partial");
     to.parent().map(fs::create_dir_all).transpose()?;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use handraise_protocol::Code;
 use handraise_protocol::saved::{Saved, Wording};
+use handraise_protocol::text::one_line;
 use handraise_search::{PAGE, Revision};
 use jiff::Timestamp;
 use ring::digest;
@@ -120,7 +121,7 @@ pub fn import(
                     continue;
                 }
                 let Wording { question, answer, expires } = wording;
-                let earlier = replaceable.remove(&plain(&question));
+                let earlier = replaceable.remove(&one_line(&question));
                 *(if earlier.is_some() { &mut updated } else { &mut added }) += 1;
                 let id = earlier.unwrap_or_else(|| known.new_id());
                 missing.remove(&id);
@@ -170,7 +171,7 @@ fn compare(answers: HashMap<Code, Held>, rows: &HashSet<&Origin>, from: Source) 
     for Held { saved, origin, source } in answers {
         let matches_a_row = origins(&saved).iter().any(|own| rows.contains(own));
         if !matches_a_row {
-            comparison.replaceable.insert(plain(&saved.question), saved.id);
+            comparison.replaceable.insert(one_line(&saved.question), saved.id);
         }
         // What a person saved is no source's. What a person only reworded still has its row.
         let Some(origin) = origin else { continue };
@@ -223,10 +224,6 @@ fn origins(saved: &Saved) -> [Origin; 2] {
 /// Identifies an imported row, so that a duplicate is recognised.
 fn origin(question: &str, answer: &str, expires: Option<Timestamp>) -> Origin {
     let expires = expires.map_or(0, Timestamp::as_second);
-    let text = format!("{}\n{}\n{expires}", plain(question), plain(answer));
+    let text = format!("{}\n{}\n{expires}", one_line(question), one_line(answer));
     digest::digest(&digest::SHA256, text.as_bytes()).as_ref()[..16].to_vec()
-}
-
-fn plain(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

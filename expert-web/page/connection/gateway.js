@@ -121,3 +121,9 @@ function connection(receive) {
     };
   });
 }
+
+/** What to tell someone whose request has failed. @param {unknown} problem */
+export const messageOf = (problem) => (problem instanceof Error ? problem.message : "");
+
+/** A request that has failed, as one that the agent has refused. @param {unknown} problem */
+export const notDone = (problem) => ({ done: false, told: messageOf(problem) });

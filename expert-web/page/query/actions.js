@@ -1,7 +1,7 @@
 // The actions on a query other than answering it, such as claim, pass and transfer. The agent decides
 // which of them are allowed, and says what would come of them.
 
-import { request } from "../connection/gateway.js";
+import { messageOf, request } from "../connection/gateway.js";
 import { isLiveChat, isWaiting, onChange, openNext, selectedDetail, selectedQuery, state } from "../state.js";
 import { closeAndClear, element, find, setOptions, setText, submitOnCtrlEnter } from "../ui/dom.js";
 import { focusForm } from "../ui/focus.js";
@@ -212,7 +212,7 @@ export function openActionDialog(subject, verb, recipients, then = focusForm) {
       closeAndClear(dialog);
       then();
     } catch (problem) {
-      setText(element("act-error"), problem instanceof Error ? problem.message : "");
+      setText(element("act-error"), messageOf(problem));
     }
     form.ariaBusy = null;
   };

@@ -1,7 +1,7 @@
 // A draft answer that the expert asks the AI for. It is shown apart from the answer box, and marked as
 // the AI's, so it goes nowhere until they have read it and put it there.
 
-import { request } from "../connection/gateway.js";
+import { notDone, request } from "../connection/gateway.js";
 import { draftOf, saveDraft } from "../connection/outbox.js";
 import { changed, isLiveChat, onChange, onRemove, selectedDetail, selectedQuery } from "../state.js";
 import { element, find, setText } from "../ui/dom.js";
@@ -51,7 +51,7 @@ async function ask() {
   drafts.set(query.key, { text: "", note: t("The AI is writing a draft…"), isWriting: true });
   changed();
   const asking = request(query.agent, { type: "draft", code: query.code }, WRITING_MS);
-  const { done, told } = await asking.catch(({ message }) => ({ done: false, told: message }));
+  const { done, told } = await asking.catch(notDone);
   if (drafts.has(query.key))
     drafts.set(query.key, done ? { text: told, note: "" } : { text: "", note: told });
   changed();

@@ -1,6 +1,7 @@
 // The form that answers the selected query. Its controls depend on the kind of query.
 // No option is preselected, and no single key press approves anything.
 
+import { messageOf } from "../connection/gateway.js";
 import { draftKey, draftOf, pendingFor, saveDraft, sendAnswer } from "../connection/outbox.js";
 import { isLiveChat, onChange, selectedDetail, selectedQuery, state } from "../state.js";
 import { child, element, find, input, renderList, setText } from "../ui/dom.js";
@@ -147,7 +148,7 @@ function sendFields(query, draft, fields, decision) {
   try {
     sendAnswer(query, editedArguments(fields, draft.edits ?? {}), decision);
   } catch (problem) {
-    saveDraft(draftKey(query), { ...draft, problem: problem instanceof Error ? problem.message : "" });
+    saveDraft(draftKey(query), { ...draft, problem: messageOf(problem) });
   }
 }
 

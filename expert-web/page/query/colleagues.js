@@ -1,7 +1,7 @@
 // What colleagues know about the selected query: their notes on it, the AI's on its user, and that user's
 // earlier queries.
 
-import { request } from "../connection/gateway.js";
+import { notDone, request } from "../connection/gateway.js";
 import { draftOf, saveDraft } from "../connection/outbox.js";
 import { onChange, selectedDetail, selectedQuery, state } from "../state.js";
 import { child, element, find, renderList, setText, submitOnCtrlEnter } from "../ui/dom.js";
@@ -22,7 +22,7 @@ export function mountColleagues() {
     if (!query || form.ariaBusy) return;
     form.ariaBusy = "true";
     const adding = request(query.agent, { type: "comment", code: query.code, text });
-    const { done, told } = await adding.catch(({ message }) => ({ done: false, told: message }));
+    const { done, told } = await adding.catch(notDone);
     form.ariaBusy = null;
     if (done) saveDraft(key, { text: draftOf(key).text.replace(text, ""), private: false });
     else toast(told, "bad");

@@ -1,6 +1,6 @@
 // In the lead's view: the gaps in what a team has saved, and what its experts have overruled.
 
-import { request } from "../connection/gateway.js";
+import { notDone, request } from "../connection/gateway.js";
 import { child, closeAndClear, element, find, renderList, setText } from "../ui/dom.js";
 import { formatDay, formatDuration, name } from "../ui/format.js";
 import { plural, t } from "../ui/language.js";
@@ -67,10 +67,7 @@ function settleOnClick(subject, node, queries, button, settlement) {
   child(node, button).onclick = async () => {
     if (node.ariaBusy) return;
     node.ariaBusy = "true";
-    const { done, told } = await settle(subject, queries, settlement).catch(({ message }) => ({
-      done: false,
-      told: message,
-    }));
+    const { done, told } = await settle(subject, queries, settlement).catch(notDone);
     node.ariaBusy = null;
     toast(done && settlement.type === "save" ? t("Saved.") : told, done ? "" : "bad");
     subject.reload();

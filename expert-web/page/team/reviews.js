@@ -1,7 +1,7 @@
 // A reviewer's view of an agent's conversations. The list holds nobody's words, and the agent records
 // each conversation that is opened.
 
-import { request } from "../connection/gateway.js";
+import { messageOf, notDone, request } from "../connection/gateway.js";
 import { changed, isLoading, isUp, onChange, REVIEW_VIEW, state } from "../state.js";
 import {
   child,
@@ -144,7 +144,7 @@ async function fetchMore() {
     const all = new Map([...(own.rows ?? []), ...page.rows].map((row) => [row.id, row]));
     Object.assign(own, { rows: [...all.values()], hasMore: page.has_more, problem: "" });
   } catch (problem) {
-    Object.assign(own, { hasMore: true, problem: problem instanceof Error ? problem.message : "" });
+    Object.assign(own, { hasMore: true, problem: messageOf(problem) });
   }
   changed();
 }
@@ -157,7 +157,7 @@ async function read(row) {
     for (const listed of own.rows ?? []) listed.is_read ||= listed.id === row.id;
   } catch (problem) {
     own.open = undefined;
-    toast(problem instanceof Error ? problem.message : "", "bad");
+    toast(messageOf(problem), "bad");
   }
   changed();
   queueMicrotask(() => element("reviewed").focus());
@@ -170,7 +170,7 @@ async function correct(event) {
   if (!open || !unsent || form.ariaBusy) return;
   form.ariaBusy = "true";
   const sending = request(agentMenu.value, { type: "correct", id: open.id, ...unsent });
-  const { done, told } = await sending.catch(({ message }) => ({ done: false, told: message }));
+  const { done, told } = await sending.catch(notDone);
   form.ariaBusy = null;
   if (!done) return toast(told, "bad");
   if (corrections.get(open.id) === unsent) corrections.delete(open.id);

@@ -1,6 +1,6 @@
 // A team's saved answers: the view that lists them, and the dialog that saves or edits one.
 
-import { request } from "../connection/gateway.js";
+import { messageOf, notDone, request } from "../connection/gateway.js";
 import { changed, isLoading, isUp, now, onChange, SAVED_VIEW, state } from "../state.js";
 import {
   child,
@@ -125,7 +125,7 @@ async function fetchMore() {
     );
     Object.assign(own, { answers: [...all.values()], hasMore: has_more, problem: "" });
   } catch (problem) {
-    Object.assign(own, { hasMore: true, problem: problem instanceof Error ? problem.message : "" });
+    Object.assign(own, { hasMore: true, problem: messageOf(problem) });
   }
   changed();
 }
@@ -243,7 +243,7 @@ function open(team, wording, { key, isInLeadView, read = "", others, more = 0, s
   const finish = async (attempt, news) => {
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
-    const { done, told } = await attempt().catch(({ message }) => ({ done: false, told: message }));
+    const { done, told } = await attempt().catch(notDone);
     form.ariaBusy = null;
     if (!done) return setText(element("save-error"), told);
     forgetTyped();

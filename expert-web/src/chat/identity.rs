@@ -2,6 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use handraise_protocol::Address;
+use handraise_protocol::text::hex;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use ring::{digest, hmac};
@@ -20,8 +21,7 @@ pub(super) fn is_secret(text: &str) -> bool {
 
 pub(super) fn anonymous(secret: &str) -> Option<Address> {
     let digest = is_secret(secret).then(|| digest::digest(&digest::SHA256, secret.as_bytes()))?;
-    let name: String =
-        digest.as_ref()[..NAME_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
+    let name = hex(&digest.as_ref()[..NAME_BYTES]);
     Some(Address::visitor(&name))
 }
 

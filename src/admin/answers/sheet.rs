@@ -95,8 +95,7 @@ fn import(
     }
     let [question, answer] =
         [Field::Question, Field::Answer].map(|field| row.get(field).to_owned());
-    let author =
-        text::clean(row.get(Field::Author)).split_whitespace().collect::<Vec<_>>().join(" ");
+    let author = text::one_line(&text::clean(row.get(Field::Author)));
     let wording = Wording { question, answer, expires: expires.filter(|&end| end != dates::NEVER) };
     Ok(Import {
         wording: wording.checked().map_err(|why| format!("{why}. Mend the row, or delete it"))?,

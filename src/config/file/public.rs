@@ -13,7 +13,7 @@ sections! {
         /// The variable with its token, which it sends as `Authorization: Bearer`. This or
         /// `token_file` is required.
         pub token_env: Option<Spanned<String>>,
-        /// The file with its token. It is read again on SIGHUP.
+        /// The file with its token. It is read again at each reload.
         pub token_file: Option<Spanned<PathBuf>>,
         /// The agent whose teams it asks. Default: the only one.
         pub agent: Option<Spanned<String>>,

@@ -15,7 +15,7 @@ sections! {
         pub listen: Option<Listen>,
         /// Where people reach it, a sub-path included. Queries in chats then link to it.
         pub public_url: Option<HttpUrl>,
-        /// A PEM certificate chain, to serve HTTPS. It is read again on SIGHUP.
+        /// A PEM certificate chain, to serve HTTPS. It is read again at each reload.
         pub cert_file: Option<Spanned<PathBuf>>,
         /// Its private key. Default: it is in `cert_file`.
         pub key_file: Option<Spanned<PathBuf>>,

@@ -3,7 +3,7 @@
 //! The store is written only when something is counted, and not for each message.
 
 use handraise_protocol::quality::{RateableReply, Rating};
-use handraise_protocol::text::{clean, clip};
+use handraise_protocol::text::{clean, clip, hex};
 use handraise_protocol::{Address, ConversationId};
 use jiff::SignedDuration;
 use ring::digest;
@@ -73,8 +73,7 @@ pub(super) fn user_acted(cx: &Conversations, conversation: &mut Conversation) {
             // The id outlasts erasing, so nobody must be able to test a guess of the user against it.
             let name = format!("{} {user} {first_entry} {}", cx.rules.jid, cx.out.salt());
             let digest = digest::digest(&digest::SHA256, name.as_bytes());
-            let id: String =
-                digest.as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+            let id = hex(&digest.as_ref()[..6]);
             conversation.tally =
                 Some(Tally { id: id.clone(), has_person: false, last_reply: None });
             cx.count(TallyChange::Begin { id, user, first_entry });

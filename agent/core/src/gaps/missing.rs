@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use handraise_protocol::gaps::Gap;
 use handraise_protocol::saved::{Saved, Wording};
-use handraise_protocol::text::clip;
+use handraise_protocol::text::{clip, one_line};
 use handraise_search::{SearchText, group_alike};
 use jiff::SignedDuration;
 
@@ -63,7 +63,7 @@ fn gap(group: &[&Answered]) -> Gap {
     let (interruptions, waited) = cost(group);
     let mut seen = BTreeSet::new();
     let questions = (group.iter())
-        .map(|answered| answered.question().split_whitespace().collect::<Vec<_>>().join(" "))
+        .map(|answered| one_line(answered.question()))
         .map(|question| clip(&question, PHRASING_BYTES))
         .filter(|question| seen.insert(question.to_lowercase()));
     Gap {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use handraise_protocol::gaps::{Overruled, Review};
+use handraise_protocol::text::one_line;
 use handraise_protocol::{Code, saved::Saved, text::clip};
 
 use super::{Answered, TEXT_SHOWN, TeamKnowledge, codes, given_answers};
@@ -95,8 +96,7 @@ impl Sources<'_> {
 /// Whether an answer holds a source word for word, or is a quote from it. Nothing looser will do,
 /// since "within 14 days" is very like "within 30 days".
 fn repeats(answer: &str, source: &str) -> bool {
-    let spaced =
-        |text: &str| format!(" {} ", text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let spaced = |text: &str| format!(" {} ", one_line(text));
     let is_long = answer.split_whitespace().count() >= SHORTEST_QUOTE;
     let (answer, source) = (spaced(answer), spaced(source));
     answer.contains(&source) || is_long && source.contains(&answer)

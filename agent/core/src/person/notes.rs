@@ -1,6 +1,7 @@
 //! The short notes that an agent keeps on a user across conversations.
 
 use handraise_protocol::Address;
+use handraise_protocol::text::one_line;
 use jiff::Timestamp;
 
 use super::people::People;
@@ -18,7 +19,7 @@ pub struct UserNote {
 }
 
 pub(crate) fn add(cx: &People, user: &Address, text: &str) {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = one_line(text);
     cx.update(user, |person| {
         person.notes.retain(|note| note.text != text);
         crate::push_latest(&mut person.notes, UserNote { text, at: cx.now }, MOST_NOTES);

@@ -12,6 +12,7 @@ use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::Changes;
 use handraise_core::desk::{self, Handled};
 use handraise_core::output::{DraftRequest, Parcel, SearchRequest};
+use handraise_protocol::text::hex;
 use handraise_protocol::{Address, Jid, message::Incoming, text::clip};
 use handraise_store::quarantine::{self, Fault};
 use handraise_store::{StoreError, Transaction, changes, measured, outbox, unconfirmed};
@@ -342,5 +343,5 @@ fn sender(stanza: &Element) -> Option<Address> {
 
 fn short_digest(text: &str) -> String {
     let digest = digest::digest(&digest::SHA256, text.as_bytes());
-    digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest.as_ref()[..8])
 }

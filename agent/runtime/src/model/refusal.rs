@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use handraise_protocol::text::{self, clip};
+use handraise_protocol::text::{self, clip, one_line};
 use reqwest::StatusCode;
 use serde_json::Value;
 
@@ -90,7 +90,7 @@ pub(super) fn without_words_of(conversation: &str, explanation: &str) -> String 
     let (words, phrases): (HashSet<_>, HashSet<_>) =
         (said.iter().copied().collect(), said.windows(3).collect());
 
-    let explanation = tidy(explanation).split_whitespace().collect::<Vec<_>>().join(" ");
+    let explanation = one_line(&tidy(explanation));
     let explanation = &explanation[..explanation.floor_char_boundary(4 * LOGGED)];
     // Each word, with what follows it up to the next one.
     let mut pieces: Vec<(&str, &str)> = Vec::new();
