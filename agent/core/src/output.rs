@@ -185,6 +185,8 @@ pub struct Chat {
     pub is_about_approval: bool,
     /// The entry of the model's reply in it, which a reaction to this message rates.
     pub reply: Option<u64>,
+    /// The fingerprint of the numbered list in it, which a number in reply picks from.
+    pub list: Option<u64>,
     /// Set only when the message puts this query to someone.
     pub card: Option<Card>,
     /// Set when the message says that this query needs no answer any more.
@@ -205,6 +207,7 @@ impl Chat {
             about: None,
             is_about_approval: false,
             reply: None,
+            list: None,
             card: None,
             withdraws: None,
             humans: Vec::new(),
@@ -275,6 +278,15 @@ pub fn reply_in(id: &str) -> Option<u64> {
     id.strip_prefix("reply-")?.split('-').next()?.parse().ok()
 }
 
+/// The id of a message with a numbered list carries that list's fingerprint.
+pub fn list_id(list: u64, nonce: u64) -> String {
+    format!("list-{list}-{nonce:016x}")
+}
+
+pub(crate) fn list_in(id: &str) -> Option<u64> {
+    id.strip_prefix("list-")?.split('-').next()?.parse().ok()
+}
+
 /// Collects what the parts send while they handle one event, and gives them new ids.
 pub struct Output {
     random: RefCell<fastrand::Rng>,
@@ -323,6 +335,7 @@ impl Output {
                 let before = std::mem::replace(&mut earlier.text, Text::Plain(String::new()));
                 earlier.text = Text::paragraphs([before, chat.text]);
                 earlier.humans.extend(chat.humans);
+                earlier.list = chat.list.or(earlier.list);
             }
             _ => chats.push(chat),
         }

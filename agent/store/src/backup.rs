@@ -1,7 +1,7 @@
 //! Copies a store to a SQLite file while agents run on it, and puts such a file back.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, chown, fchown};
 use std::path::{Path, PathBuf};
 use std::{error::Error, io};
 
@@ -58,7 +58,9 @@ pub fn restore(backup: &Path, store: &Location) -> Result<Option<PathBuf>> {
                 return Err(StoreError::Live(store.to_string()));
             }
             let folder = scratch_beside(&path.canonicalize().unwrap_or(path.clone()));
-            let folder = folder.map_err(failed)?;
+            let folder = folder.map_err(|why| {
+                failed(format!("the folder of {store} cannot be written: {why}").into())
+            })?;
             let ready = prepare(backup, &folder).map_err(failed)?;
             replace(path, &ready).map_err(failed)
         }
@@ -139,12 +141,16 @@ fn prepare(backup: &Path, folder: &TempDir) -> Attempt<PathBuf> {
 
 /// Puts the file in the store's place, under the store's lock.
 fn replace(store: &Path, ready: &Path) -> Attempt<Option<PathBuf>> {
+    // Root may be restoring for a service, whose store is gone.
+    let owner = fs::metadata(store).or(fs::metadata(folder_of(store)?))?.uid();
+    let owner = (fs::metadata(ready)?.uid() == 0).then_some(owner);
     let lock = sqlite::lock_file(store)?;
     lock.try_lock().map_err(|_| "`handraise run` has started on the store meanwhile")?;
     let store = store.canonicalize()?;
     let (old, now) = (fs::metadata(&store)?, Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"));
     let kept = (old.len() > 0).then(|| store.with_added_extension(format!("replaced-{now}")));
-    chown(ready, Some(old.uid()), None)?;
+    chown(ready, owner, None)?;
+    fchown(&lock, owner, None)?;
     let with = |file: &Path, suffix: &str| {
         PathBuf::from(std::ffi::OsString::from_iter([file.as_os_str(), suffix.as_ref()]))
     };

@@ -1,17 +1,18 @@
 //! What an agent has lately read or written, so that most events read nothing from the database.
 //!
-//! The store stays the only truth. All of this is dropped when anyone else may have written to it, and
+//! The store stays the only truth. The records are dropped when anyone else may have written to it, and
 //! when a transaction that wrote does not commit.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
-use std::sync::Arc;
 
 use handraise_core::conversation::Conversation;
 use handraise_core::person::Person;
-use handraise_core::query::{Query, experience::Precedent};
+use handraise_core::query::Query;
 use handraise_core::takeover::Takeover;
 use handraise_protocol::{Address, Code, ConversationId};
+
+use crate::precedents::Precedents;
 
 /// How many bytes of stored records each generation of a [`Recent`] stands for.
 const GENERATION: usize = 192 * 1024;
@@ -28,8 +29,15 @@ pub(crate) struct Cache {
     pub asked_until: Recent<Address, i64>,
     pub takeovers: Option<Vec<Takeover>>,
     pub teams_with_no_line: HashSet<String>,
-    /// By team, the oldest first. Only a team whose routing learns has any.
-    pub precedents: HashMap<String, Arc<Vec<Precedent>>>,
+    /// By team. Only a team whose routing learns has any.
+    pub precedents: HashMap<String, Precedents>,
+}
+
+impl Cache {
+    /// Precedents stay, since they take long to read and only guide a guess.
+    pub fn forget_records(&mut self) {
+        *self = Self { precedents: std::mem::take(&mut self.precedents), ..Self::default() };
+    }
 }
 
 pub(crate) struct KeptQuery {

@@ -21,6 +21,7 @@ pub mod measured;
 mod migrations;
 pub mod outbox;
 mod postgres;
+mod precedents;
 pub mod quarantine;
 mod reader;
 mod records;
@@ -155,7 +156,9 @@ impl Store {
             Ok(Changed::People) => {
                 self.caches.entry(id).or_default().get_mut().people = Default::default()
             }
-            Ok(Changed::Anything) => self.caches.clear(),
+            Ok(Changed::Anything) => {
+                self.caches.values_mut().for_each(|cache| cache.get_mut().forget_records())
+            }
             Err(error) => {
                 self.driver.roll_back();
                 return Err(error);
@@ -179,7 +182,7 @@ impl Store {
 
     /// Without an agent's lock, nothing that was read earlier can be trusted.
     fn begin_unlocked(&mut self, agent: i64) -> Result<Transaction<'_>, StoreError> {
-        self.caches.clear();
+        self.caches.values_mut().for_each(|cache| cache.get_mut().forget_records());
         self.driver.begin()?;
         Ok(Transaction::new(&*self.driver, agent, self.caches.entry(0).or_default()))
     }

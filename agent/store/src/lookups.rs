@@ -16,6 +16,7 @@ use handraise_core::person::people::PersonRecords;
 use handraise_core::query::experience::Precedent;
 use handraise_core::query::queries::{Listing, Place, QueryRecords};
 use handraise_core::query::{Content, Query};
+use handraise_core::rules::team::Team;
 use handraise_core::saved::{SavedRecords, UseKind};
 use handraise_core::takeover::{Takeover, TakeoverRecords};
 use handraise_core::text::unicode::unaccented;
@@ -299,8 +300,8 @@ impl QueryRecords for Transaction<'_> {
         records::in_line(self, team, limit)
     }
 
-    fn precedents(&self, team: &str, since: Timestamp) -> Arc<Vec<Precedent>> {
-        records::precedents(self, team, since)
+    fn precedents(&self, team: &Team, now: Timestamp) -> Arc<Vec<Precedent>> {
+        crate::precedents::of(self, team, now)
     }
 
     fn history(&self, query: Code) -> Vec<HistoryStep> {

@@ -1,15 +1,12 @@
 //! Reads and writes the records that most events need: people, conversations, queries and take-overs.
 //! Each goes through the cache. A record that cannot be read is never kept, so that it can be mended.
 
-use std::sync::Arc;
-
 use handraise_core::conversation::Conversation;
 use handraise_core::desk::quarantine::Subject;
 use handraise_core::desk::records::ReceivedMessage;
 use handraise_core::person::Person;
 use handraise_core::query::Query;
 use handraise_core::query::cards::all_searchable;
-use handraise_core::query::experience::{self, Precedent};
 use handraise_core::query::queries::{Place, QueryRecords};
 use handraise_core::query::route::Asked;
 use handraise_core::takeover::{Takeover, TakeoverParts};
@@ -20,15 +17,12 @@ use crate::cache::KeptQuery;
 use crate::driver::{Result, Row, params};
 use crate::format::{self, to_json, to_json_and_back};
 use crate::transaction::{self, conversation_id, digest, micros, record, short, time};
-use crate::{Transaction, damaged, gaps, lookup_rows};
-
-/// How much of a team's ended queries is read to learn from.
-const PRECEDENTS_BYTES: usize = 2 * 1024 * 1024;
+use crate::{Transaction, damaged, gaps, lookup_rows, precedents};
 
 const CODES_AT_ONCE: usize = 8;
 
 /// How large the texts at the start of a row are.
-fn size(row: &Row, texts: usize) -> usize {
+pub(crate) fn size(row: &Row, texts: usize) -> usize {
     (0..texts).map(|at| row.get::<&str>(at).map_or(0, str::len)).sum()
 }
 
@@ -213,9 +207,7 @@ pub(crate) fn save_query(store: &Transaction, query: Query) -> Result<()> {
     for team in query.route().lines.iter().flatten() {
         cache.teams_with_no_line.remove(team);
     }
-    if let Some(precedents) = cache.precedents.get_mut(query.team()).filter(|_| !query.is_open()) {
-        experience::add(Arc::make_mut(precedents), &query);
-    }
+    precedents::follow(&mut cache, &query);
     cache.queries.put(code, KeptQuery { query, was_written: true }, record.len() + content.len());
     Ok(())
 }
@@ -267,30 +259,6 @@ pub(crate) fn in_line(store: &Transaction, team: &str, limit: usize) -> Vec<Code
         store.cache().teams_with_no_line.insert(team.to_owned());
     }
     codes
-}
-
-/// Those of every agent, since agents share their teams.
-pub(crate) fn precedents(store: &Transaction, team: &str, since: Timestamp) -> Arc<Vec<Precedent>> {
-    if let Some(known) = store.cache().precedents.get(team) {
-        return known.clone();
-    }
-    let sql = format!(
-        "SELECT record, content FROM queries {} WHERE opened >= $1 AND team = $2 AND wake_at IS NULL
-         ORDER BY opened DESC",
-        store.driver.index_hint("queries_by_age")
-    );
-    let mut bytes = 0;
-    let newest_first =
-        store.select_while(&sql, params![micros(since), team], experience::PRECEDENTS, |row| {
-            bytes += size(row, 2);
-            Ok((bytes < PRECEDENTS_BYTES)
-                .then(|| transaction::query(row).ok().map(|own| Precedent::of(&own))))
-        });
-    let precedents = Arc::new(newest_first.into_iter().rev().flatten().collect::<Vec<_>>());
-    if store.has_read_truly() {
-        store.cache().precedents.insert(team.to_owned(), precedents.clone());
-    }
-    precedents
 }
 
 pub(crate) fn takeovers(store: &Transaction) -> Vec<Takeover> {

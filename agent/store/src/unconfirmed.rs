@@ -1,12 +1,13 @@
 //! The messages that are kept until their recipient confirms them with a receipt.
 
 use handraise_core::desk::receipts::Confirmation;
+use handraise_core::output::About;
 use handraise_protocol::Address;
 use jiff::Timestamp;
 
-use crate::Transaction;
 use crate::driver::{Result, params};
 use crate::transaction::{micros, short, time};
+use crate::{Transaction, records};
 
 pub struct Unconfirmed {
     pub to: Address,
@@ -86,10 +87,22 @@ pub fn confirm(store: &Transaction, confirmation: &Confirmation, due: Timestamp)
     }
 }
 
-/// Removes every message that may hold this user's words.
+/// Removes every message that may hold this user's words. A request for another user's query cannot.
 pub(crate) fn erase(store: &Transaction, user: &Address) -> Result<()> {
-    let sql = "DELETE FROM unconfirmed WHERE agent = $1 AND (person = $2 OR is_staff = 1)";
-    store.execute(sql, params![store.agent, user.as_str()])
+    let is_for_another = |id: &str| match About::read(id) {
+        Some(About::Request(code)) => {
+            records::query(store, code).is_some_and(|own| own.user() != user)
+        }
+        _ => false,
+    };
+    let sql =
+        "SELECT person, id FROM unconfirmed WHERE agent = $1 AND (person = $2 OR is_staff = 1)";
+    let messages: Vec<(Address, String)> =
+        store.select(sql, params![store.agent, user.as_str()], |row| {
+            Ok((row.get::<&str>(0)?.parse().map_err(crate::damaged)?, row.get(1)?))
+        });
+    let mut erased = messages.iter().filter(|(to, id)| to == user || !is_for_another(id));
+    erased.try_for_each(|(to, id)| remove(store, to, id))
 }
 
 pub fn prune(store: &Transaction, before: Timestamp) -> Result<()> {

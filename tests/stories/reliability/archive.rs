@@ -46,3 +46,25 @@ async fn answers_that_the_server_dropped_are_read_from_the_archive_once_and_olde
     assert_eq!(uma.count("✋").await, 1);
     assert_eq!(uma.count("From another store's time").await, 1);
 }
+
+#[tokio::test]
+async fn an_answer_that_the_server_dropped_is_not_overtaken_by_a_later_message() {
+    let mut world = World::with_archive(&[AS_UPSTREAM]).await;
+    let agent = world.run().await;
+    let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
+    uma.say("tech: Is the printer down?").await;
+    let code = ana.is_asked().await;
+    world.outbox_empties().await;
+    agent.pause();
+    ana.say(&format!("{code} It is out of toner.")).await;
+    ana.flush().await;
+    agent.kill_9().await;
+    world.stop_server().await;
+    world.start_server().await;
+    let mut ana = world.person("ana").await;
+    ana.say(&format!("{code} And out of paper.")).await;
+    ana.flush().await;
+
+    let _agent = world.run().await;
+    assert!(uma.hears("✋").await.body.contains("> It is out of toner."));
+}

@@ -33,6 +33,7 @@ pub(super) struct Archive {
     state: State,
     /// The newest message that has been handed over, unless the position is there already.
     newest: Option<String>,
+    has_begun_anew: bool,
 }
 
 #[derive(Default)]
@@ -124,9 +125,10 @@ impl Archive {
         let is_first_reading = matches!(std::mem::take(&mut self.state), State::FindingEnd(_));
         let end = match response.result {
             Ok(end) => end,
-            // The server has deleted the message at the position, for its age.
-            Err(why) if why == "item-not-found" && !is_first_reading => {
-                return Step::Ask(self.read_after(None));
+            // The server has deleted the message at the position for its age, so all others are later.
+            Err(why) if why == "item-not-found" && !is_first_reading && !self.has_begun_anew => {
+                self.has_begun_anew = true;
+                return Step::Ask(self.read_after(Some(&ArchivePosition(None))));
             }
             Err(why) if why == "service-unavailable" || why == "feature-not-implemented" => {
                 return Step::Done(None);
@@ -260,6 +262,20 @@ mod tests {
         assert!(matches!(take(&mut archive, &old), Step::Drop));
         let Step::Done(position) = take(&mut archive, &end(&id, "7", false)) else { panic!() };
         assert_eq!(position, Some(ArchivePosition(Some("7".to_owned()))));
+    }
+
+    #[test]
+    fn a_position_that_the_server_has_deleted_has_the_archive_read_from_its_start_once() {
+        let mut archive = Archive::default();
+        let gone =
+            |id: &str| format!("<iq type='error' id='{id}'><error><item-not-found/></error></iq>");
+        let id = start(&mut archive, Some(&ArchivePosition(Some("7".to_owned()))));
+        let Step::Ask(next) = take(&mut archive, &gone(&id)) else { panic!() };
+        let next = xml::parse(Xml::from(next).as_str().as_bytes()).unwrap();
+        let id = next.attr("id").unwrap();
+        let dropped = archived("desk@example.org", id, "from='ana@example.org/a' id='m'", 1);
+        assert!(matches!(take(&mut archive, &dropped), Step::HandOver(_)));
+        assert!(matches!(take(&mut archive, &gone(id)), Step::Done(None)));
     }
 
     #[test]

@@ -213,9 +213,10 @@ impl<'a> Connection<'a> {
             self.owner.waiting.push_back(Event::Bound);
             self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
-        if self.owner.options.reads_archive && self.owner.options.archive_position.is_none() {
-            // It comes before any message, so that even the first can be read again.
-            let request = self.archive.read_after(None);
+        if self.owner.options.reads_archive {
+            // One page is read before any message comes, so that a correction does not overtake the
+            // answer that was dropped. With no position yet, this finds one.
+            let request = self.archive.read_after(self.owner.options.archive_position.as_ref());
             let reply = self.exchange(request, |reply| Response::read(reply).is_some()).await?;
             if let Step::Done(Some(end)) =
                 std::mem::take(&mut self.archive).take(reply, &self.account.jid)

@@ -6,6 +6,7 @@ use super::{Desk, messages, responses};
 use crate::intent::reader::Reader;
 use crate::intent::{Choice, Intent, away_reply, command};
 use crate::notice::{self, Text};
+use crate::output::Chat;
 use crate::person::Person;
 use crate::person::held_text::{ChatText, HeldText};
 use crate::query::response::Response;
@@ -79,7 +80,7 @@ pub(super) fn drop_if_sent_again(desk: &Desk, reader: &Reader, query: &Query, re
 /// Asks about the newest text that is being held, if there is one.
 fn ask_which(desk: &Desk, sender: &Address) {
     let person = desk.people.get(sender);
-    let Some(HeldText { typed, options, .. }) = person.held().last() else { return };
+    let Some(held @ HeldText { typed, options, .. }) = person.held().last() else { return };
     let queries: Vec<_> = options.iter().map(|code| desk.queries.get_for(sender, *code)).collect();
     let mut labels = labels::distinct(&Vec::from_iter(queries.iter().flatten())).into_iter();
     let lines = queries.iter().zip(options).zip(1_usize..).map(|((query, code), number)| {
@@ -97,6 +98,7 @@ fn ask_which(desk: &Desk, sender: &Address) {
     let text = typed
         .verb
         .map_or_else(|| format!("“{}”", excerpt(&typed.text)).into(), |_| notice::your_command());
-    desk.out.say(sender, notice::which(text, Text::lines(lines)));
+    let question = Chat::new(sender, notice::which(text, Text::lines(lines)));
+    desk.out.chat(Chat { list: Some(held.fingerprint()), ..question });
     desk.people.update(sender, |person| person.was_asked_which(desk.now));
 }

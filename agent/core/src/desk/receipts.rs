@@ -6,8 +6,8 @@ use handraise_protocol::message::{Message, Reference};
 
 use super::Desk;
 use crate::intent::matching::AFTERTHOUGHT;
-use crate::output::{About, Outbound};
-use crate::person::Person;
+use crate::output::{self, About, Outbound};
+use crate::person::{Person, held_text::HeldText};
 
 /// What has become known of the messages that wait for a receipt.
 pub enum Confirmation {
@@ -53,7 +53,10 @@ pub(super) fn send_again(desk: &Desk, to: &Address, id: &str) {
         Some(About::Notice(code)) => desk.queries.get_for(to, code).is_some_and(|own| {
             own.end().is_none_or(|end| desk.now.duration_since(end.at) < AFTERTHOUGHT)
         }),
-        None => true,
+        // A number picks from the newest list, so an older one must not appear below it.
+        None => output::list_in(id).is_none_or(|list| {
+            desk.people.read(to, |own| own.held().last().map(HeldText::fingerprint)) == Some(list)
+        }),
     };
     if !is_current {
         return;

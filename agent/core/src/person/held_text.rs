@@ -1,5 +1,7 @@
 //! A text that may or may not be an answer is kept, until its writer says what it was for.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use handraise_protocol::Code;
 use handraise_protocol::card::{Decision, Verb};
 use handraise_protocol::message::Message;
@@ -34,6 +36,17 @@ pub struct ChatText {
     pub corrects: Option<String>,
     /// When they sent it, if the server had to keep it for a while.
     pub delayed: Option<Timestamp>,
+}
+
+impl HeldText {
+    /// Tells its numbered list from that of any other text.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((
+            self.at.as_second(),
+            &self.typed.id,
+            &self.options,
+        ))
+    }
 }
 
 impl ChatText {

@@ -14,7 +14,7 @@ use crate::history::Reason;
 
 /// How many of a team's queries are learnt from, and how old they may be when they are read.
 pub const PRECEDENTS: usize = 500;
-pub(super) const OLDEST: SignedDuration = SignedDuration::from_hours(90 * 24);
+pub const OLDEST: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// How many answers the broader estimate counts as. The hour matters less than the rest, and so
 /// takes more evidence.
 const PRIOR: f64 = 2.0;

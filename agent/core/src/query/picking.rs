@@ -30,7 +30,7 @@ pub(super) fn pick<'a>(
         return Pick { member: members[0], reason: None, time: query.route.time_for_each(team) };
     }
     let loads: Vec<_> = members.iter().map(|own| (*own, cx.member(team, own).load)).collect();
-    let forecasts = forecasts(cx, query, &loads);
+    let forecasts = forecasts(cx, query, team, &loads);
     let (at, reason) = experience::choose(&forecasts);
     let is_preferred = members.len() == 1 && query.route.preferred.as_ref() == Some(members[at]);
     let reason = Some(if is_preferred { Reason::AnsweredLast } else { reason });
@@ -50,17 +50,20 @@ pub(super) fn seen(cx: &Queries, query: &mut Query, by: &Address) {
     let (load, team) = (asked.load, cx.rules.team(&asked.team));
     let team = team.filter(|team| team.strategy == Strategy::Learning && query.is_holder(by));
     let Some(team) = team else { return };
-    let time = bounded(query, team, forecasts(cx, query, &[(by, load)])[0].patience(true));
+    let time = bounded(query, team, forecasts(cx, query, team, &[(by, load)])[0].patience(true));
     let until = query.route.clock(cx.now) + time;
     for stage in query.route.stages.iter_mut().filter(|stage| stage.team == team.name) {
         stage.next_at = stage.next_at.max(until);
     }
 }
 
-fn forecasts(cx: &Queries, query: &Query, members: &[(&Address, usize)]) -> Vec<Forecast> {
-    let team = query.route.stages.first().map_or(&query.team, |first| &first.team);
-    let precedents = cx.records.precedents(team, cx.now - experience::OLDEST);
-    experience::forecasts(&precedents, query, members, cx.now)
+fn forecasts(
+    cx: &Queries,
+    query: &Query,
+    team: &Team,
+    members: &[(&Address, usize)],
+) -> Vec<Forecast> {
+    experience::forecasts(&cx.records.precedents(team, cx.now), query, members, cx.now)
 }
 
 fn bounded(query: &Query, team: &Team, time: SignedDuration) -> SignedDuration {

@@ -16,6 +16,7 @@ use crate::notice::{self, Text};
 use crate::output::{About, Chat, Output};
 use crate::person::{addressing::Medium, people::People};
 use crate::rules::Rules;
+use crate::rules::team::Team;
 use crate::saved::SavedAnswers;
 use crate::takeover::Takeovers;
 
@@ -33,8 +34,8 @@ pub trait QueryRecords {
     fn load_elsewhere(&self, person: &Address, limit: usize) -> usize;
     /// The queries that wait for someone on a team to be free: the most urgent, and then the oldest.
     fn in_line(&self, team: &str, limit: usize) -> Vec<Code>;
-    /// The latest queries that were first put to this team and have ended, from that time on at least.
-    fn precedents(&self, team: &str, since: Timestamp) -> Arc<Vec<Precedent>>;
+    /// The latest queries that were put to this team's members and have ended.
+    fn precedents(&self, team: &Team, now: Timestamp) -> Arc<Vec<Precedent>>;
     fn history(&self, query: Code) -> Vec<HistoryStep>;
     /// The query that a person's message was about.
     fn replied_to(&self, person: &Address, message_id: &str) -> Option<Code>;

@@ -12,8 +12,13 @@ use crate::notice;
 
 pub(crate) fn ask_afresh(cx: &Queries, code: Code) {
     let Some(mut query) = cx.get_open(code) else { return };
-    if !matches!(query.waiter(), Waiter::Guarded(_) | Waiter::Gate { .. } | Waiter::Paused { .. }) {
-        return;
+    match (query.waiter(), &query.question().kind) {
+        (Waiter::Guarded(_) | Waiter::Gate { .. } | Waiter::Paused { .. }, _) => {}
+        // Only the program knows whether it has acted, so it is left to ask again.
+        (Waiter::Ticket, QueryKind::Approval(_)) => {
+            return lifecycle::withdraw(cx, code, Withdrawal::Restored);
+        }
+        _ => return,
     }
     if cx.access.may_write_to(query.user(), &query.origin.via) {
         cx.out.say(query.user(), notice::restored(query.headline()));

@@ -84,6 +84,7 @@ pub(super) fn render(
                     language,
                     about,
                     reply,
+                    list,
                     card,
                     withdraws,
                     humans,
@@ -92,6 +93,7 @@ pub(super) fn render(
                     ..
                 } = *chat;
                 let id = reply.map_or(id, |entry| output::reply_id(entry, nonce as u64));
+                let id = list.map_or(id, |list| output::list_id(list, nonce as u64));
                 let (id, to_room) =
                     (about.map_or(id, |about| about.id(nonce as u64)), rules.is_room(&to));
                 // A client reads everything on its tickets.

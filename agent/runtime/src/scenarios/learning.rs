@@ -138,3 +138,15 @@ fn a_member_who_is_away_is_asked_as_well_only_if_the_team_has_no_backup() {
         assert_eq!(desk.asked(code), expected);
     }
 }
+
+#[test]
+fn a_team_learns_from_queries_that_reached_its_members_through_another_team() {
+    let mut desk = after_history(|member, _| Some(if member == CY { 30 } else { 200 }));
+    let learner = Team { name: "second".to_owned(), ..desk.rules.teams[0].clone() };
+    desk.rules.teams[0].members = vec![jid(OZ)];
+    desk.rules.teams[0].backups =
+        [(Urgency::Normal, Backup { team: learner.into(), after: None })].into();
+    desk.restart();
+    desk.shows(OZ, "offline");
+    assert_eq!(first_choice(&mut desk, 100, "Any news?").1, format!("{CY} quickest"));
+}

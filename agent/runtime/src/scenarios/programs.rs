@@ -196,3 +196,18 @@ fn the_model_can_ask_with_a_form() {
     desk.writes(SAM, "seats=5");
     assert_says(&desk.model_sees(UMA, "tool").concat(), r#"{"seats":5}"#);
 }
+
+#[test]
+fn after_a_restore_a_programs_request_for_approval_is_withdrawn_and_its_question_stays() {
+    let mut desk = with_gateway(Story::new());
+    let question = ask(&mut desk, "1", json!({ "question": "Is it down?" }));
+    let mut approving = asking("2", json!({ "question": "May I?", "draft": "Deploy v2" }));
+    approving["is_approval"] = true.into();
+    let approval =
+        client(&mut desk, "ci", approving)["Ok"]["ticket"].as_str().unwrap().parse().unwrap();
+    desk.store.texts("UPDATE agents SET is_restored = 1 RETURNING jid");
+    desk.restart();
+    let cause = handraise_protocol::card::Withdrawal::Restored;
+    assert_eq!(desk.outcome(approval), Some(Outcome::Withdrawn { cause }));
+    assert_eq!(desk.outcome(question), None);
+}

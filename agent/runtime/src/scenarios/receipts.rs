@@ -113,3 +113,30 @@ fn forgetting_a_user_erases_the_unconfirmed_messages_with_their_words() {
     assert!(desk.store.texts("SELECT id FROM unconfirmed WHERE stanza LIKE '%otter%'").is_empty());
     assert!(desk.store.texts("SELECT jid FROM people WHERE jid LIKE 'uma%'").is_empty());
 }
+
+#[test]
+fn a_numbered_list_is_sent_again_only_while_a_number_would_pick_from_it() {
+    let mut desk = Story::new();
+    confirms(&mut desk, ANA, "earlier");
+    desk.asks(UMA, "tech", "Is the printer down?");
+    desk.asks("vic@example.org", "tech", "Is the VPN down?");
+    let mut list = |text| {
+        desk.writes_with(ANA, text, REQUEST);
+        desk.last(ANA).id.unwrap()
+    };
+    let (older, newer) = (list("It is out of toner."), list("It is back."));
+    desk.wait(seconds(20));
+    let copies = ids(&mut desk, ANA);
+    assert!(copies.contains(&newer) && !copies.contains(&older), "{copies:?}");
+}
+
+#[test]
+fn another_users_query_is_still_sent_again_after_a_user_is_forgotten() {
+    let mut desk = with_receipts();
+    confirms(&mut desk, ANA, "earlier");
+    desk.asks("vic@example.org", "tech", "Is the VPN down?");
+    let request = desk.last(ANA).id.unwrap();
+    desk.writes_with(UMA, "!forget", REQUEST);
+    desk.wait(seconds(20));
+    assert_eq!(ids(&mut desk, ANA), [request]);
+}
