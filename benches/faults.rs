@@ -1,5 +1,5 @@
 //! The fault run at length. `cargo bench --bench faults -- sqlite|cluster [SEED [CONSULTATIONS FAULTS]]`
-//! With `--no-archive`, ejabberd has its archive off. With `--kills`, every fault is a `kill -9`
+//! With `--drain`, ejabberd has deploy/mod_drain and no archive. With `--kills`, every fault is a `kill -9`
 //! of the agent. `STORIES_SERVER` names another server, as docs/reference/tested.md says.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -26,7 +26,7 @@ async fn main() -> ExitCode {
         consultations: number(2, 10_000),
         faults: number(3, 200),
         is_cluster,
-        has_archive: !std::env::args().any(|argument| argument == "--no-archive"),
+        drains: std::env::args().any(|argument| argument == "--drain"),
         only_kills: std::env::args().any(|argument| argument == "--kills"),
     };
     let (began, (observed, dealt)) = (Instant::now(), trial::run(plan).await);
@@ -42,6 +42,10 @@ async fn main() -> ExitCode {
         "runs cut off and reported as unknown: {}\nstanzas received again, with the same id: {}",
         observed.unknown(),
         observed.resent()
+    );
+    println!(
+        "still waiting when a client sent a message again: {}",
+        observed.helped_by_a_client.len()
     );
     println!("{verdict:#?}");
     for token in verdict.lost.iter().chain(&verdict.doubled).chain(&verdict.misdirected).take(10) {

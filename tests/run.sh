@@ -30,7 +30,7 @@ if ! [ target/python/installed -nt tests/requirements.txt ]; then
 fi
 
 set -x
-shellcheck .ci/run deploy/*.sh examples/*/*.sh tests/*.sh
+shellcheck .ci/run deploy/*.sh deploy/mod_drain/*.sh examples/*/*.sh tests/*.sh
 tests/deploy.sh
 target/python/bin/ruff check --no-cache tests benches examples
 python3 tests/structure.py

@@ -6,9 +6,9 @@ use handraise_protocol::{
     Address, BareJid,
     message::{AccountChecked, Incoming, Message, Pending},
 };
-use handraise_xmpp::{LoginError, account_check};
+use handraise_xmpp::{LoginError, account_check, outgoing};
 
-use crate::{Client, ClientEvent};
+use crate::{Client, ClientEvent, Unconfirmed};
 
 /// This is well above an agent's limit, and below the size at which a server closes the connection.
 const MAX_LINE: usize = 128 * 1024;
@@ -40,8 +40,7 @@ pub struct Chat {
     client: Client,
     agent: BareJid,
     online: Option<bool>,
-    /// The ids of sent messages that the agent has not yet acknowledged.
-    unacknowledged: HashSet<String>,
+    unconfirmed: Unconfirmed,
     pending: Pending,
     /// The ids of displayed messages. After a restart, an agent may send one again with the same id.
     shown: HashSet<String>,
@@ -56,7 +55,7 @@ impl Chat {
             client,
             agent,
             online: None,
-            unacknowledged: HashSet::new(),
+            unconfirmed: Unconfirmed::default(),
             pending: Pending::default(),
             shown: HashSet::new(),
             server_knows_accounts: false,
@@ -73,7 +72,7 @@ impl Chat {
 
     /// Whether the agent has yet to finish its response to the last message.
     pub fn awaits_agent(&self) -> bool {
-        !self.unacknowledged.is_empty() || self.pending.working
+        !self.unconfirmed.is_empty() || self.pending.working
     }
 
     pub fn awaits_people(&self) -> bool {
@@ -91,13 +90,21 @@ impl Chat {
                 self.client.send(account_check::request(account, &id)).await;
             }
         }
-        self.unacknowledged.insert(id);
+        self.unconfirmed.add(id.clone(), outgoing::from_person(&self.agent, &id, text));
         Ok(())
     }
 
     /// Waits for the next update. It is safe to cancel.
     pub async fn update(&mut self) -> Result<Update, Error> {
-        match self.client.next_event().await? {
+        let event = tokio::select! {
+            biased;
+            event = self.client.next_event() => event?,
+            copy = self.unconfirmed.due(), if self.online == Some(true) => {
+                self.client.offer(copy);
+                return Ok(Update::Progress);
+            }
+        };
+        match event {
             ClientEvent::Online => self.online = Some(true),
             ClientEvent::Offline(why) if self.online.replace(false) != Some(false) => {
                 return Ok(Update::Offline(why));
@@ -108,11 +115,11 @@ impl Chat {
             ClientEvent::Stanza(_, Some(Incoming::Receipt { from, id, pending }))
                 if from == self.agent =>
             {
-                self.unacknowledged.remove(&id);
+                self.unconfirmed.remove(&id);
                 self.pending = pending.unwrap_or(self.pending);
             }
             ClientEvent::Stanza(_, Some(Incoming::Bounce { from, id, condition }))
-                if self.unacknowledged.remove(&id) =>
+                if self.unconfirmed.remove(&id) =>
             {
                 return Err(Error::Undelivered { to: from, condition });
             }
@@ -130,10 +137,7 @@ impl Chat {
         let AccountChecked { account, is_missing, tag: message_id } = checked;
         if account == *self.client.jid() {
             self.server_knows_accounts = !is_missing;
-        } else if is_missing
-            && self.server_knows_accounts
-            && self.unacknowledged.remove(&message_id)
-        {
+        } else if is_missing && self.server_knows_accounts && self.unconfirmed.remove(&message_id) {
             return Err(Error::Undelivered {
                 to: account,
                 condition: "no such account".to_owned(),

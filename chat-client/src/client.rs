@@ -44,15 +44,15 @@ impl Client {
         self.link.send(stanza, None).await;
     }
 
+    /// Sends a stanza unless the link is too busy.
+    pub fn offer(&self, stanza: Xml) {
+        self.link.offer(stanza);
+    }
+
     /// Gives the receipt that a message asks for, so that its sender need not send it again.
     pub fn confirm(&self, message: &Message) {
         if let Some(id) = message.id.as_ref().filter(|_| message.wants_receipt) {
-            self.link.offer(outgoing::receipt(
-                &message.from,
-                &handraise_xmpp::unique_id(),
-                id,
-                None,
-            ));
+            self.offer(outgoing::receipt(&message.from, &handraise_xmpp::unique_id(), id, None));
         }
     }
 

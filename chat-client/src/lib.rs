@@ -7,8 +7,10 @@ mod chat;
 mod client;
 mod pipe;
 mod terminal;
+mod unconfirmed;
 
 pub use chat::{Chat, Error, Update};
 pub use client::{Client, ClientEvent};
 pub use pipe::pipe;
 pub use terminal::terminal;
+pub use unconfirmed::Unconfirmed;

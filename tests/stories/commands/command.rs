@@ -98,6 +98,16 @@ async fn from_a_pipe_each_line_gets_its_reply_and_the_chat_exits_when_nothing_is
 }
 
 #[tokio::test]
+async fn the_chat_sends_a_message_again_with_its_id_if_no_receipt_comes() {
+    let world = World::new().await;
+    let mut silent = world.person("sam").await;
+    let mut chat = world.spawn(&["chat", "--jid", "uma@example.org", "--to", "sam@example.org"]);
+    chat.feed("Hello\n").await;
+    let first = silent.hears("Hello").await;
+    assert_eq!(silent.hears("Hello").await.id, first.id);
+}
+
+#[tokio::test]
 async fn on_a_terminal_a_message_appears_above_the_line_being_typed() {
     let world = World::new().await;
     let _agent = world.run().await;

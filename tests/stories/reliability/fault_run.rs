@@ -5,8 +5,9 @@ use crate::reliability::trial::{
     checker::{Observed, Received, Verdict, reports},
 };
 
+/// The cluster has mod_drain, and the single node its archive.
 fn short(faults: usize, is_cluster: bool) -> Plan {
-    Plan { seed: 1, consultations: 200, faults, is_cluster, has_archive: true, only_kills: false }
+    Plan { seed: 1, consultations: 200, faults, is_cluster, drains: is_cluster, only_kills: false }
 }
 
 #[tokio::test]

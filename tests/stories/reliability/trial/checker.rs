@@ -12,6 +12,9 @@ pub struct Observed {
     pub received: Vec<Received>,
     /// A token for each run of the tool.
     pub runs: Vec<String>,
+    /// The consultations that still waited when a person's client sent a message again. With clients
+    /// that never do, no more than these would have been lost.
+    pub helped_by_a_client: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -52,6 +55,14 @@ impl Observed {
     /// Messages that came again under the same id, which a client may hide.
     pub fn resent(&self) -> usize {
         self.received.len() - self.distinct().count()
+    }
+
+    /// A person's client has sent a message of this consultation again.
+    pub fn note_copy(&mut self, token: &str) {
+        let mut reported = self.received.iter().rev().flat_map(|message| reports(&message.body));
+        if !reported.any(|(question, _)| question == token) {
+            self.helped_by_a_client.insert(token.to_owned());
+        }
     }
 
     fn distinct(&self) -> impl Iterator<Item = &Received> {

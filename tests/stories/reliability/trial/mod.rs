@@ -8,6 +8,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fs,
+    process::Command,
     time::Duration,
 };
 
@@ -35,8 +36,8 @@ pub struct Plan {
     pub faults: usize,
     /// Three replicas, PostgreSQL and two nodes of ejabberd, in place of one process, SQLite and one node.
     pub is_cluster: bool,
-    /// Whether ejabberd has its archive on, without which its restarts drop answers.
-    pub has_archive: bool,
+    /// Whether ejabberd has deploy/mod_drain in place of its archive.
+    pub drains: bool,
     /// Whether every fault is a `kill -9` of the agent.
     pub only_kills: bool,
 }
@@ -334,7 +335,13 @@ async fn start_nodes(world: &mut World, plan: &Plan) -> Vec<Node> {
     world.stop_server().await;
     let mut nodes = Vec::new();
     for number in 1..=1 + u8::from(plan.is_cluster) {
-        let mut options = Options { has_archive: plan.has_archive, ..node(world, number) };
+        let mut options = Options { has_archive: !plan.drains, ..node(world, number) };
+        if plan.drains {
+            let install = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/mod_drain/install.sh");
+            let modules = options.folder.join(".ejabberd-modules");
+            let installed = Command::new(install).arg(modules).output().unwrap();
+            assert!(installed.status.success(), "{installed:?}");
+        }
         if plan.is_cluster {
             // Nodes cannot share a SQLite file.
             options.changes.push(("db_type: sql".to_owned(), "db_type: mnesia".to_owned()));

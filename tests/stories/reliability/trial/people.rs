@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures_util::{SinkExt, StreamExt};
+use handraise_chat_client::Unconfirmed;
 use handraise_protocol::{
     BareJid,
     message::{Incoming, Message},
@@ -28,12 +29,13 @@ use crate::harness::{ApiClient, PASSWORD, Visitor};
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A chat client that gives receipts, and takes its offline messages as carefully as an agent does. It
-/// reads no archive, and sends nothing again that the server has acknowledged.
+/// reads no archive. Like `handraise chat`, it sends again what the agent has given no receipt for.
 pub struct Careful<'o> {
     name: String,
     account: BareJid,
     link: Link,
     seen: HashSet<String>,
+    unconfirmed: Unconfirmed,
     observed: &'o RefCell<Observed>,
 }
 
@@ -45,20 +47,37 @@ impl<'o> Careful<'o> {
             account: account.jid.clone(),
             link: Link::open(server, account, Role::Agent),
             seen: HashSet::new(),
+            unconfirmed: Unconfirmed::default(),
             observed,
         }
     }
 
-    async fn say(&self, to: &BareJid, text: &str) {
-        self.link.send(outgoing::from_person(to, &unique_id(), text), None).await;
+    /// The message's id holds the token of its consultation.
+    async fn say(&mut self, to: &BareJid, text: &str, token: &str) {
+        let id = format!("{token}-{}", unique_id());
+        let message = outgoing::from_person(to, &id, text);
+        self.unconfirmed.add(id, message.clone());
+        self.link.send(message, None).await;
     }
 
     /// The next message with an id that is new to it.
     pub async fn hear(&mut self) -> Message {
         loop {
-            let Event::Stanza(stanza, receipt) = self.link.next().await.unwrap() else { continue };
+            let event = tokio::select! {
+                biased;
+                event = self.link.next() => event.unwrap(),
+                copy = self.unconfirmed.due() => {
+                    self.observed.borrow_mut().note_copy(tokens(copy.as_str()).next().unwrap());
+                    self.link.send(copy, None).await;
+                    continue;
+                }
+            };
+            let Event::Stanza(stanza, receipt) = event else { continue };
             self.link.handled(receipt);
-            if let Some(Incoming::Message(message)) = incoming::read(&stanza, &self.account) {
+            let incoming = incoming::read(&stanza, &self.account);
+            if let Some(Incoming::Receipt { id, .. }) = &incoming {
+                self.unconfirmed.remove(id);
+            } else if let Some(Incoming::Message(message)) = incoming {
                 let (id, body) = (message.id.clone().unwrap(), message.body.clone());
                 self.link.offer(outgoing::receipt(&message.from, &unique_id(), &id, None));
                 self.observed.borrow_mut().received.push(Received {
@@ -74,14 +93,14 @@ impl<'o> Careful<'o> {
     }
 
     async fn consult(&mut self, agent: &BareJid, token: &str, kind: &str) {
-        self.say(agent, &format!("{kind}: {token}")).await;
+        self.say(agent, &format!("{kind}: {token}"), token).await;
         let mut has_heard = false;
         loop {
             let message = self.hear().await;
             has_heard |= reports(&message.body).any(|(question, _)| question == token);
             let pending = message.agent.and_then(|agent| agent.pending);
             if message.body.contains("Which team") {
-                self.say(agent, "tech").await;
+                self.say(agent, "tech", token).await;
             } else if has_heard && pending.is_some_and(|pending| !pending.working) {
                 break;
             }
@@ -100,7 +119,7 @@ impl<'o> Careful<'o> {
             } else {
                 format!("It is {token}")
             };
-            self.say(&message.from.to_bare(), &format!("{} {reply}", query.code)).await;
+            self.say(&message.from.to_bare(), &format!("{} {reply}", query.code), token).await;
         }
     }
 }
