@@ -203,7 +203,7 @@ impl Probe {
     pub async fn has_archive(&mut self) -> bool {
         // Some servers begin to archive only at an account's first request.
         let response = self.request("set", None, archive::last_message("probe")).await;
-        if !response.is_some_and(|response| response.attr("type") == Some("result")) {
+        if response.is_none_or(|response| response.attr("type") != Some("result")) {
             return false;
         }
         let id = self.send(&self.own, None).await;

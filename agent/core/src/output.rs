@@ -330,14 +330,17 @@ impl Output {
     /// All that one event has to tell a person reads best as one message, unless it is about a query.
     pub(crate) fn chat(&self, chat: Chat) {
         let mut chats = self.chats.borrow_mut();
-        match chats.iter_mut().rfind(|earlier| earlier.to == chat.to && earlier.about.is_none()) {
-            Some(earlier) if chat.about.is_none() => {
+        let joins = |earlier: &&mut Chat| {
+            chat.about.is_none() && earlier.about.is_none() && earlier.to == chat.to
+        };
+        match chats.iter_mut().rfind(joins) {
+            Some(earlier) => {
                 let before = std::mem::replace(&mut earlier.text, Text::Plain(String::new()));
                 earlier.text = Text::paragraphs([before, chat.text]);
                 earlier.humans.extend(chat.humans);
                 earlier.list = chat.list.or(earlier.list);
             }
-            _ => chats.push(chat),
+            None => chats.push(chat),
         }
     }
 

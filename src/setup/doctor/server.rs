@@ -211,7 +211,7 @@ impl Checks<'_> {
         if !probe.software.contains("Openfire") {
             let found = either(
                 has_archive,
-                "it is on, so the agent recovers messages that the server drops when it restarts. It cannot recover one that the server drops before archiving it",
+                "it is on, so the agent recovers messages that the server drops when it restarts. It cannot recover one that the server drops before archiving it, which on ejabberd takes the module in deploy/mod_drain",
                 "the agent's messages are not archived, so an answer that is on its way when the server restarts can be lost",
             );
             self.judge("archive", found, Verdict::Warning, ARCHIVE);
