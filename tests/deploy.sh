@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin
 unset XMPP_DOMAIN
+project=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 tar -c --exclude=secrets deploy | tar -x -C "$work"
@@ -85,7 +86,19 @@ check_nginx() {
   nginx -t -q -p "$work" -c "$work/nginx.conf"
 }
 
-for name in scripts secrets compose openfire systemd nginx; do
+check_package() {
+  local contents path
+  # Any program will do to be packed, and a release takes minutes to build.
+  DIST=$work/dist "$project/deploy/package.sh" /bin/echo >/dev/null
+  (cd dist && sha256sum --quiet --check SHA256SUMS)
+  contents=$(dpkg-deb --contents dist/*.deb && tar -tf dist/*.tar.gz)
+  for path in usr/bin/handraise system/handraise.service deploy/handraise.service guides/deploy.md; do
+    [[ $contents == *"$path"* ]] || fail "The packages lack $path."
+  done
+  [[ $(dpkg-deb --field dist/*.deb) != *@* ]] || fail "The control file has a blank left."
+}
+
+for name in scripts secrets compose openfire systemd nginx package; do
   echo "deploy: $name"
   "check_$name"
 done

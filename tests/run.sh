@@ -13,7 +13,7 @@ building=$!
 trap 'kill "$building" 2>/dev/null || true' EXIT
 install_packages ejabberd erlang-p1-sqlite3 chromium-driver chromium-sandbox go-sendxmpp npm shellcheck tmux \
   prosody postgresql curl python3-venv docker-compose nginx systemd libxml2-utils openssl faketime \
-  strace jq firefox-esr
+  strace dpkg-dev jq firefox-esr
 if ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing with rustup: clippy rustfmt"
   rustup component add clippy rustfmt
