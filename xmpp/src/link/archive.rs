@@ -33,7 +33,9 @@ pub(super) struct Archive {
     state: State,
     /// The newest message that has been handed over, unless the position is there already.
     newest: Option<String>,
+    /// Whether it has gone back to the start, because the server no longer has the position.
     has_begun_anew: bool,
+    stops_after_a_page: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +75,15 @@ impl Archive {
             None => last_message(&id),
         });
         self.state = if position.is_some() { State::Reading(id) } else { State::FindingEnd(id) };
+        self.stops_after_a_page = false;
+        request
+    }
+
+    /// Returns the request that goes before any message comes, so that a correction does not overtake
+    /// an answer that was dropped. With no position yet, it finds one.
+    pub fn read_one_page(&mut self, position: Option<&ArchivePosition>) -> Tag {
+        let request = self.read_after(position);
+        self.stops_after_a_page = true;
         request
     }
 
@@ -124,6 +135,10 @@ impl Archive {
     fn end_page(&mut self, response: Response) -> Step {
         let is_first_reading = matches!(std::mem::take(&mut self.state), State::FindingEnd(_));
         let end = match response.result {
+            Ok(end) if self.stops_after_a_page && is_first_reading => {
+                return Step::MoveTo(ArchivePosition(last_in(end)));
+            }
+            _ if self.stops_after_a_page => return Step::Drop,
             Ok(end) => end,
             // The server has deleted the message at the position for its age, so all others are later.
             Err(why) if why == "item-not-found" && !is_first_reading && !self.has_begun_anew => {
@@ -138,8 +153,7 @@ impl Archive {
                 return Step::Done(None);
             }
         };
-        let last = end.and_then(|end| end.get_child("set", ns::RSM)?.get_child("last", ns::RSM));
-        let last = last.map(Element::text);
+        let last = last_in(end);
         self.state = State::Following;
         if is_first_reading {
             return Step::Done(Some(ArchivePosition(last)));
@@ -153,6 +167,11 @@ impl Archive {
             false => Step::Ask(self.read_after(Some(&ArchivePosition(last)))),
         }
     }
+}
+
+/// The id of a page's last message.
+fn last_in(end: Option<&Element>) -> Option<String> {
+    Some(end?.get_child("set", ns::RSM)?.get_child("last", ns::RSM)?.text())
 }
 
 fn query(id: &str, most: usize, bound: Option<Tag>) -> Tag {

@@ -214,15 +214,9 @@ impl<'a> Connection<'a> {
             self.acks.keeps_backlog = backlog::is_offered(&reply);
         }
         if self.owner.options.reads_archive {
-            // One page is read before any message comes, so that a correction does not overtake the
-            // answer that was dropped. With no position yet, this finds one.
-            let request = self.archive.read_after(self.owner.options.archive_position.as_ref());
-            let reply = self.exchange(request, |reply| Response::read(reply).is_some()).await?;
-            if let Step::Done(Some(end)) =
-                std::mem::take(&mut self.archive).take(reply, &self.account.jid)
-            {
-                self.move_in_archive(end);
-            }
+            // The login does not wait for the reply, since the whole archive is read later.
+            let request = self.archive.read_one_page(self.owner.options.archive_position.as_ref());
+            self.writer.push(Xml::from(request).as_str());
         }
         if self.managed {
             let resume = self.owner.options.wants_resumption && self.can_resume_safely;
