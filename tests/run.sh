@@ -44,11 +44,11 @@ cargo clippy --locked --workspace --all-targets -- --deny warnings
 # Most of a story's time is spent waiting, so more run at once than there are cores.
 export INSTA_UPDATE=${INSTA_UPDATE:-no}
 [ $# = 0 ] || exec cargo test --locked --workspace --no-fail-fast -- --test-threads 4 "$@"
-cargo test --locked --workspace --no-fail-fast -- --test-threads 4 --skip simulation
-# The simulation only computes, so it goes beside the rest, which mostly waits.
-cargo test --locked --workspace --lib --quiet -- simulation &
+# The simulation only computes, so it takes the time that the rest leaves idle.
+nice -n 19 cargo test --locked --workspace --lib --quiet -- simulation &
 simulating=$!
 trap 'kill "$simulating" 2>/dev/null || true' EXIT
+cargo test --locked --workspace --no-fail-fast -- --test-threads 4 --skip simulation
 
 # The main stories again, on another server and by another way.
 main=(conversations::{asking::{a_question,fifty,a_query_times},routing::a_kill_9,rooms::in_a_room}
