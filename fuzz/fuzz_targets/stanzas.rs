@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_store::outbox::stanzas(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_xmpp::fuzzing::stanzas(data));

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_protocol::styling(
+libfuzzer_sys::fuzz_target!(|data: &[u8]| handraise_xmpp::fuzzing::styling(
     &String::from_utf8_lossy(data)
 ));
