@@ -36,9 +36,8 @@ third_party_licences() {
 # Fills a folder with what both the archive and the .deb have beside the program.
 add_manual() {
   mkdir -p "$1"
-  cp -r README.md LICENSE-* docs examples "$1"
+  cp -r README.md LICENSE-* "$work/LICENSE-THIRD-PARTY.gz" docs examples "$1"
   tar -c --exclude=secrets deploy | tar -x -C "$1"
-  third_party_licences | gzip -9n >"$1/LICENSE-THIRD-PARTY.gz"
 }
 
 pack_archive() {
@@ -66,6 +65,7 @@ pack_deb() {
 }
 
 mkdir -p "$dist"
+third_party_licences | gzip -9n >"$work/LICENSE-THIRD-PARTY.gz"
 pack_archive
 pack_deb
 cd "$dist"

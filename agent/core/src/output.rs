@@ -275,7 +275,7 @@ pub fn reply_id(entry: u64, nonce: u64) -> String {
 }
 
 pub fn reply_in(id: &str) -> Option<u64> {
-    id.strip_prefix("reply-")?.split('-').next()?.parse().ok()
+    number_after("reply-", id)
 }
 
 /// The id of a message with a numbered list carries that list's fingerprint.
@@ -284,7 +284,11 @@ pub fn list_id(list: u64, nonce: u64) -> String {
 }
 
 pub(crate) fn list_in(id: &str) -> Option<u64> {
-    id.strip_prefix("list-")?.split('-').next()?.parse().ok()
+    number_after("list-", id)
+}
+
+fn number_after(prefix: &str, id: &str) -> Option<u64> {
+    id.strip_prefix(prefix)?.split('-').next()?.parse().ok()
 }
 
 /// Collects what the parts send while they handle one event, and gives them new ids.

@@ -156,9 +156,7 @@ impl Store {
             Ok(Changed::People) => {
                 self.caches.entry(id).or_default().get_mut().people = Default::default()
             }
-            Ok(Changed::Anything) => {
-                self.caches.values_mut().for_each(|cache| cache.get_mut().forget_records())
-            }
+            Ok(Changed::Anything) => self.forget_records(),
             Err(error) => {
                 self.driver.roll_back();
                 return Err(error);
@@ -180,9 +178,13 @@ impl Store {
         Ok(transaction)
     }
 
+    fn forget_records(&mut self) {
+        self.caches.values_mut().for_each(|cache| cache.get_mut().forget_records());
+    }
+
     /// Without an agent's lock, nothing that was read earlier can be trusted.
     fn begin_unlocked(&mut self, agent: i64) -> Result<Transaction<'_>, StoreError> {
-        self.caches.values_mut().for_each(|cache| cache.get_mut().forget_records());
+        self.forget_records();
         self.driver.begin()?;
         Ok(Transaction::new(&*self.driver, agent, self.caches.entry(0).or_default()))
     }
