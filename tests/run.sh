@@ -48,7 +48,10 @@ export INSTA_UPDATE=${INSTA_UPDATE:-no}
 nice -n 19 cargo test --locked --workspace --lib --quiet -- simulation &
 simulating=$!
 trap 'kill "$simulating" 2>/dev/null || true' EXIT
-cargo test --locked --workspace --no-fail-fast -- --test-threads 4 --skip simulation
+# One kind at a time, so that the output ends with what has failed.
+cargo test --locked --workspace --lib --bins -- --test-threads 4 --skip simulation
+cargo test --locked --workspace --doc
+cargo test --locked --workspace --test stories -- --test-threads 4
 
 # The main stories again, on another server and by another way.
 main=(conversations::{asking::{a_question,fifty,a_query_times},routing::a_kill_9,rooms::in_a_room}

@@ -159,22 +159,39 @@ async fn a_reload_a_second_tab_and_a_gateway_restart_show_the_same_queue_and_dra
 async fn a_tab_left_open_takes_neither_a_colleagues_chat_nor_the_query() {
     // With so short a timeout, the console's head start is half of it.
     let mut desk = Desk::with(|world| world.set("teams.tech", "timeout = '8s'")).await;
-    desk.browser.allows_notifications(&json!({ "endpoint": "", "keys": {} })).await;
     desk.browser.sign_in("ana").await;
     desk.browser.run("document.hasFocus = () => false").await;
     desk.uma.client.say(&jid("ana"), "Lunch?").await;
     desk.ask("tech: Is the VPN down?").await;
     desk.browser.shows("#question", "Is the VPN down?").await;
-    let shown = until("a notification", async || desk.browser.notifications().await.pop()).await;
-    assert_eq!(shown["body"], "Is the VPN down?");
 
     let mut ana = desk.world.person("ana").await;
     ana.hears("Lunch?").await;
     ana.is_asked().await;
     desk.browser.shows("#state", "Timed out").await;
-    until("its closing", async || desk.browser.notifications().await.is_empty().then_some(()))
-        .await;
     desk.browser.looks_right("timed-out").await;
+}
+
+#[tokio::test]
+async fn queries_that_arrive_together_each_have_a_notification_until_they_end() {
+    let desk = Desk::with(|_| ()).await;
+    desk.browser.allows_notifications(&json!({ "endpoint": "", "keys": {} })).await;
+    desk.browser.sign_in("ana").await;
+    desk.browser
+        .run("document.hasFocus = () => false; return navigator.serviceWorker.ready.then(() => 0)")
+        .await;
+    let questions = ["Is mail down?", "Is the VPN down?", "Is the wiki down?"];
+    desk.world.model.will_call(&questions.map(|it| ("ask_tech_expert", json!({ "question": it }))));
+    desk.uma.say("Nothing works").await;
+    let shows = async |expected: &[&str]| {
+        let shown = desk.browser.notifications().await;
+        let mut bodies: Vec<_> = shown.iter().map(|it| it["body"].as_str().unwrap()).collect();
+        bodies.sort_unstable();
+        (bodies == expected).then_some(())
+    };
+    until("the notifications", async || shows(&questions).await).await;
+    desk.uma.say("/new").await;
+    until("their closing", async || shows(&[]).await).await;
 }
 
 #[tokio::test]

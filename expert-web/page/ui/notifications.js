@@ -65,14 +65,20 @@ export function announce(query, news = "") {
 
 /**
  * A phone shows only a worker's notifications. A push for the same query takes this one's place.
+ * Chromium loses track of one that is being shown while the list is read, and could then never close it.
+ * So all tabs take turns.
  * @param {string} title
  * @param {NotificationOptions & {tag: string}} options
  */
 async function notify(title, options) {
   const worker = await registration();
-  await worker?.showNotification(title, options);
-  for (const shown of (await worker?.getNotifications({ tag: options.tag })) ?? [])
-    notifications.set(options.tag, shown);
+  await navigator.locks.request("notifications", async () => {
+    await worker?.showNotification(title, options);
+    for (const shown of (await worker?.getNotifications({ tag: options.tag })) ?? [])
+      notifications.set(options.tag, shown);
+  });
+  // The query may have ended meanwhile.
+  changed();
 }
 
 function chime() {

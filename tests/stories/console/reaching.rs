@@ -155,12 +155,16 @@ async fn a_push_outlasts_a_kill_9_and_shows_a_notification_with_the_console_clos
     assert_eq!(push["claims"]["aud"], format!("http://127.0.0.1:{port}"));
 
     // The test carries it the last step, from the service to the browser.
+    // The worker waits for no page's turn, so reading the list can lose a push. It is repeated.
+    browser.goto(&format!("{url}manifest.json")).await;
     browser.devtools("ServiceWorker.enable", json!({})).await;
     let data = push["payload"].to_string();
     let message = json!({ "origin": url, "registrationId": "0", "data": data });
-    browser.devtools("ServiceWorker.deliverPushMessage", message).await;
-    browser.goto(&format!("{url}manifest.json")).await;
-    let shown = until("a notification", async || browser.notifications().await.pop()).await;
+    let shown = until("a notification", async || {
+        browser.devtools("ServiceWorker.deliverPushMessage", message.clone()).await;
+        browser.notifications().await.pop()
+    })
+    .await;
     assert_eq!(shown["title"], "A question for the tech team");
     assert_eq!(shown["body"], "Is the café's VPN down?");
     browser.goto(&format!("{url}#{}", shown["tag"].as_str().unwrap())).await;

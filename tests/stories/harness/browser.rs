@@ -93,10 +93,11 @@ impl Browser {
             .await;
     }
 
-    /// The notifications that the browser is showing for this site.
+    /// The notifications that the browser is showing for this site. It takes its turn with the page,
+    /// since Chromium loses track of one that is being shown while the list is read.
     pub async fn notifications(&self) -> Vec<Value> {
-        let script =
-            "return navigator.serviceWorker.ready.then((worker) => worker.getNotifications())
+        let script = "return navigator.serviceWorker.ready
+            .then((worker) => navigator.locks.request('notifications', () => worker.getNotifications()))
             .then((all) => all.map(({ title, body, tag }) => ({ title, body, tag })))";
         serde_json::from_value(self.run(script).await).unwrap()
     }

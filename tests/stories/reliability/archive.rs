@@ -6,6 +6,18 @@ use crate::harness::*;
 const AS_UPSTREAM: (&str, &str) =
     ("default: always", "default: always\n    assume_mam_usage: true");
 
+/// ejabberd archives a message for the agent some time after it has taken it from the sender.
+async fn is_archived(world: &World, text: &str) {
+    let file = world.server.folder.join("sqlite/nonode@nohost/example.org/ejabberd.db");
+    // This takes no lock, which could make a write of ejabberd's fail.
+    let open = || rusqlite::Connection::open(format!("file:{}?immutable=1", file.display()));
+    let sql = "SELECT 1 FROM archive WHERE username = 'desk' AND instr(txt, ?)";
+    until("the message in the archive", async || {
+        open().unwrap().query_row(sql, [text], |_| Ok(())).ok()
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn answers_that_the_server_dropped_are_read_from_the_archive_once_and_older_messages_never() {
     let mut world = World::with_archive(&[AS_UPSTREAM]).await;
@@ -30,7 +42,7 @@ async fn answers_that_the_server_dropped_are_read_from_the_archive_once_and_olde
     }
     let body = format!("<body>{code} It is out of toner.</body>");
     ana.send(&format!("<message type='chat' to='desk@example.org'>{body}</message>")).await;
-    ana.flush().await;
+    is_archived(&world, "It is out of toner.").await;
     agent.kill_9().await;
     world.stop_server().await;
     world.start_server().await;
@@ -57,7 +69,7 @@ async fn an_answer_that_the_server_dropped_is_not_overtaken_by_a_later_message()
     world.outbox_empties().await;
     agent.pause();
     ana.say(&format!("{code} It is out of toner.")).await;
-    ana.flush().await;
+    is_archived(&world, "It is out of toner.").await;
     agent.kill_9().await;
     world.stop_server().await;
     world.start_server().await;
