@@ -30,7 +30,7 @@ pub fn run(config: &ConfigFlag, options: Conversations) -> Result<()> {
         let agent = record.row.agent.account().context("a conversation's agent has no address")?;
         let unknown = Rules::new(agent.clone());
         let rules = agents.iter().find(|rules| rules.jid == *agent).unwrap_or(&unknown);
-        Ok(Some(record.view(rules, str::to_owned)))
+        Ok(Some(record.view(rules)))
     };
     print(|out| match options.view.as_ref().unwrap_or(&ConversationsView::List) {
         ConversationsView::List if options.json => {

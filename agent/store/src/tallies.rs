@@ -192,6 +192,14 @@ pub(crate) fn read(
     )?;
     let is_cut = entries.len() > most_entries;
     entries.truncate(most_entries);
+    // Quotes in people's words are escaped, so no text can match this.
+    let private_results = driver.select(
+        r#"SELECT record FROM entries WHERE agent = $1 AND peer = $2 AND position < $3
+           AND record LIKE '%"source":"private"%' ORDER BY position DESC LIMIT $4"#,
+        params![agent, row.user.as_str(), until, limit],
+        |own| Ok(record(own).ok()),
+    )?;
+    let private_results = private_results.into_iter().flatten().collect();
     let sql = "SELECT entry, is_helpful, comment FROM ratings WHERE tally = $1";
     let ratings = driver.select(sql, params![id], |own| {
         Ok((own.get(0)?, Rating { is_helpful: own.get::<i64>(1)? == 1, comment: own.get(2)? }))
@@ -203,5 +211,5 @@ pub(crate) fn read(
         .select(&sql, params![id], |own| Ok(Reading { by: address(own, 0)?, at: time(own, 1)? }))?;
     let (entries, ratings) =
         (entries.into_iter().rev().flatten().collect(), ratings.into_iter().collect());
-    Ok(Some(ConversationRecord { row, entries, is_cut, ratings, readings }))
+    Ok(Some(ConversationRecord { row, entries, is_cut, private_results, ratings, readings }))
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use handraise_protocol::Address;
 use handraise_protocol::console;
 use handraise_protocol::quality::{
     Asks, Case, ConversationPage, ConversationRow, Expectation, Quality, RatedLine, Rating,
     Reading, ReviewedConversation,
 };
-use handraise_protocol::{Address, ConversationId};
 use jiff::Timestamp;
 
 use super::{Served, Viewer, detail};
@@ -37,27 +37,29 @@ pub struct ConversationRecord {
     /// The latest of its entries, each with its position.
     pub entries: Vec<(u64, Entry)>,
     pub is_cut: bool,
+    /// The private answers that the model had been given by its end, in earlier conversations too.
+    pub private_results: Vec<Entry>,
     pub ratings: BTreeMap<u64, Rating>,
     pub readings: Vec<Reading>,
 }
 
 impl ConversationRecord {
-    /// `withhold` takes out of the model's words what they repeat of a private answer.
-    pub fn view(self, rules: &Rules, withhold: impl Fn(&str) -> String) -> ReviewedConversation {
+    /// It shows no private answer, nor what the model repeats of one.
+    pub fn view(self, rules: &Rules) -> ReviewedConversation {
         let case = self.case(rules).and_then(|case| serde_json::to_string(&case).ok());
-        let Self { row, entries, is_cut, mut ratings, readings } = self;
+        let Self { row, entries, is_cut, private_results, mut ratings, readings } = self;
         let (private, mut lines) = (rules.render(&notice::was_private()), Vec::new());
-        // `!new` makes the conversation forget its private answers, so they are found here too.
-        let mut own = replying::Confidences::new(rules);
-        for (_, entry) in &entries {
-            if let Entry::Result { text, source: ResultSource::Private, .. } = entry {
-                own.add(rules, text.split_once('\n').unwrap_or_default().1);
+        let mut confidences = replying::Confidences::new(rules);
+        for entry in &private_results {
+            if let Entry::Result { text, .. } = entry {
+                // The first line says who answered.
+                confidences.add(rules, text.split_once('\n').unwrap_or_default().1);
             }
         }
         for (position, entry) in &entries {
             for mut line in detail::lines_of(entry, &row.user, &private) {
                 if matches!(line.voice, console::Voice::Model | console::Voice::Call) {
-                    line.text = own.withhold(&withhold(&line.text));
+                    line.text = confidences.withhold(&line.text);
                 }
                 lines.push(RatedLine { line, rating: ratings.remove(position) });
             }
@@ -143,10 +145,7 @@ fn record(cx: &Viewer, id: &str, most_entries: usize) -> Served<ConversationReco
 
 /// Gives the conversation, and the note of this reading, which must be stored with the result.
 pub(crate) fn read(cx: &Viewer, id: &str) -> Served<(ReviewedConversation, TallyChange)> {
-    let record = record(cx, id, ENTRIES)?;
-    let conversation = cx.conversations.get(&ConversationId::Chat(record.row.user.clone()));
-    let private = replying::private_words(cx.conversations, &conversation);
-    let mut view = record.view(cx.rules, |text| private.withhold(text));
+    let mut view = record(cx, id, ENTRIES)?.view(cx.rules);
     view.is_cut |= detail::keep_latest(&mut view.lines, LINES_BYTES);
     view.case.take_if(|case| console::size(case) > CASE_BYTES);
     Ok((view, TallyChange::Read { id: id.to_owned(), by: cx.person.clone() }))

@@ -105,6 +105,22 @@ fn a_rating_is_never_an_approval_and_an_approval_is_never_a_rating() {
 }
 
 #[test]
+fn a_reviewer_does_not_see_a_private_answer_that_the_model_repeats_in_a_later_conversation() {
+    let mut desk = Story::with(|desk| desk.rules.reviewers = vec![jid(RITA)]);
+    let code = desk.asks(UMA, "tech", "What is the margin?");
+    desk.answers(BO, code, "!private It is forty per cent of the price");
+    desk.model_says(UMA, "I may not say");
+    desk.wait(minutes(31));
+    desk.writes(UMA, "And today?");
+    desk.model_says(UMA, "Still the same. It is forty per cent of the price");
+    desk.writes(UMA, "!new");
+    let rows = listed(&mut desk, RITA).unwrap().rows;
+    assert_eq!(rows.len(), 2);
+    let later = json!(reads(&mut desk, RITA, &rows[0].id).unwrap()).to_string();
+    assert!(later.contains("Still the same. [private]") && !later.contains("forty"), "{later}");
+}
+
+#[test]
 fn only_reviewers_read_conversations_the_unhelpful_first_and_each_reading_is_recorded() {
     let mut desk = Story::with(|desk| {
         desk.rules.reviewers = vec![jid(RITA)];
