@@ -6,6 +6,7 @@ pub(crate) mod archive;
 pub(crate) mod backlog;
 mod connection;
 mod liveness;
+mod writer;
 
 use std::{
     collections::VecDeque,

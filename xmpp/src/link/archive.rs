@@ -35,7 +35,15 @@ pub(super) struct Archive {
     newest: Option<String>,
     /// Whether it has gone back to the start, because the server no longer has the position.
     has_begun_anew: bool,
-    stops_after_a_page: bool,
+}
+
+/// How much of the archive a reading takes in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    /// This goes before any message comes, so that a correction does not overtake an answer that was
+    /// dropped. A whole reading follows it.
+    OnePage,
+    Whole,
 }
 
 #[derive(Default)]
@@ -44,9 +52,9 @@ enum State {
     #[default]
     Unread,
     /// This request looks for the archive's end, since what is before that is not for this store.
-    FindingEnd(String),
+    FindingEnd(String, Extent),
     /// This request is for the next page.
-    Reading(String),
+    Reading(String, Extent),
     Following,
     /// The position moves to this message once a ping that is sent at that time is answered.
     Due(Instant, String),
@@ -67,28 +75,21 @@ pub(super) enum Step {
 }
 
 impl Archive {
-    /// Returns the first request of a reading.
-    pub fn read_after(&mut self, position: Option<&ArchivePosition>) -> Tag {
+    /// Returns the first request of a reading. With no position yet, it finds one.
+    pub fn read_after(&mut self, position: Option<&ArchivePosition>, extent: Extent) -> Tag {
         let id = crate::unique_id();
-        let request = iq::iq("set", None, &id).child(match position {
-            Some(ArchivePosition(after)) => page_after(after.as_deref(), &id),
-            None => last_message(&id),
-        });
-        self.state = if position.is_some() { State::Reading(id) } else { State::FindingEnd(id) };
-        self.stops_after_a_page = false;
-        request
-    }
-
-    /// Returns the request that goes before any message comes, so that a correction does not overtake
-    /// an answer that was dropped. With no position yet, it finds one.
-    pub fn read_one_page(&mut self, position: Option<&ArchivePosition>) -> Tag {
-        let request = self.read_after(position);
-        self.stops_after_a_page = true;
-        request
+        let (query, state) = match position {
+            Some(ArchivePosition(after)) => {
+                (page_after(after.as_deref(), &id), State::Reading(id.clone(), extent))
+            }
+            None => (last_message(&id), State::FindingEnd(id.clone(), extent)),
+        };
+        self.state = state;
+        iq::iq("set", None, &id).child(query)
     }
 
     pub fn is_reading(&self) -> bool {
-        matches!(self.state, State::FindingEnd(_) | State::Reading(_))
+        matches!(self.state, State::FindingEnd(..) | State::Reading(..))
     }
 
     pub fn ping_at(&self) -> Option<Instant> {
@@ -105,11 +106,12 @@ impl Archive {
         let response = Response::read(&stanza);
         let answers = |id: &str| response.as_ref().is_some_and(|response| response.id == id);
         let step = match &self.state {
-            State::FindingEnd(id) | State::Reading(id) if answers(id) => {
-                response.map_or(Step::Drop, |response| self.end_page(response))
+            State::FindingEnd(id, extent) | State::Reading(id, extent) if answers(id) => {
+                let extent = *extent;
+                response.map_or(Step::Drop, |response| self.end_page(response, extent))
             }
-            State::FindingEnd(id) if result(&stanza, id, account).is_some() => Step::Drop,
-            State::Reading(id) if let Some(result) = result(&stanza, id, account) => {
+            State::FindingEnd(id, _) if result(&stanza, id, account).is_some() => Step::Drop,
+            State::Reading(id, _) if let Some(result) = result(&stanza, id, account) => {
                 received_in(result, account).map_or(Step::Drop, Step::HandOver)
             }
             State::Confirming { ping, message } if answers(ping) => {
@@ -132,18 +134,18 @@ impl Archive {
         step
     }
 
-    fn end_page(&mut self, response: Response) -> Step {
-        let is_first_reading = matches!(std::mem::take(&mut self.state), State::FindingEnd(_));
+    fn end_page(&mut self, response: Response, extent: Extent) -> Step {
+        let is_first_reading = matches!(std::mem::take(&mut self.state), State::FindingEnd(..));
         let end = match response.result {
-            Ok(end) if self.stops_after_a_page && is_first_reading => {
+            Ok(end) if extent == Extent::OnePage && is_first_reading => {
                 return Step::MoveTo(ArchivePosition(last_in(end)));
             }
-            _ if self.stops_after_a_page => return Step::Drop,
+            _ if extent == Extent::OnePage => return Step::Drop,
             Ok(end) => end,
             // The server has deleted the message at the position for its age, so all others are later.
             Err(why) if why == "item-not-found" && !is_first_reading && !self.has_begun_anew => {
                 self.has_begun_anew = true;
-                return Step::Ask(self.read_after(Some(&ArchivePosition(None))));
+                return Step::Ask(self.read_after(Some(&ArchivePosition(None)), extent));
             }
             Err(why) if why == "service-unavailable" || why == "feature-not-implemented" => {
                 return Step::Done(None);
@@ -164,7 +166,7 @@ impl Archive {
         self.newest = last.clone().or(self.newest.take());
         match is_complete {
             true => Step::Done(None),
-            false => Step::Ask(self.read_after(Some(&ArchivePosition(last)))),
+            false => Step::Ask(self.read_after(Some(&ArchivePosition(last)), extent)),
         }
     }
 }
@@ -232,7 +234,7 @@ mod tests {
 
     /// Starts a reading, and gives the id of its request.
     fn start(archive: &mut Archive, position: Option<&ArchivePosition>) -> String {
-        let request = Xml::from(archive.read_after(position));
+        let request = Xml::from(archive.read_after(position, Extent::Whole));
         xml::parse(request.as_str().as_bytes()).unwrap().attr("id").unwrap().to_owned()
     }
 

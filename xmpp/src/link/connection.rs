@@ -1,30 +1,33 @@
-//! One connection, from login to its end: binding or resuming, catching up, and then moving
-//! stanzas both ways without either direction ever waiting for the other.
+//! One connection, from login to its end. It moves stanzas both ways without either direction ever
+//! waiting for the other.
 
-use std::{collections::VecDeque, io, sync::atomic::Ordering, time::Duration};
+mod receiving;
+mod session;
 
-use bytes::BytesMut;
+use std::{collections::VecDeque, time::Duration};
+
 use futures_util::{FutureExt, StreamExt};
 use tokio::{
-    io::{AsyncWriteExt, ReadHalf, WriteHalf},
+    io::ReadHalf,
     time::{Instant, sleep_until, timeout},
 };
 use tokio_util::codec::FramedRead;
 use xmpp_parsers::{minidom::Element, ns};
 
 use super::{
-    ArchivePosition, Event, Owner, Role,
+    Event, Owner, Role,
     acks::{Acks, Origin, Sent},
-    archive::{Archive, Step},
+    archive::Archive,
     backlog::{self, Fetched},
     liveness::{Liveness, Verdict},
+    writer::Writer,
 };
 use crate::{
-    Account, LoginError, Profile, Server,
+    Account, Profile, Server,
     frame::{Frame, Framer},
-    iq::{self, Response},
+    iq,
     login::{self, Failure, Transport},
-    xml::{self, Tag, Xml},
+    xml::{Tag, Xml},
 };
 
 const LOGIN_TIME: Duration = Duration::from_secs(20);
@@ -79,28 +82,6 @@ pub(super) struct Connection<'a> {
     bytes_since_request: usize,
 }
 
-struct Writer {
-    half: WriteHalf<Transport>,
-    buffer: BytesMut,
-    flushed: bool,
-    has_failed: bool,
-}
-
-impl Writer {
-    fn push(&mut self, text: &str) {
-        self.buffer.extend_from_slice(text.as_bytes());
-        self.flushed = false;
-    }
-
-    /// Writes out what is buffered. It is safe to cancel.
-    async fn flush(&mut self) -> io::Result<()> {
-        self.half.write_all_buf(&mut self.buffer).await?;
-        self.half.flush().await?;
-        self.flushed = true;
-        Ok(())
-    }
-}
-
 /// Recognises Openfire by its capabilities node, since operators can change the name that it gives.
 fn is_openfire(features: &Element) -> bool {
     let node = features.get_child("c", ns::CAPS).and_then(|caps| caps.attr("node"));
@@ -126,7 +107,7 @@ impl<'a> Connection<'a> {
             acks,
             owner,
             reader: FramedRead::new(reader, Framer::default()),
-            writer: Writer { half, buffer: BytesMut::new(), flushed: true, has_failed: false },
+            writer: Writer::new(half),
             phase: Phase::Binding,
             sweep: Sweep::None,
             round_trip: None,
@@ -146,109 +127,12 @@ impl<'a> Connection<'a> {
         ended
     }
 
-    async fn establish(&mut self) -> Result<(), Failure> {
-        if self.resume().await? {
-            let unacknowledged = self.acks.take_unacknowledged();
-            self.resend(unacknowledged);
-        } else {
-            self.bind().await?;
-            self.unsent = self.acks.take_unacknowledged();
-            let priority = if self.role.takes_chats() { "0" } else { "-1" };
-            self.send_own(Tag::client("presence").child(Tag::client("priority").text(priority)));
-        }
-        self.show();
-        self.phase = Phase::CatchingUp(self.ask_for_backlog());
-        Ok(())
-    }
-
     fn show(&mut self) {
         let profile = self.owner.profile.borrow_and_update().clone();
         if self.role == Role::Agent {
             profile.stanzas(&self.shown).into_iter().for_each(|stanza| self.send_own(stanza));
         }
         self.shown = profile;
-    }
-
-    async fn resume(&mut self) -> Result<bool, Failure> {
-        let Some(id) = self.acks.resumable.clone().filter(|_| self.managed) else {
-            return Ok(false);
-        };
-        self.reported = self.acks.handled();
-        let request = Tag::new("resume", ns::SM).attr("previd", id).attr("h", self.reported as u32);
-        let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
-        self.server_handled(&reply);
-        let resumed = reply.name() == "resumed";
-        if resumed {
-            self.acks.resumed(self.reported);
-        }
-        Ok(resumed)
-    }
-
-    async fn bind(&mut self) -> Result<(), Failure> {
-        self.acks.begin_session();
-        self.reported = 0;
-        let id = crate::unique_id();
-        let bind =
-            Tag::new("bind", ns::BIND).child(Tag::new("resource", ns::BIND).text(self.resource));
-        let request = iq::iq("set", None, &id).child(bind);
-        let reply = self.exchange(request, |reply| reply.attr("id") == Some(&id)).await?;
-        let bound = reply.get_child("bind", ns::BIND).and_then(|b| b.get_child("jid", ns::BIND));
-        match bound.map(Element::text) {
-            Some(jid) if jid.ends_with(&format!("/{}", self.resource)) => {}
-            // A server that keeps the older session may hand out another resource instead.
-            Some(_) => return Err(self.conflict()),
-            // Openfire says "conflict" when it is busy too, and else the older session will time out.
-            None => {
-                let why = format!(
-                    "it refuses the resource {} ({}). Is another process logged in with it?",
-                    self.resource,
-                    xml::stanza_condition(&reply)
-                );
-                return Err(Failure::Retry(why));
-            }
-        }
-        if self.role == Role::Agent {
-            let id = crate::unique_id();
-            let reply = self.exchange(backlog::probe(&id), |r| r.attr("id") == Some(&id)).await?;
-            self.owner.waiting.push_back(Event::Bound);
-            self.acks.keeps_backlog = backlog::is_offered(&reply);
-        }
-        if self.owner.options.reads_archive {
-            // The login does not wait for the reply, since the whole archive is read later.
-            let request = self.archive.read_one_page(self.owner.options.archive_position.as_ref());
-            self.writer.push(Xml::from(request).as_str());
-        }
-        if self.managed {
-            let resume = self.owner.options.wants_resumption && self.can_resume_safely;
-            let request = Tag::new("enable", ns::SM).attr("resume", resume);
-            let reply = self.exchange(request, |reply| reply.has_ns(ns::SM)).await?;
-            self.managed = reply.name() == "enabled";
-            self.acks.resumable = reply.attr("id").filter(|_| resume).map(str::to_owned);
-        }
-        self.owner.is_managed.store(self.managed, Ordering::Relaxed);
-        if !self.managed && self.role == Role::Agent {
-            tracing::warn!(
-                "the server has no stream management (XEP-0198), so a crash or a broken \
-                 connection can lose messages. Turn it on."
-            );
-        }
-        Ok(())
-    }
-
-    /// Sends a step of the negotiation, and reads until its reply.
-    async fn exchange(
-        &mut self,
-        request: Tag,
-        is_reply: impl Fn(&Element) -> bool,
-    ) -> Result<Element, Failure> {
-        self.writer.push(Xml::from(request).as_str());
-        self.writer.flush().await?;
-        loop {
-            match self.reader.next().await.transpose()? {
-                Some(Frame::Element(reply)) if is_reply(&reply) => return Ok(reply),
-                frame => self.receive(frame)?,
-            }
-        }
     }
 
     async fn pump(&mut self, keepalive: Duration) -> Result<(), Failure> {
@@ -334,118 +218,6 @@ impl<'a> Connection<'a> {
         self.exchange_counts();
         self.writer.push("</stream:stream>");
         self.phase = Phase::Closing;
-    }
-
-    fn receive(&mut self, frame: Option<Frame>) -> Result<(), Failure> {
-        match frame {
-            None | Some(Frame::End) => {
-                return Err(Failure::Retry("the server closed the connection".to_owned()));
-            }
-            Some(Frame::Skipped(why)) => {
-                tracing::warn!("skipped a stanza: {why}");
-                self.count_received();
-            }
-            Some(Frame::Element(element)) => match (element.name(), element.ns().as_str()) {
-                ("message" | "presence" | "iq", _) => self.receive_stanza(element),
-                ("r", ns::SM) => self.report_asked = true,
-                ("a", ns::SM) => self.server_handled(&element),
-                ("error", ns::STREAM) => return Err(self.ended_by(xml::condition(&element))),
-                _ => {}
-            },
-        }
-        Ok(())
-    }
-
-    /// Returns false for a stanza that was read before.
-    fn count_received(&mut self) -> bool {
-        self.phase == Phase::Binding || self.acks.count_received()
-    }
-
-    fn receive_stanza(&mut self, stanza: Element) {
-        if !self.count_received() || self.phase == Phase::Closing {
-            return;
-        }
-        let is_settling = matches!(self.phase, Phase::CatchingUp(_)) || self.sweep != Sweep::None;
-        if is_settling && self.fetched.repeats(&stanza, self.acks.received()) {
-            return;
-        }
-        let stanza = match self.archive.take(stanza, &self.account.jid) {
-            Step::HandOver(stanza) => stanza,
-            Step::Drop => return,
-            Step::Ask(request) => return self.send_own(request),
-            Step::MoveTo(position) => return self.move_in_archive(position),
-            Step::Done(end) => {
-                end.into_iter().for_each(|end| self.move_in_archive(end));
-                return self.owner.waiting.push_back(Event::Settled);
-            }
-        };
-        let response_id = Response::read(&stanza).map(|response| response.id);
-        if matches!(&self.phase, Phase::CatchingUp(id) if response_id == Some(id)) {
-            self.phase = Phase::Online;
-            let unsent = std::mem::take(&mut self.unsent);
-            self.resend(unsent);
-            self.owner.was_online = true;
-            self.owner.waiting.push_back(Event::Online);
-            if self.role == Role::Agent {
-                self.sweep = Sweep::Due(Instant::now() + backlog::SETTLING);
-            }
-        } else if matches!(&self.sweep, Sweep::Asked(id) if response_id == Some(id)) {
-            self.sweep = Sweep::None;
-            self.fetched.keeps_newest = false;
-            // The session before has ended by now, so the archive holds all that it dropped.
-            if self.owner.options.reads_archive {
-                let request = self.archive.read_after(self.owner.options.archive_position.as_ref());
-                self.send_own(request);
-            } else {
-                self.owner.waiting.push_back(Event::Settled);
-            }
-        } else if let Some((_, call)) = self.round_trip.take_if(|(id, _)| response_id == Some(id)) {
-            let _ = self.owner.caught_up.send(call);
-            self.owner.waiting.push_back(Event::CaughtUp);
-        } else if response_id.is_some() && response_id == self.fetched.removing.as_deref() {
-            self.fetched.removing = None;
-        } else if let Some(answer) = iq::answer(&stanza, self.role) {
-            if self.phase != Phase::Binding {
-                self.send_own(answer);
-            }
-        } else {
-            let receipt = match self.phase {
-                Phase::Binding => self.acks.uncounted(),
-                _ => self.acks.hand_over(),
-            };
-            self.owner.waiting.push_back(Event::Stanza(stanza, receipt));
-        }
-    }
-
-    fn move_in_archive(&mut self, position: ArchivePosition) {
-        self.owner.options.archive_position = Some(position.clone());
-        self.owner.waiting.push_back(Event::ArchiveRead(position));
-    }
-
-    fn ended_by(&mut self, condition: &str) -> Failure {
-        match condition {
-            "conflict" => return self.conflict(),
-            "policy-violation" => {
-                if let Some(size) = self.acks.blame_largest() {
-                    tracing::error!(
-                        "gave up on a stanza of {size} bytes that the server keeps refusing. \
-                         Raise its limit on a stanza's size to 256 KiB."
-                    );
-                }
-            }
-            _ => {}
-        }
-        Failure::Retry(format!("the server ended the stream: {condition}"))
-    }
-
-    fn conflict(&self) -> Failure {
-        Failure::GiveUp(LoginError::Conflict(format!("{}/{}", self.account.jid, self.resource)))
-    }
-
-    fn server_handled(&mut self, report: &Element) {
-        let count = report.attr("h").and_then(|count| count.parse().ok());
-        let ticket = count.and_then(|count| self.acks.server_handled(count));
-        self.owner.waiting.extend(ticket.map(Event::Delivered));
     }
 
     /// Gives the server our count if it has asked, and asks for the server's.
