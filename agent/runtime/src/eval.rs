@@ -168,9 +168,8 @@ impl Player {
 fn is_usable(turn: &Turn, round: u32) -> bool {
     match &turn.catch {
         Some(catch) => !catch.has_failed,
-        None if turn.ending == Ending::Declined => false,
-        None if turn.calls.is_empty() => !turn.text.trim().is_empty(),
-        None => round <= MAX_ROUNDS,
+        None if turn.ending == Ending::Declined || turn.is_empty() => false,
+        None => turn.calls.is_empty() || round <= MAX_ROUNDS,
     }
 }
 

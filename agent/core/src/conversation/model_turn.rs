@@ -167,11 +167,10 @@ pub(crate) fn model_replied(
 
 /// Fails with what to tell the user, if this turn cannot be taken.
 fn check(cx: &Conversations, conversation: &Conversation, turn: Turn) -> Result<Turn, Text> {
-    let is_empty = turn.calls.is_empty() && unmarked(&turn.text).is_empty();
     match turn.ending {
         Ending::Declined => Err(notice::model_declined()),
-        Ending::Cut if is_empty => Err(notice::reply_cut()),
-        _ if is_empty => Err(notice::model_failed()),
+        Ending::Cut if turn.is_empty() => Err(notice::reply_cut()),
+        _ if turn.is_empty() => Err(notice::model_failed()),
         _ if turn.calls.is_empty() || has_rounds_left(conversation) => Ok(turn),
         _ => {
             let tool = turn

@@ -7,7 +7,7 @@ use handraise_search::Embeddings;
 use serde_json::{Map, Value};
 
 use super::prompt;
-use crate::{output::ModelUsage, rules::screen::Catch};
+use crate::{output::ModelUsage, rules::screen::Catch, text::unmarked};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
@@ -140,6 +140,11 @@ pub enum Ending {
 }
 
 impl Turn {
+    /// Whether it has no call, and no text that could be shown.
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty() && unmarked(&self.text).is_empty()
+    }
+
     /// The approximate size in bytes of the fields that are sent only to the turn's author.
     pub fn private_size(&self) -> usize {
         fields_size(&self.extra) + self.calls.iter().map(|c| fields_size(&c.extra)).sum::<usize>()
