@@ -13,6 +13,7 @@ const worker = Object(self);
 worker.addEventListener("push", (event) => {
   const { title, body, key, urgent } = event.data.json();
   const options = { body, tag: key, icon: "icon-192.png", renotify: true, requireInteraction: urgent };
+  // It does not take turns with the tabs, since a phone may have suspended the one whose turn it is.
   event.waitUntil(worker.registration.showNotification(title, options));
 });
 

@@ -1,6 +1,7 @@
 //! The SQL behind conversations' figures, ratings and reviews. With no agent, a read covers them all.
 
 use handraise_core::conversation::tally::TallyChange;
+use handraise_core::model::transcript::Entry;
 use handraise_core::view::reviews::ConversationRecord;
 use handraise_protocol::Address;
 use handraise_protocol::quality::{
@@ -13,6 +14,8 @@ use crate::transaction::{hour, micros, record, time};
 use crate::{Transaction, damaged};
 
 const READINGS_SHOWN: usize = 50;
+/// How far before a conversation private answers are looked for. Other people wait meanwhile.
+const EARLIER_ENTRIES: i64 = 1_000;
 const ROWS: &str = "SELECT tallies.id, jid, owner, began, has_person, rating,
         (SELECT count(*) FROM readings WHERE tally = tallies.id), first_entry, agent
     FROM tallies JOIN agents ON agents.id = agent WHERE owner IS NOT NULL";
@@ -192,14 +195,11 @@ pub(crate) fn read(
     )?;
     let is_cut = entries.len() > most_entries;
     entries.truncate(most_entries);
-    // Quotes in people's words are escaped, so no text can match this.
-    let private_results = driver.select(
-        r#"SELECT record FROM entries WHERE agent = $1 AND peer = $2 AND position < $3
-           AND record LIKE '%"source":"private"%' ORDER BY position DESC LIMIT $4"#,
-        params![agent, row.user.as_str(), until, limit],
-        |own| Ok(record(own).ok()),
-    )?;
-    let private_results = private_results.into_iter().flatten().collect();
+    let entries: Vec<_> = entries.into_iter().rev().flatten().collect();
+    let earlier_private = match entries.first() {
+        Some((first, _)) => private_results_before(driver, agent, &row.user, *first as i64)?,
+        None => Vec::new(),
+    };
     let sql = "SELECT entry, is_helpful, comment FROM ratings WHERE tally = $1";
     let ratings = driver.select(sql, params![id], |own| {
         Ok((own.get(0)?, Rating { is_helpful: own.get::<i64>(1)? == 1, comment: own.get(2)? }))
@@ -209,7 +209,21 @@ pub(crate) fn read(
     );
     let readings = driver
         .select(&sql, params![id], |own| Ok(Reading { by: address(own, 0)?, at: time(own, 1)? }))?;
-    let (entries, ratings) =
-        (entries.into_iter().rev().flatten().collect(), ratings.into_iter().collect());
-    Ok(Some(ConversationRecord { row, entries, is_cut, private_results, ratings, readings }))
+    let ratings = ratings.into_iter().collect();
+    Ok(Some(ConversationRecord { row, entries, is_cut, earlier_private, ratings, readings }))
+}
+
+fn private_results_before(
+    driver: &dyn Driver,
+    agent: i64,
+    user: &Address,
+    position: i64,
+) -> Result<Vec<Entry>> {
+    // A quotation mark inside a text is stored escaped, so only the key itself matches.
+    let sql = r#"SELECT record FROM entries WHERE agent = $1 AND peer = $2 AND position >= $3 AND position < $4
+        AND record LIKE '%"source":"private"%'"#;
+    let from = position - EARLIER_ENTRIES;
+    let found = driver
+        .select(sql, params![agent, user.as_str(), from, position], |own| Ok(record(own).ok()))?;
+    Ok(found.into_iter().flatten().collect())
 }

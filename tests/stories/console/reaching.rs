@@ -154,8 +154,8 @@ async fn a_push_outlasts_a_kill_9_and_shows_a_notification_with_the_console_clos
     assert_eq!(push["sender"], key);
     assert_eq!(push["claims"]["aud"], format!("http://127.0.0.1:{port}"));
 
-    // The test carries it the last step, from the service to the browser.
-    // The worker waits for no page's turn, so reading the list can lose a push. It is repeated.
+    // The test carries the push the last step, from the service to the browser. It does so again
+    // each time that it looks, since reading the list can make Chromium lose track of a new one.
     browser.goto(&format!("{url}manifest.json")).await;
     browser.devtools("ServiceWorker.enable", json!({})).await;
     let data = push["payload"].to_string();

@@ -9,7 +9,7 @@ const AS_UPSTREAM: (&str, &str) =
 /// ejabberd archives a message for the agent some time after it has taken it from the sender.
 async fn is_archived(world: &World, text: &str) {
     let file = world.server.folder.join("sqlite/nonode@nohost/example.org/ejabberd.db");
-    // This takes no lock, which could make a write of ejabberd's fail.
+    // A lock could make a write of ejabberd's fail, so this takes none.
     let open = || rusqlite::Connection::open(format!("file:{}?immutable=1", file.display()));
     let sql = "SELECT 1 FROM archive WHERE username = 'desk' AND instr(txt, ?)";
     until("the message in the archive", async || {
@@ -63,6 +63,7 @@ async fn answers_that_the_server_dropped_are_read_from_the_archive_once_and_olde
 async fn an_answer_that_the_server_dropped_is_not_overtaken_by_a_later_message() {
     let mut world = World::with_archive(&[AS_UPSTREAM]).await;
     let agent = world.run().await;
+    world.archive_is_read().await;
     let (mut uma, mut ana) = (world.person("uma").await, world.person("ana").await);
     uma.say("tech: Is the printer down?").await;
     let code = ana.is_asked().await;

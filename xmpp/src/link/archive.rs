@@ -40,8 +40,8 @@ pub(super) struct Archive {
 /// How much of the archive a reading takes in.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extent {
-    /// This goes before any message comes, so that a correction does not overtake an answer that was
-    /// dropped. A whole reading follows it.
+    /// This is asked for before the agent goes online, so that a correction does not overtake an answer
+    /// that was dropped. A whole reading follows it.
     OnePage,
     Whole,
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use handraise_protocol::Address;
 use handraise_protocol::console;
 use handraise_protocol::quality::{
     Asks, Case, ConversationPage, ConversationRow, Expectation, Quality, RatedLine, Rating,
     Reading, ReviewedConversation,
 };
+use handraise_protocol::{Address, ConversationId};
 use jiff::Timestamp;
 
 use super::{Served, Viewer, detail};
-use crate::conversation::{replying, tally::TallyChange};
+use crate::conversation::replying::{self, Confidences};
+use crate::conversation::tally::TallyChange;
 use crate::model::transcript::{Entry, ResultSource};
 use crate::model::{prompt, tools};
 use crate::notice;
@@ -37,22 +38,28 @@ pub struct ConversationRecord {
     /// The latest of its entries, each with its position.
     pub entries: Vec<(u64, Entry)>,
     pub is_cut: bool,
-    /// The private answers that the model had been given by its end, in earlier conversations too.
-    pub private_results: Vec<Entry>,
+    /// The private results in the user's transcript shortly before `entries`, which the model may repeat.
+    pub earlier_private: Vec<Entry>,
     pub ratings: BTreeMap<u64, Rating>,
     pub readings: Vec<Reading>,
 }
 
 impl ConversationRecord {
-    /// It shows no private answer, nor what the model repeats of one.
     pub fn view(self, rules: &Rules) -> ReviewedConversation {
+        self.view_without(rules, Confidences::new(rules))
+    }
+
+    /// It shows no private answer, nor a word-for-word repeat of one. `confidences` has those that
+    /// are known from elsewhere.
+    fn view_without(self, rules: &Rules, mut confidences: Confidences) -> ReviewedConversation {
         let case = self.case(rules).and_then(|case| serde_json::to_string(&case).ok());
-        let Self { row, entries, is_cut, private_results, mut ratings, readings } = self;
+        let Self { row, entries, is_cut, earlier_private, mut ratings, readings } = self;
         let (private, mut lines) = (rules.render(&notice::was_private()), Vec::new());
-        let mut confidences = replying::Confidences::new(rules);
-        for entry in &private_results {
-            if let Entry::Result { text, .. } = entry {
-                // The first line says who answered.
+        for entry in earlier_private.iter().chain(entries.iter().map(|(_, entry)| entry)) {
+            // A saved answer is kept from other teams, but the user was given it.
+            if let Entry::Result { text, repeat, source: ResultSource::Private, .. } = entry
+                && repeat.name != tools::USE_SAVED
+            {
                 confidences.add(rules, text.split_once('\n').unwrap_or_default().1);
             }
         }
@@ -145,7 +152,10 @@ fn record(cx: &Viewer, id: &str, most_entries: usize) -> Served<ConversationReco
 
 /// Gives the conversation, and the note of this reading, which must be stored with the result.
 pub(crate) fn read(cx: &Viewer, id: &str) -> Served<(ReviewedConversation, TallyChange)> {
-    let mut view = record(cx, id, ENTRIES)?.view(cx.rules);
+    let record = record(cx, id, ENTRIES)?;
+    let conversation = cx.conversations.get(&ConversationId::Chat(record.row.user.clone()));
+    let confidences = replying::private_words(cx.conversations, &conversation);
+    let mut view = record.view_without(cx.rules, confidences);
     view.is_cut |= detail::keep_latest(&mut view.lines, LINES_BYTES);
     view.case.take_if(|case| console::size(case) > CASE_BYTES);
     Ok((view, TallyChange::Read { id: id.to_owned(), by: cx.person.clone() }))

@@ -6,7 +6,7 @@ use handraise_protocol::quality::{ConversationFigures, ConversationPage, Reviewe
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::story::*;
+use super::{saved, story::*};
 
 const RITA: &str = "rita@example.org";
 
@@ -118,6 +118,19 @@ fn a_reviewer_does_not_see_a_private_answer_that_the_model_repeats_in_a_later_co
     assert_eq!(rows.len(), 2);
     let later = json!(reads(&mut desk, RITA, &rows[0].id).unwrap()).to_string();
     assert!(later.contains("Still the same. [private]") && !later.contains("forty"), "{later}");
+}
+
+#[test]
+fn a_reviewer_sees_what_the_model_made_of_a_saved_answer() {
+    let mut desk = saved::after("/save");
+    desk.rules.reviewers = vec![jid(RITA)];
+    desk.reload();
+    let id = saved::is_offered(&mut desk, "tech", saved::AGAIN).unwrap();
+    saved::uses(&mut desk, &id);
+    desk.model_says(VIC, "Use the portal.");
+    let latest = listed(&mut desk, RITA).unwrap().rows.remove(0);
+    let lines = reads(&mut desk, RITA, &latest.id).unwrap().lines;
+    assert_eq!((latest.user.as_str(), &*lines.last().unwrap().line.text), (VIC, "Use the portal."));
 }
 
 #[test]
