@@ -291,6 +291,10 @@ async fn the_stores_new_password_is_read_on_sighup_before_or_after_the_old_one_i
     uma.say("Two").await;
     let is_refused = || agent.output()[logged..].contains("password authentication failed");
     until("the refusal", async || is_refused().then_some(())).await;
+    // The log has each new cause, and not only the first.
+    world.postgres().ask("ALTER USER app NOLOGIN PASSWORD 'second'").await;
+    agent.says("is not permitted to log in").await;
+    world.postgres().ask("ALTER USER app LOGIN PASSWORD 'third'").await;
     tell_the_agent("third");
     uma.hears("You said: Two").await;
 }

@@ -400,7 +400,7 @@ impl Agent<'_> {
     /// Tries until the batch is stored. Meanwhile nothing is read, and so nothing acknowledged.
     async fn commit(&mut self) -> Result<Effects, Error> {
         let mut batch = std::mem::take(&mut self.batch);
-        let mut has_failed = false;
+        let mut last_cause = None;
         loop {
             if let Some(by) = self.clock.jump() {
                 tracing::warn!(
@@ -412,14 +412,15 @@ impl Agent<'_> {
             }
             match self.committer.step(batch).await? {
                 Ok(effects) => {
-                    if has_failed {
+                    if last_cause.is_some() {
                         tracing::info!("the store takes writes again");
                         self.report(true);
                     }
                     return Ok(effects);
                 }
                 Err((StoreError::Unavailable(why), failed)) => {
-                    if !std::mem::replace(&mut has_failed, true) {
+                    // The first cause may be only a broken connection, and the next one why it stays so.
+                    if last_cause.replace(why.clone()).is_none_or(|last| last != why) {
                         tracing::error!(
                             "cannot write to the store ({why}). Work waits until it can."
                         );

@@ -30,7 +30,8 @@ struct Replica<'a> {
     /// The running agents, by position in the config, each with the token that stops it.
     running: HashMap<usize, CancellationToken>,
     tasks: JoinSet<(usize, Result<(), Error>)>,
-    is_cut_off: bool,
+    /// Why the last heartbeat failed, if it did.
+    last_failure: Option<String>,
 }
 
 pub(super) async fn run(
@@ -46,7 +47,7 @@ pub(super) async fn run(
         until: watch::Sender::new(Instant::now()),
         running: HashMap::new(),
         tasks: JoinSet::new(),
-        is_cut_off: false,
+        last_failure: None,
     };
     let mut result = Ok(());
     while !(stop.is_cancelled() && replica.tasks.is_empty()) {
@@ -81,14 +82,15 @@ impl Replica<'_> {
         let (began, takes) = (Instant::now(), !self.stop.is_cancelled());
         let running = Vec::from_iter(self.running.keys().copied());
         let moves = self.share(move |balancer| balancer.heartbeat(&running, takes)).await?;
-        let was_cut_off = std::mem::replace(&mut self.is_cut_off, moves.is_err());
+        let failure = moves.as_ref().err().map(StoreError::to_string);
+        let is_known = std::mem::replace(&mut self.last_failure, failure) == self.last_failure;
         match moves {
             Ok(Moves { taken, to_give }) => {
                 self.until.send_replace(began + LEASE - MARGIN);
                 to_give.and_then(|slot| self.running.get(&slot)).inspect(|leaves| leaves.cancel());
                 taken.into_iter().for_each(|(slot, store)| self.start(slot, store));
             }
-            Err(_) if was_cut_off => {}
+            Err(_) if is_known => {}
             Err(error) => tracing::error!("this replica cannot renew its leases: {error}"),
         }
         Ok(())
@@ -105,7 +107,7 @@ impl Replica<'_> {
 
     /// Sets the state of the agents that this replica does not run. Running ones set their own.
     fn report(&self) {
-        let state = match self.is_cut_off {
+        let state = match self.last_failure.is_some() {
             true => State::NotReady("its store cannot be reached"),
             false => State::Elsewhere,
         };
