@@ -83,16 +83,14 @@ impl Chat {
         if handraise_protocol::text::escaped_size(text) > MAX_LINE {
             return Err(Error::TooLong);
         }
-        let id = handraise_xmpp::unique_id();
-        let message = outgoing::from_person(&self.agent, &id, text);
-        self.client.send(message.clone()).await;
+        let id = self.client.say(&self.agent, text).await;
         let has_never_replied = self.shown.is_empty();
         if has_never_replied && self.agent.domain() == self.client.jid().domain() {
             for account in [self.client.jid(), &self.agent] {
                 self.client.send(account_check::request(account, &id)).await;
             }
         }
-        self.unconfirmed.add(id, message);
+        self.unconfirmed.add(id.clone(), outgoing::from_person(&self.agent, &id, text));
         Ok(())
     }
 

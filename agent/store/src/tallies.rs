@@ -14,7 +14,8 @@ use crate::transaction::{hour, micros, record, time};
 use crate::{Transaction, damaged};
 
 const READINGS_SHOWN: usize = 50;
-/// How far before a conversation private answers are looked for. Other people wait meanwhile.
+/// How many entries before a conversation are searched for private answers. It is bounded because the
+/// agent serves nobody else during that search.
 const EARLIER_ENTRIES: i64 = 1_000;
 const ROWS: &str = "SELECT tallies.id, jid, owner, began, has_person, rating,
         (SELECT count(*) FROM readings WHERE tally = tallies.id), first_entry, agent

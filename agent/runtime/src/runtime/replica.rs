@@ -83,7 +83,8 @@ impl Replica<'_> {
         let running = Vec::from_iter(self.running.keys().copied());
         let moves = self.share(move |balancer| balancer.heartbeat(&running, takes)).await?;
         let failure = moves.as_ref().err().map(StoreError::to_string);
-        let is_known = std::mem::replace(&mut self.last_failure, failure) == self.last_failure;
+        let is_known = failure == self.last_failure;
+        self.last_failure = failure;
         match moves {
             Ok(Moves { taken, to_give }) => {
                 self.until.send_replace(began + LEASE - MARGIN);
